@@ -1,0 +1,1 @@
+"""Record, browse and cite the episodes of reinforcement-learning agents."""

@@ -1,0 +1,12 @@
+"""Bounds on input, set well above real use. docs/reference.md lists them."""
+
+MAX_FRAME_SIDE = 4096
+MAX_FPS = 1000
+MAX_STEPS = 10_000_000
+DEFAULT_MAX_STEPS = 10_000
+MAX_EPISODES_PER_JOB = 1_000_000
+MAX_SEED = 2**128 - 1
+MAX_PAGE_SIZE = 1000
+MAX_FILTERS = 100
+MAX_NAME_LENGTH = 500
+MAX_METRICS = 200
