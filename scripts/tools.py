@@ -1,0 +1,42 @@
+"""Where the programs that the tests need are. Shared by the test command and the tests."""
+
+import os
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+TOOLS = ROOT / ".tools"
+AXE_VERSION = "4.14.1"
+AXE = TOOLS / f"axe-core-{AXE_VERSION}" / "axe.min.js"
+MISSING = "{} was not found. Run `python3 scripts/test.py`, which installs it."
+
+
+def find_chromium() -> Path | None:
+    if chosen := os.environ.get("CHROMIUM"):
+        return first_program([chosen])
+    return first_program(
+        [
+            "chromium",
+            "google-chrome",
+            "chromium-browser",
+            "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+            "/Applications/Chromium.app/Contents/MacOS/Chromium",
+        ]
+    )
+
+
+def find_postgres() -> Path | None:
+    """The folder of the server's programs, which distributions keep off the PATH."""
+    if chosen := os.environ.get("POSTGRES_BIN"):
+        folders = [Path(chosen)]
+    else:
+        patterns = ["usr/lib/postgresql/*/bin", "usr/pgsql-*/bin", "opt/homebrew/opt/postgres*/bin"]
+        folders = [folder for each in patterns for folder in sorted(Path("/").glob(each))[::-1]]
+        folders += [*map(Path, os.get_exec_path()), TOOLS / "postgres/bin"]
+    server = first_program(folder / "postgres" for folder in folders)
+    return server.resolve().parent if server else None
+
+
+def first_program(candidates: Iterable[Path | str]) -> Path | None:
+    return next((Path(found) for each in candidates if (found := shutil.which(each))), None)

@@ -1,0 +1,84 @@
+"""A real, throwaway Postgres server on a free loopback port."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import uuid
+from pathlib import Path
+
+import psycopg
+
+from scripts.tools import MISSING, find_postgres
+
+USER = "rollreel"
+SETTINGS = """
+listen_addresses = '127.0.0.1'
+unix_socket_directories = ''
+max_connections = 300
+shared_buffers = 32MB
+fsync = off
+synchronous_commit = off
+full_page_writes = off
+"""
+
+
+class Postgres:
+    def start(self) -> None:
+        programs = find_postgres()
+        if programs is None:
+            raise RuntimeError(MISSING.format("Postgres"))
+        self.programs = programs
+        self.folder = Path(tempfile.mkdtemp(prefix="rollreel-postgres-"))
+        self.port = free_port()
+        if owner := unprivileged():
+            os.chown(self.folder, owner["user"], owner["group"])
+        self._run("initdb", "-U", USER, "--auth=trust", "-E", "UTF8", "--no-locale", "--no-sync")
+        with (self.folder / "data/postgresql.conf").open("a") as file:
+            file.write(f"{SETTINGS}port = {self.port}\n")
+        self._run("pg_ctl", "start", "--log", "log")
+
+    def stop(self) -> None:
+        """Stop the server and delete its data."""
+        self._run("pg_ctl", "stop", "--mode", "immediate")
+        shutil.rmtree(self.folder)
+
+    def restart(self) -> None:
+        """Break every connection, and come back on the same port with the same data."""
+        self._run("pg_ctl", "restart", "--mode", "fast", "--log", "log")
+
+    def new_database(self) -> str:
+        name = f"test_{uuid.uuid4().hex}"
+        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self._url(name)
+
+    def _url(self, database: str) -> str:
+        return f"postgresql://{USER}@127.0.0.1:{self.port}/{database}"
+
+    def _run(self, program: str, *arguments: str) -> None:
+        command = [self.programs / program, "-D", self.folder / "data", *arguments]
+        done = subprocess.run(
+            command, cwd=self.folder, capture_output=True, text=True, **unprivileged()
+        )
+        if done.returncode:
+            log = self.folder / "log"
+            said = done.stderr + (log.read_text() if log.exists() else "")
+            raise RuntimeError(f"{program} failed:\n{said}")
+
+
+def unprivileged() -> dict:
+    """Arguments that run a child as `nobody` when we are root, as whom Postgres will not run."""
+    if not hasattr(os, "geteuid") or os.geteuid() != 0:
+        return {}
+    import pwd
+
+    nobody = pwd.getpwnam("nobody")
+    return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
