@@ -1,0 +1,57 @@
+"""Finding an ffmpeg that works, and reading its complaints."""
+
+import os
+import re
+import subprocess
+from functools import cache
+
+from rollreel.errors import RollreelError
+
+QUIET = ("-nostdin", "-hide_banner", "-loglevel", "error")
+CURE = (
+    "Run `pip install --force-reinstall imageio-ffmpeg` and unset IMAGEIO_FFMPEG_EXE, "
+    "or set it to an ffmpeg built with libx264."
+)
+
+
+class VideoError(RollreelError):
+    """Frames cannot be turned into a video."""
+
+
+def find_ffmpeg() -> str:
+    """IMAGEIO_FFMPEG_EXE, or else imageio-ffmpeg's binary, once it has been seen to work."""
+    return _tried(os.environ.get("IMAGEIO_FFMPEG_EXE") or _bundled())
+
+
+def last_words(stderr: bytes, status: int | None) -> str:
+    """Why ffmpeg stopped. Its first lines hold the cause and the rest the consequences."""
+    text = re.sub(r"\[[^\]]* @ \w+\] ", "", stderr.decode(errors="replace"))
+    if "No space left on device" in text or "quota exceeded" in text:
+        return "the disk is full (no space left on device)"
+    lines = dict.fromkeys(line.strip(" .\r") for line in text.split("\n") if line.strip())
+    ending = f"killed by signal {-status}" if status and status < 0 else f"exit status {status}"
+    return "; ".join([*list(lines)[:3], ending])[-600:]
+
+
+def _bundled() -> str:
+    try:
+        import imageio_ffmpeg
+
+        return str(imageio_ffmpeg.get_ffmpeg_exe())
+    except (ImportError, RuntimeError) as error:
+        raise VideoError(f"No ffmpeg was found. {CURE}") from error
+
+
+@cache
+def _tried(binary: str) -> str:
+    source = ["-f", "rawvideo", "-pix_fmt", "yuv420p", "-s", "16x16", "-i", "pipe:0"]
+    command = [binary, *QUIET, *source, "-c:v", "libx264", "-f", "null", "-"]
+    try:
+        done = subprocess.run(command, input=bytes(384), capture_output=True, timeout=60)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        reason = getattr(error, "strerror", "it hangs")
+        raise VideoError(f"The ffmpeg at {binary} does not run: {reason}. {CURE}") from error
+    if done.returncode:
+        reason = last_words(done.stderr, done.returncode)
+        raise VideoError(f"The ffmpeg at {binary} cannot encode H.264: {reason}. {CURE}")
+    return binary
