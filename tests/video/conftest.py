@@ -1,0 +1,16 @@
+import pytest
+
+from rollreel.video import Clip, Film
+
+
+@pytest.fixture
+def shoot(tmp_path):
+    """Film some frames from start to finish."""
+
+    def shoot(frames, fps=30, max_size=None) -> Clip:
+        film = Film(tmp_path / "clip.mp4", fps, max_size)
+        for frame in frames:
+            film.add(frame)
+        return film.finish()
+
+    return shoot

@@ -1,0 +1,58 @@
+"""A poster shows the way that the agent took."""
+
+import io
+
+import numpy as np
+from PIL import Image
+
+from rollreel.video.poster import GHOSTS, LONGEST_SIDE, overlay
+
+
+def dot_at(x):
+    frame = np.zeros((100, 600, 3), np.uint8)
+    frame[40:50, x : x + 10] = 255
+    return frame
+
+
+def opened(clip):
+    image = Image.open(io.BytesIO(clip.poster))
+    assert image.format == "JPEG"
+    return np.asarray(image)
+
+
+def test_a_trail_is_evenly_spaced_and_fades_into_the_past(shoot):
+    line = opened(shoot(dot_at(x) for x in range(0, 590, 2)))[45, :, 0]
+    starts = np.flatnonzero(np.diff(line > 25, prepend=False))[::2]
+    assert GHOSTS - 4 <= len(starts) <= GHOSTS + 7
+    assert starts[0] == 0
+    assert len(set(np.diff(starts[:-1]))) == 1
+    assert (np.diff(line[starts + 5].astype(int)) > 0).all()
+    assert line[593] > 245
+
+
+def test_an_agent_that_comes_to_rest_stays_solid():
+    line = overlay([dot_at(0), *[dot_at(100)] * 12])[45, :, 0]
+    assert 0 < line[5] < 100
+    assert line[105] == 255
+
+
+def test_an_agent_that_leaves_late_is_a_ghost_where_it_waited():
+    line = overlay([*[dot_at(0)] * 12, dot_at(100)])[45, :, 0]
+    assert 0 < line[5] < 200
+    assert line[105] == 255
+
+
+def test_a_moving_camera_gives_the_last_frame():
+    scene = np.random.default_rng(0).integers(256, size=(60, 80, 3), dtype=np.uint8)
+    frames = [np.roll(scene, shift, axis=1) for shift in range(10)]
+    assert np.array_equal(overlay(frames), frames[-1])
+
+
+def test_words_leave_no_trail(shoot):
+    poster = opened(shoot(["(Left)", "(Down)", "(Up)  "]))
+    assert np.abs(poster.astype(int) - opened(shoot(["(Up)  "]))).max() < 40
+
+
+def test_posters_have_a_useful_size(shoot):
+    assert opened(shoot([np.ones((1080, 1920, 3), np.uint8)])).shape == (360, LONGEST_SIDE, 3)
+    assert opened(shoot([np.ones((8, 8, 3), np.uint8)])).shape == (320, 320, 3)
