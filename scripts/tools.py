@@ -2,11 +2,16 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+if sys.version_info < (3, 11):  # noqa: UP036 (the scripts run before pip can check this)
+    sys.exit(f"rollreel needs Python 3.11 or newer, and this is {sys.version.split()[0]}.")
+
 ROOT = Path(__file__).resolve().parent.parent
 TOOLS = ROOT / ".tools"
+PLAYWRIGHT = TOOLS / "playwright"
 AXE_VERSION = "4.14.1"
 AXE = TOOLS / f"axe-core-{AXE_VERSION}" / "axe.min.js"
 MISSING = "{} was not found. Run `python3 scripts/test.py`, which installs it."
@@ -22,6 +27,8 @@ def find_chromium() -> Path | None:
             "chromium-browser",
             "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
             "/Applications/Chromium.app/Contents/MacOS/Chromium",
+            *PLAYWRIGHT.glob("chromium-*/*/chrome"),
+            *PLAYWRIGHT.glob("chromium-*/*/*.app/Contents/MacOS/*"),
         ]
     )
 
@@ -33,9 +40,13 @@ def find_postgres() -> Path | None:
     else:
         patterns = ["usr/lib/postgresql/*/bin", "usr/pgsql-*/bin", "opt/homebrew/opt/postgres*/bin"]
         folders = [folder for each in patterns for folder in sorted(Path("/").glob(each))[::-1]]
-        folders += [*map(Path, os.get_exec_path()), TOOLS / "postgres/bin"]
+        folders += [*map(Path, os.get_exec_path()), TOOLS / "postgresql/bin"]
     server = first_program(folder / "postgres" for folder in folders)
     return server.resolve().parent if server else None
+
+
+def find_npm() -> Path | None:
+    return first_program(["npm", TOOLS / "nodejs/bin/npm"])
 
 
 def first_program(candidates: Iterable[Path | str]) -> Path | None:

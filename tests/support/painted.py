@@ -33,7 +33,8 @@ def read_paint(frame: np.ndarray) -> tuple[int, int]:
 
 def decode(path: Path | str) -> list[np.ndarray]:
     """Every frame that the file holds, as RGB, with none added to keep a steady rate."""
-    reader = imageio_ffmpeg.read_frames(str(path), output_params=["-fps_mode", "passthrough"])
+    # A rate on the input renumbers the frames, in every version of ffmpeg.
+    reader = imageio_ffmpeg.read_frames(str(path), input_params=["-r", "30"])
     width, height = next(reader)["size"]
     return [np.frombuffer(data, np.uint8).reshape(height, width, 3) for data in reader]
 

@@ -1,0 +1,140 @@
+"""Finding, or else installing, what the checks need beyond the pinned Python packages."""
+
+import base64
+import hashlib
+import os
+import shutil
+import sys
+import tarfile
+import tempfile
+from functools import cache
+from pathlib import Path
+
+from tools import AXE, AXE_VERSION, PLAYWRIGHT, TOOLS, find_chromium, find_npm, find_postgres
+from venvs import Venv, run, say
+
+TORCH = "2.13.0"
+OXLINT = "1.89.0"
+AXE_SHA512 = (
+    "FHfa+lmNjQZfJz1q8wKqIDwC6DExcHt/pkjNQb09a3NPjCKg2rhu5qb2S4r76ASyFNNtuFooJpZe37OgudVGtQ=="
+)
+DRAW = "import mujoco as m; m.Renderer(m.MjModel.from_xml_string('<mujoco/>'), 8, 8).close()"
+
+
+def provision(venv: Venv) -> None:
+    """Exits, with every cure, unless all is there."""
+    cures = [chromium(venv), postgres(), headless_gl(venv), axe(), torch(venv)]
+    if any(cures):
+        lines = "".join(f"\n  - {cure}" for cure in cures if cure)
+        sys.exit(f"The full tests cannot run yet (--quick needs none of this):{lines}")
+
+
+def oxlint(venv: Venv) -> Path:
+    """Its makers' npm package where a recent Node.js can run that; else a wheel of their binary."""
+    folder = TOOLS / f"oxlint-{OXLINT}"
+    official, wheel = folder / "node_modules/.bin/oxlint", venv.bin / "oxlint"
+    if not folder.exists() and (npm := shutil.which("npm")):
+        say(f"Installing oxlint {OXLINT} into .tools")
+        run(npm, "install", "--silent", "--ignore-scripts", "--prefix", folder, f"oxlint@{OXLINT}")
+    if official.exists() and run(official, "--version", quiet=True):
+        return official
+    if not venv.has("oxlint", OXLINT):
+        say(f"Installing oxlint {OXLINT} into {venv.folder.name}")
+        venv.pip(f"oxlint=={OXLINT}")
+    return wheel
+
+
+def chromium(venv: Venv) -> str | None:
+    if "CHROMIUM" in os.environ:
+        return None if find_chromium() else "CHROMIUM names no program. Correct or unset it."
+    if not find_chromium() and not (apt("chromium") and find_chromium()):
+        say("Installing Playwright's Chromium into .tools")
+        command = ("install", "--no-shell", "chromium")
+        run(venv.bin / "playwright", *command, env={"PLAYWRIGHT_BROWSERS_PATH": str(PLAYWRIGHT)})
+    return None if find_chromium() else "Install Chromium or Chrome, or set CHROMIUM to its path."
+
+
+def postgres() -> str | None:
+    if "POSTGRES_BIN" in os.environ:
+        return None if find_postgres() else "POSTGRES_BIN has no `postgres`. Correct or unset it."
+    if find_postgres() or ((apt("postgresql") or conda("postgresql")) and find_postgres()):
+        return None
+    return "Install the PostgreSQL server, or set POSTGRES_BIN to the folder of its programs."
+
+
+def headless_gl(venv: Venv) -> str | None:
+    def draws() -> bool:
+        return any(venv.can(DRAW, MUJOCO_GL=name) for name in ("egl", "osmesa"))
+
+    if sys.platform != "linux" or draws():
+        return None
+    if apt("libegl1", "libgl1", "libgl1-mesa-dri", "libosmesa6") and draws():
+        return None
+    return "Install Mesa's EGL or OSMesa library, so that MuJoCo can draw without a display."
+
+
+def axe() -> str | None:
+    if AXE.exists():
+        return None
+    if not find_npm() and not apt("npm"):
+        conda("nodejs")
+    if not (npm := find_npm()):
+        return "Install Node.js: its npm fetches axe-core."
+    say(f"Fetching axe-core {AXE_VERSION} into .tools")
+    path = os.pathsep.join([str(npm.parent), *os.get_exec_path()])  # npm needs its node
+    with tempfile.TemporaryDirectory() as folder:
+        options = ("--loglevel=error", f"--pack-destination={folder}")
+        if not run(npm, "pack", f"axe-core@{AXE_VERSION}", *options, env={"PATH": path}):
+            return "npm could not fetch axe-core. See its message above."
+        return unpack_axe(next(Path(folder).iterdir()))
+
+
+def unpack_axe(package: Path) -> str | None:
+    if hashlib.sha512(package.read_bytes()).digest() != base64.b64decode(AXE_SHA512):
+        return "axe-core does not match its pinned checksum. Check npm's registry setting."
+    with tarfile.open(package) as archive:
+        script = archive.extractfile("package/axe.min.js")
+        assert script  # the checksum vouches for it
+        AXE.parent.mkdir(parents=True, exist_ok=True)
+        AXE.write_bytes(script.read())
+    return None
+
+
+def torch(venv: Venv) -> str | None:
+    if venv.has("torch", TORCH):
+        return None
+    # The default build for Linux brings several GB of CUDA, so it is the last resort.
+    say(f"Installing PyTorch {TORCH}, the CPU build")
+    wanted = f"torch=={TORCH}"
+    if venv.pip(f"{wanted}+cpu", quiet=True) or venv.uv("--torch-backend", "cpu", wanted):
+        return None
+    say("The CPU build is out of reach; installing the default build")
+    return None if venv.pip(wanted) else f"Install {wanted} into {venv.folder.name}."
+
+
+def apt(*packages: str) -> bool:
+    if not shutil.which("apt-get") or (root := as_root()) is None:
+        return False
+    say(f"Installing with apt: {' '.join(packages)}")
+    command = (*root, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq")
+    run(*command, "update")  # one dead source fails this, and the install may still work
+    return run(*command, "install", "--no-install-recommends", *packages)
+
+
+@cache
+def as_root() -> tuple[str, ...] | None:
+    """What to put before a command to run it as root; None where we may not."""
+    if os.geteuid() == 0:
+        return ()
+    if not shutil.which("sudo"):
+        return None
+    say("Asking sudo for the right to install system packages")
+    return ("sudo",) if run("sudo", *([] if sys.stdin.isatty() else ["-n"]), "true") else None
+
+
+def conda(package: str) -> bool:
+    if not shutil.which("micromamba"):
+        return False
+    say(f"Installing {package} from conda-forge into .tools")
+    channel = ("--override-channels", "--channel", "conda-forge")
+    return run("micromamba", "create", "-qy", "--prefix", TOOLS / package, *channel, package)
