@@ -1,7 +1,9 @@
 """The errors that rollreel raises on purpose. Each message names the cause and the cure."""
 
+import contextlib
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 
 class RollreelError(Exception):
@@ -26,3 +28,15 @@ def suggest(word: str, known: Iterable[str]) -> str:
     if nearest := difflib.get_close_matches(word.lower(), known, n=1):
         return f"Did you mean {nearest[0]!r}?"
     return f"Choose from: {', '.join(known[:30])}." if known else "There are none yet."
+
+
+@contextlib.contextmanager
+def disk_errors(folder: Path) -> Iterator[None]:
+    """Turn a full or read-only disk into a StorageError."""
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(
+            f"Cannot write to {folder}: {error.strerror or error}. "
+            "Free some space, fix its permissions, or set ROLLREEL_HOME to another folder."
+        ) from error

@@ -1,0 +1,1 @@
+"""Statistics of episodes, as pure functions."""

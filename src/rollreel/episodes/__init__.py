@@ -1,0 +1,1 @@
+"""Plain values: episodes, traces, bundles and the rules that decide outcomes."""

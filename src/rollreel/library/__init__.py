@@ -1,0 +1,1 @@
+"""The library: tables, the query, ingest and media. All SQL is here."""

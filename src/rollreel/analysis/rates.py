@@ -1,0 +1,35 @@
+"""Success rates."""
+
+import math
+from dataclasses import dataclass
+
+_Z = 1.959963984540054  # the normal distribution's 97.5th percentile
+
+
+@dataclass(frozen=True)
+class Counts:
+    success: int = 0
+    failure: int = 0
+    unknown: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.decided + self.unknown
+
+    @property
+    def decided(self) -> int:
+        return self.success + self.failure
+
+    @property
+    def rate(self) -> float | None:
+        """The share of successes, leaving unknown outcomes out."""
+        return self.success / self.decided if self.decided else None
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """Wilson's 95% interval for the rate."""
+        if not (n := self.decided):
+            return None
+        centre = (self.success + _Z**2 / 2) / (n + _Z**2)
+        margin = _Z * math.sqrt(self.success * self.failure / n + _Z**2 / 4) / (n + _Z**2)
+        return centre - margin if self.success else 0.0, centre + margin if self.failure else 1.0

@@ -1,0 +1,71 @@
+"""What a producer says about an episode, its run and its footage."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, get_args
+
+Result = Literal["success", "failure", "unknown"]
+Ended = Literal["terminated", "truncated", "interrupted", "error"]
+VideoState = Literal["ready", "renderable", "rendering", "failed", "none"]
+Origin = Literal["job", "loop", "import", "upload"]
+
+RESULTS: tuple[Result, ...] = get_args(Result)
+MAIN_VIEW = "main"
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    config: dict[str, Any] = field(default_factory=dict)
+    provenance: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Episode:
+    id: str
+    run: str
+    origin: Origin
+    created_at: float
+    """Seconds since 1970."""
+    env: str | None = None
+    seed: int | None = None
+    checkpoint: int | None = None
+    return_: float | None = None
+    length: int | None = None
+    outcome: Result = "unknown"
+    reason: str | None = None
+    rule: str | None = None
+    ended: Ended | None = None
+    metrics: dict[str, float | None] = field(default_factory=dict)
+    params: dict[str, Any] = field(default_factory=dict)
+    agents: dict[str, float | None] = field(default_factory=dict)
+    tags: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    error: str | None = None
+    job: str | None = None
+    recipe: dict[str, Any] | None = None
+    """How to build the environment again; with one, the episode can be filmed by replay."""
+    no_video_cause: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class View:
+    """One camera's video. Frame k shows step `min(first_step + k * stride, last_step)`."""
+
+    name: str = MAIN_VIEW
+    fps: float
+    frames: int
+    width: int
+    height: int
+    stride: int = 1
+    first_step: int = 0
+    last_step: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Footage:
+    """The videos of an episode, or why filming failed. It may arrive after the episode."""
+
+    episode: str
+    views: tuple[View, ...] = ()
+    failure: str | None = None
+    warnings: tuple[str, ...] = ()

@@ -1,0 +1,92 @@
+"""The spool: the folder where bundles wait until they are stored.
+
+Each writer works in a locked folder of its own and moves a bundle up into the spool when it is
+whole. The lock dies with its process, which is how others know to rescue and clear the folder.
+"""
+
+import contextlib
+import shutil
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from rollreel.episodes.ids import new_id
+
+_BUNDLE = ".bundle"
+_LOCK = ".lock"
+
+
+class Spool:
+    def __init__(self, home: Path) -> None:
+        self.folder = home / "spool"
+
+    def waiting(self) -> list[Path]:
+        """The bundles to store, oldest first, with those that dead processes left."""
+        for lock_path in self.folder.glob(f"*{_LOCK}"):
+            _clear_if_abandoned(lock_path)
+        return sorted(self.folder.glob(f"*{_BUNDLE}"))
+
+    def set_aside(self, bundle: Path) -> Path:
+        """Keep a bundle that cannot be stored, out of the way of the others."""
+        return bundle.replace(bundle.with_suffix(".damaged"))
+
+    @contextlib.contextmanager
+    def workspace(self) -> Iterator["Workspace"]:
+        workspace = Workspace(self)
+        try:
+            yield workspace
+        finally:
+            workspace.close()
+
+
+class Workspace:
+    """One process's folder for unfinished files."""
+
+    def __init__(self, spool: Spool) -> None:
+        from filelock import FileLock
+
+        spool.folder.mkdir(parents=True, exist_ok=True)
+        while True:
+            self.folder = spool.folder / new_id()
+            self._lock_path = self.folder.with_suffix(_LOCK)
+            self._lock = FileLock(self._lock_path, thread_local=False)
+            self._lock.acquire()
+            # Between its creation and its locking, the file may have been taken for abandoned.
+            if self._lock_path.exists():
+                break
+            self._lock.release()
+        self.folder.mkdir()
+
+    def new_path(self, suffix: str) -> Path:
+        return self.folder / f"{new_id()}{suffix}"
+
+    def new_bundle_path(self) -> Path:
+        # Named by time, so that an episode is stored before the footage that follows it.
+        return self.folder / f"{time.time_ns():020}-{new_id()}{_BUNDLE}"
+
+    def hand_in(self, bundle: Path) -> None:
+        bundle.replace(self.folder.parent / bundle.name)
+
+    def close(self) -> None:
+        try:
+            _clear(self._lock_path)
+        finally:
+            self._lock.release()
+
+
+def _clear_if_abandoned(lock_path: Path) -> None:
+    from filelock import FileLock, Timeout
+
+    with contextlib.suppress(Timeout, OSError), FileLock(lock_path, timeout=0):
+        _clear(lock_path)
+
+
+def _clear(lock_path: Path) -> None:
+    folder = lock_path.with_suffix("")
+    for bundle in sorted(folder.glob(f"*{_BUNDLE}")):
+        bundle.replace(folder.parent / bundle.name)
+    shutil.rmtree(folder, ignore_errors=True)
+    # The lock goes last: while anything is left, a later visit tries again.
+    if not folder.exists():
+        with contextlib.suppress(OSError):
+            lock_path.unlink()

@@ -1,0 +1,76 @@
+"""Users' numbers and text, made fit to store."""
+
+import math
+import numbers
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from rollreel import limits
+from rollreel.errors import InputError
+
+# Postgres stores no NUL, and nothing stores a lone surrogate.
+UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+def clean_text(text: object, length: int = limits.MAX_NAME_LENGTH) -> str:
+    return UNSTORABLE.sub("\ufffd", str(text)[:length])
+
+
+def check_run_name(name: object) -> str:
+    if not isinstance(name, str) or not name.strip():
+        raise InputError(f"A run needs a name, such as 'ppo-1'; got {name!r}.")
+    if len(name) > limits.MAX_NAME_LENGTH:
+        raise InputError(f"A run's name has at most {limits.MAX_NAME_LENGTH} characters.")
+    if UNSTORABLE.search(name) or re.search(r"[\r\n]", name):
+        raise InputError(f"The run name {name!r} has a line break or a byte that is not text.")
+    return name
+
+
+def from_tensor(value: Any) -> Any:
+    """A torch tensor as an array, without importing torch; anything else as it is."""
+    if not hasattr(value, "detach"):
+        return value
+    value = value.detach().cpu()
+    return (value.float() if "bfloat16" in str(value.dtype) else value).numpy()
+
+
+def as_number(value: object) -> float | None:
+    """The one number in a scalar, array or tensor, finite or not; None for anything else."""
+    value = from_tensor(value)
+    if isinstance(value, np.ndarray) and value.size == 1:
+        value = value.item()
+    if not isinstance(value, numbers.Real | np.bool_):
+        return None
+    try:
+        return float(value)
+    except OverflowError:
+        return math.inf
+
+
+def finite(number: float | None) -> float | None:
+    return number if number is not None and math.isfinite(number) else None
+
+
+def as_metrics(values: Mapping[Any, object]) -> dict[str, float | None]:
+    """The entries that are single numbers."""
+    entries = [(name, n) for name, value in values.items() if (n := as_number(value)) is not None]
+    return {clean_text(name): finite(n) for name, n in entries[: limits.MAX_METRICS]}
+
+
+def as_json(value: object, depth: int = 12) -> Any:
+    """Any value as JSON: arrays become lists, NaN null, and unknown objects their text."""
+    value = from_tensor(value)
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if value is None or isinstance(value, bool | int):
+        return value
+    if isinstance(value, float):
+        return finite(value)
+    if depth and isinstance(value, Mapping):
+        return {clean_text(key): as_json(item, depth - 1) for key, item in value.items()}
+    if depth and isinstance(value, list | tuple):
+        return [as_json(item, depth - 1) for item in value]
+    return clean_text(value, 10_000)

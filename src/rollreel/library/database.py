@@ -1,0 +1,111 @@
+"""Connections to SQLite or Postgres."""
+
+import contextlib
+import re
+import sqlite3
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+
+from rollreel.errors import StorageError
+from rollreel.settings import Settings
+
+BUSY_SECONDS = 30
+
+
+def database_url(settings: Settings) -> sa.URL:
+    if not settings.database_url:
+        return sa.URL.create("sqlite", database=str(settings.home / "rollreel.db"))
+    spelled = re.sub(
+        r"^postgres(ql)?(\+\w+)?:", "postgresql+psycopg:", settings.database_url.strip()
+    )
+    with contextlib.suppress(sa.exc.ArgumentError, ValueError):
+        if (url := sa.make_url(spelled)).drivername == "postgresql+psycopg":
+            return url
+    raise StorageError(
+        "ROLLREEL_DATABASE_URL is not a Postgres URL. Write it as "
+        "postgresql://USER:PASSWORD@HOST:PORT/DATABASE, or unset it to use SQLite."
+    )
+
+
+class Database:
+    def __init__(self, url: sa.URL) -> None:
+        self.url = url
+        self.is_sqlite = url.drivername == "sqlite"
+        self.engine = _sqlite_engine(url) if self.is_sqlite else _postgres_engine(url)
+
+    def __str__(self) -> str:
+        shown = self.url.set(drivername="postgresql", query={})
+        return str(self.url.database) if self.is_sqlite else shown.render_as_string()
+
+    @contextlib.contextmanager
+    def read(self) -> Iterator[sa.Connection]:
+        with self._transaction("BEGIN") as connection:
+            yield connection
+
+    @contextlib.contextmanager
+    def write(self) -> Iterator[sa.Connection]:
+        # SQLite waits for the write lock only at the start; asking for it later fails at once.
+        with self._transaction("BEGIN IMMEDIATE") as connection:
+            yield connection
+
+    def insert(self, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
+        """An INSERT that has the `on_conflict` methods."""
+        return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)
+
+    def now(self) -> sa.ColumnElement[float]:
+        """Seconds since 1970 on the database's clock, the one clock that all machines share."""
+        if self.is_sqlite:
+            return (sa.func.julianday("now", type_=sa.Double) - 2440587.5) * 86400
+        return sa.cast(sa.extract("epoch", sa.func.clock_timestamp()), sa.Double)
+
+    @contextlib.contextmanager
+    def _transaction(self, sqlite_begin: str) -> Iterator[sa.Connection]:
+        try:
+            with self.engine.begin() as connection:
+                if self.is_sqlite:
+                    connection.exec_driver_sql(sqlite_begin)
+                yield connection
+        except (sa.exc.IntegrityError, sa.exc.ProgrammingError, sa.exc.DataError):
+            raise
+        except sa.exc.DBAPIError as error:
+            cause = str(error.orig).strip().splitlines()[0]
+            cure = (
+                "Check that its disk is local, writable and not full, or set ROLLREEL_HOME."
+                if self.is_sqlite
+                else "Check that Postgres is running and that ROLLREEL_DATABASE_URL is right."
+            )
+            raise StorageError(f"Cannot use the database {self}: {cause}. {cure}") from error
+
+
+def _postgres_engine(url: sa.URL) -> sa.Engine:
+    timeout = {} if "connect_timeout" in url.query else {"connect_timeout": 10}
+    return sa.create_engine(url, pool_pre_ping=True, max_overflow=20, connect_args=timeout)
+
+
+def _sqlite_engine(url: sa.URL) -> sa.Engine:
+    engine = sa.create_engine(url, max_overflow=-1, connect_args={"timeout": BUSY_SECONDS})
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: Any) -> None:
+        connection.isolation_level = None
+        _use_wal(connection)
+        connection.execute("PRAGMA foreign_keys = ON")
+
+    return engine
+
+
+def _use_wal(connection: sqlite3.Connection) -> None:
+    # Changing the journal mode ignores the busy timeout, and new processes race to do it.
+    deadline = time.monotonic() + BUSY_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if "locked" not in str(error) or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)

@@ -1,0 +1,181 @@
+"""Reading episodes: one, a page of a selection, or all of it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from rollreel import limits
+from rollreel.episodes.conditions import OPERATORS
+from rollreel.episodes.episode import View
+from rollreel.episodes.ids import ID_PATTERN
+from rollreel.episodes.trace import Trace
+from rollreel.errors import InputError, NotFoundError, suggest
+from rollreel.library.library import Library
+from rollreel.library.query import Query
+from rollreel.library.records import EpisodeRecord, Video
+from rollreel.library.selection import RUN_NAME, Clause, Selection
+from rollreel.library.tables import episodes, tags, traces
+
+DEFAULT_PAGE_SIZE = 100
+_ROWS = sa.select(episodes, RUN_NAME.label("run"))
+
+
+@dataclass(frozen=True)
+class Page:
+    episodes: list[EpisodeRecord]
+    next: str | None
+    """The cursor that continues in the same direction."""
+
+
+def get_episode(library: Library, episode_id: str) -> EpisodeRecord:
+    with library.database.read() as connection:
+        return _records(connection, [_one_row(connection, episode_id)])[0]
+
+
+def get_trace(library: Library, episode_id: str) -> Trace:
+    with library.database.read() as connection:
+        number = _one_row(connection, episode_id).number
+        data = connection.scalar(sa.select(traces.c.data).where(traces.c.episode == number))
+    if data is None:
+        raise NotFoundError(f"The episode {episode_id} has no trace.")
+    return Trace.from_bytes(data)
+
+
+def media_path(
+    library: Library, episode_id: str, kind: Literal["video", "poster"], view: str | None = None
+) -> Path:
+    """The mp4 or JPEG of a view, by default the main one."""
+    with library.database.read() as connection:
+        views = {entry["view"]["name"]: entry for entry in _one_row(connection, episode_id).views}
+    if not views:
+        raise NotFoundError(f"The episode {episode_id} has no video.")
+    if view is not None and view not in views:
+        raise NotFoundError(f"The episode has no view {view[:60]!r}. {suggest(view, views)}")
+    path = library.media.path(views[next(iter(views)) if view is None else view][kind])
+    if not path.is_file():
+        raise NotFoundError(f"The {kind} of {episode_id} is missing from the media folder.")
+    return path
+
+
+def find_page(library: Library, query: Query, *, backwards: bool = False) -> Page:
+    """The episodes after the query's cursor or, nearest first, those before it."""
+    limit = DEFAULT_PAGE_SIZE if query.limit is None else query.limit
+    rows: list[sa.Row[Any]] = []
+    with library.database.read() as connection:
+        selection = Selection(connection, query)
+        for clause, order in _stretches(connection, selection, query.cursor, backwards):
+            if len(rows) <= limit:
+                stretch = _ROWS.where(selection.clause, clause).order_by(*order)
+                rows += connection.execute(stretch.limit(limit + 1 - len(rows)))
+        page = _records(connection, rows[:limit])
+    return Page(page, page[-1].id if page and len(rows) > limit else None)
+
+
+def find_all(library: Library, query: Query) -> Iterator[EpisodeRecord]:
+    """Every episode of the selection, whatever its limit, a page in memory at a time."""
+    query = query.replace(limit=limits.MAX_PAGE_SIZE)
+    while True:
+        page = find_page(library, query)
+        yield from page.episodes
+        if page.next is None:
+            return
+        query = query.replace(cursor=page.next)
+
+
+def count_before(library: Library, query: Query, episode_id: str) -> int:
+    """How many of the selection's episodes sort before this one."""
+    with library.database.read() as connection:
+        selection = Selection(connection, query)
+        earlier = [clause for clause, _ in _stretches(connection, selection, episode_id, True)]
+        count = sa.select(sa.func.count()).select_from(episodes)
+        return connection.scalar(count.where(selection.clause, sa.or_(*earlier))) or 0
+
+
+def is_selected(library: Library, query: Query, episode_id: str) -> bool:
+    with library.database.read() as connection:
+        clause = Selection(connection, query).clause & _has_id(episode_id)
+        return connection.scalar(sa.select(episodes.c.number).where(clause)) is not None
+
+
+def _stretches(
+    connection: sa.Connection, selection: Selection, cursor: str | None, backwards: bool
+) -> list[tuple[Clause, list[sa.ColumnElement[Any]]]]:
+    """The rows beyond a cursor, as clauses with their order.
+
+    Rows without a sort value come last in either direction. They are a stretch of their own,
+    so that the others can be read straight off an index.
+    """
+    key, number = selection.sort_key, episodes.c.number
+    falling = selection.descending != backwards
+    order, beyond = (sa.desc, OPERATORS["<"]) if falling else (sa.asc, OPERATORS[">"])
+    valued: Clause = key.is_not(None)
+    valueless: Clause = key.is_(None)
+    if cursor is not None:
+        at = connection.execute(sa.select(key, number).where(_has_id(cursor))).first()
+        if at is None:
+            raise InputError(
+                f"The cursor {cursor[:60]!r} is no episode. Start from the first page."
+            )
+        if at[0] is None:
+            valued = valued if backwards else sa.false()
+            valueless &= beyond(number, at[1])
+        else:
+            valued = beyond(sa.tuple_(key, number), tuple(at))
+            valueless = sa.false() if backwards else valueless
+    stretches: list[tuple[Clause, list[sa.ColumnElement[Any]]]] = [
+        (valued, [order(key), order(number)]),
+        (valueless, [order(number)]),
+    ]
+    return stretches[::-1] if backwards else stretches
+
+
+def _has_id(episode_id: str) -> Clause:
+    return episodes.c.id == episode_id if ID_PATTERN.fullmatch(episode_id) else sa.false()
+
+
+def _one_row(connection: sa.Connection, episode_id: str) -> sa.Row[Any]:
+    row = connection.execute(_ROWS.where(_has_id(episode_id))).first()
+    if row is None:
+        raise NotFoundError(f"There is no episode {episode_id[:60]!r} in this library.")
+    return row
+
+
+def _records(connection: sa.Connection, rows: Sequence[sa.Row[Any]]) -> list[EpisodeRecord]:
+    tagged = defaultdict(list)
+    own = tags.c.episode.in_([row.number for row in rows])
+    for number, tag in connection.execute(sa.select(tags).where(own).order_by(tags.c.tag)):
+        tagged[number].append(tag)
+    return [_record(row, tagged[row.number]) for row in rows]
+
+
+def _record(row: sa.Row[Any], episode_tags: list[str]) -> EpisodeRecord:
+    main = dict(row.views[0]["view"]) if row.views else {}
+    main.pop("name", None)
+    return EpisodeRecord(
+        id=row.id,
+        run=row.run,
+        env=row.env,
+        seed=row.seed,
+        checkpoint=row.checkpoint,
+        return_=getattr(row, "return"),
+        length=row.length,
+        outcome=row.outcome,
+        reason=row.reason,
+        rule=row.rule,
+        ended=row.ended,
+        metrics=row.metrics,
+        params=row.params,
+        agents=row.agents,
+        tags=episode_tags,
+        warnings=row.warnings,
+        error=row.error,
+        origin=row.origin,
+        job=row.job_id,
+        created_at=row.created_at,
+        video=Video(state=row.video_state, cause=row.video_cause, **main),
+        views={entry["view"]["name"]: View(**entry["view"]) for entry in row.views},
+    )

@@ -1,0 +1,224 @@
+"""The one way in: media first, rows last, and safe to repeat because producers choose the ids."""
+
+import contextlib
+import functools
+import json
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import TypeAdapter, ValidationError
+
+from rollreel.episodes.bundle import (
+    Blob,
+    DamagedBundleError,
+    NewerBundleError,
+    Record,
+    read_bundle,
+)
+from rollreel.episodes.episode import Episode, Footage, Run
+from rollreel.episodes.ids import ID_PATTERN, derive_id
+from rollreel.episodes.values import as_number, clean_text, finite
+from rollreel.errors import disk_errors
+from rollreel.library import tables
+from rollreel.library.library import Library
+from rollreel.library.runs import ensure_runs
+
+log = logging.getLogger("rollreel")
+_BATCH_RECORDS = 500
+_BATCH_BYTES = 32 << 20
+_RUN, _EPISODE, _FOOTAGE = TypeAdapter(Run), TypeAdapter(Episode), TypeAdapter(Footage)
+
+
+def store_spool(library: Library) -> int:
+    """Store every waiting bundle, and return how many episodes were new."""
+    stored = 0
+    with disk_errors(library.settings.home):
+        for bundle in library.spool.waiting():
+            # Another process may store the same bundle, and delete it, at any moment.
+            with contextlib.suppress(FileNotFoundError):
+                stored += _store_waiting(library, bundle)
+    return stored
+
+
+def _store_waiting(library: Library, bundle: Path) -> int:
+    try:
+        stored = ingest(library, bundle)
+    except NewerBundleError as error:
+        _warn_once(f"{bundle} waits for an upgrade: {error}.")
+    except DamagedBundleError as error:
+        log.warning("Kept %s aside: %s.", library.spool.set_aside(bundle), error)
+    else:
+        bundle.unlink()
+        return stored
+    return 0
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    log.warning(message)
+
+
+def ingest(library: Library, bundle: Path) -> int:
+    """Store a bundle, and return how many episodes were new. Records before any damage count."""
+    stored, batch = 0, _Batch()
+    try:
+        for record in read_bundle(bundle):
+            batch.add(record)
+            if batch.is_full():
+                stored += _store(library, batch)
+                batch = _Batch()
+    except DamagedBundleError:
+        _store(library, batch)
+        raise
+    return stored + _store(library, batch)
+
+
+@dataclass
+class _Batch:
+    """The records of one transaction."""
+
+    runs: list[Run] = field(default_factory=list)
+    episodes: dict[str, tuple[Episode, bytes | None]] = field(default_factory=dict)
+    footage: list[tuple[Footage, list[Blob]]] = field(default_factory=list)
+    size: int = 0
+
+    def add(self, record: Record) -> None:
+        try:
+            if record.kind == "run":
+                self.runs.append(_RUN.validate_python(record.body))
+            elif record.kind == "episode":
+                self._add_episode(_EPISODE.validate_python(record.body), record.blobs)
+            else:
+                self._add_footage(_FOOTAGE.validate_python(record.body), record.blobs)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise DamagedBundleError(f"{problem['loc']}: {problem['msg']}") from error
+        self.size += sum(blob.size for blob in record.blobs)
+
+    def is_full(self) -> bool:
+        return len(self.episodes) + len(self.footage) >= _BATCH_RECORDS or self.size > _BATCH_BYTES
+
+    def _add_episode(self, episode: Episode, blobs: list[Blob]) -> None:
+        if not ID_PATTERN.fullmatch(episode.id):
+            raise DamagedBundleError(f"{episode.id[:60]!r} is not an episode id")
+        self.episodes.setdefault(episode.id, (episode, blobs[0].read() if blobs else None))
+
+    def _add_footage(self, footage: Footage, blobs: list[Blob]) -> None:
+        if not ID_PATTERN.fullmatch(footage.episode) or len(blobs) // 2 != len(footage.views):
+            raise DamagedBundleError(f"the footage of {footage.episode[:60]!r} is incomplete")
+        self.footage.append((footage, blobs))
+
+
+def _store(library: Library, batch: _Batch) -> int:
+    filmed = [
+        (footage, blobs, _put_media(library, footage, blobs)) for footage, blobs in batch.footage
+    ]
+    with library.database.write() as connection:
+        names = [run.name for run in batch.runs] + [e.run for e, _ in batch.episodes.values()]
+        run_ids = ensure_runs(library, connection, names)
+        for run in batch.runs:
+            _describe_run(connection, run)
+        stored = _insert_episodes(library, connection, batch, run_ids)
+        unused = [key for entry in filmed for key in _attach(connection, *entry)]
+    for key in unused:
+        library.media.delete(key)
+    return stored
+
+
+def _put_media(library: Library, footage: Footage, blobs: list[Blob]) -> list[dict[str, Any]]:
+    with library.spool.workspace() as workspace:
+        return [
+            {
+                "view": vars(view),
+                "video": library.media.put(footage.episode, video, ".mp4", workspace),
+                "poster": library.media.put(footage.episode, poster, ".jpg", workspace),
+            }
+            for view, video, poster in zip(footage.views, blobs[::2], blobs[1::2], strict=False)
+        ]
+
+
+def _describe_run(connection: sa.Connection, run: Run) -> None:
+    given = {name: value for name, value in vars(run).items() if value}
+    connection.execute(tables.runs.update().where(tables.runs.c.name == run.name).values(given))
+
+
+def _insert_episodes(
+    library: Library, connection: sa.Connection, batch: _Batch, run_ids: dict[str, str]
+) -> int:
+    def insert_new(table: sa.Table, rows: Iterable[dict[str, Any]]) -> None:
+        if rows := list(rows):
+            connection.execute(library.database.insert(table).on_conflict_do_nothing(), rows)
+
+    if not batch.episodes:
+        return 0
+    # Rows go in sorted where two writers could share them, so that they cannot deadlock.
+    episodes = [episode for episode, _ in batch.episodes.values()]
+    recipes = {derive_id(episode.recipe): episode.recipe for episode in episodes if episode.recipe}
+    insert_new(tables.recipes, ({"id": id, "recipe": recipes[id]} for id in sorted(recipes)))
+    insert = library.database.insert(tables.episodes).on_conflict_do_nothing()
+    inserted = connection.execute(
+        insert.returning(tables.episodes.c.number, tables.episodes.c.id),
+        [_episode_row(episode, run_ids[episode.run]) for episode in episodes],
+    )
+    new = [(number, *batch.episodes[id]) for number, id in inserted]
+    insert_new(tables.traces, ({"episode": n, "data": trace} for n, _, trace in new if trace))
+    insert_new(tables.tags, ({"episode": n, "tag": tag} for n, e, _ in new for tag in e.tags))
+    insert_new(tables.episode_values, (row for n, e, _ in new for row in _value_rows(n, e)))
+    names = {(run_ids[e.run], name) for _, e, _ in new for name in e.params | e.metrics}
+    insert_new(tables.value_names, ({"run_id": id, "name": name} for id, name in sorted(names)))
+    return len(new)
+
+
+def _episode_row(episode: Episode, run_id: str) -> dict[str, Any]:
+    same = "id origin env checkpoint length outcome reason rule ended metrics params agents error"
+    return {name: getattr(episode, name) for name in same.split()} | {
+        "run_id": run_id,
+        "job_id": episode.job,
+        "recipe_id": derive_id(episode.recipe) if episode.recipe else None,
+        "created_at": datetime.fromtimestamp(episode.created_at, UTC),
+        "seed": None if episode.seed is None else str(episode.seed),
+        "seed_order": None if episode.seed is None else tables.seed_order(episode.seed),
+        "return": finite(episode.return_),
+        "warnings": episode.warnings,
+        "video_state": "renderable" if episode.recipe else "none",
+        "video_cause": episode.no_video_cause,
+        "views": [],
+    }
+
+
+def _value_rows(number: int, episode: Episode) -> Iterable[dict[str, Any]]:
+    for name, value in (episode.params | episode.metrics).items():
+        row = {"episode": number, "name": name, "number": finite(as_number(value)), "text": None}
+        if row["number"] is not None:
+            yield row
+        elif value is not None:
+            yield row | {"text": clean_text(value if isinstance(value, str) else json.dumps(value))}
+
+
+def _attach(
+    connection: sa.Connection, footage: Footage, blobs: list[Blob], views: list[dict[str, Any]]
+) -> set[str]:
+    """Give footage to its episode, unless that has some. Returns the media keys left unused."""
+    episodes, traces = tables.episodes, tables.traces
+    own = episodes.c.id == footage.episode
+    row = connection.execute(sa.select(episodes).where(own).with_for_update()).first()
+    if row is None or row.views:
+        return _keys(views) - _keys(row.views if row else [])
+    warnings = list(dict.fromkeys([*row.warnings, *footage.warnings]))
+    state = {"video_state": "ready" if views else "failed", "video_cause": footage.failure}
+    connection.execute(episodes.update().where(own).values(views=views, warnings=warnings, **state))
+    if len(blobs) % 2:
+        fuller = blobs[-1].read()
+        connection.execute(
+            traces.update().where(traces.c.episode == row.number).values(data=fuller)
+        )
+    return set()
+
+
+def _keys(views: list[dict[str, Any]]) -> set[str]:
+    return {view[kind] for view in views for kind in ("video", "poster")}

@@ -1,0 +1,115 @@
+"""The one value that describes a selection of episodes.
+
+The URL, the JSON API, the command line and Python all parse into it. selection.py makes it SQL.
+"""
+
+import dataclasses
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+from urllib.parse import urlencode
+
+from rollreel import limits
+from rollreel.episodes.conditions import Condition, parse_conditions
+from rollreel.episodes.values import UNSTORABLE
+from rollreel.errors import InputError, suggest
+
+FACETS = ("run", "env", "outcome", "reason", "seed", "checkpoint", "tag")
+GROUPS = ("outcome", "reason", "run", "checkpoint", "seed", "none")
+PARAMETERS = (*FACETS, "where", "sort", "group", "limit", "cursor")
+
+
+@dataclass(frozen=True)
+class Query:
+    """An episode is selected if it has one of each facet's values and meets every condition."""
+
+    run: tuple[str, ...] = ()
+    env: tuple[str, ...] = ()
+    outcome: tuple[str, ...] = ()
+    reason: tuple[str, ...] = ()
+    seed: tuple[str, ...] = ()
+    checkpoint: tuple[str, ...] = ()
+    tag: tuple[str, ...] = ()
+    where: tuple[Condition, ...] = ()
+    sort: str = "-date"
+    group: str = "outcome"
+    limit: int | None = None
+    cursor: str | None = None
+    """The id of the episode after which the page starts."""
+
+    @classmethod
+    def parse(cls, parameters: Iterable[tuple[str, str]]) -> Self:
+        """From a URL's parameters. Empty ones, as forms send them, are left out."""
+        given: dict[str, list[str]] = {}
+        for name, value in parameters:
+            if name not in PARAMETERS:
+                raise InputError(f"Unknown parameter {name[:60]!r}. {suggest(name, PARAMETERS)}")
+            if UNSTORABLE.search(value):
+                raise InputError(f"The value of {name} holds a byte that is not text.")
+            if value.strip():
+                given.setdefault(name, []).append(value)
+        query = cls(**{name: _parse_parameter(name, values) for name, values in given.items()})
+        if len(query.where) > limits.MAX_FILTERS or len(query.parameters()) > limits.MAX_PAGE_SIZE:
+            raise InputError(
+                f"A selection has at most {limits.MAX_FILTERS} conditions "
+                f"and {limits.MAX_PAGE_SIZE:,} values."
+            )
+        return query
+
+    @classmethod
+    def of(cls, **filters: object) -> Self:
+        """From keyword arguments, each None, one value or several."""
+        return cls.parse(
+            (name, str(value))
+            for name, given in filters.items()
+            if given is not None
+            for value in (
+                [given] if isinstance(given, str) or not isinstance(given, Iterable) else given
+            )
+        )
+
+    def parameters(self) -> list[tuple[str, str]]:
+        """What `parse` reads back into this query, without defaults."""
+        pairs = []
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            if value != field.default:
+                pairs += [
+                    (field.name, str(v)) for v in (value if type(value) is tuple else [value])
+                ]
+        return pairs
+
+    def __str__(self) -> str:
+        return urlencode(self.parameters())
+
+    def replace(self, **changes: Any) -> Self:
+        return dataclasses.replace(self, **changes)
+
+    def narrowed(self, field: str, value: object) -> Self:
+        """This selection's episodes whose `field` has `value`, which may be None."""
+        text = None if value is None else str(value)
+        if field in FACETS and text and text.strip():
+            return self.replace(**{field: (text,)})
+        return self.replace(where=(*self.where, Condition(field, "=", text)))
+
+
+def _parse_parameter(name: str, values: list[str]) -> Any:
+    if name in FACETS:
+        return tuple(dict.fromkeys(values))
+    if name == "where":
+        return tuple(dict.fromkeys(c for text in values for c in parse_conditions(text)))
+    value = values[-1].strip()
+    if name == "group" and value not in GROUPS:
+        raise InputError(f"Cannot group by {value[:60]!r}. {suggest(value, GROUPS)}")
+    return _parse_limit(value) if name == "limit" else value
+
+
+def _parse_limit(text: str) -> int:
+    if (
+        not (text.isascii() and text.isdigit() and len(text) < 9)
+        or int(text) > limits.MAX_PAGE_SIZE
+    ):
+        raise InputError(
+            f"The limit must be a whole number up to {limits.MAX_PAGE_SIZE:,}; got {text[:60]!r}."
+        )
+    return int(text)

@@ -1,0 +1,57 @@
+"""Episodes as the library hands them out. Their JSON is the API's."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any
+
+from pydantic import Field, TypeAdapter
+
+from rollreel.episodes.episode import Ended, Origin, Result, VideoState, View
+
+
+@dataclass(frozen=True, kw_only=True)
+class Video:
+    """The state of an episode's footage and, when it is ready, the facts of its main view."""
+
+    state: VideoState
+    cause: str | None = None
+    fps: float | None = None
+    frames: int | None = None
+    width: int | None = None
+    height: int | None = None
+    stride: int | None = None
+    first_step: int | None = None
+    last_step: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class EpisodeRecord:
+    id: str
+    run: str
+    env: str | None
+    seed: str | None
+    checkpoint: int | None
+    return_: Annotated[float | None, Field(serialization_alias="return")]
+    length: int | None
+    outcome: Result
+    reason: str | None
+    rule: str | None
+    ended: Ended | None
+    metrics: dict[str, float | None]
+    params: dict[str, Any]
+    agents: dict[str, float | None]
+    tags: list[str]
+    warnings: list[str]
+    error: str | None
+    origin: Origin
+    job: str | None
+    created_at: datetime
+    video: Video
+    views: dict[str, View]
+
+    def to_json(self) -> dict[str, Any]:
+        fields: dict[str, Any] = _ADAPTER.dump_python(self, mode="json", by_alias=True)
+        return fields
+
+
+_ADAPTER = TypeAdapter(EpisodeRecord)

@@ -1,0 +1,75 @@
+"""Runs, and what their episodes add up to."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+from rollreel.analysis.rates import Counts
+from rollreel.episodes.ids import new_id
+from rollreel.library.library import Library
+from rollreel.library.tables import episodes, runs
+from rollreel.library.totals import COUNTS, IS_USUAL_RETURN
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    id: str
+    name: str
+    envs: list[str]
+    counts: Counts
+    filmed: int
+    checkpoints: int
+    mean_return: float | None
+    created_at: datetime
+    updated_at: datetime
+
+
+def list_runs(library: Library) -> list[RunSummary]:
+    """Every run, the one with the latest episode first."""
+    totals = sa.select(
+        runs.c.id,
+        runs.c.name,
+        sa.func.count().filter(episodes.c.video_state == "ready"),
+        sa.func.count(episodes.c.checkpoint.distinct()),
+        sa.func.avg(episodes.c["return"]).filter(IS_USUAL_RETURN),
+        runs.c.created_at,
+        sa.func.max(episodes.c.created_at),
+        *COUNTS,
+    ).select_from(runs.outerjoin(episodes))
+    pairs = sa.select(episodes.c.run_id, episodes.c.env).where(episodes.c.env.is_not(None))
+    with library.database.read() as connection:
+        rows = connection.execute(totals.group_by(runs.c.id)).all()
+        envs: dict[str, list[str]] = {}
+        for run_id, env in connection.execute(pairs.distinct().order_by(episodes.c.env)):
+            envs.setdefault(run_id, []).append(env)
+    summaries = [
+        RunSummary(
+            id,
+            name,
+            envs.get(id, []),
+            Counts(*counts),
+            filmed,
+            checkpoints,
+            mean,
+            created,
+            last or created,
+        )
+        for id, name, filmed, checkpoints, mean, created, last, *counts in rows
+    ]
+    return sorted(summaries, key=lambda run: run.updated_at, reverse=True)
+
+
+def ensure_runs(
+    library: Library, connection: sa.Connection, names: Iterable[str]
+) -> dict[str, str]:
+    """The id of each named run, which is created if it is new."""
+    names = sorted(set(names))
+    for name in names:
+        new = {"id": new_id(), "config": {}, "provenance": {}, "created_at": datetime.now(UTC)}
+        connection.execute(
+            library.database.insert(runs).on_conflict_do_nothing(), new | {"name": name}
+        )
+    found = connection.execute(sa.select(runs.c.name, runs.c.id).where(runs.c.name.in_(names)))
+    return {row.name: row.id for row in found}

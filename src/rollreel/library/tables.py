@@ -1,0 +1,169 @@
+"""The schema. A test proves that the migrations arrive at it."""
+
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+metadata = sa.MetaData(
+    naming_convention={
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "pk": "pk_%(table_name)s",
+    }
+)
+
+# SQLite numbers rows by itself only in a column declared INTEGER.
+RowNumber = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+Json = sa.JSON(none_as_null=True)
+
+
+class Moment(sa.TypeDecorator[datetime]):
+    """A time in UTC, which SQLite would hand back without its zone."""
+
+    impl = sa.DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+def _episode_key() -> sa.Column[int]:
+    owner = sa.ForeignKey("episodes.number", ondelete="CASCADE")
+    return sa.Column("episode", RowNumber, owner, primary_key=True, autoincrement=False)
+
+
+about = sa.Table(
+    "about",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("value", sa.Text, nullable=False),
+)
+
+runs = sa.Table(
+    "runs",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False, unique=True),
+    sa.Column("config", Json, nullable=False),
+    sa.Column("provenance", Json, nullable=False),
+    sa.Column("created_at", Moment, nullable=False),
+)
+
+recipes = sa.Table(
+    "recipes",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("recipe", Json, nullable=False),
+)
+
+episodes = sa.Table(
+    "episodes",
+    metadata,
+    sa.Column("number", RowNumber, primary_key=True),
+    sa.Column("id", sa.Text, nullable=False, unique=True),
+    sa.Column("run_id", sa.Text, sa.ForeignKey("runs.id", ondelete="CASCADE"), nullable=False),
+    sa.Column("origin", sa.Text, nullable=False),
+    sa.Column("job_id", sa.Text),
+    sa.Column("recipe_id", sa.Text, sa.ForeignKey("recipes.id")),
+    sa.Column("created_at", Moment, nullable=False),
+    sa.Column("env", sa.Text),
+    sa.Column("seed", sa.Text),
+    sa.Column("seed_order", sa.Text),
+    sa.Column("checkpoint", sa.BigInteger),
+    sa.Column("return", sa.Double),
+    sa.Column("length", sa.BigInteger),
+    sa.Column("outcome", sa.Text, nullable=False),
+    sa.Column("reason", sa.Text),
+    sa.Column("rule", sa.Text),
+    sa.Column("ended", sa.Text),
+    sa.Column("metrics", Json, nullable=False),
+    sa.Column("params", Json, nullable=False),
+    sa.Column("agents", Json, nullable=False),
+    sa.Column("warnings", Json, nullable=False),
+    sa.Column("error", sa.Text),
+    sa.Column("video_state", sa.Text, nullable=False),
+    sa.Column("video_cause", sa.Text),
+    sa.Column("views", Json, nullable=False),
+    sa.Index(None, "created_at", "number"),
+    sa.Index(None, "run_id", "outcome", "created_at", "number"),
+    sa.Index(None, "run_id", "checkpoint", "seed_order"),
+    sa.Index(None, "job_id"),
+)
+
+traces = sa.Table(
+    "traces",
+    metadata,
+    _episode_key(),
+    sa.Column("data", sa.LargeBinary, nullable=False),
+)
+
+# Metrics and parameters again, where an index can reach them: a filter on JSON reads every row.
+episode_values = sa.Table(
+    "episode_values",
+    metadata,
+    _episode_key(),
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("number", sa.Double),
+    sa.Column("text", sa.Text),
+    sa.Index(None, "name", "number", "episode"),
+    sqlite_with_rowid=False,
+)
+
+# The names in episode_values, for suggestions that need no scan.
+value_names = sa.Table(
+    "value_names",
+    metadata,
+    sa.Column("run_id", sa.Text, sa.ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("name", sa.Text, primary_key=True),
+)
+
+tags = sa.Table(
+    "tags",
+    metadata,
+    _episode_key(),
+    sa.Column("tag", sa.Text, primary_key=True),
+    sa.Index(None, "tag", "episode"),
+    sqlite_with_rowid=False,
+)
+
+workers = sa.Table(
+    "workers",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("host", sa.Text, nullable=False),
+    sa.Column("pid", sa.Integer, nullable=False),
+    sa.Column("slots", sa.Integer, nullable=False),
+    sa.Column("takes_jobs", sa.Boolean, nullable=False),
+    sa.Column("seen_at", sa.Double, nullable=False),
+)
+
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("key", sa.Text, unique=True),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("run_id", sa.Text, sa.ForeignKey("runs.id", ondelete="CASCADE")),
+    sa.Column("spec", Json, nullable=False),
+    sa.Column("python", sa.Text, nullable=False),
+    sa.Column("folder", sa.Text, nullable=False),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("attempt", sa.Integer, nullable=False),
+    sa.Column("total", sa.Integer, nullable=False),
+    sa.Column("notes", Json, nullable=False),
+    sa.Column("error", sa.Text),
+    sa.Column("worker_id", sa.Text, sa.ForeignKey("workers.id", ondelete="SET NULL")),
+    sa.Column("created_at", Moment, nullable=False),
+    sa.Column("started_at", Moment),
+    sa.Column("finished_at", Moment),
+    sa.Index(None, "state"),
+)
+
+
+def seed_order(seed: int) -> str:
+    """Text that sorts as the number does: no integer column holds 128 bits."""
+    return f"{len(str(seed)):02}{seed}"

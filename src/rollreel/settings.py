@@ -1,0 +1,22 @@
+"""Where the library lives, read from the environment."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+
+@dataclass(frozen=True)
+class Settings:
+    # A plain dataclass, because every training script that wraps an environment imports it.
+    home: Path
+    database_url: str | None = None
+    public_url: str | None = None
+
+    @classmethod
+    def from_env(cls) -> Self:
+        return cls(
+            home=Path(os.environ.get("ROLLREEL_HOME") or "rollreel-data").expanduser().resolve(),
+            database_url=os.environ.get("ROLLREEL_DATABASE_URL") or None,
+            public_url=os.environ.get("ROLLREEL_PUBLIC_URL", "").rstrip("/") or None,
+        )

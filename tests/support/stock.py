@@ -1,0 +1,48 @@
+"""Filling a library through its one way in, without running an environment."""
+
+import itertools
+
+import numpy as np
+
+from rollreel.episodes.bundle import BundleWriter
+from rollreel.episodes.episode import Episode, Footage, View
+from rollreel.episodes.ids import new_id
+from rollreel.episodes.trace import Trace
+from rollreel.library.ingest import store_spool
+from rollreel.video import Film
+from tests.support.painted import paint
+
+_clock = itertools.count(1_800_000_000)
+
+
+def episode(**fields):
+    """An episode that is newer than every one made before it."""
+    defaults = {"id": new_id(), "run": "a", "origin": "job", "env": "Painted-v0", "length": 5}
+    return Episode(**defaults | {"created_at": next(_clock)} | fields)
+
+
+def stock(library, episodes, film=False, fps=30):
+    """Store episodes with traces and, if asked, videos painted with their seed and step."""
+    episodes = list(episodes)
+    with library.spool.workspace() as workspace:
+        bundle = BundleWriter(workspace.new_bundle_path())
+        for each in episodes:
+            steps = each.length or 0
+            trace = Trace(rewards=np.ones(steps), actions=np.arange(steps) % 2)
+            bundle.append(each, [trace.to_bytes()])
+            if film:
+                bundle.append(*painted_footage(each, workspace.new_path(".mp4"), fps))
+        bundle.close()
+    store_spool(library)
+    return episodes
+
+
+def painted_footage(each, path, fps=30):
+    film = Film(path, fps)
+    for step in range(each.length + 1):
+        film.add(paint((each.seed or 0) % 65536, step))
+    clip = film.finish()
+    view = View(
+        fps=fps, frames=clip.frames, width=clip.width, height=clip.height, last_step=each.length
+    )
+    return Footage(episode=each.id, views=(view,)), [clip.path, clip.poster]
