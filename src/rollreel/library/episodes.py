@@ -95,6 +95,12 @@ def count_before(library: Library, query: Query, episode_id: str) -> int:
         return connection.scalar(count.where(selection.clause, sa.or_(*earlier))) or 0
 
 
+def check_query(library: Library, query: Query) -> None:
+    """Refuse a query with an unknown field or an unfit value, without running it."""
+    with library.database.read() as connection:
+        Selection(connection, query)
+
+
 def is_selected(library: Library, query: Query, episode_id: str) -> bool:
     with library.database.read() as connection:
         clause = Selection(connection, query).clause & _has_id(episode_id)

@@ -89,6 +89,15 @@ def count_returns(library: Library, query: Query, bins: int = 40) -> list[Bin]:
     return [Bin(low, high, found.get(i, Counts())) for i, (low, high) in enumerate(pairwise(edges))]
 
 
+def list_mixed_fields(library: Library, query: Query) -> set[str]:
+    """Which of run and checkpoint take more than one value in a selection."""
+    columns = {"run": episodes.c.run_id, "checkpoint": sa.func.coalesce(episodes.c.checkpoint, -1)}
+    differ = sa.select(*(sa.func.min(each) != sa.func.max(each) for each in columns.values()))
+    with library.database.read() as connection:
+        row = connection.execute(differ.where(Selection(connection, query).clause)).one()
+    return {field for field, is_mixed in zip(columns, row, strict=True) if is_mixed}
+
+
 def list_value_names(library: Library, query: Query) -> list[str]:
     """The metrics and parameters of the selection's runs."""
     names = sa.select(value_names.c.name).distinct().order_by(value_names.c.name)

@@ -1,0 +1,1 @@
+"""The parts of the gallery: its state, groups, filters and histogram."""

@@ -1,0 +1,95 @@
+"""The filter bar: what is active, and the forms that spare people the syntax."""
+
+from dataclasses import dataclass
+
+from rollreel.app import formats
+from rollreel.app.gallery.state import Parameter, State
+from rollreel.episodes.conditions import Condition
+from rollreel.library.query import FACETS
+from rollreel.library.selection import FIELDS
+
+LABELS = {facet: facet.capitalize() for facet in FACETS} | {"env": "Environment"}
+SORTS = {
+    "-date": "Newest",
+    "date": "Oldest",
+    "-return": "Highest return",
+    "return": "Lowest return",
+    "-length": "Longest",
+    "length": "Shortest",
+    "-checkpoint": "Latest checkpoint",
+    "checkpoint": "Earliest checkpoint",
+    "seed": "Seed",
+}
+SIGNS = {"<": "<", "<=": "≤", "=": "=", "!=": "≠", ">=": "≥", ">": ">"}
+_FORM_FIELDS = ("field", "op", "value")
+
+
+@dataclass(frozen=True)
+class Chip:
+    field: str
+    text: str
+    removed: State
+
+
+def list_chips(state: State) -> list[Chip]:
+    chips = [
+        Chip(LABELS[facet].lower(), formats.facet_value(value, facet), _less(state, facet, value))
+        for facet in FACETS
+        for value in getattr(state.query, facet)
+    ]
+    return chips + [
+        Chip(each.field, f"{SIGNS[each.op]} {_shown(each.value)}", state.without([each]))
+        for each in state.query.where
+    ]
+
+
+class Bounds:
+    """The conditions that a form edits: the first for each of its fields and operators."""
+
+    def __init__(self, state: State, fields: tuple[str, ...], ops: tuple[str, ...]) -> None:
+        self._edited = {
+            (each.field, each.op): each
+            for each in reversed(state.query.where)
+            if each.field in fields and each.op in ops and _fits_its_input(each)
+        }
+        self.rest = state.without(self._edited.values())
+
+    def value(self, field: str, op: str) -> str:
+        condition = self._edited.get((field, op))
+        return condition.value or "" if condition else ""
+
+
+def fold_form(parameters: list[Parameter]) -> list[Parameter]:
+    """A form's `field`, `op` and `value` triples as `where` parameters, less the empty ones."""
+    columns = [[value for name, value in parameters if name == each] for each in _FORM_FIELDS]
+    conditions = [
+        ("where", str(Condition(field, op, value.strip())))
+        for field, op, value in zip(*columns, strict=False)
+        if value.strip()
+    ]
+    return [each for each in parameters if each[0] not in _FORM_FIELDS and each[1]] + conditions
+
+
+def value_field(name: str) -> str:
+    """How a query names a metric or parameter, which may be called like a built-in field."""
+    is_taken = name in FIELDS or name == "tag" or name.startswith("-")
+    return f"metrics.{name}" if is_taken else name
+
+
+def sort_label(sort: str) -> str:
+    if sort in SORTS:
+        return SORTS[sort].lower()
+    return f"highest {sort[1:]}" if sort.startswith("-") else f"lowest {sort}"
+
+
+def _fits_its_input(condition: Condition) -> bool:
+    """A date picker would silently drop a value that has a time of day."""
+    return condition.field != "date" or len(condition.value or "") == len("2026-12-25")
+
+
+def _less(state: State, facet: str, value: str) -> State:
+    return state.select(**{facet: tuple(v for v in getattr(state.query, facet) if v != value)})
+
+
+def _shown(value: str | None) -> str:
+    return "null" if value is None else value or '""'

@@ -1,0 +1,122 @@
+"""The gallery's groups, each showing one page of its episodes."""
+
+import contextlib
+from collections import Counter
+from dataclasses import dataclass
+
+from rollreel import limits
+from rollreel.analysis.rates import Counts
+from rollreel.app.gallery.state import State
+from rollreel.episodes.episode import RESULTS
+from rollreel.errors import NotFoundError
+from rollreel.library.episodes import count_before, find_page, get_episode
+from rollreel.library.library import Library
+from rollreel.library.query import Query
+from rollreel.library.records import EpisodeRecord
+from rollreel.library.totals import Group, count_groups
+
+GROUPS_PER_PAGE = 12
+REASONS_SHOWN = 4
+METRICS_SHOWN = 6
+
+
+@dataclass(frozen=True)
+class Shelf:
+    group: Group
+    episodes: list[EpisodeRecord]
+    skipped: int
+    reasons: list[Group]
+    previous: State | None
+    next: State | None
+
+
+@dataclass(frozen=True)
+class Shelves:
+    shelves: list[Shelf]
+    previous: State | None
+    next: State | None
+
+    @property
+    def metrics(self) -> list[str]:
+        """The commonest, which a table gives a column each."""
+        shown = (episode for shelf in self.shelves for episode in shelf.episodes)
+        names = Counter(name for episode in shown for name in episode.metrics)
+        return [name for name, _ in names.most_common(METRICS_SHOWN)]
+
+
+def load_shelves(library: Library, state: State, counts: Counts) -> Shelves:
+    per_page = min(GROUPS_PER_PAGE, max(3, limits.MAX_PAGE_SIZE // (state.query.limit or 1)))
+    groups = _groups(library, state, counts, per_page)
+    size = state.query.limit or _usual_size(state, len(groups))
+    cursors = _cursors_by_group(library, state)
+    return Shelves(
+        [_shelf(library, state, group, size, cursors) for group in groups[:per_page]],
+        state.replace(page=state.page - 1, cursors=()) if state.page > 1 else None,
+        state.replace(page=state.page + 1, cursors=()) if len(groups) > per_page else None,
+    )
+
+
+def group_of(episode: EpisodeRecord, query: Query) -> object:
+    return None if query.group == "none" else getattr(episode, query.group)
+
+
+def within_group(query: Query, value: object) -> Query:
+    return query if query.group == "none" else query.narrowed(query.group, value)
+
+
+def _groups(library: Library, state: State, counts: Counts, per_page: int) -> list[Group]:
+    """This page's groups, and one more if there is a next page."""
+    offset = (state.page - 1) * per_page
+    match state.query.group:
+        case "none":
+            groups = [Group(None, counts)]
+        case "outcome":
+            groups = [Group(each, Counts(**{each: getattr(counts, each)})) for each in RESULTS]
+        case field:
+            return count_groups(library, state.query, field, per_page + 1, offset)
+    return [group for group in groups if group.counts.total][offset:]
+
+
+def _usual_size(state: State, groups: int) -> int:
+    """Multiples of the grid's column counts, so that the last row is full."""
+    if groups == 1:
+        return 48 if state.layout == "table" else 24
+    return 12 if groups <= 3 else 6
+
+
+def _cursors_by_group(library: Library, state: State) -> dict[object, str]:
+    """A cursor is an episode, and that episode's group is the one that it pages."""
+    cursors = {}
+    for cursor in state.cursors:
+        with contextlib.suppress(NotFoundError):
+            cursors[group_of(get_episode(library, cursor), state.query)] = cursor
+    return cursors
+
+
+def _shelf(
+    library: Library, state: State, group: Group, size: int, cursors: dict[object, str]
+) -> Shelf:
+    def turned_to(cursor: str | None) -> State:
+        turned = {**cursors, group.value: cursor}
+        return state.replace(cursors=tuple(filter(None, turned.values())))
+
+    query = within_group(state.query, group.value).replace(limit=size)
+    page = find_page(library, query.replace(cursor=cursors.get(group.value)))
+    if not page.episodes:  # the cursor was the last episode
+        page = find_page(library, query)
+    is_paged = page.episodes and group.value in cursors
+    skipped = count_before(library, query, page.episodes[0].id) if is_paged else 0
+    return Shelf(
+        group,
+        page.episodes,
+        skipped,
+        count_groups(library, query, "reason", REASONS_SHOWN) if query.group == "outcome" else [],
+        turned_to(_cursor_before(library, query, page.episodes[0], size)) if skipped else None,
+        turned_to(page.next) if page.next else None,
+    )
+
+
+def _cursor_before(library: Library, query: Query, first: EpisodeRecord, size: int) -> str | None:
+    """The cursor of the page that ends just before `first`; None for the first page."""
+    page = find_page(library, query.replace(cursor=first.id, limit=size + 1), backwards=True)
+    return page.episodes[size].id if len(page.episodes) > size else None

@@ -1,0 +1,73 @@
+"""What keeps other sites away from a server that trusts whoever reaches it."""
+
+import contextlib
+import ipaddress
+import re
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; media-src 'self'; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+HEADERS = {
+    "Content-Security-Policy": POLICY,
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+}
+SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
+_HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9._-]+))(?::[0-9]{1,5})?")
+
+
+class Guard:
+    """Refuses foreign Host headers (DNS rebinding) and cross-site writes, and adds HEADERS."""
+
+    def __init__(self, app: ASGIApp, public_url: str | None) -> None:
+        self.app = app
+        self.public = urlsplit(public_url or "")
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in HEADERS.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        refusal = self._refusal(scope) if scope["type"] == "http" else None
+        await (refusal or self.app)(scope, receive, send_with_headers)
+
+    def _refusal(self, scope: Scope) -> JSONResponse | None:
+        headers = Headers(scope=scope)
+        if not self._is_own_host(host := headers.get("host", "").lower()):
+            detail = (
+                f"This server does not answer to the name {host[:100]!r}. "
+                "Open it as localhost, or set ROLLREEL_PUBLIC_URL to the address that you use."
+            )
+            return JSONResponse({"detail": detail}, 400)
+        if scope["method"] not in SAFE_METHODS and self._is_cross_site(headers):
+            return JSONResponse({"detail": "Another site's page cannot change this library."}, 403)
+        return None
+
+    def _is_own_host(self, host: str) -> bool:
+        if not (match := _HOST.fullmatch(host)):
+            return False
+        name = match[1] or match[2]
+        return name == self.public.hostname or _is_loopback(name)
+
+    def _is_cross_site(self, headers: Headers) -> bool:
+        if site := headers.get("sec-fetch-site"):
+            return site not in ("same-origin", "none")
+        # Browsers send only Origin on plain http. Programs send neither.
+        own = (headers["host"], self.public.netloc or headers["host"])
+        origin = headers.get("origin")
+        return origin is not None and origin.partition("://")[2] not in own
+
+
+def _is_loopback(name: str) -> bool:
+    with contextlib.suppress(ValueError):
+        return ipaddress.ip_address(name).is_loopback
+    return name == "localhost" or name.endswith(".localhost")

@@ -1,0 +1,66 @@
+"""The player."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Annotated
+
+import fastapi
+from fastapi import APIRouter, Request
+from starlette.responses import Response
+
+from rollreel.app.gallery.shelves import group_of, within_group
+from rollreel.app.gallery.state import read_state
+from rollreel.app.inputs import TheLibrary
+from rollreel.app.templating import render
+from rollreel.library.episodes import count_before, find_page, get_episode, is_selected
+from rollreel.library.library import Library
+from rollreel.library.query import Query
+from rollreel.library.records import EpisodeRecord
+from rollreel.library.totals import count_outcomes
+
+router = APIRouter()
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where an episode stands in its group of the selection."""
+
+    number: int
+    total: int
+    previous: EpisodeRecord | None
+    next: EpisodeRecord | None
+
+
+@router.api_route("/e/{id}", methods=["GET", "HEAD"])
+def episode(
+    request: Request,
+    library: TheLibrary,
+    id: str,
+    step: Annotated[int | None, fastapi.Query(ge=0)] = None,
+) -> Response:
+    record = get_episode(library, id)
+    # A cited link must open whatever was added to it, so mistakes in the selection are let go.
+    state, _ = read_state(
+        library, [p for p in request.query_params.multi_items() if p[0] != "step"]
+    )
+    return render(
+        request,
+        "episode/page.html",
+        episode=record,
+        view=dataclasses.asdict(record.video),
+        step=step,
+        state=state,
+        place=_place(library, state.query, record),
+    )
+
+
+def _place(library: Library, query: Query, record: EpisodeRecord) -> Place | None:
+    if not is_selected(library, query, record.id):
+        return None
+    query = within_group(query, group_of(record, query)).replace(cursor=record.id, limit=1)
+    previous, following = (
+        next(iter(find_page(library, query, backwards=backwards).episodes), None)
+        for backwards in (True, False)
+    )
+    number = count_before(library, query, record.id) + 1
+    return Place(number, count_outcomes(library, query).total, previous, following)

@@ -1,0 +1,57 @@
+"""Errors as responses: JSON for programs, a page for people."""
+
+from dataclasses import dataclass
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse, Response
+
+from rollreel.app.templating import render
+from rollreel.errors import NotFoundError, RollreelError, StorageError
+
+
+@dataclass(frozen=True)
+class Problem:
+    detail: str
+
+
+RESPONSES: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": Problem, "description": "400 for malformed input, 404 for what is not there"},
+    503: {"model": Problem, "description": "The database or the disk cannot be used"},
+}
+
+
+def install(app: FastAPI) -> None:
+    for kind in RollreelError, HTTPException, RequestValidationError:
+        app.add_exception_handler(kind, _respond)
+
+
+def _respond(request: Request, error: Exception) -> Response:
+    status, detail = _explain(error)
+    path = request.scope["path"].removeprefix(request.scope.get("root_path", ""))
+    response: Response
+    if path.startswith(("/api/", "/healthz")):
+        response = JSONResponse({"detail": detail}, status)
+    else:
+        response = render(request, "problem.html", status, status=HTTPStatus(status), detail=detail)
+    response.headers.update(getattr(error, "headers", None) or {})
+    return response
+
+
+def _explain(error: Exception) -> tuple[int, str]:
+    match error:
+        case HTTPException(status_code=404):
+            return 404, "There is nothing at this address."
+        case HTTPException():
+            return error.status_code, error.detail
+        case RequestValidationError():
+            first = error.errors()[0]
+            return 400, f"Cannot read {first['loc'][-1]}: {first['msg']}."
+        case NotFoundError():
+            return 404, str(error)
+        case StorageError():
+            return 503, str(error)
+    return 400, str(error)

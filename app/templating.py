@@ -1,0 +1,34 @@
+"""Jinja, set up so that users' text stays text."""
+
+import shlex
+from pathlib import Path
+
+import jinja2
+from fastapi import Request
+from starlette.responses import HTMLResponse
+
+from rollreel.app import formats
+from rollreel.app.links import Links
+
+_templates = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters.update(
+    number=formats.number,
+    checkpoint=formats.checkpoint,
+    percent=formats.percent,
+    moment=formats.moment,
+    counted=formats.counted,
+    plain=formats.plain,
+    facet_value=formats.facet_value,
+    shell=shlex.quote,
+)
+
+
+def render(request: Request, name: str, code: int = 200, /, **context: object) -> HTMLResponse:
+    page = _templates.get_template(name).render(context, url=Links(request))
+    return HTMLResponse(page, code)

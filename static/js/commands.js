@@ -1,0 +1,61 @@
+// Runs a page's commands from keys and from `data-command` buttons, and draws the "?" sheet.
+
+// A page has those rows whose command it offers.
+const SHORTCUTS = [
+  ["filter", ["/"], "Type a filter"],
+  ["play", ["Space"], "Play or pause"],
+  ["back", ["←", ","], "One frame back"],
+  ["forward", ["→", "."], "One frame forward"],
+  ["farBack", ["Shift ←"], "Ten frames back"],
+  ["farForward", ["Shift →"], "Ten frames forward"],
+  ["start", ["Home"], "First step"],
+  ["end", ["End"], "Last step"],
+  ["slower", ["<"], "Slower"],
+  ["faster", [">"], "Faster"],
+  ["loop", ["l"], "Loop"],
+  ["fullscreen", ["f"], "Full screen"],
+  ["copy", ["c"], "Copy a link to this step"],
+  ["download", ["d"], "Download the video"],
+  ["next", ["j"], "Next episode"],
+  ["previous", ["k"], "Previous episode"],
+  ["gallery", ["g"], "Back to the gallery"],
+  ["help", ["?"], "These shortcuts"],
+];
+const KEY_NAMES = { " ": "Space", ArrowLeft: "←", ArrowRight: "→" };
+
+export function installCommands(pageCommands) {
+  const sheet = document.getElementById("shortcuts");
+  const commands = { ...pageCommands, help: () => sheet.showModal() };
+  const rows = SHORTCUTS.filter(([command]) => command in commands);
+  sheet.querySelector("dl").append(...rows.flatMap(drawRow));
+  document.addEventListener("click", ({ target }) => {
+    commands[target.closest("[data-command]")?.dataset.command]?.();
+  });
+  document.addEventListener("keydown", (event) => {
+    const row = rows.find(([, keys]) => keys.includes(keyName(event)));
+    if (!row || sheet.open || isForTheBrowser(event)) return;
+    event.preventDefault();
+    commands[row[0]]();
+  });
+}
+
+function keyName({ key, shiftKey }) {
+  const name = KEY_NAMES[key] ?? key;
+  return shiftKey && key.startsWith("Arrow") ? `Shift ${name}` : name;
+}
+
+function isForTheBrowser({ target, key, ctrlKey, metaKey, altKey }) {
+  const isTyping = target.matches("textarea, input:not([type=range], [type=checkbox])");
+  const isPressing = key === " " && target.matches("button, summary, select");
+  return ctrlKey || metaKey || altKey || isTyping || isPressing;
+}
+
+function drawRow([, keys, label]) {
+  const term = element("dt");
+  term.append(...keys.map((key) => element("kbd", key)));
+  return [term, element("dd", label)];
+}
+
+function element(tag, textContent = "") {
+  return Object.assign(document.createElement(tag), { textContent });
+}

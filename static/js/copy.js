@@ -1,0 +1,37 @@
+// Copies the episode's link, also on plain http, where there is no navigator.clipboard.
+
+export async function copyLink(parameters = {}) {
+  const button = document.getElementById("copy");
+  const link = new URL(button.dataset.link, location);
+  link.search = new URLSearchParams(parameters);
+  if (!(await copyText(link.href))) {
+    prompt("Copy this link:", link.href);
+    return;
+  }
+  const label = button.querySelector("span");
+  label.textContent = "Copied";
+  setTimeout(() => (label.textContent = "Copy link"), 1500);
+}
+
+async function copyText(text) {
+  try {
+    await navigator.clipboard.writeText(text);
+    return true;
+  } catch {
+    return copyBySelection(text);
+  }
+}
+
+function copyBySelection(text) {
+  const focused = document.activeElement;
+  const field = Object.assign(document.createElement("textarea"), { value: text, readOnly: true });
+  field.className = "unseen";
+  // In full screen, only what lies inside that element can be selected.
+  (document.fullscreenElement ?? document.body).prepend(field);
+  field.focus({ preventScroll: true });
+  field.select();
+  const copied = document.execCommand("copy");
+  field.remove();
+  focused?.focus({ preventScroll: true });
+  return copied;
+}

@@ -1,0 +1,12 @@
+// The gallery's page.
+import { installCommands } from "./commands.js";
+import { installHistogram } from "./histogram.js";
+import { installMenus } from "./menus.js";
+import { installNews } from "./news.js";
+import { installPreviews } from "./preview.js";
+
+installMenus();
+installHistogram();
+installPreviews();
+installNews();
+installCommands({ filter: () => document.getElementById("where").focus() });

@@ -1,0 +1,58 @@
+// At step k: the action chosen there, the reward that led there, and the return so far.
+
+const MISSING = "–";
+const MOST_VALUES = 32;
+
+export async function installReadout(clock, panel) {
+  try {
+    const trace = await load(panel.dataset.trace);
+    const returns = runningTotals(trace.rewards);
+    const [action, reward, total] = panel.querySelectorAll("[data-shows]");
+    const draw = () => {
+      drawAction(action, trace.actions[clock.step]);
+      reward.textContent = format(trace.rewards[clock.step - 1]);
+      total.textContent = format(returns[clock.step]);
+    };
+    clock.addEventListener("change", draw);
+    draw();
+  } catch (error) {
+    Object.assign(panel.querySelector("p"), { textContent: error.message, hidden: false });
+  }
+}
+
+async function load(address) {
+  const response = await fetch(address);
+  const body = await response.json();
+  if (!response.ok) throw new Error(body.detail);
+  return body;
+}
+
+// After a reward that is not a number, the total is not one either.
+function runningTotals(rewards) {
+  let total = 0;
+  return [0, ...rewards.map((reward) => (total += reward ?? NaN))];
+}
+
+function drawAction(element, action) {
+  const values = Array.isArray(action) ? action.flat(Infinity) : [action];
+  const texts = values.slice(0, MOST_VALUES).map(format);
+  if (values.length > MOST_VALUES) texts[MOST_VALUES - 1] = "…";
+  element.classList.toggle("long", values.length > 1);
+  element.replaceChildren(
+    ...texts.map((textContent) => Object.assign(document.createElement("span"), { textContent })),
+  );
+}
+
+function format(value) {
+  if (value === null || value === undefined || Number.isNaN(value)) return MISSING;
+  if (typeof value === "string") return value;
+  if (typeof value !== "number") return JSON.stringify(value, rounded);
+  if (Number.isInteger(value)) return String(value).replace("-", "−");
+  const isTiny = Math.abs(value) < 0.001;
+  const text = isTiny ? value.toExponential(1) : value.toFixed(Math.abs(value) < 1 ? 3 : 2);
+  return text.replaceAll("-", "−");
+}
+
+function rounded(_, value) {
+  return typeof value === "number" && !Number.isInteger(value) ? +value.toPrecision(3) : value;
+}
