@@ -22,11 +22,17 @@ class StorageError(RollreelError):
     """The database or the disk cannot be used."""
 
 
+def nearest(word: str, known: Iterable[str]) -> str | None:
+    by_lower_case = {each.lower(): each for each in known}
+    matches = difflib.get_close_matches(word.lower()[:200], by_lower_case, n=1)
+    return by_lower_case[matches[0]] if matches else None
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known word, or lists them when none is near."""
     known = sorted(known)
-    if nearest := difflib.get_close_matches(word.lower(), known, n=1):
-        return f"Did you mean {nearest[0]!r}?"
+    if near := nearest(word, known):
+        return f"Did you mean {near!r}?"
     return f"Choose from: {', '.join(known[:30])}." if known else "There are none yet."
 
 
@@ -40,3 +46,8 @@ def disk_errors(folder: Path) -> Iterator[None]:
             f"Cannot write to {folder}: {error.strerror or error}. "
             "Free some space, fix its permissions, or set ROLLREEL_HOME to another folder."
         ) from error
+
+
+def describe(error: BaseException) -> str:
+    """One line about any error."""
+    return str(error) if isinstance(error, RollreelError) else f"{type(error).__name__}: {error}"

@@ -1,4 +1,4 @@
-"""Success rates."""
+"""Success rates and spreads."""
 
 import math
 from dataclasses import dataclass
@@ -33,3 +33,11 @@ class Counts:
         centre = (self.success + _Z**2 / 2) / (n + _Z**2)
         margin = _Z * math.sqrt(self.success * self.failure / n + _Z**2 / 4) / (n + _Z**2)
         return centre - margin if self.success else 0.0, centre + margin if self.failure else 1.0
+
+
+@dataclass(frozen=True)
+class Spread:
+    """A mean, and the standard deviation of the values around it."""
+
+    mean: float
+    std: float

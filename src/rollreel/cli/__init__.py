@@ -1,0 +1,52 @@
+"""The command line. Commands import what they need when they run, so that each starts quickly."""
+
+import importlib.metadata
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from rollreel.cli import demo, doctor, episodes, record, serve
+from rollreel.cli.output import say
+from rollreel.errors import RollreelError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    demo.demo,
+    record.record,
+    serve.serve,
+    serve.worker,
+    episodes.episodes,
+    doctor.doctor,
+):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print("rollreel", importlib.metadata.version("rollreel"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_show_version)
+    ] = False,
+) -> None:
+    """Record the episodes of reinforcement-learning agents, and watch how they fail."""
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s")
+    try:
+        app(prog_name="rollreel")
+    except RollreelError as error:
+        say(f"Error: {error}", style="red")
+        sys.exit(1)

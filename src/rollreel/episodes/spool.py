@@ -13,6 +13,7 @@ from pathlib import Path
 from rollreel.episodes.ids import new_id
 
 _BUNDLE = ".bundle"
+_DAMAGED = ".damaged"
 _LOCK = ".lock"
 
 
@@ -26,9 +27,12 @@ class Spool:
             _clear_if_abandoned(lock_path)
         return sorted(self.folder.glob(f"*{_BUNDLE}"))
 
+    def damaged(self) -> list[Path]:
+        return sorted(self.folder.glob(f"*{_DAMAGED}"))
+
     def set_aside(self, bundle: Path) -> Path:
         """Keep a bundle that cannot be stored, out of the way of the others."""
-        return bundle.replace(bundle.with_suffix(".damaged"))
+        return bundle.replace(bundle.with_suffix(_DAMAGED))
 
     @contextlib.contextmanager
     def workspace(self) -> Iterator["Workspace"]:

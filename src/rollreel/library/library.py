@@ -3,7 +3,7 @@
 from typing import Self
 
 from rollreel.episodes.spool import Spool
-from rollreel.errors import disk_errors
+from rollreel.errors import NotFoundError, disk_errors
 from rollreel.library.database import Database, database_url
 from rollreel.library.media import Media
 from rollreel.library.schema import migrate
@@ -21,6 +21,17 @@ class Library:
         with disk_errors(settings.home):
             settings.home.mkdir(parents=True, exist_ok=True)
         migrate(self.database)
+
+    @classmethod
+    def existing(cls, settings: Settings | None = None) -> Self:
+        """For reading, where a new, empty library would only hide a wrong folder."""
+        settings = settings or Settings.from_env()
+        if not settings.database_url and not settings.home.is_dir():
+            raise NotFoundError(
+                f"There is no library at {settings.home}. Go to the folder where you recorded, "
+                "or set ROLLREEL_HOME."
+            )
+        return cls(settings)
 
     def close(self) -> None:
         self.database.engine.dispose()

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from rollreel.analysis.rates import Counts
 from rollreel.episodes.ids import new_id
+from rollreel.errors import NotFoundError, suggest
 from rollreel.library.library import Library
 from rollreel.library.tables import episodes, runs
 from rollreel.library.totals import COUNTS, IS_USUAL_RETURN
@@ -59,6 +60,14 @@ def list_runs(library: Library) -> list[RunSummary]:
         for id, name, filmed, checkpoints, mean, created, last, *counts in rows
     ]
     return sorted(summaries, key=lambda run: run.updated_at, reverse=True)
+
+
+def check_runs_exist(library: Library, names: Iterable[str]) -> None:
+    with library.database.read() as connection:
+        known = set(connection.scalars(sa.select(runs.c.name)))
+    for name in names:
+        if name not in known:
+            raise NotFoundError(f"There is no run {name[:60]!r}. {suggest(name, known)}")
 
 
 def ensure_runs(

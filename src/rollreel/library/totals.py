@@ -38,8 +38,8 @@ class Bin:
 def count_outcomes(library: Library, query: Query) -> Counts:
     with library.database.read() as connection:
         clause = Selection(connection, query).clause
-        success, failure, unknown = connection.execute(sa.select(*COUNTS).where(clause)).one()
-    return Counts(success, failure, unknown)
+        counts = list(connection.execute(sa.select(*COUNTS).where(clause)).one())
+    return Counts(*counts)
 
 
 def count_groups(

@@ -1,0 +1,1 @@
+"""Turning steps and frames into bundles, in the process that produces them."""

@@ -1,0 +1,3 @@
+from rollreel.cli import main
+
+main()

@@ -1,0 +1,112 @@
+"""The doctor's checks. Each returns what it found, or raises with the cause and the cure."""
+
+import contextlib
+import importlib.util
+import shutil
+import sqlite3
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import psutil
+
+from rollreel.episodes.spool import Spool
+from rollreel.errors import StorageError, disk_errors
+from rollreel.library.library import Library
+from rollreel.library.query import Query
+from rollreel.library.totals import count_outcomes
+from rollreel.settings import Settings
+from rollreel.video import find_ffmpeg
+
+_LOW_DISK = 100 << 20
+_NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "fuse.sshfs")
+_WRITE_LOCK = "import sqlite3, sys; sqlite3.connect(sys.argv[1], 0).execute('BEGIN IMMEDIATE')"
+_SQLITE_CURE = "Set ROLLREEL_HOME to a local disk, or use Postgres with ROLLREEL_DATABASE_URL."
+
+
+def check_folder(settings: Settings) -> str:
+    with disk_errors(settings.home):
+        settings.home.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=settings.home, buffering=0) as probe:
+            probe.write(b"rollreel")
+    free = shutil.disk_usage(settings.home).free
+    if free < _LOW_DISK:
+        raise StorageError(f"{settings.home} has only {free >> 20} MB free. Free some space.")
+    return f"{settings.home} is writable, with {free / 1e9:,.1f} GB free"
+
+
+def check_locks(settings: Settings) -> str:
+    if settings.database_url:
+        return "not needed with Postgres"
+    if (kind := _file_system(settings.home)).startswith(_NETWORK_FILE_SYSTEMS):
+        raise StorageError(f"SQLite cannot lock safely on {kind}. {_SQLITE_CURE}")
+    with disk_errors(settings.home), tempfile.TemporaryDirectory(dir=settings.home) as folder:
+        if not _locks_exclude(Path(folder) / "probe.db"):
+            raise StorageError(f"SQLite cannot lock files in {settings.home}. {_SQLITE_CURE}")
+    return "SQLite's locks keep a second writer out"
+
+
+def check_database(settings: Settings) -> str:
+    with Library(settings) as library:
+        return f"{library.database} holds {count_outcomes(library, Query()).total:,} episodes"
+
+
+def check_spool(settings: Settings) -> str:
+    spool = Spool(settings.home)
+    if damaged := spool.damaged():
+        raise StorageError(
+            f"{damaged[0]} is damaged; what could be read of it is stored. Delete it."
+        )
+    return f"{len(spool.waiting())} bundles wait to be stored"
+
+
+def check_ffmpeg(settings: Settings) -> str:
+    return f"{find_ffmpeg()} encodes H.264"
+
+
+def check_rendering(settings: Settings) -> str:
+    from rollreel.rollout.spec import JobSpec
+    from rollreel.worker.foreground import Foreground
+
+    drawn = []
+    for module, env in ("pygame", "CartPole"), ("Box2D", "LunarLander"), ("mujoco", "Hopper"):
+        if module == "pygame" or importlib.util.find_spec(module):
+            with (
+                tempfile.TemporaryDirectory() as home,
+                Library(Settings(Path(home))) as scratch,
+                Foreground(scratch, 1) as foreground,
+            ):
+                foreground.check(JobSpec(env=env, run="doctor"))
+            drawn.append(env)
+    return f"drew {', '.join(drawn)}"
+
+
+CHECKS = {
+    "folder": check_folder,
+    "locks": check_locks,
+    "database": check_database,
+    "spool": check_spool,
+    "ffmpeg": check_ffmpeg,
+    "rendering": check_rendering,
+}
+
+
+def _locks_exclude(path: Path) -> bool:
+    try:
+        with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as first:
+            is_wal = first.execute("PRAGMA journal_mode = WAL").fetchone() == ("wal",)
+            first.execute("BEGIN IMMEDIATE")
+            second = subprocess.run(
+                [sys.executable, "-I", "-c", _WRITE_LOCK, path], capture_output=True
+            )
+    except sqlite3.Error:
+        return False
+    return is_wal and b"locked" in second.stderr
+
+
+def _file_system(folder: Path) -> str:
+    mounts = [
+        each for each in psutil.disk_partitions(all=True) if folder.is_relative_to(each.mountpoint)
+    ]
+    return max(reversed(mounts), key=lambda each: len(each.mountpoint)).fstype if mounts else ""

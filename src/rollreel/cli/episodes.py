@@ -1,0 +1,74 @@
+"""`rollreel episodes`."""
+
+import enum
+import itertools
+import sys
+from typing import Annotated
+
+from typer import Option
+
+from rollreel.cli.output import outcome_text, say, show_table
+
+_TABLE_ROWS = 50
+
+
+class Format(enum.StrEnum):
+    table = "table"
+    json = "json"
+    csv = "csv"
+
+
+def episodes(
+    run: Annotated[list[str] | None, Option(help="Only this run. Repeatable.")] = None,
+    outcome: Annotated[list[str] | None, Option(help="success, failure or unknown.")] = None,
+    where: Annotated[
+        list[str] | None, Option(help="A condition: 'return<100'. Repeatable.")
+    ] = None,
+    sort: Annotated[str, Option(help="A field or metric; -return is the highest first.")] = "-date",
+    limit: Annotated[int | None, Option(min=0, help="By default all; 50 in a table.")] = None,
+    format: Annotated[Format, Option(help="How to print them.")] = Format.table,
+) -> None:
+    """List episodes."""
+    from rollreel.library.episodes import find_all
+    from rollreel.library.export import as_csv_text, as_json_text
+    from rollreel.library.library import Library
+    from rollreel.library.query import Query
+    from rollreel.library.runs import check_runs_exist
+    from rollreel.library.totals import count_outcomes, list_value_names
+
+    query = Query.of(run=run, outcome=outcome, where=where, sort=sort)
+    with Library.existing() as library:
+        check_runs_exist(library, query.run)
+        total = count_outcomes(library, query).total
+        limit = _TABLE_ROWS if limit is None and format is Format.table else limit
+        found = itertools.islice(find_all(library, query), limit)
+        if format is Format.json:
+            sys.stdout.writelines(as_json_text(found))
+        elif format is Format.csv:
+            sys.stdout.writelines(as_csv_text(found, list_value_names(library, query)))
+        else:
+            rows = [
+                (
+                    e.id,
+                    e.run,
+                    e.checkpoint,
+                    e.seed,
+                    e.return_,
+                    e.length,
+                    outcome_text(e.outcome),
+                    e.reason,
+                )
+                for e in found
+            ]
+            headers = (
+                "id",
+                "run",
+                "checkpoint>",
+                "seed>",
+                "return>",
+                "length>",
+                "outcome",
+                "reason",
+            )
+            show_table(headers, rows)
+            say(f"{len(rows):,} of {total:,} episodes", style="dim")

@@ -1,0 +1,57 @@
+"""Results go to stdout, and everything else to stderr. Users' text stays text."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+stdout = Console(highlight=False, markup=False, emoji=False)
+stderr = Console(highlight=False, markup=False, emoji=False, stderr=True)
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_OUTCOMES = {"success": ("✓", "green"), "failure": ("✕", "red"), "unknown": ("?", "dim")}
+
+
+def say(message: str, style: str = "") -> None:
+    stderr.print(plain(message, style), soft_wrap=True)
+
+
+def show(result: str) -> None:
+    stdout.print(plain(result), soft_wrap=True)
+
+
+def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A header that ends in `>` is aligned right."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for header in headers:
+        side = "right" if header.endswith(">") else "left"
+        table.add_column(header.removesuffix(">"), justify=side, overflow="fold")  # type: ignore[arg-type]
+    for row in rows:
+        table.add_row(*(cell if isinstance(cell, Text) else plain(_spell(cell)) for cell in row))
+    # Nothing is folded on the way to a file or a pipe.
+    (stdout if stdout.is_terminal else Console(width=10_000)).print(table)
+
+
+def plain(text: str, style: str = "") -> Text:
+    """Without the control characters that would let a name steer the terminal."""
+    return Text(_CONTROLS.sub("\ufffd", text), style)
+
+
+def outcome_text(outcome: str) -> Text:
+    symbol, style = _OUTCOMES[outcome]
+    return Text(f"{symbol} {outcome}", style)
+
+
+def number(value: float) -> str:
+    return f"{value:,.1f}" if 10 <= abs(value) < 1e9 else f"{value:.3g}"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _spell(cell: object) -> str:
+    return "–" if cell is None else number(cell) if isinstance(cell, float) else str(cell)

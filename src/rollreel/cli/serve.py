@@ -1,0 +1,42 @@
+"""`rollreel serve` and `rollreel worker`."""
+
+import signal
+import threading
+from typing import Annotated
+
+from typer import Option
+
+from rollreel.cli.output import say
+
+Port = Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")]
+
+
+def serve(
+    host: Annotated[str, Option(help="A loopback address.")] = "127.0.0.1",
+    port: Port = 8000,
+    no_worker: Annotated[bool, Option("--no-worker", help="Leave jobs to other workers.")] = False,
+) -> None:
+    """Serve the gallery, with a worker for queued jobs."""
+    from rollreel.cli.server import listen, run_server
+    from rollreel.library.library import Library
+
+    with listen(host, port) as listener, Library() as library:
+        run_server(library, listener, with_worker=not no_worker)
+
+
+def worker(
+    jobs: Annotated[
+        int | None, Option(min=1, max=1024, help="Processes. By default one a core.")
+    ] = None,
+) -> None:
+    """Run queued jobs until stopped."""
+    from rollreel.library.library import Library
+    from rollreel.worker.crew import usable_cores
+    from rollreel.worker.service import Worker
+
+    stop = threading.Event()
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, lambda *_: stop.set())
+    with Library() as library:
+        say(f"Working on the jobs in {library.database}. Ctrl-C stops.")
+        Worker(library, jobs or usable_cores(), stop).run()

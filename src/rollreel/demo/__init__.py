@@ -1,0 +1,1 @@
+"""The demo: real policies, and the jobs that record them."""

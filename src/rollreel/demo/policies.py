@@ -1,0 +1,59 @@
+"""The demo's policies: one that it trains, and one that needs no training."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import NDArray
+
+from rollreel.recording.tape import Env
+from rollreel.rollout.policies import Actor, Decision
+
+Weights = NDArray[np.float64]
+
+
+def train_cartpole(generations: int) -> Iterator[tuple[int, Weights]]:
+    """The cross-entropy method on a linear policy. Yields the steps so far and the weights."""
+    env, random = gym.make("CartPole-v1"), np.random.default_rng(2)
+    mean, spread, steps = np.zeros(5), np.ones(5), 0
+    for _ in range(generations):
+        population = random.normal(mean, spread, (24, 5))
+        lengths = [_survive(env, each, int(random.integers(1000, 10**6))) for each in population]
+        elite = population[np.argsort(lengths, kind="stable")[-6:]]
+        mean, spread, steps = elite.mean(axis=0), elite.std(axis=0) + 0.05, steps + sum(lengths)
+        yield steps, mean
+
+
+def load_cartpole(path: str, env: Env) -> Actor:
+    weights = np.array(json.loads(Path(path).read_text()))
+
+    def act(observation: Any) -> Decision:
+        preference = _preference(weights, observation)
+        return Decision(int(preference > 0), preference=preference)
+
+    return act
+
+
+def land(observation: Any) -> int:
+    """Gymnasium's own heuristic, which knows nothing of wind."""
+    from gymnasium.envs.box2d.lunar_lander import heuristic
+
+    lander = SimpleNamespace(unwrapped=SimpleNamespace(continuous=False))
+    return int(heuristic(lander, observation))  # type: ignore[no-untyped-call]
+
+
+def _preference(weights: Weights, observation: Any) -> float:
+    return float(observation @ weights[:4] + weights[4])
+
+
+def _survive(env: Env, weights: Weights, seed: int) -> int:
+    observation, _ = env.reset(seed=seed)
+    steps, done = 0, False
+    while not done:
+        observation, _, fell, lasted, _ = env.step(int(_preference(weights, observation) > 0))
+        steps, done = steps + 1, fell or lasted
+    return steps

@@ -1,0 +1,88 @@
+"""What an outcome rule is given, and what it answers."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rollreel.episodes.episode import RESULTS, Result
+from rollreel.episodes.trace import Series
+from rollreel.episodes.values import as_number, from_tensor
+from rollreel.errors import InputError
+
+
+@dataclass(frozen=True, kw_only=True)
+class FinishedEpisode:
+    """An episode that has just ended, with rewards and observation as before any wrapper."""
+
+    env: str | None
+    seed: int | None
+    return_: float
+    length: int
+    terminated: bool
+    truncated: bool
+    observation: Any
+    """The last one."""
+    info: Mapping[str, Any]
+    """The last step's."""
+    rewards: NDArray[np.float64]
+    actions: Series
+    params: Mapping[str, Any] = field(default_factory=dict)
+    agents: Mapping[str, float] = field(default_factory=dict)
+    """Each agent's return, where there are several."""
+    first_true: Mapping[str, int | None] = field(default_factory=dict)
+    """For each success flag that appeared in an info, the first step at which it was true."""
+    missed_limit: int | None = None
+    """The environment's own time limit, if the episode ended before reaching it."""
+
+    @property
+    def last_reward(self) -> float:
+        return float(self.rewards[-1]) if len(self.rewards) else math.nan
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How an episode went. `outcome` is "success", "failure" or "unknown", or True, False, None."""
+
+    outcome: Result | bool | None
+    reason: str | None = None
+    metrics: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "outcome", as_result(self.outcome))
+
+
+def as_result(value: object) -> Result:
+    if value is None:
+        return "unknown"
+    if isinstance(value, str) and value in RESULTS:
+        return value
+    if as_number(value) in (0, 1):
+        return "success" if as_number(value) else "failure"
+    raise InputError(
+        f"{value!r} is not an outcome. Give True, False, None, 'success', 'failure' or 'unknown'; "
+        "to add a reason, give rollreel.Outcome(True, reason='blue_win')."
+    )
+
+
+def as_outcome(answer: Any) -> Outcome:
+    """An outcome function's answer: an outcome alone, or with a reason and metrics."""
+    if isinstance(answer, Outcome):
+        return answer
+    if isinstance(answer, Mapping):
+        return Outcome(**answer)
+    return Outcome(*answer) if isinstance(answer, tuple) else Outcome(answer)
+
+
+def read_flag(value: object) -> bool | None:
+    """An info flag's truth; with one entry per agent, all must be true. None if it is no flag."""
+    if type(value) is bool:
+        return value
+    try:
+        flags = np.asarray(from_tensor(value), dtype=float)
+    except (TypeError, ValueError):
+        return None
+    return bool(flags.all()) if flags.size and not np.isnan(flags).any() else None

@@ -1,0 +1,113 @@
+"""Compact storage for one value a step, copied at once because environments reuse their arrays."""
+
+import copy
+from array import array
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from rollreel.episodes.packing import NUMERIC_KINDS
+from rollreel.episodes.trace import Series
+from rollreel.episodes.values import as_json, from_tensor
+
+_NUMERIC = (np.ndarray, np.generic, int, float)
+
+
+class Column:
+    """Bytes while the values are numbers of one type and shape; a list from then on."""
+
+    def __init__(self) -> None:
+        self._form: tuple[type, np.dtype[Any], tuple[int, ...]] | None = None
+        self._bytes = bytearray()
+        self._count = 0
+        self._items: list[Any] | None = None
+
+    def __len__(self) -> int:
+        return self._count
+
+    def append(self, value: Any) -> None:
+        if not isinstance(value, _NUMERIC):
+            value = from_tensor(value)
+        if self._items is None and not self._append_number(value):
+            self._items = restore(self.series(), self.is_native)
+        if self._items is not None:
+            self._items.append(_snapshot(value))
+        self._count += 1
+
+    @property
+    def is_native(self) -> bool:
+        """Whether the array stands for Python's own numbers, which NumPy promotes differently."""
+        return self._form is not None and self._form[0] in (bool, int, float)
+
+    def series(self) -> Series:
+        if self._items is not None or self._form is None:
+            return self._items or []
+        _, dtype, shape = self._form
+        return np.frombuffer(bytes(self._bytes), dtype).reshape(self._count, *shape)
+
+    def _append_number(self, value: Any) -> bool:
+        if not isinstance(value, _NUMERIC):
+            return False
+        numbers = np.asarray(value)
+        form = (type(value), numbers.dtype, numbers.shape)
+        if self._form is None and numbers.dtype.kind in NUMERIC_KINDS:
+            self._form = form
+        elif self._form is None or form != self._form:
+            return False
+        self._bytes += numbers.tobytes()
+        return True
+
+
+def restore(series: Series, is_native: bool) -> list[Any]:
+    """The values of a column, each of the type that it came in."""
+    if isinstance(series, list):
+        return series
+    return list(series.tolist() if is_native else series.copy())
+
+
+def _snapshot(value: Any) -> Any:
+    value = from_tensor(value)
+    if isinstance(value, Mapping):
+        return {key if type(key) is int else str(key): _snapshot(v) for key, v in value.items()}
+    if isinstance(value, list | tuple):
+        items = [_snapshot(item) for item in value]
+        return items if isinstance(value, list) else tuple(items)
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in NUMERIC_KINDS:
+        return copy.copy(value)
+    return float(value) if isinstance(value, float) and np.isinf(value) else as_json(value)
+
+
+class Signal:
+    """Values at some of an episode's states."""
+
+    def __init__(self) -> None:
+        self._states = array("q")
+        self._values = Column()
+
+    def put(self, state: int, value: Any) -> None:
+        if value is not None:
+            self._values.append(_as_floats(from_tensor(value)))
+            self._states.append(state)
+
+    def series(self, states: int) -> Series:
+        values = self._values.series()
+        if isinstance(values, list):
+            by_state = dict(zip(self._states, values, strict=False))
+            return [by_state.get(state) for state in range(states)]
+        dense = np.full((states, *values.shape[1:]), np.nan)
+        dense[np.array(self._states, int)] = values
+        return dense
+
+
+def _as_floats(value: Any) -> Any:
+    """Numbers as floats without the batch-of-one that networks add; anything else as it is."""
+    try:
+        numbers = np.asarray(value)
+    except (ValueError, TypeError, RuntimeError):
+        return value
+    if numbers.dtype.kind not in NUMERIC_KINDS:
+        return value
+    while numbers.shape[:1] == (1,):
+        numbers = numbers[0]
+    return np.asarray(numbers, np.float64)

@@ -1,0 +1,48 @@
+"""Writing finished episodes to the spool."""
+
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+from rollreel.episodes.bundle import BundleWriter
+from rollreel.episodes.episode import Episode, Footage, Run
+from rollreel.episodes.spool import Spool, Workspace
+from rollreel.errors import disk_errors
+
+
+class Outbox:
+    """What is sent survives this process at once; others see it after `hand_in`."""
+
+    def __init__(self, home: Path) -> None:
+        self._home = home
+        self._bundle: BundleWriter | None = None
+        self._lock = threading.RLock()
+        with disk_errors(home):
+            self.workspace = Workspace(Spool(home))
+
+    def send(self, body: Run | Episode | Footage, blobs: Sequence[bytes | Path] = ()) -> None:
+        with self._lock, disk_errors(self._home):
+            self._bundle = self._bundle or BundleWriter(self.workspace.new_bundle_path())
+            self._bundle.append(body, blobs)
+
+    def hand_in(self) -> None:
+        with self._lock, disk_errors(self._home):
+            if bundle := self._bundle:
+                self._bundle = None
+                bundle.close()
+                self.workspace.hand_in(bundle.path)
+
+    def check_space(self) -> None:
+        """Raise a StorageError if the disk takes no more."""
+        probe = self.workspace.new_path(".probe")
+        with disk_errors(self._home):
+            try:
+                probe.write_bytes(bytes(1 << 20))
+            finally:
+                probe.unlink(missing_ok=True)
+
+    def close(self) -> None:
+        try:
+            self.hand_in()
+        finally:
+            self.workspace.close()

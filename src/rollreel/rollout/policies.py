@@ -1,0 +1,73 @@
+"""Policies of every kind behind one interface."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rollreel.errors import InputError
+from rollreel.recording.tape import Env
+from rollreel.rollout.usercode import load_object
+
+
+class Decision:
+    """An action with signals that explain it: `Decision(action, value=v, probs=p)`."""
+
+    def __init__(self, action: Any, /, **signals: Any) -> None:
+        self.action = action
+        self.signals = signals
+
+
+Actor = Callable[[Any], Any]
+"""Plays one episode: from an observation to an action or a Decision."""
+
+Policy = Callable[[Env], Actor]
+"""Starts an episode with no memory of earlier ones."""
+
+
+def load_policy(reference: str) -> Policy:
+    if reference == "random":
+        return lambda env: lambda _: env.action_space.sample()
+    return as_policy(load_object(reference, "policy"))
+
+
+def as_policy(thing: Any) -> Policy:
+    """A function, an object with SB3's `predict`, or a class of either, made anew each episode."""
+    if not (callable(thing) or hasattr(thing, "predict")):
+        raise InputError(
+            f"A policy is a function from an observation to an action, or has a predict method; "
+            f"this is a {type(thing).__name__}."
+        )
+
+    def start(env: Env) -> Actor:
+        policy = thing() if isinstance(thing, type) else thing
+        if callable(getattr(policy, "reset", None)):
+            policy.reset()
+        return _Predictor(policy) if hasattr(policy, "predict") else policy
+
+    return start
+
+
+class _Predictor:
+    """Calls SB3's `predict`, passing only the arguments that this one takes."""
+
+    def __init__(self, model: Any) -> None:
+        self._predict = model.predict
+        self._takes = inspect.signature(model.predict).parameters
+        self._state = None
+        self._is_start = True
+
+    def __call__(self, observation: Any) -> Any:
+        offered = {
+            "state": self._state,
+            "episode_start": np.array([self._is_start]),
+            "deterministic": True,
+        }
+        takes_all = any(each.kind is each.VAR_KEYWORD for each in self._takes.values())
+        given = {name: value for name, value in offered.items() if takes_all or name in self._takes}
+        answer = self._predict(observation, **given)
+        self._is_start = False
+        if isinstance(answer, tuple) and len(answer) == 2:
+            answer, self._state = answer
+        return answer

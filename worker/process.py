@@ -1,0 +1,142 @@
+"""The parent's hold on one child process."""
+
+import contextlib
+import json
+import os
+import queue
+import signal
+import subprocess
+import sys
+import threading
+from collections import deque
+from pathlib import Path
+from typing import IO, Any
+
+from rollreel.errors import RollreelError
+from rollreel.library.jobs import Site
+from rollreel.worker.orders import Order
+
+# Each child has one core, and a seed's episode must not depend on how many there are.
+_SETTINGS = {
+    "OMP_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "PYTHONHASHSEED": "0",
+    "PYTHONUNBUFFERED": "1",
+}
+_HANG_MARK = "Timeout ("
+
+
+class JobError(RollreelError):
+    """A job cannot go on."""
+
+
+class ChildDied(JobError):
+    def __init__(self, message: str, playing: str | None) -> None:
+        super().__init__(message)
+        self.playing = playing
+
+
+class Stopped(Exception):
+    """The work was called off."""
+
+
+def this_site() -> Site:
+    return Site(sys.executable, str(Path.cwd()))
+
+
+def can_reach(site: Site) -> bool:
+    return os.access(site.python, os.X_OK) and Path(site.folder).is_dir()
+
+
+class ChildProcess:
+    def __init__(self, site: Site, home: Path) -> None:
+        self._messages: queue.Queue[dict[str, Any]] = queue.Queue()
+        self._last_words: deque[str] = deque(maxlen=60)
+        try:
+            self._process = subprocess.Popen(
+                [site.python, "-P", "-m", "rollreel.worker.child", str(home)],
+                cwd=site.folder,
+                env=_SETTINGS | os.environ,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise JobError(
+                f"Cannot start {site.python} in {site.folder}: {error.strerror}."
+            ) from error
+        self._relay = threading.Thread(
+            target=self._relay_output, args=[self._process.stderr], daemon=True
+        )
+        self._relay.start()
+        threading.Thread(
+            target=self._read_messages, args=[self._process.stdout], daemon=True
+        ).start()
+
+    def fill(self, order: Order, stop: threading.Event) -> None:
+        assert self._process.stdin
+        with contextlib.suppress(OSError):
+            self._process.stdin.write(order.model_dump_json().encode() + b"\n")
+            self._process.stdin.flush()
+        playing = None
+        while "done" not in (message := self._receive(stop)):
+            if "refused" in message:
+                raise JobError(message["refused"])
+            if "died" in message:
+                raise ChildDied(self._obituary(order, playing), playing)
+            playing = message["playing"]
+
+    def kill(self) -> None:
+        """End it, with any process that the user's code started."""
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            if hasattr(os, "killpg"):
+                os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.kill()
+        self._process.wait()
+        with contextlib.suppress(OSError):
+            assert self._process.stdin
+            self._process.stdin.close()
+
+    def _receive(self, stop: threading.Event) -> dict[str, Any]:
+        while not stop.is_set():
+            # The pipe alone cannot tell: a process that the child forked may hold it open.
+            has_died = self._process.poll() is not None
+            with contextlib.suppress(queue.Empty):
+                return self._messages.get(timeout=0.1)
+            if has_died:
+                return {"died": True}
+        raise Stopped
+
+    def _obituary(self, order: Order, playing: str | None) -> str:
+        self.kill()
+        self._relay.join(timeout=2)
+        status, words = self._process.returncode, "".join(self._last_words).rstrip()
+        if _HANG_MARK in words and playing:
+            cause = f"hung: no step finished in {order.spec.step_timeout:g} s (see --step-timeout)"
+        elif status < 0:
+            cause = f"was ended by {signal.Signals(-status).name}"
+        else:
+            cause = f"exited with status {status}"
+        doing = "playing this episode" if playing else "loading the job"
+        return f"The process {doing} {cause}." + (f" Its last output:\n\n{words}" if words else "")
+
+    def _read_messages(self, pipe: IO[bytes]) -> None:
+        with pipe:
+            for line in pipe:
+                # A start-up hook of the user's interpreter may print before the child can stop it.
+                with contextlib.suppress(ValueError):
+                    if isinstance(message := json.loads(line), dict):
+                        self._messages.put(message)
+
+    def _relay_output(self, pipe: IO[bytes]) -> None:
+        is_crash_report = False
+        with pipe:
+            while line := pipe.readline(2000).decode(errors="replace"):
+                # The crash report is shown with the episode, so it need not be shown twice.
+                is_crash_report |= line.startswith((_HANG_MARK, "Fatal Python error"))
+                self._last_words.append(line)
+                if not is_crash_report:
+                    with contextlib.suppress(OSError, ValueError):
+                        sys.stderr.write(line)
