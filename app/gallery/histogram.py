@@ -48,7 +48,7 @@ def lay_out(bins: list[Bin]) -> Histogram | None:
 
 def _stack(each: Bin, tallest: int) -> list[tuple[str, float, float]]:
     # One rare failure among thousands must still be seen.
-    heights = {
+    heights: dict[str, float] = {
         outcome: max(100 * count / tallest, 3)
         for outcome in RESULTS
         if (count := getattr(each.counts, outcome))

@@ -1,0 +1,182 @@
+import html
+import re
+from itertools import pairwise
+from urllib.parse import parse_qsl, unquote
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rollreel.app import formats
+from rollreel.library.query import GROUPS, PARAMETERS
+from tests.support.stock import episode, stock
+
+NAMES = ["../x", "a/b", "<script>x()</script>", "=1+1", "模型 1", "x" * 200, "a\"b', c&d#e"]
+
+
+def shown(page):
+    return re.findall(r'class="card" href="/e/(\w+)', page)
+
+
+def link(page, label):
+    found = re.search(rf'href="([^"]*)" aria-label="{label}"', page)
+    return found and html.unescape(found[1])
+
+
+def text(page):
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", page)).split())
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_names_stay_text(client, library, name):
+    named = {"run": name, "env": name, "reason": name, "error": name, "warnings": (name,)}
+    (stored,) = stock(library, [episode(**named, metrics={name: 1.0})], film=True)
+    stock(library, [episode()])
+    menus = [f"/menus/{menu}" for menu in ("run", "env", "reason", "more", "sort")]
+    for path in "/", "/?layout=table", "/?group=run", "/runs", f"/e/{stored.id}", *menus:
+        page = client.get(path).text
+        assert name in text(page)
+        assert "<script>" not in page
+    targets = re.findall(r'class="covers" href="([^"]*)"', client.get("/runs").text)
+    assert shown(client.get(html.unescape(targets[1])).text) == [stored.id]
+    download = client.get(f"/api/episodes/{stored.id}/video.mp4?download=1")
+    pattern = r"""attachment; filename(="|\*=utf-8'')[\w-]{12,100}\.mp4"?"""
+    assert re.fullmatch(pattern, unquote(download.headers["content-disposition"]))
+
+
+def test_the_rate_leaves_unknowns_out_and_says_so(client, library, each_database):
+    outcomes = ["success"] * 3 + ["failure"] + ["unknown"] * 2
+    stock(library, [episode(outcome=outcome) for outcome in outcomes])
+    page = text(client.get("/").text)
+    assert "75% success 3 of 4 episodes, leaving out 2 unknown 95% interval: 30% to 95%" in page
+
+
+@pytest.mark.parametrize("group", GROUPS)
+def test_paging_reaches_every_episode_once(client, library, each_database, group):
+    stored = stock(
+        library,
+        [
+            episode(
+                run="ab"[n % 2],
+                seed=n % 14 or None,
+                checkpoint=n % 3 or None,
+                reason=["fell, twice", None][n % 2],
+                outcome=["success", "failure", "unknown"][n % 3],
+            )
+            for n in range(30)
+        ],
+    )
+    seen, address = [], f"/?group={group}&limit=2"
+    while address:
+        first = client.get(address).text
+        for index, label in enumerate(re.findall(r'class="shelf[^>]*aria-label="([^"]*)"', first)):
+            page = first
+            while page:
+                seen += shown(page.split('class="shelf ')[index + 1])
+                following = link(page, f"Next page: {label}")
+                page = following and client.get(following).text
+        address = link(first, "Next groups")
+    assert sorted(seen) == sorted(each.id for each in stored)
+
+
+def test_previous_retraces_next(client, library):
+    stock(library, [episode(outcome="failure") for _ in range(7)])
+    pages = [client.get("/?limit=3").text]
+    while following := link(pages[-1], "Next page: failure"):
+        pages.append(client.get(following).text)
+    assert [re.search(r"\d–\d of 7", page)[0][:3] for page in pages] == ["1–3", "4–6", "7–7"]
+    assert link(pages[0], "Previous page: failure") is None
+    for earlier, later in pairwise(pages):
+        assert shown(client.get(link(later, "Previous page: failure")).text) == shown(earlier)
+
+
+def test_cards_name_the_run_and_checkpoint_only_when_they_differ(client, library):
+    stock(library, [episode(run=run, checkpoint=n) for run in ("ppo", "dqn") for n in (5, 2000)])
+
+    def cards(query):
+        return text(client.get(query).text.partition('class="cards"')[2])
+
+    assert "ppo @2k" in cards("/")
+    assert "steps checkpoint 2k" in cards("/?run=ppo")
+    assert "2k" not in cards("/?run=ppo&checkpoint=2000")
+
+
+@pytest.mark.parametrize("typed", ["retrun < 100", "return <", "return < lots"])
+def test_a_malformed_filter_stays_in_its_box(client, library, typed):
+    kept, _ = stock(library, [episode(run="a"), episode(run="b")])
+    response = client.get("/", params=[("run", "a"), ("where", "length>1"), ("where", typed)])
+    assert response.status_code == 400
+    assert f'name="where" value="{html.escape(typed)}"' in response.text
+    assert "Not applied" in response.text
+    assert shown(response.text) == [kept.id]
+
+
+def test_forms_become_conditions(client):
+    form = "run=a&field=seed&op=>%3D&value=3&field=seed&op=<%3D&value=&field=a,b&op=<&value=1"
+    target = client.get(f"/filter?{form}", follow_redirects=False).headers["location"]
+    assert parse_qsl(target[2:]) == [("run", "a"), ("where", "seed>=3"), ("where", '"a,b"<1')]
+
+
+def test_the_player_steps_through_the_group_of_its_card(client, library):
+    stored = stock(
+        library, [episode(seed=n, outcome=["success", "failure"][n % 2]) for n in range(7)]
+    )
+    page = client.get(f"/e/{stored[3].id}?sort=seed").text
+    assert "2 of 3 failures" in text(page)
+    assert link(page, "Previous episode") == f"/e/{stored[1].id}?sort=seed"
+    assert link(page, "Next episode") == f"/e/{stored[5].id}?sort=seed"
+    assert "4 of 7" in text(client.get(f"/e/{stored[3].id}?group=none").text)
+    assert link(client.get(f"/e/{stored[3].id}?run=other").text, "Next episode") is None
+    assert client.get(f"/e/{stored[3].id}?utm_source=chat").status_code == 200
+
+
+def test_an_episode_without_video_says_why(client, library):
+    broken, plain = stock(
+        library,
+        [
+            episode(ended="error", error="Traceback\nValueError: no", no_video_cause="It died."),
+            episode(),
+        ],
+    )
+    page = text(client.get(f"/e/{broken.id}").text)
+    assert "It died." in page
+    assert "Traceback ValueError: no" in page
+    assert "--success" in text(client.get(f"/e/{plain.id}").text)
+
+
+@pytest.mark.parametrize("path", ["/", "/runs", "/?run=my+run"])
+def test_an_empty_page_shows_the_command_that_fills_it(client, path):
+    run = "'my run'" if "my" in path else "first"
+    assert f"rollreel record CartPole-v1 --run {run} " in text(client.get(path).text)
+
+
+@pytest.mark.parametrize(
+    "returns", [[0.0], [-1e300, 1e300], [1e-300, 2e-300], [1e99, 1e99], [-5, 5]]
+)
+def test_any_returns_can_be_charted(client, library, returns):
+    stock(library, [episode(return_=each) for each in returns])
+    assert client.get("/").status_code == 200
+
+
+def test_no_input_gives_a_500(client, library, each_database):
+    (stored,) = stock(library, [episode(seed=1, return_=1, metrics={"fuel": 1})], film=True)
+    api = f"/api/episodes/{stored.id}"
+    paths = ["/", "/filter", "/menus/run", "/menus/more", "/menus/x", f"/e/{stored.id}", "/e/%00"]
+    paths += ["/api/episodes", "/api/episodes.csv", f"{api}/video.mp4", "/static/%00"]
+    names = [*PARAMETERS, "layout", "live", "page", "step", "view", "field", "op", "value"]
+    words = ["return", "seed", "date", "fuel", "checkpoint", "<", "=", "-", "1", "9" * 30, "1e999"]
+    words += ["null", '"', ",", "\0", "table", "0001-01-01", stored.id]
+    values = st.text(max_size=5) | st.lists(st.sampled_from(words), max_size=3).map("".join)
+
+    @settings(max_examples=300)
+    @given(st.sampled_from(paths), st.lists(st.tuples(st.sampled_from(names), values), max_size=3))
+    def check(path, parameters):
+        assert client.get(path, params=parameters).status_code < 500
+
+    check()
+
+
+def test_rounding_hides_nothing_that_matters():
+    assert [formats.percent(x) for x in (0, 0.001, 0.999, 1)] == ["0%", "<1%", ">99%", "100%"]
+    assert [formats.checkpoint(x) for x in (600_000, 600_001)] == ["600k", "600,001"]
+    assert [formats.number(x) for x in (-41.64, 0.00123, 12345.6)] == ["−41.6", "0.00123", "12,346"]
