@@ -26,7 +26,9 @@ def follow(library: Library, title: str) -> Iterator[Callable[[Job], None]]:
         progress.MofNCompleteColumn(),
         progress.TimeRemainingColumn(),
     )
-    with progress.Progress(*columns, console=stderr, transient=True) as bar:
+    with progress.Progress(
+        *columns, console=stderr, transient=True, disable=not stderr.is_terminal
+    ) as bar:
         task = bar.add_task(plain(title[:40]).plain, total=None)
         yield lambda job: bar.update(task, total=job.total, completed=count_stored(library, job.id))
 

@@ -69,7 +69,8 @@ def ingest(library: Library, bundle: Path) -> int:
     try:
         for record in read_bundle(bundle):
             batch.add(record)
-            if batch.is_full():
+            # Footage may come just before its episode, and the two must stay together.
+            if record.kind == "episode" and batch.is_full():
                 stored += _store(library, batch)
                 batch = _Batch()
     except DamagedBundleError:

@@ -71,12 +71,13 @@ class Stage:
             except (Exception, SystemExit) as error:
                 take.amend(error=clean_text(user_traceback(error), 20_000))
             episode, trace = (shot or take).finish("error" if take.episode.error else None)
-            footage = shot.camera.finish(episode.id) if shot and shot.camera else None
-            if footage and footage[0].failure:
-                self.outbox.check_space()
+            # Footage goes first: if the process dies between the two, the seed is played again.
+            if shot and shot.camera:
+                footage, files = shot.camera.finish(episode.id)
+                if footage.failure:
+                    self.outbox.check_space()
+                self.outbox.send(footage, files)
             self.outbox.send(episode, [trace.to_bytes()])
-            if footage:
-                self.outbox.send(*footage)
         return episode
 
     def _begin(
