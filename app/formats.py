@@ -44,6 +44,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def last_line(text: str) -> str:
+    """Where a traceback names its error."""
+    return text.strip().rpartition("\n")[2][:300]
+
+
 def plain(value: object) -> str:
     """A parameter of any JSON type."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -23,6 +23,7 @@ _templates.filters.update(
     percent=formats.percent,
     moment=formats.moment,
     counted=formats.counted,
+    last_line=formats.last_line,
     plain=formats.plain,
     facet_value=formats.facet_value,
     shell=shlex.quote,

@@ -3,7 +3,7 @@
 
 const POLL_MS = 2000;
 const IN_USE = `
-  #results :is(.card, tbody tr, .button, .segments):hover, #results :focus, .menu[open],
+  #results :is(.card, tbody tr, .pager):hover, #results :focus-visible, .menu[open],
   #histogram[data-dragging]`;
 
 const results = () => document.getElementById("results");

@@ -37,7 +37,8 @@ function drawAction(element, action) {
   const values = Array.isArray(action) ? action.flat(Infinity) : [action];
   const texts = values.slice(0, MOST_VALUES).map(format);
   if (values.length > MOST_VALUES) texts[MOST_VALUES - 1] = "…";
-  element.classList.toggle("long", values.length > 1);
+  // Once wide it stays so, or the last step, which has no action, would move the others.
+  if (values.length > 1 || texts[0]?.length > 8) element.classList.add("long");
   element.replaceChildren(
     ...texts.map((textContent) => Object.assign(document.createElement("span"), { textContent })),
   );
