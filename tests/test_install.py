@@ -85,7 +85,7 @@ def record_and_serve(project):
     with serving(rollreel, project) as client:
         listing = client.get("/api/episodes").raise_for_status().json()
         assert listing["total"] == 20
-        assert "CartPole-v1" in client.get("/").raise_for_status().text
+        assert "20 episodes" in client.get("/").raise_for_status().text
         style = next((ROOT / "static").rglob("*.css"))
         assert client.get(f"/{style.relative_to(ROOT)}").content == style.read_bytes()
         episode = listing["episodes"][0]

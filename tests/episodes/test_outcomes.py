@@ -35,6 +35,7 @@ def judged(
     [
         ("CartPole-v1", {"ends": "truncated"}, "success", "survived"),
         ("CartPole-v1", {"ends": "truncated and terminated"}, "failure", "fell"),
+        ("CartPole-v1", {"x": -2.41}, "failure", "left the track"),
         ("Hopper-v5", {"ends": "truncated", "missed_limit": 1000}, "unknown", "not 1000 steps"),
         ("Ant-v5", {"params": {"terminate_when_unhealthy": False}}, "unknown", "not detected"),
         ("MountainCar-v0", {"rewards": [-199]}, "success", "reached the goal"),

@@ -31,6 +31,12 @@ def _stay_up(episode: FinishedEpisode) -> Outcome:
     return Outcome(False, "fell") if episode.terminated else survival(episode)
 
 
+def _balance(episode: FinishedEpisode) -> Outcome:
+    if episode.terminated and abs(episode.observation[0]) > 2.4:
+        return Outcome(False, "left the track")
+    return _stay_up(episode)
+
+
 def _reach_goal(episode: FinishedEpisode) -> Outcome:
     return Outcome(True, "reached the goal") if episode.terminated else timeout(episode)
 
@@ -82,7 +88,8 @@ def _win_hand(episode: FinishedEpisode) -> Outcome:
 _RULES: dict[str, tuple[str, Judge]] = {
     name: (f"{name}: {description}", judge)
     for names, description, judge in [
-        ("CartPole InvertedPendulum InvertedDoublePendulum", "up until the time limit", _stay_up),
+        ("CartPole", "up until the time limit", _balance),
+        ("InvertedPendulum InvertedDoublePendulum", "up until the time limit", _stay_up),
         ("Hopper Walker2d Ant Humanoid", "up until the time limit", _stay_up),
         ("MountainCar MountainCarContinuous Acrobot Taxi", "ends before the limit", _reach_goal),
         ("CliffWalking CliffWalkingSlippery", "ends before the limit", _reach_goal),

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rollreel.episodes.ids import new_id
+from rollreel.episodes.locks import FileLock
 
 _BUNDLE = ".bundle"
 _DAMAGED = ".damaged"
@@ -47,18 +48,12 @@ class Workspace:
     """One process's folder for unfinished files."""
 
     def __init__(self, spool: Spool) -> None:
-        from filelock import FileLock
-
         spool.folder.mkdir(parents=True, exist_ok=True)
-        while True:
-            self.folder = spool.folder / new_id()
-            self._lock_path = self.folder.with_suffix(_LOCK)
-            self._lock = FileLock(self._lock_path, thread_local=False)
-            self._lock.acquire()
-            # Between its creation and its locking, the file may have been taken for abandoned.
-            if self._lock_path.exists():
-                break
-            self._lock.release()
+        self.folder = spool.folder / new_id()
+        self._lock = FileLock(self.folder.with_suffix(_LOCK))
+        # For a moment, a new lock may be in the hands of a process that takes it for abandoned.
+        if not self._lock.acquire(seconds=30):
+            raise TimeoutError("its files cannot be locked")
         self.folder.mkdir()
 
     def new_path(self, suffix: str) -> Path:
@@ -72,17 +67,14 @@ class Workspace:
         bundle.replace(self.folder.parent / bundle.name)
 
     def close(self) -> None:
-        try:
-            _clear(self._lock_path)
-        finally:
-            self._lock.release()
+        with self._lock:
+            _clear(self._lock.path)
 
 
 def _clear_if_abandoned(lock_path: Path) -> None:
-    from filelock import FileLock, Timeout
-
-    with contextlib.suppress(Timeout, OSError), FileLock(lock_path, timeout=0):
-        _clear(lock_path)
+    with contextlib.suppress(OSError), FileLock(lock_path) as lock:
+        if lock.acquire():
+            _clear(lock_path)
 
 
 def _clear(lock_path: Path) -> None:

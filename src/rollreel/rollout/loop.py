@@ -62,7 +62,7 @@ class Stage:
     def play(self, episode: Episode, policy: Policy, *, film: bool) -> Episode:
         """Send one episode to the outbox. An error in the user's code costs only this episode."""
         take = Take(episode, self._rule, keep_observations=film)
-        take.amend(env=self.env_id, no_video_cause="It was not filmed.")
+        take.amend(env=self.env_id)
         shot = None
         with contextlib.ExitStack() as cleanup:
             try:
