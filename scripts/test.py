@@ -16,30 +16,32 @@ def main() -> None:
     options, for_pytest = parser.parse_known_args()
 
     venv = Venv(".venv")
-    venv.fill("--editable", ".[box2d,mujoco]", *dev_group())
+    venv.fill("--editable", ".[box2d,mujoco]", *group("dev"))
     if options.quick:
         for_pytest = ["-m", "not slow", *for_pytest]
     else:
         provision(venv)
+        venv.fill(*group("slow"), stamp_name="slow")
 
+    processes = str(min(os.cpu_count() or 1, 12) + 1)  # one more, as many tests wait on others
     checks = [
         (venv.bin / "ruff", ["check"]),
         (venv.bin / "ruff", ["format", "--check"]),
         (venv.bin / "mypy", []),
         (venv.bin / "lint-imports", []),
         (oxlint(venv), ["--deny-warnings", "static"]),
-        (venv.bin / "pytest", ["-n", "auto", "-ra", *for_pytest]),
+        (venv.bin / "pytest", ["-n", processes, "--dist", "worksteal", "-ra", *for_pytest]),
     ]
     if failed := [title(*check) for check in checks if not passes(*check, venv)]:
         sys.exit(f"Failed: {', '.join(failed)}")
     say("All passed; the slow tests were left out." if options.quick else "All passed.")
 
 
-def dev_group() -> list[str]:
+def group(name: str) -> list[str]:
     import tomllib  # late, so that an old Python gets as far as being told so
 
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
-    return list(project["dependency-groups"]["dev"])
+    return list(project["dependency-groups"][name])
 
 
 def title(program: Path, arguments: list[str]) -> str:

@@ -33,12 +33,14 @@ class Venv:
         self.bin = self.folder / ("Scripts" if os.name == "nt" else "bin")
         self.python = self.bin / "python"
 
-    def fill(self, *requirements: str, sources: Iterable[Path] = ()) -> None:
+    def fill(
+        self, *requirements: str, sources: Iterable[Path] = (), stamp_name: str = "installed"
+    ) -> None:
         """Install at the pinned versions, unless that was done with the same files."""
         files = [ROOT / "pyproject.toml", ROOT / "constraints.txt", *sorted(sources)]
         contents = repr((ROOT, requirements, [file.read_bytes() for file in files]))
         digest = hashlib.sha256(contents.encode()).hexdigest()
-        stamp = self.folder / "installed.sha256"
+        stamp = self.folder / f"{stamp_name}.sha256"
         if stamp.exists() and stamp.read_text() == digest and self.can("pass"):
             return
         self._create()
@@ -53,7 +55,8 @@ class Venv:
         return run(self.python, "-m", "pip", "install", "-q", *PINS, *arguments, quiet=quiet)
 
     def uv(self, *arguments: str) -> bool:
-        return run(self.bin / "uv", "pip", "install", "-q", "-p", self.folder, *PINS, *arguments)
+        install = ("pip", "install", "-q", "--compile-bytecode", "-p", self.folder)
+        return run(self.bin / "uv", *install, *PINS, *arguments)
 
     def has(self, package: str, version: str) -> bool:
         found = f"importlib.metadata.version({package!r}).split('+')[0]"

@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,12 @@ from hypothesis import settings as hypothesis_settings
 from rollreel.library.library import Library
 from rollreel.settings import Settings
 from tests.support.postgres import Postgres
+
+# A shell starts background jobs with Ctrl-C ignored, and our child processes would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# The tests already fill the cores, and torch's threads would only fight them.
+os.environ["OMP_NUM_THREADS"] = "1"
 
 ROOT = Path(__file__).parent.parent
 

@@ -19,6 +19,7 @@ from rollreel.errors import RollreelError
 from rollreel.recording.outbox import Outbox
 from rollreel.rollout.checkpoints import Checkpoint
 from rollreel.rollout.headless import prepare_rendering
+from rollreel.rollout.loading import policy_of, scene_of
 from rollreel.rollout.loop import Stage
 from rollreel.rollout.policies import Policy
 from rollreel.rollout.seeding import seed_globals
@@ -73,19 +74,19 @@ class Child:
             for trial in order.trials:
                 self._say(playing=trial.id)
                 self._watchdog.allow(order.spec.step_timeout)
-                stage.play(order.blank_episode(trial), policy, film=order.films)
+                stage.send(stage.play(order.blank_episode(trial), policy, film=order.films))
         stage.outbox.hand_in()
 
     def _set_stage(self, order: Order) -> Stage:
         seed_globals(0)
-        stage = Stage(order.spec, Outbox(self._home), self._watchdog.feed)
-        stage.rehearse(film=order.films)
-        return stage
+        scene = scene_of(order.spec)
+        scene.rehearse(film=order.films)
+        return Stage(scene, Outbox(self._home), self._watchdog.feed)
 
     def _load_policy(self, order: Order, stage: Stage) -> Policy:
         if self._policy is None or self._policy[0] != order.checkpoint:
             seed_globals(0)
-            self._policy = order.checkpoint, stage.load_policy(order.checkpoint)
+            self._policy = order.checkpoint, policy_of(order.spec, order.checkpoint, stage.scene)
         return self._policy[1]
 
     def _say(self, **message: object) -> None:

@@ -38,6 +38,7 @@ class EpisodeTrace:
     actions: list[Any]
     signals: dict[str, list[Any]]
     observations: list[Any] | None
+    labels: dict[str, Any]
     agents: dict[str, "EpisodeTrace"]
 
 

@@ -6,20 +6,46 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rollreel.episodes.finished import FinishedEpisode, Outcome
     from rollreel.errors import RollreelError
-    from rollreel.rollout.policies import Decision
+    from rollreel.library.finding import find_episodes
+    from rollreel.recording.guard import RollreelWarning
+    from rollreel.recording.raw import open_run
+    from rollreel.recording.vector import RecordVectorEpisodes
+    from rollreel.recording.wrapper import RecordEpisodes
+    from rollreel.rollout.decision import Decision
+    from rollreel.rollout.evaluation import evaluate
 
-__all__ = ["Decision", "FinishedEpisode", "Outcome", "RollreelError"]
+__version__ = "0.1.0"
+__all__ = [
+    "Decision",
+    "FinishedEpisode",
+    "Outcome",
+    "RecordEpisodes",
+    "RecordVectorEpisodes",
+    "RollreelError",
+    "RollreelWarning",
+    "evaluate",
+    "find_episodes",
+    "open_run",
+]
 
 # Loaded on first use, so that a training script pays only for what it calls.
 _HOMES = {
-    "Decision": "rollout.policies",
+    "Decision": "rollout.decision",
     "FinishedEpisode": "episodes.finished",
     "Outcome": "episodes.finished",
+    "RecordEpisodes": "recording.wrapper",
+    "RecordVectorEpisodes": "recording.vector",
     "RollreelError": "errors",
+    "RollreelWarning": "recording.guard",
+    "evaluate": "rollout.evaluation",
+    "find_episodes": "library.finding",
+    "open_run": "recording.raw",
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name == "sb3":
+        return importlib.import_module("rollreel.sb3")
     if name not in _HOMES:
         raise AttributeError(f"module 'rollreel' has no attribute {name!r}")
     return getattr(importlib.import_module(f"rollreel.{_HOMES[name]}"), name)

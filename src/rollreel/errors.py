@@ -2,6 +2,8 @@
 
 import contextlib
 import difflib
+import importlib
+import traceback
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -51,3 +53,18 @@ def disk_errors(folder: Path) -> Iterator[None]:
 def describe(error: BaseException) -> str:
     """One line about any error."""
     return str(error) if isinstance(error, RollreelError) else f"{type(error).__name__}: {error}"
+
+
+def user_traceback(error: BaseException) -> str:
+    """The traceback without rollreel's own frames."""
+    if isinstance(error, RollreelError):
+        return str(error)
+    report = traceback.TracebackException.from_exception(error)
+    theirs = [frame for frame in report.stack if not _is_ours(frame.filename)]
+    report.stack = traceback.StackSummary.from_list(theirs or report.stack)
+    return "".join(report.format()).rstrip()
+
+
+def _is_ours(filename: str) -> bool:
+    ours = (str(Path(__file__).parent), str(Path(importlib.__file__).parent), "<frozen")
+    return filename.startswith(ours)

@@ -20,3 +20,7 @@ class Settings:
             database_url=os.environ.get("ROLLREEL_DATABASE_URL") or None,
             public_url=os.environ.get("ROLLREEL_PUBLIC_URL", "").rstrip("/") or None,
         )
+
+    def as_env(self) -> dict[str, str]:
+        """For a child process that is to open the same library."""
+        return {"ROLLREEL_HOME": str(self.home), "ROLLREEL_DATABASE_URL": self.database_url or ""}

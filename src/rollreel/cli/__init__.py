@@ -1,13 +1,13 @@
 """The command line. Commands import what they need when they run, so that each starts quickly."""
 
-import importlib.metadata
 import logging
 import sys
 from typing import Annotated
 
 import typer
 
-from rollreel.cli import demo, doctor, episodes, record, serve
+from rollreel import __version__
+from rollreel.cli import demo, doctor, episodes, record, serve, sync
 from rollreel.cli.output import say
 from rollreel.errors import RollreelError
 
@@ -23,6 +23,7 @@ for command in (
     serve.serve,
     serve.worker,
     episodes.episodes,
+    sync.sync,
     doctor.doctor,
 ):
     app.command()(command)
@@ -30,7 +31,7 @@ for command in (
 
 def _show_version(asked: bool) -> None:
     if asked:
-        print("rollreel", importlib.metadata.version("rollreel"))
+        print("rollreel", __version__)
         raise typer.Exit
 
 

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rollreel.recording.tape import Env
-from rollreel.rollout.policies import Actor, Decision
+from rollreel.rollout.decision import Decision
+from rollreel.rollout.policies import Actor
 
 Weights = NDArray[np.float64]
 

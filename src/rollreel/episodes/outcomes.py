@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from rollreel.episodes.conditions import OPERATORS, Condition, parse_conditions, parse_number
@@ -38,11 +39,23 @@ def parse_rule(text: str) -> Rule:
         raise InputError("The success rule is empty. Give one such as 'return>=200'.")
     for condition in conditions:
         _check(condition)
-    return Rule(", ".join(map(str, conditions)), lambda episode: _meets(episode, conditions))
+    return Rule(", ".join(map(str, conditions)), partial(_meets, conditions=conditions))
 
 
 def function_rule(function: Callable[[FinishedEpisode], Any], name: str | None = None) -> Rule:
     return Rule(name or getattr(function, "__qualname__", type(function).__name__), function)
+
+
+def as_rule(outcome: object) -> Rule | None:
+    if outcome is None or isinstance(outcome, Rule):
+        return outcome
+    if isinstance(outcome, str):
+        return parse_rule(outcome)
+    if callable(outcome):
+        return function_rule(outcome)
+    raise InputError(
+        f"outcome must be a rule such as 'return>=200' or a function; got {outcome!r}."
+    )
 
 
 def decide(episode: FinishedEpisode, rule: Rule | None = None) -> tuple[Outcome, str | None]:
@@ -76,12 +89,14 @@ def _flag_rule(key: str, when: str | None = None) -> Rule:
     # By convention `success` counts at any step, and every other flag at the last.
     ever = when == "ever" or (when is None and key == "success")
 
-    def judge(episode: FinishedEpisode) -> Outcome:
-        seen = episode.first_true[key] is not None if key in episode.first_true else None
-        flag = seen if ever else read_flag(episode.info.get(key))
-        return Outcome(flag, f"info has no {key}" if flag is None else None)
+    name = f"info[{key!r}] at {'any' if ever else 'the last'} step"
+    return Rule(name, partial(_has_flag, key=key, ever=ever), key)
 
-    return Rule(f"info[{key!r}] at {'any' if ever else 'the last'} step", judge, key)
+
+def _has_flag(episode: FinishedEpisode, key: str, ever: bool) -> Outcome:
+    seen = episode.first_true[key] is not None if key in episode.first_true else None
+    flag = seen if ever else read_flag(episode.info.get(key))
+    return Outcome(flag, f"info has no {key}" if flag is None else None)
 
 
 def _flag_metrics(episode: FinishedEpisode, ruling_flag: str | None) -> dict[str, Any]:

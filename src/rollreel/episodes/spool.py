@@ -21,12 +21,38 @@ _LOCK = ".lock"
 class Spool:
     def __init__(self, home: Path) -> None:
         self.folder = home / "spool"
+        self._locks = home / "locks"
 
     def waiting(self) -> list[Path]:
         """The bundles to store, oldest first, with those that dead processes left."""
         for lock_path in self.folder.glob(f"*{_LOCK}"):
             _clear_if_abandoned(lock_path)
+        return self.peek()
+
+    def peek(self) -> list[Path]:
         return sorted(self.folder.glob(f"*{_BUNDLE}"))
+
+    def has_writers(self) -> bool:
+        return any(self.folder.glob(f"*{_LOCK}"))
+
+    def lock_path(self, name: str) -> Path:
+        """For work that only one of this library's processes may do at a time."""
+        self._locks.mkdir(exist_ok=True)
+        return self._locks / name
+
+    def report_trouble(self, message: str | None) -> None:
+        """Leave word for the writers of why their bundles are not being stored."""
+        with contextlib.suppress(OSError):
+            if message:
+                self.lock_path("trouble").write_text(message)
+            else:
+                (self._locks / "trouble").unlink()
+
+    def trouble_since(self, moment: float) -> str | None:
+        with contextlib.suppress(OSError):
+            if (path := self._locks / "trouble").stat().st_mtime >= moment:
+                return path.read_text()
+        return None
 
     def damaged(self) -> list[Path]:
         return sorted(self.folder.glob(f"*{_DAMAGED}"))

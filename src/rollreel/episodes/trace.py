@@ -25,6 +25,8 @@ class Trace:
     observations: NDArray[Any] | None = None
     last_observation: NDArray[Any] | None = None
     agents: dict[str, "Trace"] = field(default_factory=dict)
+    labels: dict[str, Any] = field(default_factory=dict)
+    """Names for the numbers: under "action" and "observation", a list each."""
     replay: dict[str, Any] | None = None
     """What the base environment was given and what it answered; see recording/tape.py."""
 
@@ -45,5 +47,6 @@ class Trace:
             "actions": as_json(self.actions),
             "signals": as_json(self.signals),
             "observations": as_json(self.observations),
+            "labels": self.labels,
             "agents": {name: trace.to_json() for name, trace in self.agents.items()},
         }

@@ -74,3 +74,18 @@ def as_json(value: object, depth: int = 12) -> Any:
     if depth and isinstance(value, list | tuple):
         return [as_json(item, depth - 1) for item in value]
     return clean_text(value, 10_000)
+
+
+def check_whole(name: str, value: object, least: int = 0, greatest: int = 2**63 - 1) -> int:
+    """An integer of any type, or a float such as 1e6 that is one."""
+    value = from_tensor(value)
+    value = (
+        value.item() if isinstance(value, np.ndarray | np.generic) and value.size == 1 else value
+    )
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if isinstance(value, bool) or not isinstance(value, int) or not least <= value <= greatest:
+        raise InputError(
+            f"{name} must be a whole number from {least} to {greatest:,}; got {value!r}."
+        )
+    return value

@@ -4,7 +4,7 @@ import contextlib
 import re
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import sqlalchemy as sa
@@ -32,10 +32,11 @@ def database_url(settings: Settings) -> sa.URL:
 
 
 class Database:
-    def __init__(self, url: sa.URL) -> None:
+    def __init__(self, url: sa.URL, *, pooled: bool = True) -> None:
         self.url = url
         self.is_sqlite = url.drivername == "sqlite"
-        self.engine = _sqlite_engine(url) if self.is_sqlite else _postgres_engine(url)
+        pool = {"max_overflow": 40} if pooled else {"poolclass": sa.NullPool}
+        self.engine = (_sqlite_engine if self.is_sqlite else _postgres_engine)(url, pool)
 
     def __str__(self) -> str:
         shown = self.url.set(drivername="postgresql", query={})
@@ -81,13 +82,13 @@ class Database:
             raise StorageError(f"Cannot use the database {self}: {cause}. {cure}") from error
 
 
-def _postgres_engine(url: sa.URL) -> sa.Engine:
+def _postgres_engine(url: sa.URL, pool: Mapping[str, Any]) -> sa.Engine:
     timeout = {} if "connect_timeout" in url.query else {"connect_timeout": 10}
-    return sa.create_engine(url, pool_pre_ping=True, max_overflow=20, connect_args=timeout)
+    return sa.create_engine(url, pool_pre_ping=True, connect_args=timeout, **pool)
 
 
-def _sqlite_engine(url: sa.URL) -> sa.Engine:
-    engine = sa.create_engine(url, max_overflow=-1, connect_args={"timeout": BUSY_SECONDS})
+def _sqlite_engine(url: sa.URL, pool: Mapping[str, Any]) -> sa.Engine:
+    engine = sa.create_engine(url, connect_args={"timeout": BUSY_SECONDS}, **pool)
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: Any) -> None:

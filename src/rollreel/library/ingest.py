@@ -26,7 +26,7 @@ from rollreel.episodes.values import as_number, clean_text, finite
 from rollreel.errors import disk_errors
 from rollreel.library import tables
 from rollreel.library.library import Library
-from rollreel.library.runs import ensure_runs
+from rollreel.library.runs import add_config, ensure_runs
 
 log = logging.getLogger("rollreel")
 _BATCH_RECORDS = 500
@@ -123,7 +123,7 @@ def _store(library: Library, batch: _Batch) -> int:
         names = [run.name for run in batch.runs] + [e.run for e, _ in batch.episodes.values()]
         run_ids = ensure_runs(library, connection, names)
         for run in batch.runs:
-            _describe_run(connection, run)
+            add_config(library, connection, run_ids[run.name], run)
         stored = _insert_episodes(library, connection, batch, run_ids)
         unused = [key for entry in filmed for key in _attach(connection, *entry)]
     for key in unused:
@@ -141,11 +141,6 @@ def _put_media(library: Library, footage: Footage, blobs: list[Blob]) -> list[di
             }
             for view, video, poster in zip(footage.views, blobs[::2], blobs[1::2], strict=False)
         ]
-
-
-def _describe_run(connection: sa.Connection, run: Run) -> None:
-    given = {name: value for name, value in vars(run).items() if value}
-    connection.execute(tables.runs.update().where(tables.runs.c.name == run.name).values(given))
 
 
 def _insert_episodes(

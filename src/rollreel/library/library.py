@@ -13,9 +13,9 @@ from rollreel.settings import Settings
 class Library:
     """Opening one creates or migrates it. It may be shared between threads."""
 
-    def __init__(self, settings: Settings | None = None) -> None:
+    def __init__(self, settings: Settings | None = None, *, pooled: bool = True) -> None:
         self.settings = settings = settings or Settings.from_env()
-        self.database = Database(database_url(settings))
+        self.database = Database(database_url(settings), pooled=pooled)
         self.media = Media(settings.home / "media")
         self.spool = Spool(settings.home)
         with disk_errors(settings.home):
@@ -23,15 +23,15 @@ class Library:
         migrate(self.database)
 
     @classmethod
-    def existing(cls, settings: Settings | None = None) -> Self:
+    def existing(cls, *, pooled: bool = True) -> Self:
         """For reading, where a new, empty library would only hide a wrong folder."""
-        settings = settings or Settings.from_env()
+        settings = Settings.from_env()
         if not settings.database_url and not settings.home.is_dir():
             raise NotFoundError(
                 f"There is no library at {settings.home}. Go to the folder where you recorded, "
                 "or set ROLLREEL_HOME."
             )
-        return cls(settings)
+        return cls(settings, pooled=pooled)
 
     def close(self) -> None:
         self.database.engine.dispose()

@@ -3,15 +3,24 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Any
 
 import sqlalchemy as sa
 
 from rollreel.analysis.rates import Counts
-from rollreel.episodes.ids import new_id
+from rollreel.episodes.episode import Run
+from rollreel.episodes.ids import derive_id, new_id
 from rollreel.errors import NotFoundError, suggest
 from rollreel.library.library import Library
-from rollreel.library.tables import episodes, runs
+from rollreel.library.tables import episodes, run_configs, runs
 from rollreel.library.totals import COUNTS, IS_USUAL_RETURN
+
+
+@dataclass(frozen=True)
+class RunConfig:
+    config: dict[str, Any]
+    provenance: dict[str, Any]
+    created_at: datetime
 
 
 @dataclass(frozen=True)
@@ -76,9 +85,23 @@ def ensure_runs(
     """The id of each named run, which is created if it is new."""
     names = sorted(set(names))
     for name in names:
-        new = {"id": new_id(), "config": {}, "provenance": {}, "created_at": datetime.now(UTC)}
+        new = {"id": new_id(), "created_at": datetime.now(UTC)}
         connection.execute(
             library.database.insert(runs).on_conflict_do_nothing(), new | {"name": name}
         )
     found = connection.execute(sa.select(runs.c.name, runs.c.id).where(runs.c.name.in_(names)))
     return {row.name: row.id for row in found}
+
+
+def add_config(library: Library, connection: sa.Connection, run_id: str, run: Run) -> None:
+    row = {"config": run.config, "provenance": run.provenance}
+    key = {"run_id": run_id, "digest": derive_id(row), "created_at": datetime.now(UTC)}
+    connection.execute(library.database.insert(run_configs).on_conflict_do_nothing(), row | key)
+
+
+def list_configs(library: Library, run_id: str) -> list[RunConfig]:
+    """What the run was started with each time that this differed, the latest first."""
+    columns = run_configs.c.config, run_configs.c.provenance, run_configs.c.created_at
+    own = sa.select(*columns).where(run_configs.c.run_id == run_id)
+    with library.database.read() as connection:
+        return [RunConfig(*row) for row in connection.execute(own.order_by(columns[2].desc()))]

@@ -1,12 +1,11 @@
 """Bringing a database up to this version's schema."""
 
-import importlib.metadata
 import threading
 from pathlib import Path
 
 import sqlalchemy as sa
 
-from rollreel import migrations
+from rollreel import __version__, migrations
 from rollreel.errors import StorageError
 from rollreel.library.database import Database
 from rollreel.library.tables import about
@@ -38,7 +37,7 @@ def _is_current(database: Database, connection: sa.Connection) -> bool:
         writer = connection.scalar(sa.select(about.c.value).where(about.c.name == "version"))
         raise StorageError(
             f"The library {database} was written by rollreel {writer} (schema {revision}), "
-            f"which is newer than this rollreel {_version()} (schema {_REVISIONS[-1]}). "
+            f"which is newer than this rollreel {__version__} (schema {_REVISIONS[-1]}). "
             "Upgrade rollreel to open it."
         )
     return bool(revision == _REVISIONS[-1])
@@ -53,8 +52,4 @@ def _upgrade(connection: sa.Connection) -> None:
     config.set_main_option("script_location", str(_FOLDER).replace("%", "%%"))
     command.upgrade(config, "head")
     connection.execute(about.delete().where(about.c.name == "version"))
-    connection.execute(about.insert().values(name="version", value=_version()))
-
-
-def _version() -> str:
-    return importlib.metadata.version("rollreel")
+    connection.execute(about.insert().values(name="version", value=__version__))

@@ -48,6 +48,15 @@ runs = sa.Table(
     metadata,
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("name", sa.Text, nullable=False, unique=True),
+    sa.Column("created_at", Moment, nullable=False),
+)
+
+# A row for each different config that a run was started with, so that a restart overwrites none.
+run_configs = sa.Table(
+    "run_configs",
+    metadata,
+    sa.Column("run_id", sa.Text, sa.ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("digest", sa.Text, primary_key=True),
     sa.Column("config", Json, nullable=False),
     sa.Column("provenance", Json, nullable=False),
     sa.Column("created_at", Moment, nullable=False),

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rollreel import limits
 from rollreel.episodes.packing import NUMERIC_KINDS
 from rollreel.episodes.trace import Series
 from rollreel.episodes.values import as_json, from_tensor
@@ -96,7 +97,7 @@ class Signal:
             by_state = dict(zip(self._states, values, strict=False))
             return [by_state.get(state) for state in range(states)]
         dense = np.full((states, *values.shape[1:]), np.nan)
-        dense[np.array(self._states, int)] = values
+        dense[np.array(self._states, int)] = values[: len(self._states)]
         return dense
 
 
@@ -111,3 +112,18 @@ def _as_floats(value: Any) -> Any:
     while numbers.shape[:1] == (1,):
         numbers = numbers[0]
     return np.asarray(numbers, np.float64)
+
+
+def small_observation(observation: Any) -> np.ndarray | None:
+    """An observation as one flat array, leaving out images; None if nothing is left."""
+    observation = from_tensor(observation)
+    if isinstance(observation, Mapping | tuple):
+        parts = observation.values() if isinstance(observation, Mapping) else observation
+        small = [numbers for part in parts if (numbers := small_observation(part)) is not None]
+        observation = np.concatenate(small) if small else None
+    try:
+        numbers = np.asarray(observation)
+    except (ValueError, TypeError):
+        return None
+    is_small = 0 < numbers.size <= limits.MAX_OBSERVATION_SIZE
+    return numbers.flatten() if is_small and numbers.dtype.kind in NUMERIC_KINDS else None

@@ -3,60 +3,48 @@
 import dataclasses
 from typing import Any
 
-import gymnasium as gym
-
 from rollreel.episodes.episode import Ended, Episode
 from rollreel.episodes.trace import Trace
-from rollreel.recording.camera import Camera
+from rollreel.recording.recipes import no_replay, own_time_limit
 from rollreel.recording.take import Take
 from rollreel.recording.tape import Env, Step, Tape
 
 
-class EnvTake:
-    """Steps and frames are those that the agent sees; rewards are the base environment's.
+class EnvTake(Take):
+    """Steps and frames are those that the agent sees; rewards are the base environment's."""
 
-    `game` is the base environment's tape, and `tape` that of whatever the recipe rebuilds.
-    """
+    _tape: Tape | None = None
 
-    def __init__(
-        self,
-        env: Env,
-        take: Take,
-        start: tuple[Any, dict[str, Any]],
-        game: Tape,
-        tape: Tape,
-        camera: Camera | None,
+    def start(
+        self, env: Env, game: Tape, tape: Tape, observation: Any, info: dict[str, Any]
     ) -> None:
-        self.take, self.game, self.camera = take, game, camera
-        self._env, self._tape = env, tape
-        self._arrive(*start, is_last=False)
+        """`game` is the base environment's tape, and `tape` that of whatever the recipe builds."""
+        self._env, self.game, self._tape = env, game, tape
+        if self.episode.recipe and tape.fault:
+            self.amend(recipe=None, **no_replay(tape.fault))
+        self._arrive(observation, info)
 
     def step(self, action: Any, result: Step) -> None:
         observation, _, terminated, truncated, info = result
-        take = self.take
-        take.act(action, self.game.claim_reward())
-        take.terminated, take.truncated = bool(terminated), bool(truncated)
-        self._arrive(observation, info, is_last=take.truncated or bool(self.game.ended))
+        self.act(action, self.game.claim_reward())
+        self.terminated, self.truncated = bool(terminated), bool(truncated)
+        self._arrive(observation, info)
 
-    def judge(self) -> None:
-        self.take.judge(observation=self.game.observation, missed_limit=self._missed_limit())
+    def judge(self, **facts: Any) -> None:
+        limit = own_time_limit(self._env.unwrapped.spec)
+        missed = limit if limit and len(self.game.actions) < limit else None
+        super().judge(observation=self.game.observation, missed_limit=missed)
 
-    def finish(self, ended: Ended | None = None) -> tuple[Episode, Trace]:
-        if self.take.episode.recipe and self._tape.fault:
-            cause = f"It was not filmed, and cannot be replayed: {self._tape.fault}."
-            self.take.amend(recipe=None, no_video_cause=cause)
-        episode, trace = self.take.finish(ended)
-        replay = self._tape.to_replay() if episode.recipe else None
+    def finish(self, cut: Ended | None = None) -> tuple[Episode, Trace]:
+        if self._tape is None:
+            self.amend(recipe=None, **no_replay("it never began"))
+        episode, trace = super().finish(cut)
+        replay = self._tape.to_replay() if self._tape and episode.recipe else None
         return episode, dataclasses.replace(trace, replay=replay)
 
-    def _arrive(self, observation: Any, info: dict[str, Any], *, is_last: bool) -> None:
-        self.take.see(observation, info)
+    def _arrive(self, observation: Any, info: dict[str, Any]) -> None:
+        assert self._tape
         self._tape.mark()
+        self.see(observation, info)
         if self.camera:
-            self.camera.shoot(self.take.length, self._env.render, is_last=is_last)
-
-    def _missed_limit(self) -> int | None:
-        spec = self._env.unwrapped.spec
-        registered = gym.registry.get(spec.id) if spec else None
-        limit = registered.max_episode_steps if registered else None
-        return limit if limit and len(self.game.actions) < limit else None
+            self.shoot(is_last=self.truncated or bool(self.game.ended))

@@ -17,8 +17,9 @@ class Outbox:
         self._home = home
         self._bundle: BundleWriter | None = None
         self._lock = threading.RLock()
+        self.spool = Spool(home)
         with disk_errors(home):
-            self.workspace = Workspace(Spool(home))
+            self.workspace = Workspace(self.spool)
 
     def send(self, body: Run | Episode | Footage, blobs: Sequence[bytes | Path] = ()) -> None:
         with self._lock, disk_errors(self._home):

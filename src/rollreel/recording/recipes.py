@@ -1,11 +1,24 @@
-"""Describing an environment, so that episodes can be told apart and replayed."""
+"""Describing an environment, so that its episodes can be told apart and replayed."""
 
-from collections.abc import Mapping
+import json
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
+
 from rollreel.episodes.values import as_json
+from rollreel.recording.camera import Lens
+
+Recipe = dict[str, Any]
 
 _PICTURE_ARGUMENTS = ("render_", "camera_", "default_camera_", "max_geom", "visual_options")
+
+
+class NoRecipe(Exception):
+    """The message says why the environment cannot be built again."""
 
 
 def env_params(args: Mapping[str, Any]) -> dict[str, Any]:
@@ -15,3 +28,73 @@ def env_params(args: Mapping[str, Any]) -> dict[str, Any]:
         for name, value in args.items()
         if not name.startswith(_PICTURE_ARGUMENTS) and name not in ("width", "height")
     }
+
+
+def given_params(spec: EnvSpec | None) -> dict[str, Any]:
+    """Those that the user gave, on top of the registered ones."""
+    registered = gym.registry.get(spec.id) if spec else None
+    defaults = env_params(registered.kwargs) if registered else {}
+    params = env_params(getattr(spec, "kwargs", {}))
+    return {k: v for k, v in params.items() if k not in defaults or defaults[k] != v}
+
+
+def own_time_limit(spec: EnvSpec | None) -> int | None:
+    registered = gym.registry.get(spec.id) if spec else None
+    return registered.max_episode_steps if registered else None
+
+
+def describe_replay(spec: EnvSpec | None, lens: Lens) -> dict[str, Any]:
+    """The fields of an episode that say how to replay it, or why that cannot be done."""
+    try:
+        return {"recipe": _write_recipe(spec, lens)}
+    except NoRecipe as cause:
+        return no_replay(str(cause))
+
+
+def no_replay(cause: str) -> dict[str, Any]:
+    return {"no_video_cause": f"It cannot be replayed: {cause}."}
+
+
+def _write_recipe(spec: EnvSpec | None, lens: Lens) -> Recipe:
+    """How to build what `gym.make` built. It names the class, as an id needs its registration."""
+    if spec is None:
+        raise NoRecipe("the environment was not made by gym.make")
+    if spec.nondeterministic:
+        raise NoRecipe("the environment is registered as nondeterministic")
+    args = {name: value for name, value in spec.kwargs.items() if name != "render_mode"}
+    try:
+        args = json.loads(json.dumps(args, allow_nan=False))
+    except (TypeError, ValueError):
+        raise NoRecipe("the environment's arguments are not plain JSON values") from None
+    entry_point = _name_entry_point(spec.entry_point)
+    built = {"env": spec.id, "entry_point": entry_point, "args": args}
+    return with_site(built | {"path": _import_root(entry_point.partition(":")[0])}, lens)
+
+
+def with_site(recipe: Recipe, lens: Lens) -> Recipe:
+    return recipe | {"python": sys.executable, "folder": str(Path.cwd()), "lens": vars(lens)}
+
+
+def list_reward_changers(layers: Iterable[object]) -> list[str]:
+    """The wrappers, or names of wrappers, after which a return is no longer the task's own."""
+    marks = ("NormalizeReward", "ClipReward", "TransformReward", "ScaleReward", "EpisodicLife")
+    named = [(each if isinstance(each, str) else type(each).__name__, each) for each in layers]
+    return [n for n, each in named if n.startswith(marks) or isinstance(each, gym.RewardWrapper)]
+
+
+def _name_entry_point(entry_point: object) -> str:
+    if not isinstance(entry_point, str):
+        module, name = (getattr(entry_point, part, "<") for part in ("__module__", "__qualname__"))
+        entry_point = f"{module}:{name}"
+    if "<" in entry_point or entry_point.startswith(("__main__:", "__mp_main__:")):
+        raise NoRecipe("the environment's class is not in a module that can be imported")
+    return entry_point
+
+
+def _import_root(module: str) -> str | None:
+    """The folder on this process's path that holds the module, such as the script's own."""
+    file = getattr(sys.modules.get(module), "__file__", None)
+    if file is None:
+        return None
+    depth = module.count(".") + (Path(file).stem == "__init__")
+    return str(Path(file).absolute().parents[depth])

@@ -5,7 +5,7 @@ import math
 import time
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,39 +13,56 @@ import numpy as np
 from rollreel.episodes.episode import Ended, Episode
 from rollreel.episodes.finished import FinishedEpisode, Outcome, as_result, read_flag
 from rollreel.episodes.outcomes import SUCCESS_FLAGS, Rule, decide
-from rollreel.episodes.packing import NUMERIC_KINDS
 from rollreel.episodes.trace import Trace
-from rollreel.episodes.values import as_metrics, clean_text, finite, from_tensor
-from rollreel.recording.columns import Column, Signal
-
-MAX_OBSERVATION_SIZE = 512
+from rollreel.episodes.values import as_metrics, clean_text, finite
+from rollreel.recording.camera import Camera
+from rollreel.recording.columns import Column, Signal, small_observation
 
 
 class Take:
-    """Collects steps, then completes `episode`, which starts with what was known at the reset."""
+    """Collects steps, and completes `episode`, which starts as what was known at the reset."""
 
     def __init__(
         self,
         episode: Episode,
         rule: Rule | None = None,
-        *,
-        info_keys: Iterable[str] = (),
-        keep_observations: bool = False,
+        info_keys: tuple[str, ...] = (),
+        render: Callable[[], Any] | None = None,
     ) -> None:
         self.episode = episode
+        self.render = render
+        self.camera: Camera | None = None
+        self.labels: dict[str, Any] = {}
         self.length = 0
         self.return_ = 0.0
         self.terminated = self.truncated = False
         self.observation: Any = None
         self.info: Mapping[str, Any] = {}
         self._rule = rule
-        self._info_keys = tuple(info_keys)
+        self._info_keys = info_keys
         self._flags = {*SUCCESS_FLAGS, rule.flag} if rule and rule.flag else set(SUCCESS_FLAGS)
         self._first_true: dict[str, int | None] = {}
         self._rewards = array("d")
         self._actions = Column()
         self._signals: dict[str, Signal] = defaultdict(Signal)
-        self._observations = Column() if keep_observations else None
+        self._observations: Column | None = None
+
+    @property
+    def is_over(self) -> bool:
+        return self.terminated or self.truncated
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.length
+
+    @property
+    def watched_keys(self) -> set[str]:
+        """The keys of an info that matter before the last step."""
+        return {*self._flags, *self._info_keys}
+
+    def keep_observations(self) -> None:
+        """Before the first `see`. Otherwise only the last is kept; replay brings back the rest."""
+        self._observations = Column()
 
     def see(self, observation: Any, info: Mapping[str, Any]) -> None:
         """The state after the reset or the latest step."""
@@ -57,6 +74,10 @@ class Take:
                 self._observations.append(numbers)
         if info:
             self._read_info(info)
+
+    def shoot(self, *, is_last: bool = False) -> None:
+        if self.camera and self.render:
+            self.camera.shoot(self.length, self.render, is_last=is_last)
 
     def act(self, action: Any, reward: float) -> None:
         self._actions.append(action)
@@ -100,8 +121,8 @@ class Take:
             metrics=self.episode.metrics | as_metrics(outcome.metrics),
         )
 
-    def finish(self, ended: Ended | None = None) -> tuple[Episode, Trace]:
-        """`ended` is only needed for an episode that was cut."""
+    def finish(self, cut: Ended | None = None) -> tuple[Episode, Trace]:
+        """`cut` says how an episode ended that did not run to its end."""
         if not math.isfinite(self.return_):
             self.warn(f"The return is {self.return_}, because a reward was not a finite number.")
         facts = {k: v for k, v in self.info.items() if not str(k).startswith(("_", "TimeLimit."))}
@@ -109,13 +130,14 @@ class Take:
             created_at=time.time(),
             return_=finite(self.return_),
             length=self.length,
-            ended=ended or ("terminated" if self.terminated else "truncated"),
-            reason=self.episode.reason or ended,
+            ended=cut or ("terminated" if self.terminated else "truncated"),
+            reason=self.episode.reason or cut,
             metrics=as_metrics(facts) | self.episode.metrics,
         )
         return self.episode, self.trace()
 
     def trace(self) -> Trace:
+        # Ctrl-C may land between two appends, so everything is cut to the length.
         states = self.length + 1
         seen = self._observations.series() if self._observations else None
         return Trace(
@@ -124,6 +146,7 @@ class Take:
             signals={clean_text(name): s.series(states) for name, s in self._signals.items()},
             observations=seen if isinstance(seen, np.ndarray) and len(seen) == states else None,
             last_observation=small_observation(self.observation),
+            labels=self.labels,
         )
 
     def _read_info(self, info: Mapping[str, Any]) -> None:
@@ -135,18 +158,3 @@ class Take:
         for key in self._info_keys:
             if key in info:
                 self._signals[key].put(self.length, info[key])
-
-
-def small_observation(observation: Any) -> np.ndarray | None:
-    """An observation as one flat array, leaving out images; None if nothing is left."""
-    observation = from_tensor(observation)
-    if isinstance(observation, Mapping | tuple):
-        parts = observation.values() if isinstance(observation, Mapping) else observation
-        small = [numbers for part in parts if (numbers := small_observation(part)) is not None]
-        observation = np.concatenate(small) if small else None
-    try:
-        numbers = np.asarray(observation)
-    except (ValueError, TypeError):
-        return None
-    is_small = numbers.dtype.kind in NUMERIC_KINDS and 0 < numbers.size <= MAX_OBSERVATION_SIZE
-    return numbers.flatten() if is_small else None

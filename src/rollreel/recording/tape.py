@@ -39,6 +39,8 @@ class Tape:
             self._start = pack({"seed": seed, "random_state": state, "options": options})
         except (TypeError, AttributeError, ValueError) as error:
             self.fault = f"its reset cannot be stored ({error})"
+        if seed is None and hasattr(env.unwrapped, "ale"):
+            self.fault = "an Atari game replays only from a seeded reset"
 
     def note(self, observation: Any, reward: float = 0.0) -> None:
         self.observation = observation
@@ -95,11 +97,14 @@ class Tap(gym.Wrapper[Any, Any, Any, Any]):
         return result
 
 
+def layers_of(env: Env) -> list[Env]:
+    """From the outermost wrapper to the environment itself."""
+    return [env, *layers_of(env.env)] if isinstance(env, gym.Wrapper) else [env]
+
+
 def tap_base(env: Env) -> tuple[Env, Tap]:
     """Tap what `gym.make` returned, under the user's wrappers. Returns the top and the tap."""
-    layers = [env]
-    while isinstance(layers[-1], gym.Wrapper):
-        layers.append(layers[-1].env)
+    layers = layers_of(env)
     standard = [
         at for at, layer in enumerate(layers) if type(layer).__name__ in _STANDARD_WRAPPERS[:2]
     ]

@@ -1,5 +1,7 @@
 """Building an environment from its name."""
 
+import contextlib
+import sys
 import warnings
 from typing import Any
 
@@ -7,8 +9,9 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from rollreel.errors import InputError, RollreelError, nearest
+from rollreel.recording.recipes import Recipe
 from rollreel.recording.tape import Env
-from rollreel.rollout.usercode import UserCodeError, load_module
+from rollreel.rollout.usercode import UserCodeError, load_module, load_object
 
 _EXTRAS = ("box2d", "mujoco")
 
@@ -31,13 +34,15 @@ def find_env(name: str) -> EnvSpec:
     )
 
 
-def make_env(spec: EnvSpec, args: dict[str, Any], *, max_steps: int, for_filming: bool) -> Env:
+def make_env(
+    spec: EnvSpec, args: dict[str, Any], *, max_steps: int | None, for_filming: bool
+) -> Env:
     try:
         mode = {"render_mode": _render_mode(spec)} if for_filming else {}
         with warnings.catch_warnings():
             # Gymnasium repeats its advice on old versions for every new environment.
             warnings.filterwarnings("ignore", message=".*is out of date")
-            return gym.make(spec.id, max_steps, disable_env_checker=True, **mode | args)
+            return gym.make(spec, max_steps, disable_env_checker=True, **mode | args)
     except RollreelError:
         raise
     except gym.error.DependencyNotInstalled as error:
@@ -49,6 +54,21 @@ def make_env(spec: EnvSpec, args: dict[str, Any], *, max_steps: int, for_filming
             cause = str(error).partition(" was raised from")[0]
             raise InputError(f"{spec.id} refuses its arguments: {cause}.") from None
         raise UserCodeError(f"Making {spec.id}", error) from None
+
+
+def make_from_recipe(recipe: Recipe, *, for_filming: bool) -> Env:
+    for folder in filter(None, (recipe["folder"], recipe.get("path"))):
+        if folder not in sys.path:
+            sys.path.append(folder)
+    creator = load_object(recipe["entry_point"], "environment")
+    spec = EnvSpec(recipe["env"], creator)
+    return make_env(spec, recipe["args"], max_steps=None, for_filming=for_filming)
+
+
+def close_quietly(env: Env) -> None:
+    # The episode is whole by now, and a failing close must not cost it.
+    with contextlib.suppress(Exception):
+        env.close()
 
 
 def _render_mode(spec: EnvSpec) -> str:

@@ -1,145 +1,117 @@
-"""The episode loop."""
+"""The episode loop, for workers and for `rollreel.evaluate` alike."""
 
-import contextlib
-import sys
-from collections.abc import Callable
+import copy
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
 
-from rollreel import limits
-from rollreel.episodes.episode import Episode
-from rollreel.episodes.outcomes import Rule, function_rule, parse_rule
+from rollreel.episodes.episode import Ended, Episode
+from rollreel.episodes.trace import Trace
 from rollreel.episodes.values import clean_text, from_tensor
-from rollreel.errors import InputError
-from rollreel.recording.camera import Camera, Lens
+from rollreel.errors import user_traceback
+from rollreel.recording.camera import Camera
 from rollreel.recording.env_take import EnvTake
 from rollreel.recording.outbox import Outbox
 from rollreel.recording.take import Take
-from rollreel.recording.tape import Env, tap_base
-from rollreel.rollout.checkpoints import Checkpoint
-from rollreel.rollout.environments import find_env, make_env
-from rollreel.rollout.headless import GL_CURE
-from rollreel.rollout.policies import Actor, Decision, Policy, as_policy, load_policy
+from rollreel.rollout.decision import Decision
+from rollreel.rollout.policies import Actor, Policy
+from rollreel.rollout.scene import Scene, Set
 from rollreel.rollout.seeding import derive_seeds, seed_globals
-from rollreel.rollout.spec import JobSpec
-from rollreel.rollout.usercode import UserCodeError, is_reference, load_object, user_traceback
-from rollreel.video import find_ffmpeg, frame_rate
+
+
+@dataclass(frozen=True)
+class Played:
+    """An episode that is not yet sent. Its camera, if any, is still encoding."""
+
+    episode: Episode
+    trace: Trace
+    camera: Camera | None
 
 
 class Stage:
-    """Plays a job's episodes, each in a new environment, as some keep state across resets."""
+    def __init__(
+        self, scene: Scene, outbox: Outbox, on_step: Callable[[], None] = lambda: None
+    ) -> None:
+        self.scene, self.outbox, self.on_step = scene, outbox, on_step
 
-    def __init__(self, spec: JobSpec, outbox: Outbox, on_step: Callable[[], None]) -> None:
-        self._spec, self.outbox, self._on_step = spec, outbox, on_step
-        self._env_spec = find_env(spec.env)
-        self._rule = _load_rule(spec.success)
-        self._own_limit = spec.max_steps or self._env_spec.max_episode_steps
-
-    @property
-    def env_id(self) -> str:
-        return self._env_spec.id
-
-    def make_env(self, *, for_filming: bool) -> Env:
-        max_steps = self._own_limit or limits.DEFAULT_MAX_STEPS
-        return make_env(
-            self._env_spec, self._spec.env_args, max_steps=max_steps, for_filming=for_filming
-        )
-
-    def load_policy(self, checkpoint: Checkpoint) -> Policy:
-        if self._spec.load is None:
-            return load_policy(self._spec.policy)
-        loader = load_object(self._spec.load, "loader")
-        return as_policy(loader(checkpoint.path, self.make_env(for_filming=False)))
-
-    def rehearse(self, *, film: bool) -> None:
-        """Raise now what would otherwise fail every episode."""
-        env = self.make_env(for_filming=film)
+    def play(
+        self,
+        episode: Episode,
+        policy: Policy,
+        *,
+        film: bool,
+        options: Mapping[str, Any] | None = None,
+    ) -> Played:
+        """An error in the user's code costs only this episode. Ctrl-C interrupts it."""
+        take = EnvTake(episode, self.scene.rule, self.scene.info_keys)
+        cut: Ended | None = None
+        assert episode.seed is not None
         try:
-            if film:
-                find_ffmpeg()
-                _try_rendering(env)
-        finally:
-            _close_quietly(env)
+            seed_globals(episode.seed)
+            with self.scene.build(for_filming=film) as built:
+                if film:
+                    take.camera, take.render = (
+                        Camera(self.outbox.workspace, built.lens),
+                        built.env.render,
+                    )
+                    take.keep_observations()
+                self._run(take, built, policy, episode.seed, options)
+        except KeyboardInterrupt:
+            cut = "interrupted"
+        except (Exception, SystemExit) as error:
+            cut = "error"
+            take.amend(error=clean_text(user_traceback(error), 20_000))
+        return Played(*take.finish(cut), take.camera)
 
-    def play(self, episode: Episode, policy: Policy, *, film: bool) -> Episode:
-        """Send one episode to the outbox. An error in the user's code costs only this episode."""
-        take = Take(episode, self._rule, keep_observations=film)
-        take.amend(env=self.env_id)
-        shot = None
-        with contextlib.ExitStack() as cleanup:
-            try:
-                shot, actor, env = self._begin(take, policy, film, cleanup)
-                self._run(shot, actor, env)
-            except (Exception, SystemExit) as error:
-                take.amend(error=clean_text(user_traceback(error), 20_000))
-            episode, trace = (shot or take).finish("error" if take.episode.error else None)
+    def send(self, played: Played, *, with_footage: bool = True) -> None:
+        camera = played.camera
+        try:
             # Footage goes first: if the process dies between the two, the seed is played again.
-            if shot and shot.camera:
-                footage, files = shot.camera.finish(episode.id)
+            if camera and with_footage and not camera.is_blank:
+                footage, files = camera.finish(played.episode.id)
                 if footage.failure:
                     self.outbox.check_space()
                 self.outbox.send(footage, files)
-            self.outbox.send(episode, [trace.to_bytes()])
-        return episode
+            self.outbox.send(played.episode, [played.trace.to_bytes()])
+        finally:
+            if camera:
+                camera.discard()
 
-    def _begin(
-        self, take: Take, policy: Policy, film: bool, cleanup: contextlib.ExitStack
-    ) -> tuple[EnvTake, Actor, Env]:
-        seed = take.episode.seed
-        assert seed is not None
-        seed_globals(seed)
-        env, tap = tap_base(self.make_env(for_filming=film))
-        cleanup.callback(_close_quietly, env)
+    def _run(
+        self,
+        take: EnvTake,
+        built: Set,
+        policy: Policy,
+        seed: int,
+        options: Mapping[str, Any] | None,
+    ) -> None:
+        env = built.env
+        take.amend(**built.facts | {"params": built.facts["params"] | take.episode.params})
+        take.labels = dict(built.labels)
         env.action_space.seed(derive_seeds(seed)["actions"])
-        start = env.reset(seed=seed)
+        observation, info = env.reset(
+            seed=seed, options=copy.deepcopy(dict(options)) if options else None
+        )
+        assert built.base.tape and built.taped.tape
+        take.start(env, built.base.tape, built.taped.tape, observation, info)
         actor = policy(env)
-        camera = None
-        if film:
-            lens = Lens(frame_rate(self._spec.fps, env.metadata.get("render_fps")))
-            camera = Camera(self.outbox.workspace, lens)
-            cleanup.callback(camera.discard)
-        assert tap.tape
-        return EnvTake(env, take, start, tap.tape, tap.tape, camera), actor, env
-
-    def _run(self, shot: EnvTake, actor: Actor, env: Env) -> None:
-        take = shot.take
-        while not (take.terminated or take.truncated):
-            self._on_step()
-            action = actor(take.observation)
-            if isinstance(action, Decision):
-                take.annotate(action.signals)
-                action = action.action
-            action = from_tensor(action)
-            shot.step(action, env.step(action))
-        if not self._own_limit and take.length == limits.DEFAULT_MAX_STEPS:
+        take.labels |= getattr(actor, "labels", {})
+        while not take.is_over:
+            self.on_step()
+            action = _decide(actor, take)
+            observation, reward, terminated, truncated, info = env.step(action)
+            is_capped = take.length + 1 == built.max_steps or getattr(actor, "is_spent", False)
+            take.step(action, (observation, reward, terminated, truncated or is_capped, info))
+        if built.is_cap_ours and take.length == built.max_steps:
             take.warn(
-                f"Stopped at the default cap of {take.length:,} steps. Set --max-steps for more."
+                f"Stopped at the default cap of {take.length:,} steps. Set max_steps for more."
             )
-        shot.judge()
+        take.judge()
 
 
-def _load_rule(success: str | None) -> Rule | None:
-    if success is None or not is_reference(success):
-        return None if success is None else parse_rule(success)
-    function = load_object(success, "success rule")
-    if not callable(function):
-        raise InputError(f"The success rule {success} is not a function.")
-    return function_rule(function, success)
-
-
-def _try_rendering(env: Env) -> None:
-    try:
-        env.reset(seed=0)
-    except Exception:
-        return  # It may be this seed alone; the episodes will tell.
-    try:
-        env.render()
-    except Exception as error:
-        cure = f"{GL_CURE} Or record" if "mujoco" in sys.modules else "Record"
-        raise InputError(
-            f"{UserCodeError('Rendering', error)}\n\n{cure} with --film none."
-        ) from None
-
-
-def _close_quietly(env: Env) -> None:
-    # The episode is whole by now, and a failing close must not cost it.
-    with contextlib.suppress(Exception):
-        env.close()
+def _decide(actor: Actor, take: Take) -> Any:
+    action = actor(take.observation)
+    if isinstance(action, Decision):
+        take.annotate(action.signals)
+        action = action.action
+    return from_tensor(action)

@@ -1,6 +1,7 @@
 """Policies of every kind behind one interface."""
 
 import inspect
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -10,15 +11,6 @@ from rollreel.errors import InputError
 from rollreel.recording.tape import Env
 from rollreel.rollout.usercode import load_object
 
-
-class Decision:
-    """An action with signals that explain it: `Decision(action, value=v, probs=p)`."""
-
-    def __init__(self, action: Any, /, **signals: Any) -> None:
-        self.action = action
-        self.signals = signals
-
-
 Actor = Callable[[Any], Any]
 """Plays one episode: from an observation to an action or a Decision."""
 
@@ -27,13 +19,19 @@ Policy = Callable[[Env], Actor]
 
 
 def load_policy(reference: str) -> Policy:
-    if reference == "random":
-        return lambda env: lambda _: env.action_space.sample()
-    return as_policy(load_object(reference, "policy"))
+    return as_policy(reference if reference == "random" else load_object(reference, "policy"))
 
 
-def as_policy(thing: Any) -> Policy:
+def as_policy(thing: Any, *, deterministic: bool = True) -> Policy:
     """A function, an object with SB3's `predict`, or a class of either, made anew each episode."""
+    if isinstance(thing, str) and thing == "random":
+        return lambda env: lambda _: env.action_space.sample()
+    if (sb3 := sys.modules.get("stable_baselines3")) and isinstance(
+        thing, sb3.common.base_class.BaseAlgorithm
+    ):
+        from rollreel.rollout.sb3_policy import Sb3Actor
+
+        return lambda _: Sb3Actor(thing, thing.get_vec_normalize_env(), deterministic=deterministic)
     if not (callable(thing) or hasattr(thing, "predict")):
         raise InputError(
             f"A policy is a function from an observation to an action, or has a predict method; "
@@ -44,7 +42,7 @@ def as_policy(thing: Any) -> Policy:
         policy = thing() if isinstance(thing, type) else thing
         if callable(getattr(policy, "reset", None)):
             policy.reset()
-        return _Predictor(policy) if hasattr(policy, "predict") else policy
+        return _Predictor(policy, deterministic) if hasattr(policy, "predict") else policy
 
     return start
 
@@ -52,7 +50,8 @@ def as_policy(thing: Any) -> Policy:
 class _Predictor:
     """Calls SB3's `predict`, passing only the arguments that this one takes."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, deterministic: bool) -> None:
+        self._deterministic = deterministic
         self._predict = model.predict
         self._takes = inspect.signature(model.predict).parameters
         self._state = None
@@ -62,7 +61,7 @@ class _Predictor:
         offered = {
             "state": self._state,
             "episode_start": np.array([self._is_start]),
-            "deterministic": True,
+            "deterministic": self._deterministic,
         }
         takes_all = any(each.kind is each.VAR_KEYWORD for each in self._takes.values())
         given = {name: value for name, value in offered.items() if takes_all or name in self._takes}

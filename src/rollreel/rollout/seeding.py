@@ -1,7 +1,10 @@
 """Making an episode depend on its seed alone."""
 
+import contextlib
 import random
 import sys
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -17,5 +20,26 @@ def seed_globals(seed: int) -> None:
     seeds = derive_seeds(seed)
     random.seed(seeds["python"])
     np.random.seed(seeds["numpy"])
-    if torch := sys.modules.get("torch"):
-        torch.manual_seed(seeds["torch"])
+    for generator in _torch_generators():
+        generator.manual_seed(seeds["torch"])
+
+
+@contextlib.contextmanager
+def borrowed_globals() -> Iterator[None]:
+    """Put the generators back afterwards, so that a trainer never notices an evaluation."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    torch_states = [(each, each.get_state()) for each in _torch_generators()]
+    try:
+        yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
+        for generator, state in torch_states:
+            generator.set_state(state)
+
+
+def _torch_generators() -> list[Any]:
+    # Not torch.manual_seed, which would also replace the seed of a GPU that has yet to start.
+    if (torch := sys.modules.get("torch")) is None:
+        return []
+    return [torch.default_generator, *torch.cuda.default_generators]

@@ -4,13 +4,11 @@ import importlib
 import importlib.util
 import re
 import sys
-import traceback
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import rollreel
-from rollreel.errors import InputError, RollreelError, suggest
+from rollreel.errors import InputError, RollreelError, suggest, user_traceback
 
 _REFERENCE = re.compile(r"(.+\.py|[\w.]+):([\w.]+)")
 
@@ -54,20 +52,6 @@ def load_module(name: str, role: str) -> ModuleType:
                 f"nor installed for {sys.executable}."
             ) from None
         raise UserCodeError(f"Importing {name}", error) from None
-
-
-def user_traceback(error: BaseException) -> str:
-    if isinstance(error, RollreelError):
-        return str(error)
-    report = traceback.TracebackException.from_exception(error)
-    theirs = [frame for frame in report.stack if not _is_ours(frame.filename)]
-    report.stack = traceback.StackSummary.from_list(theirs or report.stack)
-    return "".join(report.format()).rstrip()
-
-
-def _is_ours(filename: str) -> bool:
-    ours = (str(Path(rollreel.__file__).parent), str(Path(importlib.__file__).parent), "<frozen")
-    return filename.startswith(ours)
 
 
 def _load_file(path: Path) -> ModuleType:

@@ -2,5 +2,6 @@
 
 from rollreel.video.ffmpeg import VideoError, find_ffmpeg
 from rollreel.video.film import Clip, Film, frame_rate
+from rollreel.video.refilm import refilm
 
-__all__ = ["Clip", "Film", "VideoError", "find_ffmpeg", "frame_rate"]
+__all__ = ["Clip", "Film", "VideoError", "find_ffmpeg", "frame_rate", "refilm"]

@@ -20,6 +20,10 @@ class Trail:
     """Keeps evenly spaced frames, never more than twice GHOSTS, however long the episode."""
 
     def __init__(self) -> None:
+        # Loaded now: an import at exit makes Python forget that Ctrl-C ended the program.
+        from PIL import Image
+
+        Image.preinit()
         self._samples: list[Pixels] = []
         self._stride = 1
         self._seen = 0

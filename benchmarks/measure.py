@@ -1,0 +1,56 @@
+"""Running a program in a new folder, and measuring it with every process that it starts."""
+
+import contextlib
+import itertools
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    cpu_seconds: float
+    peak_megabytes: float
+
+
+@contextlib.contextmanager
+def scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
+def measure(*arguments: object, folder: Path | None = None) -> Cost:
+    """Run Python with these arguments. Memory is the sum of resident sizes, sampled at 20 Hz."""
+    settings = {name: value for name, value in os.environ.items() if "ROLLREEL" not in name}
+    settings |= {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
+    cpu: dict[int, float] = {}
+    peak, start = 0, time.perf_counter()
+    with scratch() as new:
+        command = [sys.executable, *map(str, arguments)]
+        root = psutil.Popen(command, cwd=folder or new, env=settings, stdout=subprocess.DEVNULL)
+        family = [root]
+        for tick in itertools.count():
+            if root.poll() is not None:
+                break
+            resident = 0
+            with contextlib.suppress(psutil.Error):
+                # Looking for children reads all of /proc, so it is done less often.
+                family = [root, *root.children(recursive=True)] if tick % 5 == 0 else family
+            for process in family:
+                with contextlib.suppress(psutil.Error):
+                    cpu[process.pid] = sum(process.cpu_times()[:2])
+                    resident += process.memory_info().rss
+            peak = max(peak, resident)
+            time.sleep(0.05)
+        seconds = time.perf_counter() - start
+    if root.returncode:
+        raise SystemExit(f"{command} ended with status {root.returncode}")
+    return Cost(seconds, sum(cpu.values()), peak / 1e6)

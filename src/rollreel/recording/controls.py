@@ -1,0 +1,82 @@
+"""What a training loop can ask of any wrapper."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rollreel import limits
+from rollreel.episodes.values import as_number, check_whole
+from rollreel.errors import InputError, suggest
+from rollreel.recording.camera import Lens
+from rollreel.recording.film_plans import Quotas
+from rollreel.recording.recorder import Options, Recorder
+from rollreel.video import frame_rate
+
+FILMABLE_MODES = ("rgb_array", "ansi")
+
+
+class Controls:
+    _recorder: Recorder
+
+    @property
+    def checkpoint(self) -> int | None:
+        """The policy's training progress. An episode has the one in force at its first step."""
+        return self._recorder.checkpoint
+
+    @checkpoint.setter
+    def checkpoint(self, value: int | None) -> None:
+        self.set_checkpoint(value)
+
+    def set_checkpoint(self, value: int | None) -> None:
+        """The same as assigning `checkpoint`, for a vector's `call` or `env_method`."""
+        with self._recorder.guard:
+            self._recorder.checkpoint = value
+
+    def start_filming(self) -> None:
+        """Film from the current step on, whatever `film` says."""
+        with self._recorder.guard:
+            if getattr(self, "render_mode", None) not in FILMABLE_MODES:
+                raise InputError(
+                    "To film by hand, make the environment with render_mode='rgb_array'."
+                )
+            self._recorder.film_by_hand(True)
+
+    def stop_filming(self) -> None:
+        """End the video at the current step. From the next episode on, `film` decides again."""
+        with self._recorder.guard:
+            self._recorder.film_by_hand(False)
+
+
+def choose_lens(fps: float | None, options: Options, metadata: Mapping[str, Any]) -> Lens:
+    """Also checks that every option has a known name."""
+    for name in options.keys() - Options.__annotations__.keys():
+        raise InputError(f"Unknown argument {name!r}. {suggest(name, Options.__annotations__)}")
+    if fps is not None and not 0 < (as_number(fps) or 0) <= limits.MAX_FPS:
+        raise InputError(f"fps must be a number above 0 and up to {limits.MAX_FPS}; got {fps!r}.")
+    size = options.get("size")
+    return Lens(
+        frame_rate(fps, metadata.get("render_fps")),
+        check_whole("stride", options.get("stride", 1), 1),
+        None if size is None else check_whole("size", size, 2, limits.MAX_FRAME_SIDE),
+    )
+
+
+def check_filmable(env: Any, recorder: Recorder, *, can_replay: bool) -> bool:
+    """Whether the environment can be filmed live. Raises if it must be and cannot."""
+    mode, plan = getattr(env, "render_mode", None), recorder.plan
+    if mode in FILMABLE_MODES:
+        return True
+    if not can_replay if isinstance(plan, Quotas) else plan.films_live:
+        raise InputError(
+            f"The environment's render_mode is {mode!r}, so it cannot be filmed. Make it with "
+            "render_mode='rgb_array', or pass film='none' to record episodes without videos."
+        )
+    return False
+
+
+def label_return(recorder: Recorder, changers: list[str]) -> tuple[str, ...]:
+    """Warn once, and give the label for episodes whose raw return is out of reach."""
+    if not changers:
+        return ()
+    label = f"The return is as changed by {', '.join(dict.fromkeys(changers))}, not the task's own."
+    recorder.guard.warn_once("raw", f"{label} Wrap the environment inside those wrappers.")
+    return (label,)

@@ -1,0 +1,234 @@
+"""What all the wrappers share: a run's options, its open episodes, and where finished ones go."""
+
+import math
+import time
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import Any, TypedDict, TypeVar
+
+from rollreel.episodes.episode import Ended, Episode, Run
+from rollreel.episodes.finished import FinishedEpisode
+from rollreel.episodes.ids import new_id
+from rollreel.episodes.locks import FileLock
+from rollreel.episodes.outcomes import Rule, as_rule
+from rollreel.episodes.values import as_json, check_run_name, check_whole, clean_text
+from rollreel.errors import InputError, describe
+from rollreel.recording import shutdown
+from rollreel.recording.camera import Camera, Lens
+from rollreel.recording.courier import Courier
+from rollreel.recording.film_plans import FilmOption, Quotas, plan_filming
+from rollreel.recording.guard import Guard
+from rollreel.recording.provenance import as_config, find_provenance
+from rollreel.recording.take import Take
+from rollreel.settings import Settings
+from rollreel.video import find_ffmpeg
+
+T = TypeVar("T", bound=Take)
+OutcomeOption = str | Callable[[FinishedEpisode], Any] | None
+
+
+class Options(TypedDict, total=False):
+    """The keyword arguments of every wrapper; docs/recording.md explains them."""
+
+    checkpoint: int | None
+    config: Any
+    params: Mapping[str, Any] | Callable[..., Mapping[str, Any]] | None
+    info_keys: Iterable[str]
+    action_names: Iterable[str]
+    observation_names: Iterable[str]
+    stride: int
+    size: int | None
+    max_encoders: int
+
+
+class Recorder:
+    """Only the constructor raises. Callers hold `guard` around everything else."""
+
+    def __init__(
+        self,
+        run: str,
+        film: FilmOption,
+        outcome: OutcomeOption | Rule,
+        lens: Lens,
+        options: Options,
+    ) -> None:
+        self.settings = Settings.from_env()
+        self.lens = lens
+        self.guard = Guard()
+        self.open: dict[Hashable, Any] = {}
+        self.plan = plan_filming(film, self.settings.home, check_run_name(run))
+        self.checkpoint = options.get("checkpoint")
+        self.by_hand = False
+        self._run = Run(run, as_config(options.get("config")))
+        self.rule = as_rule(outcome)
+        self._params = options.get("params") or {}
+        self.info_keys = _names("info_keys", options)
+        self.labels = {
+            kind: list(names)
+            for kind in ("action", "observation")
+            if (names := _names(f"{kind}_names", options))
+        }
+        self._max_encoders = check_whole("max_encoders", options.get("max_encoders", 8), 1)
+        self._begun = self._steps = 0
+        self._courier: Courier | None = None
+        self._speculative: set[str] = set()
+        self._encoder_locks: dict[str, FileLock] = {}
+        if not isinstance(self._params, Mapping) and not callable(self._params):
+            raise InputError(f"params must be a mapping or a function; got {self._params!r}.")
+        if film != "none":
+            find_ffmpeg()
+
+    @property
+    def checkpoint(self) -> int | None:
+        return self._checkpoint
+
+    @checkpoint.setter
+    def checkpoint(self, value: int | None) -> None:
+        self._checkpoint = None if value is None else check_whole("checkpoint", value)
+        # An episode belongs to the policy that takes its first step.
+        for take in self.open.values():
+            if take.length == 0:
+                take.amend(checkpoint=self._checkpoint)
+
+    def new_take(
+        self,
+        kind: type[T],
+        render: Callable[[], Any] | None,
+        context: tuple[Any, ...] = (),
+        **fields: Any,
+    ) -> T:
+        """`context` is what the user's params function is called with."""
+        known: dict[str, Any] = {
+            "id": new_id(),
+            "run": self._run.name,
+            "checkpoint": self._checkpoint,
+        }
+        episode = Episode(origin="loop", created_at=time.time(), **known | fields)
+        take = kind(episode, self.rule, self.info_keys, render)
+        take.labels = self.labels
+        with self.guard:
+            given = self._params(*context) if callable(self._params) else self._params
+            self.set_params(take, given)
+        return take
+
+    def set_params(self, take: Take, params: Mapping[str, Any]) -> None:
+        if params:
+            take.amend(params=take.episode.params | as_json(params))
+
+    def begin(self, take: Take, slot: Hashable = None) -> None:
+        """Open an episode, before its first `see`, with a camera if it is to be filmed live."""
+        self.open[slot] = take
+        index, self._begun = self._begun, self._begun + 1
+        with self.guard:
+            self.courier()
+            if take.render and self._wants_live(take, index):
+                self.roll(take)
+                if take.camera:
+                    take.keep_observations()
+
+    def roll(self, take: Take) -> None:
+        """Give an episode a camera, unless too many are running on this machine."""
+        courier = self.courier()
+        for number in range(self._max_encoders):
+            if (lock := FileLock(courier.outbox.spool.lock_path(f"encoder-{number}"))).acquire():
+                self._encoder_locks[take.episode.id] = lock
+                take.camera = self.new_camera()
+                return
+        self.guard.warn_once(
+            "encoders",
+            f"{self._max_encoders} episodes are being filmed at once, so others are stored "
+            "without a video. Raise max_encoders to film more.",
+        )
+
+    def new_camera(self) -> Camera:
+        return Camera(self.courier().outbox.workspace, self.lens)
+
+    def film_by_hand(self, on: bool) -> None:
+        self.by_hand = on
+        for take in self.open.values():
+            if on and take.render and not take.camera:
+                self.roll(take)
+                take.shoot()
+            elif take.camera and not on:
+                take.shoot(is_last=True)
+                take.camera.stop()
+            self._speculative.discard(take.episode.id)
+
+    def end(self, slot: Hashable = None, cut: Ended | None = None) -> None:
+        """Send an episode off. One that took no step is dropped."""
+        take: Take | None = self.open.pop(slot, None)
+        if take is None:
+            return
+        if lock := self._encoder_locks.pop(take.episode.id, None):
+            lock.release()
+        try:
+            if not take.is_empty:
+                self._deliver(take, None if take.is_over else cut)
+        finally:
+            self._speculative.discard(take.episode.id)
+            if take.camera:
+                take.camera.discard()
+
+    def cut(self) -> None:
+        for slot in list(self.open):
+            with self.guard:
+                self.end(slot, "interrupted")
+
+    def close(self, patience: float = math.inf) -> None:
+        self.cut()
+        courier, self._courier = self._courier, None
+        if courier:
+            courier.dismiss(patience)
+        shutdown.unwatch(self)
+
+    def courier(self) -> Courier:
+        if self._courier is None:
+            self._courier = Courier.hire(self.settings)
+            shutdown.watch(self)
+            self._courier.outbox.send(Run(self._run.name, self._run.config, find_provenance()))
+        return self._courier
+
+    def forget(self) -> None:
+        """In a fork or a copy: what is open belongs to the original."""
+        vars(self).update(self.__getstate__())
+        self.guard.__init__()  # type: ignore[misc]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"open": {}, "_courier": None, "_encoder_locks": {}}
+
+    def _wants_live(self, take: Take, index: int) -> bool:
+        if self.by_hand or not isinstance(self.plan, Quotas):
+            return self.by_hand or self.plan.wants(index)  # type: ignore[union-attr]
+        self._speculative.add(take.episode.id)
+        return self.plan.wants_live(take.episode, self.plan.period(self._checkpoint, self._steps))
+
+    def _deliver(self, take: Take, cut: Ended | None) -> None:
+        if cut is None:
+            self._judge(take)
+        episode, trace = take.finish(cut)
+        packed, courier, is_kept = trace.to_bytes(), self.courier(), True
+        courier.outbox.send(episode, [packed])
+        if isinstance(plan := self.plan, Quotas):
+            period = plan.period(episode.checkpoint, self._steps)
+            if take.camera:
+                is_kept = episode.id not in self._speculative or plan.keeps(episode, period)
+            elif request := plan.consider_unfilmed(
+                episode, packed, period, can_film_live=bool(take.render)
+            ):
+                courier.film_by_replay(request)
+        self._steps += take.length
+        if take.camera and is_kept and not take.camera.is_blank:
+            camera, take.camera = take.camera, None
+            courier.finish_film(episode, camera, self.guard.warn_once)
+
+    def _judge(self, take: Take) -> None:
+        try:
+            take.judge()
+        except Exception as error:
+            message = f"The outcome is unknown, because its rule failed: {describe(error)}"
+            take.warn(message)
+            self.guard.warn_once("rule", message)
+
+
+def _names(option: str, options: Mapping[str, Any]) -> tuple[str, ...]:
+    given = options.get(option) or ()
+    return tuple(map(clean_text, [given] if isinstance(given, str) else given))

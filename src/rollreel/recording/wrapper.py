@@ -1,0 +1,128 @@
+"""The Gymnasium wrapper."""
+
+import sys
+from typing import Any, Unpack
+
+import gymnasium as gym
+
+from rollreel.episodes.values import clean_text
+from rollreel.errors import InputError
+from rollreel.recording.controls import Controls, check_filmable, choose_lens, label_return
+from rollreel.recording.env_take import EnvTake
+from rollreel.recording.film_plans import FilmOption
+from rollreel.recording.recipes import (
+    describe_replay,
+    given_params,
+    list_reward_changers,
+    no_replay,
+)
+from rollreel.recording.recorder import Options, OutcomeOption, Recorder
+from rollreel.recording.tape import Env, Step, layers_of, tap_base
+
+
+class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
+    """Stores every episode of an environment, and films some of them.
+
+    `film` is "all", "none", N for every Nth episode, a function of the episode's index, or quotas
+    such as `{"success": 5, "failure": 20}`. By default it is episodes 0, 1, 8, 27, ... and then
+    every 1,000th. `outcome` is a rule such as `"return>=200"`, or a function of a
+    `FinishedEpisode`. PettingZoo environments of either API can be wrapped too.
+    """
+
+    def __new__(cls, env: Any = None, *arguments: Any, **options: Any) -> Any:
+        if (zoo := sys.modules.get("pettingzoo")) and isinstance(env, zoo.AECEnv | zoo.ParallelEnv):
+            from rollreel.recording.agents import record_agents
+
+            return record_agents(env, *arguments, **options)
+        return super().__new__(cls)
+
+    def __init__(
+        self,
+        env: Env,
+        run: str,
+        film: FilmOption = None,
+        outcome: OutcomeOption = None,
+        fps: float | None = None,
+        **options: Unpack[Options],
+    ) -> None:
+        _check_kind(env)
+        given = {"run": run, "film": film, "outcome": outcome, "fps": fps, **options}
+        gym.utils.RecordConstructorArgs.__init__(self, _disable_deepcopy=True, **given)
+        self._recorder = Recorder(
+            run, film, outcome, choose_lens(fps, options, env.metadata), options
+        )
+        spec = env.unwrapped.spec
+        self._replay = describe_replay(spec, self._recorder.lens)
+        self._can_film = check_filmable(env, self._recorder, can_replay="recipe" in self._replay)
+        env, self._tap = tap_base(env)
+        gym.Wrapper.__init__(self, env)
+        self._facts = {
+            "env": clean_text(spec.id if spec else type(env.unwrapped).__name__),
+            "params": given_params(spec),
+            "warnings": label_return(self._recorder, list_reward_changers(layers_of(self._tap))),
+        }
+        self._last_game = self._tap.tape
+
+    def annotate(self, **signals: Any) -> None:
+        """Signals of the action about to be taken, such as `value=v, probs=p`."""
+        with self._recorder.guard:
+            if take := self._recorder.open.get(None):
+                take.annotate(signals)
+
+    def set_params(self, **params: Any) -> None:
+        """Parameters of the current episode, such as its goal."""
+        with self._recorder.guard:
+            if take := self._recorder.open.get(None):
+                self._recorder.set_params(take, params)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        with self._recorder.guard:
+            if self._tap.tape is not self._last_game:
+                self._begin(observation, info)
+            elif take := self._recorder.open.get(None):
+                # A life-loss wrapper kept the game going, so this is still the same episode.
+                take.terminated = False
+        return observation, info
+
+    def step(self, action: Any) -> Step:
+        result = self.env.step(action)
+        with self._recorder.guard:
+            take: EnvTake | None = self._recorder.open.get(None)
+            if self._tap.tape is not self._last_game:
+                self._begin(result[0], result[4])  # an inner wrapper has reset by itself
+            elif take:
+                take.step(action, result)
+                if take.truncated or (take.terminated and take.game.ended):
+                    self._recorder.end()
+        return result
+
+    def close(self) -> None:
+        """When this returns, the episodes are in the library."""
+        try:
+            self._recorder.close()
+        finally:
+            super().close()
+
+    def _begin(self, observation: Any, info: dict[str, Any]) -> None:
+        self._last_game = game = self._tap.tape
+        assert game
+        with self._recorder.guard:
+            self._recorder.end(cut="interrupted")
+        render = self.env.render if self._can_film else None
+        facts = self._facts | (no_replay(game.fault) if game.fault else self._replay)
+        take = self._recorder.new_take(EnvTake, render, (self.env, info), seed=game.seed, **facts)
+        self._recorder.begin(take)
+        take.start(self.env, game, game, observation, info)
+
+
+def _check_kind(env: object) -> None:
+    if isinstance(env, gym.Env):
+        return
+    if isinstance(env, gym.vector.VectorEnv) or hasattr(env, "num_envs"):
+        cure = "Wrap each sub-environment, or use RecordVectorEpisodes."
+    else:
+        cure = "For an old gym environment or any other source of frames, use rollreel.open_run."
+    raise InputError(f"A {type(env).__name__} is not a Gymnasium environment. {cure}")

@@ -1,0 +1,101 @@
+"""Playing a recorded episode again, and proving that it came out the same."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rollreel.episodes.episode import Footage
+from rollreel.episodes.packing import unpack
+from rollreel.episodes.trace import Trace
+from rollreel.episodes.values import clean_text
+from rollreel.errors import RollreelError, describe
+from rollreel.recording.camera import Camera, Lens
+from rollreel.recording.columns import Column, restore, small_observation
+from rollreel.recording.outbox import Outbox
+from rollreel.recording.recipes import Recipe
+from rollreel.recording.tape import Env, Tap
+from rollreel.rollout.environments import close_quietly, make_from_recipe
+from rollreel.rollout.seeding import seed_globals
+
+MISMATCH = (
+    "The replay differs from what was recorded, so no footage is kept. The environment has "
+    "randomness or state that its seed and actions do not capture, or it has changed since. "
+    "Film it live instead."
+)
+
+
+class ReplayError(RollreelError):
+    pass
+
+
+def replay(
+    recipe: Recipe,
+    trace: Trace,
+    camera: Camera | None = None,
+    on_step: Callable[[], None] = lambda: None,
+) -> Trace:
+    """Returns the trace with every observation. Raises unless the digests agree."""
+    if (tape := trace.replay) is None:
+        raise ReplayError("The episode was stored without what a replay needs.")
+    start = unpack(tape["start"])
+    if start["seed"] is not None:
+        seed_globals(start["seed"])
+    env = Tap(make_from_recipe(recipe, for_filming=camera is not None))
+    try:
+        _reset(env, start)
+        assert env.tape
+        actions, seen = iter(restore(tape["actions"], tape["native"])), Column()
+        for step, stride in enumerate(tape["strides"]):
+            on_step()
+            for _ in range(stride):
+                env.step(next(actions))
+            seen.append(small_observation(env.tape.observation))
+            if camera:
+                camera.shoot(step, env.render, is_last=step == len(tape["strides"]) - 1)
+    finally:
+        close_quietly(env)
+    if env.tape.digest != tape["digest"]:
+        raise ReplayError(MISMATCH)
+    observations = seen.series()
+    is_whole = isinstance(observations, np.ndarray) and len(observations) == len(trace.rewards) + 1
+    return dataclasses.replace(trace, observations=observations) if is_whole else trace  # type: ignore[arg-type]
+
+
+def replays_exactly(recipe: Recipe | None, trace: Trace) -> bool:
+    try:
+        return recipe is not None and replay(recipe, trace) is not None
+    except Exception:
+        return False
+
+
+def film_replay(
+    outbox: Outbox,
+    episode_id: str,
+    recipe: Recipe,
+    trace: Trace,
+    on_step: Callable[[], None] = lambda: None,
+) -> str | None:
+    """Send an episode's footage to the outbox, or else the reason, which is also returned."""
+    camera = Camera(outbox.workspace, Lens(**recipe["lens"]))
+    try:
+        try:
+            fuller = replay(recipe, trace, camera, on_step)
+            footage, files = camera.finish(episode_id)
+        except (Exception, SystemExit) as error:
+            footage = Footage(episode=episode_id, failure=clean_text(describe(error), 5000))
+        if footage.failure:
+            outbox.check_space()
+        outbox.send(footage, [] if footage.failure else [*files, fuller.to_bytes()])
+    finally:
+        camera.discard()
+    return footage.failure
+
+
+def _reset(env: Env, start: dict[str, Any]) -> None:
+    if state := start["random_state"]:
+        generator = getattr(np.random, state["bit_generator"])()
+        generator.state = state
+        env.np_random = np.random.Generator(generator)
+    env.reset(seed=start["seed"], options=start["options"])

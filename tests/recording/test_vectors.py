@@ -1,0 +1,143 @@
+from functools import partial
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
+
+from rollreel import RecordEpisodes, RecordVectorEpisodes, RollreelWarning, find_episodes
+from tests.support.commands import PAINTED
+from tests.support.loops import frames
+from tests.support.painted import paint
+
+make = partial(gym.make, PAINTED, render_mode="rgb_array", length=3)
+
+
+def make_recorded():
+    return RecordEpisodes(make(), run="a", film="all")
+
+
+def drive(envs, mode):
+    """Two environments, two episodes each."""
+    envs.reset(seed=[10, 21])
+    for _ in range(7 if mode is AutoresetMode.NEXT_STEP else 6):
+        _, _, terminated, _, _ = envs.step(np.array([0, 1]))
+        if mode is AutoresetMode.DISABLED and terminated.any():
+            envs.reset(options={"reset_mask": terminated})
+    envs.close()
+
+
+def check(shown_steps):
+    episodes = {frames(each)[0][0]: each for each in find_episodes()}
+    assert {number: each.seed for number, each in episodes.items()} == {
+        10: "10",
+        11: None,
+        21: "21",
+        22: None,
+    }
+    for number, each in episodes.items():
+        assert (each.length, each.return_, each.ended) == (3, 3, "terminated")
+        assert each.outcome == ("failure" if number % 2 else "success")
+        assert frames(each) == [(number, step) for step in range(shown_steps)]
+        assert each.trace.actions.tolist() == [int(number > 20)] * 3
+        assert each.trace.last_observation.tolist() == [number, 3]
+    return episodes.values()
+
+
+@pytest.mark.parametrize("mode", AutoresetMode)
+def test_each_sub_environment_in_each_mode(mode):
+    drive(SyncVectorEnv([make_recorded] * 2, autoreset_mode=mode), mode)
+    check(shown_steps=4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("context", ["fork", "spawn"])
+def test_sub_environments_in_processes_started_after_recording_began(context):
+    with RecordEpisodes(make(), run="parent", film="all") as own:
+        own.reset(seed=7)
+        own.step(0)
+        envs = AsyncVectorEnv(
+            [lambda: RecordEpisodes(make(), run="a", film="all")] * 2, context=context
+        )
+        own.step(0), own.step(0)
+    [parents] = find_episodes()
+    assert frames(parents) == [(7, step) for step in range(4)]
+    drive(envs, AutoresetMode.NEXT_STEP)
+    assert sorted(frames(each)[-1] for each in find_episodes(run="a")) == [
+        (n, 3) for n in (10, 11, 21, 22)
+    ]
+
+
+@pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.DISABLED])
+def test_the_vector_wrapper_under_reward_scaling(mode):
+    envs = gym.wrappers.vector.ClipReward(SyncVectorEnv([make] * 2, autoreset_mode=mode), 0, 0.1)
+    drive(RecordVectorEpisodes(envs, run="a", film="all"), mode)
+    check(shown_steps=4)
+
+
+def test_the_vector_wrapper_says_when_the_last_frame_cannot_be_had():
+    envs = SyncVectorEnv([make] * 2, autoreset_mode=AutoresetMode.SAME_STEP)
+    with pytest.warns(RollreelWarning, match="lacks the last frame") as warned:
+        drive(RecordVectorEpisodes(envs, run="a", film="all"), AutoresetMode.SAME_STEP)
+    assert len(warned) == 1
+    assert all("lacks the last frame" in each.warnings[0] for each in check(shown_steps=3))
+
+
+def test_scaling_inside_the_sub_environments_is_labelled():
+    envs = SyncVectorEnv([lambda: gym.wrappers.NormalizeReward(make())] * 2)
+    with pytest.warns(RollreelWarning, match="NormalizeReward"):
+        drive(RecordVectorEpisodes(envs, run="a", film="none"), AutoresetMode.NEXT_STEP)
+    assert all("NormalizeReward" in each.warnings[0] for each in find_episodes())
+
+
+def test_a_natively_batched_environment_agrees_with_gymnasiums_own_statistics():
+    envs = gym.make_vec("CartPole-v1", 3, "vector_entry_point", render_mode="rgb_array")
+    envs = RecordVectorEpisodes(gym.wrappers.vector.RecordEpisodeStatistics(envs), run="a", film=5)
+    envs.reset(seed=0)
+    for step in range(60):
+        envs.annotate(value=np.arange(3), note="same")
+        envs.step(np.array([0, 1, step % 2]))
+    envs.close()
+    episodes = find_episodes(where="ended=terminated")
+    assert [each.length for each in episodes] == list(envs.length_queue)
+    assert {(each.seed, each.reason) for each in episodes} == {(None, "fell")}
+    assert all(each.trace.signals["value"][0] == each.metrics["env_index"] for each in episodes)
+    assert {each.video.frames - each.length for each in episodes if each.views} == {1}
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::rollreel.RollreelWarning")
+def test_a_torch_simulator_that_is_no_vector_env():
+    import torch
+
+    class Simulator(gym.Env):
+        num_envs, render_mode = 2, "rgb_array"
+
+        def reset(self, *, seed=None, options=None):
+            self.state = torch.tensor([[10, 0], [21, 0]])
+            return {"policy": self.state}, {}
+
+        def step(self, actions):
+            self.state[:, 1] += 1
+            done, info = self.state[:, 1] == 3, {}
+            if done.any():
+                last = {"success": self.state[:, 0] % 2 == 0}
+                info = {"final_info": last, "final_observation": {"policy": self.state.clone()}}
+                self.state += torch.tensor([1, -3])
+            return (
+                {"policy": self.state},
+                torch.ones(2, requires_grad=True),
+                done,
+                done & False,
+                info,
+            )
+
+        def render(self):
+            return torch.tensor(np.stack([paint(*each) for each in self.state.tolist()]))
+
+    envs = RecordVectorEpisodes(Simulator(), run="a", film="all")
+    envs.reset(seed=[10, 21])
+    for _ in range(6):
+        envs.step(torch.tensor([0, 1]))
+    envs.close()
+    check(shown_steps=3)
