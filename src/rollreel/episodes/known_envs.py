@@ -1,5 +1,6 @@
 """What success means in well-known environments. `terminated` alone means nothing."""
 
+import functools
 import re
 from collections.abc import Callable
 
@@ -8,6 +9,7 @@ from rollreel.episodes.finished import FinishedEpisode, Outcome, read_flag
 Judge = Callable[[FinishedEpisode], Outcome]
 
 
+@functools.cache
 def known_rule(env: str | None) -> tuple[str, Judge] | None:
     """The rule's description and its function."""
     name = re.sub(r"-v\d+$", "", (env or "").rpartition(":")[2])

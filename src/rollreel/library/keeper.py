@@ -4,6 +4,7 @@ A trainer starts it, and it ends when nobody records any more. As a process of i
 the database's imports, locks and connections out of the trainer, and outlives one that is killed.
 """
 
+import gc
 import time
 
 from rollreel.episodes.locks import FileLock
@@ -35,6 +36,7 @@ def keep(settings: Settings) -> None:
 
 
 def main() -> None:
+    gc.freeze()  # or each batch of episodes has the collector walk all of SQLAlchemy
     settings = Settings.from_env()
     with FileLock(Spool(settings.home).lock_path("keeper")) as lock:
         if lock.acquire(seconds=1):

@@ -23,17 +23,19 @@ class Column:
         self._bytes = bytearray()
         self._count = 0
         self._items: list[Any] | None = None
+        self._scalar_type: type | None = None
 
     def __len__(self) -> int:
         return self._count
 
     def append(self, value: Any) -> None:
-        if not isinstance(value, _NUMERIC):
-            value = from_tensor(value)
-        if self._items is None and not self._append_number(value):
-            self._items = restore(self.series(), self.is_native)
-        if self._items is not None:
+        if type(value) is self._scalar_type:  # discrete actions, the commonest case
+            self._bytes.extend(value)
+        elif self._items is not None:
             self._items.append(_snapshot(value))
+        elif not self._append_number(from_tensor(value)):
+            self._items = [*restore(self.series(), self.is_native), _snapshot(value)]
+            self._scalar_type = None
         self._count += 1
 
     @property
@@ -54,6 +56,7 @@ class Column:
         form = (type(value), numbers.dtype, numbers.shape)
         if self._form is None and numbers.dtype.kind in NUMERIC_KINDS:
             self._form = form
+            self._scalar_type = type(value) if isinstance(value, np.generic) else None
         elif self._form is None or form != self._form:
             return False
         self._bytes += numbers.tobytes()

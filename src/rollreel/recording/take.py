@@ -1,6 +1,5 @@
 """An episode in progress, from any source of steps."""
 
-import dataclasses
 import math
 import time
 from array import array
@@ -93,7 +92,7 @@ class Take:
         self.amend(warnings=(*self.episode.warnings, clean_text(warning, 2000)))
 
     def amend(self, **fields: Any) -> None:
-        self.episode = dataclasses.replace(self.episode, **fields)
+        self.episode = Episode(**vars(self.episode) | fields)
 
     def judge(self, **facts: Any) -> None:
         """Decide the outcome of an episode that ran to its end. The user's rule may raise."""
