@@ -19,7 +19,7 @@ ROLLREEL = "import rollreel; env = rollreel.RecordEpisodes(env, run='a', film={!
 RECORD_VIDEO = "env = gym.wrappers.RecordVideo(env, 'videos', lambda _: True, disable_logger=True)"
 
 
-def logging_overhead(steps: int = 300_000, pairs: int = 5) -> None:
+def logging_overhead(steps: int = 1_000_000, pairs: int = 5) -> None:
     times, cpus = [], []
     for _ in range(pairs):
         bare, logged = (

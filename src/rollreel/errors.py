@@ -1,10 +1,9 @@
 """The errors that rollreel raises on purpose. Each message names the cause and the cure."""
 
-import contextlib
 import difflib
 import importlib
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 
@@ -38,16 +37,21 @@ def suggest(word: str, known: Iterable[str]) -> str:
     return f"Choose from: {', '.join(known[:30])}." if known else "There are none yet."
 
 
-@contextlib.contextmanager
-def disk_errors(folder: Path) -> Iterator[None]:
-    """Turn a full or read-only disk into a StorageError."""
-    try:
-        yield
-    except OSError as error:
-        raise StorageError(
-            f"Cannot write to {folder}: {error.strerror or error}. "
-            "Free some space, fix its permissions, or set ROLLREEL_HOME to another folder."
-        ) from error
+class disk_errors:
+    """A `with` block in which a full or read-only disk raises a StorageError."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, OSError):
+            raise StorageError(
+                f"Cannot write to {self._folder}: {error.strerror or error}. "
+                "Free some space, fix its permissions, or set ROLLREEL_HOME to another folder."
+            ) from error
 
 
 def describe(error: BaseException) -> str:

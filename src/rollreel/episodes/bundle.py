@@ -3,7 +3,7 @@
 After the line `rollreel-bundle 1` come records, appended one at a time:
 
     4 bytes   the header's length, big-endian
-    header    JSON: {"kind": ..., "body": {...}, "blobs": [size, ...]}
+    header    MessagePack: {"kind": ..., "body": {...}, "blobs": [size, ...]}
     blobs     their bytes, one after another
     4 bytes   CRC-32 of the header and the blobs
 
@@ -11,7 +11,6 @@ A run has no blobs. An episode has its trace, or none. Footage has a video and a
 view, then optionally a fuller trace. A bundle holds no paths and no code.
 """
 
-import json
 import struct
 import zlib
 from collections.abc import Iterator, Sequence
@@ -20,6 +19,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from rollreel.episodes.episode import Episode, Footage, Run
+from rollreel.episodes.packing import pack_plain, unpack
 from rollreel.errors import InputError
 
 FORMAT = 1
@@ -68,15 +68,16 @@ class BundleWriter:
         self.path = path
         # Unbuffered: a record outlives a killed process, and a fork has nothing to flush twice.
         self._file = path.open("xb", buffering=0)
+        self._size = 0
         self._write(SIGNATURE + b"%d\n" % FORMAT)
 
     def append(self, body: Run | Episode | Footage, blobs: Sequence[bytes | Path] = ()) -> None:
         """Add a whole record or, if the disk refuses, none of it."""
-        start = self._file.tell()
+        start = self._size
         try:
             self._append(body, blobs)
         except BaseException:
-            self._file.seek(start)
+            self._size = self._file.seek(start)
             self._file.truncate()
             raise
 
@@ -85,20 +86,23 @@ class BundleWriter:
 
     def _append(self, body: Run | Episode | Footage, blobs: Sequence[bytes | Path]) -> None:
         sizes = [len(blob) if isinstance(blob, bytes) else blob.stat().st_size for blob in blobs]
-        fields = {"kind": KINDS[type(body)], "body": body, "blobs": sizes}
-        header = json.dumps(fields, default=vars, allow_nan=False).encode()
-        self._write(_U32.pack(len(header)) + header)
-        crc = zlib.crc32(header)
+        header = pack_plain({"kind": KINDS[type(body)], "body": vars(body), "blobs": sizes})
+        # Gathered, so that a record without a file costs one system call.
+        pending, crc = [_U32.pack(len(header)), header], zlib.crc32(header)
         for blob, size in zip(blobs, sizes, strict=True):
             for chunk in [blob] if isinstance(blob, bytes) else Blob(blob, 0, size).chunks():
-                self._write(chunk)
+                pending.append(chunk)
                 crc = zlib.crc32(chunk, crc)
-        self._write(_U32.pack(crc))
+                if len(chunk) >= _CHUNK:
+                    self._write(b"".join(pending))
+                    pending = []
+        self._write(b"".join([*pending, _U32.pack(crc)]))
 
     def _write(self, data: bytes) -> None:
         rest = memoryview(data)
         while rest:
             rest = rest[self._file.write(rest) :]
+        self._size += len(data)
 
 
 def read_bundle(path: Path) -> Iterator[Record]:
@@ -130,7 +134,7 @@ def _read_record(path: Path, file: BinaryIO) -> Record:
     header = b"".join(_read_chunks(file, header_size))
     crc, blobs = zlib.crc32(header), []
     try:
-        fields = json.loads(header)
+        fields = unpack(header)
         for size in fields["blobs"]:
             blobs.append(Blob(path, file.tell(), size))
             for chunk in _read_chunks(file, size):

@@ -19,8 +19,10 @@ class Run:
     provenance: dict[str, Any] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class Episode:
+    """Its producer fills it in as the episode goes."""
+
     id: str
     run: str
     origin: Origin

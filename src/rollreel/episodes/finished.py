@@ -14,7 +14,7 @@ from rollreel.episodes.values import as_number, from_tensor
 from rollreel.errors import InputError
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class FinishedEpisode:
     """An episode that has just ended, with rewards and observation as before any wrapper."""
 
@@ -43,7 +43,7 @@ class FinishedEpisode:
         return float(self.rewards[-1]) if len(self.rewards) else math.nan
 
 
-@dataclass(frozen=True)
+@dataclass
 class Outcome:
     """How an episode went. `outcome` is "success", "failure" or "unknown", or True, False, None."""
 
@@ -52,7 +52,7 @@ class Outcome:
     metrics: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "outcome", as_result(self.outcome))
+        self.outcome = as_result(self.outcome)
 
 
 def as_result(value: object) -> Result:
@@ -60,8 +60,8 @@ def as_result(value: object) -> Result:
         return "unknown"
     if isinstance(value, str) and value in RESULTS:
         return value
-    if as_number(value) in (0, 1):
-        return "success" if as_number(value) else "failure"
+    if (flag := value if type(value) is bool else as_number(value)) in (0, 1):
+        return "success" if flag else "failure"
     raise InputError(
         f"{value!r} is not an outcome. Give True, False, None, 'success', 'failure' or 'unknown'; "
         "to add a reason, give rollreel.Outcome(True, reason='blue_win')."
@@ -79,7 +79,7 @@ def as_outcome(answer: Any) -> Outcome:
 
 def read_flag(value: object) -> bool | None:
     """An info flag's truth; with one entry per agent, all must be true. None if it is no flag."""
-    if type(value) is bool:
+    if value is None or type(value) is bool:
         return value
     try:
         flags = np.asarray(from_tensor(value), dtype=float)

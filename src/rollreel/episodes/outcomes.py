@@ -61,7 +61,9 @@ def as_rule(outcome: object) -> Rule | None:
 def decide(episode: FinishedEpisode, rule: Rule | None = None) -> tuple[Outcome, str | None]:
     """The outcome, and the name of the rule that decided it."""
     known = known_rule(episode.env)
-    rule = rule or _info_rule(episode) or (Rule(*known) if known else None)
+    rule = rule or _info_rule(episode)
+    if rule is None and known:
+        return known[1](episode), known[0]
     if rule is None:
         return Outcome(None, "terminated" if episode.terminated else "time limit"), None
     outcome = as_outcome(rule.judge(episode))

@@ -9,12 +9,20 @@ import numpy as np
 from rollreel.episodes.values import from_tensor
 
 _ARRAY, _SCALAR, _TUPLE, _BIG_INT = 1, 2, 3, 4
+_NUMPY = (np.ndarray, np.generic)
 NUMERIC_KINDS = "biuf"
 
 
 def pack(value: Any) -> bytes:
     """Raises TypeError for anything but plain data."""
-    packed: bytes = msgpack.packb(value, default=_extend, strict_types=True)
+    # The usual buffer is so large that getting it from the system costs more than packing.
+    packed: bytes = msgpack.packb(value, default=_extend, strict_types=True, buf_size=4096)
+    return packed
+
+
+def pack_plain(value: Any) -> bytes:
+    """For what JSON could hold, and dataclasses of that. Tuples come back as lists."""
+    packed: bytes = msgpack.packb(value, default=_flatten, buf_size=4096)
     return packed
 
 
@@ -22,11 +30,18 @@ def unpack(packed: bytes) -> Any:
     return msgpack.unpackb(packed, ext_hook=_restore, strict_map_key=False)
 
 
+def _flatten(value: Any) -> Any:
+    return _extend(value) if isinstance(value, int) else vars(value)
+
+
 def _extend(value: Any) -> Any:
-    value = from_tensor(value)
-    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in NUMERIC_KINDS:
-        code = _ARRAY if isinstance(value, np.ndarray) else _SCALAR
-        return msgpack.ExtType(code, pack([value.dtype.str, list(value.shape), value.tobytes()]))
+    if isinstance(value, _NUMPY) and value.dtype.kind in NUMERIC_KINDS:
+        form = f"{value.dtype.str} {' '.join(map(str, value.shape))}\n".encode()
+        return msgpack.ExtType(
+            _ARRAY if isinstance(value, np.ndarray) else _SCALAR, form + value.tobytes()
+        )
+    if hasattr(value, "detach"):
+        return _extend(from_tensor(value))
     if isinstance(value, tuple):
         return msgpack.ExtType(_TUPLE, pack(list(value)))
     if isinstance(value, int):
@@ -43,6 +58,7 @@ def _restore(code: int, data: bytes) -> Any:
         return int(data)
     if code == _TUPLE:
         return tuple(unpack(data))
-    dtype, shape, raw = unpack(data)
-    array = np.frombuffer(raw, dtype).reshape(shape).copy()
+    form, _, raw = data.partition(b"\n")
+    dtype, *shape = form.decode().split()
+    array = np.frombuffer(raw, dtype).reshape([int(side) for side in shape]).copy()
     return array if code == _ARRAY else array[()]

@@ -3,7 +3,6 @@
 N steps have N rewards and actions, and N+1 states. Signals and observations are indexed by state.
 """
 
-import zlib
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -17,7 +16,7 @@ from rollreel.episodes.values import as_json
 Series = NDArray[Any] | list[Any]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class Trace:
     rewards: NDArray[np.float64]
     actions: Series
@@ -33,11 +32,11 @@ class Trace:
     def to_bytes(self) -> bytes:
         agents = {name: trace.to_bytes() for name, trace in self.agents.items()}
         present = {name: value for name, value in vars(self).items() if value is not None}
-        return zlib.compress(pack(present | {"agents": agents}), 3)
+        return pack(present | {"agents": agents})
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        fields = unpack(zlib.decompress(data))
+        fields = unpack(data)
         fields["agents"] = {name: cls.from_bytes(raw) for name, raw in fields["agents"].items()}
         return cls(**fields)
 

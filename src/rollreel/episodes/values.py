@@ -16,7 +16,8 @@ UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 def clean_text(text: object, length: int = limits.MAX_NAME_LENGTH) -> str:
-    return UNSTORABLE.sub("\ufffd", str(text)[:length])
+    text = str(text)[:length]
+    return text if text.isprintable() else UNSTORABLE.sub("\ufffd", text)
 
 
 def check_run_name(name: object) -> str:

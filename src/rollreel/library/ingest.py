@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import json
 import logging
 from collections.abc import Iterable
@@ -154,12 +155,19 @@ def _insert_episodes(
         return 0
     # Rows go in sorted where two writers could share them, so that they cannot deadlock.
     episodes = [episode for episode, _ in batch.episodes.values()]
-    recipes = {derive_id(episode.recipe): episode.recipe for episode in episodes if episode.recipe}
+    recipe_ids: dict[str, str] = {}
+    for recipe, same in itertools.groupby(episodes, lambda episode: episode.recipe):
+        if recipe:
+            recipe_ids |= dict.fromkeys((each.id for each in same), derive_id(recipe))
+    recipes = {id: batch.episodes[each][0].recipe for each, id in recipe_ids.items()}
     insert_new(tables.recipes, ({"id": id, "recipe": recipes[id]} for id in sorted(recipes)))
     insert = library.database.insert(tables.episodes).on_conflict_do_nothing()
     inserted = connection.execute(
         insert.returning(tables.episodes.c.number, tables.episodes.c.id),
-        [_episode_row(episode, run_ids[episode.run]) for episode in episodes],
+        [
+            _episode_row(episode, run_ids[episode.run], recipe_ids.get(episode.id))
+            for episode in episodes
+        ],
     )
     new = [(number, *batch.episodes[id]) for number, id in inserted]
     insert_new(tables.traces, ({"episode": n, "data": trace} for n, _, trace in new if trace))
@@ -170,12 +178,12 @@ def _insert_episodes(
     return len(new)
 
 
-def _episode_row(episode: Episode, run_id: str) -> dict[str, Any]:
+def _episode_row(episode: Episode, run_id: str, recipe_id: str | None) -> dict[str, Any]:
     same = "id origin env checkpoint length outcome reason rule ended metrics params agents error"
     return {name: getattr(episode, name) for name in same.split()} | {
         "run_id": run_id,
         "job_id": episode.job,
-        "recipe_id": derive_id(episode.recipe) if episode.recipe else None,
+        "recipe_id": recipe_id,
         "created_at": datetime.fromtimestamp(episode.created_at, UTC),
         "seed": None if episode.seed is None else str(episode.seed),
         "seed_order": None if episode.seed is None else tables.seed_order(episode.seed),

@@ -59,10 +59,15 @@ class AgentsTake(Take):
         super().judge(agents={name: take.return_ for name, take in self._agents.items()})
 
     def finish(self, cut: Ended | None = None) -> tuple[Episode, Trace]:
-        agents = {clean_text(name): take for name, take in self._agents.items()}
-        self.amend(agents={name: finite(take.return_) for name, take in agents.items()})
-        episode, trace = super().finish(cut)
-        return episode, dataclasses.replace(trace, agents={n: t.trace() for n, t in agents.items()})
+        self.amend(
+            agents={clean_text(name): finite(take.return_) for name, take in self._agents.items()}
+        )
+        return super().finish(cut)
+
+    def trace(self, **more: Any) -> Trace:
+        return super().trace(
+            agents={clean_text(name): take.trace() for name, take in self._agents.items()}
+        )
 
 
 def _merge(infos: ByAgent) -> dict[str, Any]:

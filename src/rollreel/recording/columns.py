@@ -3,7 +3,7 @@
 import copy
 from array import array
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -21,22 +21,19 @@ class Column:
     def __init__(self) -> None:
         self._form: tuple[type, np.dtype[Any], tuple[int, ...]] | None = None
         self._bytes = bytearray()
-        self._count = 0
+        self.count = 0
         self._items: list[Any] | None = None
         self._scalar_type: type | None = None
 
-    def __len__(self) -> int:
-        return self._count
-
     def append(self, value: Any) -> None:
         if type(value) is self._scalar_type:  # discrete actions, the commonest case
-            self._bytes.extend(value)
+            self._bytes.extend(cast(bytes, value))
         elif self._items is not None:
             self._items.append(_snapshot(value))
         elif not self._append_number(from_tensor(value)):
             self._items = [*restore(self.series(), self.is_native), _snapshot(value)]
             self._scalar_type = None
-        self._count += 1
+        self.count += 1
 
     @property
     def is_native(self) -> bool:
@@ -47,7 +44,7 @@ class Column:
         if self._items is not None or self._form is None:
             return self._items or []
         _, dtype, shape = self._form
-        return np.frombuffer(bytes(self._bytes), dtype).reshape(self._count, *shape)
+        return np.ndarray((self.count, *shape), dtype, bytes(self._bytes))
 
     def _append_number(self, value: Any) -> bool:
         if not isinstance(value, _NUMERIC):
@@ -120,7 +117,7 @@ def _as_floats(value: Any) -> Any:
 def small_observation(observation: Any) -> np.ndarray | None:
     """An observation as one flat array, leaving out images; None if nothing is left."""
     observation = from_tensor(observation)
-    if isinstance(observation, Mapping | tuple):
+    if not isinstance(observation, np.ndarray) and isinstance(observation, Mapping | tuple):
         parts = observation.values() if isinstance(observation, Mapping) else observation
         small = [numbers for part in parts if (numbers := small_observation(part)) is not None]
         observation = np.concatenate(small) if small else None

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rollreel.episodes.episode import Episode
 from rollreel.recording.camera import Camera
-from rollreel.recording.guard import Guard
+from rollreel.recording.guard import Guard, SharedGuard
 from rollreel.recording.keeper_link import KeeperLink
 from rollreel.recording.outbox import Outbox
 from rollreel.recording.replays import ReplayRequest, film_by_replay
@@ -38,7 +38,7 @@ class Courier:
         self.outbox = Outbox(settings.home)
         self._settings = settings
         self._users = 0
-        self._guard = Guard()
+        self._guard = SharedGuard()
         self._keeper = KeeperLink(settings, self.outbox.spool)
         self._cameras: queue.Queue[tuple[Episode, Camera, Warn]] = queue.Queue(_WAITING_CAMERAS)
         self._replays: queue.Queue[ReplayRequest] = queue.Queue()

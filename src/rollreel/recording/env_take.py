@@ -1,6 +1,6 @@
 """An episode in progress in a Gymnasium environment."""
 
-import dataclasses
+from array import array
 from typing import Any
 
 from rollreel.episodes.episode import Ended, Episode
@@ -13,8 +13,6 @@ from rollreel.recording.tape import Env, Step, Tape
 class EnvTake(Take):
     """Steps and frames are those that the agent sees; rewards are the base environment's."""
 
-    _tape: Tape | None = None
-
     def start(
         self, env: Env, game: Tape, tape: Tape, observation: Any, info: dict[str, Any]
     ) -> None:
@@ -22,29 +20,35 @@ class EnvTake(Take):
         self._env, self.game, self._tape = env, game, tape
         if self.episode.recipe and tape.fault:
             self.amend(recipe=None, **no_replay(tape.fault))
-        self._arrive(observation, info)
+        self._marks = array("q", [len(tape.rewards)])
+        self._claimed = 0
+        self.see(observation, info)
+        self.shoot()
 
     def step(self, action: Any, result: Step) -> None:
         observation, _, terminated, truncated, info = result
-        self.act(action, self.game.claim_reward())
-        self.terminated, self.truncated = bool(terminated), bool(truncated)
-        self._arrive(observation, info)
+        # The base environment's reward, over however many steps the wrappers took.
+        paid, claimed = self.game.rewards, self._claimed
+        self._claimed = count = len(paid)
+        self.act(action, paid[-1] if count == claimed + 1 else sum(paid[claimed:], 0.0))
+        self._marks.append(len(self._tape.rewards))
+        self.see(observation, info)
+        if terminated or truncated:
+            self.terminated, self.truncated = bool(terminated), bool(truncated)
+        if self.camera:
+            self.shoot(is_last=self.truncated or bool(self.game.ended))
 
     def judge(self, **facts: Any) -> None:
         limit = own_time_limit(self._env.unwrapped.spec)
-        missed = limit if limit and len(self.game.actions) < limit else None
+        missed = limit if limit and len(self.game.rewards) < limit else None
         super().judge(observation=self.game.observation, missed_limit=missed)
 
     def finish(self, cut: Ended | None = None) -> tuple[Episode, Trace]:
-        if self._tape is None:
+        if not hasattr(self, "game"):
             self.amend(recipe=None, **no_replay("it never began"))
-        episode, trace = super().finish(cut)
-        replay = self._tape.to_replay() if self._tape and episode.recipe else None
-        return episode, dataclasses.replace(trace, replay=replay)
+        return super().finish(cut)
 
-    def _arrive(self, observation: Any, info: dict[str, Any]) -> None:
-        assert self._tape
-        self._tape.mark()
-        self.see(observation, info)
-        if self.camera:
-            self.shoot(is_last=self.truncated or bool(self.game.ended))
+    def trace(self, **more: Any) -> Trace:
+        if self.episode.recipe:
+            more["replay"] = self._tape.to_replay(self._marks, self.actions())
+        return super().trace(**more)

@@ -1,13 +1,13 @@
 """Keeping rollreel's troubles out of the training loop."""
 
 import logging
+import os
+import signal
 import threading
 import warnings
-from types import TracebackType
 from typing import Self
 
 from rollreel.errors import describe
-from rollreel.recording import shutdown
 
 
 class RollreelWarning(UserWarning):
@@ -15,31 +15,27 @@ class RollreelWarning(UserWarning):
 
 
 class Guard:
-    """A `with` block that one thread enters at a time, and from which no Exception escapes."""
+    """A `with` block from which no Exception escapes, and which SIGTERM does not cut short."""
 
     def __init__(self) -> None:
-        self._lock = threading.RLock()
+        self.depth = 0
+        self.is_sigterm_waiting = False
         self._warned: set[str] = set()
 
     def __reduce__(self) -> tuple[type[Self], tuple[()]]:
         return type(self), ()
 
     def __enter__(self) -> None:
-        self._lock.acquire()
-        shutdown.busy.depth += 1
+        self.depth += 1
 
-    def __exit__(
-        self, kind: object, error: BaseException | None, traceback: TracebackType | None
-    ) -> bool:
-        try:
-            if isinstance(error, Exception):
-                self.warn_once(type(error).__name__, f"Not recorded: {describe(error)}")
-        finally:
-            self._lock.release()
-            shutdown.busy.depth -= 1
-        if shutdown.busy.must_terminate and not shutdown.busy.depth:
-            shutdown.terminate()
-        return isinstance(error, Exception)
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        self.depth -= 1
+        if isinstance(error, Exception):
+            self.warn_once(type(error).__name__, f"Not recorded: {describe(error)}")
+        if self.is_sigterm_waiting and not self.depth:
+            self.is_sigterm_waiting = False
+            os.kill(os.getpid(), signal.SIGTERM)
+        return error is not None and isinstance(error, Exception)
 
     def warn_once(self, kind: str, message: str) -> None:
         if kind in self._warned:
@@ -49,3 +45,21 @@ class Guard:
             warnings.warn(f"rollreel: {message}", RollreelWarning, stacklevel=1)
         except RollreelWarning:  # the user's filter turns warnings into errors
             logging.getLogger("rollreel").warning(message)
+
+
+class SharedGuard(Guard):
+    """One that several threads may use, each in its turn."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._lock = threading.RLock()
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+        super().__enter__()
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        try:
+            return super().__exit__(kind, error, traceback)
+        finally:
+            self._lock.release()

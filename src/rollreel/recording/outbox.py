@@ -14,20 +14,20 @@ class Outbox:
     """What is sent survives this process at once; others see it after `hand_in`."""
 
     def __init__(self, home: Path) -> None:
-        self._home = home
+        self._disk_errors = disk_errors(home)
         self._bundle: BundleWriter | None = None
         self._lock = threading.RLock()
         self.spool = Spool(home)
-        with disk_errors(home):
+        with self._disk_errors:
             self.workspace = Workspace(self.spool)
 
     def send(self, body: Run | Episode | Footage, blobs: Sequence[bytes | Path] = ()) -> None:
-        with self._lock, disk_errors(self._home):
+        with self._lock, self._disk_errors:
             self._bundle = self._bundle or BundleWriter(self.workspace.new_bundle_path())
             self._bundle.append(body, blobs)
 
     def hand_in(self) -> None:
-        with self._lock, disk_errors(self._home):
+        with self._lock, self._disk_errors:
             if bundle := self._bundle:
                 self._bundle = None
                 bundle.close()
@@ -36,7 +36,7 @@ class Outbox:
     def check_space(self) -> None:
         """Raise a StorageError if the disk takes no more."""
         probe = self.workspace.new_path(".probe")
-        with disk_errors(self._home):
+        with self._disk_errors:
             try:
                 probe.write_bytes(bytes(1 << 20))
             finally:

@@ -16,6 +16,7 @@ from rollreel.errors import user_traceback
 from rollreel.recording import shutdown
 from rollreel.recording.controls import choose_lens
 from rollreel.recording.film_plans import FilmOption
+from rollreel.recording.guard import SharedGuard
 from rollreel.recording.recorder import Options, OutcomeOption, Recorder
 from rollreel.recording.take import Take
 from rollreel.recording.tape import reward_as_float
@@ -158,6 +159,7 @@ class RunRecorder:
 
     def __init__(self, recorder: Recorder, env: str | None) -> None:
         self._recorder, self._env = recorder, env and clean_text(env)
+        recorder.guard = SharedGuard()
         shutdown.catch_sigterm()  # now, as the episodes may come from another thread
 
     def episode(

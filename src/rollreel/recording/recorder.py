@@ -105,14 +105,15 @@ class Recorder:
         episode = Episode(origin="loop", created_at=time.time(), **known | fields)
         take = kind(episode, self.rule, self.info_keys, render)
         take.labels = self.labels
-        with self.guard:
-            given = self._params(*context) if callable(self._params) else self._params
-            self.set_params(take, given)
+        if self._params:
+            with self.guard:
+                self.set_params(
+                    take, self._params(*context) if callable(self._params) else self._params
+                )
         return take
 
     def set_params(self, take: Take, params: Mapping[str, Any]) -> None:
-        if params:
-            take.amend(params=take.episode.params | as_json(params))
+        take.amend(params=take.episode.params | as_json(params))
 
     def begin(self, take: Take, slot: Hashable = None) -> None:
         """Open an episode, before its first `see`, with a camera if it is to be filmed live."""

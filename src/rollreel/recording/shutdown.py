@@ -8,24 +8,20 @@ import threading
 import time
 from typing import Protocol
 
+from rollreel.recording.guard import Guard
+
 
 class Closable(Protocol):
+    guard: Guard
+
     def cut(self) -> None: ...
     def close(self, patience: float) -> None: ...
     def forget(self) -> None: ...
 
 
-class _Busy(threading.local):
-    """SIGTERM waits while the main thread is in the middle of recording a step."""
-
-    depth = 0
-    must_terminate = False
-
-
 EXIT_SECONDS = 30
 TERMINATE_SECONDS = 5
 
-busy = _Busy()
 _open: list[Closable] = []
 _finalised_in: int | None = None
 
@@ -52,23 +48,19 @@ def catch_sigterm() -> None:
     _swap_handler(signal.SIG_DFL, _on_sigterm)
 
 
-def terminate() -> None:
-    busy.must_terminate = False
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    try:
-        _close_all(TERMINATE_SECONDS)
-    finally:
-        signal.raise_signal(signal.SIGTERM)
-
-
 def _on_sigterm(*_: object) -> None:
     if signal.getsignal(signal.SIGTERM) is not _on_sigterm:
         return  # A later handler of the trainer's is passing the signal on; the decision is its.
-    if busy.depth:
-        busy.must_terminate = True
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    else:
-        terminate()
+    busy = next((each.guard for each in _open if each.guard.depth), None)
+    if busy and not busy.is_sigterm_waiting:
+        busy.is_sigterm_waiting = True  # It sends the signal again when its step is recorded.
+        return
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    try:
+        if not busy:
+            _close_all(TERMINATE_SECONDS)
+    finally:
+        signal.raise_signal(signal.SIGTERM)
 
 
 def _swap_handler(old: object, new: object) -> None:

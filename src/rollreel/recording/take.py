@@ -12,7 +12,7 @@ import numpy as np
 from rollreel.episodes.episode import Ended, Episode
 from rollreel.episodes.finished import FinishedEpisode, Outcome, as_result, read_flag
 from rollreel.episodes.outcomes import SUCCESS_FLAGS, Rule, decide
-from rollreel.episodes.trace import Trace
+from rollreel.episodes.trace import Series, Trace
 from rollreel.episodes.values import as_metrics, clean_text, finite
 from rollreel.recording.camera import Camera
 from rollreel.recording.columns import Column, Signal, small_observation
@@ -92,7 +92,7 @@ class Take:
         self.amend(warnings=(*self.episode.warnings, clean_text(warning, 2000)))
 
     def amend(self, **fields: Any) -> None:
-        self.episode = Episode(**vars(self.episode) | fields)
+        vars(self.episode).update(fields)
 
     def judge(self, **facts: Any) -> None:
         """Decide the outcome of an episode that ran to its end. The user's rule may raise."""
@@ -105,47 +105,54 @@ class Take:
             "truncated": self.truncated,
             "observation": self.observation,
             "info": self.info,
-            "rewards": np.array(self._rewards),
-            "actions": self._actions.series(),
+            "rewards": np.frombuffer(self._rewards[:]),
+            "actions": self.actions(),
             "params": self.episode.params,
             "first_true": self._first_true,
         }
         self.rule_on(*decide(FinishedEpisode(**known | facts), self._rule))
 
     def rule_on(self, outcome: Outcome, rule: str | None) -> None:
-        self.amend(
-            outcome=as_result(outcome.outcome),
-            reason=None if outcome.reason is None else clean_text(outcome.reason),
-            rule=rule and clean_text(rule),
-            metrics=self.episode.metrics | as_metrics(outcome.metrics),
-        )
+        episode = self.episode
+        episode.outcome, episode.rule = as_result(outcome.outcome), rule and clean_text(rule)
+        episode.reason = None if outcome.reason is None else clean_text(outcome.reason)
+        if outcome.metrics:
+            episode.metrics = episode.metrics | as_metrics(outcome.metrics)
 
     def finish(self, cut: Ended | None = None) -> tuple[Episode, Trace]:
         """`cut` says how an episode ended that did not run to its end."""
         if not math.isfinite(self.return_):
             self.warn(f"The return is {self.return_}, because a reward was not a finite number.")
-        facts = {k: v for k, v in self.info.items() if not str(k).startswith(("_", "TimeLimit."))}
-        self.amend(
-            created_at=time.time(),
-            return_=finite(self.return_),
-            length=self.length,
-            ended=cut or ("terminated" if self.terminated else "truncated"),
-            reason=self.episode.reason or cut,
-            metrics=as_metrics(facts) | self.episode.metrics,
+        episode = self.episode
+        episode.created_at, episode.length, episode.return_ = (
+            time.time(),
+            self.length,
+            finite(self.return_),
         )
-        return self.episode, self.trace()
+        episode.ended = cut or ("terminated" if self.terminated else "truncated")
+        episode.reason = episode.reason or cut
+        if self.info:
+            facts = {
+                k: v for k, v in self.info.items() if not str(k).startswith(("_", "TimeLimit."))
+            }
+            episode.metrics = as_metrics(facts) | episode.metrics
+        return episode, self.trace()
 
-    def trace(self) -> Trace:
+    def actions(self) -> Series:
+        return self._actions.series()[: self.length]
+
+    def trace(self, **more: Any) -> Trace:
         # Ctrl-C may land between two appends, so everything is cut to the length.
         states = self.length + 1
         seen = self._observations.series() if self._observations else None
         return Trace(
-            rewards=np.array(self._rewards[: self.length]),
-            actions=self._actions.series()[: self.length],
+            rewards=np.frombuffer(self._rewards[: self.length]),
+            actions=self.actions(),
             signals={clean_text(name): s.series(states) for name, s in self._signals.items()},
             observations=seen if isinstance(seen, np.ndarray) and len(seen) == states else None,
             last_observation=small_observation(self.observation),
             labels=self.labels,
+            **more,
         )
 
     def _read_info(self, info: Mapping[str, Any]) -> None:

@@ -1,23 +1,22 @@
 """What an environment was given and what it answered: all that replay needs."""
 
-import struct
 import zlib
 from array import array
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from rollreel.episodes.packing import NUMERIC_KINDS, pack
+from rollreel.episodes.packing import pack, unpack
+from rollreel.episodes.trace import Series
 from rollreel.episodes.values import as_number, from_tensor
 from rollreel.recording.columns import Column
 
 Env = gym.Env[Any, Any]
 Step = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
 
-_DOUBLE = struct.Struct("<d")
 # What gym.make itself puts around an environment.
 _STANDARD_WRAPPERS = ("PassiveEnvChecker", "OrderEnforcing", "TimeLimit")
 
@@ -25,54 +24,58 @@ _STANDARD_WRAPPERS = ("PassiveEnvChecker", "OrderEnforcing", "TimeLimit")
 class Tape:
     """One game, from a reset to the next."""
 
-    def __init__(self, env: Env, seed: int | None, options: Any) -> None:
+    def __init__(self, base: Env, seed: int | None, options: Any) -> None:
         self.seed = seed
         self.actions = Column()
-        self.digest = 0
+        self.rewards = array("d")
+        self._seen = 0
         self.observation: Any = None
         self.ended = False
-        self.unclaimed_reward = 0.0
         self.fault: str | None = None
-        self._marks = array("q")
         try:
-            state = env.np_random.bit_generator.state if seed is None else None
-            self._start = pack({"seed": seed, "random_state": state, "options": options})
+            state = base.np_random.bit_generator.state if seed is None else None
+            # The options are copied, as environments change them, and must be fit to store.
+            options = None if options is None else unpack(pack(options))
+            self._start = {"seed": seed, "random_state": state, "options": options}
         except (TypeError, AttributeError, ValueError) as error:
             self.fault = f"its reset cannot be stored ({error})"
-        if seed is None and hasattr(env.unwrapped, "ale"):
+        if seed is None and "ale" in vars(base):
             self.fault = "an Atari game replays only from a seeded reset"
 
-    def note(self, observation: Any, reward: float = 0.0) -> None:
+    def note(self, observation: Any) -> None:
         self.observation = observation
-        self.unclaimed_reward += reward
-        self.digest = zlib.crc32(_DOUBLE.pack(reward), _digest(observation, self.digest))
+        self._seen = _digest(observation, self._seen)
 
-    def claim_reward(self) -> float:
-        """The reward since the last claim, over however many steps the wrappers took."""
-        reward, self.unclaimed_reward = self.unclaimed_reward, 0.0
-        return reward
+    @property
+    def digest(self) -> int:
+        return zlib.crc32(self.rewards, self._seen)
 
-    def mark(self) -> None:
-        """The agent sees a state here."""
-        self._marks.append(len(self.actions))
-        self._marked_digest = self.digest
+    def to_replay(self, marks: Sequence[int], shown: Series) -> dict[str, Any]:
+        """`marks` counts the actions before each state that the agent saw, and `shown` are its
+        own actions. Where wrappers changed neither, they are not stored again."""
+        replay = {"start": self._start, "native": self.actions.is_native, "digest": self.digest}
+        actions = self.actions.series()[: len(self.rewards)]
+        if list(marks) != list(range(len(actions) + 1)):
+            replay["marks"] = np.array(marks)
+        if "marks" in replay or not _are_same(actions, shown):
+            replay["actions"] = actions
+        return replay
 
-    def to_replay(self) -> dict[str, Any]:
-        taken = self._marks[-1]
-        return {
-            "start": self._start,
-            "actions": self.actions.series()[:taken],
-            "native": self.actions.is_native,
-            # How many of the actions lie before each state; nearly always 0, 1, 1, ...
-            "strides": np.diff(np.array(self._marks, np.int32), prepend=0).astype(np.int32),
-            "digest": self._marked_digest,
-        }
+
+def _are_same(first: Series, second: Series) -> bool:
+    if isinstance(first, list) or isinstance(second, list):
+        return False
+    is_same_form = first.dtype == second.dtype and first.shape == second.shape
+    return is_same_form and first.tobytes() == second.tobytes()
 
 
 class Tap(gym.Wrapper[Any, Any, Any, Any]):
     """Keeps a tape of whatever passes through it, and changes nothing."""
 
-    tape: Tape | None = None
+    def __init__(self, env: Env) -> None:
+        super().__init__(env)
+        self.tape: Tape | None = None
+        self._base = env.unwrapped
 
     @property
     def spec(self) -> EnvSpec | None:  # type: ignore[override]
@@ -81,7 +84,7 @@ class Tap(gym.Wrapper[Any, Any, Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        tape = Tape(self.env, None if seed is None else int(seed), options)
+        tape = Tape(self._base, None if seed is None else int(seed), options)
         observation, info = self.env.reset(seed=seed, options=options)
         tape.note(observation)
         self.tape = tape
@@ -91,9 +94,10 @@ class Tap(gym.Wrapper[Any, Any, Any, Any]):
         if (tape := self.tape) is None:
             return self.env.step(action)
         tape.actions.append(action)
-        result = self.env.step(action)
-        tape.note(result[0], reward_as_float(result[1]))
-        tape.ended = result[2] or result[3]
+        observation, reward, terminated, truncated, _ = result = self.env.step(action)
+        tape.rewards.append(reward if isinstance(reward, float) else reward_as_float(reward))
+        tape.note(observation)
+        tape.ended = terminated or truncated
         return result
 
 
@@ -122,14 +126,12 @@ def tap_base(env: Env) -> tuple[Env, Tap]:
 
 
 def reward_as_float(reward: Any) -> float:
-    if isinstance(reward, float | int | np.number):
-        return float(reward)
-    number = as_number(reward)
+    number = float(reward) if type(reward) is int else as_number(reward)
     return np.nan if number is None else number
 
 
 def _digest(value: Any, digest: int) -> int:
-    if isinstance(value, np.ndarray) and value.dtype.kind in NUMERIC_KINDS:
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
         return zlib.crc32(value.tobytes(), digest)
     if isinstance(value, Mapping | tuple | list):
         for item in value.values() if isinstance(value, Mapping) else value:

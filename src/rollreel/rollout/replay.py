@@ -1,5 +1,6 @@
 """Playing a recorded episode again, and proving that it came out the same."""
 
+import copy
 import dataclasses
 from collections.abc import Callable
 from typing import Any
@@ -7,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from rollreel.episodes.episode import Footage
-from rollreel.episodes.packing import unpack
 from rollreel.episodes.trace import Trace
 from rollreel.episodes.values import clean_text
 from rollreel.errors import RollreelError, describe
@@ -39,21 +39,24 @@ def replay(
     """Returns the trace with every observation. Raises unless the digests agree."""
     if (tape := trace.replay) is None:
         raise ReplayError("The episode was stored without what a replay needs.")
-    start = unpack(tape["start"])
+    start = copy.deepcopy(tape["start"])
     if start["seed"] is not None:
         seed_globals(start["seed"])
     env = Tap(make_from_recipe(recipe, for_filming=camera is not None))
     try:
         _reset(env, start)
         assert env.tape
-        actions, seen = iter(restore(tape["actions"], tape["native"])), Column()
-        for step, stride in enumerate(tape["strides"]):
+        actions, seen = restore(tape.get("actions", trace.actions), tape["native"]), Column()
+        marks = tape.get("marks", range(len(actions) + 1))
+        for step, mark in enumerate(marks):
             on_step()
-            for _ in range(stride):
-                env.step(next(actions))
+            for action in actions[env.tape.actions.count : mark]:
+                env.step(action)
             seen.append(small_observation(env.tape.observation))
             if camera:
-                camera.shoot(step, env.render, is_last=step == len(tape["strides"]) - 1)
+                camera.shoot(step, env.render, is_last=step == len(marks) - 1)
+        for action in actions[env.tape.actions.count :]:  # those of a reset that ended the game
+            env.step(action)
     finally:
         close_quietly(env)
     if env.tape.digest != tape["digest"]:
