@@ -10,10 +10,11 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import Receive, Scope, Send
 
 from rollreel.app import problems
-from rollreel.app.api import episodes, health, media
+from rollreel.app.api import episodes, filming, health, media
+from rollreel.app.api import jobs as jobs_api
 from rollreel.app.api import runs as runs_api
 from rollreel.app.guard import Guard
-from rollreel.app.pages import episode, gallery, runs
+from rollreel.app.pages import episode, gallery, jobs, runs
 from rollreel.library.library import Library
 
 # Windows' registry may call scripts text/plain, which browsers refuse to run as modules.
@@ -26,9 +27,9 @@ def create_app(library: Library) -> FastAPI:
         title="rollreel", version=metadata.version("rollreel"), docs_url=None, redoc_url=None
     )
     app.state.library = library
-    for api in episodes, media, runs_api, health:
+    for api in episodes, media, filming, runs_api, jobs_api, health:
         app.include_router(api.router, responses=problems.RESPONSES)
-    for page in gallery, episode, runs:
+    for page in gallery, episode, runs, jobs:
         app.include_router(page.router, include_in_schema=False)
     app.mount("/static", RevalidatedFiles(directory=str(resources.files("rollreel") / "static")))
     problems.install(app)

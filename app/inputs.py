@@ -1,8 +1,9 @@
-"""What routes ask for: the library, and the selection in the URL."""
+"""What routes ask for: the library, the selection in the URL, and bodies."""
 
 from typing import Annotated, Any
 
 from fastapi import Depends, Request
+from pydantic import BaseModel, ConfigDict
 
 from rollreel import limits
 from rollreel.library.episodes import DEFAULT_PAGE_SIZE
@@ -21,6 +22,19 @@ async def _query(request: Request) -> Query:
 
 TheLibrary = Annotated[Library, Depends(_library)]
 TheQuery = Annotated[Query, Depends(_query)]
+
+
+class Body(BaseModel):
+    """A request's JSON. An unknown field is refused, so none can pass for an argument of a job."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class Empty(Body):
+    """No fields."""
+
+
+NoBody = Empty | None
 
 
 def _parameter(name: str, description: str, **schema: object) -> dict[str, Any]:

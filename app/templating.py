@@ -22,6 +22,7 @@ _templates.filters.update(
     checkpoint=formats.checkpoint,
     percent=formats.percent,
     moment=formats.moment,
+    duration=formats.duration,
     counted=formats.counted,
     last_line=formats.last_line,
     plain=formats.plain,

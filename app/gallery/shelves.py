@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from rollreel import limits
 from rollreel.analysis.rates import Counts
 from rollreel.app.gallery.state import State
-from rollreel.episodes.episode import RESULTS
+from rollreel.episodes.episode import RESULTS, VideoState
 from rollreel.errors import NotFoundError
 from rollreel.library.episodes import count_before, find_page, get_episode
 from rollreel.library.library import Library
@@ -35,6 +35,9 @@ class Shelves:
     shelves: list[Shelf]
     previous: State | None
     next: State | None
+
+    def count_videos(self, state: VideoState) -> int:
+        return sum(each.video.state == state for shelf in self.shelves for each in shelf.episodes)
 
     @property
     def metrics(self) -> list[str]:

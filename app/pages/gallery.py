@@ -1,5 +1,8 @@
-"""The gallery, and the menus that it loads when they open."""
+"""The gallery, and the menus and pictures that it loads later."""
 
+from typing import Annotated
+
+import fastapi
 from fastapi import APIRouter, Request
 from starlette.responses import RedirectResponse, Response
 
@@ -12,6 +15,8 @@ from rollreel.app.links import Links
 from rollreel.app.templating import render
 from rollreel.errors import NotFoundError
 from rollreel.library import totals
+from rollreel.library.episodes import get_episodes
+from rollreel.library.job_reports import explain_replay_waits
 from rollreel.library.query import FACETS, GROUPS
 
 router = APIRouter()
@@ -45,6 +50,18 @@ def apply_form(request: Request) -> Response:
     """Where the filter forms go, so that the address bar shows only conditions."""
     parameters = filters.fold_form(request.query_params.multi_items())
     return RedirectResponse(Links(request)("/", parameters), 303)
+
+
+@router.get("/pictures")
+def pictures(
+    request: Request,
+    library: TheLibrary,
+    id: Annotated[list[str], fastapi.Query(default_factory=list, max_length=limits.MAX_PAGE_SIZE)],
+    layout: str = "cards",
+) -> Response:
+    """What a page polls for its episodes that have no video."""
+    found, waits = get_episodes(library, id), explain_replay_waits(library)
+    return render(request, "gallery/pictures.html", episodes=found, waits=waits, layout=layout)
 
 
 @router.get("/menus/{name}")

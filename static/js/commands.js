@@ -23,15 +23,21 @@ const SHORTCUTS = [
 ];
 const KEY_NAMES = { " ": "Space", ArrowLeft: "←", ArrowRight: "→" };
 
+let listening;
+
+// A later call replaces the commands of an earlier one.
 export function installCommands(pageCommands) {
+  listening?.abort();
+  listening = new AbortController();
+  const on = (type, handle) => document.addEventListener(type, handle, listening);
   const sheet = document.getElementById("shortcuts");
   const commands = { ...pageCommands, help: () => sheet.showModal() };
   const rows = SHORTCUTS.filter(([command]) => command in commands);
-  sheet.querySelector("dl").append(...rows.flatMap(drawRow));
-  document.addEventListener("click", ({ target }) => {
+  sheet.querySelector("dl").replaceChildren(...rows.flatMap(drawRow));
+  on("click", ({ target }) => {
     commands[target.closest("[data-command]")?.dataset.command]?.();
   });
-  document.addEventListener("keydown", (event) => {
+  on("keydown", (event) => {
     const row = rows.find(([, keys]) => keys.includes(keyName(event)));
     if (!row || sheet.open || isForTheBrowser(event)) return;
     event.preventDefault();

@@ -1,5 +1,6 @@
 // Watches the selection's count. New episodes are announced, and shown unasked only on an empty
 // page or in live mode, while nobody is using the results.
+import { load, loadPage } from "./server.js";
 
 const POLL_MS = 2000;
 const IN_USE = `
@@ -39,9 +40,9 @@ function mayRefresh() {
 }
 
 async function refresh(isStillWanted) {
-  const html = await (await load(results().dataset.page)).text();
+  const page = await loadPage(results().dataset.page);
   if (!isStillWanted()) return;
-  const fresh = new DOMParser().parseFromString(html, "text/html").getElementById("results");
+  const fresh = page.getElementById("results");
   keepPictures(results(), fresh);
   results().replaceWith(fresh);
 }
@@ -53,10 +54,4 @@ function keepPictures(old, fresh) {
   for (const image of fresh.querySelectorAll("img")) {
     if (drawn.has(address(image))) image.replaceWith(drawn.get(address(image)));
   }
-}
-
-async function load(address) {
-  const response = await fetch(address, { cache: "no-store" });
-  if (!response.ok) throw new Error(response.statusText);
-  return response;
 }

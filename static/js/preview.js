@@ -17,7 +17,7 @@ export function installPreviews() {
 }
 
 function moveTo(element) {
-  const next = element?.closest("[data-preview]") ?? null;
+  const next = element?.closest(".card:has([data-preview])") ?? null;
   if (next === card) return;
   release();
   card = next;
@@ -26,8 +26,9 @@ function moveTo(element) {
 
 function play() {
   const video = document.createElement("video");
-  Object.assign(video, { src: card.dataset.preview, muted: true, loop: true, playsInline: true });
-  card.querySelector(".picture").append(video);
+  const picture = card.querySelector(".picture");
+  Object.assign(video, { src: picture.dataset.preview, muted: true, loop: true, playsInline: true });
+  picture.append(video);
   video.play().catch(() => {}); // the poster stays, and the player gives the reason
 }
 

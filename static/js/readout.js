@@ -1,15 +1,18 @@
 // At step k: the action chosen there, the reward that led there, and the return so far.
+import { load } from "./server.js";
 
 const MISSING = "–";
 const MOST_VALUES = 32;
 
 export async function installReadout(clock, panel) {
   try {
-    const trace = await load(panel.dataset.trace);
+    const trace = await (await load(panel.dataset.trace)).json();
     const returns = runningTotals(trace.rewards);
     const [action, reward, total] = panel.querySelectorAll("[data-shows]");
+    // Widened from the start, so that a long name moves nothing when its turn comes.
+    if (trace.labels.action?.some((name) => name.length > 8)) action.classList.add("long");
     const draw = () => {
-      drawAction(action, trace.actions[clock.step]);
+      drawAction(action, trace.actions[clock.step], trace.labels.action ?? []);
       reward.textContent = format(trace.rewards[clock.step - 1]);
       total.textContent = format(returns[clock.step]);
     };
@@ -20,28 +23,31 @@ export async function installReadout(clock, panel) {
   }
 }
 
-async function load(address) {
-  const response = await fetch(address);
-  const body = await response.json();
-  if (!response.ok) throw new Error(body.detail);
-  return body;
-}
-
 // After a reward that is not a number, the total is not one either.
 function runningTotals(rewards) {
   let total = 0;
   return [0, ...rewards.map((reward) => (total += reward ?? NaN))];
 }
 
-function drawAction(element, action) {
-  const values = Array.isArray(action) ? action.flat(Infinity) : [action];
+// The names are those of a discrete action's choices, or of a vector's parts.
+function drawAction(element, action, names) {
+  const values = Array.isArray(action) ? action.flat(Infinity) : [nameOf(action, names)];
   const texts = values.slice(0, MOST_VALUES).map(format);
   if (values.length > MOST_VALUES) texts[MOST_VALUES - 1] = "…";
   // Once wide it stays so, or the last step, which has no action, would move the others.
   if (values.length > 1 || texts[0]?.length > 8) element.classList.add("long");
-  element.replaceChildren(
-    ...texts.map((textContent) => Object.assign(document.createElement("span"), { textContent })),
-  );
+  const labels = Array.isArray(action) && names.length === values.length ? names : [];
+  element.replaceChildren(...texts.map((text, at) => drawValue(text, labels[at])));
+}
+
+function nameOf(action, names) {
+  return (Number.isInteger(action) && names[action]) || action;
+}
+
+function drawValue(textContent, name) {
+  const span = Object.assign(document.createElement("span"), { textContent });
+  if (name) span.title = name;
+  return span;
 }
 
 function format(value) {

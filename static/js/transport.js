@@ -58,5 +58,5 @@ function rememberSettings(clock) {
 function toggleFullScreen(player) {
   if (document.fullscreenElement) document.exitFullscreen();
   else if (player.requestFullscreen) player.requestFullscreen();
-  else player.querySelector("video").webkitEnterFullscreen(); // an iPhone has only this
+  else player.querySelector("video")?.webkitEnterFullscreen(); // an iPhone has only this
 }

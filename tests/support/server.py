@@ -1,14 +1,20 @@
-"""The app on a real uvicorn, on a free loopback port."""
+"""The app on a real uvicorn, on a free loopback port, and a job for it to show."""
 
 import contextlib
 import socket
+import sys
 import threading
 from collections.abc import Iterator
+from pathlib import Path
 
 import uvicorn
 
 from rollreel.app import create_app
+from rollreel.library.jobs import Job, Site
 from rollreel.library.library import Library
+from rollreel.rollout.jobs import queue_job
+from rollreel.rollout.spec import JobSpec
+from tests.support.commands import PAINTED
 
 
 @contextlib.contextmanager
@@ -24,3 +30,8 @@ def serving(library: Library) -> Iterator[str]:
         finally:
             server.should_exit = True
             thread.join()
+
+
+def queue_painted(library: Library, **fields: object) -> Job:
+    spec = JobSpec.parse({"run": "a", "env": PAINTED, "seeds": "0-2", "film": "none"} | fields)
+    return queue_job(library, spec, Site(sys.executable, str(Path.cwd())))

@@ -1,0 +1,102 @@
+"""Jobs. A request can repeat one, but never say what code runs."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any
+
+import fastapi
+from fastapi import APIRouter
+from pydantic import Field
+
+from rollreel import limits
+from rollreel.app.inputs import Body, NoBody, TheLibrary
+from rollreel.library.job_reports import JobReport, count_jobs, list_reports, report_on
+from rollreel.library.jobs import JobKind, JobState, get_job
+from rollreel.library.workers import list_alive
+from rollreel.rollout import jobs
+
+router = APIRouter(prefix="/api/jobs", tags=["jobs"])
+
+
+@dataclass(frozen=True)
+class JobStatus:
+    """`done`, `total` and `errors` count episodes; `error` is what stopped the job itself."""
+
+    id: str
+    kind: JobKind
+    run: str | None
+    state: JobState
+    done: int
+    total: int
+    errors: int
+    seconds_left: float | None
+    activity: str | None
+    waiting_for: str | None
+    notes: list[str]
+    error: str | None
+    spec: dict[str, Any]
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+@dataclass(frozen=True)
+class WorkerStatus:
+    host: str
+    pid: int
+    slots: int
+    takes_jobs: bool
+
+
+@dataclass(frozen=True)
+class JobList:
+    jobs: list[JobStatus]
+    total: int
+    workers: list[WorkerStatus]
+
+
+class RerunRequest(Body):
+    seeds: Annotated[str, Field(max_length=100_000, examples=["100-199,500"])]
+
+
+@router.get("")
+def list_jobs(
+    library: TheLibrary,
+    kind: JobKind | None = None,
+    limit: Annotated[int, fastapi.Query(ge=0, le=limits.MAX_PAGE_SIZE)] = 50,
+    offset: Annotated[int, fastapi.Query(ge=0, le=10**9)] = 0,
+) -> JobList:
+    """Unfinished jobs first, then the latest, with the workers that are alive."""
+    return JobList(
+        [_status(report) for report in list_reports(library, kind, limit, offset)],
+        count_jobs(library, kind),
+        [WorkerStatus(w.host, w.pid, w.slots, w.takes_jobs) for w in list_alive(library)],
+    )
+
+
+@router.get("/{id}")
+def read_job(library: TheLibrary, id: str) -> JobStatus:
+    return _status(report_on(library, get_job(library, id)))
+
+
+@router.post("/{id}/cancel")
+def cancel_job(library: TheLibrary, id: str, _: NoBody = None) -> JobStatus:
+    """Stop an unfinished job. The episodes that it has stored stay."""
+    return _status(report_on(library, jobs.cancel_job(library, id)))
+
+
+@router.post("/{id}/retry")
+def retry_job(library: TheLibrary, id: str, _: NoBody = None) -> JobStatus:
+    """A new job for what an ended one did not finish, episodes that raised included."""
+    return _status(report_on(library, jobs.retry_job(library, id)))
+
+
+@router.post("/{id}/rerun")
+def rerun_job(library: TheLibrary, id: str, body: RerunRequest) -> JobStatus:
+    """A new job that differs only in its seeds."""
+    return _status(report_on(library, jobs.rerun_job(library, id, body.seeds)))
+
+
+def _status(report: JobReport) -> JobStatus:
+    facts = vars(report.job) | vars(report)
+    return JobStatus(**{name: facts[name] for name in JobStatus.__dataclass_fields__})

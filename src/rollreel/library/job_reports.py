@@ -1,0 +1,106 @@
+"""How a job stands, for people."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+from rollreel.library.episodes import find_page, get_episodes
+from rollreel.library.jobs import Job, JobKind, count_done, get_job, list_open
+from rollreel.library.library import Library
+from rollreel.library.query import Query
+from rollreel.library.records import EpisodeRecord
+from rollreel.library.tables import episodes, jobs
+from rollreel.library.totals import count_outcomes
+from rollreel.library.workers import list_alive
+
+NO_WORKER = "No worker is running. Start one with `rollreel worker`."
+_CLAIM_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class JobReport:
+    job: Job
+    done: int
+    errors: int
+    """Episodes that ended in an error or, in a replay, could not be filmed."""
+    seconds_left: float | None
+    waiting_for: str | None
+    """Why nothing is happening, with the cure."""
+
+
+def report_on(library: Library, job: Job) -> JobReport:
+    done, errors = count_done(library, job), _count_errors(library, job)
+    waiting_for = explain_wait(library, job)
+    left = None if waiting_for else _estimate_seconds_left(job, done)
+    return JobReport(job, done, errors, left, waiting_for)
+
+
+def list_reports(
+    library: Library, kind: JobKind | None, limit: int, offset: int = 0
+) -> list[JobReport]:
+    """Unfinished jobs first, then the latest."""
+    order = jobs.c.finished_at.is_not(None), jobs.c.created_at.desc(), jobs.c.id
+    page = sa.select(jobs.c.id).where(_is_of(kind)).order_by(*order).limit(limit).offset(offset)
+    with library.database.read() as connection:
+        ids = list(connection.scalars(page))
+    return [report_on(library, get_job(library, id)) for id in ids]
+
+
+def count_jobs(library: Library, kind: JobKind | None) -> int:
+    with library.database.read() as connection:
+        return connection.scalar(sa.select(sa.func.count(jobs.c.id)).where(_is_of(kind))) or 0
+
+
+def list_errors(library: Library, job: Job, limit: int = 20) -> list[EpisodeRecord]:
+    if job.kind == "replay":
+        return get_episodes(library, _list_refused(library, job)[:limit])
+    return find_page(library, _errors_of(job).replace(sort="seed", limit=limit)).episodes
+
+
+def explain_wait(library: Library, job: Job) -> str | None:
+    if job.finished_at:
+        return None
+    workers = list_alive(library)
+    if job.worker_id in {each.id for each in workers}:
+        return None
+    if not any(each.takes_jobs for each in workers):
+        return NO_WORKER
+    if (datetime.now(UTC) - job.created_at).total_seconds() < _CLAIM_SECONDS:
+        return None
+    busy = "are busy with other jobs, or " if job.kind == "record" else ""
+    return f"The workers {busy}cannot reach {job.site.python} and the folder {job.site.folder}."
+
+
+def explain_replay_waits(library: Library) -> dict[str, str]:
+    """By episode, why its replay does not start."""
+    replays = (job for job in list_open(library) if job.kind == "replay")
+    waits = ((job, explain_wait(library, job)) for job in replays)
+    return {id: why for job, why in waits if why for id in job.spec["episodes"]}
+
+
+def _estimate_seconds_left(job: Job, done: int) -> float | None:
+    # A job that watches a folder goes at the trainer's pace, and has no end.
+    if job.finished_at or not job.started_at or job.spec.get("watch") or not 0 < done < job.total:
+        return None
+    return (datetime.now(UTC) - job.started_at).total_seconds() * (job.total - done) / done
+
+
+def _is_of(kind: JobKind | None) -> sa.ColumnElement[bool]:
+    return jobs.c.kind == kind if kind else sa.true()
+
+
+def _count_errors(library: Library, job: Job) -> int:
+    if job.kind == "replay":
+        return len(_list_refused(library, job))
+    return count_outcomes(library, _errors_of(job)).total
+
+
+def _list_refused(library: Library, job: Job) -> list[str]:
+    is_refused = episodes.c.id.in_(job.spec["episodes"]) & (episodes.c.video_state == "failed")
+    with library.database.read() as connection:
+        return list(connection.scalars(sa.select(episodes.c.id).where(is_refused).order_by("id")))
+
+
+def _errors_of(job: Job) -> Query:
+    return Query().narrowed("job", job.id).narrowed("ended", "error")

@@ -1,0 +1,32 @@
+// Asks for an episode's video, and follows it until it is there.
+import { morph } from "./morph.js";
+import { poll } from "./polling.js";
+import { loadPage, post } from "./server.js";
+
+const notice = () => document.getElementById("filming");
+
+// `onVideo` gets the part of the page that has the player.
+export function installFilming(onVideo) {
+  if (!notice()) return;
+  const hurry = poll(() => check(onVideo), 150);
+  const film = () => request().then(hurry);
+  document.addEventListener("click", ({ target }) => target.closest("#film") && film());
+  if (notice().dataset.state === "renderable") film();
+}
+
+async function request() {
+  const refusal = document.getElementById("refusal");
+  refusal.hidden = true;
+  await post(notice().dataset.render).catch((error) => {
+    Object.assign(refusal, { textContent: error.message, hidden: false });
+  });
+}
+
+async function check(onVideo) {
+  if (!notice()) return;
+  const page = await loadPage(notice().dataset.footage);
+  if (!notice()) return;
+  const fresh = page.getElementById("filming");
+  if (fresh) morph(notice(), fresh);
+  else onVideo(page.querySelector(".episode"));
+}

@@ -1,0 +1,19 @@
+// Talking to the server. What goes wrong is thrown with a message for people.
+
+export async function load(address, options = {}) {
+  const response = await fetch(address, { cache: "no-store", ...options }).catch(() => {
+    throw new Error("The server cannot be reached. Check that it is running.");
+  });
+  if (response.ok) return response;
+  const problem = await response.json().catch(() => ({}));
+  throw new Error(problem.detail ?? `The server answered with status ${response.status}.`);
+}
+
+export async function loadPage(address) {
+  return new DOMParser().parseFromString(await (await load(address)).text(), "text/html");
+}
+
+export async function post(address, fields = {}) {
+  const headers = { "Content-Type": "application/json" };
+  return (await load(address, { method: "POST", headers, body: JSON.stringify(fields) })).json();
+}
