@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from rollreel import __version__
-from rollreel.cli import demo, doctor, episodes, record, serve, sync
+from rollreel.cli import demo, doctor, episodes, jobs, record, render, serve, sync
 from rollreel.cli.output import say
 from rollreel.errors import RollreelError
 
@@ -23,10 +23,12 @@ for command in (
     serve.serve,
     serve.worker,
     episodes.episodes,
+    render.render,
     sync.sync,
     doctor.doctor,
 ):
     app.command()(command)
+app.add_typer(jobs.app, name="jobs")
 
 
 def _show_version(asked: bool) -> None:

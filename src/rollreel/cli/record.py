@@ -1,85 +1,139 @@
-"""`rollreel record`."""
+"""`rollreel record`. A flag is named after its key in a spec, and JobSpec reads its text."""
 
-import ast
-import contextlib
-import json
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from rollreel import limits
 from rollreel.cli.output import plural, say, show
 from rollreel.errors import InputError
+from rollreel.rollout.literals import parse_pair, parse_value, parse_values
+
+
+def _flag(spelling: str, help: str, *other_names: str) -> Any:
+    name, _, metavar = spelling.partition(" ")
+    return Option(name, *other_names, metavar=metavar or None, help=help, show_default=False)
+
+
+Text = str | None
+Texts = list[str] | None
+Switch = bool | None
+Jobs = Annotated[int | None, Option(min=1, max=1024, metavar="N", help="Processes; one a core.")]
 
 
 def record(
-    env: Annotated[str, Argument(help="A Gymnasium id, or MODULE:ID.")],
-    run: Annotated[str, Option(help="The name under which the episodes are stored.")],
-    seeds: Annotated[str | None, Option(help="Such as 0-99,200. By default 0-9.")] = None,
+    source: Annotated[
+        Text, Argument(metavar="ENV|SPEC.yaml", help="A Gymnasium id, MODULE:ID, or a spec file.")
+    ] = None,
+    run: Annotated[Text, _flag("--run NAME", "The run that the episodes join.")] = None,
+    seeds: Annotated[Text, _flag("--seeds RANGES", "Such as 0-99,200; by default 0-9.")] = None,
     policy: Annotated[
-        str | None, Option(help="random (the default), MODULE:NAME or FILE.py:NAME.")
-    ] = None,
-    env_arg: Annotated[
-        list[str] | None, Option(metavar="K=V", help="An argument of the environment. Repeatable.")
-    ] = None,
-    max_steps: Annotated[
-        int | None,
-        Option(help=f"By default the environment's limit, or else {limits.DEFAULT_MAX_STEPS:,}."),
+        Text, _flag("--policy P", "random, MODULE:NAME, FILE.py:NAME, MODEL.zip.")
     ] = None,
     success: Annotated[
-        str | None, Option(help="A condition ('return>=200'), an info key, or MODULE:FUNCTION.")
+        Text, _flag("--success RULE", "'return>=200', an info key, MODULE:NAME.")
     ] = None,
-    fps: Annotated[float | None, Option(help="By default the environment's own rate.")] = None,
-    film: Annotated[str | None, Option(help="all (the default) or none.")] = None,
-    checkpoint: Annotated[int | None, Option(help="The policy's training progress.")] = None,
+    film: Annotated[Text, _flag("--film WHAT", "all, none, or success=5,failure=20.")] = None,
+    max_seeds: Annotated[
+        Text, _flag("--max-seeds N", "Draw up to N seeds to fill those quotas.")
+    ] = None,
+    # The environment
+    env: Annotated[Text, _flag("--env ENV", "Another environment than the spec's.")] = None,
+    factory: Annotated[
+        Text, _flag("--factory MODULE:NAME", "A function that makes the environment.")
+    ] = None,
+    env_args: Annotated[Texts, _flag("--env-arg K=V", "* An argument of the environment.")] = None,
+    wrappers: Annotated[Texts, _flag("--wrapper 'NAME(K=V)'", "* A wrapper around it.")] = None,
+    reset_options: Annotated[Texts, _flag("--reset-option K=V", "* An option of reset.")] = None,
+    sweep: Annotated[
+        Texts, _flag("--sweep K=V1,V2", "* Play each seed with each reset option.")
+    ] = None,
+    initial_state: Annotated[
+        Text, _flag("--initial-state STATE", "The simulator's state after the reset.")
+    ] = None,
+    max_steps: Annotated[Text, _flag("--max-steps N", "Replaces the time limit.")] = None,
+    max_seconds: Annotated[Text, _flag("--max-seconds S", "The same in seconds.")] = None,
     step_timeout: Annotated[
-        float | None, Option(help="Seconds after which a step counts as hung. By default 60.")
+        Text, _flag("--step-timeout S", "When a step counts as hung; by default 60.")
     ] = None,
-    jobs: Annotated[
-        int | None, Option(min=1, max=1024, help="Processes. By default one a core.")
+    # The policy
+    checkpoint: Annotated[Text, _flag("--checkpoint N", "The policy's training progress.")] = None,
+    checkpoints: Annotated[Text, _flag("--checkpoints DIR", "Evaluate each file there.")] = None,
+    watch: Annotated[Switch, _flag("--watch/--no-watch", "Wait for more, until Ctrl-C.")] = None,
+    load: Annotated[Text, _flag("--load MODULE:NAME", "A function that loads a file.")] = None,
+    algorithm: Annotated[Text, _flag("--algorithm NAME", "The SB3 class of a zip.")] = None,
+    vecnormalize: Annotated[
+        Text, _flag("--vecnormalize FILE", "Its VecNormalize statistics.")
     ] = None,
-    detach: Annotated[bool, Option("--detach", help="Leave the job to a running worker.")] = False,
+    untrained: Annotated[
+        Switch, _flag("--untrained/--trained", "Play the model with fresh weights.")
+    ] = None,
+    deterministic: Annotated[
+        Switch, _flag("--deterministic/--sampled", "By default deterministic actions.")
+    ] = None,
+    actions: Annotated[
+        Text, _flag("--actions LIST|FILE", "Play 0,1,1, or a log in .npz or .json.")
+    ] = None,
+    action_repeat: Annotated[
+        Text, _flag("--action-repeat N", "Hold each action for N steps.", "--frame-skip")
+    ] = None,
+    action_noise: Annotated[Text, _flag("--action-noise X", "Disturb the actions.")] = None,
+    # What is stored
+    info_keys: Annotated[Text, _flag("--info-keys A,B", "Values of info to keep.")] = None,
+    action_names: Annotated[Text, _flag("--action-names A,B", "Labels for the player.")] = None,
+    observation_names: Annotated[
+        Text, _flag("--observation-names A,B", "Labels for the player.")
+    ] = None,
+    fps: Annotated[Text, _flag("--fps F", "By default the environment's own rate.")] = None,
+    stride: Annotated[Text, _flag("--stride N", "Film every Nth step.")] = None,
+    size: Annotated[Text, _flag("--size PIXELS", "The video's longest side at most.")] = None,
+    jobs: Jobs = None,
+    detach: Annotated[bool, _flag("--detach", "Leave the job to a running worker.")] = False,
 ) -> None:
-    """Play a policy on many seeds, and store the episodes with their videos."""
-    from rollreel.cli.summary import follow, summarise
+    """Play a policy on many seeds, and store the episodes with their videos.
+
+    Flags override the keys of a spec file. Those marked * can be repeated.
+    """
+    given = dict(locals())
+
+    from rollreel.cli.progress import follow
+    from rollreel.cli.summary import summarise
     from rollreel.library.library import Library
     from rollreel.rollout.spec import JobSpec
+    from rollreel.rollout.spec_sources import make_spec
     from rollreel.worker.crew import usable_cores
     from rollreel.worker.foreground import Foreground
 
-    flags = {
-        "env": env,
-        "run": run,
-        "seeds": seeds,
-        "policy": policy,
-        "env_args": dict(map(parse_env_arg, env_arg or [])),
-        "max_steps": max_steps,
-        "success": success,
-        "fps": fps,
-        "film": film,
-        "checkpoint": checkpoint,
-        "step_timeout": step_timeout,
-    }
-    spec = JobSpec.parse({name: value for name, value in flags.items() if value is not None})
-    slots = 1 if detach else min(jobs or usable_cores(), spec.count_episodes("."))
+    flags = _read_flags({key: given[key] for key in JobSpec.model_fields})
+    is_file = source is not None and source.lower().endswith((".yaml", ".yml", ".json"))
+    if source and not is_file and flags.setdefault("env", source) != source:
+        raise InputError("Name the environment once: as the argument, or with --env.")
+    spec = make_spec(flags, Path(source) if source and is_file else None)
+    may_grow = spec.checkpoints or spec.max_seeds
+    slots = jobs or usable_cores()
+    slots = 1 if detach else slots if may_grow else min(slots, spec.count_trials())
     with Library() as library, Foreground(library, slots) as foreground:
         foreground.check(spec)
         if detach:
             job = foreground.queue(spec)
-            say(f"Queued {plural(job.total, 'episode')} for `rollreel serve` or `rollreel worker`.")
+            what = plural(job.total, "episode") + (" a checkpoint" if spec.checkpoints else "")
+            say(f"Queued {what} for `rollreel serve` or `rollreel worker`.")
             return show(job.id)
-        with follow(library, spec.run) as on_progress:
+        with follow(library, spec.run, spec if spec.watch else None) as on_progress:
             job = foreground.run(spec, on_progress)
-        raise typer.Exit(summarise(library, job))
+        raise typer.Exit(summarise(library, job, spec))
 
 
-def parse_env_arg(text: str) -> tuple[str, Any]:
-    """`K=V`, where V is JSON, a Python literal, or else text."""
-    name, is_pair, value = (part.strip() for part in text.partition("="))
-    if not is_pair or not name.isidentifier():
-        raise InputError(f"Cannot read --env-arg {text!r}. Write it as NAME=VALUE.")
-    for read in json.loads, ast.literal_eval:
-        with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return name, json.loads(json.dumps(read(value), allow_nan=False))
-    return name, {"true": True, "false": False}.get(value.lower(), value)
+def _read_flags(given: dict[str, Any]) -> dict[str, Any]:
+    flags = {key: value for key, value in given.items() if value not in (None, [], ())}
+    for key, read in (
+        ("env_args", parse_value),
+        ("reset_options", parse_value),
+        ("sweep", parse_values),
+    ):
+        if key in flags:
+            flags[key] = dict(parse_pair(text, read) for text in flags[key])
+    if "initial_state" in flags:
+        flags["initial_state"] = parse_value(flags["initial_state"])
+    return flags

@@ -1,58 +1,98 @@
-"""Showing a job's progress, and how it went."""
+"""Showing how a job went."""
 
 import contextlib
-from collections.abc import Callable, Iterator
-
-from rich import progress
 
 from rollreel.analysis.rates import Counts, Spread
-from rollreel.cli.output import number, plain, plural, say, show, stderr
+from rollreel.cli.output import number, plural, say, show, show_table
+from rollreel.errors import InputError
 from rollreel.library.address import address_of
 from rollreel.library.episodes import find_page
-from rollreel.library.jobs import Job, count_stored
+from rollreel.library.jobs import Job
 from rollreel.library.library import Library
 from rollreel.library.query import Query
 from rollreel.library.scores import Score, list_warnings, score_checkpoints
 from rollreel.library.totals import count_groups, count_outcomes
+from rollreel.rollout.checkpoints import CheckpointFolder
+from rollreel.rollout.spec import JobSpec
 
-_INTERRUPTED = 130
-
-
-@contextlib.contextmanager
-def follow(library: Library, title: str) -> Iterator[Callable[[Job], None]]:
-    columns = (
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeRemainingColumn(),
-    )
-    with progress.Progress(
-        *columns, console=stderr, transient=True, disable=not stderr.is_terminal
-    ) as bar:
-        task = bar.add_task(plain(title[:40]).plain, total=None)
-        yield lambda job: bar.update(task, total=job.total, completed=count_stored(library, job.id))
+INTERRUPTED = 130
+_SUCCESS_CURE = "say what counts with --success, such as --success 'return>=200'"
 
 
-def summarise(library: Library, job: Job) -> int:
+def summarise(library: Library, job: Job, spec: JobSpec) -> int:
     """Print what the job stored and what went wrong. Returns the command's status."""
-    query = Query().narrowed("job", job.id)
-    scores = score_checkpoints(library, query)
-    for score in scores:
-        show(f"{job.run}: {_describe(score)}")
-    if reasons := count_groups(library, query, "reason", limit=6):
-        show("  reasons  " + ", ".join(f"{g.value or 'none'} {g.counts.total:,}" for g in reasons))
-    if scores:
-        show(f"  {address_of(library)}/?{Query(run=(job.run or '',))}")
-        say("  The address works while `rollreel serve` runs.", style="dim")
-    for warning in list_warnings(library, query):
+    own = Query().narrowed("job", job.id)
+    show_scores(library, job, spec)
+    for note in job.notes:
+        say(note, style="yellow")
+    for warning in list_warnings(library, own):
         say(f"Warning: {warning}", style="yellow")
-    faults = _report_faults(library, query)
-    if job.state == "cancelled":
-        say("Cancelled. The episodes that had finished are stored.")
-        return _INTERRUPTED
+    faults = _report_faults(library, own)
     if job.error:
         say(f"Error: {job.error}", style="red")
+    if job.state == "cancelled" and not spec.watch:
+        say("Cancelled. The episodes that had finished are stored.")
+        return INTERRUPTED
     return 1 if faults or job.error else 0
+
+
+def show_scores(library: Library, job: Job, spec: JobSpec) -> None:
+    query = _select_evaluated(library, job, spec)
+    if not (scores := score_checkpoints(library, query)):
+        return
+    if len(scores) > 1:
+        _tabulate(spec.run, scores)
+    else:
+        at = "" if scores[0].checkpoint is None else f" at checkpoint {scores[0].checkpoint:,}"
+        show(f"{spec.run}{at}: {_describe(scores[0])}")
+    if reasons := count_groups(library, query, "reason", limit=6):
+        show("  reasons  " + ", ".join(f"{g.value or 'none'} {g.counts.total:,}" for g in reasons))
+    show(f"  {address_of(library)}/?{Query(run=(spec.run,))}")
+    say("  The address works while `rollreel serve` runs.", style="dim")
+
+
+def describe_in_a_line(score: Score) -> str:
+    rate = _rate(score.counts) if score.counts.decided else "unknown"
+    return (
+        f"checkpoint {score.checkpoint or 0:,}: success {rate}, "
+        f"return {_spread(score.returns)}, length {_spread(score.lengths)}"
+    )
+
+
+def _select_evaluated(library: Library, job: Job, spec: JobSpec) -> Query:
+    """With a folder, earlier jobs may have played the episodes that this one asked for."""
+    own = Query().narrowed("job", job.id)
+    if not spec.checkpoints:
+        return own
+    numbers = {score.checkpoint for score in score_checkpoints(library, own)}
+    folder = CheckpointFolder(spec.checkpoints, job.site.folder, has_loader=bool(spec.load))
+    with contextlib.suppress(OSError, InputError):  # the trainer may have removed it since
+        numbers |= {each.number for each in folder.list_all()}
+    named = tuple(str(each) for each in numbers if each is not None)
+    return Query(run=(spec.run,), checkpoint=named) if named else own
+
+
+def _tabulate(run: str, scores: list[Score]) -> None:
+    total, filmed = sum(s.counts.total for s in scores), sum(s.filmed for s in scores)
+    show(f"{run}: {len(scores):,} checkpoints, {plural(total, 'episode')}, {filmed:,} filmed")
+    headers = "checkpoint>", "episodes>", "success>", "95% interval>", "return>", "length>"
+    show_table(headers, map(_row, scores))
+    if not any(score.counts.decided for score in scores):
+        show(f"  success is unknown; {_SUCCESS_CURE}")
+    elif unknown := sum(score.counts.unknown for score in scores):
+        show(f"  the rates leave out {plural(unknown, 'episode')} of unknown outcome")
+
+
+def _row(score: Score) -> tuple[str | None, ...]:
+    rate, interval = score.counts.rate, score.counts.interval
+    return (
+        None if score.checkpoint is None else f"{score.checkpoint:,}",
+        f"{score.counts.total:,}",
+        None if rate is None else f"{rate:.0%}",
+        interval and f"{interval[0]:.0%} to {interval[1]:.0%}",
+        _spread(score.returns),
+        _spread(score.lengths),
+    )
 
 
 def _describe(score: Score) -> str:
@@ -66,7 +106,7 @@ def _describe(score: Score) -> str:
 
 def _rate(counts: Counts) -> str:
     if counts.rate is None or counts.interval is None:
-        return "unknown; say what counts with --success, such as --success 'return>=200'"
+        return f"unknown; {_SUCCESS_CURE}"
     low, high = counts.interval
     unknown = f"; {counts.unknown:,} unknown left out" if counts.unknown else ""
     return (

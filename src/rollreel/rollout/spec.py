@@ -1,69 +1,204 @@
-"""What a job is to do."""
+"""What a job is to do. A YAML file and the flags of `rollreel record` both parse into it."""
 
-from pathlib import Path
-from typing import Any, Literal, Self
+import itertools
+import math
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
 from rollreel import limits
+from rollreel.episodes.conditions import parse_number
 from rollreel.episodes.outcomes import parse_rule
+from rollreel.episodes.quota import Quota, parse_film
 from rollreel.episodes.seeds import parse_seeds
 from rollreel.episodes.values import check_run_name
-from rollreel.errors import InputError
-from rollreel.rollout.checkpoints import Checkpoint, list_checkpoints
+from rollreel.errors import InputError, suggest
+from rollreel.rollout.literals import parse_call, parse_values
 from rollreel.rollout.usercode import is_reference
+
+_WANTED = {
+    "int": "Give a whole number, such as 1000 or 1e6.",
+    "float": "Give a number, such as 0.5.",
+    "bool": "Write yes or no.",
+    "string": "Give one piece of text.",
+    "list": "Give a list, such as [1, 2].",
+    "dict": "Give names with their values, as NAME: VALUE.",
+}
+
+
+class SpecError(InputError):
+    def __init__(self, message: str, *place: str | int) -> None:
+        super().__init__(message)
+        self.place = place
+        """The keys and indices that lead to the value at fault."""
+
+
+def _as_number(value: Any) -> Any:
+    """Text such as 1e6, 600k or 10_000."""
+    is_numeral = isinstance(value, str) and not value.isalpha() and not value.isdigit()
+    number = parse_number(value.replace("_", "")) if is_numeral else None
+    return value if number is None else number
+
+
+def _as_ranges(seeds: Any) -> Any:
+    text = ",".join(map(str, seeds)) if isinstance(seeds, list) else str(seeds)
+    parse_seeds(text)
+    return text
+
+
+def _as_names(names: Any) -> Any:
+    return [name.strip() for name in names.split(",")] if isinstance(names, str) else names
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | Mapping) else value
+
+
+def _as_values(values: Any) -> Any:
+    return parse_values(values) if isinstance(values, str) else values
+
+
+def _as_film(film: Any) -> Any:
+    if isinstance(film, Mapping):
+        film = ",".join(f"{kind}={count}" for kind, count in film.items())
+    film = str(film).strip().lower()
+    film = {"yes": "all", "true": "all", "no": "none", "false": "none"}.get(film, film)
+    parse_film(film)
+    return film
+
+
+def _check_success(success: str) -> str:
+    if not is_reference(success):
+        parse_rule(success)
+    return success
+
+
+def _as_wrapper(wrapper: Any) -> Any:
+    if isinstance(wrapper, str):
+        name, args = parse_call(wrapper)
+        return {name: args}
+    if not isinstance(wrapper, Mapping) or len(wrapper) != 1:
+        raise InputError(
+            "Write a wrapper as NAME, NAME(k=v), or NAME: with its arguments under it."
+        )
+    return {name: args or {} for name, args in wrapper.items()}
+
+
+Whole = Annotated[int, BeforeValidator(_as_number)]
+Real = Annotated[float, BeforeValidator(_as_number)]
+Names = Annotated[list[str], BeforeValidator(_as_names)]
+Wrapper = Annotated[dict[str, dict[str, Any]], BeforeValidator(_as_wrapper)]
 
 
 class JobSpec(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    """docs/reference.md explains each field."""
 
-    env: str
-    run: str
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    run: Annotated[str, AfterValidator(check_run_name)]
+    env: str | None = None
+    factory: str | None = None
     env_args: dict[str, Any] = {}
-    seeds: str = "0-9"
+    wrappers: Annotated[list[Wrapper], BeforeValidator(_as_list)] = []
+    reset_options: dict[str, Any] = {}
+    sweep: dict[str, Annotated[list[Any], Field(min_length=1), BeforeValidator(_as_values)]] = {}
+    initial_state: Any = None
+    seeds: Annotated[str, BeforeValidator(_as_ranges)] = "0-9"
+    max_seeds: Annotated[Whole, Field(ge=1, le=limits.MAX_EPISODES_PER_JOB)] | None = None
+    max_steps: Annotated[Whole, Field(ge=1, le=limits.MAX_STEPS)] | None = None
+    max_seconds: Annotated[Real, Field(gt=0)] | None = None
+    step_timeout: Annotated[Real, Field(gt=0, le=86_400)] = 60
+
     policy: str = "random"
-    checkpoint: int | None = Field(default=None, ge=0, lt=2**63)
+    actions: Annotated[list[Any], Field(min_length=1)] | None = None
+    checkpoint: Annotated[Whole, Field(ge=0, lt=2**63)] | None = None
     checkpoints: str | None = None
+    watch: bool = False
     load: str | None = None
-    max_steps: int | None = Field(default=None, ge=1, le=limits.MAX_STEPS)
-    success: str | None = None
-    fps: float | None = Field(default=None, ge=0.01, le=limits.MAX_FPS)
-    film: Literal["all", "none"] = "all"
-    step_timeout: float = Field(default=60, gt=0, le=86_400)
+    algorithm: str | None = None
+    vecnormalize: str | None = None
+    untrained: bool = False
+    deterministic: bool = True
+    action_repeat: Annotated[Whole, Field(ge=1, le=10_000)] = 1
+    action_noise: Annotated[Real, Field(ge=0)] = 0
+
+    success: Annotated[str, AfterValidator(_check_success)] | None = None
+    info_keys: Names = []
+    action_names: Names = []
+    observation_names: Names = []
+    film: Annotated[str, BeforeValidator(_as_film)] = "all"
+    fps: Annotated[Real, Field(ge=0.01, le=limits.MAX_FPS)] | None = None
+    stride: Annotated[Whole, Field(ge=1, le=limits.MAX_STEPS)] = 1
+    size: Annotated[Whole, Field(ge=2, le=limits.MAX_FRAME_SIDE)] | None = None
 
     @classmethod
-    def parse(cls, fields: dict[str, Any]) -> Self:
+    def parse(cls, fields: Mapping[str, Any]) -> Self:
+        for key in fields:
+            if key not in cls.model_fields:
+                raise SpecError(f"Unknown key {key!r}. {suggest(key, cls.model_fields)}", key)
         try:
             return cls(**fields)
         except ValidationError as error:
-            problem = error.errors()[0]
-            if isinstance(cause := problem.get("ctx", {}).get("error"), InputError):
-                raise cause from None
-            name = ".".join(map(str, problem["loc"]))
-            raise InputError(f"{name} is {problem['input']!r}: {problem['msg']}.") from None
+            raise _explain(error.errors()[0]) from None
 
-    def list_checkpoints(self, folder: str) -> list[Checkpoint]:
-        if self.checkpoints is None:
-            return [Checkpoint(number=self.checkpoint)]
-        return list_checkpoints(Path(folder, self.checkpoints))
+    @property
+    def filming(self) -> Quota | Literal["all", "none"]:
+        return parse_film(self.film)
 
-    def count_episodes(self, folder: str) -> int:
-        return len(parse_seeds(self.seeds)) * len(self.list_checkpoints(folder))
+    def list_options(self) -> list[dict[str, Any]]:
+        """The reset options of each point of the sweep."""
+        points = itertools.product(*self.sweep.values())
+        return [self.reset_options | dict(zip(self.sweep, point, strict=True)) for point in points]
 
-    @field_validator("run")
-    @classmethod
-    def _check_run(cls, run: str) -> str:
-        return check_run_name(run)
+    def count_trials(self) -> int:
+        """For each checkpoint."""
+        return len(parse_seeds(self.seeds)) * math.prod(map(len, self.sweep.values()))
 
-    @field_validator("seeds")
-    @classmethod
-    def _check_seeds(cls, seeds: str) -> str:
-        parse_seeds(seeds)
-        return seeds
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        policies = [self.policy != "random", self.actions is not None, self.checkpoints is not None]
+        most = max(len(parse_seeds(self.seeds)), self.max_seeds or 0)
+        for is_wrong, message in [
+            (bool(self.env) == bool(self.factory), "Give either an environment or a factory."),
+            (sum(policies) > 1, "Give only one of policy, actions and checkpoints."),
+            (
+                self.checkpoints and self.checkpoint is not None,
+                "With checkpoints, each file's name gives its checkpoint.",
+            ),
+            (self.watch and not self.checkpoints, "To watch, name the folder with checkpoints."),
+            (
+                self.load and not (policies[0] or policies[2]),
+                "To load, name a file as the policy, or a folder as checkpoints.",
+            ),
+            (
+                self.max_seeds and not isinstance(self.filming, Quota),
+                "max_seeds needs quotas to fill, such as film success=5.",
+            ),
+            (
+                most * math.prod(map(len, self.sweep.values())) > limits.MAX_EPISODES_PER_JOB,
+                f"The sweep has more than {limits.MAX_EPISODES_PER_JOB:,} episodes.",
+            ),
+        ]:
+            if is_wrong:
+                raise InputError(message)
+        return self
 
-    @field_validator("success")
-    @classmethod
-    def _check_success(cls, success: str | None) -> str | None:
-        if success is not None and not is_reference(success):
-            parse_rule(success)
-        return success
+
+def _explain(problem: Any) -> SpecError:
+    place = problem["loc"]
+    if isinstance(cause := problem.get("ctx", {}).get("error"), InputError):
+        return SpecError(str(cause), *place)
+    if problem["type"] == "missing":
+        return SpecError("Name the run, with --run or the key run.")
+    where, wanted = ".".join(map(str, place)), problem["msg"].split(",")[0]
+    wanted = _WANTED.get(problem["type"].split("_")[0], wanted.replace("Input", "It") + ".")
+    return SpecError(f"{where} is {str(problem['input'])[:80]!r}. {wanted}", *place)

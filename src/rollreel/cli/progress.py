@@ -1,0 +1,72 @@
+"""Showing a job while it runs."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+
+from rich import progress
+
+from rollreel.cli.output import plain, show, stderr, stdout
+from rollreel.cli.summary import describe_in_a_line
+from rollreel.library.jobs import Job, count_done
+from rollreel.library.library import Library
+from rollreel.library.query import Query
+from rollreel.library.scores import score_checkpoints
+from rollreel.rollout.spec import JobSpec
+
+_LOOK_SECONDS = 1
+
+
+@contextlib.contextmanager
+def follow(
+    library: Library, title: str, watched: JobSpec | None = None
+) -> Iterator[Callable[[Job], None]]:
+    """Draws a bar on a terminal, and prints the checkpoints of a watched spec as they finish."""
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+    )
+    announcer = watched and _Announcer(library, watched.count_trials())
+    with progress.Progress(
+        *columns,
+        console=stderr,
+        transient=True,
+        disable=not stderr.is_terminal,
+        redirect_stdout=stdout.is_terminal,
+    ) as bar:
+        task = bar.add_task(_label(title), total=None)
+
+        def on_progress(job: Job) -> None:
+            if not bar.disable:
+                done, label = count_done(library, job), _label(title, job.activity)
+                bar.update(task, total=job.total, completed=done, description=label)
+            if announcer:
+                announcer.look(job)
+
+        yield on_progress
+
+
+def _label(title: str, activity: str | None = None) -> str:
+    return plain(title[:30] + (f": {activity[:50]}" if activity else "")).plain
+
+
+class _Announcer:
+    def __init__(self, library: Library, trials: int) -> None:
+        self._library, self._trials = library, trials
+        self._told: dict[int | None, int] = {}
+        self._next_look = 0.0
+
+    def look(self, job: Job) -> None:
+        if time.monotonic() < self._next_look:
+            return
+        self._next_look = time.monotonic() + _LOOK_SECONDS
+        scores = score_checkpoints(self._library, Query().narrowed("job", job.id))
+        is_idle = sum(score.counts.total for score in scores) >= job.total
+        for score in scores:
+            count = score.counts.total
+            is_finished = is_idle or (count >= self._trials and score is not scores[-1])
+            if is_finished and self._told.get(score.checkpoint) != count:
+                self._told[score.checkpoint] = count
+                show(describe_in_a_line(score))
