@@ -6,10 +6,9 @@ from collections.abc import Callable
 from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID
 
 from rollreel.episodes.ids import derive_id
-from rollreel.library.jobs import Job
 from rollreel.library.library import Library
-from rollreel.worker.conductor import Done
-from rollreel.worker.orders import Order
+from rollreel.worker.dispatch import Done
+from rollreel.worker.orders import BATCH, Batch
 from rollreel.worker.process import JobError
 
 # Pinned, because DBOS's own version changes with our code and would strand tasks at an upgrade.
@@ -23,7 +22,7 @@ class BatchQueue:
     window = 16
 
     def __init__(
-        self, library: Library, worker_id: str, slots: int, play: Callable[[Order], bool]
+        self, library: Library, worker_id: str, slots: int, play: Callable[[Batch], bool]
     ) -> None:
         self.batch_size = max(8, 2 * slots)
         DBOS(
@@ -42,7 +41,7 @@ class BatchQueue:
         @DBOS.step(name="play")
         def play_step(batch: str) -> bool | str:
             try:
-                return play(Order.model_validate_json(batch))
+                return play(BATCH.validate_json(batch))
             except JobError as error:
                 return str(error)
 
@@ -56,10 +55,10 @@ class BatchQueue:
         # batches and spreads them over its own slots; the second fills the tail of the first.
         self._queue = DBOS.register_queue(_QUEUE, worker_concurrency=2, polling_interval_sec=0.25)
 
-    def start(self, job: Job, batch: Order) -> Done:
+    def start(self, batch: Batch) -> Done:
         text = batch.model_dump_json()
         # A conductor that takes over arrives at the same ids, and so finds the same tasks.
-        offers = (self._offer(derive_id(text, job.attempt, n), text) for n in itertools.count())
+        offers = (self._offer(derive_id(text, n), text) for n in itertools.count())
         task_id = next(offers)
 
         def done() -> bool:

@@ -1,10 +1,11 @@
 """The process in which users' code runs: `python -P -m rollreel.worker.child HOME`.
 
-It reads one order a line and answers with lines of JSON: `playing` before each trial, then
+It reads one task a line and answers with lines of JSON: `playing` before each episode, then
 `done` or `refused`. Episodes go to the spool. It dies when its parent does.
 """
 
 import faulthandler
+import functools
 import json
 import os
 import queue
@@ -15,15 +16,16 @@ import time
 from pathlib import Path
 from typing import TextIO
 
+from rollreel.episodes.trace import Trace
 from rollreel.errors import RollreelError
 from rollreel.recording.outbox import Outbox
-from rollreel.rollout.checkpoints import Checkpoint
 from rollreel.rollout.headless import prepare_rendering
-from rollreel.rollout.loading import policy_of, scene_of
+from rollreel.rollout.loading import scene_of
 from rollreel.rollout.loop import Stage
-from rollreel.rollout.policies import Policy
+from rollreel.rollout.replay import film_replay
 from rollreel.rollout.seeding import seed_globals
-from rollreel.worker.orders import Order
+from rollreel.worker.orders import TASK, Order, Replay, Task
+from rollreel.worker.performer import Performer
 
 LOADING_SECONDS = 600
 
@@ -49,45 +51,58 @@ class Watchdog:
 
 
 class Child:
-    """Serves one job, so what it has loaded stays valid."""
+    """Plays the trials of one job only, so what it has loaded stays valid."""
 
     def __init__(self, home: Path, replies: TextIO) -> None:
         self._home, self._replies = home, replies
         self._watchdog = Watchdog()
         self._stage: Stage | None = None
-        self._policy: tuple[Checkpoint, Policy] | None = None
+        self._performer: Performer | None = None
 
-    def serve(self, order: Order) -> None:
+    def serve(self, task: Task) -> None:
         try:
-            self._fill(order)
+            self._watchdog.allow(max(LOADING_SECONDS, task.step_timeout))
+            if isinstance(task, Replay):
+                self._film(task)
+            else:
+                self._fill(task)
+            self._outbox.hand_in()
         except RollreelError as error:
             self._say(refused=str(error))
         else:
             self._say(done=True)
         self._watchdog.rest()
 
+    @functools.cached_property
+    def _outbox(self) -> Outbox:
+        return Outbox(self._home)
+
+    def _film(self, task: Replay) -> None:
+        self._begin(task.episode, task)
+        trace = Trace.from_bytes(task.trace)
+        film_replay(self._outbox, task.episode, task.recipe, trace, self._watchdog.feed)
+
     def _fill(self, order: Order) -> None:
-        self._watchdog.allow(max(LOADING_SECONDS, order.spec.step_timeout))
         stage = self._stage = self._stage or self._set_stage(order)
-        if order.trials or order.spec.checkpoints is None:
-            policy = self._load_policy(order, stage)
-            for trial in order.trials:
-                self._say(playing=trial.id)
-                self._watchdog.allow(order.spec.step_timeout)
-                stage.send(stage.play(order.blank_episode(trial), policy, film=order.films))
-        stage.outbox.hand_in()
+        if order.spec.checkpoints and not order.trials:
+            return
+        if self._performer is None or self._performer.checkpoint != order.checkpoint:
+            self._performer = Performer(self._home, stage, order)
+        for trial in order.trials:
+            self._begin(order.id_of(trial), order)
+            self._performer.perform(trial)
 
     def _set_stage(self, order: Order) -> Stage:
+        if hasattr(os, "nice"):
+            os.nice(10)  # so that a replay which somebody waits for goes first
         seed_globals(0)
         scene = scene_of(order.spec)
-        scene.rehearse(film=order.films)
-        return Stage(scene, Outbox(self._home), self._watchdog.feed)
+        scene.rehearse(film=order.spec.film != "none")
+        return Stage(scene, self._outbox, self._watchdog.feed)
 
-    def _load_policy(self, order: Order, stage: Stage) -> Policy:
-        if self._policy is None or self._policy[0] != order.checkpoint:
-            seed_globals(0)
-            self._policy = order.checkpoint, policy_of(order.spec, order.checkpoint, stage.scene)
-        return self._policy[1]
+    def _begin(self, episode_id: str, task: Task) -> None:
+        self._say(playing=episode_id)
+        self._watchdog.allow(task.step_timeout)
 
     def _say(self, **message: object) -> None:
         print(json.dumps(message), file=self._replies, flush=True)
@@ -104,7 +119,7 @@ def main() -> None:
     sys.path.insert(0, str(Path.cwd()))
     del sys.argv[1:]
     while True:
-        child.serve(Order.model_validate_json(orders.get()))
+        child.serve(TASK.validate_json(orders.get()))
 
 
 def _take_standard_streams() -> tuple[TextIO, TextIO]:

@@ -1,106 +1,167 @@
-"""Seeing a job through. A conductor keeps no state, so any worker can take over from another."""
+"""Seeing a job through. All that a conductor knows follows from the library, so any worker can
+take over from another."""
 
 import itertools
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import Protocol
+from pathlib import Path
 
-from rollreel.episodes.ids import derive_id
+from rollreel import limits
+from rollreel.episodes.quota import Quota
 from rollreel.episodes.seeds import parse_seeds
-from rollreel.library.jobs import Job, Site, create_job, end_job, get_job
+from rollreel.errors import InputError
+from rollreel.library.jobs import Job, count_done, end_job, report_progress
 from rollreel.library.library import Library
-from rollreel.recording.recipes import env_params
+from rollreel.library.query import Query
+from rollreel.library.results import Result
+from rollreel.library.totals import count_outcomes
+from rollreel.rollout.checkpoints import Checkpoint, CheckpointFolder, step_of
 from rollreel.rollout.spec import JobSpec
-from rollreel.worker.orders import Order, Trial
+from rollreel.worker.dispatch import Dispatcher, dispatch
+from rollreel.worker.orders import Order, Shoot, Trial
 from rollreel.worker.process import JobError, Stopped
+from rollreel.worker.trials import Tally, list_trials
 
-_POLL_SECONDS = 0.1
-
-Done = Callable[[], bool]
-"""Whether a batch is stored. Raises if it failed."""
-
-
-class Dispatcher(Protocol):
-    """Where batches are played: by this process's crew, or by any worker's."""
-
-    batch_size: int
-    """How many filmed episodes make a batch."""
-    window: int
-    """How many batches may be under way."""
-
-    def start(self, job: Job, batch: Order) -> Done: ...
+_WAITING = "Waiting for checkpoints"
+_WATCH_SECONDS = 0.5
+_UNFILMED_PER_FILMED = 25
+_FILMING_ROUNDS = 3
 
 
-def queue_job(
-    library: Library,
-    job_id: str,
-    spec: JobSpec,
-    site: Site,
-    *,
-    key: str | None = None,
-    worker_id: str | None = None,
-) -> Job:
-    fields, total = spec.model_dump(mode="json"), spec.count_episodes(site.folder)
-    return create_job(
-        library,
-        job_id,
-        "record",
-        fields,
-        site,
-        run=spec.run,
-        total=total,
-        key=key,
-        worker_id=worker_id,
-    )
+def folder_of(spec: JobSpec, start: str) -> CheckpointFolder:
+    return CheckpointFolder(spec.checkpoints or "", start, has_loader=bool(spec.load))
 
 
-def conduct(
-    library: Library, job: Job, dispatcher: Dispatcher, is_wanted: Callable[[], bool]
-) -> None:
-    """Play what is missing of a job, and end it. Raises Stopped if it is no longer wanted."""
-    try:
-        _play(job, _batches(job, dispatcher.batch_size), dispatcher, is_wanted)
-    except JobError as error:
-        end_job(library, job.id, "failed", str(error))
-    else:
-        end_job(library, job.id, "done")
+class Conductor:
+    def __init__(
+        self, library: Library, job: Job, dispatcher: Dispatcher, is_wanted: Callable[[], bool]
+    ) -> None:
+        self._library, self._job = library, job
+        self._dispatcher, self._is_wanted = dispatcher, is_wanted
+        self._spec = JobSpec.parse(job.spec | {"run": job.run})
+        self._tally = Tally(library, job)
+        self._total = self._skipped = 0
+        self._notes: list[str] = []
+        self._broken: dict[str, str] = {}
 
+    def conduct(self) -> None:
+        """Play what is missing of the job, and end it. Raises Stopped if it is called off."""
+        try:
+            if self._spec.checkpoints:
+                self._evaluate_folder()
+            else:
+                self._total = self._spec.count_trials()
+                self._evaluate(self._only_checkpoint())
+        except (JobError, InputError) as fault:
+            error = str(fault)
+        else:
+            self._total = count_done(self._library, self._job)
+            error = "\n\n".join(self._broken.values())
+            self._broken = {}
+            self._report(None)
+        end_job(self._library, self._job.id, "failed" if error else "done", error or None)
 
-def is_running(library: Library, job_id: str, worker_id: str | None = None) -> bool:
-    job = get_job(library, job_id)
-    return job.state == "running" and worker_id in (None, job.worker_id)
+    def _only_checkpoint(self) -> Checkpoint:
+        spec = self._spec
+        if spec.checkpoint is None and (spec.load or spec.policy.endswith(".zip")):
+            path = Path(self._job.site.folder) / Path(spec.policy).expanduser()
+            return Checkpoint(number=0 if spec.untrained else step_of(path))
+        return Checkpoint(number=spec.checkpoint)
 
+    def _evaluate_folder(self) -> None:
+        for checkpoint in self._follow(folder_of(self._spec, self._job.site.folder)):
+            self._broken.pop(checkpoint.name, None)
+            try:
+                self._evaluate(checkpoint)
+            except JobError as error:
+                self._total -= self._spec.count_trials()
+                self._broken[checkpoint.name] = f"{checkpoint.name} was not evaluated. {error}"
 
-def _play(
-    job: Job, batches: Iterator[Order], dispatcher: Dispatcher, is_wanted: Callable[[], bool]
-) -> None:
-    under_way: list[Done] = []
-    while is_wanted():
-        under_way = [done for done in under_way if not done()]
-        room = dispatcher.window - len(under_way)
-        under_way += [dispatcher.start(job, batch) for batch in itertools.islice(batches, room)]
-        if not under_way:
-            return
-        time.sleep(_POLL_SECONDS)
-    raise Stopped
+    def _follow(self, folder: CheckpointFolder) -> Iterator[Checkpoint]:
+        """A watched file comes again when it changes, in case it was caught half-written."""
+        seen: set[Checkpoint] = set()
+        self._report(_WAITING)
+        while self._is_wanted():
+            found = folder.list_settled() if self._spec.watch else folder.list_all()
+            if new := [each for each in found if each not in seen]:
+                seen.update(new)
+                self._total += len(new) * self._spec.count_trials()
+                yield from new
+                if not self._spec.watch:
+                    return
+                self._report(_WAITING)
+            time.sleep(_WATCH_SECONDS)
+        raise Stopped
 
+    def _evaluate(self, checkpoint: Checkpoint) -> None:
+        seeds = parse_seeds(self._spec.seeds)
+        self._play(checkpoint, seeds)
+        if isinstance(quota := self._spec.filming, Quota):
+            while (more := self._more_seeds(seeds)) and self._lacks(checkpoint, seeds, quota):
+                self._total += len(more) * len(self._spec.list_options())
+                self._play(checkpoint, more)
+                seeds += more
+            self._film(checkpoint, seeds, quota)
 
-def _batches(job: Job, filmed_size: int) -> Iterator[Order]:
-    spec = JobSpec.parse(job.spec)
-    for checkpoint in spec.list_checkpoints(job.site.folder):
-        order = Order(job=job.id, spec=spec, checkpoint=checkpoint)
-        trials = _trials(order)
-        size = filmed_size if order.films else 25 * filmed_size
-        while batch := list(itertools.islice(trials, size)):
-            yield order.only(batch)
+    def _more_seeds(self, seeds: list[int]) -> list[int]:
+        """In rounds that depend on the spec alone, so that the same job draws the same seeds."""
+        count = min(max(len(seeds) // 2, 10), (self._spec.max_seeds or 0) - len(seeds))
+        first = max(seeds) + 1
+        return list(range(first, min(first + count, limits.MAX_SEED + 1)))
 
+    def _play(self, checkpoint: Checkpoint, seeds: list[int]) -> None:
+        self._report(f"Playing {checkpoint.name}".strip())
+        order = Order(job=self._job.id, spec=self._spec, checkpoint=checkpoint)
+        size = self._dispatcher.batch_size
+        size *= 1 if self._spec.film == "all" else _UNFILMED_PER_FILMED
+        trials = self._own_trials(checkpoint, seeds)
+        batches = iter(lambda: list(itertools.islice(trials, size)), [])
+        dispatch(map(order.only, batches), self._dispatcher, self._is_wanted)
 
-def _trials(order: Order) -> Iterator[Trial]:
-    """Their ids follow from the job, so a retry adds nothing and a repeated seed is not lost."""
-    params = env_params(order.spec.env_args)
-    repeats: Counter[int] = Counter()
-    for seed in parse_seeds(order.spec.seeds):
-        trial_id = derive_id(order.job, order.checkpoint.number, params, seed, repeats[seed])
-        repeats[seed] += 1
-        yield Trial(id=trial_id, seed=seed, params=params)
+    def _own_trials(self, checkpoint: Checkpoint, seeds: list[int]) -> Iterator[Trial]:
+        # Those that this job has stored stay in, so that a successor cuts the same batches.
+        for trial, result in self._tally.look_up(checkpoint, list_trials(self._spec, seeds)):
+            if result is None or result.job == self._job.id:
+                yield trial
+            else:
+                self._total, self._skipped = self._total - 1, self._skipped + 1
+
+    def _film(self, checkpoint: Checkpoint, seeds: list[int], quota: Quota) -> None:
+        """An episode whose replay fails gives its place to the next."""
+        for _ in range(_FILMING_ROUNDS):
+            chosen = self._choose(checkpoint, seeds, quota)
+            if not (ids := [each.id for each in chosen if each.video != "ready"]):
+                break
+            self._report(f"Filming {len(ids):,} of {checkpoint.name or 'the episodes'}")
+            size, timeout = self._dispatcher.batch_size, self._spec.step_timeout
+            shoots = (
+                Shoot(job=self._job.id, episodes=ids[at : at + size], step_timeout=timeout)
+                for at in range(0, len(ids), size)
+            )
+            dispatch(shoots, self._dispatcher, self._is_wanted)
+        self._note_filming(checkpoint, seeds, quota)
+
+    def _note_filming(self, checkpoint: Checkpoint, seeds: list[int], quota: Quota) -> None:
+        filmed = [each for each in self._choose(checkpoint, seeds, quota) if each.video == "ready"]
+        for outcome, missing in quota.shortfall(filmed).items():
+            wanted = getattr(quota, outcome)
+            cure = "a higher --max-seeds" if self._spec.max_seeds else "--max-seeds"
+            self._notes.append(
+                f"{checkpoint.name}{': ' if checkpoint.name else ''}{outcome}={wanted} is not met: "
+                f"{len(seeds):,} seeds gave {wanted - missing:,} to film. To draw more, use {cure}."
+            )
+        unreplayable = Query.of(where=[f"job={self._job.id}", "video=none", "ended!=error"])
+        note = "The environment cannot be replayed, so the episodes were filmed live."
+        if note not in self._notes and count_outcomes(self._library, unreplayable).total:
+            self._notes.append(note)
+
+    def _lacks(self, checkpoint: Checkpoint, seeds: list[int], quota: Quota) -> bool:
+        return bool(quota.shortfall(self._choose(checkpoint, seeds, quota)))
+
+    def _choose(self, checkpoint: Checkpoint, seeds: list[int], quota: Quota) -> list[Result]:
+        return self._tally.choose(checkpoint, list_trials(self._spec, seeds), quota)
+
+    def _report(self, activity: str | None) -> None:
+        skipped = [f"Skipped {self._skipped:,} episodes that were done."] if self._skipped else []
+        notes = [*skipped, *self._notes, *self._broken.values()]
+        report_progress(self._library, self._job.id, self._total, activity, notes)

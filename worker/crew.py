@@ -1,20 +1,19 @@
-"""A fixed number of child processes that play trials."""
+"""A fixed number of child processes that play and film episodes."""
 
-import dataclasses
+import contextlib
 import os
 import queue
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent import futures
 from dataclasses import dataclass, field
 
-from rollreel.episodes.values import clean_text
 from rollreel.library.ingest import store_spool
-from rollreel.library.jobs import Site, stored_ids
 from rollreel.library.library import Library
-from rollreel.recording.outbox import Outbox
-from rollreel.worker.orders import Order
-from rollreel.worker.process import ChildDied, ChildProcess, Stopped
+from rollreel.library.results import find_results
+from rollreel.worker.orders import Batch, Order, Shoot
+from rollreel.worker.process import JobError, Refused, Stopped
+from rollreel.worker.slot import Role, Slot
 
 _IDLE_SECONDS = 60
 _POLL_SECONDS = 0.25
@@ -26,35 +25,37 @@ def usable_cores() -> int:
 
 @dataclass
 class _Ticket:
-    site: Site
-    order: Order
+    role: Role
+    batch: Batch
     stop: threading.Event
     result: futures.Future[None] = field(default_factory=futures.Future)
 
 
 class Crew:
-    def __init__(self, library: Library, size: int) -> None:
-        self.size = size
-        self._library = library
+    """Its processes have these indexes. When idle they end, or wait warm in the standby role."""
+
+    def __init__(self, library: Library, indexes: range, standby: Role | None = None) -> None:
+        self.size = len(indexes)
+        self._library, self._standby = library, standby
         self._tickets: queue.Queue[_Ticket | None] = queue.Queue()
         self._closing = threading.Event()
         self._admission = threading.Lock()
-        self._slots = [threading.Thread(target=self._work, daemon=True) for _ in range(size)]
+        self._slots = [threading.Thread(target=self._work, args=[i], daemon=True) for i in indexes]
         for slot in self._slots:
             slot.start()
 
-    def play(self, site: Site, order: Order, is_wanted: Callable[[], bool]) -> None:
-        """Return once every trial is in the library. Those already there are not played again."""
+    def play(self, role: Role, batch: Batch, is_wanted: Callable[[], bool]) -> None:
+        """Return once the whole batch is in the library. What is there is not played again."""
         store_spool(self._library)
-        stored = stored_ids(self._library, [trial.id for trial in order.trials])
-        trials = [trial for trial in order.trials if trial.id not in stored]
-        share = 1 if order.films else max(1, len(trials) // (4 * self.size))
-        parts = [order.only(trials[at : at + share]) for at in range(0, len(trials), share)]
-        self.fill(site, parts, is_wanted)
+        if isinstance(batch, Shoot):
+            parts = [batch.model_copy(update={"episodes": [id]}) for id in batch.episodes]
+            self.fill(role, parts, is_wanted)
+        else:
+            self.fill(role, self._share_out(batch), is_wanted)
 
-    def fill(self, site: Site, orders: list[Order], is_wanted: Callable[[], bool]) -> None:
+    def fill(self, role: Role, parts: Sequence[Batch], is_wanted: Callable[[], bool]) -> None:
         stop = threading.Event()
-        pending = {self._submit(_Ticket(site, order, stop)) for order in orders}
+        pending = {self._submit(_Ticket(role, part, stop)) for part in parts}
         try:
             while pending:
                 if self._closing.is_set() or not is_wanted():
@@ -75,6 +76,13 @@ class Crew:
         for slot in self._slots:
             slot.join()
 
+    def _share_out(self, order: Order) -> list[Order]:
+        ids = [order.id_of(trial) for trial in order.trials]
+        stored = find_results(self._library, ids)
+        trials = [trial for trial, id in zip(order.trials, ids, strict=True) if id not in stored]
+        share = 1 if order.spec.film == "all" else max(1, len(trials) // (4 * self.size))
+        return [order.only(trials[at : at + share]) for at in range(0, len(trials), share)]
+
     def _submit(self, ticket: _Ticket) -> futures.Future[None]:
         with self._admission:
             if self._closing.is_set():
@@ -82,69 +90,33 @@ class Crew:
             self._tickets.put(ticket)
         return ticket.result
 
-    def _work(self) -> None:
-        slot = _Slot(self._library)
+    def _work(self, index: int) -> None:
+        slot = Slot(self._library, index)
+        self._rest(slot)
         while True:
             try:
                 ticket = self._tickets.get(timeout=_IDLE_SECONDS)
             except queue.Empty:
-                slot.dismiss()
+                self._rest(slot)
                 continue
             if ticket is None:
                 return slot.dismiss()
             if ticket.result.set_running_or_notify_cancel():
-                try:
-                    slot.fill(ticket)
-                except Exception as error:
-                    slot.dismiss()
-                    ticket.result.set_exception(error)
-                else:
-                    ticket.result.set_result(None)
+                self._serve(slot, ticket)
 
-
-class _Slot:
-    """One child at a time. Each job gets a new one, which reads the user's files afresh."""
-
-    def __init__(self, library: Library) -> None:
-        self._library = library
-        self._child: ChildProcess | None = None
-        self._job: str | None = None
-
-    def fill(self, ticket: _Ticket) -> None:
-        order = ticket.order
-        while True:
-            if self._job != order.job:
-                self.dismiss()
-            self._child = self._child or ChildProcess(ticket.site, self._library.settings.home)
-            self._job = order.job
-            try:
-                return self._child.fill(order, ticket.stop)
-            except ChildDied as death:
-                self.dismiss()
-                if death.playing is None:
-                    raise
-                order = self._write_off(order, death)
-            if not order.trials:
-                return None
-
-    def dismiss(self) -> None:
-        if self._child:
-            self._child.kill()
-            self._child = None
-
-    def _write_off(self, order: Order, death: ChildDied) -> Order:
-        """Keep the crash as that trial's episode, and return the rest of the order."""
-        at = [trial.id for trial in order.trials].index(death.playing or "")
-        episode = dataclasses.replace(
-            order.blank_episode(order.trials[at]),
-            ended="error",
-            reason="error",
-            error=clean_text(death, 20_000),
-            no_video_cause="Its process died.",
-        )
-        outbox = Outbox(self._library.settings.home)
+    def _serve(self, slot: Slot, ticket: _Ticket) -> None:
         try:
-            outbox.send(episode)
-        finally:
-            outbox.close()
-        return order.only(order.trials[at + 1 :])
+            slot.fill(ticket.role, ticket.batch, ticket.stop)
+        except Exception as error:
+            if not isinstance(error, Refused):
+                slot.dismiss()
+            ticket.result.set_exception(error)
+        else:
+            ticket.result.set_result(None)
+
+    def _rest(self, slot: Slot) -> None:
+        if self._standby is None:
+            return slot.dismiss()
+        with contextlib.suppress(JobError):
+            slot.cast(self._standby)
+        return None

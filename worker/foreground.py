@@ -1,66 +1,79 @@
-"""Running one job in the caller's own command, with no queue in between."""
+"""Running jobs in the caller's own command, with no queue in between."""
 
 import contextlib
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self
 
 from rollreel.episodes.ids import new_id
 from rollreel.errors import StorageError
+from rollreel.library import workers
 from rollreel.library.ingest import store_spool
-from rollreel.library.jobs import Job, end_job, get_job
+from rollreel.library.jobs import Job, claim_job, end_job, get_job, list_open
 from rollreel.library.library import Library
+from rollreel.library.replays import request_replays
+from rollreel.rollout.jobs import queue_job
 from rollreel.rollout.spec import JobSpec
-from rollreel.worker.conductor import Done, conduct, is_running, queue_job
+from rollreel.worker.conductor import Conductor, folder_of
 from rollreel.worker.crew import Crew
+from rollreel.worker.dispatch import Done
 from rollreel.worker.heartbeat import Heartbeat
-from rollreel.worker.orders import Order
+from rollreel.worker.orders import Batch, Order
 from rollreel.worker.process import Stopped, this_site
+from rollreel.worker.replays import run_replays
+from rollreel.worker.slot import Role
+
+OnProgress = Callable[[Job], None]
 
 
 class Foreground:
+    """Ctrl-C cancels its job; after a kill, a worker takes the job over."""
+
     window = 2
 
     def __init__(self, library: Library, slots: int) -> None:
         self.batch_size = 16 * slots
         self._library = library
-        self._site = this_site()
         self._job_id = new_id()
-        self._crew = Crew(library, slots)
+        self._role = Role(this_site(), self._job_id)
+        self._crew = Crew(library, range(slots))
         self._batches = ThreadPoolExecutor(self.window)
 
     def check(self, spec: JobSpec) -> None:
         """Load everything in the children, so that a mistake is found before anything is stored."""
+        if spec.checkpoints and not spec.watch:
+            folder_of(spec, self._role.site.folder).list_all()
         orders = [Order(job=self._job_id, spec=spec)] * self._crew.size
-        self._crew.fill(self._site, orders, lambda: True)
+        self._crew.fill(self._role, orders, lambda: True)
 
     def queue(self, spec: JobSpec, worker_id: str | None = None) -> Job:
-        return queue_job(self._library, self._job_id, spec, self._site, worker_id=worker_id)
+        site = self._role.site
+        return queue_job(self._library, spec, site, job_id=self._job_id, worker_id=worker_id)
 
-    def run(self, spec: JobSpec, on_progress: Callable[[Job], None]) -> Job:
-        """Returns the ended job. Ctrl-C cancels it; after a kill, a worker takes over."""
-        with contextlib.closing(
-            Heartbeat(self._library, self._crew.size, takes_jobs=False)
-        ) as heartbeat:
+    def run(self, spec: JobSpec, on_progress: OnProgress) -> Job:
+        """Returns the ended job."""
+        with self._heartbeat() as heartbeat:
             job = self.queue(spec, worker_id=heartbeat.worker_id)
-
-            def is_wanted() -> bool:
-                on_progress(job)
-                return is_running(self._library, job.id)
-
-            try:
-                conduct(self._library, job, self, is_wanted)
-            except (KeyboardInterrupt, Stopped):
-                end_job(self._library, job.id, "cancelled")
-            except StorageError as error:
-                with contextlib.suppress(StorageError):
-                    end_job(self._library, job.id, "failed", str(error))
-                raise
+            with self._minding([job]):
+                Conductor(self._library, job, self, self._wanting(job, on_progress)).conduct()
         self.close()
         return get_job(self._library, job.id)
 
-    def start(self, job: Job, batch: Order) -> Done:
-        future = self._batches.submit(self._crew.play, job.site, batch, lambda: True)
+    def render(self, ids: Sequence[str], on_progress: OnProgress) -> list[Job]:
+        """Film by replay, and return the ended jobs. One that a worker has is waited for."""
+        library = self._library
+        with self._heartbeat() as heartbeat:
+            own = request_replays(library, ids, heartbeat.worker_id)
+            jobs = [job for job in list_open(library) if {*job.spec.get("episodes", ())} & {*ids}]
+            with self._minding(own):
+                for job in jobs:
+                    self._see_through(job, heartbeat.worker_id, on_progress)
+        self.close()
+        return [get_job(library, job.id) for job in jobs]
+
+    def start(self, batch: Batch) -> Done:
+        future = self._batches.submit(self._crew.play, self._role, batch, lambda: True)
         return lambda: future.done() and future.result() is None
 
     def close(self) -> None:
@@ -74,3 +87,35 @@ class Foreground:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _see_through(self, job: Job, worker_id: str, on_progress: OnProgress) -> None:
+        while not (job := get_job(self._library, job.id)).finished_at:
+            if claim_job(self._library, job.id, worker_id):
+                run_replays(self._library, job, self._crew, self._wanting(job, on_progress))
+            else:
+                on_progress(job)
+                workers.release_jobs(self._library)
+                time.sleep(0.2)
+
+    def _heartbeat(self) -> contextlib.closing[Heartbeat]:
+        return contextlib.closing(Heartbeat(self._library, self._crew.size, takes_jobs=False))
+
+    def _wanting(self, job: Job, on_progress: OnProgress) -> Callable[[], bool]:
+        def is_wanted() -> bool:
+            on_progress(now := get_job(self._library, job.id))
+            return now.state == "running"
+
+        return is_wanted
+
+    @contextlib.contextmanager
+    def _minding(self, jobs: list[Job]) -> Iterator[None]:
+        try:
+            yield
+        except (KeyboardInterrupt, Stopped):
+            for job in jobs:
+                end_job(self._library, job.id, "cancelled")
+        except StorageError as error:
+            with contextlib.suppress(StorageError):
+                for job in jobs:
+                    end_job(self._library, job.id, "failed", str(error))
+            raise

@@ -1,11 +1,12 @@
-"""What a worker asks of its child processes."""
+"""What a conductor asks of a crew, and a crew of its child processes."""
 
 import time
 from typing import Any, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict, TypeAdapter
 
 from rollreel.episodes.episode import Episode
+from rollreel.episodes.ids import derive_id
 from rollreel.rollout.checkpoints import Checkpoint
 from rollreel.rollout.spec import JobSpec
 
@@ -13,9 +14,14 @@ from rollreel.rollout.spec import JobSpec
 class Trial(BaseModel):
     """An episode to play."""
 
-    id: str
     seed: int
-    params: dict[str, Any]
+    repeat: int = 0
+    options: dict[str, Any] = {}
+    params: dict[str, Any] = {}
+
+    def episode_id(self, job: str, checkpoint: Checkpoint) -> str:
+        """It follows from the job, so a batch can be played twice and add nothing."""
+        return derive_id(job, checkpoint.number, self.params, self.seed, self.repeat)
 
 
 class Order(BaseModel):
@@ -27,21 +33,49 @@ class Order(BaseModel):
     trials: list[Trial] = []
 
     @property
-    def films(self) -> bool:
-        return self.spec.film == "all"
+    def step_timeout(self) -> float:
+        return self.spec.step_timeout
 
     def only(self, trials: list[Trial]) -> Self:
         return self.model_copy(update={"trials": trials})
 
+    def id_of(self, trial: Trial) -> str:
+        return trial.episode_id(self.job, self.checkpoint)
+
     def blank_episode(self, trial: Trial) -> Episode:
         return Episode(
-            id=trial.id,
+            id=self.id_of(trial),
             run=self.spec.run,
             origin="job",
             job=self.job,
             created_at=time.time(),
-            env=self.spec.env.rpartition(":")[2],
+            env=(self.spec.env or self.spec.factory or "").rpartition(":")[2],
             seed=trial.seed,
             checkpoint=self.checkpoint.number,
             params=trial.params,
         )
+
+
+class Shoot(BaseModel):
+    """Film these stored episodes by replay."""
+
+    job: str
+    episodes: list[str]
+    step_timeout: float = 120
+
+
+class Replay(BaseModel):
+    """One episode of a shoot, with all that a child needs, as it never opens the library."""
+
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    episode: str
+    recipe: dict[str, Any]
+    trace: bytes
+    step_timeout: float
+
+
+Batch = Order | Shoot
+Task = Order | Replay
+BATCH: TypeAdapter[Batch] = TypeAdapter(Batch)
+TASK: TypeAdapter[Task] = TypeAdapter(Task)

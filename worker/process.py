@@ -14,7 +14,7 @@ from typing import IO, Any
 
 from rollreel.errors import RollreelError
 from rollreel.library.jobs import Site
-from rollreel.worker.orders import Order
+from rollreel.worker.orders import Task
 
 # Each child has one core, and a seed's episode must not depend on how many there are.
 _SETTINGS = {
@@ -29,6 +29,10 @@ _HANG_MARK = "Timeout ("
 
 class JobError(RollreelError):
     """A job cannot go on."""
+
+
+class Refused(JobError):
+    """The child said why it cannot do a task, and is fit for the next."""
 
 
 class ChildDied(JobError):
@@ -50,14 +54,14 @@ def can_reach(site: Site) -> bool:
 
 
 class ChildProcess:
-    def __init__(self, site: Site, home: Path) -> None:
+    def __init__(self, site: Site, home: Path, index: int) -> None:
         self._messages: queue.Queue[dict[str, Any]] = queue.Queue()
         self._last_words: deque[str] = deque(maxlen=60)
         try:
             self._process = subprocess.Popen(
                 [site.python, "-P", "-m", "rollreel.worker.child", str(home)],
                 cwd=site.folder,
-                env=_SETTINGS | os.environ,
+                env=_SETTINGS | os.environ | {"ROLLREEL_PROCESS_INDEX": str(index)},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -75,17 +79,21 @@ class ChildProcess:
             target=self._read_messages, args=[self._process.stdout], daemon=True
         ).start()
 
-    def fill(self, order: Order, stop: threading.Event) -> None:
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def fill(self, task: Task, stop: threading.Event) -> None:
         assert self._process.stdin
         with contextlib.suppress(OSError):
-            self._process.stdin.write(order.model_dump_json().encode() + b"\n")
+            self._process.stdin.write(task.model_dump_json().encode() + b"\n")
             self._process.stdin.flush()
         playing = None
         while "done" not in (message := self._receive(stop)):
             if "refused" in message:
-                raise JobError(message["refused"])
+                raise Refused(message["refused"])
             if "died" in message:
-                raise ChildDied(self._obituary(order, playing), playing)
+                raise ChildDied(self._obituary(task, playing), playing)
             playing = message["playing"]
 
     def kill(self) -> None:
@@ -109,12 +117,12 @@ class ChildProcess:
                 return {"died": True}
         raise Stopped
 
-    def _obituary(self, order: Order, playing: str | None) -> str:
+    def _obituary(self, task: Task, playing: str | None) -> str:
         self.kill()
         self._relay.join(timeout=2)
         status, words = self._process.returncode, "".join(self._last_words).rstrip()
         if _HANG_MARK in words and playing:
-            cause = f"hung: no step finished in {order.spec.step_timeout:g} s (see --step-timeout)"
+            cause = f"hung: no step finished in {task.step_timeout:g} s (see --step-timeout)"
         elif status < 0:
             cause = f"was ended by {signal.Signals(-status).name}"
         else:

@@ -7,32 +7,37 @@ import threading
 from rollreel.errors import StorageError, describe
 from rollreel.library import workers
 from rollreel.library.ingest import store_spool
-from rollreel.library.jobs import Job, claim_job, end_job, get_job, list_claimable
+from rollreel.library.jobs import Job, claim_job, end_job, get_job, list_open
 from rollreel.library.library import Library
 from rollreel.worker.batches import BatchQueue
-from rollreel.worker.conductor import conduct, is_running
+from rollreel.worker.conductor import Conductor
 from rollreel.worker.crew import Crew
 from rollreel.worker.heartbeat import Heartbeat
-from rollreel.worker.orders import Order
+from rollreel.worker.orders import Batch
 from rollreel.worker.process import Stopped, can_reach
+from rollreel.worker.replays import role_for, run_replays, stock_role
 
 log = logging.getLogger("rollreel")
-_POLL_SECONDS = 0.2
+_POLL_SECONDS = 0.1
 _RETRY_SECONDS = 3
-_MAX_JOBS = 4
+_MAX_JOBS = {"record": 4, "watch": 32, "replay": 32}
 
 
 class Worker:
     def __init__(self, library: Library, slots: int, stop: threading.Event) -> None:
         self._library, self._slots, self._stop = library, slots, stop
-        self._conductors: dict[str, threading.Thread] = {}
+        self._conductors: dict[str, tuple[str, threading.Thread]] = {}
 
     def run(self) -> None:
         """Work until `stop` is set. Unfinished jobs are left for the next worker."""
         with contextlib.ExitStack() as cleanup:
             self._heartbeat = Heartbeat(self._library, self._slots, takes_jobs=True)
             cleanup.callback(self._heartbeat.close)
-            self._crew = Crew(self._library, self._slots)
+            library, slots = self._library, self._slots
+            self._crew = Crew(library, range(slots))
+            # Replays have crews of their own, so that they wait for no batch and evict no policy.
+            self._one_replay = Crew(library, range(slots, slots + 1), stock_role(library))
+            self._many_replays = Crew(library, range(slots + 1, 2 * slots + 1))
             self._queue = BatchQueue(
                 self._library, self._heartbeat.worker_id, self._slots, self._play
             )
@@ -48,26 +53,33 @@ class Worker:
         if self._heartbeat.is_steady and (expired := workers.list_expired(self._library)):
             self._queue.take_over_from(expired)
             workers.forget(self._library, expired)
-        self._conductors = {id: each for id, each in self._conductors.items() if each.is_alive()}
-        for job in list_claimable(self._library, self._heartbeat.worker_id):
-            has_room = job.id not in self._conductors and len(self._conductors) < _MAX_JOBS
-            if (
-                has_room
-                and can_reach(job.site)
-                and claim_job(self._library, job.id, self._heartbeat.worker_id)
-            ):
-                self._conductors[job.id] = threading.Thread(
-                    target=self._conduct, args=[job], daemon=True
-                )
-                self._conductors[job.id].start()
+        self._conductors = {id: c for id, c in self._conductors.items() if c[1].is_alive()}
+        for job in list_open(self._library):
+            if self._can_take(job) and claim_job(self._library, job.id, self._heartbeat.worker_id):
+                thread = threading.Thread(target=self._conduct, args=[job], daemon=True)
+                self._conductors[job.id] = _kind_of(job), thread
+                thread.start()
+
+    def _can_take(self, job: Job) -> bool:
+        kind = _kind_of(job)
+        return (
+            job.worker_id in (None, self._heartbeat.worker_id)
+            and job.id not in self._conductors
+            and sum(each == kind for each, _ in self._conductors.values()) < _MAX_JOBS[kind]
+            and can_reach(role_for(self._library, job).site)
+        )
 
     def _conduct(self, job: Job) -> None:
         def is_wanted() -> bool:
-            is_mine = is_running(self._library, job.id, self._heartbeat.worker_id)
+            is_mine = get_job(self._library, job.id).worker_id == self._heartbeat.worker_id
             return is_mine and not self._stop.is_set()
 
         try:
-            conduct(self._library, job, self._queue, is_wanted)
+            if job.kind == "record":
+                Conductor(self._library, job, self._queue, is_wanted).conduct()
+            else:
+                crew = self._one_replay if job.total == 1 else self._many_replays
+                run_replays(self._library, job, crew, is_wanted)
         except Stopped:
             pass
         except StorageError as error:
@@ -76,14 +88,14 @@ class Worker:
             log.exception("The job %s failed.", job.id)
             end_job(self._library, job.id, "failed", describe(error))
 
-    def _play(self, batch: Order) -> bool:
+    def _play(self, batch: Batch) -> bool:
         def is_wanted() -> bool:
             return not self._stop.is_set() and get_job(self._library, batch.job).state == "running"
 
         try:
-            site = get_job(self._library, batch.job).site
-            if can_reach(site):
-                self._crew.play(site, batch, is_wanted)
+            role = role_for(self._library, get_job(self._library, batch.job))
+            if can_reach(role.site):
+                self._crew.play(role, batch, is_wanted)
                 return True
         except Stopped:
             pass
@@ -97,9 +109,14 @@ class Worker:
 
     def _wind_down(self) -> None:
         self._stop.set()
-        for conductor in self._conductors.values():
+        for _, conductor in self._conductors.values():
             conductor.join(timeout=10)
-        self._crew.close()
+        for crew in self._crew, self._one_replay, self._many_replays:
+            crew.close()
         self._queue.close()
         with contextlib.suppress(StorageError):
             store_spool(self._library)
+
+
+def _kind_of(job: Job) -> str:
+    return "watch" if job.spec.get("watch") else job.kind

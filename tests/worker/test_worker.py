@@ -3,12 +3,11 @@ import signal
 
 import pytest
 
-from rollreel.episodes.ids import new_id
 from rollreel.library.episodes import find_all, get_trace, media_path
-from rollreel.library.jobs import Site, count_stored, get_job
+from rollreel.library.jobs import Site, count_done, get_job
 from rollreel.library.query import Query
+from rollreel.rollout.jobs import queue_job
 from rollreel.rollout.spec import JobSpec
-from rollreel.worker.conductor import queue_job
 from rollreel.worker.process import this_site
 from tests.support.commands import PAINTED, processes_naming, rollreel, started, wait_for, write
 from tests.support.painted import decode, read_paint
@@ -47,7 +46,7 @@ def test_another_worker_finishes_the_job_of_one_that_died(library, tmp_path, fir
         os.kill(doomed.pid, how)
         doomed.wait(60)
     wait_for(lambda: not processes_naming(library.settings.home))
-    assert count_stored(library, job_id) < 30
+    assert count_done(library, get_job(library, job_id)) < 30
 
     write("go", "")
     with started("worker", cwd="/") as heir:
@@ -73,8 +72,8 @@ def test_each_job_runs_its_own_folders_code_or_is_left_to_another_worker(library
             rollreel("record", *arguments, "--detach", cwd=f"project{action}").stdout.strip()
         )
     far_away = Site(this_site().python, str(tmp_path / "not-mounted"))
-    elsewhere = queue_job(library, new_id(), JobSpec(env="CartPole-v1", run="far"), far_away)
-    gone = queue_job(library, new_id(), JobSpec(env="Gone-v0", run="gone"), this_site())
+    elsewhere = queue_job(library, JobSpec(env="CartPole-v1", run="far"), far_away)
+    gone = queue_job(library, JobSpec(env="Gone-v0", run="gone"), this_site())
 
     rollreel("record", PAINTED, "--run", "foreground", "--seeds", 0)
     assert {get_job(library, job).state for job in jobs} == {"queued"}

@@ -8,12 +8,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from rollreel.demo.policies import train_cartpole
-from rollreel.episodes.ids import new_id
 from rollreel.errors import disk_errors
 from rollreel.library.jobs import Job, Site, get_job
 from rollreel.library.library import Library
+from rollreel.rollout.jobs import queue_job
 from rollreel.rollout.spec import JobSpec
-from rollreel.worker.conductor import queue_job
 
 _LANDER = JobSpec(
     env="LunarLander-v3",
@@ -39,7 +38,7 @@ def run_demo(library: Library, say: Callable[[str], None]) -> None:
 
     def queue(spec: JobSpec) -> Job:
         site = Site(sys.executable, str(folder))
-        return queue_job(library, new_id(), spec, site, key=f"demo/{spec.run}")
+        return queue_job(library, spec, site, key=f"demo/{spec.run}")
 
     jobs = [queue(_LANDER)] if importlib.util.find_spec("Box2D") else []
     if not jobs:

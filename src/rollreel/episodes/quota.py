@@ -69,11 +69,16 @@ class Quota:
         chosen = admitted[: self.any]
         for result in RESULTS:
             chosen += [each for each in admitted if each.outcome == result][: getattr(self, result)]
-        ranked = [each for each in admitted if each.return_ is not None]
-        chosen += sorted(ranked, key=lambda each: each.return_ or 0)[: self.worst]
-        chosen += sorted(ranked, key=lambda each: -(each.return_ or 0))[: self.best]
+        chosen += self.extremes(admitted)
         picked = set(map(id, chosen))
         return [each for each in admitted if id(each) in picked]
+
+    def extremes(self, episodes: Sequence[P]) -> list[P]:
+        ranked = [each for each in episodes if self.admits(each) and each.return_ is not None]
+        worst = sorted(ranked, key=lambda each: each.return_ or 0)[: self.worst]
+        best = sorted(ranked, key=lambda each: -(each.return_ or 0))[: self.best]
+        picked = set(map(id, worst + best))
+        return [each for each in ranked if id(each) in picked]
 
     def has_room(self, episodes: Sequence[Played]) -> bool:
         """Whether a further episode could still be chosen."""

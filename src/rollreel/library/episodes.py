@@ -36,6 +36,14 @@ def get_episode(library: Library, episode_id: str) -> EpisodeRecord:
         return _records(connection, [_one_row(connection, episode_id)])[0]
 
 
+def get_episodes(library: Library, ids: Sequence[str]) -> list[EpisodeRecord]:
+    """Those that exist, in the order given."""
+    wanted = episodes.c.id.in_(list(filter(ID_PATTERN.fullmatch, ids)))
+    with library.database.read() as connection:
+        rows = {row.id: row for row in connection.execute(_ROWS.where(wanted))}
+        return _records(connection, [rows[id] for id in ids if id in rows])
+
+
 def get_trace(library: Library, episode_id: str) -> Trace:
     with library.database.read() as connection:
         number = _one_row(connection, episode_id).number

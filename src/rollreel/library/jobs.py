@@ -1,6 +1,5 @@
-"""Jobs: what was asked for, who works on it, and how far it is."""
+"""Jobs: what was asked for, and who works on it."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
@@ -11,9 +10,9 @@ from rollreel.episodes.ids import ID_PATTERN
 from rollreel.episodes.values import clean_text
 from rollreel.errors import NotFoundError
 from rollreel.library.library import Library
-from rollreel.library.runs import ensure_runs
 from rollreel.library.tables import Moment, episodes, jobs, runs
 
+JobKind = Literal["record", "replay"]
 JobState = Literal["queued", "running", "done", "failed", "cancelled"]
 _IS_OPEN = jobs.c.state.in_(["queued", "running"])
 _ROWS = sa.select(jobs, runs.c.name.label("run")).select_from(jobs.outerjoin(runs))
@@ -30,13 +29,16 @@ class Site:
 @dataclass(frozen=True)
 class Job:
     id: str
-    kind: str
+    kind: JobKind
     run: str | None
     spec: dict[str, Any]
+    """A JobSpec's fields or, for a replay, the ids under "episodes"."""
     site: Site
     state: JobState
-    attempt: int
+    retry_of: list[str]
+    """Earlier jobs whose episodes count as done."""
     total: int
+    activity: str | None
     notes: list[str]
     error: str | None
     worker_id: str | None
@@ -45,78 +47,104 @@ class Job:
     finished_at: datetime | None
 
 
-def create_job(
+def insert_job(
     library: Library,
-    job_id: str,
-    kind: str,
-    spec: dict[str, Any],
+    connection: sa.Connection,
     site: Site,
     *,
-    run: str,
-    total: int,
-    key: str | None = None,
     worker_id: str | None = None,
+    **columns: Any,
 ) -> Job:
     """Queue a job, or give it straight to a worker. A key that exists returns its job instead."""
     now = datetime.now(UTC)
-    row = {"id": job_id, "key": key, "kind": kind, "spec": spec, "total": total, **vars(site)}
-    row |= {"state": "queued", "attempt": 1, "notes": [], "created_at": now}
+    row = {
+        "state": "queued",
+        "retry_of": [],
+        "notes": [],
+        "created_at": now,
+        **vars(site),
+    } | columns
     if worker_id:
         row |= {"state": "running", "worker_id": worker_id, "started_at": now}
-    with library.database.write() as connection:
-        row["run_id"] = ensure_runs(library, connection, [run])[run]
-        connection.execute(library.database.insert(jobs).on_conflict_do_nothing(), row)
-        made = jobs.c.key == key if key else jobs.c.id == job_id
-        return _job(connection.execute(_ROWS.where(made)).one())
+    connection.execute(library.database.insert(jobs).on_conflict_do_nothing(), row)
+    made = jobs.c.key == row["key"] if row.get("key") else jobs.c.id == row["id"]
+    return _job(connection.execute(_ROWS.where(made)).one())
 
 
 def get_job(library: Library, job_id: str) -> Job:
-    with library.database.read() as connection:
-        own = jobs.c.id == job_id if ID_PATTERN.fullmatch(job_id) else sa.false()
-        row = connection.execute(_ROWS.where(own)).first()
-    if row is None:
+    own = jobs.c.id == job_id if ID_PATTERN.fullmatch(job_id) else sa.false()
+    if not (found := _find(library, _ROWS.where(own))):
         raise NotFoundError(f"There is no job {job_id[:60]!r} in this library.")
-    return _job(row)
+    return found[0]
 
 
-def list_claimable(library: Library, worker_id: str) -> list[Job]:
-    """Unfinished jobs that nobody has, or that this worker has, oldest first."""
-    free = jobs.c.worker_id.is_(None) | (jobs.c.worker_id == worker_id)
-    with library.database.read() as connection:
-        rows = connection.execute(_ROWS.where(_IS_OPEN, free).order_by(jobs.c.created_at))
-        return [_job(row) for row in rows]
+def list_jobs(library: Library, limit: int = 50, offset: int = 0) -> list[Job]:
+    """Unfinished ones first, then the latest."""
+    order = sa.case((_IS_OPEN, 0), else_=1), jobs.c.created_at.desc()
+    return _find(library, _ROWS.order_by(*order).limit(limit).offset(offset))
+
+
+def list_open(library: Library) -> list[Job]:
+    return _find(library, _ROWS.where(_IS_OPEN).order_by(jobs.c.created_at))
+
+
+def list_earlier(library: Library, job: Job) -> list[Job]:
+    """The recording jobs that were queued for the same run before this one."""
+    is_earlier = (runs.c.name == job.run) & (jobs.c.created_at < job.created_at)
+    return _find(library, _ROWS.where(is_earlier, jobs.c.kind == "record").order_by(jobs.c.id))
 
 
 def claim_job(library: Library, job_id: str, worker_id: str) -> bool:
+    """Take an unfinished job that no other worker has."""
     free = jobs.c.worker_id.is_(None) | (jobs.c.worker_id == worker_id)
     started_at = sa.func.coalesce(jobs.c.started_at, sa.literal(datetime.now(UTC), Moment))
-    return _update(
-        library, job_id, free, state="running", worker_id=worker_id, started_at=started_at
-    )
+    with library.database.write() as connection:
+        claim = {"state": "running", "worker_id": worker_id, "started_at": started_at}
+        return bool(connection.execute(_update(job_id).where(free).values(claim)).rowcount)
+
+
+def report_progress(
+    library: Library, job_id: str, total: int, activity: str | None, notes: list[str]
+) -> None:
+    told = {
+        "activity": activity and clean_text(activity),
+        "notes": [clean_text(n, 5000) for n in notes],
+    }
+    with library.database.write() as connection:
+        connection.execute(_update(job_id).values(total=total, **told))
 
 
 def end_job(library: Library, job_id: str, state: JobState, error: str | None = None) -> bool:
     """Returns False if the job had ended already."""
     error = error and clean_text(error, 20_000)
     ending = {"state": state, "error": error, "finished_at": datetime.now(UTC)}
-    return _update(library, job_id, sa.true(), worker_id=None, **ending)
-
-
-def count_stored(library: Library, job_id: str) -> int:
-    with library.database.read() as connection:
-        count = sa.select(sa.func.count()).where(episodes.c.job_id == job_id)
-        return connection.scalar(count) or 0
-
-
-def stored_ids(library: Library, ids: Collection[str]) -> set[str]:
-    with library.database.read() as connection:
-        return set(connection.scalars(sa.select(episodes.c.id).where(episodes.c.id.in_(ids))))
-
-
-def _update(library: Library, job_id: str, clause: sa.ColumnElement[bool], **values: Any) -> bool:
     with library.database.write() as connection:
-        update = jobs.update().where(jobs.c.id == job_id, _IS_OPEN, clause).values(values)
-        return bool(connection.execute(update).rowcount)
+        update = _update(job_id).values(worker_id=None, activity=None, **ending)
+        spec = connection.scalar(update.returning(jobs.c.spec))
+        # Episodes that a replay did not get to can be asked for again.
+        if spec and (ids := spec.get("episodes")):
+            left = episodes.c.id.in_(ids) & (episodes.c.video_state == "rendering")
+            video = {"video_state": "failed" if error else "renderable", "video_cause": error}
+            connection.execute(episodes.update().where(left).values(video))
+    return spec is not None
+
+
+def count_done(library: Library, job: Job) -> int:
+    is_done = episodes.c.job_id == job.id
+    if job.kind == "replay":
+        is_tried = episodes.c.video_state.in_(["ready", "failed"])
+        is_done = episodes.c.id.in_(job.spec["episodes"]) & is_tried
+    with library.database.read() as connection:
+        return connection.scalar(sa.select(sa.func.count()).where(is_done)) or 0
+
+
+def _update(job_id: str) -> sa.Update:
+    return jobs.update().where(jobs.c.id == job_id, _IS_OPEN)
+
+
+def _find(library: Library, rows: sa.Executable) -> list[Job]:
+    with library.database.read() as connection:
+        return [_job(row) for row in connection.execute(rows)]
 
 
 def _job(row: sa.Row[Any]) -> Job:

@@ -1,5 +1,6 @@
 """The schema. A test proves that the migrations arrive at it."""
 
+import zlib
 from datetime import UTC, datetime
 
 import sqlalchemy as sa
@@ -29,6 +30,25 @@ class Moment(sa.TypeDecorator[datetime]):
 
     def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
         return value and value.replace(tzinfo=UTC)
+
+
+class Compressed(sa.TypeDecorator[bytes]):
+    """Compressed here and not by the producer, which may be a trainer with no time to spare."""
+
+    impl = sa.LargeBinary
+    cache_ok = True
+
+    def process_bind_param(self, value: bytes | None, dialect: sa.Dialect) -> bytes | None:
+        return value and _compress(value)
+
+    def process_result_value(self, value: bytes | None, dialect: sa.Dialect) -> bytes | None:
+        return value and zlib.decompress(value)
+
+
+def _compress(data: bytes) -> bytes:
+    # Most traces are small, and setting up zlib's usual tables takes longer than filling them.
+    packer = zlib.compressobj(1, wbits=12, memLevel=5)
+    return packer.compress(data) + packer.flush()
 
 
 def _episode_key() -> sa.Column[int]:
@@ -107,7 +127,7 @@ traces = sa.Table(
     "traces",
     metadata,
     _episode_key(),
-    sa.Column("data", sa.LargeBinary, nullable=False),
+    sa.Column("data", Compressed, nullable=False),
 )
 
 # Metrics and parameters again, where an index can reach them: a filter on JSON reads every row.
@@ -161,8 +181,9 @@ jobs = sa.Table(
     sa.Column("python", sa.Text, nullable=False),
     sa.Column("folder", sa.Text, nullable=False),
     sa.Column("state", sa.Text, nullable=False),
-    sa.Column("attempt", sa.Integer, nullable=False),
+    sa.Column("retry_of", Json, nullable=False),
     sa.Column("total", sa.Integer, nullable=False),
+    sa.Column("activity", sa.Text),
     sa.Column("notes", Json, nullable=False),
     sa.Column("error", sa.Text),
     sa.Column("worker_id", sa.Text, sa.ForeignKey("workers.id", ondelete="SET NULL")),

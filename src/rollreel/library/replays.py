@@ -1,0 +1,76 @@
+"""Asking for episodes to be filmed by replay."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from rollreel import limits
+from rollreel.episodes.ids import ID_PATTERN, new_id
+from rollreel.errors import InputError
+from rollreel.library.jobs import Job, Site, insert_job, list_open
+from rollreel.library.library import Library
+from rollreel.library.tables import episodes, recipes, traces
+
+# A recipe names code to run, so only those written on the library's own machines count.
+_IS_REPLAYABLE = episodes.c.origin.in_(["job", "loop"]) & (episodes.c.video_state != "ready")
+_RECIPES = (
+    sa.select(episodes.c.id, episodes.c.run_id, recipes.c.recipe)
+    .join(recipes)
+    .where(_IS_REPLAYABLE)
+)
+
+
+def request_replays(
+    library: Library, ids: Sequence[str], worker_id: str | None = None
+) -> list[Job]:
+    """Queue those that can be replayed and are not yet asked for, in a job for each site."""
+    if len(ids) > limits.MAX_PAGE_SIZE:
+        raise InputError(f"At most {limits.MAX_PAGE_SIZE:,} episodes can be filmed at once.")
+    wanted = episodes.c.id.in_(list(filter(ID_PATTERN.fullmatch, ids)))
+    by_site: dict[tuple[Site, str, bool], list[str]] = defaultdict(list)
+    with library.database.write() as connection:
+        unasked = _RECIPES.where(wanted, episodes.c.video_state != "rendering")
+        rows = {row.id: row for row in connection.execute(unasked.with_for_update(of=episodes))}
+        for row in (rows[id] for id in dict.fromkeys(ids) if id in rows):
+            site = Site(row.recipe["python"], row.recipe["folder"])
+            by_site[site, row.run_id, row.recipe.get("portable", False)].append(row.id)
+        asked = {"video_state": "rendering", "video_cause": None}
+        connection.execute(episodes.update().where(episodes.c.id.in_(rows)).values(asked))
+        return [
+            insert_job(
+                library,
+                connection,
+                site,
+                id=new_id(),
+                kind="replay",
+                run_id=run_id,
+                total=len(some),
+                spec={"episodes": some, "portable": portable},
+                worker_id=worker_id,
+            )
+            for (site, run_id, portable), some in by_site.items()
+        ]
+
+
+def find_replay_job(library: Library, episode_id: str) -> Job | None:
+    """The unfinished job that is to film this episode."""
+    return next(
+        (job for job in list_open(library) if episode_id in job.spec.get("episodes", ())), None
+    )
+
+
+def get_recipe(library: Library, episode_id: str) -> dict[str, Any] | None:
+    """None for an episode that has a video already, or cannot be replayed."""
+    with library.database.read() as connection:
+        row = connection.execute(_RECIPES.where(episodes.c.id == episode_id)).first()
+    return None if row is None else dict(row.recipe)
+
+
+def get_replay(library: Library, episode_id: str) -> tuple[dict[str, Any], bytes] | None:
+    """The recipe and the packed trace, under the same conditions."""
+    both = _RECIPES.add_columns(traces.c.data).join(traces).where(episodes.c.id == episode_id)
+    with library.database.read() as connection:
+        row = connection.execute(both).first()
+    return None if row is None else (row.recipe, row.data)

@@ -1,0 +1,27 @@
+"""The little that a worker needs to know of stored episodes."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from rollreel.library.library import Library
+from rollreel.library.tables import episodes
+
+
+@dataclass(frozen=True)
+class Result:
+    id: str
+    job: str | None
+    outcome: str
+    ended: str | None
+    length: int | None
+    return_: float | None
+    video: str
+
+
+def find_results(library: Library, ids: Collection[str]) -> dict[str, Result]:
+    names = "id", "job_id", "outcome", "ended", "length", "return", "video_state"
+    rows = sa.select(*(episodes.c[name] for name in names)).where(episodes.c.id.in_(ids))
+    with library.database.read() as connection:
+        return {row.id: Result(*row) for row in connection.execute(rows)}

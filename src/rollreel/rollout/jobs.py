@@ -1,0 +1,79 @@
+"""Queueing jobs. Nothing here runs the user's code, so the web app may call it."""
+
+from collections.abc import Sequence
+
+from rollreel.episodes.episode import Run
+from rollreel.episodes.ids import new_id
+from rollreel.errors import InputError
+from rollreel.library.jobs import Job, Site, end_job, get_job, insert_job
+from rollreel.library.library import Library
+from rollreel.library.replays import request_replays
+from rollreel.library.runs import add_config, ensure_runs
+from rollreel.rollout.spec import JobSpec
+
+
+def queue_job(
+    library: Library,
+    spec: JobSpec,
+    site: Site,
+    *,
+    job_id: str | None = None,
+    key: str | None = None,
+    worker_id: str | None = None,
+    retry_of: Sequence[str] = (),
+) -> Job:
+    """The spec is also stored as a config of the run."""
+    fields = spec.model_dump(mode="json", exclude_defaults=True)
+    with library.database.write() as connection:
+        run_id = ensure_runs(library, connection, [spec.run])[spec.run]
+        add_config(library, connection, run_id, Run(spec.run, fields))
+        return insert_job(
+            library,
+            connection,
+            site,
+            id=job_id or new_id(),
+            key=key,
+            kind="record",
+            run_id=run_id,
+            spec=fields,
+            total=spec.count_trials(),
+            retry_of=list(retry_of),
+            worker_id=worker_id,
+        )
+
+
+def cancel_job(library: Library, job_id: str) -> Job:
+    if not end_job(library, get_job(library, job_id).id, "cancelled"):
+        raise InputError(f"The job {job_id} has ended already.")
+    return get_job(library, job_id)
+
+
+def retry_job(library: Library, job_id: str) -> Job:
+    """A new job for whatever this one did not finish, episodes that ended in an error included."""
+    job = get_job(library, job_id)
+    if not job.finished_at:
+        raise InputError(f"The job {job_id} has not ended. Cancel it first.")
+    if job.kind == "record":
+        # The key makes a second click find the first one's job.
+        return queue_job(
+            library,
+            _spec_of(job),
+            job.site,
+            key=f"retry/{job.id}",
+            retry_of=[*job.retry_of, job.id],
+        )
+    if not (again := request_replays(library, job.spec["episodes"])):
+        raise InputError(f"The job {job_id} left nothing to film.")
+    return again[0]
+
+
+def rerun_job(library: Library, job_id: str, seeds: str) -> Job:
+    """The same job on other seeds, which are all that the caller can choose."""
+    job = get_job(library, job_id)
+    if job.kind != "record":
+        raise InputError("Only a job that records episodes can run on other seeds.")
+    return queue_job(library, _spec_of(job, seeds=seeds), job.site)
+
+
+def _spec_of(job: Job, **changes: object) -> JobSpec:
+    return JobSpec.parse(job.spec | {"run": job.run} | changes)
