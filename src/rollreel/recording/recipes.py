@@ -15,6 +15,7 @@ from rollreel.recording.camera import Lens
 Recipe = dict[str, Any]
 
 _PICTURE_ARGUMENTS = ("render_", "camera_", "default_camera_", "max_geom", "visual_options")
+_LIBRARIES = ("gymnasium", "ale_py", "shimmy")
 
 
 class NoRecipe(Exception):
@@ -51,6 +52,21 @@ def describe_replay(spec: EnvSpec | None, lens: Lens) -> dict[str, Any]:
         return no_replay(str(cause))
 
 
+def describe_blueprint(
+    blueprint: dict[str, Any], spec: EnvSpec | None, lens: Lens, names_user_code: bool
+) -> dict[str, Any]:
+    """The same for an environment that is built from names; see rollout/blueprint.py."""
+    try:
+        _check_deterministic(spec)
+        recipe = {
+            "env": blueprint["factory"] or blueprint["env"],
+            "blueprint": _as_plain(blueprint),
+        }
+    except NoRecipe as cause:
+        return no_replay(str(cause))
+    return {"recipe": _finish(recipe, lens, not names_user_code and _is_portable(spec))}
+
+
 def no_replay(cause: str) -> dict[str, Any]:
     return {"no_video_cause": f"It cannot be replayed: {cause}."}
 
@@ -59,20 +75,42 @@ def _write_recipe(spec: EnvSpec | None, lens: Lens) -> Recipe:
     """How to build what `gym.make` built. It names the class, as an id needs its registration."""
     if spec is None:
         raise NoRecipe("the environment was not made by gym.make")
-    if spec.nondeterministic:
+    _check_deterministic(spec)
+    args = _as_plain({name: value for name, value in spec.kwargs.items() if name != "render_mode"})
+    built: Recipe
+    if spec.namespace == "dm_control":  # Shimmy registers functions that have no name.
+        built = {"blueprint": {"env": spec.id, "args": args}}
+    else:
+        entry_point = _name_entry_point(spec.entry_point)
+        path = _import_root(entry_point.partition(":")[0])
+        built = {"entry_point": entry_point, "args": args, "path": path}
+    return _finish({"env": spec.id} | built, lens, _is_portable(spec))
+
+
+def _finish(recipe: Recipe, lens: Lens, is_portable: bool) -> Recipe:
+    site = {"python": sys.executable, "folder": str(Path.cwd())}
+    return recipe | site | {"lens": vars(lens), "portable": is_portable}
+
+
+def _is_portable(spec: EnvSpec | None) -> bool:
+    """Whether it needs none of the user's code, and no file of theirs such as a MuJoCo model."""
+    if spec is None or any(name.endswith(("_file", "_path")) for name in spec.kwargs):
+        return False
+    creator = getattr(spec.entry_point, "func", spec.entry_point)
+    module = creator if isinstance(creator, str) else getattr(creator, "__module__", "")
+    return module.replace(":", ".").partition(".")[0] in _LIBRARIES
+
+
+def _check_deterministic(spec: EnvSpec | None) -> None:
+    if spec and spec.nondeterministic:
         raise NoRecipe("the environment is registered as nondeterministic")
-    args = {name: value for name, value in spec.kwargs.items() if name != "render_mode"}
+
+
+def _as_plain(values: dict[str, Any]) -> Any:
     try:
-        args = json.loads(json.dumps(args, allow_nan=False))
+        return json.loads(json.dumps(values, allow_nan=False))
     except (TypeError, ValueError):
         raise NoRecipe("the environment's arguments are not plain JSON values") from None
-    entry_point = _name_entry_point(spec.entry_point)
-    built = {"env": spec.id, "entry_point": entry_point, "args": args}
-    return with_site(built | {"path": _import_root(entry_point.partition(":")[0])}, lens)
-
-
-def with_site(recipe: Recipe, lens: Lens) -> Recipe:
-    return recipe | {"python": sys.executable, "folder": str(Path.cwd()), "lens": vars(lens)}
 
 
 def list_reward_changers(layers: Iterable[object]) -> list[str]:

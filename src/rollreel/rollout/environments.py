@@ -1,19 +1,26 @@
 """Building an environment from its name."""
 
 import contextlib
-import sys
+import importlib.util
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from rollreel.errors import InputError, RollreelError, nearest
-from rollreel.recording.recipes import Recipe
 from rollreel.recording.tape import Env
-from rollreel.rollout.usercode import UserCodeError, load_module, load_object
+from rollreel.rollout.usercode import UserCodeError, load_module
 
 _EXTRAS = ("box2d", "mujoco")
+# Importing these packages registers the ids of a namespace.
+_NAMESPACES = {
+    "ALE": (["ale_py"], "Install rollreel with its 'atari' extra."),
+    "dm_control": (["dm_control", "shimmy"], "Install shimmy[dm-control]."),
+}
+# Not none at all, as some wrappers insist on a TimeLimit under them.
+_LIFTED_LIMIT = 2**31 - 1
 
 
 def find_env(name: str) -> EnvSpec:
@@ -21,6 +28,8 @@ def find_env(name: str) -> EnvSpec:
     module, _, env_id = name.rpartition(":")
     if module:
         load_module(module, "environment")
+    if env_id not in gym.registry:
+        _register_namespace(env_id)
     if env_id in gym.registry:
         return gym.registry[env_id]
     if versions := [
@@ -34,15 +43,14 @@ def find_env(name: str) -> EnvSpec:
     )
 
 
-def make_env(
-    spec: EnvSpec, args: dict[str, Any], *, max_steps: int | None, for_filming: bool
-) -> Env:
+def make_env(spec: EnvSpec, args: dict[str, Any], *, is_capped: bool, for_filming: bool) -> Env:
     try:
         mode = {"render_mode": _render_mode(spec)} if for_filming else {}
         with warnings.catch_warnings():
             # Gymnasium repeats its advice on old versions for every new environment.
             warnings.filterwarnings("ignore", message=".*is out of date")
-            return gym.make(spec, max_steps, disable_env_checker=True, **mode | args)
+            limit = _LIFTED_LIMIT if is_capped else None
+            return gym.make(spec, limit, disable_env_checker=True, **mode | args)
     except RollreelError:
         raise
     except gym.error.DependencyNotInstalled as error:
@@ -56,19 +64,29 @@ def make_env(
         raise UserCodeError(f"Making {spec.id}", error) from None
 
 
-def make_from_recipe(recipe: Recipe, *, for_filming: bool) -> Env:
-    for folder in filter(None, (recipe["folder"], recipe.get("path"))):
-        if folder not in sys.path:
-            sys.path.append(folder)
-    creator = load_object(recipe["entry_point"], "environment")
-    spec = EnvSpec(recipe["env"], creator)
-    return make_env(spec, recipe["args"], max_steps=None, for_filming=for_filming)
+@contextlib.contextmanager
+def closing(env: Env) -> Iterator[Env]:
+    try:
+        yield env
+    finally:
+        close_quietly(env)
 
 
 def close_quietly(env: Env) -> None:
     # The episode is whole by now, and a failing close must not cost it.
     with contextlib.suppress(Exception):
         env.close()
+
+
+def _register_namespace(env_id: str) -> None:
+    # Atari's older ids, such as PongNoFrameskip-v4, have no namespace.
+    may_be_atari = "/" not in env_id and importlib.util.find_spec("ale_py")
+    namespace = "ALE" if may_be_atari else env_id.partition("/")[0]
+    packages, cure = _NAMESPACES.get(namespace, ([], ""))
+    for package in packages:
+        if importlib.util.find_spec(package) is None:
+            raise InputError(f"{env_id} needs the package {package}, which is missing. {cure}")
+        load_module(package, "environment")
 
 
 def _render_mode(spec: EnvSpec) -> str:

@@ -1,24 +1,78 @@
 """From a job's spec to the scene and policy that it names."""
 
+import sys
+from pathlib import Path
+from typing import Any
+
 from rollreel.episodes.outcomes import Rule, function_rule, parse_rule
+from rollreel.episodes.values import clean_text
 from rollreel.errors import InputError
+from rollreel.recording.tape import Env
+from rollreel.rollout import sb3_files, sb3_spaces
+from rollreel.rollout.actions import Script, read_actions
+from rollreel.rollout.blueprint import Blueprint
 from rollreel.rollout.checkpoints import Checkpoint
-from rollreel.rollout.policies import Policy, as_policy, load_policy
-from rollreel.rollout.scene import Scene, maker_of
+from rollreel.rollout.environments import closing, find_env
+from rollreel.rollout.policies import Policy, as_policy, is_sb3_model
+from rollreel.rollout.scene import Scene
+from rollreel.rollout.seeding import seed_globals
 from rollreel.rollout.spec import JobSpec
-from rollreel.rollout.usercode import is_reference, load_object
+from rollreel.rollout.usercode import anchor, blame_user, is_reference, load_object
 
 
 def scene_of(spec: JobSpec) -> Scene:
-    maker = maker_of(spec.env, spec.env_args, is_capped=bool(spec.max_steps))
-    return Scene(maker, _load_rule(spec.success), spec.max_steps, spec.fps)
+    blueprint = Blueprint(
+        env=spec.env and _pin_env(spec.env),
+        factory=spec.factory and anchor(spec.factory),
+        args=spec.env_args,
+        wrappers=[{anchor(name): args for name, args in each.items()} for each in spec.wrappers],
+        initial_state=spec.initial_state,
+        is_capped=bool(spec.max_steps or spec.max_seconds),
+    )
+    names = {"action": spec.action_names, "observation": spec.observation_names}
+    return Scene(
+        lambda film: closing(blueprint.build(for_filming=film)),
+        rule=_load_rule(spec.success),
+        max_steps=spec.max_steps,
+        fps=spec.fps,
+        stride=spec.stride,
+        size=spec.size,
+        info_keys=tuple(spec.info_keys),
+        labels={kind: list(map(clean_text, each)) for kind, each in names.items() if each},
+        max_seconds=spec.max_seconds,
+        action_repeat=spec.action_repeat,
+        action_noise=spec.action_noise,
+        blueprint=blueprint,
+    )
 
 
 def policy_of(spec: JobSpec, checkpoint: Checkpoint, scene: Scene) -> Policy:
-    if spec.load is None:
-        return load_policy(spec.policy)
-    with scene.build(for_filming=False) as built:
-        return as_policy(load_object(spec.load, "loader")(checkpoint.path, built.env))
+    name = checkpoint.path or spec.policy
+    if name == "random" and spec.actions is None:
+        return as_policy("random")
+    is_file = bool(checkpoint.path or spec.load) or not is_reference(name)
+    with blame_user(f"Loading {name}"), scene.build(for_filming=False) as built:
+        if spec.actions is not None:
+            actions = read_actions(spec.actions, built.env.action_space)
+            return lambda _: Script(actions)
+        path = _find_file(name, spec) if is_file else None
+        thing = _load_file(path, spec, built.env) if path else load_object(name, "policy")
+        if spec.untrained:
+            _forget_training(thing, name)
+        if is_sb3_model(thing):
+            return _as_sb3_policy(thing, path, spec, built.env)
+        if spec.vecnormalize:
+            raise InputError(f"vecnormalize is for Stable-Baselines3 models, and {name} is none.")
+        try:
+            return as_policy(thing, deterministic=spec.deterministic)
+        except InputError as error:
+            raise InputError(f"Cannot use {name}. {error}") from None
+
+
+def _pin_env(name: str) -> str:
+    """With its version, so that a replay next year means the same environment."""
+    module, colon, _ = name.rpartition(":")
+    return anchor(module + colon) + find_env(name).id
 
 
 def _load_rule(success: str | None) -> Rule | None:
@@ -28,3 +82,71 @@ def _load_rule(success: str | None) -> Rule | None:
     if not callable(function):
         raise InputError(f"The success rule {success} is not a function.")
     return function_rule(function, success)
+
+
+def _find_file(name: str, spec: JobSpec) -> Path:
+    # Stable-Baselines3 adds the suffix when it saves, so people leave it out.
+    given = Path(name).expanduser()
+    zipped = Path(f"{given}.zip")
+    for path in [given] if spec.load else [zipped, given]:
+        if path.exists():
+            return path
+    raise InputError(
+        f"Cannot find the policy {name!r} from {Path.cwd()}. "
+        "Write random, MODULE:NAME, FILE.py:NAME or a checkpoint's path."
+    )
+
+
+def _load_file(path: Path, spec: JobSpec, env: Env) -> Any:
+    if spec.load:
+        return load_object(spec.load, "loader")(str(path), env)
+    if path.suffix == ".py":
+        raise InputError(f"Name the policy in that file: {path}:NAME.")
+    if path.suffix.lower() != ".zip":
+        raise InputError(
+            f"{path} is no Stable-Baselines3 zip. Name a function that loads it with `load`."
+        )
+    return sb3_files.load_model(path, spec.algorithm)
+
+
+def _forget_training(thing: Any, name: str) -> None:
+    """Give it fresh weights, the same ones every time."""
+    seed_globals(0)
+    if is_sb3_model(thing):
+        thing.seed = 0
+        thing._setup_model()
+        return
+    torch = sys.modules.get("torch")
+    parts = [thing, *getattr(thing, "__dict__", {}).values()]
+    networks = [part for part in parts if torch and isinstance(part, torch.nn.Module)]
+    layers = [layer for network in networks for layer in network.modules()]
+    if not (layers := [layer for layer in layers if hasattr(layer, "reset_parameters")]):
+        raise InputError(
+            f"untrained needs a Stable-Baselines3 model, a torch module or an object that holds "
+            f"one, and {name} is a {type(thing).__name__}. Use the random policy as a baseline."
+        )
+    for layer in layers:
+        layer.reset_parameters()
+
+
+def _as_sb3_policy(model: Any, path: Path | None, spec: JobSpec, env: Env) -> Policy:
+    from rollreel.rollout.sb3_policy import Sb3Actor
+
+    name = str(path or spec.policy)
+    sb3_spaces.check_fit(model, env, name)
+    normalizer, warnings = model.get_vec_normalize_env(), []
+    if (spec.vecnormalize or "").lower() == "none":
+        normalizer = None
+    elif spec.vecnormalize or normalizer is None:
+        given = spec.vecnormalize and Path(spec.vecnormalize).expanduser()
+        if statistics := given or (path and sb3_files.find_statistics(path)):
+            normalizer = sb3_files.load_statistics(statistics)
+            sb3_spaces.check_statistics_fit(normalizer, env, f"{statistics}, for {name},")
+        elif sb3_files.misses_statistics(model, path):
+            warnings.append(
+                f"{name} seems to have been trained with VecNormalize, but its statistics were "
+                "not found, so it may do badly. Name their file with vecnormalize."
+            )
+    return lambda env: Sb3Actor(
+        model, normalizer, env, deterministic=spec.deterministic, warnings=warnings
+    )

@@ -13,6 +13,8 @@ from rollreel.recording.camera import Camera
 from rollreel.recording.env_take import EnvTake
 from rollreel.recording.outbox import Outbox
 from rollreel.recording.take import Take
+from rollreel.recording.tape import Step
+from rollreel.rollout.actions import Noise
 from rollreel.rollout.decision import Decision
 from rollreel.rollout.policies import Actor, Policy
 from rollreel.rollout.scene import Scene, Set
@@ -88,7 +90,9 @@ class Stage:
         env = built.env
         take.amend(**built.facts | {"params": built.facts["params"] | take.episode.params})
         take.labels = dict(built.labels)
-        env.action_space.seed(derive_seeds(seed)["actions"])
+        seeds, level = derive_seeds(seed), self.scene.action_noise
+        noise = Noise(env.action_space, level, seeds["noise"]) if level else None
+        env.action_space.seed(seeds["actions"])
         observation, info = env.reset(
             seed=seed, options=copy.deepcopy(dict(options)) if options else None
         )
@@ -96,17 +100,32 @@ class Stage:
         take.start(env, built.base.tape, built.taped.tape, observation, info)
         actor = policy(env)
         take.labels |= getattr(actor, "labels", {})
+        for warning in getattr(actor, "warnings", ()):
+            take.warn(warning)
         while not take.is_over:
-            self.on_step()
             action = _decide(actor, take)
-            observation, reward, terminated, truncated, info = env.step(action)
+            if noise:
+                take.annotate({"commanded_action": action})
+                action = noise(action)
+            observation, reward, terminated, truncated, info = self._hold(built, action)
             is_capped = take.length + 1 == built.max_steps or getattr(actor, "is_spent", False)
-            take.step(action, (observation, reward, terminated, truncated or is_capped, info))
+            truncated = truncated or is_capped or built.is_out_of_time
+            take.step(action, (observation, reward, terminated, truncated, info))
+        take.shoot(is_last=True)  # A wrapper may have ended the episode between strides.
         if built.is_cap_ours and take.length == built.max_steps:
             take.warn(
                 f"Stopped at the default cap of {take.length:,} steps. Set max_steps for more."
             )
         take.judge()
+
+    def _hold(self, built: Set, action: Any) -> Step:
+        """The last answer to a repeated action. The tape has the rewards of them all."""
+        for _ in range(self.scene.action_repeat):
+            self.on_step()
+            result = built.env.step(action)
+            if result[2] or result[3] or built.is_out_of_time:
+                break
+        return result
 
 
 def _decide(actor: Actor, take: Take) -> Any:

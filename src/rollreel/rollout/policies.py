@@ -9,7 +9,6 @@ import numpy as np
 
 from rollreel.errors import InputError
 from rollreel.recording.tape import Env
-from rollreel.rollout.usercode import load_object
 
 Actor = Callable[[Any], Any]
 """Plays one episode: from an observation to an action or a Decision."""
@@ -18,20 +17,21 @@ Policy = Callable[[Env], Actor]
 """Starts an episode with no memory of earlier ones."""
 
 
-def load_policy(reference: str) -> Policy:
-    return as_policy(reference if reference == "random" else load_object(reference, "policy"))
+def is_sb3_model(thing: Any) -> bool:
+    sb3 = sys.modules.get("stable_baselines3")
+    return sb3 is not None and isinstance(thing, sb3.common.base_class.BaseAlgorithm)
 
 
 def as_policy(thing: Any, *, deterministic: bool = True) -> Policy:
     """A function, an object with SB3's `predict`, or a class of either, made anew each episode."""
     if isinstance(thing, str) and thing == "random":
         return lambda env: lambda _: env.action_space.sample()
-    if (sb3 := sys.modules.get("stable_baselines3")) and isinstance(
-        thing, sb3.common.base_class.BaseAlgorithm
-    ):
+    if is_sb3_model(thing):
         from rollreel.rollout.sb3_policy import Sb3Actor
 
-        return lambda _: Sb3Actor(thing, thing.get_vec_normalize_env(), deterministic=deterministic)
+        return lambda env: Sb3Actor(
+            thing, thing.get_vec_normalize_env(), env, deterministic=deterministic
+        )
     if not (callable(thing) or hasattr(thing, "predict")):
         raise InputError(
             f"A policy is a function from an observation to an action, or has a predict method; "

@@ -16,7 +16,9 @@ from rollreel.recording.columns import Column, restore, small_observation
 from rollreel.recording.outbox import Outbox
 from rollreel.recording.recipes import Recipe
 from rollreel.recording.tape import Env, Tap
-from rollreel.rollout.environments import close_quietly, make_from_recipe
+from rollreel.rollout.blueprint import make_from_recipe
+from rollreel.rollout.environments import close_quietly
+from rollreel.rollout.scene import check_render_mode
 from rollreel.rollout.seeding import seed_globals
 
 MISMATCH = (
@@ -42,8 +44,15 @@ def replay(
     start = copy.deepcopy(tape["start"])
     if start["seed"] is not None:
         seed_globals(start["seed"])
-    env = Tap(make_from_recipe(recipe, for_filming=camera is not None))
     try:
+        env = Tap(make_from_recipe(recipe, for_filming=camera is not None))
+    except RollreelError as error:
+        raise ReplayError(
+            f"The environment {recipe['env']} is missing or broken where the replay ran. {error}"
+        ) from None
+    try:
+        if camera:
+            check_render_mode(env)
         _reset(env, start)
         assert env.tape
         actions, seen = restore(tape.get("actions", trace.actions), tape["native"]), Column()

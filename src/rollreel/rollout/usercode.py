@@ -1,9 +1,11 @@
 """Finding the user's code by name, and showing its errors without ours."""
 
+import contextlib
 import importlib
 import importlib.util
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -18,6 +20,23 @@ class UserCodeError(RollreelError):
 
     def __init__(self, doing: str, error: BaseException) -> None:
         super().__init__(f"{doing} raised an error:\n\n{user_traceback(error)}")
+
+
+@contextlib.contextmanager
+def blame_user(doing: str) -> Iterator[None]:
+    """Any error in the block leaves it as a RollreelError."""
+    try:
+        yield
+    except RollreelError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise UserCodeError(doing, error) from None
+
+
+def anchor(reference: str) -> str:
+    """With a file's whole path, so that it means the same from any folder."""
+    module, colon, name = reference.rpartition(":")
+    return f"{Path(module).absolute()}{colon}{name}" if module.endswith(".py") else reference
 
 
 def is_reference(text: str) -> bool:
