@@ -10,22 +10,30 @@ async function refresh() {
   }
 }
 
+let isSending = false;
+
 async function send(form) {
   const refusal = form.querySelector("[role=alert]") ?? document.getElementById("refusal");
   refusal.hidden = true;
+  isSending = true;
   try {
     const job = await post(form.action, Object.fromEntries(new FormData(form)));
-    if (location.pathname.endsWith(job.id)) hurry();
-    else location.assign(job.id); // a sibling of this page
+    if (!location.pathname.endsWith(job.id)) return location.assign(job.id); // a sibling page
+    hurry();
   } catch (error) {
     Object.assign(refusal, { textContent: error.message, hidden: false });
   }
+  isSending = false;
 }
 
 const hurry = poll(refresh, 1000);
-let sending = null;
 document.addEventListener("submit", (event) => {
   event.preventDefault();
-  // A double click starts one job.
-  sending ??= send(event.target).then(() => setTimeout(() => (sending = null), 300));
+  if (!isSending) send(event.target);
 });
+// The second half of a double click on Cancel would land on Retry.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("button")) event.preventDefault();
+});
+// Back may restore this page as it was left, in the middle of sending.
+addEventListener("pageshow", () => (isSending = false));

@@ -17,6 +17,12 @@ from tests.support.stock import episode, stock
 pytestmark = pytest.mark.slow
 
 BOXES = "cards => cards.map((card) => card.getBoundingClientRect().toJSON())"
+MINE = """
+    import gymnasium
+    from tests.support.painted import PaintedEnv
+
+    gymnasium.register("Mine-v0", "mine:PaintedEnv")
+"""
 
 
 def record(library, env, *flags):
@@ -52,9 +58,9 @@ def test_unfilmed_episodes_are_filmed_in_place(page, library):
 
 
 def test_a_replay_that_cannot_be_filmed_says_why(page, library):
-    module = write("mine.py", "import tests.support.painted")
+    module = write("mine.py", MINE)
     record(library, "tests.support.odd_envs:Hidden-v0", "--seeds", "1")
-    hidden, missing = record(library, "mine:Painted-v0", "--seeds", "2")
+    hidden, missing = record(library, "mine:Mine-v0", "--seeds", "2")
     gone = {"python": str(module.absolute() / "python"), "folder": str(module.absolute())}
     (elsewhere,) = stock(library, [episode(recipe=gone)])
     module.rename("away.py")
@@ -63,7 +69,7 @@ def test_a_replay_that_cannot_be_filmed_says_why(page, library):
             page.goto(f"/e/{stored.id}")
             expect(page.locator("#filming")).to_contain_text(why)
             expect(page.locator("video")).to_have_count(0)
-        write("mine.py", "import tests.support.painted")
+        write("mine.py", MINE)
         page.get_by_role("button", name="Try again").click()
         expect(page.locator("video")).to_have_count(1)
 
@@ -93,7 +99,7 @@ def test_cancel_retry_and_run_again(page, library, complaints):
     page.locator(".jobs a").click()
     progress = page.locator("#progress")
     expect(progress).to_contain_text("No worker is running")
-    page.get_by_role("button", name="Cancel").click()
+    page.get_by_role("button", name="Cancel").dblclick(delay=100)
     expect(progress).to_contain_text("cancelled")
     page.get_by_role("button", name="Retry").click()
     expect(page.locator("#facts")).to_contain_text("Retry of")
