@@ -27,15 +27,22 @@ def scratch() -> Iterator[Path]:
         yield Path(folder)
 
 
-def measure(*arguments: object, folder: Path | None = None) -> Cost:
-    """Run Python with these arguments. Memory is the sum of resident sizes, sampled at 20 Hz."""
+def clean_settings() -> dict[str, str]:
     settings = {name: value for name, value in os.environ.items() if "ROLLREEL" not in name}
-    settings |= {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
+    return settings | {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
+
+
+def measure(*arguments: object, folder: Path | None = None, core: int | None = None) -> Cost:
+    """Run Python with these arguments. Memory is the sum of resident sizes, sampled at 20 Hz."""
     cpu: dict[int, float] = {}
     peak, start = 0, time.perf_counter()
     with scratch() as new:
         command = [sys.executable, *map(str, arguments)]
-        root = psutil.Popen(command, cwd=folder or new, env=settings, stdout=subprocess.DEVNULL)
+        root = psutil.Popen(
+            command, cwd=folder or new, env=clean_settings(), stdout=subprocess.DEVNULL
+        )
+        if core is not None:
+            root.cpu_affinity([core])
         family = [root]
         for tick in itertools.count():
             if root.poll() is not None:

@@ -1,6 +1,7 @@
 """What the wrapper costs a training loop, in time and in memory, beside the alternatives."""
 
 import statistics
+from concurrent.futures import ThreadPoolExecutor
 
 from measure import measure
 
@@ -19,19 +20,22 @@ ROLLREEL = "import rollreel; env = rollreel.RecordEpisodes(env, run='a', film={!
 RECORD_VIDEO = "env = gym.wrappers.RecordVideo(env, 'videos', lambda _: True, disable_logger=True)"
 
 
-def logging_overhead(steps: int = 1_000_000, pairs: int = 5) -> None:
-    times, cpus = [], []
+def logging_overhead(steps: int = 1_000_000, pairs: int = 3) -> None:
+    """The two loops share one core at the same time, so a machine's drift slows both alike."""
+
+    def run(wrap: str) -> float:
+        loop = LOOP.format(make="'LunarLander-v3'", wrap=wrap, steps=steps)
+        return measure("-c", loop, core=0).cpu_seconds
+
+    added = []
     for _ in range(pairs):
-        bare, logged = (
-            measure("-c", LOOP.format(make="'LunarLander-v3'", wrap=wrap, steps=steps))
-            for wrap in ("", ROLLREEL.format("none"))
-        )
-        times.append(logged.seconds / bare.seconds - 1)
-        cpus.append(logged.cpu_seconds / bare.cpu_seconds - 1)
-        print(f"  bare {bare.seconds:.1f} s, logged {logged.seconds:.1f} s ({cpus[-1]:+.0%} CPU)")
+        with ThreadPoolExecutor() as pool:
+            bare, logged = pool.map(run, ["", ROLLREEL.format("none")])
+        added.append(logged / bare - 1)
+        print(f"  bare {bare:.1f} s, logged {logged:.1f} s ({added[-1]:+.1%})")
     print(
-        f"Logging {steps:,} LunarLander steps adds {statistics.median(times):.0%} to the time and "
-        f"{statistics.median(cpus):.0%} to the CPU time of all processes (median of {pairs} pairs)."
+        f"Logging {steps:,} LunarLander steps adds {statistics.median(added):.0%} to the CPU time "
+        f"of all processes (median of {pairs} pairs)."
     )
 
 

@@ -237,3 +237,16 @@ def test_wrapping_loads_nothing_heavy():
     loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
     assert not loaded & {"fastapi", "dbos", "scipy", "sqlalchemy", "pydantic", "torch"}
     assert len(find_episodes()) == 1
+
+
+def test_an_action_that_the_environment_refuses_is_not_part_of_the_episode():
+    with rollreel.RecordEpisodes(gym.make("CartPole-v1"), run="a", film="none") as env:
+        env.reset(seed=0)
+        env.step(1)
+        with pytest.raises(AssertionError):
+            env.step(7)
+        last, *_ = env.step(0)
+    (episode,) = rollreel.find_episodes()
+    assert (episode.ended, episode.return_) == ("interrupted", 2)
+    assert list(episode.trace.actions) == [1, 0]
+    assert list(episode.trace.last_observation) == list(last)

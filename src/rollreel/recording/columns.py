@@ -35,6 +35,13 @@ class Column:
             self._scalar_type = None
         self.count += 1
 
+    def drop_last(self) -> None:
+        if self._items is not None:
+            self._items.pop()
+        else:
+            del self._bytes[len(self._bytes) // self.count * (self.count - 1) :]
+        self.count -= 1
+
     @property
     def is_native(self) -> bool:
         """Whether the array stands for Python's own numbers, which NumPy promotes differently."""

@@ -13,6 +13,12 @@ from rollreel.recording.tape import Env, Step, Tape
 class EnvTake(Take):
     """Steps and frames are those that the agent sees; rewards are the base environment's."""
 
+    _is_direct = False
+
+    def share(self, tape: Tape) -> None:
+        """With no wrapper above the tap, its tape already holds the agent's actions and rewards."""
+        self._is_direct, self._actions, self._rewards = True, tape.actions, tape.rewards
+
     def start(
         self, env: Env, game: Tape, tape: Tape, observation: Any, info: dict[str, Any]
     ) -> None:
@@ -25,13 +31,19 @@ class EnvTake(Take):
         self.see(observation, info)
         self.shoot()
 
+    @property
+    def is_idle(self) -> bool:
+        """Whether it can be spared the steps that end nothing and have no info."""
+        return self._is_direct and not (self.camera or self.info)
+
     def step(self, action: Any, result: Step) -> None:
         observation, _, terminated, truncated, info = result
-        # The base environment's reward, over however many steps the wrappers took.
-        paid, claimed = self.game.rewards, self._claimed
-        self._claimed = count = len(paid)
-        self.act(action, paid[-1] if count == claimed + 1 else sum(paid[claimed:], 0.0))
-        self._marks.append(len(self._tape.rewards))
+        if not self._is_direct:
+            # The base environment's reward, over however many steps the wrappers took.
+            paid, claimed = self.game.rewards, self._claimed
+            self._claimed = count = len(paid)
+            self.act(action, paid[-1] if count == claimed + 1 else sum(paid[claimed:], 0.0))
+            self._marks.append(len(self._tape.rewards))
         self.see(observation, info)
         if terminated or truncated:
             self.terminated, self.truncated = bool(terminated), bool(truncated)
@@ -46,9 +58,14 @@ class EnvTake(Take):
     def finish(self, cut: Ended | None = None) -> tuple[Episode, Trace]:
         if not hasattr(self, "game"):
             self.amend(recipe=None, **no_replay("it never began"))
+        elif self._is_direct:
+            self.observation = self.game.observation
         return super().finish(cut)
 
     def trace(self, **more: Any) -> Trace:
         if self.episode.recipe:
-            more["replay"] = self._tape.to_replay(self._marks, self.actions())
+            changes = (
+                {} if self._is_direct else self._tape.list_changes(self._marks, self.actions())
+            )
+            more["replay"] = self._tape.to_replay() | changes
         return super().trace(**more)

@@ -1,6 +1,8 @@
 """An episode in progress, from any source of steps."""
 
+import functools
 import math
+import operator
 import time
 from array import array
 from collections import defaultdict
@@ -32,8 +34,6 @@ class Take:
         self.render = render
         self.camera: Camera | None = None
         self.labels: dict[str, Any] = {}
-        self.length = 0
-        self.return_ = 0.0
         self.terminated = self.truncated = False
         self.observation: Any = None
         self.info: Mapping[str, Any] = {}
@@ -45,6 +45,15 @@ class Take:
         self._actions = Column()
         self._signals: dict[str, Signal] = defaultdict(Signal)
         self._observations: Column | None = None
+
+    @property
+    def length(self) -> int:
+        return len(self._rewards)
+
+    @property
+    def return_(self) -> float:
+        # Added in order, as a training loop does; `sum` rounds otherwise from Python 3.12 on.
+        return functools.reduce(operator.add, self._rewards, 0.0)
 
     @property
     def is_over(self) -> bool:
@@ -81,8 +90,6 @@ class Take:
     def act(self, action: Any, reward: float) -> None:
         self._actions.append(action)
         self._rewards.append(reward)
-        self.return_ += reward
-        self.length += 1
 
     def annotate(self, signals: Mapping[str, Any]) -> None:
         for name, value in signals.items():
@@ -121,13 +128,13 @@ class Take:
 
     def finish(self, cut: Ended | None = None) -> tuple[Episode, Trace]:
         """`cut` says how an episode ended that did not run to its end."""
-        if not math.isfinite(self.return_):
-            self.warn(f"The return is {self.return_}, because a reward was not a finite number.")
+        if not math.isfinite(total := self.return_):
+            self.warn(f"The return is {total}, because a reward was not a finite number.")
         episode = self.episode
         episode.created_at, episode.length, episode.return_ = (
             time.time(),
             self.length,
-            finite(self.return_),
+            finite(total),
         )
         episode.ended = cut or ("terminated" if self.terminated else "truncated")
         episode.reason = episode.reason or cut
@@ -146,7 +153,7 @@ class Take:
         states = self.length + 1
         seen = self._observations.series() if self._observations else None
         return Trace(
-            rewards=np.frombuffer(self._rewards[: self.length]),
+            rewards=np.frombuffer(self._rewards[:]),
             actions=self.actions(),
             signals={clean_text(name): s.series(states) for name, s in self._signals.items()},
             observations=seen if isinstance(seen, np.ndarray) and len(seen) == states else None,

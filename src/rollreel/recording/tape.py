@@ -28,7 +28,8 @@ class Tape:
         self.seed = seed
         self.actions = Column()
         self.rewards = array("d")
-        self._seen = 0
+        self.seen = 0
+        """A checksum of the observations."""
         self.observation: Any = None
         self.ended = False
         self.fault: str | None = None
@@ -42,24 +43,20 @@ class Tape:
         if seed is None and "ale" in vars(base):
             self.fault = "an Atari game replays only from a seeded reset"
 
-    def note(self, observation: Any) -> None:
-        self.observation = observation
-        self._seen = _digest(observation, self._seen)
-
     @property
     def digest(self) -> int:
-        return zlib.crc32(self.rewards, self._seen)
+        return zlib.crc32(self.rewards, self.seen)
 
-    def to_replay(self, marks: Sequence[int], shown: Series) -> dict[str, Any]:
-        """`marks` counts the actions before each state that the agent saw, and `shown` are its
-        own actions. Where wrappers changed neither, they are not stored again."""
-        replay = {"start": self._start, "native": self.actions.is_native, "digest": self.digest}
+    def to_replay(self) -> dict[str, Any]:
+        return {"start": self._start, "native": self.actions.is_native, "digest": self.digest}
+
+    def list_changes(self, marks: Sequence[int], shown: Series) -> dict[str, Any]:
+        """What replay also needs if wrappers changed it: the actions, where the agent's own are
+        `shown`, and `marks`, the count of them before each state that the agent saw."""
         actions = self.actions.series()[: len(self.rewards)]
         if list(marks) != list(range(len(actions) + 1)):
-            replay["marks"] = np.array(marks)
-        if "marks" in replay or not _are_same(actions, shown):
-            replay["actions"] = actions
-        return replay
+            return {"marks": np.array(marks), "actions": actions}
+        return {} if _are_same(actions, shown) else {"actions": actions}
 
 
 def _are_same(first: Series, second: Series) -> bool:
@@ -86,17 +83,21 @@ class Tap(gym.Wrapper[Any, Any, Any, Any]):
     ) -> tuple[Any, dict[str, Any]]:
         tape = Tape(self._base, None if seed is None else int(seed), options)
         observation, info = self.env.reset(seed=seed, options=options)
-        tape.note(observation)
+        tape.observation, tape.seen = observation, _digest(observation, 0)
         self.tape = tape
         return observation, info
 
     def step(self, action: Any) -> Step:
         if (tape := self.tape) is None:
             return self.env.step(action)
-        tape.actions.append(action)
-        observation, reward, terminated, truncated, _ = result = self.env.step(action)
+        tape.actions.append(action)  # first, as some environments change it
+        try:
+            observation, reward, terminated, truncated, _ = result = self.env.step(action)
+        except Exception:
+            tape.actions.drop_last()
+            raise
         tape.rewards.append(reward if isinstance(reward, float) else reward_as_float(reward))
-        tape.note(observation)
+        tape.observation, tape.seen = observation, _digest(observation, tape.seen)
         tape.ended = terminated or truncated
         return result
 

@@ -10,6 +10,7 @@ from rollreel.errors import InputError
 from rollreel.recording.controls import Controls, check_filmable, choose_lens, label_return
 from rollreel.recording.env_take import EnvTake
 from rollreel.recording.film_plans import FilmOption
+from rollreel.recording.known_names import known_labels
 from rollreel.recording.recipes import (
     describe_replay,
     given_params,
@@ -51,6 +52,7 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
         self._recorder = Recorder(
             run, film, outcome, choose_lens(fps, options, env.metadata), options
         )
+        self._recorder.labels = known_labels(env) | self._recorder.labels
         spec = env.unwrapped.spec
         self._replay = describe_replay(spec, self._recorder.lens)
         self._can_film = check_filmable(env, self._recorder, can_replay="recipe" in self._replay)
@@ -62,6 +64,7 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
             "warnings": label_return(self._recorder, list_reward_changers(layers_of(self._tap))),
         }
         self._last_game = self._tap.tape
+        self._is_idle = False
 
     def annotate(self, **signals: Any) -> None:
         """Signals of the action about to be taken, such as `value=v, probs=p`."""
@@ -74,6 +77,10 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
         with self._recorder.guard:
             if take := self._recorder.open.get(None):
                 self._recorder.set_params(take, params)
+
+    def start_filming(self) -> None:
+        self._is_idle = False
+        super().start_filming()
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -89,12 +96,15 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
 
     def step(self, action: Any) -> Step:
         result = self.env.step(action)
+        if self._is_idle and not (result[2] or result[3] or result[4]):
+            return result
         with self._recorder.guard:
             take: EnvTake | None = self._recorder.open.get(None)
             if self._tap.tape is not self._last_game:
                 self._begin(result[0], result[4])  # an inner wrapper has reset by itself
             elif take:
                 take.step(action, result)
+                self._is_idle = take.is_idle
                 if take.truncated or (take.terminated and take.game.ended):
                     self._recorder.end()
         return result
@@ -108,12 +118,15 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
 
     def _begin(self, observation: Any, info: dict[str, Any]) -> None:
         self._last_game = game = self._tap.tape
+        self._is_idle = False
         assert game
         with self._recorder.guard:
             self._recorder.end(cut="interrupted")
         render = self.env.render if self._can_film else None
         facts = self._facts | (no_replay(game.fault) if game.fault else self._replay)
         take = self._recorder.new_take(EnvTake, render, (self.env, info), seed=game.seed, **facts)
+        if self.env is self._tap:
+            take.share(game)
         self._recorder.begin(take)
         take.start(self.env, game, game, observation, info)
 
