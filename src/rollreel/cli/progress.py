@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from rich import progress
 
-from rollreel.cli.output import plain, show, stderr, stdout
+from rollreel.cli.output import plain, say, show, stderr, stdout
 from rollreel.cli.summary import describe_in_a_line
 from rollreel.library.jobs import Job, count_done
 from rollreel.library.library import Library
@@ -56,12 +56,17 @@ class _Announcer:
     def __init__(self, library: Library, trials: int) -> None:
         self._library, self._trials = library, trials
         self._told: dict[int | None, int] = {}
+        self._noted: set[str] = set()
         self._next_look = 0.0
 
     def look(self, job: Job) -> None:
         if time.monotonic() < self._next_look:
             return
         self._next_look = time.monotonic() + _LOOK_SECONDS
+        for note in job.notes:
+            if note not in self._noted:
+                self._noted.add(note)
+                say(note, style="yellow")
         scores = score_checkpoints(self._library, Query().narrowed("job", job.id))
         is_idle = sum(score.counts.total for score in scores) >= job.total
         for score in scores:

@@ -118,7 +118,7 @@ class JobSpec(BaseModel):
     max_seconds: Annotated[Real, Field(gt=0)] | None = None
     step_timeout: Annotated[Real, Field(gt=0, le=86_400)] = 60
 
-    policy: str = "random"
+    policy: Annotated[str, Field(min_length=1)] = "random"
     actions: Annotated[list[Any], Field(min_length=1)] | None = None
     checkpoint: Annotated[Whole, Field(ge=0, lt=2**63)] | None = None
     checkpoints: str | None = None
