@@ -64,7 +64,7 @@ def click_to_play(clicks: int = 10) -> None:
                 page.goto(f"{address}/?run=a")
                 start = time.perf_counter()
                 page.evaluate(
-                    "link => document.querySelector(link).click()", f"a[href*={episode_id}]"
+                    "link => document.querySelector(link).click()", f"a[href*='{episode_id}']"
                 )
                 page.wait_for_function(IS_PLAYING, polling=20, timeout=120_000)
                 waits.append((time.perf_counter() - start, 2 * seconds + 1))

@@ -65,7 +65,7 @@ class ChildProcess:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                start_new_session=True,
+                process_group=0,  # not a new session, in which Linux would ignore its niceness
             )
         except OSError as error:
             raise JobError(

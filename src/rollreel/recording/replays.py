@@ -46,7 +46,7 @@ def _replay(arguments: list[str], requests: list[ReplayRequest], seconds: float)
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             timeout=seconds,
-            start_new_session=True,
+            process_group=0,
         )
     except (OSError, subprocess.TimeoutExpired):
         return []

@@ -148,7 +148,7 @@ def _launch(command: list[str]) -> tuple[subprocess.Popen[bytes], IO[bytes]]:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
-                start_new_session=True,  # Ctrl-C must leave ffmpeg alive to finish the file
+                process_group=0,  # Ctrl-C must leave ffmpeg alive to finish the file
             )
         except OSError as error:
             raise VideoError(f"Cannot start {command[0]}: {error.strerror}.") from error
