@@ -1,20 +1,18 @@
 """Putting the app together."""
 
 import mimetypes
-from importlib import metadata, resources
+import pkgutil
+from importlib import import_module, metadata, resources
+from types import ModuleType
 
-from fastapi import FastAPI
+from fastapi import APIRouter, FastAPI
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.responses import Response
 from starlette.staticfiles import StaticFiles
 from starlette.types import Receive, Scope, Send
 
-from rollreel.app import problems
-from rollreel.app.api import episodes, filming, health, media
-from rollreel.app.api import jobs as jobs_api
-from rollreel.app.api import runs as runs_api
+from rollreel.app import api, pages, problems
 from rollreel.app.guard import Guard
-from rollreel.app.pages import episode, gallery, jobs, runs
 from rollreel.library.library import Library
 
 # Windows' registry may call scripts text/plain, which browsers refuse to run as modules.
@@ -27,15 +25,21 @@ def create_app(library: Library) -> FastAPI:
         title="rollreel", version=metadata.version("rollreel"), docs_url=None, redoc_url=None
     )
     app.state.library = library
-    for api in episodes, media, filming, runs_api, jobs_api, health:
-        app.include_router(api.router, responses=problems.RESPONSES)
-    for page in gallery, episode, runs, jobs:
-        app.include_router(page.router, include_in_schema=False)
+    for router in _routers_in(api):
+        app.include_router(router, responses=problems.RESPONSES)
+    for router in _routers_in(pages):
+        app.include_router(router, include_in_schema=False)
     app.mount("/static", RevalidatedFiles(directory=str(resources.files("rollreel") / "static")))
     problems.install(app)
     app.add_middleware(GZipText, compresslevel=5)
     app.add_middleware(Guard, public_url=library.settings.public_url)
     return app
+
+
+def _routers_in(package: ModuleType) -> list[APIRouter]:
+    """Each module there has one."""
+    names = (each.name for each in pkgutil.iter_modules(package.__path__))
+    return [import_module(f"{package.__name__}.{name}").router for name in names]
 
 
 class RevalidatedFiles(StaticFiles):

@@ -6,7 +6,7 @@ from rollreel.app import formats
 from rollreel.app.gallery.state import Parameter, State
 from rollreel.episodes.conditions import Condition
 from rollreel.library.query import FACETS
-from rollreel.library.selection import FIELDS
+from rollreel.library.selection import FIELDS, UNSORTED, parse_extreme
 
 LABELS = {facet: facet.capitalize() for facet in FACETS} | {"env": "Environment"}
 SORTS = {
@@ -72,7 +72,7 @@ def fold_form(parameters: list[Parameter]) -> list[Parameter]:
 
 def value_field(name: str) -> str:
     """How a query names a metric or parameter, which may be called like a built-in field."""
-    is_taken = name in FIELDS or name == "tag" or name.startswith("-")
+    is_taken = name in FIELDS or name in UNSORTED or name.startswith("-") or parse_extreme(name)
     return f"metrics.{name}" if is_taken else name
 
 

@@ -15,6 +15,7 @@ from rollreel.app.templating import render
 from rollreel.library.episodes import count_before, find_page, get_episode, is_selected
 from rollreel.library.job_reports import explain_wait
 from rollreel.library.library import Library
+from rollreel.library.moments import find_moments
 from rollreel.library.query import Query
 from rollreel.library.records import EpisodeRecord
 from rollreel.library.replays import find_replay_job, get_recipe
@@ -49,7 +50,7 @@ def episode(
     return render(
         request,
         "episode/page.html",
-        step=step,
+        step=find_moments(library, state.query, [id]).get(id) if step is None else step,
         state=state,
         place=_place(library, state.query, record),
         **_footage(library, record),

@@ -1,4 +1,4 @@
-"""Runs, episodes and jobs."""
+"""The whole library."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -31,6 +31,16 @@ def upgrade() -> None:
         sa.UniqueConstraint("name", name="uq_runs_name"),
     )
     op.create_table(
+        "saved_views",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("parameters", sa.Text(), nullable=False),
+        sa.Column("author", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_saved_views"),
+        sa.UniqueConstraint("name", name="uq_saved_views_name"),
+    )
+    op.create_table(
         "workers",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("host", sa.Text(), nullable=False),
@@ -46,27 +56,30 @@ def upgrade() -> None:
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("run_id", sa.Text(), nullable=False),
         sa.Column("origin", sa.Text(), nullable=False),
-        sa.Column("job_id", sa.Text()),
-        sa.Column("recipe_id", sa.Text()),
+        sa.Column("job_id", sa.Text(), nullable=True),
+        sa.Column("recipe_id", sa.Text(), nullable=True),
         sa.Column("created_at", sa.DateTime(), nullable=False),
-        sa.Column("env", sa.Text()),
-        sa.Column("seed", sa.Text()),
-        sa.Column("seed_order", sa.Text()),
-        sa.Column("checkpoint", sa.BigInteger()),
-        sa.Column("return", sa.Double()),
-        sa.Column("length", sa.BigInteger()),
+        sa.Column("env", sa.Text(), nullable=True),
+        sa.Column("seed", sa.Text(), nullable=True),
+        sa.Column("seed_order", sa.Text(), nullable=True),
+        sa.Column("checkpoint", sa.BigInteger(), nullable=True),
+        sa.Column("return", sa.Double(), nullable=True),
+        sa.Column("length", sa.BigInteger(), nullable=True),
         sa.Column("outcome", sa.Text(), nullable=False),
-        sa.Column("reason", sa.Text()),
-        sa.Column("rule", sa.Text()),
-        sa.Column("ended", sa.Text()),
+        sa.Column("reason", sa.Text(), nullable=True),
+        sa.Column("rule", sa.Text(), nullable=True),
+        sa.Column("ended", sa.Text(), nullable=True),
         sa.Column("metrics", sa.JSON(), nullable=False),
         sa.Column("params", sa.JSON(), nullable=False),
         sa.Column("agents", sa.JSON(), nullable=False),
         sa.Column("warnings", sa.JSON(), nullable=False),
-        sa.Column("error", sa.Text()),
+        sa.Column("error", sa.Text(), nullable=True),
         sa.Column("video_state", sa.Text(), nullable=False),
-        sa.Column("video_cause", sa.Text()),
+        sa.Column("video_cause", sa.Text(), nullable=True),
         sa.Column("views", sa.JSON(), nullable=False),
+        sa.Column("starred", sa.Boolean(), server_default=sa.text("0"), nullable=False),
+        sa.Column("reviewed_by", sa.Text(), nullable=True),
+        sa.Column("corrections", sa.JSON(), nullable=True),
         sa.ForeignKeyConstraint(["recipe_id"], ["recipes.id"], name="fk_episodes_recipe_id"),
         sa.ForeignKeyConstraint(
             ["run_id"], ["runs.id"], name="fk_episodes_run_id", ondelete="CASCADE"
@@ -89,22 +102,22 @@ def upgrade() -> None:
     op.create_table(
         "jobs",
         sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("key", sa.Text()),
+        sa.Column("key", sa.Text(), nullable=True),
         sa.Column("kind", sa.Text(), nullable=False),
-        sa.Column("run_id", sa.Text()),
+        sa.Column("run_id", sa.Text(), nullable=True),
         sa.Column("spec", sa.JSON(), nullable=False),
         sa.Column("python", sa.Text(), nullable=False),
         sa.Column("folder", sa.Text(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("retry_of", sa.JSON(), nullable=False),
         sa.Column("total", sa.Integer(), nullable=False),
-        sa.Column("activity", sa.Text()),
+        sa.Column("activity", sa.Text(), nullable=True),
         sa.Column("notes", sa.JSON(), nullable=False),
-        sa.Column("error", sa.Text()),
-        sa.Column("worker_id", sa.Text()),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("worker_id", sa.Text(), nullable=True),
         sa.Column("created_at", sa.DateTime(), nullable=False),
-        sa.Column("started_at", sa.DateTime()),
-        sa.Column("finished_at", sa.DateTime()),
+        sa.Column("started_at", sa.DateTime(), nullable=True),
+        sa.Column("finished_at", sa.DateTime(), nullable=True),
         sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name="fk_jobs_run_id", ondelete="CASCADE"),
         sa.ForeignKeyConstraint(
             ["worker_id"], ["workers.id"], name="fk_jobs_worker_id", ondelete="SET NULL"
@@ -126,6 +139,15 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("run_id", "digest", name="pk_run_configs"),
     )
     op.create_table(
+        "signal_names",
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["run_id"], ["runs.id"], name="fk_signal_names_run_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("run_id", "name", name="pk_signal_names"),
+    )
+    op.create_table(
         "value_names",
         sa.Column("run_id", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -138,8 +160,8 @@ def upgrade() -> None:
         "episode_values",
         sa.Column("episode", RowNumber, autoincrement=False, nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("number", sa.Double()),
-        sa.Column("text", sa.Text()),
+        sa.Column("number", sa.Double(), nullable=True),
+        sa.Column("text", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(
             ["episode"], ["episodes.number"], name="fk_episode_values_episode", ondelete="CASCADE"
         ),
@@ -148,6 +170,42 @@ def upgrade() -> None:
     )
     op.create_index(
         "ix_episode_values_name_number_episode", "episode_values", ["name", "number", "episode"]
+    )
+    op.create_table(
+        "notes",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("episode", RowNumber, nullable=False),
+        sa.Column("first_step", sa.BigInteger(), nullable=True),
+        sa.Column("last_step", sa.BigInteger(), nullable=True),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("folded", sa.Text(), nullable=False),
+        sa.Column("author", sa.Text(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("edited_by", sa.Text(), nullable=True),
+        sa.Column("edited_at", sa.DateTime(), nullable=True),
+        sa.Column("resolved_by", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["episode"], ["episodes.number"], name="fk_notes_episode", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_notes"),
+    )
+    op.create_index("ix_notes_episode", "notes", ["episode"])
+    op.create_table(
+        "signal_extremes",
+        sa.Column("episode", RowNumber, autoincrement=False, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("min", sa.Double(), nullable=False),
+        sa.Column("min_step", sa.BigInteger(), nullable=False),
+        sa.Column("max", sa.Double(), nullable=False),
+        sa.Column("max_step", sa.BigInteger(), nullable=False),
+        sa.Column("last", sa.Double(), nullable=False),
+        sa.Column("last_step", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["episode"], ["episodes.number"], name="fk_signal_extremes_episode", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("episode", "name", name="pk_signal_extremes"),
+        sqlite_with_rowid=False,
     )
     op.create_table(
         "tags",

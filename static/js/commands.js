@@ -16,6 +16,11 @@ const SHORTCUTS = [
   ["fullscreen", ["f"], "Full screen"],
   ["copy", ["c"], "Copy a link to this step"],
   ["download", ["d"], "Download the video"],
+  ["note", ["n"], "Write a note on this step"],
+  ["tag", ["t"], "Add a tag"],
+  ["triage", ["1", "2", "3", "4", "5", "6", "7", "8", "9"], "Tag, mark as reviewed, and go on"],
+  ["star", ["s"], "Star"],
+  ["reviewed", ["r"], "Mark as reviewed"],
   ["next", ["j"], "Next episode"],
   ["previous", ["k"], "Previous episode"],
   ["gallery", ["g"], "Back to the gallery"],
@@ -41,7 +46,7 @@ export function installCommands(pageCommands) {
     const row = rows.find(([, keys]) => keys.includes(keyName(event)));
     if (!row || sheet.open || isForTheBrowser(event)) return;
     event.preventDefault();
-    commands[row[0]]();
+    commands[row[0]](event);
   });
 }
 

@@ -5,6 +5,7 @@ import { installCommands } from "./commands.js";
 import { copyLink } from "./copy.js";
 import { installFilming } from "./filming.js";
 import { installReadout } from "./readout.js";
+import { installReview } from "./review.js";
 import { installTransport } from "./transport.js";
 import { installTrouble } from "./trouble.js";
 
@@ -45,7 +46,8 @@ function startPlayer(player) {
 
 function start() {
   const player = document.getElementById("player");
-  installCommands({ ...linkCommands(), ...(player ? startPlayer(player) : { copy: copyLink }) });
+  const playing = player ? startPlayer(player) : { copy: copyLink };
+  installCommands({ ...linkCommands(), ...playing, ...installReview(clock) });
 }
 
 function showVideo(fresh) {

@@ -16,12 +16,15 @@ from rollreel.episodes.trace import Trace
 from rollreel.errors import InputError, NotFoundError, suggest
 from rollreel.library.library import Library
 from rollreel.library.query import Query
-from rollreel.library.records import EpisodeRecord, Video
+from rollreel.library.records import Correction, EpisodeRecord, Video
 from rollreel.library.selection import RUN_NAME, Clause, Selection
-from rollreel.library.tables import episodes, tags, traces
+from rollreel.library.tables import episodes, notes, tags, traces
 
 DEFAULT_PAGE_SIZE = 100
-_ROWS = sa.select(episodes, RUN_NAME.label("run"))
+_NOTE_COUNT = (
+    sa.select(sa.func.count()).where(notes.c.episode == episodes.c.number).correlate(episodes)
+)
+_ROWS = sa.select(episodes, RUN_NAME.label("run"), _NOTE_COUNT.label("note_count"))
 
 
 @dataclass(frozen=True)
@@ -185,6 +188,10 @@ def _record(row: sa.Row[Any], episode_tags: list[str]) -> EpisodeRecord:
         params=row.params,
         agents=row.agents,
         tags=episode_tags,
+        starred=row.starred,
+        reviewed_by=row.reviewed_by,
+        corrections=[Correction(**each) for each in row.corrections or ()],
+        note_count=row.note_count,
         warnings=row.warnings,
         error=row.error,
         origin=row.origin,

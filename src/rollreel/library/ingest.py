@@ -14,6 +14,7 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import TypeAdapter, ValidationError
 
+from rollreel import limits
 from rollreel.episodes.bundle import (
     Blob,
     DamagedBundleError,
@@ -22,7 +23,9 @@ from rollreel.episodes.bundle import (
     read_bundle,
 )
 from rollreel.episodes.episode import Episode, Footage, Run
+from rollreel.episodes.extremes import Extremes, list_extremes
 from rollreel.episodes.ids import ID_PATTERN, derive_id
+from rollreel.episodes.trace import Trace
 from rollreel.episodes.values import as_number, clean_text, finite
 from rollreel.errors import disk_errors
 from rollreel.library import tables
@@ -175,7 +178,21 @@ def _insert_episodes(
     insert_new(tables.episode_values, (row for n, e, _ in new for row in _value_rows(n, e)))
     names = {(run_ids[e.run], name) for _, e, _ in new for name in e.params | e.metrics}
     insert_new(tables.value_names, ({"run_id": id, "name": name} for id, name in sorted(names)))
+    extremes = [(n, e, found) for n, e, trace in new for found in _list_extremes(trace)]
+    insert_new(
+        tables.signal_extremes, ({"episode": n, **found._asdict()} for n, _, found in extremes)
+    )
+    names = {(run_ids[e.run], found.name) for _, e, found in extremes}
+    insert_new(tables.signal_names, ({"run_id": id, "name": name} for id, name in sorted(names)))
     return len(new)
+
+
+def _list_extremes(trace: bytes | None) -> list[Extremes]:
+    try:
+        found = list_extremes(Trace.from_bytes(trace)) if trace else ()
+        return list(itertools.islice(found, limits.MAX_METRICS))
+    except (ValueError, TypeError, KeyError, AttributeError):  # the row is still worth keeping
+        return []
 
 
 def _episode_row(episode: Episode, run_id: str, recipe_id: str | None) -> dict[str, Any]:

@@ -25,6 +25,19 @@ class Video:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Correction:
+    """A person's change of an outcome. The first one's `was_` fields are the original."""
+
+    was_outcome: Result
+    was_reason: str | None
+    outcome: Result
+    reason: str | None
+    author: str
+    at: str
+    """In ISO 8601."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class EpisodeRecord:
     id: str
     run: str
@@ -41,6 +54,10 @@ class EpisodeRecord:
     params: dict[str, Any]
     agents: dict[str, float | None]
     tags: list[str]
+    starred: bool
+    reviewed_by: str | None
+    corrections: list[Correction]
+    note_count: int
     warnings: list[str]
     error: str | None
     origin: Origin

@@ -1,5 +1,6 @@
 """A query as SQL."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
@@ -12,7 +13,17 @@ from rollreel.episodes.conditions import OPERATORS, Condition, parse_number
 from rollreel.episodes.episode import RESULTS, Ended, VideoState
 from rollreel.errors import InputError, suggest
 from rollreel.library.query import FACETS, Query
-from rollreel.library.tables import episode_values, episodes, runs, seed_order, tags, value_names
+from rollreel.library.tables import (
+    episode_values,
+    episodes,
+    notes,
+    runs,
+    seed_order,
+    signal_extremes,
+    signal_names,
+    tags,
+    value_names,
+)
 
 Clause = sa.ColumnElement[bool]
 RUN_NAME = (
@@ -81,6 +92,24 @@ FIELDS = {
     "job": Field(episodes.c.job_id),
     "id": Field(episodes.c.id),
 }
+_HAS_NOTE = sa.select(notes.c.episode)
+FLAGS: dict[str, Clause] = {
+    "starred": episodes.c.starred == sa.true(),
+    "reviewed": episodes.c.reviewed_by.is_not(None),
+    "corrected": episodes.c.corrections.is_not(None),
+    "unresolved": episodes.c.number.in_(_HAS_NOTE.where(notes.c.resolved_by.is_(None))),
+}
+UNSORTED = (*FLAGS, "tag", "note")
+_EXTREME = re.compile(r"(min|max|last)\s*\((.+)\)", re.DOTALL)
+
+
+def parse_extreme(field: str) -> tuple[str, str] | None:
+    """`min(value)` as its two parts."""
+    return (match[1], match[2].strip()) if (match := _EXTREME.fullmatch(field)) else None
+
+
+def mentions(text: str) -> Clause:
+    return notes.c.folded.contains(text.casefold(), autoescape=True)
 
 
 class Selection:
@@ -97,19 +126,37 @@ class Selection:
     def _value_names(self) -> set[str]:
         return set(self._connection.scalars(sa.select(value_names.c.name).distinct()))
 
+    @cached_property
+    def _signal_names(self) -> set[str]:
+        return set(self._connection.scalars(sa.select(signal_names.c.name).distinct()))
+
+    def _extreme(self, kind: str, name: str) -> sa.ColumnElement[Any]:
+        if name not in self._signal_names:
+            raise InputError(
+                f"No episode has a scalar signal {name[:60]!r}. {suggest(name, self._signal_names)}"
+            )
+        own = (signal_extremes.c.episode == episodes.c.number) & (signal_extremes.c.name == name)
+        return sa.select(signal_extremes.c[kind]).where(own).correlate(episodes).scalar_subquery()
+
     def _value_name(self, field: str) -> str:
         # The prefixes reach a metric that is named like a built-in field.
         for name in field, field.removeprefix("metrics."), field.removeprefix("params."):
             if name in self._value_names:
                 return name
-        known = [*FIELDS, "tag", *self._value_names]
+        if field in self._signal_names:
+            raise InputError(
+                f"{field} is a signal. Write min({field}), max({field}) or last({field})."
+            )
+        known = [*FIELDS, *UNSORTED, *self._value_names]
         raise InputError(f"Unknown field {field[:60]!r}. {suggest(field, known)}")
 
     def _sort_key(self, field: str) -> sa.ColumnElement[Any]:
         if field in FIELDS:
             return FIELDS[field].column
-        if field == "tag":
-            raise InputError("Cannot sort by tag. Filter on one instead.")
+        if field in UNSORTED:
+            raise InputError(f"Cannot sort by {field}. Filter on it instead.")
+        if extreme := parse_extreme(field):
+            return self._extreme(*extreme)
         value = episode_values.c
         own = (value.episode == episodes.c.number) & (value.name == self._value_name(field))
         return sa.select(value.number).where(own).correlate(episodes).scalar_subquery()
@@ -120,15 +167,40 @@ class Selection:
             # Unlike SQL's <>, this keeps the episodes that have no value.
             equal = self._meets(Condition(field, "=", text))
             return sa.not_(sa.func.coalesce(equal, sa.false(), type_=sa.Boolean))
-        is_text = field == "tag" or (field in FIELDS and not FIELDS[field].ordered)
+        is_text = field in UNSORTED or (field in FIELDS and not FIELDS[field].ordered)
         if op != "=" and (is_text or text is None):
             raise InputError(f"Cannot read {condition}: text and null compare only with = and !=.")
-        if field != "tag" and field not in FIELDS:
+        if field in UNSORTED:
+            return _has_mark(field, text)
+        if extreme := parse_extreme(field):
+            return _compare_number(self._extreme(*extreme), condition)
+        if field not in FIELDS:
             return _compare_value(self._value_name(field), op, text)
         if text is None:
-            tagged = episodes.c.number.in_(sa.select(tags.c.episode))
-            return ~tagged if field == "tag" else FIELDS[field].column.is_(None)
+            return FIELDS[field].column.is_(None)
         return _is_one_of(field, (text,)) if is_text else _compare(field, op, text)
+
+
+def _has_mark(field: str, text: str | None) -> Clause:
+    if field in FLAGS:
+        wanted = {"yes": 1.0, "no": 0.0}.get(str(text).lower(), parse_number(text or ""))
+        if wanted not in (0, 1):
+            raise InputError(f"Write {field}=true or {field}=false.")
+        return FLAGS[field] if wanted else ~FLAGS[field]
+    if text is None:
+        return episodes.c.number.not_in(sa.select((tags if field == "tag" else notes).c.episode))
+    if field == "tag":
+        return _is_one_of(field, (text,))
+    return episodes.c.number.in_(_HAS_NOTE.where(mentions(text)))
+
+
+def _compare_number(column: sa.ColumnElement[Any], condition: Condition) -> Clause:
+    if condition.value is None:
+        return column.is_(None)
+    if (number := parse_number(condition.value)) is None:
+        raise InputError(f"Cannot read {str(condition)[:100]}: it needs a number.")
+    clause: Clause = OPERATORS[condition.op](column, number)
+    return clause
 
 
 def _read(field: str, text: str) -> Any:

@@ -56,6 +56,13 @@ def _episode_key() -> sa.Column[int]:
     return sa.Column("episode", RowNumber, owner, primary_key=True, autoincrement=False)
 
 
+def _names_table(name: str) -> sa.Table:
+    """The names that a run's episodes use, for suggestions that need no scan."""
+    owner = sa.ForeignKey("runs.id", ondelete="CASCADE")
+    run = sa.Column("run_id", sa.Text, owner, primary_key=True)
+    return sa.Table(name, metadata, run, sa.Column("name", sa.Text, primary_key=True))
+
+
 about = sa.Table(
     "about",
     metadata,
@@ -117,6 +124,10 @@ episodes = sa.Table(
     sa.Column("video_state", sa.Text, nullable=False),
     sa.Column("video_cause", sa.Text),
     sa.Column("views", Json, nullable=False),
+    sa.Column("starred", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("reviewed_by", sa.Text),
+    # Every change of the outcome, the oldest first; `outcome` and `reason` are the latest's.
+    sa.Column("corrections", Json),
     sa.Index(None, "created_at", "number"),
     sa.Index(None, "run_id", "outcome", "created_at", "number"),
     sa.Index(None, "run_id", "checkpoint", "seed_order"),
@@ -142,12 +153,53 @@ episode_values = sa.Table(
     sqlite_with_rowid=False,
 )
 
-# The names in episode_values, for suggestions that need no scan.
-value_names = sa.Table(
-    "value_names",
+value_names = _names_table("value_names")
+
+signal_extremes = sa.Table(
+    "signal_extremes",
     metadata,
-    sa.Column("run_id", sa.Text, sa.ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True),
+    _episode_key(),
     sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("min", sa.Double, nullable=False),
+    sa.Column("min_step", sa.BigInteger, nullable=False),
+    sa.Column("max", sa.Double, nullable=False),
+    sa.Column("max_step", sa.BigInteger, nullable=False),
+    sa.Column("last", sa.Double, nullable=False),
+    sa.Column("last_step", sa.BigInteger, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+signal_names = _names_table("signal_names")
+
+notes = sa.Table(
+    "notes",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column(
+        "episode", RowNumber, sa.ForeignKey("episodes.number", ondelete="CASCADE"), nullable=False
+    ),
+    sa.Column("first_step", sa.BigInteger),
+    sa.Column("last_step", sa.BigInteger),
+    sa.Column("text", sa.Text, nullable=False),
+    # The text casefolded, for search: SQLite folds only ASCII.
+    sa.Column("folded", sa.Text, nullable=False),
+    sa.Column("author", sa.Text, nullable=False),
+    sa.Column("version", sa.Integer, nullable=False),
+    sa.Column("created_at", Moment, nullable=False),
+    sa.Column("edited_by", sa.Text),
+    sa.Column("edited_at", Moment),
+    sa.Column("resolved_by", sa.Text),
+    sa.Index(None, "episode"),
+)
+
+saved_views = sa.Table(
+    "saved_views",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False, unique=True),
+    sa.Column("parameters", sa.Text, nullable=False),
+    sa.Column("author", sa.Text, nullable=False),
+    sa.Column("created_at", Moment, nullable=False),
 )
 
 tags = sa.Table(

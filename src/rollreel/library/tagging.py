@@ -1,0 +1,35 @@
+"""Tags on episodes."""
+
+from collections.abc import Collection
+
+import sqlalchemy as sa
+
+from rollreel import limits
+from rollreel.episodes.values import UNSTORABLE
+from rollreel.errors import InputError
+from rollreel.library.library import Library
+from rollreel.library.selection import Clause
+from rollreel.library.tables import episodes, tags
+
+_IDS_AT_ONCE = 5000
+
+
+def check_tag(tag: str) -> str:
+    tag = " ".join(tag.split())
+    if not 0 < len(tag) <= limits.MAX_TAG_LENGTH or UNSTORABLE.search(tag):
+        raise InputError(f"A tag is text of 1 to {limits.MAX_TAG_LENGTH} characters.")
+    return tag
+
+
+def add_tag(library: Library, connection: sa.Connection, chosen: Clause, tag: str) -> None:
+    """`chosen` picks rows of `episodes`. In order, so that two writers cannot deadlock."""
+    rows = sa.select(episodes.c.number, sa.literal(check_tag(tag))).where(chosen).order_by("number")
+    insert = library.database.insert(tags).from_select(["episode", "tag"], rows)
+    connection.execute(insert.on_conflict_do_nothing())
+
+
+def tag_episodes(library: Library, ids: Collection[str], tag: str) -> None:
+    ids = sorted(ids)
+    with library.database.write() as connection:
+        for at in range(0, len(ids), _IDS_AT_ONCE):
+            add_tag(library, connection, episodes.c.id.in_(ids[at : at + _IDS_AT_ONCE]), tag)
