@@ -14,7 +14,6 @@ from rollreel.app.inputs import PAGE_PARAMETERS, SELECTION_PARAMETERS, TheLibrar
 from rollreel.library.episodes import check_query, find_all, find_page, get_episode, get_trace
 from rollreel.library.export import as_csv_text, as_json_text
 from rollreel.library.library import Library
-from rollreel.library.moments import find_moments
 from rollreel.library.query import Query
 from rollreel.library.records import EpisodeRecord
 from rollreel.library.totals import count_outcomes, list_value_names
@@ -29,8 +28,6 @@ class EpisodePage:
     total: int
     counts: Counts
     next: str | None
-    steps: dict[str, int]
-    """By episode, the step that a search on a signal or a note found."""
 
 
 @dataclass(frozen=True)
@@ -49,8 +46,7 @@ class EpisodeTrace:
 def list_episodes(library: TheLibrary, query: TheQuery) -> EpisodePage:
     """A page of a selection, with the counts of all of it."""
     counts, page = count_outcomes(library, query), find_page(library, query)
-    steps = find_moments(library, query, [each.id for each in page.episodes])
-    return EpisodePage(page.episodes, counts.total, counts, page.next, steps)
+    return EpisodePage(page.episodes, counts.total, counts, page.next)
 
 
 @router.get(
