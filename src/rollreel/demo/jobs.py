@@ -19,14 +19,23 @@ _LANDER = JobSpec(
     run="lander-wind",
     env_args={"enable_wind": True},
     policy="rollreel.demo.policies:land",
-    seeds="0-31",
+    seeds="0-11",
 )
+# A dozen filmed at once fill the gallery. The rest are simulated first, and some of them filmed.
+_LANDERS = [
+    _LANDER,
+    _LANDER.model_copy(update={"seeds": "12-119", "film": "success=4,failure=8"}),
+    _LANDER.model_copy(
+        update={"run": "lander-noisy", "seeds": "0-119", "film": "failure=4", "action_noise": 0.3}
+    ),
+]
 _CARTPOLE = JobSpec(
     env="CartPole-v1",
     run="cartpole-cem",
     checkpoints="cartpole",
     load="rollreel.demo.policies:load_cartpole",
-    seeds="0-7",
+    seeds="0-39",
+    film="success=2,failure=3",
 )
 
 
@@ -38,22 +47,26 @@ def run_demo(library: Library, say: Callable[[str], None]) -> None:
 
     def queue(spec: JobSpec) -> Job:
         site = Site(sys.executable, str(folder))
-        return queue_job(library, spec, site, key=f"demo/{spec.run}")
+        return queue_job(library, spec, site, key=f"demo/{spec.run}/{spec.seeds}")
 
-    jobs = [queue(_LANDER)] if importlib.util.find_spec("Box2D") else []
-    if not jobs:
+    landers = _LANDERS if importlib.util.find_spec("Box2D") else []
+    if not landers:
         say("With the box2d extra installed, the demo also lands on the moon.")
+    for spec in landers[:1]:
+        queue(spec)
     _train(folder / "cartpole")
-    for job in [*jobs, queue(_CARTPOLE)]:
+    # One at a time, as a process that changes jobs starts afresh.
+    for spec in [*landers[:1], _CARTPOLE, *reversed(landers[1:])]:
+        job = queue(spec)
         while not (job := get_job(library, job.id)).finished_at:
-            time.sleep(0.5)
+            time.sleep(0.2)
         if job.error:
             say(f"The demo's run {job.run} failed: {job.error}")
     say("The demo is complete.")
 
 
 def _train(folder: Path) -> None:
-    for generation, (steps, weights) in enumerate(train_cartpole(generations=6)):
+    for generation, (steps, weights) in enumerate(train_cartpole(generations=5)):
         path = folder / f"cem_{steps}_steps.json"
-        if generation in (0, 2, 4, 5) and not path.exists():
+        if generation != 1 and not path.exists():
             path.write_text(json.dumps(weights.tolist()))
