@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 
 from rollreel.app import formats
-from rollreel.app.gallery.state import Parameter, State
+from rollreel.app.gallery.state import FILMED_FIRST, Parameter, State
 from rollreel.episodes.conditions import Condition
 from rollreel.library.query import FACETS
 from rollreel.library.selection import FIELDS, UNSORTED, parse_extreme
 
 LABELS = {facet: facet.capitalize() for facet in FACETS} | {"env": "Environment"}
 SORTS = {
+    FILMED_FIRST: "Filmed first",
     "-date": "Newest",
     "date": "Oldest",
     "-return": "Highest return",

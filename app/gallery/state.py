@@ -14,13 +14,15 @@ from rollreel.library.library import Library
 from rollreel.library.query import Query
 
 LAYOUTS = ("cards", "table")
+# Most episodes of a training run have no video, and the first page should not be all of those.
+FILMED_FIRST = "-filmed_date"
 _OWN = ("layout", "live", "page", "cursor")
 Parameter = tuple[str, str]
 
 
 @dataclass(frozen=True)
 class State:
-    query: Query = dataclasses.field(default_factory=Query)
+    query: Query = dataclasses.field(default_factory=lambda: Query(sort=FILMED_FIRST))
     layout: str = "cards"
     live: bool = False
     page: int = 1
@@ -36,13 +38,15 @@ class State:
             raise InputError(f"There is no layout {layout[:60]!r}. {suggest(layout, LAYOUTS)}")
         if not re.fullmatch("[1-9][0-9]{0,7}", page):
             raise InputError(f"The page must be a whole number from 1; got {page[:60]!r}.")
-        query = Query.parse(each for each in parameters if each[0] not in _OWN)
+        selection = [each for each in parameters if each[0] not in _OWN]
+        query = Query.parse([("sort", FILMED_FIRST), *selection])
         cursors = tuple(value for name, value in parameters if name == "cursor")
         return cls(query, layout, own.get("live") == "1", int(page), cursors[: limits.MAX_FILTERS])
 
     def parameters(self) -> list[Parameter]:
         return [
-            *self.query.parameters(),
+            *(each for each in self.query.parameters() if each[0] != "sort"),
+            *([("sort", self.query.sort)] if self.query.sort != FILMED_FIRST else []),
             *([("layout", self.layout)] if self.layout != "cards" else []),
             *([("live", "1")] if self.live else []),
             *([("page", str(self.page))] if self.page > 1 else []),

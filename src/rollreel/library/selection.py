@@ -83,6 +83,7 @@ FIELDS = {
     "seed": Field(episodes.c.seed_order, _seed, ordered=True),
     "date": Field(episodes.c.created_at, _moment, ordered=True),
     "created_at": Field(episodes.c.created_at, _moment, ordered=True),
+    "filmed_date": Field(episodes.c.filmed_date, _moment, ordered=True),
     "run": Field(RUN_NAME),
     "env": Field(episodes.c.env),
     "outcome": Field(episodes.c.outcome, _one_of(RESULTS)),

@@ -124,6 +124,12 @@ episodes = sa.Table(
     sa.Column("video_state", sa.Text, nullable=False),
     sa.Column("video_cause", sa.Text),
     sa.Column("views", Json, nullable=False),
+    # Episodes without a sort value come last, so this puts those that have a video first.
+    sa.Column(
+        "filmed_date",
+        Moment,
+        sa.Computed("CASE WHEN video_state = 'ready' THEN created_at END", persisted=True),
+    ),
     sa.Column("starred", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("reviewed_by", sa.Text),
     # Every change of the outcome, the oldest first; `outcome` and `reason` are the latest's.
