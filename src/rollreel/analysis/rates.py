@@ -1,6 +1,7 @@
 """Success rates and spreads."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 _Z = 1.959963984540054  # the normal distribution's 97.5th percentile
@@ -41,3 +42,26 @@ class Spread:
 
     mean: float
     std: float
+    count: int
+
+    @property
+    def sample_std(self) -> float:
+        return self.std * math.sqrt(self.count / (self.count - 1))
+
+
+def pool_counts(parts: Sequence[Counts]) -> Counts:
+    return Counts(
+        sum(part.success for part in parts),
+        sum(part.failure for part in parts),
+        sum(part.unknown for part in parts),
+    )
+
+
+def pool_spreads(spreads: Sequence[Spread | None]) -> Spread | None:
+    """The spread of all the values behind several spreads."""
+    if not (parts := [part for part in spreads if part]):
+        return None
+    count = sum(part.count for part in parts)
+    mean = sum(part.mean * part.count for part in parts) / count
+    squares = sum((part.std**2 + (part.mean - mean) ** 2) * part.count for part in parts)
+    return Spread(mean, math.sqrt(squares / count), count)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from rollreel import __version__
-from rollreel.cli import demo, doctor, episodes, jobs, record, render, serve, sync
+from rollreel.cli import demo, diff, doctor, episodes, jobs, record, render, serve, sync
 from rollreel.cli.output import say
 from rollreel.errors import RollreelError
 
@@ -24,6 +24,7 @@ for command in (
     serve.worker,
     episodes.episodes,
     render.render,
+    diff.diff,
     sync.sync,
     doctor.doctor,
 ):

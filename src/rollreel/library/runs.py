@@ -71,12 +71,39 @@ def list_runs(library: Library) -> list[RunSummary]:
     return sorted(summaries, key=lambda run: run.updated_at, reverse=True)
 
 
-def check_runs_exist(library: Library, names: Iterable[str]) -> None:
+def list_run_names(library: Library) -> dict[str, str]:
+    """Each run's name by its id, the newest run first."""
+    newest = sa.select(runs.c.id, runs.c.name).order_by(runs.c.created_at.desc(), runs.c.name)
     with library.database.read() as connection:
-        known = set(connection.scalars(sa.select(runs.c.name)))
+        return {row.id: row.name for row in connection.execute(newest)}
+
+
+def get_run_name(library: Library, run_id: str) -> str:
+    if name := list_run_names(library).get(run_id):
+        return name
+    raise NotFoundError(f"There is no run with the id {run_id[:60]!r}.")
+
+
+def get_run_id(library: Library, name: str) -> str:
+    ids = {name: id for id, name in list_run_names(library).items()}
+    if name not in ids:
+        raise NotFoundError(f"There is no run {name[:60]!r}. {suggest(name, ids)}")
+    return ids[name]
+
+
+def find_previous_run(library: Library, name: str, envs: list[str]) -> str | None:
+    """The run that was started last before this one, among those in its environments."""
+    started = sa.select(runs.c.created_at).where(runs.c.name == name).correlate(None)
+    is_alike = sa.exists().where(episodes.c.run_id == runs.c.id, episodes.c.env.in_(envs))
+    earlier = sa.select(runs.c.name).where(runs.c.created_at < started.scalar_subquery(), is_alike)
+    with library.database.read() as connection:
+        found: str | None = connection.scalar(earlier.order_by(runs.c.created_at.desc()).limit(1))
+    return found
+
+
+def check_runs_exist(library: Library, names: Iterable[str]) -> None:
     for name in names:
-        if name not in known:
-            raise NotFoundError(f"There is no run {name[:60]!r}. {suggest(name, known)}")
+        get_run_id(library, name)
 
 
 def ensure_runs(

@@ -1,0 +1,62 @@
+"""`rollreel diff`."""
+
+from typing import TYPE_CHECKING, Annotated
+from urllib.parse import urlencode
+
+from typer import Argument, Exit, Option
+
+from rollreel.cli.output import number, say, show
+
+if TYPE_CHECKING:
+    from rollreel.library.pairs import Pair
+    from rollreel.library.sides import Side
+
+_LISTED_SEEDS = 200
+_SIDE = "RUN[@CHECKPOINT]"
+
+
+def diff(
+    before: Annotated[str, Argument(metavar=_SIDE, help="The baseline.")],
+    after: Annotated[str, Argument(metavar=_SIDE, help="What to compare with it.")],
+    fail_on_regression: Annotated[
+        bool, Option("--fail-on-regression", help="Exit with 3 on a significant loss (p < 0.05).")
+    ] = False,
+) -> None:
+    """List the seeds that broke and were fixed, and test whether that is chance."""
+    from rollreel.library.address import address_of
+    from rollreel.library.diffs import diff_sides
+    from rollreel.library.library import Library
+
+    with Library.existing() as library:
+        found = diff_sides(library, before, after)
+        address = address_of(library)
+    show(f"Before: {_describe(found.a)}")
+    show(f"After:  {_describe(found.b)}")
+    if found.pairs:
+        worse, better = ("broke", "fixed") if found.by_outcome else ("lost return", "gained return")
+        show(f"Pairs:  {len(found.pairs):,}")
+        show(_list(worse, found.worse))
+        show(_list(better, found.better))
+    for note in found.notes:
+        show(note)
+    show(f"{found.headline}: {found.evidence}")
+    say(f"Watch them at {address}/diff?{urlencode({'a': found.a.name, 'b': found.b.name})}", "dim")
+    if fail_on_regression and found.is_regression:
+        raise Exit(3)
+
+
+def _describe(side: "Side") -> str:
+    counts, returns = side.score.counts, side.score.returns
+    facts = [
+        counts.decided and f"{counts.success:,} of {counts.decided:,} succeeded",
+        counts.unknown and f"{counts.unknown:,} unknown",
+        returns and f"mean return {number(returns.mean)}",
+    ]
+    return f"{side.name} ({', '.join(fact for fact in facts if isinstance(fact, str))})"
+
+
+def _list(change: str, pairs: "list[Pair]") -> str:
+    seeds = ", ".join(pair.seed for pair in pairs[:_LISTED_SEEDS])
+    if (more := len(pairs) - _LISTED_SEEDS) > 0:
+        seeds += f" and {more:,} more"
+    return f"{len(pairs):,} {change}" + (seeds and f": {seeds}")

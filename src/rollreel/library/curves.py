@@ -1,0 +1,150 @@
+"""How runs did over their course, in a bounded number of points."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import count
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from rollreel.episodes.conditions import Condition
+from rollreel.episodes.episode import Result
+from rollreel.library.library import Library
+from rollreel.library.query import Query
+from rollreel.library.scores import Score, read_score, score_columns
+from rollreel.library.selection import Selection
+from rollreel.library.tables import episodes
+
+MAX_POINTS = 60
+MAX_REASONS = 6
+_LEAST_EPISODES_PER_BIN = 10
+
+
+@dataclass(frozen=True)
+class Axis:
+    by: Literal["checkpoint", "episode"]
+    width: int
+    """How many checkpoints or episodes one point spans."""
+
+
+@dataclass(frozen=True)
+class Point:
+    first: int
+    last: int
+    score: Score
+    query: Query
+    """Exactly this point's episodes."""
+
+
+@dataclass(frozen=True)
+class Ending:
+    """An outcome with one reason, or with all of its rarer ones."""
+
+    outcome: Result
+    reason: str | None
+    rarer_than: tuple[str | None, ...] | None
+    counts: list[int]
+    """One for each point."""
+
+    def narrow(self, query: Query) -> Query:
+        query = query.narrowed("outcome", self.outcome)
+        if self.rarer_than is None:
+            return query.narrowed("reason", self.reason)
+        others = (Condition("reason", "!=", reason) for reason in self.rarer_than)
+        return query.replace(where=(*query.where, *others))
+
+
+def choose_axis(library: Library, queries: list[Query]) -> Axis:
+    """One axis for all: checkpoints if each has some, else episodes in the order played."""
+    column = episodes.c.checkpoint
+    extent = sa.select(
+        sa.func.count(column.distinct()), sa.func.min(column), sa.func.max(column), sa.func.count()
+    )
+    with library.database.read() as connection:
+        rows = [
+            connection.execute(extent.where(Selection(connection, query).clause)).one()
+            for query in queries
+        ]
+    distinct, least, greatest, totals = zip(*([r for r in rows if r[3]] or rows), strict=True)
+    if not all(distinct):
+        return Axis("episode", max(_round_width(max(totals)), _LEAST_EPISODES_PER_BIN))
+    is_few = max(distinct) <= MAX_POINTS
+    return Axis("checkpoint", 1 if is_few else _round_width(max(greatest) - min(least) + 1))
+
+
+def trace_curve(library: Library, query: Query, axis: Axis) -> list[Point]:
+    when = episodes.c.created_at
+    with library.database.read() as connection:
+        binned, place = _binned(connection, query, axis)
+        ends = sa.func.min(place), sa.func.max(place), sa.func.min(when), sa.func.max(when)
+        rows = connection.execute(binned.add_columns(*ends, *score_columns()))
+        return [
+            Point(first, last, read_score(None, values), _within(query, axis, first, last, t0, t1))
+            for _, first, last, t0, t1, *values in rows
+        ]
+
+
+def count_endings(library: Library, query: Query, axis: Axis) -> list[Ending]:
+    """The commonest reasons at each point of `trace_curve`, successes first."""
+    outcome, reason = episodes.c.outcome, episodes.c.reason
+    with library.database.read() as connection:
+        kinds = sa.select(outcome, reason).where(Selection(connection, query).clause)
+        kinds = kinds.group_by(outcome, reason).order_by(sa.func.count().desc(), outcome, reason)
+        common = connection.execute(kinds.limit(MAX_REASONS)).all()
+        ranks = [((outcome == o) & (reason == r), rank) for rank, (o, r) in enumerate(common)]
+        if not ranks:
+            return []
+        rank = sa.case(*ranks, else_=MAX_REASONS).label("kind")
+        binned = _binned(connection, query, axis)[0].add_columns(outcome, rank, sa.func.count())
+        rows = connection.execute(binned.group_by(outcome, sa.text("kind"))).all()
+    bins = list(dict.fromkeys(row[0] for row in rows))
+    sizes = {(at, result, kind): size for at, result, kind, size in rows}
+    endings = []
+    for result, kind in sorted({key[1:] for key in sizes}, key=_successes_first):
+        counts = [sizes.get((at, result, kind), 0) for at in bins]
+        if kind < MAX_REASONS:
+            endings.append(Ending(result, common[kind].reason, None, counts))
+        else:
+            named = tuple(each.reason for each in common if each.outcome == result)
+            endings.append(Ending(result, None, named, counts))
+    return endings
+
+
+def _successes_first(kind: tuple[str, int]) -> tuple[bool, tuple[str, int]]:
+    return kind[0] != "success", kind
+
+
+def _binned(
+    connection: sa.Connection, query: Query, axis: Axis
+) -> tuple[sa.Select[Any], sa.ColumnElement[int]]:
+    """A select that is grouped by bin, and an episode's place on the axis."""
+    clause = Selection(connection, query).clause
+    place: sa.ColumnElement[int] = episodes.c.checkpoint
+    if axis.by == "checkpoint":
+        select = sa.select((place // axis.width).label("bin")).where(clause, place.is_not(None))
+    else:
+        # Episodes of one instant share a rank and so a bin, which a range of times can then name.
+        rank = sa.func.rank(type_=sa.BigInteger).over(order_by=episodes.c.created_at)
+        ranked = sa.select(episodes.c.number, rank.label("place")).where(clause).subquery()
+        place = ranked.c.place
+        source = episodes.join(ranked, ranked.c.number == episodes.c.number)
+        select = sa.select(((place - 1) // axis.width).label("bin")).select_from(source)
+    return select.group_by(sa.text("bin")).order_by(sa.text("bin")), place
+
+
+def _within(
+    query: Query, axis: Axis, first: int, last: int, earliest: datetime, latest: datetime
+) -> Query:
+    if axis.by == "episode":
+        field, low, high = "date", earliest.isoformat(), latest.isoformat()
+    elif first == last:
+        return query.narrowed("checkpoint", first)
+    else:
+        field, low, high = "checkpoint", str(first), str(last)
+    bounds = Condition(field, ">=", low), Condition(field, "<=", high)
+    return query.replace(where=(*query.where, *bounds))
+
+
+def _round_width(span: int) -> int:
+    widths: Any = (unit * 10**power for power in count() for unit in (1, 2, 5))
+    return int(next(width for width in widths if width * (MAX_POINTS - 1) >= span))

@@ -1,0 +1,77 @@
+"""A run's outcomes by seed and checkpoint, a page of seeds at a time."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from rollreel.analysis.rates import Counts
+from rollreel.library.library import Library
+from rollreel.library.query import Query
+from rollreel.library.scores import Score, list_evaluations, score_selection
+from rollreel.library.selection import Selection
+from rollreel.library.tables import episodes
+from rollreel.library.totals import COUNTS, IS_USUAL_RETURN
+
+MAX_ROWS = 20
+SEEDS_PER_PAGE = 120
+
+
+@dataclass(frozen=True)
+class Cell:
+    episode: str
+    """The id of one of its episodes."""
+    counts: Counts
+    mean_return: float | None
+
+
+@dataclass(frozen=True)
+class Row:
+    score: Score
+    cells: dict[str, Cell]
+    """By seed."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    seeds: list[str]
+    rows: list[Row]
+    page: int
+    seed_count: int
+    has_earlier_rows: bool
+
+    @property
+    def offset(self) -> int:
+        return (self.page - 1) * SEEDS_PER_PAGE
+
+
+def build_grid(library: Library, query: Query, page: int = 1) -> Grid | None:
+    """A row for each evaluated checkpoint, or else one for the whole run. None without seeds."""
+    evaluations = list_evaluations(library, query, MAX_ROWS + 1)
+    scores = evaluations[-MAX_ROWS:] or [score_selection(library, query)]
+    if evaluations:
+        query = query.replace(checkpoint=tuple(str(score.checkpoint) for score in scores))
+    order, seed = episodes.c.seed_order, episodes.c.seed
+    with library.database.read() as connection:
+        clause = Selection(connection, query).clause & order.is_not(None)
+        total = connection.scalar(sa.select(sa.func.count(order.distinct())).where(clause))
+        if not total:
+            return None
+        page = min(page, (total - 1) // SEEDS_PER_PAGE + 1)
+        every = sa.select(order, seed).where(clause).distinct().order_by(order)
+        shown = connection.execute(
+            every.limit(SEEDS_PER_PAGE).offset((page - 1) * SEEDS_PER_PAGE)
+        ).all()
+        clause &= order.between(shown[0].seed_order, shown[-1].seed_order)
+        rows = [Row(score, _cells(connection, clause, score.checkpoint)) for score in scores]
+    return Grid([each.seed for each in shown], rows, page, total, len(evaluations) > MAX_ROWS)
+
+
+def _cells(
+    connection: sa.Connection, clause: sa.ColumnElement[bool], checkpoint: int | None
+) -> dict[str, Cell]:
+    if checkpoint is not None:
+        clause &= episodes.c.checkpoint == checkpoint
+    mean = sa.func.avg(episodes.c["return"]).filter(IS_USUAL_RETURN)
+    cells = sa.select(episodes.c.seed, sa.func.min(episodes.c.id), mean, *COUNTS).where(clause)
+    rows = connection.execute(cells.group_by(episodes.c.seed))
+    return {seed: Cell(id, Counts(*counts), mean) for seed, id, mean, *counts in rows}
