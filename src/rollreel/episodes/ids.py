@@ -1,17 +1,17 @@
 """Ids: twelve characters that cannot be guessed and are safe in paths and URLs."""
 
-import base64
 import hashlib
 import json
 import os
 import re
 
 ID_PATTERN = re.compile(r"[a-z2-7]{12}")
+_LETTER_OF_BYTE = b"abcdefghijklmnopqrstuvwxyz234567" * 8
 
 
 def new_id() -> str:
     # The system's entropy, so that no generator of the user's is touched.
-    return _spell(os.urandom(8))
+    return _spell(os.urandom(12))
 
 
 def derive_id(*parts: object) -> str:
@@ -20,4 +20,4 @@ def derive_id(*parts: object) -> str:
 
 
 def _spell(entropy: bytes) -> str:
-    return base64.b32encode(entropy[:8])[:12].decode().lower()
+    return entropy[:12].translate(_LETTER_OF_BYTE).decode()

@@ -14,7 +14,7 @@ from rollreel.library.ingest import store_spool
 from rollreel.library.library import Library
 from rollreel.settings import Settings
 
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.25
 _LINGER_SECONDS = 2
 
 

@@ -3,7 +3,7 @@
 import copy
 from array import array
 from collections.abc import Mapping
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class Column:
 
     def append(self, value: Any) -> None:
         if type(value) is self._scalar_type:  # discrete actions, the commonest case
-            self._bytes.extend(cast(bytes, value))
+            self._bytes.extend(value)  # type: ignore[arg-type]
         elif self._items is not None:
             self._items.append(_snapshot(value))
         elif not self._append_number(from_tensor(value)):
