@@ -22,6 +22,13 @@ SORTS = {
     "seed": "Seed",
 }
 SIGNS = {"<": "<", "<=": "≤", "=": "=", "!=": "≠", ">=": "≥", ">": ">"}
+FLAG_CHOICES = {
+    "starred": ("Star", "Starred", "Not starred"),
+    "reviewed": ("Review", "Reviewed", "Not reviewed"),
+    "corrected": ("Correction", "Corrected", "Not corrected"),
+    "unresolved": ("Open notes", "Has open notes", "No open notes"),
+}
+MARK_FIELDS = (*FLAG_CHOICES, "note")
 _FORM_FIELDS = ("field", "op", "value")
 
 
@@ -84,8 +91,12 @@ def sort_label(sort: str) -> str:
 
 
 def _fits_its_input(condition: Condition) -> bool:
-    """A date picker would silently drop a value that has a time of day."""
-    return condition.field != "date" or len(condition.value or "") == len("2026-12-25")
+    """An input would silently drop what it cannot show, as a date picker does a time of day."""
+    if condition.field in FLAG_CHOICES:
+        return condition.value in ("true", "false")
+    if not condition.value:
+        return False
+    return condition.field != "date" or len(condition.value) == len("2026-12-25")
 
 
 def _less(state: State, facet: str, value: str) -> State:

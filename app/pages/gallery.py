@@ -18,6 +18,7 @@ from rollreel.library import totals
 from rollreel.library.episodes import get_episodes
 from rollreel.library.job_reports import explain_replay_waits
 from rollreel.library.query import FACETS, GROUPS
+from rollreel.library.saved_views import list_views
 
 router = APIRouter()
 
@@ -68,9 +69,17 @@ def pictures(
 def menu(request: Request, library: TheLibrary, name: str) -> Response:
     """Counting every facet for each page would be slow on a large library."""
     state = State.parse(request.query_params.multi_items())
+    if name == "views":
+        return render(request, "gallery/views.html", state=state, views=list_views(library))
     if name in ("more", "sort"):
-        names = totals.list_value_names(library, state.query)
-        return render(request, f"gallery/{name}.html", state=state, filters=filters, names=names)
+        return render(
+            request,
+            f"gallery/{name}.html",
+            state=state,
+            filters=filters,
+            names=totals.list_value_names(library, state.query),
+            signals=totals.list_signal_names(library, state.query),
+        )
     if name not in FACETS:
         raise NotFoundError("There is no such menu.")
     rest = state.select(**{name: ()})

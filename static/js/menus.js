@@ -14,7 +14,7 @@ export function installMenus() {
   addEventListener("pagehide", () => closeAllBut(null));
 }
 
-async function fill(menu) {
+export async function fill(menu) {
   if (!menu.dataset.menu) return;
   const popup = menu.querySelector(".popup");
   popup.replaceChildren();
@@ -31,6 +31,7 @@ function search(box) {
 }
 
 function closeAllBut(element) {
+  if (element?.closest("dialog")) return; // the menu that asked is still in use
   for (const menu of document.querySelectorAll(".menu[open]")) {
     if (!menu.contains(element)) menu.open = false;
   }

@@ -4,15 +4,15 @@ import { load, loadPage } from "./server.js";
 
 const POLL_MS = 2000;
 const IN_USE = `
-  #results :is(.card, tbody tr, .pager):hover, #results :focus-visible, .menu[open],
-  #histogram[data-dragging]`;
+  #results :is(.tickable, tbody tr, .pager):hover, #results :focus-visible, .menu[open],
+  #histogram[data-dragging], .ticker :checked`;
 
 const results = () => document.getElementById("results");
 
 export function installNews() {
   const button = document.getElementById("news");
   button.addEventListener("click", async () => {
-    await refresh(() => true);
+    await refresh();
     button.hidden = true;
     scrollTo(0, 0);
   });
@@ -39,12 +39,14 @@ function mayRefresh() {
   return live !== undefined && scrollY === 0 && !document.querySelector(IN_USE);
 }
 
-async function refresh(isStillWanted) {
+// The document gets a "results" event once they are replaced.
+export async function refresh(isStillWanted = () => true) {
   const page = await loadPage(results().dataset.page);
   if (!isStillWanted()) return;
   const fresh = page.getElementById("results");
   keepPictures(results(), fresh);
   results().replaceWith(fresh);
+  document.dispatchEvent(new Event("results"));
 }
 
 // Pictures that are already drawn move over, so that nothing flickers.

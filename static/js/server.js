@@ -6,14 +6,20 @@ export async function load(address, options = {}) {
   });
   if (response.ok) return response;
   const problem = await response.json().catch(() => ({}));
-  throw new Error(problem.detail ?? `The server answered with status ${response.status}.`);
+  const message = problem.detail ?? `The server answered with status ${response.status}.`;
+  throw Object.assign(new Error(message), { status: response.status });
 }
 
 export async function loadPage(address) {
   return new DOMParser().parseFromString(await (await load(address)).text(), "text/html");
 }
 
-export async function post(address, fields = {}) {
+export async function send(method, address, fields) {
   const headers = { "Content-Type": "application/json" };
-  return (await load(address, { method: "POST", headers, body: JSON.stringify(fields) })).json();
+  const response = await load(address, { method, headers, body: JSON.stringify(fields) });
+  return response.status === 204 ? null : response.json();
+}
+
+export function post(address, fields = {}) {
+  return send("POST", address, fields);
 }

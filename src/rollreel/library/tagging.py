@@ -4,21 +4,16 @@ from collections.abc import Collection
 
 import sqlalchemy as sa
 
-from rollreel import limits
-from rollreel.episodes.values import UNSTORABLE
-from rollreel.errors import InputError
 from rollreel.library.library import Library
 from rollreel.library.selection import Clause
 from rollreel.library.tables import episodes, tags
+from rollreel.library.texts import check_line
 
 _IDS_AT_ONCE = 5000
 
 
 def check_tag(tag: str) -> str:
-    tag = " ".join(tag.split())
-    if not 0 < len(tag) <= limits.MAX_TAG_LENGTH or UNSTORABLE.search(tag):
-        raise InputError(f"A tag is text of 1 to {limits.MAX_TAG_LENGTH} characters.")
-    return tag
+    return check_line("A tag", tag)
 
 
 def add_tag(library: Library, connection: sa.Connection, chosen: Clause, tag: str) -> None:

@@ -13,7 +13,7 @@ from rollreel.episodes.episode import RESULTS
 from rollreel.library.library import Library
 from rollreel.library.query import Query
 from rollreel.library.selection import FIELDS, Selection
-from rollreel.library.tables import episodes, runs, tags, value_names
+from rollreel.library.tables import episodes, runs, signal_names, tags, value_names
 
 COUNTS = [sa.func.count().filter(episodes.c.outcome == result) for result in RESULTS]
 # Returns beyond this would overflow the arithmetic of bins and means.
@@ -100,7 +100,16 @@ def list_mixed_fields(library: Library, query: Query) -> set[str]:
 
 def list_value_names(library: Library, query: Query) -> list[str]:
     """The metrics and parameters of the selection's runs."""
-    names = sa.select(value_names.c.name).distinct().order_by(value_names.c.name)
+    return _list_names(library, query, value_names)
+
+
+def list_signal_names(library: Library, query: Query) -> list[str]:
+    """The scalar signals of the selection's runs."""
+    return _list_names(library, query, signal_names)
+
+
+def _list_names(library: Library, query: Query, table: sa.Table) -> list[str]:
+    names = sa.select(table.c.name).distinct().order_by(table.c.name)
     if query.run:
         names = names.join(runs).where(runs.c.name.in_(query.run))
     with library.database.read() as connection:

@@ -1,0 +1,134 @@
+"""Notes on an episode, on one of its steps, or on a range of them."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from rollreel import limits
+from rollreel.episodes.ids import ID_PATTERN, new_id
+from rollreel.errors import InputError, NotFoundError
+from rollreel.library.conflicts import ConflictError
+from rollreel.library.episodes import get_episode
+from rollreel.library.library import Library
+from rollreel.library.tables import episodes, notes
+from rollreel.library.texts import check_text
+
+_ROWS = sa.select(
+    episodes.c.id.label("episode"),
+    *(column for column in notes.c if column.name not in ("episode", "folded")),
+).select_from(notes.join(episodes))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Note:
+    """Both steps are null for a note on the whole episode, and equal for one on a step."""
+
+    id: str
+    episode: str
+    first_step: int | None
+    last_step: int | None
+    text: str
+    author: str
+    version: int
+    created_at: datetime
+    edited_by: str | None
+    edited_at: datetime | None
+    resolved_by: str | None
+
+
+def list_notes(library: Library, episode_id: str) -> list[Note]:
+    """In the order of their steps."""
+    own = _ROWS.where(episodes.c.id == get_episode(library, episode_id).id)
+    order = notes.c.first_step.nulls_first(), notes.c.created_at, notes.c.id
+    with library.database.read() as connection:
+        return [Note(**row._mapping) for row in connection.execute(own.order_by(*order))]
+
+
+def get_note(library: Library, note_id: str) -> Note:
+    with library.database.read() as connection:
+        return _note(connection, _ROWS, note_id)
+
+
+def add_note(
+    library: Library,
+    episode_id: str,
+    text: str,
+    author: str,
+    first_step: int | None = None,
+    last_step: int | None = None,
+) -> Note:
+    episode, note_id = get_episode(library, episode_id), new_id()
+    last_step = first_step if last_step is None else last_step
+    _check_steps(first_step, last_step, episode.length)
+    insert = sa.insert(notes).values(
+        id=note_id,
+        episode=sa.select(episodes.c.number).where(episodes.c.id == episode.id).scalar_subquery(),
+        first_step=first_step,
+        last_step=last_step,
+        author=author,
+        version=1,
+        created_at=datetime.now(UTC),
+        **_text_columns(text),
+    )
+    with library.database.write() as connection:
+        connection.execute(insert)
+        return _note(connection, _ROWS, note_id)
+
+
+def edit_note(library: Library, note_id: str, text: str, version: int, author: str) -> Note:
+    """`version` is the one that the author read. If there is a later one, nothing changes."""
+    edit = _text_columns(text) | {"edited_by": author, "edited_at": datetime.now(UTC)}
+    with library.database.write() as connection:
+        _check_version(_locked(connection, note_id), version)
+        return _update(connection, note_id, version=version + 1, **edit)
+
+
+def resolve_note(library: Library, note_id: str, resolved: bool, author: str) -> Note:
+    with library.database.write() as connection:
+        resolver = _locked(connection, note_id).resolved_by or author
+        return _update(connection, note_id, resolved_by=resolver if resolved else None)
+
+
+def delete_note(library: Library, note_id: str, version: int) -> None:
+    with library.database.write() as connection:
+        _check_version(_locked(connection, note_id), version)
+        connection.execute(sa.delete(notes).where(notes.c.id == note_id))
+
+
+def _text_columns(text: str) -> dict[str, Any]:
+    text = check_text("A note", text, limits.MAX_NOTE_LENGTH)
+    return {"text": text, "folded": text.casefold()}
+
+
+def _check_steps(first: int | None, last: int | None, length: int | None) -> None:
+    if last is None:
+        return
+    end = limits.MAX_STEPS if length is None else length
+    if first is None or not 0 <= first <= last <= end:
+        raise InputError(f"A note's steps go from a first to a last one, within 0 to {end:,}.")
+
+
+def _check_version(note: Note, version: int) -> None:
+    if note.version != version:
+        raise ConflictError(
+            f"{note.edited_by or note.author} changed this note in the meantime. "
+            "Read the new text, then try again."
+        )
+
+
+def _locked(connection: sa.Connection, note_id: str) -> Note:
+    return _note(connection, _ROWS.with_for_update(of=notes), note_id)
+
+
+def _update(connection: sa.Connection, note_id: str, **values: object) -> Note:
+    connection.execute(sa.update(notes).where(notes.c.id == note_id).values(**values))
+    return _note(connection, _ROWS, note_id)
+
+
+def _note(connection: sa.Connection, rows: sa.Select[Any], note_id: str) -> Note:
+    has_id = notes.c.id == note_id if ID_PATTERN.fullmatch(note_id) else sa.false()
+    if (row := connection.execute(rows.where(has_id)).first()) is None:
+        raise NotFoundError(f"There is no note {note_id[:60]!r}. It may have been deleted.")
+    return Note(**row._mapping)

@@ -1,0 +1,48 @@
+"""Addresses of the gallery, saved under a name for the whole team."""
+
+import dataclasses
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+from rollreel.episodes.ids import ID_PATTERN, new_id
+from rollreel.errors import NotFoundError
+from rollreel.library.conflicts import ConflictError
+from rollreel.library.library import Library
+from rollreel.library.tables import saved_views
+from rollreel.library.texts import check_line
+
+
+@dataclass(frozen=True)
+class SavedView:
+    """`parameters` is the gallery's query string."""
+
+    id: str
+    name: str
+    parameters: str
+    author: str
+    created_at: datetime
+
+
+def list_views(library: Library) -> list[SavedView]:
+    with library.database.read() as connection:
+        views = [SavedView(**row._mapping) for row in connection.execute(sa.select(saved_views))]
+    return sorted(views, key=lambda view: view.name.casefold())
+
+
+def save_view(library: Library, name: str, parameters: str, author: str) -> SavedView:
+    name = check_line("A view's name", name)
+    view = SavedView(new_id(), name, parameters, author, datetime.now(UTC))
+    insert = library.database.insert(saved_views).values(dataclasses.asdict(view))
+    with library.database.write() as connection:
+        if not connection.scalar(insert.on_conflict_do_nothing().returning(saved_views.c.id)):
+            raise ConflictError(f"A view is named {name!r} already. Delete it or use another name.")
+    return view
+
+
+def delete_view(library: Library, view_id: str) -> None:
+    has_id = saved_views.c.id == view_id if ID_PATTERN.fullmatch(view_id) else sa.false()
+    with library.database.write() as connection:
+        if not connection.execute(sa.delete(saved_views).where(has_id)).rowcount:
+            raise NotFoundError(f"There is no view {view_id[:60]!r}. It may have been deleted.")
