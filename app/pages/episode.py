@@ -1,6 +1,5 @@
 """The player."""
 
-import dataclasses
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -8,21 +7,22 @@ import fastapi
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
+from rollreel.analysis.markers import find_markers
+from rollreel.app.footage import describe_footage, find_trace
 from rollreel.app.gallery.shelves import group_of, within_group
 from rollreel.app.gallery.state import read_state
 from rollreel.app.inputs import TheLibrary
 from rollreel.app.templating import render
+from rollreel.episodes.trace import Trace
 from rollreel.library.episodes import count_before, find_page, get_episode, is_selected
-from rollreel.library.job_reports import explain_wait
 from rollreel.library.library import Library
 from rollreel.library.moments import find_moments
+from rollreel.library.neighbours import has_success, same_seed_by_checkpoint
 from rollreel.library.query import Query
 from rollreel.library.records import EpisodeRecord
-from rollreel.library.replays import find_replay_job, get_recipe
 from rollreel.library.totals import count_outcomes
 
 router = APIRouter()
-TRACE_FPS = 30
 
 
 @dataclass(frozen=True)
@@ -53,36 +53,26 @@ def episode(
         step=find_moments(library, state.query, [id]).get(id) if step is None else step,
         state=state,
         place=_place(library, state.query, record),
-        **_footage(library, record),
+        checkpoints=same_seed_by_checkpoint(library, record),
+        has_success=record.outcome == "failure" and has_success(library, record),
+        **_footage(library, record, find_trace(library, record)),
     )
 
 
 @router.get("/e/{id}/footage")
 def footage(request: Request, library: TheLibrary, id: str) -> Response:
     """What a page polls while it has no video."""
-    context = _footage(library, get_episode(library, id))
+    record = get_episode(library, id)
+    # Until the video is there, the page takes only the notice.
+    context = _footage(library, record, find_trace(library, record) if record.views else None)
     return render(request, "episode/footage.html", step=None, **context)
 
 
-def _footage(library: Library, record: EpisodeRecord) -> dict[str, Any]:
-    state = record.video.state
-    replay = find_replay_job(library, record.id) if state == "rendering" else None
-    return {
-        "episode": record,
-        "view": _view(record),
-        "replay": replay,
-        "waiting_for": replay and explain_wait(library, replay),
-        "can_film": state in ("renderable", "failed") and bool(get_recipe(library, record.id)),
+def _footage(library: Library, record: EpisodeRecord, trace: Trace | None) -> dict[str, Any]:
+    return describe_footage(library, record) | {
+        "traced": [record.id] if trace else [],
+        "markers": find_markers(trace, record.metrics.get("first_success_step")) if trace else [],
     }
-
-
-def _view(record: EpisodeRecord) -> dict[str, Any] | None:
-    """What the clock runs through: the video's frames or, without one, the trace's steps."""
-    if record.video.state == "ready":
-        return dataclasses.asdict(record.video)
-    if not (last := record.length):
-        return None
-    return {"fps": TRACE_FPS, "frames": last + 1, "stride": 1, "first_step": 0, "last_step": last}
 
 
 def _place(library: Library, query: Query, record: EpisodeRecord) -> Place | None:

@@ -1,18 +1,24 @@
-// Stands in for the <video> of an episode that has none, so that a Clock can drive its trace.
+// Stands in for a <video>, so that a Clock can drive a trace alone, or videos that all follow it.
 
 export class Blank extends EventTarget {
   currentTime = 0;
   playbackRate = 1;
+  readyState = HTMLMediaElement.HAVE_ENOUGH_DATA;
   loop = false;
   paused = true;
-  seeking = false;
   #view;
+  #mustWait;
   #onFrame;
   #request;
 
-  constructor(view) {
+  constructor(view, mustWait = () => false) {
     super();
     this.#view = view;
+    this.#mustWait = mustWait;
+  }
+
+  get seeking() {
+    return this.#mustWait();
   }
 
   get ended() {
@@ -38,8 +44,10 @@ export class Blank extends EventTarget {
   }
 
   #advance(before) {
-    this.#request = requestAnimationFrame((now) => {
-      this.currentTime += (Math.max(now - before, 0) / 1000) * this.playbackRate;
+    this.#request = requestAnimationFrame(() => {
+      // The real time, as videos keep it; a frame's own lags when the page is busy.
+      const now = performance.now();
+      if (!this.seeking) this.currentTime += ((now - before) / 1000) * this.playbackRate;
       if (this.ended && this.loop) this.currentTime = 0;
       if (this.ended) return this.pause();
       const { fps } = this.#view;

@@ -1,5 +1,14 @@
 // The one owner of the video. Controls send it requests, and follow its "change" events.
 
+// The frame of this step or, where a stride skipped it, the last one before it.
+export function frameOf({ first_step: first, last_step: last, stride, frames }, step) {
+  return step >= last ? frames - 1 : Math.max(0, Math.floor((step - first) / stride));
+}
+
+export function stepOf({ first_step: first, last_step: last, stride }, frame) {
+  return Math.min(first + frame * stride, last);
+}
+
 export class Clock extends EventTarget {
   #video;
   #view;
@@ -24,8 +33,21 @@ export class Clock extends EventTarget {
   }
 
   get step() {
-    const { first_step: first, last_step: last, stride } = this.#view;
-    return Math.min(first + this.#frame * stride, last);
+    return stepOf(this.#view, this.#frame);
+  }
+
+  // The step with its fraction, for videos that follow.
+  get position() {
+    const { first_step: first, fps, stride } = this.#view;
+    return first + this.#video.currentTime * fps * stride;
+  }
+
+  get stepsPerSecond() {
+    return this.#view.fps * this.#view.stride * this.speed;
+  }
+
+  get stalled() {
+    return this.#video.seeking || this.#video.readyState < HTMLMediaElement.HAVE_FUTURE_DATA;
   }
 
   get playing() {
@@ -56,10 +78,8 @@ export class Clock extends EventTarget {
     this.#video.currentTime = (this.#frame + 0.5) / this.#view.fps;
   }
 
-  // The frame of this step or, where a stride skipped it, the last one before it.
   seekStep(step) {
-    const { first_step: first, last_step: last, stride } = this.#view;
-    this.seekFrame(step >= last ? this.lastFrame : Math.floor((step - first) / stride));
+    this.seekFrame(frameOf(this.#view, step));
   }
 
   setSpeed(speed) {

@@ -10,6 +10,7 @@ const SHORTCUTS = [
   ["farForward", ["Shift →"], "Ten frames forward"],
   ["start", ["Home"], "First step"],
   ["end", ["End"], "Last step"],
+  ["marker", ["m"], "Next marker"],
   ["slower", ["<"], "Slower"],
   ["faster", [">"], "Faster"],
   ["loop", ["l"], "Loop"],
@@ -44,7 +45,7 @@ export function installCommands(pageCommands) {
   });
   on("keydown", (event) => {
     const row = rows.find(([, keys]) => keys.includes(keyName(event)));
-    if (!row || sheet.open || isForTheBrowser(event)) return;
+    if (!row || document.querySelector("dialog[open]") || isForTheBrowser(event)) return;
     event.preventDefault();
     commands[row[0]](event);
   });
@@ -57,7 +58,7 @@ function keyName({ key, shiftKey }) {
 
 function isForTheBrowser({ target, key, ctrlKey, metaKey, altKey }) {
   const isTyping = target.matches("textarea, input:not([type=range], [type=checkbox])");
-  const isPressing = key === " " && target.matches("button, summary, select");
+  const isPressing = key === " " && target.matches("button, summary, select, [type=checkbox]");
   return ctrlKey || metaKey || altKey || isTyping || isPressing;
 }
 

@@ -15,6 +15,7 @@ export function installTransport(clock, player) {
   clock.addEventListener("change", () => draw(clock, player));
   rememberSettings(clock);
   return {
+    ...installMarkers(clock, player),
     play: () => (clock.playing ? clock.pause() : clock.play()),
     back: () => goTo(clock.frame - 1),
     forward: () => goTo(clock.frame + 1),
@@ -27,6 +28,23 @@ export function installTransport(clock, player) {
     loop: () => clock.setLoop(!clock.loops),
     fullscreen: () => toggleFullScreen(player),
   };
+}
+
+function installMarkers(clock, player) {
+  const markers = [...player.querySelectorAll("[data-marker]")];
+  let latest;
+  const goTo = (marker) => {
+    clock.pause();
+    clock.seekStep(Number(marker.dataset.marker));
+    latest = { wanted: Number(marker.dataset.marker), shown: clock.step };
+  };
+  const next = () => {
+    // With a stride the clock may stand just before the marker that it went to.
+    const here = latest?.shown === clock.step ? latest.wanted : clock.step;
+    goTo(markers.find(({ dataset }) => Number(dataset.marker) > here) ?? markers[0]);
+  };
+  for (const marker of markers) marker.addEventListener("click", () => goTo(marker));
+  return markers.length ? { marker: next } : {};
 }
 
 function draw(clock, player) {

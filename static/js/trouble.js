@@ -1,16 +1,21 @@
 // Says why a video cannot be played.
 
-export function installTrouble(video, player) {
+// Fills in the notice beside the video, and then calls `onTrouble`.
+export function explainTrouble(video, onTrouble = () => {}) {
   const show = async () => {
-    const notice = player.querySelector("#trouble");
+    const notice = video.parentElement.querySelector(".trouble");
     notice.querySelector("p").textContent = await reason(video);
     notice.hidden = false;
-    for (const control of player.querySelectorAll("button:not(#copy), input, select")) {
-      control.disabled = true;
-    }
+    onTrouble();
   };
   if (video.error) show();
   video.addEventListener("error", show);
+}
+
+// For the video that a player's clock runs on.
+export function installTrouble(video, player) {
+  const controls = player.querySelectorAll("button:not(#copy), input, select");
+  explainTrouble(video, () => controls.forEach((control) => (control.disabled = true)));
 }
 
 // A video element does not tell what the server said, so this asks again.

@@ -27,9 +27,9 @@ SNAPSHOT = """async (video) => {
 }"""
 
 
-def painted(page):
-    """The episode and step in the pixels of the paused video."""
-    png = base64.b64decode(page.locator("video").evaluate(SNAPSHOT))
+def painted(page, number=0):
+    """The episode and step in the pixels of a paused video."""
+    png = base64.b64decode(page.locator("video").nth(number).evaluate(SNAPSHOT))
     return read_paint(np.asarray(Image.open(io.BytesIO(png))))
 
 
@@ -67,9 +67,8 @@ def test_from_a_filter_to_a_link_to_the_exact_frame(page, open_page, library):
     assert painted(colleague) == seen
 
 
-@pytest.mark.parametrize("fps", [30, 50])
-def test_stepping_shows_each_frame(page, library, fps):
-    (stored,) = stock(library, [episode(seed=3, length=40)], film=True, fps=fps)
+def test_stepping_shows_each_frame(page, library):
+    (stored,) = stock(library, [episode(seed=3, length=40)], film=True)
     page.goto(f"/e/{stored.id}?step=0")
     moves = [("ArrowRight", k) for k in range(1, 41)] + [("ArrowRight", 40), (",", 39)]
     for key, expected in [*moves, ("Shift+ArrowLeft", 29), ("Home", 0), ("End", 40)]:

@@ -1,0 +1,56 @@
+"""The steps worth jumping to, in one episode or between several."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from rollreel.episodes.trace import Series, Trace
+from rollreel.episodes.values import as_json
+
+
+@dataclass(frozen=True)
+class Marker:
+    kind: Literal["success", "drop", "difference"]
+    label: str
+    step: int
+
+
+def find_markers(trace: Trace, first_success: float | None = None) -> list[Marker]:
+    """The first success and the sharpest drops of reward and value, in the order of their steps."""
+    watched = {"Reward drops": np.append(np.nan, trace.rewards)}
+    owners = {"Value": trace} | {f"Value of {name}": own for name, own in trace.agents.items()}
+    for name, owner in owners.items():
+        if isinstance(values := owner.signals.get("value"), np.ndarray) and values.ndim == 1:
+            watched[f"{name} drops"] = values
+    drops = {label: _sharpest_drop(values) for label, values in watched.items()}
+    markers = [Marker("drop", label, step) for label, step in drops.items() if step is not None]
+    if first_success is not None:
+        markers.append(Marker("success", "First success", int(first_success)))
+    return sorted(markers, key=lambda marker: marker.step)
+
+
+def first_difference(actions: Sequence[Series]) -> int | None:
+    """The first step at which two of the episodes that are still going act differently."""
+    longest = max(actions, key=len, default=[])
+    steps = (_first_difference(own, longest[: len(own)]) for own in actions if len(own))
+    return min((step for step in steps if step is not None), default=None)
+
+
+def _sharpest_drop(values: np.ndarray) -> int | None:
+    """The step that lies furthest below the known value before it."""
+    steps = np.flatnonzero(np.isfinite(values))
+    changes = np.diff(values[steps].astype(float))
+    return int(steps[changes.argmin() + 1]) if (changes < 0).any() else None
+
+
+def _first_difference(one: Series, other: Series) -> int | None:
+    if isinstance(one, np.ndarray) and isinstance(other, np.ndarray) and one.shape == other.shape:
+        # The same action may be stored in single and in double precision.
+        tolerance = 1e-6 if one.dtype != other.dtype else 0
+        same = np.isclose(one, other, rtol=tolerance, atol=0, equal_nan=True)
+        differs = (~same).reshape(len(one), -1).any(axis=1).tolist()
+    else:
+        differs = [as_json(a) != as_json(b) for a, b in zip(one, other, strict=True)]
+    return next((step for step, is_different in enumerate(differs) if is_different), None)

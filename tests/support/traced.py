@@ -1,0 +1,34 @@
+"""Storing an episode with a trace of one's own, and painted views at any fps and stride."""
+
+import numpy as np
+
+from rollreel.episodes.bundle import BundleWriter
+from rollreel.episodes.episode import Footage, View
+from rollreel.episodes.trace import Trace
+from rollreel.library.ingest import store_spool
+from rollreel.video import Film
+from tests.support.painted import paint
+
+
+def stock_traced(library, each, views=None, **trace):
+    """`views` maps names to (fps, stride). By default the reward that leads to step k is k."""
+    plain = {"rewards": np.arange(1.0, each.length + 1), "actions": np.arange(each.length) % 2}
+    with library.spool.workspace() as workspace:
+        bundle = BundleWriter(workspace.new_bundle_path())
+        bundle.append(each, [Trace(**plain | trace).to_bytes()])
+        if views:
+            films = [_film(each, workspace.new_path(".mp4"), name, *views[name]) for name in views]
+            footage = Footage(episode=each.id, views=tuple(view for view, _ in films))
+            bundle.append(footage, [path for _, clip in films for path in (clip.path, clip.poster)])
+        bundle.close()
+    store_spool(library)
+    return each
+
+
+def _film(each, path, name, fps, stride):
+    film = Film(path, fps)
+    for step in [*range(0, each.length, stride), each.length]:
+        film.add(paint(each.seed or 0, step))
+    clip = film.finish()
+    size = {"frames": clip.frames, "width": clip.width, "height": clip.height}
+    return View(name=name, fps=fps, stride=stride, last_step=each.length, **size), clip
