@@ -1,0 +1,56 @@
+"""A selection's failure modes, and the episodes of one."""
+
+from fastapi import APIRouter, Request
+from starlette.responses import Response
+
+from rollreel import limits
+from rollreel.analysis.modes import FEWEST_FAILURES
+from rollreel.app.gallery.state import State
+from rollreel.app.inputs import TheLibrary
+from rollreel.app.templating import render
+from rollreel.library.episodes import get_episodes
+from rollreel.library.modes import count_failures_by_env, find_modes, only_failures
+from rollreel.library.totals import list_mixed_fields
+
+router = APIRouter()
+PREVIEW_SIZE = 4
+PAGE_SIZE = 48
+
+
+@router.api_route("/modes", methods=["GET", "HEAD"])
+def modes(request: Request, library: TheLibrary, mode: str = "") -> Response:
+    """`mode` is any episode of the group to open, so that a link outlives new failures."""
+    state = State.parse([each for each in request.query_params.multi_items() if each[0] != "mode"])
+    query = state.query
+    found = find_modes(library, query)
+    opened = next((each for each in found.modes if mode in each.episodes), None)
+    if opened:
+        page = min(state.page, (opened.size - 1) // PAGE_SIZE + 1)
+        skipped, size = (page - 1) * PAGE_SIZE, PAGE_SIZE
+    else:
+        page, skipped, size = 1, 0, PREVIEW_SIZE
+    shown = [
+        (rank, each, get_episodes(library, each.episodes[skipped : skipped + size]))
+        for rank, each in enumerate(found.modes, 1)
+        if opened in (None, each)
+    ]
+    # The tabs of the other environments stay after one is chosen.
+    any_env = query.replace(env=(), where=tuple(c for c in query.where if c.field != "env"))
+    own = query.narrowed("env", found.env) if len(found.envs) > 1 else query
+    return render(
+        request,
+        "modes.html",
+        query=own,
+        failures=only_failures(own),
+        any_env=any_env,
+        envs=found.envs if any_env == query else count_failures_by_env(library, any_env),
+        found=found,
+        shown=shown,
+        opened=opened,
+        is_lost=bool(mode and not opened),
+        page=page,
+        skipped=skipped,
+        mixed=list_mixed_fields(library, only_failures(own)),
+        fewest=FEWEST_FAILURES,
+        tag_length=limits.MAX_TAG_LENGTH,
+    )

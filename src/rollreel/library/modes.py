@@ -1,0 +1,119 @@
+"""The failure modes of a selection."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from rollreel import limits
+from rollreel.analysis.modes import FEWEST_FAILURES, Ending, Mode, Verdict, group_failures
+from rollreel.episodes.conditions import Condition
+from rollreel.episodes.extremes import list_extremes
+from rollreel.episodes.trace import Trace
+from rollreel.library.library import Library
+from rollreel.library.query import Query
+from rollreel.library.selection import Selection
+from rollreel.library.tables import episodes, traces
+from rollreel.library.totals import count_groups
+
+_MOST_ENVS = 20
+_COLUMNS = ("number", "id", "return", "length", "reason", "metrics", "video_state")
+
+
+@dataclass(frozen=True)
+class EnvFailures:
+    env: str | None
+    failures: int
+
+
+@dataclass(frozen=True)
+class FailureModes:
+    """The modes of one environment: the one with most failures among `envs`."""
+
+    env: str | None
+    envs: list[EnvFailures]
+    failures: int
+    examined: int
+    """Fewer than `failures` where a sample was grouped. The modes hold only these."""
+    verdict: Verdict
+    features: list[str]
+    modes: list[Mode]
+
+
+def find_modes(library: Library, query: Query) -> FailureModes:
+    """Environments' numbers mean different things, so one is grouped at a time."""
+    envs = count_failures_by_env(library, query)
+    first = envs[0] if envs else EnvFailures(None, 0)
+    endings = list(_sample(library, only_failures(query).narrowed("env", first.env)))
+    found = group_failures(endings)
+    failures = max(first.failures, len(endings))  # more may have arrived since the count
+    return FailureModes(
+        first.env, envs, failures, len(endings), found.verdict, found.features, found.modes
+    )
+
+
+def only_failures(query: Query) -> Query:
+    if not query.outcome or "failure" in query.outcome:
+        return query.replace(outcome=("failure",))
+    return query.replace(where=(*query.where, Condition("outcome", "=", "failure")))
+
+
+def count_failures_by_env(library: Library, query: Query) -> list[EnvFailures]:
+    groups = count_groups(library, only_failures(query), "env", _MOST_ENVS)
+    return [
+        EnvFailures(None if each.value is None else str(each.value), each.counts.total)
+        for each in groups
+    ]
+
+
+def _sample(library: Library, query: Query) -> Iterator[Ending]:
+    """Ids are random, so the lowest are a fair sample, and the same one on every load."""
+    with library.database.read() as connection:
+        chosen = sa.select(*(episodes.c[name] for name in _COLUMNS))
+        chosen = chosen.where(Selection(connection, query).clause).order_by(episodes.c.id)
+        rows = connection.execute(chosen.limit(limits.MAX_GROUPED_FAILURES)).all()
+        read = 0
+        for count, (row, data) in enumerate(_with_traces(connection, list(rows)), 1):
+            yield _ending(row, Trace.from_bytes(data) if data else None)
+            read += len(data or b"")
+            if read > limits.MAX_GROUPED_TRACE_BYTES and count >= FEWEST_FAILURES:
+                return
+
+
+def _with_traces(
+    connection: sa.Connection, rows: list[sa.Row[Any]]
+) -> Iterator[tuple[sa.Row[Any], bytes | None]]:
+    """A few at a time, as a trace may be large."""
+    for at in range(0, len(rows), FEWEST_FAILURES):
+        some = rows[at : at + FEWEST_FAILURES]
+        own = sa.select(traces).where(traces.c.episode.in_([row.number for row in some]))
+        found = {each.episode: each.data for each in connection.execute(own)}
+        yield from ((row, found.get(row.number)) for row in some)
+
+
+def _ending(row: sa.Row[Any], trace: Trace | None) -> Ending:
+    """Metrics and signals stand in where there is no small observation."""
+    state = row.metrics
+    if trace:
+        state = _last_observation(trace) or _last_signals(trace) | row.metrics
+    features = state | {"length": row.length, "return": getattr(row, "return")}
+    return Ending(row.id, features, row.reason, is_filmed=row.video_state == "ready")
+
+
+def _last_observation(trace: Trace) -> dict[str, float]:
+    if trace.last_observation is None:
+        return {
+            f"{agent}/{name}": value
+            for agent, own in trace.agents.items()
+            for name, value in _last_observation(own).items()
+        }
+    values = trace.last_observation.astype(float).ravel().tolist()
+    names = list(map(str, trace.labels.get("observation") or ()))
+    if len(names) != len(values) or len({*names, "length", "return"}) != len(names) + 2:
+        names = [f"observation {at}" for at in range(len(values))]
+    return dict(zip(names, values, strict=True))
+
+
+def _last_signals(trace: Trace) -> dict[str, float]:
+    return {each.name: each.last for each in list_extremes(trace)}
