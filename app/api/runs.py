@@ -1,13 +1,21 @@
 """Runs."""
 
 from dataclasses import dataclass
+from typing import Annotated, Self
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Query
 
+from rollreel.analysis.rates import Counts, Spread
 from rollreel.app.inputs import TheLibrary
-from rollreel.library.runs import RunSummary, list_runs
+from rollreel.library.curves import Axis, Ending, Point
+from rollreel.library.grid import Cell, Row
+from rollreel.library.overviews import build_overview
+from rollreel.library.runs import RunConfig, RunSummary, list_runs
+from rollreel.library.scores import Score
 
 router = APIRouter(prefix="/api", tags=["runs"])
+Overlay = Annotated[tuple[str, ...], Query(description="Other runs, by name, for the same axis.")]
+SeedPage = Annotated[int, Query(description="Which page of the grid's seeds.", ge=1)]
 
 
 @dataclass(frozen=True)
@@ -15,7 +23,81 @@ class RunList:
     runs: list[RunSummary]
 
 
+@dataclass(frozen=True)
+class Totals:
+    counts: Counts
+    rate: float | None
+    interval: tuple[float, float] | None
+    returns: Spread | None
+    lengths: Spread | None
+
+    @classmethod
+    def of(cls, score: Score) -> Self:
+        counts = score.counts
+        return cls(counts, counts.rate, counts.interval, score.returns, score.lengths)
+
+
+@dataclass(frozen=True)
+class CurvePoint:
+    first: int
+    last: int
+    totals: Totals
+    selection: str
+    """The query string that selects its episodes."""
+
+    @classmethod
+    def of(cls, point: Point) -> Self:
+        return cls(point.first, point.last, Totals.of(point.score), str(point.query))
+
+
+@dataclass(frozen=True)
+class GridRow:
+    checkpoint: int | None
+    seeds: dict[str, Cell]
+
+    @classmethod
+    def of(cls, row: Row) -> Self:
+        return cls(row.score.checkpoint, row.cells)
+
+
+@dataclass(frozen=True)
+class RunDetail:
+    id: str
+    name: str
+    envs: list[str]
+    totals: Totals
+    axis: Axis
+    curves: dict[str, list[CurvePoint]]
+    reasons: list[Ending]
+    grid: list[GridRow]
+    seed_count: int
+    latest_diff: dict[str, str] | None
+    """The parameters for /api/diff."""
+    configs: list[RunConfig]
+
+
 @router.get("/runs")
 def read_runs(library: TheLibrary) -> RunList:
     """Every run, the one with the latest episode first."""
     return RunList(list_runs(library))
+
+
+@router.get("/runs/{id}")
+def read_run(
+    library: TheLibrary, id: str, overlay: Overlay = (), env: str = "", page: SeedPage = 1
+) -> RunDetail:
+    """What the run's page shows: its curves, reasons, grid of seeds and configs."""
+    run = build_overview(library, id, overlay, env, page)
+    return RunDetail(
+        id=run.id,
+        name=run.name,
+        envs=run.envs,
+        totals=Totals.of(run.score),
+        axis=run.axis,
+        curves={name: [CurvePoint.of(each) for each in own] for name, own in run.curves.items()},
+        reasons=run.endings,
+        grid=[GridRow.of(row) for row in run.grid.rows] if run.grid else [],
+        seed_count=run.grid.seed_count if run.grid else 0,
+        latest_diff={"a": run.change.a.name, "b": run.change.b.name} if run.change else None,
+        configs=run.configs,
+    )

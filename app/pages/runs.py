@@ -1,15 +1,86 @@
-"""The list of runs."""
+"""The list of runs, and a page for each."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
 
 from fastapi import APIRouter, Request
-from starlette.responses import Response
+from starlette.responses import RedirectResponse, Response
 
+from rollreel import limits
+from rollreel.app.api.runs import Overlay, SeedPage
+from rollreel.app.charts.curves import LEAST_SMOOTHED_POINTS, MEASURES, draw_curve, is_noisy
+from rollreel.app.charts.endings import draw_endings
 from rollreel.app.inputs import TheLibrary
+from rollreel.app.links import Links
 from rollreel.app.templating import render
-from rollreel.library.runs import list_runs
+from rollreel.library.grid import Grid
+from rollreel.library.overviews import build_overview
+from rollreel.library.runs import get_run_id, list_run_names, list_runs
+from rollreel.library.sides import spell_side
 
 router = APIRouter()
+_MOST_COMPARED = 9
+
+
+@dataclass(frozen=True)
+class View:
+    """What a run page's address says."""
+
+    overlay: tuple[str, ...]
+    env: str
+    smooth: bool | None
+    page: int
+
+    def parameters(self, **changes: Any) -> list[tuple[str, str]]:
+        view = dataclasses.replace(self, **changes)
+        smooth = "" if view.smooth is None else str(int(view.smooth))
+        page = "" if view.page == 1 else str(view.page)
+        pairs = [("overlay", name) for name in view.overlay]
+        pairs += [("env", view.env), ("smooth", smooth), ("page", page)]
+        return [(name, value) for name, value in pairs if value]
 
 
 @router.api_route("/runs", methods=["GET", "HEAD"])
-def runs(request: Request, library: TheLibrary) -> Response:
+def runs(request: Request, library: TheLibrary, run: str = "") -> Response:
+    if run:
+        return RedirectResponse(Links(request)(f"/runs/{get_run_id(library, run)}"), 302)
     return render(request, "runs.html", runs=list_runs(library))
+
+
+@router.api_route("/runs/{id}", methods=["GET", "HEAD"])
+def run_page(
+    request: Request,
+    library: TheLibrary,
+    id: str,
+    overlay: Overlay = (),
+    env: str = "",
+    smooth: bool | None = None,
+    page: SeedPage = 1,
+) -> Response:
+    run = build_overview(library, id, overlay, env, page)
+    url, points, names = Links(request), run.curves[run.name], list_run_names(library).values()
+    is_smooth = is_noisy(points, run.axis) if smooth is None else smooth
+    has_room = len(run.curves) <= limits.MAX_OVERLAID_RUNS
+    return render(
+        request,
+        "runs/page.html",
+        run=run,
+        view=View(tuple(run.curves)[1:], env, smooth, page),
+        is_smooth=is_smooth,
+        can_smooth=max(map(len, run.curves.values())) >= LEAST_SMOOTHED_POINTS,
+        curves=[(each, draw_curve(each, run.curves, run.axis, is_smooth)) for each in MEASURES],
+        endings=draw_endings(run.endings, points, run.axis, run.query),
+        unplaced=max(run.score.counts.total - sum(each.score.counts.total for each in points), 0),
+        other_runs=[name for name in names if has_room and name not in run.curves],
+        gallery=lambda query: url("/", query.parameters()),
+        side=lambda checkpoint: spell_side(run.name, checkpoint, names),
+        through_training=_through_training,
+    )
+
+
+def _through_training(grid: Grid, seed: str) -> list[tuple[str, str]]:
+    """The parameters of /compare for one seed, evenly from its first checkpoint to its last."""
+    ids = [row.cells[seed].episode for row in grid.rows if seed in row.cells]
+    places = [round(at * (len(ids) - 1) / (_MOST_COMPARED - 1)) for at in range(_MOST_COMPARED)]
+    return [("e", id) for at, id in enumerate(ids) if at in places]

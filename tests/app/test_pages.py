@@ -38,7 +38,7 @@ def test_names_stay_text(client, library, name):
         assert name in text(page)
         assert "<script>" not in page
     targets = re.findall(r'class="covers" href="([^"]*)"', client.get("/runs").text)
-    assert shown(client.get(html.unescape(targets[1])).text) == [stored.id]
+    assert name in text(client.get(targets[1]).text)
     download = client.get(f"/api/episodes/{stored.id}/video.mp4?download=1")
     pattern = r"""attachment; filename(="|\*=utf-8'')[\w-]{12,100}\.mp4"?"""
     assert re.fullmatch(pattern, unquote(download.headers["content-disposition"]))

@@ -9,7 +9,7 @@ from rollreel.analysis.regressions import Verdict
 from rollreel.library.library import Library
 from rollreel.library.pairs import Pair, Pairing, pair_episodes
 from rollreel.library.query import Query
-from rollreel.library.runs import find_previous_run, list_run_names
+from rollreel.library.runs import list_run_names, list_runs_in
 from rollreel.library.scores import Score, list_evaluations
 from rollreel.library.sides import Side, read_side, spell_side
 
@@ -82,7 +82,7 @@ def diff_sides(library: Library, first: str, second: str) -> Diff:
 
 
 def find_latest_change(library: Library, run: str, envs: list[str]) -> Diff | None:
-    """The run's latest regression, else its last step, else its step from the run before."""
+    """The run's latest regression, else its last step, else its diff with a neighbouring run."""
     names = set(list_run_names(library).values())
     steps = list(pairwise(list_evaluations(library, Query(run=(run,)), _SEARCHED_CHECKPOINTS)))
 
@@ -94,8 +94,10 @@ def find_latest_change(library: Library, run: str, envs: list[str]) -> Diff | No
         return found
     if steps:
         return diff_step(steps[-1])
-    if previous := find_previous_run(library, run, envs):
-        diff = diff_sides(library, previous, run)
+    if neighbours := next(
+        (two for two in pairwise(list_runs_in(library, envs)) if run in two), None
+    ):
+        diff = diff_sides(library, *neighbours)
         return diff if diff.pairs else None
     return None
 

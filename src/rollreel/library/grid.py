@@ -23,6 +23,12 @@ class Cell:
     counts: Counts
     mean_return: float | None
 
+    @property
+    def outcome(self) -> str:
+        if self.counts.success:
+            return "mixed" if self.counts.failure else "success"
+        return "failure" if self.counts.failure else "unknown"
+
 
 @dataclass(frozen=True)
 class Row:

@@ -91,14 +91,12 @@ def get_run_id(library: Library, name: str) -> str:
     return ids[name]
 
 
-def find_previous_run(library: Library, name: str, envs: list[str]) -> str | None:
-    """The run that was started last before this one, among those in its environments."""
-    started = sa.select(runs.c.created_at).where(runs.c.name == name).correlate(None)
-    is_alike = sa.exists().where(episodes.c.run_id == runs.c.id, episodes.c.env.in_(envs))
-    earlier = sa.select(runs.c.name).where(runs.c.created_at < started.scalar_subquery(), is_alike)
+def list_runs_in(library: Library, envs: list[str]) -> list[str]:
+    """The names of the runs that played one of these environments, the oldest first."""
+    has_played = sa.exists().where(episodes.c.run_id == runs.c.id, episodes.c.env.in_(envs))
+    alike = sa.select(runs.c.name).where(has_played).order_by(runs.c.created_at, runs.c.name)
     with library.database.read() as connection:
-        found: str | None = connection.scalar(earlier.order_by(runs.c.created_at.desc()).limit(1))
-    return found
+        return list(connection.scalars(alike))
 
 
 def check_runs_exist(library: Library, names: Iterable[str]) -> None:

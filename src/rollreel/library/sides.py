@@ -46,6 +46,18 @@ def spell_side(run: str, checkpoint: int, names: Collection[str]) -> str:
     return f"{run}@{written}"
 
 
+def suggest_sides(library: Library, *typed: str) -> list[str]:
+    """Every run, after the evaluated checkpoints of the runs that were typed, or of the newest."""
+    names = list(list_run_names(library).values())
+    stems = {stem for text in typed for stem in (text, text.rpartition("@")[0])}
+    checkpoints = [
+        spell_side(run, score.checkpoint or 0, names)
+        for run in [name for name in names if name in stems] or names[:3]
+        for score in reversed(list_evaluations(library, Query(run=(run,)), 30))
+    ]
+    return checkpoints + names
+
+
 def _split(text: str, names: set[str]) -> tuple[str, str]:
     if text in names:
         return text, ""
