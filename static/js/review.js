@@ -42,10 +42,15 @@ async function addTag({ tag }) {
   if (tag.value === sent) tag.value = "";
 }
 
-// The whole page tells the outcome.
+// A reload would lose the way to the next episode, once this one has left the selection.
 async function correct({ outcome, reason }) {
   await mark({ outcome: outcome.value, reason: reason.value });
-  location.reload();
+  const page = await loadPage(location.href);
+  for (const part of ["title", "h1", ".facts"]) {
+    morph(document.querySelector(part), page.querySelector(part));
+  }
+  reason.value = "";
+  reason.closest("details").open = false;
 }
 
 // In turn, so that a second press undoes the first.

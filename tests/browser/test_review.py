@@ -50,7 +50,6 @@ def test_a_note_on_a_range_survives_a_reload_and_a_conflict(page, library, compl
     page.get_by_text("Correct the outcome").click()
     page.get_by_role("button", name="Correct").click()
     expect(page.locator("h1")).to_contain_text("failure")
-    page.wait_for_load_state()
     page.keyboard.type("sstslow\n")
     expect(page.locator("#marks .tag")).to_have_text("slow")
     page.keyboard.press("Escape")
