@@ -99,7 +99,7 @@ def draw_curve(
     found = [each for readings in read.values() for each in readings]
     if not found:
         return None
-    x = Scale.across([_middle(point) for points in runs.values() for point in points])
+    x = Scale.across([end for own in runs.values() for p in own for end in (p.first, p.last)])
     heights = [height for _, own, near in found for height in (own.value, near.low, near.high)]
     y = SHARES if measure is RATE else Scale.around(heights)
     series = [_draw_series(run, readings, axis, x, y) for run, readings in read.items()]
