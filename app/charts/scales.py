@@ -36,7 +36,7 @@ class Scale:
     def across(cls, values: Sequence[float]) -> Self:
         """For whole numbers, ending just beyond the values."""
         low, high = min(values), max(values)
-        if low == high:
+        if math.isclose(low, high, rel_tol=1e-13):
             return cls(0, 2 * low, [low]) if low else cls(-1, 1, [0])
         margin = (high - low) / 30
         marks = cls.around(values, least_step=1).marks
