@@ -83,7 +83,6 @@ def test_videos_stay_within_two_display_frames_while_playing(page, library):
     page.keyboard.press("Space")
     positions, pixels = np.array(page.evaluate(WATCH, [10, 160])).transpose(1, 0, 2)
     two_display_frames = 50 * 2 / 60  # in steps
-    print(len(pixels), np.ptp(positions, axis=1).round(1), np.ptp(pixels, axis=1))
     # A machine that is busy with other tests drops some frames of any video.
     assert np.quantile(np.ptp(positions, axis=1), 0.9) <= two_display_frames
     assert np.median(np.ptp(pixels, axis=1)) <= two_display_frames

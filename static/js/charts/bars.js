@@ -6,7 +6,7 @@ const MOST_BARS = 8;
 export function drawBars(parent, curves) {
   const count = Math.max(...curves.map(({ values }) => values.find(Array.isArray).length));
   const rows = Array.from({ length: Math.min(count, MOST_BARS) }, () => createRow(curves));
-  parent.append(element("div", { className: "bars" }, ...rows.map(({ row }) => row)));
+  parent.append(element("div", { className: "chances" }, ...rows.map(({ row }) => row)));
   const draw = (step) => {
     const chance = ({ values }, choice) => values[step]?.[choice] ?? null;
     const best = (choice) => Math.max(...curves.map((curve) => chance(curve, choice)));
