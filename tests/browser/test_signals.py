@@ -97,7 +97,7 @@ def test_every_kind_of_signal_without_a_video(page, library):
 
     page.get_by_role("button", name="Change the chart of reward").click()
     check(page)
-    page.get_by_label("applied").check()
+    page.get_by_role("checkbox", name="applied").check()
     page.get_by_role("button", name="Show").click()
     page.goto(f"/e/{stored.id}?step=15")
     expect(chart(page, "reward").locator("dd")).to_have_text(["1", "1.50"])

@@ -9,6 +9,8 @@ import numpy as np
 from rollreel.episodes.trace import Series, Trace
 from rollreel.episodes.values import as_json
 
+_MOST_AGENTS = 4
+
 
 @dataclass(frozen=True)
 class Marker:
@@ -20,7 +22,8 @@ class Marker:
 def find_markers(trace: Trace, first_success: float | None = None) -> list[Marker]:
     """The first success and the sharpest drops of reward and value, in the order of their steps."""
     watched = {"Reward drops": np.append(np.nan, trace.rewards)}
-    owners = {"Value": trace} | {f"Value of {name}": own for name, own in trace.agents.items()}
+    agents = list(trace.agents.items())[:_MOST_AGENTS]
+    owners = {"Value": trace} | {f"Value of {name}": own for name, own in agents}
     for name, owner in owners.items():
         if isinstance(values := owner.signals.get("value"), np.ndarray) and values.ndim == 1:
             watched[f"{name} drops"] = values
