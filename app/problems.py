@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, Response
 
 from rollreel.app.templating import render
-from rollreel.errors import NotFoundError, RollreelError, StorageError
+from rollreel.errors import ConflictError, NotFoundError, RollreelError, StorageError
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,8 @@ def _explain(error: Exception) -> tuple[int, str]:
             return 400, f"Cannot read {first['loc'][-1]}: {first['msg']}."
         case NotFoundError():
             return 404, str(error)
+        case ConflictError():
+            return 409, str(error)
         case StorageError():
             return 503, str(error)
     return 400, str(error)

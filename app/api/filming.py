@@ -14,7 +14,7 @@ from rollreel.library.library import Library
 from rollreel.library.records import EpisodeRecord
 from rollreel.library.replays import get_recipe, request_replays
 
-router = APIRouter(prefix="/api", tags=["episodes"])
+router = APIRouter(prefix="/api", tags=["jobs"])
 
 
 class RenderRequest(Body):

@@ -1,11 +1,10 @@
 """Team review: the author, marks, notes and saved views."""
 
-from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Annotated
 from urllib.parse import parse_qsl, urlencode
 
-from fastapi import APIRouter, Depends, HTTPException, Response
+from fastapi import APIRouter, Response
 from pydantic import Field
 
 from rollreel import limits
@@ -15,21 +14,12 @@ from rollreel.app.inputs import Body, TheLibrary
 from rollreel.episodes.episode import Result
 from rollreel.errors import InputError
 from rollreel.library import marks, notes, saved_views
-from rollreel.library.conflicts import ConflictError
 from rollreel.library.episodes import check_query, get_episode
 from rollreel.library.notes import Note
 from rollreel.library.records import EpisodeRecord
 from rollreel.library.saved_views import SavedView
 
-
-async def _conflicts_as_409() -> AsyncIterator[None]:
-    try:
-        yield
-    except ConflictError as error:
-        raise HTTPException(409, str(error)) from None
-
-
-router = APIRouter(prefix="/api", tags=["review"], dependencies=[Depends(_conflicts_as_409)])
+router = APIRouter(prefix="/api", tags=["review"])
 Tags = Annotated[tuple[str, ...], Field(max_length=limits.MAX_FILTERS)]
 
 

@@ -19,6 +19,10 @@ class NotFoundError(RollreelError, LookupError):
     """The library holds no such episode, run or job."""
 
 
+class ConflictError(RollreelError):
+    """Somebody else changed the same thing first."""
+
+
 class StorageError(RollreelError):
     """The database or the disk cannot be used."""
 

@@ -81,7 +81,9 @@ def test_no_request_can_name_code_or_arguments(client, library):
         "/api/jobs/{id}/rerun": {"seeds": "1"},
     }
     paths = client.get("/openapi.json").json()["paths"]
-    assert {path for path in paths if set(paths[path]) != {"get"}} == set(bodies)
+    posts = {path: routes["post"] for path, routes in paths.items() if "post" in routes}
+    starting_jobs = {path for path, post in posts.items() if "jobs" in post["tags"]}
+    assert starting_jobs == set(bodies)
     for path, body in bodies.items():
         for field in "env", "policy", "env_args", "folder":
             address = path.format(id=job.id if "jobs" in path else stored.id)

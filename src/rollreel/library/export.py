@@ -9,7 +9,7 @@ from rollreel.library.records import EpisodeRecord
 
 _COLUMNS = (
     *("id", "run", "env", "seed", "checkpoint", "return", "length"),
-    *("outcome", "reason", "rule", "ended", "tags", "created_at"),
+    *("outcome", "reason", "rule", "ended", "tags", "starred", "reviewed_by", "created_at"),
 )
 
 

@@ -8,8 +8,7 @@ import sqlalchemy as sa
 
 from rollreel import limits
 from rollreel.episodes.ids import ID_PATTERN, new_id
-from rollreel.errors import InputError, NotFoundError
-from rollreel.library.conflicts import ConflictError
+from rollreel.errors import ConflictError, InputError, NotFoundError
 from rollreel.library.episodes import get_episode
 from rollreel.library.library import Library
 from rollreel.library.tables import episodes, notes

@@ -7,8 +7,7 @@ from datetime import UTC, datetime
 import sqlalchemy as sa
 
 from rollreel.episodes.ids import ID_PATTERN, new_id
-from rollreel.errors import NotFoundError
-from rollreel.library.conflicts import ConflictError
+from rollreel.errors import ConflictError, NotFoundError
 from rollreel.library.library import Library
 from rollreel.library.tables import saved_views
 from rollreel.library.texts import check_line
