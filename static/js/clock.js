@@ -1,4 +1,5 @@
 // The one owner of the video. Controls send it requests, and follow its "change" events.
+import { showFrame } from "./stills.js";
 
 // The frame of this step or, where a stride skipped it, the last one before it.
 export function frameOf({ first_step: first, last_step: last, stride, frames }, step) {
@@ -74,8 +75,7 @@ export class Clock extends EventTarget {
 
   seekFrame(frame) {
     this.#setFrame(frame);
-    // At a frame's very start, rounding often shows the one before.
-    this.#video.currentTime = (this.#frame + 0.5) / this.#view.fps;
+    showFrame(this.#video, this.#frame, this.#view.fps);
   }
 
   seekStep(step) {

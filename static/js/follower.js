@@ -1,5 +1,6 @@
 // Keeps one more video on a clock's step, whatever its length, fps and stride.
 import { frameOf } from "./clock.js";
+import { showFrame } from "./stills.js";
 
 const [SLOWEST, FASTEST] = [1 / 16, 16]; // the rates that browsers play
 const CATCH_UP_SECONDS = 0.1;
@@ -54,7 +55,7 @@ export class Follower {
     // While playing, a new seek would cancel the last before it shows.
     if (frame === this.#heldFrame || (this.#clock.playing && this.#video.seeking)) return;
     this.#heldFrame = frame;
-    this.#video.currentTime = (frame + 0.5) / this.#view.fps;
+    showFrame(this.#video, frame, this.#view.fps);
   }
 
   // Small drift is made up by playing a little faster or slower, which nobody sees.

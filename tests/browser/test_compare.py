@@ -56,6 +56,7 @@ def test_one_seed_at_four_checkpoints_agrees_when_paused(page, library):
 
     page.goto(f"/e/{stored[2].id}?step=0")
     page.get_by_role("link", name="Other checkpoints").click()
+    expect(values(page, "action")).to_have_count(4)
     page.get_by_role("button", name="Actions first differ").click()
     assert agreed() == 41
     expect(values(page, "action")).to_have_text(["1", "0", "0", "0"])
