@@ -34,7 +34,8 @@ export function openDialog(dialog, save) {
   return new Promise((resolve) => on("close", resolve)).then(() => open.abort());
 }
 
-// A submit handler. A second press while the first is on its way does nothing.
+// A submit handler. A second press while the first is on its way does nothing. Give the form
+// `method="dialog"`, so that a press before this script has loaded keeps what was typed.
 export function submitting(area, save) {
   return async (event) => {
     event.preventDefault();

@@ -29,23 +29,6 @@ def test_only_loopback_is_served():
     assert "loopback only" in rollreel("serve", "--host", "0.0.0.0", status=1).stderr
 
 
-def test_the_demo_fills_the_gallery_once():
-    def run_demo():
-        with started(
-            "demo", "--port", 0, "--no-browser", stdout=subprocess.PIPE, stderr=subprocess.PIPE
-        ) as demo:
-            address = demo.stdout.readline().strip()
-            next(line for line in demo.stderr if "The demo is complete" in line)
-            return httpx.get(f"{address}/api/episodes?limit=1000").json()
-
-    first = run_demo()
-    assert first["counts"]["success"] > 10
-    assert first["counts"]["failure"] > 10
-    assert len({each["checkpoint"] for each in first["episodes"]}) > 3
-    assert {each["env"] for each in first["episodes"]} == {"CartPole-v1", "LunarLander-v3"}
-    assert run_demo()["total"] == first["total"]
-
-
 def test_the_doctor_passes_a_sound_machine():
     report = rollreel("doctor").stdout
     assert "✕" not in report

@@ -1,0 +1,84 @@
+import contextlib
+import subprocess
+
+import httpx
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.commands import started
+
+pytestmark = pytest.mark.slow
+
+
+@contextlib.contextmanager
+def finished_demo():
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with started("demo", "--port", 0, "--no-browser", **pipes) as demo:
+        address = demo.stdout.readline().strip()
+        next(line for line in demo.stderr if "The demo is complete" in line)
+        yield address
+
+
+def test_the_demo_fills_the_gallery_once_and_answers_each_question_in_three_clicks(page):
+    with finished_demo() as address:
+        first = httpx.get(f"{address}/api/episodes?limit=1000").json()
+    assert min(first["counts"]["success"], first["counts"]["failure"]) > 10
+    assert {each["env"] for each in first["episodes"]} == {"CartPole-v1", "LunarLander-v3"}
+    with finished_demo() as address:
+        assert httpx.get(f"{address}/api/episodes").json()["total"] == first["total"]
+        for question in QUESTIONS:
+            page.goto(address)
+            question(page, first["episodes"])
+        page.close()
+
+
+def click(page, *names):
+    for name in names:
+        page.get_by_role("link", name=name).first.click()
+
+
+def failures_under_a_return(page, episodes):
+    page.keyboard.press("/")
+    page.keyboard.type("outcome = failure, return < 0\n")
+    wanted = sum(each["outcome"] == "failure" and each["return"] < 0 for each in episodes)
+    expect(page.get_by_role("link", name=f"All {wanted}")).to_be_visible()
+
+
+def one_seed_through_training(page, _):
+    click(page, "Runs", "cartpole-cem")
+    page.get_by_title("Seed 1", exact=True).click()
+    expect(page.locator(".members video")).to_have_count(4)
+
+
+def the_seeds_that_broke(page, episodes):
+    click(page, "Runs", "cartpole-cem", "See the seeds that broke")
+    before, last = sorted({each["checkpoint"] for each in episodes} - {None})[-2:]
+    outcomes = {(each["checkpoint"], each["seed"]): each["outcome"] for each in episodes}
+    pairs = [(outcomes[before, str(seed)], outcomes[last, str(seed)]) for seed in range(40)]
+    expect(page.locator("main")).to_contain_text(f"{pairs.count(('success', 'failure'))} seeds")
+
+
+def the_commonest_failure_mode(page, _):
+    click(page, "Failure modes")
+    expect(page.get_by_role("heading", name="Mode 1")).to_be_visible()
+
+
+def a_note_on_a_frame(page, _):
+    with page.expect_navigation():
+        page.locator(".card").first.click()
+    page.get_by_role("textbox", name="Note").click()
+    page.keyboard.type("the leg gives way")
+    page.get_by_role("button", name="Add note").click()
+    page.get_by_label("Your name", exact=True).fill("reviewer 1")
+    page.keyboard.press("Enter")
+    expect(page.locator("#notes")).to_contain_text("the leg gives way")
+    expect(page.locator("#notes")).to_contain_text("step")
+
+
+QUESTIONS = [
+    failures_under_a_return,
+    one_seed_through_training,
+    the_seeds_that_broke,
+    the_commonest_failure_mode,
+    a_note_on_a_frame,
+]
