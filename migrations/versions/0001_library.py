@@ -84,6 +84,7 @@ def upgrade() -> None:
             nullable=True,
         ),
         sa.Column("starred", sa.Boolean(), server_default=sa.false(), nullable=False),
+        sa.Column("pinned", sa.Boolean(), server_default=sa.false(), nullable=False),
         sa.Column("reviewed_by", sa.Text(), nullable=True),
         sa.Column("corrections", sa.JSON(), nullable=True),
         sa.ForeignKeyConstraint(["recipe_id"], ["recipes.id"], name="fk_episodes_recipe_id"),

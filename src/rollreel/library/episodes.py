@@ -189,6 +189,7 @@ def _record(row: sa.Row[Any], episode_tags: list[str]) -> EpisodeRecord:
         agents=row.agents,
         tags=episode_tags,
         starred=row.starred,
+        pinned=row.pinned,
         reviewed_by=row.reviewed_by,
         corrections=[Correction(**each) for each in row.corrections or ()],
         note_count=row.note_count,

@@ -55,6 +55,7 @@ class EpisodeRecord:
     agents: dict[str, float | None]
     tags: list[str]
     starred: bool
+    pinned: bool
     reviewed_by: str | None
     corrections: list[Correction]
     note_count: int

@@ -96,6 +96,7 @@ FIELDS = {
 _HAS_NOTE = sa.select(notes.c.episode)
 FLAGS: dict[str, Clause] = {
     "starred": episodes.c.starred == sa.true(),
+    "pinned": episodes.c.pinned == sa.true(),
     "reviewed": episodes.c.reviewed_by.is_not(None),
     "corrected": episodes.c.corrections.is_not(None),
     "unresolved": episodes.c.number.in_(_HAS_NOTE.where(notes.c.resolved_by.is_(None))),

@@ -131,6 +131,7 @@ episodes = sa.Table(
         sa.Computed("CASE WHEN video_state = 'ready' THEN created_at END", persisted=True),
     ),
     sa.Column("starred", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("pinned", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("reviewed_by", sa.Text),
     # Every change of the outcome, the oldest first; `outcome` and `reason` are the latest's.
     sa.Column("corrections", Json),
