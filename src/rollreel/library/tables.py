@@ -209,6 +209,21 @@ saved_views = sa.Table(
     sa.Column("created_at", Moment, nullable=False),
 )
 
+reports = sa.Table(
+    "reports",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("title", sa.Text, nullable=False),
+    sa.Column("text", sa.Text, nullable=False),
+    # What each cited link showed when it was first saved, by its path.
+    sa.Column("citations", Json, nullable=False),
+    sa.Column("version", sa.Integer, nullable=False),
+    sa.Column("author", sa.Text, nullable=False),
+    sa.Column("created_at", Moment, nullable=False),
+    sa.Column("edited_by", sa.Text, nullable=False),
+    sa.Column("edited_at", Moment, nullable=False),
+)
+
 tags = sa.Table(
     "tags",
     metadata,
