@@ -53,7 +53,7 @@ def _first_difference(one: Series, other: Series) -> int | None:
         # The same action may be stored in single and in double precision.
         tolerance = 1e-6 if one.dtype != other.dtype else 0
         same = np.isclose(one, other, rtol=tolerance, atol=0, equal_nan=True)
-        differs = (~same).reshape(len(one), -1).any(axis=1).tolist()
+        differs = list(np.atleast_1d((~same).reshape(len(one), -1).any(axis=1)))
     else:
         differs = [as_json(a) != as_json(b) for a, b in zip(one, other, strict=True)]
     return next((step for step, is_different in enumerate(differs) if is_different), None)

@@ -60,7 +60,7 @@ def _candidates(
     library: Library, episode: EpisodeRecord, wanted: Clause, *order: sa.ColumnElement[Any]
 ) -> list[sa.Row[Any]]:
     columns = episodes.c["id", "checkpoint", "params", "video_state"]
-    rows = sa.select(columns).where(_kin(episode), wanted).order_by(*order)
+    rows = sa.select(*columns).where(_kin(episode), wanted).order_by(*order)
     with library.database.read() as connection:
         return list(connection.execute(rows.limit(_MOST_CANDIDATES)))
 
