@@ -11,12 +11,23 @@ Parameters = Iterable[tuple[str, str]]
 class Links:
     def __init__(self, request: Request) -> None:
         self._root = quote(request.scope.get("root_path", "").rstrip("/"))
+        self._request = request
         self._public_url: str | None = request.app.state.library.settings.public_url
 
     def __call__(self, path: str, parameters: Parameters = (), **more: object) -> str:
-        query = urlencode([*parameters, *more.items()])
-        return f"{self._root}{path}?{query}" if query else self._root + path
+        return _with_query(self._root + path, [*parameters, *more.items()])
 
     def public(self, path: str) -> str:
         """The address to hand to others. Without a public URL the browser completes it."""
         return self._public_url + path if self._public_url else self(path)
+
+    def absolute(self, path: str, parameters: Parameters = ()) -> str:
+        """The same for readers that complete nothing, such as link previews."""
+        own = self._request.url
+        root = self._public_url or f"{own.scheme}://{own.netloc}{self._root}"
+        return _with_query(root + path, parameters)
+
+
+def _with_query(address: str, parameters: Iterable[tuple[str, object]]) -> str:
+    query = urlencode(list(parameters))
+    return f"{address}?{query}" if query else address

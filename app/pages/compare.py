@@ -8,6 +8,7 @@ from starlette.responses import RedirectResponse, Response
 
 from rollreel import limits
 from rollreel.analysis.markers import Marker, first_difference
+from rollreel.app import sharing
 from rollreel.app.footage import TRACE_FPS, describe_footage, every_step, find_trace
 from rollreel.app.inputs import TheLibrary
 from rollreel.app.links import Links
@@ -27,22 +28,26 @@ def compare(
     library: TheLibrary,
     e: Ids,
     step: Annotated[int | None, fastapi.Query(ge=0)] = None,
+    steps: str | None = None,
 ) -> Response:
     members = _members(library, e)
     records = [member["episode"] for member in members]
     traces = {record.id: trace for record in records if (trace := find_trace(library, record))}
     actions = [trace.actions for trace in traces.values() if len(trace.actions)]
     parting = first_difference(actions)
+    view = _shared_view(members)
     return render(
         request,
         "compare/page.html",
         members=members,
         episodes=records,
         traced=list(traces),
-        view=_shared_view(members),
+        view=view,
+        signals=sharing.chartable(traces.values()),
         step=step,
         markers=[] if parting is None else [Marker("difference", "Actions first differ", parting)],
         act_alike=parting is None and len(actions) == len(members),
+        **sharing.read_steps(steps, view),
     )
 
 
@@ -65,7 +70,8 @@ def _members(library: Library, ids: list[str]) -> list[dict[str, Any]]:
             f"Compare takes 2 to {limits.MAX_COMPARED} different episodes; got {len(ids)}. "
             "Select them in the gallery, or name them as in /compare?e=ID&e=ID."
         )
-    return [describe_footage(library, get_episode(library, id)) for id in ids]
+    records = [get_episode(library, id) for id in ids]
+    return [describe_footage(library, one) | {"caption": sharing.caption(one)} for one in records]
 
 
 def _shared_view(members: list[dict[str, Any]]) -> dict[str, Any]:

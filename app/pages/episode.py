@@ -8,10 +8,12 @@ from fastapi import APIRouter, Request
 from starlette.responses import Response
 
 from rollreel.analysis.markers import find_markers
+from rollreel.app import sharing
 from rollreel.app.footage import describe_footage, find_trace
 from rollreel.app.gallery.shelves import group_of, within_group
 from rollreel.app.gallery.state import read_state
 from rollreel.app.inputs import TheLibrary
+from rollreel.app.links import Links
 from rollreel.app.templating import render
 from rollreel.episodes.trace import Trace
 from rollreel.library.episodes import count_before, find_page, get_episode, is_selected
@@ -41,21 +43,29 @@ def episode(
     library: TheLibrary,
     id: str,
     step: Annotated[int | None, fastapi.Query(ge=0)] = None,
+    steps: str | None = None,
 ) -> Response:
     record = get_episode(library, id)
     # A cited link must open whatever was added to it, so mistakes in the selection are let go.
     state, _ = read_state(
-        library, [p for p in request.query_params.multi_items() if p[0] != "step"]
+        library, [p for p in request.query_params.multi_items() if p[0] not in ("step", "steps")]
     )
+    footage = _footage(library, record, find_trace(library, record))
+    clip = sharing.read_steps(steps, footage["view"])
+    if step is None and not clip["steps"]:
+        step = find_moments(library, state.query, [id]).get(id)
     return render(
         request,
         "episode/page.html",
-        step=find_moments(library, state.query, [id]).get(id) if step is None else step,
+        step=step,
+        caption=sharing.caption(record),
+        open_graph=sharing.open_graph(Links(request), record, clip["steps"]),
         state=state,
         place=_place(library, state.query, record),
         checkpoints=same_seed_by_checkpoint(library, record),
         has_success=record.outcome == "failure" and has_success(library, record),
-        **_footage(library, record, find_trace(library, record)),
+        **footage,
+        **clip,
     )
 
 
@@ -65,12 +75,13 @@ def footage(request: Request, library: TheLibrary, id: str) -> Response:
     record = get_episode(library, id)
     # Until the video is there, the page takes only the notice.
     context = _footage(library, record, find_trace(library, record) if record.views else None)
-    return render(request, "episode/footage.html", step=None, **context)
+    return render(request, "episode/footage.html", step=None, steps=None, **context)
 
 
 def _footage(library: Library, record: EpisodeRecord, trace: Trace | None) -> dict[str, Any]:
     return describe_footage(library, record) | {
         "traced": [record.id] if trace else [],
+        "signals": sharing.chartable([trace] if trace else []),
         "markers": find_markers(trace, record.metrics.get("first_success_step")) if trace else [],
     }
 

@@ -1,17 +1,19 @@
-// The address bar names the step that is paused on, so that a reload returns to it.
+// The address bar names the range and the step that is paused on, so that a reload returns to them.
+import { formatRange } from "./clock.js";
 
 let wanted;
 let timer;
 
-// With null, it names none.
-export function showStepInAddress(step) {
-  wanted = step;
+export function showInAddress({ playing, step, range }) {
+  wanted = { steps: range && formatRange(range), step: playing ? null : step };
   // Browsers limit how often the address may change.
   timer ??= setTimeout(() => {
     timer = undefined;
     const address = new URL(location);
-    if (wanted === null) address.searchParams.delete("step");
-    else address.searchParams.set("step", wanted);
+    for (const [name, value] of Object.entries(wanted)) {
+      if (value === null) address.searchParams.delete(name);
+      else address.searchParams.set(name, value);
+    }
     if (address.href !== location.href) history.replaceState(null, "", address);
   }, 400);
 }

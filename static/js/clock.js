@@ -1,6 +1,8 @@
 // The one owner of the video. Controls send it requests, and follow its "change" events.
 import { showFrame } from "./stills.js";
 
+const TURN_MS = 33; // two refreshes of a usual display
+
 // The frame of this step or, where a stride skipped it, the last one before it.
 export function frameOf({ first_step: first, last_step: last, stride, frames }, step) {
   return step >= last ? frames - 1 : Math.max(0, Math.floor((step - first) / stride));
@@ -10,10 +12,23 @@ export function stepOf({ first_step: first, last_step: last, stride }, frame) {
   return Math.min(first + frame * stride, last);
 }
 
+// A range is { first, last } in steps, with both ends included, or null.
+export function parseRange(text) {
+  const [first, last] = text.split("-").map(Number);
+  return text ? { first, last } : null;
+}
+
+export function formatRange({ first, last }) {
+  return `${first}-${last}`;
+}
+
 export class Clock extends EventTarget {
   #video;
   #view;
   #frame = 0;
+  #range = null;
+  #loops = false;
+  #turn = null;
 
   constructor(video, view) {
     super();
@@ -60,11 +75,30 @@ export class Clock extends EventTarget {
   }
 
   get loops() {
-    return this.#video.loop;
+    return this.#loops;
+  }
+
+  get range() {
+    return this.#range;
+  }
+
+  // The first and last frame that playing shows.
+  get span() {
+    if (!this.#range) return [0, this.lastFrame];
+    return [frameOf(this.#view, this.#range.first), frameOf(this.#view, this.#range.last)];
+  }
+
+  // As a page opens: at the start of the range, and playing unless motion is unwelcome.
+  begin(mayPlay = true) {
+    if (this.#range) this.seekStep(this.#range.first);
+    else this.#announce();
+    if (mayPlay && !matchMedia("(prefers-reduced-motion: reduce)").matches) this.play();
   }
 
   play() {
-    if (this.#frame === this.lastFrame) this.seekFrame(0);
+    const [first, last] = this.span;
+    if (this.#frame < first || this.#frame >= last) this.seekFrame(first);
+    if (first === last) return this.pause();
     // A refusal leaves it paused, and trouble.js explains a video that cannot load.
     this.#video.play().catch(() => this.#announce());
   }
@@ -74,6 +108,7 @@ export class Clock extends EventTarget {
   }
 
   seekFrame(frame) {
+    this.#cancelTurn();
     this.#setFrame(frame);
     showFrame(this.#video, this.#frame, this.#view.fps);
   }
@@ -88,24 +123,57 @@ export class Clock extends EventTarget {
   }
 
   setLoop(loops) {
-    this.#video.loop = loops;
+    this.#loops = loops;
+    this.#video.loop = loops && !this.#range;
     this.#announce();
+  }
+
+  // Playing loops within a range, while seeking may leave it. Also sends a "range" event.
+  setRange(range) {
+    this.#range = range;
+    this.#cancelTurn();
+    this.dispatchEvent(new Event("range"));
+    this.setLoop(this.#loops);
   }
 
   // A pause lands anywhere near the announced frame; seeking to it makes both agree.
   #settle() {
     if (this.playing) return;
-    if (this.#video.ended) this.#setFrame(this.lastFrame);
-    else this.seekFrame(this.#frame);
+    if (!this.#video.ended) return this.seekFrame(this.#frame);
+    this.#setFrame(this.lastFrame);
+    if (this.#range) this.play();
   }
 
   #followFrames() {
     this.#video.requestVideoFrameCallback((_, { mediaTime }) => {
       if (this.playing && !this.#video.seeking) {
-        this.#setFrame(Math.round(mediaTime * this.#view.fps));
+        this.#reach(Math.round(mediaTime * this.#view.fps));
       }
       this.#followFrames();
     });
+  }
+
+  // The last frame of a range has its time on show, less a margin in which no later one may appear.
+  #reach(frame) {
+    const [first, last] = this.span;
+    this.#setFrame(Math.max(first, Math.min(frame, last)));
+    const frameMs = 1000 / (this.#view.fps * this.speed);
+    const spareMs = (last + 1 - frame) * frameMs - TURN_MS;
+    if (this.#range && (frame >= last || spareMs < 0)) {
+      this.#turn ??= setTimeout(() => this.#turnBack(), spareMs);
+    }
+  }
+
+  #turnBack() {
+    this.#cancelTurn();
+    const [first, last] = this.span;
+    if (first === last) this.pause();
+    else if (this.playing) this.#video.currentTime = (first + 0.1) / this.#view.fps;
+  }
+
+  #cancelTurn() {
+    clearTimeout(this.#turn);
+    this.#turn = null;
   }
 
   #setFrame(frame) {

@@ -1,14 +1,15 @@
 // Several episodes in step. The clock runs through the steps of the longest, and every video follows.
-import { showStepInAddress } from "./address.js";
+import { showInAddress } from "./address.js";
 import { Blank } from "./blank.js";
 import { installSignals } from "./charts/board.js";
-import { Clock, frameOf, stepOf } from "./clock.js";
+import { Clock, frameOf, parseRange, stepOf } from "./clock.js";
 import { installCommands } from "./commands.js";
-import { copyLink } from "./copy.js";
 import { Follower } from "./follower.js";
+import { installMenus } from "./menus.js";
 import { morph } from "./morph.js";
 import { poll } from "./polling.js";
 import { loadPage, post } from "./server.js";
+import { installSharing } from "./share.js";
 import { installTransport } from "./transport.js";
 import { explainTrouble } from "./trouble.js";
 
@@ -62,13 +63,11 @@ function askForVideos() {
   });
 }
 
-const copy = () => {
-  const members = new URLSearchParams(location.search).getAll("e");
-  copyLink([...members.map((id) => ["e", id]), ["step", clock.step]]);
-};
-installCommands({ ...installTransport(clock, player), copy });
+installMenus();
+installCommands({ ...installTransport(clock, player), ...installSharing(clock) });
 player.querySelectorAll(".stage[data-state=ready]").forEach(follow);
 askForVideos();
+clock.setRange(parseRange(player.dataset.steps));
 if (player.dataset.step) clock.seekStep(Number(player.dataset.step));
-else if (followers.length && !matchMedia("(prefers-reduced-motion: reduce)").matches) clock.play();
-clock.addEventListener("change", () => showStepInAddress(clock.playing ? null : clock.step));
+else clock.begin(followers.length > 0);
+clock.addEventListener("change", () => showInAddress(clock));

@@ -1,19 +1,7 @@
-// Copies the episode's link, also on plain http, where there is no navigator.clipboard.
+// Copies text, also on plain http, where there is no navigator.clipboard.
 
-export async function copyLink(parameters = {}) {
-  const button = document.getElementById("copy");
-  const link = new URL(button.dataset.link, location);
-  link.search = new URLSearchParams(parameters);
-  if (!(await copyText(link.href))) {
-    prompt("Copy this link:", link.href);
-    return;
-  }
-  const label = button.querySelector("span");
-  label.textContent = "Copied";
-  setTimeout(() => (label.textContent = "Copy link"), 1500);
-}
-
-async function copyText(text) {
+// Returns whether it worked.
+export async function copyText(text) {
   try {
     await navigator.clipboard.writeText(text);
     return true;

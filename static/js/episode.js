@@ -1,13 +1,14 @@
 // An episode's page.
-import { showStepInAddress } from "./address.js";
+import { showInAddress } from "./address.js";
 import { Blank } from "./blank.js";
 import { installSignals } from "./charts/board.js";
-import { Clock } from "./clock.js";
+import { Clock, parseRange } from "./clock.js";
 import { installCommands } from "./commands.js";
-import { copyLink } from "./copy.js";
 import { installFilming } from "./filming.js";
 import { Follower } from "./follower.js";
+import { installMenus } from "./menus.js";
 import { installReview } from "./review.js";
+import { installSharing } from "./share.js";
 import { installTransport } from "./transport.js";
 import { explainTrouble, installTrouble } from "./trouble.js";
 
@@ -22,11 +23,12 @@ function linkCommands() {
 
 function holdStep() {
   heldStep = clock.playing ? null : clock.step;
-  showStepInAddress(heldStep);
+  showInAddress(clock);
 }
 
 function startPlayer(player) {
   const [video, view] = [player.querySelector("video"), JSON.parse(player.dataset.view)];
+  const range = clock ? clock.range : parseRange(player.dataset.steps);
   clock = new Clock(video ?? new Blank(view), view);
   const commands = installTransport(clock, player);
   if (video) installTrouble(video, player);
@@ -35,16 +37,17 @@ function startPlayer(player) {
     explainTrouble(other);
   }
   installSignals(clock, document.getElementById("readout"));
+  clock.setRange(range);
   if (heldStep !== null) clock.seekStep(Number(heldStep));
-  else if (video && !matchMedia("(prefers-reduced-motion: reduce)").matches) clock.play();
+  else clock.begin(Boolean(video));
   clock.addEventListener("change", holdStep);
-  return { ...commands, copy: () => copyLink({ step: clock.step }) };
+  return commands;
 }
 
 function start() {
   const player = document.getElementById("player");
-  const playing = player ? startPlayer(player) : { copy: copyLink };
-  installCommands({ ...linkCommands(), ...playing, ...installReview(clock) });
+  const playing = player ? startPlayer(player) : {};
+  installCommands({ ...linkCommands(), ...playing, ...installSharing(clock), ...installReview(clock) });
 }
 
 function showVideo(fresh) {
@@ -57,5 +60,6 @@ function showVideo(fresh) {
   start();
 }
 
+installMenus();
 installFilming(showVideo);
 start();

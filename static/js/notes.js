@@ -32,13 +32,14 @@ export function installNotes(panel, clock, refresh) {
   return () => form.elements.text.focus();
 }
 
-// The first step follows the clock until something is typed. A draft outlives the page.
+// The steps follow the clock, or its range, until something is typed. A draft outlives the page.
 function installComposer(form, panel, clock, refresh) {
   const { text, first, last } = form.elements;
   const key = `rollreel.draft ${panel.dataset.api}`;
   let areStepsChosen = false;
   const follow = () => {
-    if (clock && !text.value && !areStepsChosen) first.value = clock.step;
+    if (!clock || text.value || areStepsChosen) return;
+    [first.value, last.value] = [clock.range?.first ?? clock.step, clock.range?.last ?? ""];
   };
   const keep = () => {
     if (!text.value) sessionStorage.removeItem(key);
@@ -48,6 +49,12 @@ function installComposer(form, panel, clock, refresh) {
     form.elements[DRAFTED[at]].value = value;
   });
   clock?.addEventListener("change", follow);
+  // Marking a clip is a choice of steps, also in the middle of a note.
+  clock?.addEventListener("range", () => {
+    if (clock.range) [first.value, last.value] = [clock.range.first, clock.range.last];
+    areStepsChosen = false;
+    keep();
+  });
   follow();
   text.addEventListener("focus", () => clock?.pause());
   text.addEventListener("keydown", ({ key: pressed, ctrlKey, metaKey }) => {

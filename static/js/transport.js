@@ -1,4 +1,5 @@
 // The controls under the video. Returns their commands, which buttons and keys share.
+import { installRange } from "./range.js";
 
 export function installTransport(clock, player) {
   const [scrubber, speed] = player.querySelectorAll("#scrubber, #speed");
@@ -16,6 +17,7 @@ export function installTransport(clock, player) {
   rememberSettings(clock);
   return {
     ...installMarkers(clock, player),
+    ...installRange(clock, player),
     play: () => (clock.playing ? clock.pause() : clock.play()),
     back: () => goTo(clock.frame - 1),
     forward: () => goTo(clock.frame + 1),

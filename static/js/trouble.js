@@ -14,7 +14,7 @@ export function explainTrouble(video, onTrouble = () => {}) {
 
 // For the video that a player's clock runs on.
 export function installTrouble(video, player) {
-  const controls = player.querySelectorAll("button:not(#copy), input, select");
+  const controls = player.querySelectorAll(":is(button, input, select):not(#copy, #share *)");
   explainTrouble(video, () => controls.forEach((control) => (control.disabled = true)));
 }
 

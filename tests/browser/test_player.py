@@ -38,7 +38,7 @@ def step(page):
 
 
 def clipboard(page):
-    expect(page.locator("#copy")).to_have_text("Copied")
+    expect(page.locator("#toasts")).to_contain_text("Copied")
     return page.evaluate("navigator.clipboard.readText()")
 
 

@@ -2,6 +2,10 @@
 
 from scripts.tools import AXE, MISSING, find_chromium
 
+# To Chromium this name is no secure context, though it leads to loopback.
+INTRANET_HOST = "reel.test"
+CHROMIUM_FLAGS = [f"--host-resolver-rules=MAP {INTRANET_HOST} 127.0.0.1", "--no-proxy-server"]
+
 
 def chromium_path() -> str:
     if path := find_chromium():

@@ -1,0 +1,64 @@
+"""What a page says about the clip that its link names."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from rollreel.app import formats
+from rollreel.app.links import Links
+from rollreel.episodes.steps import Steps
+from rollreel.episodes.trace import Trace
+from rollreel.errors import InputError
+from rollreel.library.records import EpisodeRecord
+
+
+def read_steps(text: str | None, view: dict[str, Any] | None) -> dict[str, Any]:
+    """`steps`, or `steps_problem`: a link with a bad range still opens its episode."""
+    steps = problem = None
+    try:
+        if text and view:
+            asked = Steps.parse(text)
+            asked.check_within(view["first_step"], view["last_step"])
+            steps = asked
+    except InputError as error:
+        problem = f"{error} The link's range was left out."
+    return {"steps": steps, "steps_problem": problem}
+
+
+def caption(episode: EpisodeRecord) -> str:
+    parts = [
+        f"Run {episode.run}",
+        episode.checkpoint is not None and f"checkpoint {formats.checkpoint(episode.checkpoint)}",
+        episode.seed and f"seed {episode.seed}",
+        episode.return_ is not None and f"return {formats.number(episode.return_)}",
+        f"{episode.outcome} ({episode.reason})" if episode.reason else episode.outcome,
+    ]
+    return " · ".join(part for part in parts if part)
+
+
+def chartable(traces: Iterable[Trace]) -> list[str]:
+    return ["reward"] if list(traces) else []
+
+
+def open_graph(url: Links, episode: EpisodeRecord, steps: Steps | None) -> dict[str, object]:
+    """The tags from which chat programs and wikis draw a link's preview."""
+    cut = [("steps", str(steps))] if steps else []
+    length = episode.length is not None and formats.counted(episode.length, "step")
+    extent = f"steps {steps}" if steps else length
+    tags: dict[str, object] = {
+        "site_name": "rollreel",
+        "type": "video.other" if episode.views else "website",
+        "title": caption(episode),
+        "description": ", ".join(part for part in (episode.env, extent) if part),
+        "url": url.absolute(f"/e/{episode.id}", cut),
+    }
+    if not episode.views:
+        return tags
+    api = f"/api/episodes/{episode.id}"
+    video = ("/api/clips/clip.mp4", [("e", episode.id), *cut]) if cut else (f"{api}/video.mp4", [])
+    return tags | {
+        "image": url.absolute(f"{api}/poster"),
+        "video": url.absolute(*video),
+        "video:type": "video/mp4",
+        "video:width": episode.video.width,
+        "video:height": episode.video.height,
+    }

@@ -1,0 +1,71 @@
+// The Share menu: copying citations, pinning what they cite, and exports. Returns its commands.
+import { Citation } from "./citation.js";
+import { copyText } from "./copy.js";
+import { download } from "./download.js";
+import { post } from "./server.js";
+import { toast } from "./toasts.js";
+
+export function installSharing(clock) {
+  const menu = document.getElementById("share");
+  const citation = new Citation(menu, clock);
+  const { root } = menu.dataset;
+  const pin = installPin(menu, citation);
+  const copy = async (name, text) => {
+    close(menu);
+    const pinning = pin(true);
+    if (await copyText(text)) toast("done", `Copied the ${name}.`);
+    else prompt(`Copy the ${name}:`, text);
+    await pinning;
+  };
+  const exportAs = (format) => {
+    close(menu);
+    const episodes = citation.episodes.map(({ id }) => `${root}/api/episodes/${id}`);
+    download(format.toUpperCase(), `${root}${citation.file(format)}&download=1`, episodes);
+  };
+  for (const button of menu.querySelectorAll("[data-format]")) {
+    button.addEventListener("click", () => menu.querySelector("form").reportValidity() && exportAs(button.dataset.format));
+  }
+  menu.querySelector("form").addEventListener("submit", (event) => event.preventDefault());
+  // What is copied or saved should be what is on show while the menu is open.
+  menu.addEventListener("toggle", () => menu.open && !clock?.range && clock?.pause());
+  if (clock) {
+    clock.addEventListener("change", () => describe(menu, citation, clock));
+    describe(menu, citation, clock);
+  }
+  return {
+    copy: () => copy("link", citation.link),
+    markdown: () => copy("Markdown", citation.markdown),
+    embed: () => copy("embed code", citation.embed),
+  };
+}
+
+// Returns a function that pins or releases. Requests go in turn, so that the last one holds.
+function installPin(menu, { episodes }) {
+  const box = menu.querySelector("#pinned");
+  let isPinned = box.checked;
+  let requests = Promise.resolve();
+  const send = async (pinned) => {
+    try {
+      await post(`${menu.dataset.root}/api/pins`, { episodes: episodes.map(({ id }) => id), pinned });
+      isPinned = pinned;
+    } catch (error) {
+      toast("caution", `${pinned ? "Not pinned" : "Still pinned"}. ${error.message}`);
+    }
+    box.checked = isPinned;
+  };
+  const pin = (pinned) => (requests = requests.then(() => send(pinned)));
+  box.addEventListener("change", () => pin(box.checked));
+  return pin;
+}
+
+function describe(menu, citation, { range }) {
+  const extent = menu.querySelector("#extent");
+  const text = range ? `Steps ${range.first}–${range.last}` : "All steps";
+  if (extent.textContent !== text) extent.textContent = text;
+  menu.querySelector("[data-cite]")?.setAttribute("data-cite", citation.path);
+}
+
+function close(menu) {
+  if (menu.contains(document.activeElement)) menu.querySelector("summary").focus();
+  menu.open = false;
+}
