@@ -25,14 +25,9 @@ def upgrade() -> None:
     op.create_table(
         "reports",
         sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("title", sa.Text(), nullable=False),
-        sa.Column("text", sa.Text(), nullable=False),
-        sa.Column("citations", sa.JSON(), nullable=False),
         sa.Column("version", sa.Integer(), nullable=False),
         sa.Column("author", sa.Text(), nullable=False),
         sa.Column("created_at", sa.DateTime(), nullable=False),
-        sa.Column("edited_by", sa.Text(), nullable=False),
-        sa.Column("edited_at", sa.DateTime(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_reports"),
     )
     op.create_table(
@@ -146,6 +141,20 @@ def upgrade() -> None:
         sa.UniqueConstraint("key", name="uq_jobs_key"),
     )
     op.create_index("ix_jobs_state", "jobs", ["state"])
+    op.create_table(
+        "report_versions",
+        sa.Column("report", sa.Text(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("title", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("citations", sa.JSON(), nullable=False),
+        sa.Column("edited_by", sa.Text(), nullable=False),
+        sa.Column("edited_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["report"], ["reports.id"], name="fk_report_versions_report", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("report", "version", name="pk_report_versions"),
+    )
     op.create_table(
         "run_configs",
         sa.Column("run_id", sa.Text(), nullable=False),

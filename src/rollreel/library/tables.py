@@ -213,13 +213,21 @@ reports = sa.Table(
     "reports",
     metadata,
     sa.Column("id", sa.Text, primary_key=True),
-    sa.Column("title", sa.Text, nullable=False),
-    sa.Column("text", sa.Text, nullable=False),
-    # What each cited link showed when it was first saved, by its path.
-    sa.Column("citations", Json, nullable=False),
     sa.Column("version", sa.Integer, nullable=False),
     sa.Column("author", sa.Text, nullable=False),
     sa.Column("created_at", Moment, nullable=False),
+)
+
+# Every save adds a row, so that no editor's text is lost.
+report_versions = sa.Table(
+    "report_versions",
+    metadata,
+    sa.Column("report", sa.Text, sa.ForeignKey("reports.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("version", sa.Integer, primary_key=True),
+    sa.Column("title", sa.Text, nullable=False),
+    sa.Column("text", sa.Text, nullable=False),
+    # What each cited link showed when it was first saved, by the link as it is written.
+    sa.Column("citations", Json, nullable=False),
     sa.Column("edited_by", sa.Text, nullable=False),
     sa.Column("edited_at", Moment, nullable=False),
 )

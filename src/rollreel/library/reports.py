@@ -1,0 +1,135 @@
+"""Reports, and every version of each."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from rollreel.episodes.ids import ID_PATTERN, new_id
+from rollreel.errors import ConflictError, NotFoundError
+from rollreel.library.library import Library
+from rollreel.library.pins import pin
+from rollreel.library.tables import report_versions as versions
+from rollreel.library.tables import reports
+
+_SUMMARIES = sa.select(
+    *reports.c["id", "author", "created_at"],
+    *versions.c["version", "title", "edited_by", "edited_at"],
+).select_from(reports.join(versions))
+_IS_LATEST = versions.c.version == reports.c.version
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportSummary:
+    id: str
+    title: str
+    version: int
+    author: str
+    created_at: datetime
+    edited_by: str
+    edited_at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report(ReportSummary):
+    text: str
+    citations: dict[str, Any]
+    """What each cited link showed when it was first saved."""
+
+
+@dataclass(frozen=True)
+class Content:
+    title: str
+    text: str
+    citations: dict[str, Any]
+    episodes: Collection[str]
+    """Those that the citations show. Saving pins them."""
+
+
+def list_reports(library: Library) -> list[ReportSummary]:
+    """The one that was edited last comes first."""
+    return _summaries(library, _IS_LATEST)
+
+
+def list_versions(library: Library, report_id: str) -> list[ReportSummary]:
+    return _summaries(library, _has_id(report_id))
+
+
+def get_report(library: Library, report_id: str, version: int | None = None) -> Report:
+    with library.database.read() as connection:
+        latest = _report(connection, report_id)
+        if version is not None and not 1 <= version <= latest.version:
+            raise NotFoundError(f"This report has the versions 1 to {latest.version}.")
+        return latest if version is None else _report(connection, report_id, version)
+
+
+def add_report(
+    library: Library, content: Content, author: str, report_id: str | None = None
+) -> Report:
+    row = {"id": report_id or new_id(), "author": author, "created_at": datetime.now(UTC)}
+    with library.database.write() as connection:
+        connection.execute(reports.insert().values(version=1, **row))
+        return _add_version(connection, str(row["id"]), 1, content, author)
+
+
+def edit_report(
+    library: Library, report_id: str, content: Content, version: int, author: str
+) -> Report:
+    """`version` is the one that the author read. If there is a later one, nothing changes."""
+    with library.database.write() as connection:
+        _lock(connection, report_id, version)
+        connection.execute(reports.update().where(_has_id(report_id)).values(version=version + 1))
+        return _add_version(connection, report_id, version + 1, content, author)
+
+
+def delete_report(library: Library, report_id: str, version: int) -> None:
+    with library.database.write() as connection:
+        _lock(connection, report_id, version)
+        connection.execute(reports.delete().where(_has_id(report_id)))
+
+
+def _lock(connection: sa.Connection, report_id: str, version: int) -> None:
+    connection.execute(sa.select(reports.c.id).where(_has_id(report_id)).with_for_update())
+    if (latest := _report(connection, report_id)).version != version:
+        raise ConflictError(
+            f"{latest.edited_by} changed this report in the meantime. "
+            f"Read version {latest.version}, then try again."
+        )
+
+
+def _add_version(
+    connection: sa.Connection, report_id: str, version: int, content: Content, author: str
+) -> Report:
+    connection.execute(
+        versions.insert().values(
+            report=report_id,
+            version=version,
+            title=content.title,
+            text=content.text,
+            citations=content.citations,
+            edited_by=author,
+            edited_at=datetime.now(UTC),
+        )
+    )
+    pin(connection, content.episodes)
+    return _report(connection, report_id)
+
+
+def _summaries(library: Library, clause: sa.ColumnElement[bool]) -> list[ReportSummary]:
+    newest = _SUMMARIES.where(clause).order_by(versions.c.edited_at.desc())
+    with library.database.read() as connection:
+        return [ReportSummary(**row._mapping) for row in connection.execute(newest)]
+
+
+def _report(connection: sa.Connection, report_id: str, version: int | None = None) -> Report:
+    wanted = _IS_LATEST if version is None else versions.c.version == version
+    whole = _SUMMARIES.add_columns(*versions.c["text", "citations"])
+    if (row := connection.execute(whole.where(_has_id(report_id), wanted)).first()) is None:
+        raise NotFoundError(f"There is no report {report_id[:60]!r}. It may have been deleted.")
+    return Report(**row._mapping)
+
+
+def _has_id(report_id: str) -> sa.ColumnElement[bool]:
+    return reports.c.id == report_id if ID_PATTERN.fullmatch(report_id) else sa.false()
