@@ -34,3 +34,8 @@ _templates.filters.update(
 def render(request: Request, name: str, code: int = 200, /, **context: object) -> HTMLResponse:
     page = _templates.get_template(name).render(context, url=Links(request))
     return HTMLResponse(page, code)
+
+
+def render_text(name: str, /, **context: object) -> str:
+    """For a template that needs no request, and so has no `url`."""
+    return _templates.get_template(name).render(context)

@@ -7,7 +7,19 @@ from typing import Annotated
 import typer
 
 from rollreel import __version__
-from rollreel.cli import demo, diff, doctor, episodes, jobs, record, render, serve, sync
+from rollreel.cli import (
+    clip,
+    demo,
+    diff,
+    doctor,
+    episodes,
+    jobs,
+    record,
+    render,
+    report,
+    serve,
+    sync,
+)
 from rollreel.cli.output import say
 from rollreel.errors import RollreelError
 
@@ -25,6 +37,8 @@ for command in (
     episodes.episodes,
     render.render,
     diff.diff,
+    clip.clip,
+    report.report,
     sync.sync,
     doctor.doctor,
 ):

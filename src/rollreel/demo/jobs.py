@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from rollreel.demo.policies import train_cartpole
+from rollreel.demo.writing import write_up
 from rollreel.errors import disk_errors
 from rollreel.library.jobs import Job, Site, get_job
 from rollreel.library.library import Library
@@ -62,6 +63,7 @@ def run_demo(library: Library, say: Callable[[str], None]) -> None:
             time.sleep(0.2)
         if job.error:
             say(f"The demo's run {job.run} failed: {job.error}")
+    write_up(library, _CARTPOLE.run)
     say("The demo is complete.")
 
 

@@ -65,13 +65,12 @@ def get_report(library: Library, report_id: str, version: int | None = None) -> 
         return latest if version is None else _report(connection, report_id, version)
 
 
-def add_report(
-    library: Library, content: Content, author: str, report_id: str | None = None
-) -> Report:
-    row = {"id": report_id or new_id(), "author": author, "created_at": datetime.now(UTC)}
+def add_report(library: Library, content: Content, author: str) -> Report:
+    report_id = new_id()
+    row = {"id": report_id, "author": author, "created_at": datetime.now(UTC)}
     with library.database.write() as connection:
         connection.execute(reports.insert().values(version=1, **row))
-        return _add_version(connection, str(row["id"]), 1, content, author)
+        return _add_version(connection, report_id, 1, content, author)
 
 
 def edit_report(

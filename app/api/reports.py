@@ -1,0 +1,122 @@
+"""Reports."""
+
+import io
+from dataclasses import dataclass
+from typing import Annotated
+from urllib.parse import quote
+
+from fastapi import APIRouter, Depends, Request, Response
+
+from rollreel.app.author import TheAuthor
+from rollreel.app.inputs import Body, TheLibrary
+from rollreel.app.links import Links
+from rollreel.app.reports.drafting import Draft, draft_report
+from rollreel.app.reports.editing import Desk
+from rollreel.app.reports.figures import read_figures
+from rollreel.app.reports.folder import Folder
+from rollreel.app.reports.offline import export_html, file_stem
+from rollreel.library import reports
+from rollreel.library.reports import Report, ReportSummary
+
+router = APIRouter(prefix="/api/reports", tags=["reports"])
+
+
+def _desk(request: Request, library: TheLibrary) -> Desk:
+    own = request.url
+    return Desk(library, f"{own.scheme}://{own.netloc}{Links(request)('')}")
+
+
+TheDesk = Annotated[Desk, Depends(_desk)]
+
+
+@dataclass(frozen=True)
+class ReportList:
+    reports: list[ReportSummary]
+
+
+class NewReport(Body):
+    """`run` starts from that run's draft. `link` is cited at the end of the text."""
+
+    title: str = ""
+    text: str = ""
+    run: str | None = None
+    link: str | None = None
+
+
+class ReportEdit(Body):
+    title: str
+    text: str
+    version: int
+
+
+class NewCitation(Body):
+    link: str
+    comment: str = ""
+
+
+@router.get("")
+def read_reports(library: TheLibrary) -> ReportList:
+    """Every report, the one that was edited last first."""
+    return ReportList(reports.list_reports(library))
+
+
+@router.post("", status_code=201)
+def create_report(desk: TheDesk, author: TheAuthor, body: NewReport) -> Report:
+    """Freezes what the text cites, pins those episodes, and has them filmed."""
+    draft = Draft("", "") if body.run is None else draft_report(desk.library, body.run)
+    text = "\n\n".join(filter(None, [body.text, draft.text]))
+    if body.link is not None:
+        text = desk.with_link(text, body.link, "")
+    return desk.create(body.title or draft.title, text, author)
+
+
+@router.get("/{id}")
+def read_report(library: TheLibrary, id: str, version: int | None = None) -> Report:
+    """The latest version, or an earlier one."""
+    return reports.get_report(library, id, version)
+
+
+@router.put("/{id}")
+def edit_report(desk: TheDesk, author: TheAuthor, id: str, body: ReportEdit) -> Report:
+    """`version` is the one that you read. If there is a later one, the answer is 409."""
+    return desk.save(id, body.title, body.text, body.version, author)
+
+
+@router.delete("/{id}", status_code=204)
+def delete_report(library: TheLibrary, id: str, version: int) -> None:
+    """With all its versions. Its episodes stay pinned."""
+    reports.delete_report(library, id, version)
+
+
+@router.post("/{id}/citations")
+def add_citation(desk: TheDesk, author: TheAuthor, id: str, body: NewCitation) -> Report:
+    """Adds a link, after an optional comment, to the end of the latest version."""
+    return desk.append(id, body.link, body.comment, author)
+
+
+@router.get("/{id}/report.html", response_class=Response)
+def export_file(
+    request: Request, library: TheLibrary, id: str, version: int | None = None
+) -> Response:
+    """One file that plays offline."""
+    report = reports.get_report(library, id, version)
+    figures, root = read_figures(report.citations), Links(request).absolute("")
+    page = export_html(library, report.title, report.text, figures, root)
+    return _download(page.encode(), f"{file_stem(report.title)}.html", "text/html")
+
+
+@router.get("/{id}/report.zip", response_class=Response)
+def export_folder(
+    request: Request, library: TheLibrary, id: str, version: int | None = None
+) -> Response:
+    """A folder of Markdown and GIFs."""
+    report = reports.get_report(library, id, version)
+    figures, root = read_figures(report.citations), Links(request).absolute("")
+    archive, stem = io.BytesIO(), file_stem(report.title)
+    Folder(library, report.title, report.text, figures, root).zip(archive, stem)
+    return _download(archive.getvalue(), f"{stem}.zip", "application/zip")
+
+
+def _download(data: bytes, name: str, kind: str) -> Response:
+    headers = {"Content-Disposition": f"attachment; filename*=utf-8''{quote(name)}"}
+    return Response(data, headers=headers, media_type=kind)

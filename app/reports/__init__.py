@@ -1,0 +1,1 @@
+"""Reports: Markdown in which a link alone on a line becomes a figure."""

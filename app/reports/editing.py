@@ -1,0 +1,93 @@
+"""Writing reports. A link is frozen by the save that first holds it."""
+
+import contextlib
+import itertools
+from dataclasses import dataclass
+
+from rollreel import limits
+from rollreel.app.reports import markup
+from rollreel.app.reports.figures import Figures, list_episodes, read_figures, write_figures
+from rollreel.app.reports.freezing import find_path, freeze
+from rollreel.errors import ConflictError, InputError
+from rollreel.library.address import address_of
+from rollreel.library.library import Library
+from rollreel.library.replays import request_replays
+from rollreel.library.reports import Content, Report, add_report, edit_report, get_report
+from rollreel.library.texts import check_line, check_text
+
+_APPEND_ATTEMPTS = 20
+
+
+@dataclass(frozen=True)
+class Desk:
+    """Where somebody writes: links under `root`, or the library's own address, are citations."""
+
+    library: Library
+    root: str = ""
+
+    def cite(self, text: str, earlier: Report | None = None) -> Figures:
+        roots = [self.root, address_of(self.library)]
+        cited = read_figures(earlier.citations if earlier else {})
+        kept = {link: figure for link, figure in cited.items() if figure.kind != "problem"}
+        links = markup.find_citations(text, lambda link: link in kept or find_path(link, roots))
+        if len(links) > limits.MAX_CITATIONS:
+            raise InputError(
+                f"A report cites at most {limits.MAX_CITATIONS} links; this one has {len(links)}."
+            )
+        return {
+            link: kept.get(link) or freeze(self.library, find_path(link, roots) or link)
+            for link in links
+        }
+
+    def create(self, title: str, text: str, author: str) -> Report:
+        content = self._compose(title, text)
+        return self._film(add_report(self.library, content, author), content)
+
+    def save(self, report_id: str, title: str, text: str, version: int, author: str) -> Report:
+        content = self._compose(title, text, get_report(self.library, report_id))
+        return self._film(edit_report(self.library, report_id, content, version, author), content)
+
+    def append(self, report_id: str, link: str, comment: str, author: str) -> Report:
+        """Adds to whatever the report says by then, so it needs no version."""
+        for _ in range(_APPEND_ATTEMPTS):
+            report = get_report(self.library, report_id)
+            text = self.with_link(report.text, link, comment)
+            with contextlib.suppress(ConflictError):
+                return self.save(report_id, report.title, text, report.version, author)
+        raise ConflictError("Others keep changing this report. Try again in a moment.")
+
+    def with_link(self, text: str, link: str, comment: str) -> str:
+        """The text with the link at its end, refused if the link would not become a figure."""
+        link = link.partition("#")[0]
+        if not (figure := self.cite(link).get(link)):
+            raise InputError(
+                f"{link[:100]!r} is no link to an episode, a comparison, a selection, a run, "
+                "a diff or failure modes."
+            )
+        if figure.kind == "problem":
+            raise InputError(figure.title)
+        # The same link again needs a spelling of its own, or it would show the earlier numbers.
+        taken = markup.find_citations(text, bool)
+        spellings = itertools.chain([link], (f"{link}#{n}" for n in itertools.count(2)))
+        link = next(each for each in spellings if each not in taken)
+        text = "\n\n".join(part for part in (text, comment.strip(), link) if part)
+        if link not in markup.find_citations(text, bool):
+            raise InputError("The report ends inside a code block. Close it with ``` first.")
+        return text
+
+    def _compose(self, title: str, text: str, earlier: Report | None = None) -> Content:
+        title = check_line("A report's title", title, limits.MAX_NAME_LENGTH)
+        text = check_body(text)
+        figures = self.cite(text, earlier)
+        return Content(title, text, write_figures(figures), list_episodes(figures))
+
+    def _film(self, report: Report, content: Content) -> Report:
+        request_replays(self.library, list(content.episodes))
+        return report
+
+
+def check_body(text: str) -> str:
+    """It may be empty, and keeps the indentation of its first line."""
+    if text.strip():
+        check_text("A report", text, limits.MAX_REPORT_LENGTH)
+    return text.rstrip()

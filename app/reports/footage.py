@@ -1,0 +1,48 @@
+"""The videos of scenes: whether they exist, their files, and their addresses on this server."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+from rollreel.app.links import Links
+from rollreel.app.reports.figures import Figures, Scene, list_episodes
+from rollreel.clips.exporting import export_clip
+from rollreel.clips.request import ClipRequest, Part
+from rollreel.library.episodes import get_episodes, media_path
+from rollreel.library.library import Library
+from rollreel.library.records import EpisodeRecord
+
+Medium = Literal["mp4", "gif", "jpg"]
+"""`jpg` is the poster, which a scene that is cut lacks."""
+FILMING = "Waiting to be filmed."
+
+
+def find_episodes(library: Library, figures: Figures) -> dict[str, EpisodeRecord]:
+    return {record.id: record for record in get_episodes(library, list_episodes(figures))}
+
+
+def explain_absence(scene: Scene, episodes: Mapping[str, EpisodeRecord]) -> str | None:
+    """None for a scene that can be played."""
+    for member in scene.members:
+        if not (record := episodes.get(member.episode)):
+            return "The episode has been deleted."
+        if record.video.state != "ready":
+            causes = {"rendering": FILMING, "failed": "Filming failed."}
+            return causes.get(record.video.state, "Not filmed.")
+    return None
+
+
+def scene_file(library: Library, scene: Scene, medium: Medium) -> Path:
+    if medium == "jpg" or (medium == "mp4" and not scene.is_cut):
+        kind: Literal["video", "poster"] = "poster" if medium == "jpg" else "video"
+        return media_path(library, scene.members[0].episode, kind)
+    parts = tuple(Part(each.episode, each.steps) for each in scene.members)
+    return export_clip(library, ClipRequest(parts, format=medium, layout="row")).path
+
+
+def scene_address(url: Links, scene: Scene, medium: Medium) -> str:
+    if not scene.is_cut:
+        name = "poster" if medium == "jpg" else "video.mp4"
+        return url(f"/api/episodes/{scene.members[0].episode}/{name}")
+    parts = (f"{m.episode}:{m.steps}" if m.steps else m.episode for m in scene.members)
+    return url(f"/api/clips/clip.{medium}", [("e", part) for part in parts], layout="row")

@@ -1,0 +1,215 @@
+"""From the address of a page to a figure of what that page shows now."""
+
+import re
+from collections.abc import Callable, Sequence
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from rollreel import limits
+from rollreel.app import formats
+from rollreel.app.charts.curves import is_noisy
+from rollreel.app.gallery.state import Parameter, State
+from rollreel.app.reports.figures import Course, Figure, Member, Scene, Stretch
+from rollreel.episodes.steps import Steps
+from rollreel.errors import InputError, NotFoundError
+from rollreel.library.captions import caption, joined
+from rollreel.library.diffs import diff_sides
+from rollreel.library.episodes import find_page, get_episode
+from rollreel.library.library import Library
+from rollreel.library.modes import find_modes
+from rollreel.library.overviews import build_overview
+from rollreel.library.pairs import Pair
+from rollreel.library.query import FACETS, Query
+from rollreel.library.records import EpisodeRecord
+from rollreel.library.runs import get_run_id
+from rollreel.library.scores import list_evaluations, score_selection
+
+SHOWN_EPISODES = 6
+SHOWN_PAIRS = 2
+LISTED_SEEDS = 50
+
+
+class Address:
+    def __init__(self, path: str) -> None:
+        page, _, query = path.partition("?")
+        self.path, self.page = path, page
+        self.parameters: list[Parameter] = parse_qsl(query, errors="replace")
+        self.id = page.rpartition("/")[2]
+
+    def all(self, name: str) -> list[str]:
+        return list(dict.fromkeys(value for key, value in self.parameters if key == name))
+
+    def one(self, name: str) -> str:
+        return dict(self.parameters).get(name, "")
+
+
+def find_path(link: str, roots: Sequence[str]) -> str | None:
+    """The path below the server's root, if the link leads to a page that can be cited."""
+    link = _unalias(link.partition("#")[0])
+    prefixes = [each for root in roots for each in (_unalias(root), urlsplit(root).path)]
+    paths = (link.removeprefix(prefix) for prefix in prefixes)
+    return next((path for path in paths if _find_freezer(path)), None)
+
+
+def freeze(library: Library, path: str) -> Figure:
+    """A link that is wrong gives a figure that says why, so that the text can still be saved."""
+    try:
+        if not (freezer := _find_freezer(path)):
+            raise InputError("This page cannot be cited.")
+        return freezer(library, Address(path))
+    except (InputError, NotFoundError) as error:
+        return Figure("problem", path, str(error))
+
+
+def _clip(library: Library, address: Address) -> Figure:
+    record = get_episode(library, address.id)
+    steps = _read_steps(address, [record])
+    step = Steps.parse(address.one("step") or "0")
+    if step.last and not steps:
+        step.check_within(*_extent(record))
+    path = address.path.replace("/embed/", "/e/", 1)
+    scene = Scene(path, [_member(record, steps)], step=0 if steps else step.first)
+    extent = f"steps {steps}" if steps else scene.step > 0 and f"at step {scene.step}"
+    return Figure("clip", path, joined(record.env or "Episode", extent), scenes=[scene])
+
+
+def _comparison(library: Library, address: Address) -> Figure:
+    if not 2 <= len(ids := address.all("e")) <= limits.MAX_COMPARED:
+        raise InputError(f"A comparison has 2 to {limits.MAX_COMPARED} episodes; got {len(ids)}.")
+    records = [get_episode(library, id) for id in ids]
+    steps = _read_steps(address, records)
+    scene = Scene(address.path, [_member(record, steps) for record in records])
+    title = joined("Side by side", steps and f"steps {steps}")
+    return Figure("comparison", address.path, title, scenes=[scene])
+
+
+def _selection(library: Library, address: Address) -> Figure:
+    query = State.parse(address.parameters).query
+    shown = find_page(library, query.replace(limit=SHOWN_EPISODES)).episodes
+    own = score_selection(library, query)
+    scores = [("Selected", own)]
+    if query.outcome:
+        scores.append(("With all outcomes", score_selection(library, query.replace(outcome=()))))
+    rest = own.counts.total > len(shown)
+    return Figure(
+        "selection",
+        address.path,
+        _describe("Episodes", query),
+        [f"The first {len(shown)} of {own.counts.total:,} are shown."] if rest else [],
+        scores,
+        scenes=[_whole(record) for record in shown],
+    )
+
+
+def _run(library: Library, address: Address) -> Figure:
+    id = get_run_id(library, address.one("run")) if address.page == "/runs" else address.id
+    run = build_overview(library, id, address.all("overlay"), address.one("env"))
+    scores = [("Whole run", run.score)]
+    for last in list_evaluations(library, run.query, 2)[1:]:
+        scores.append((f"Last checkpoint, {formats.checkpoint(last.checkpoint)}", last))
+    stretches = {
+        name: [Stretch(point.first, point.last, point.score) for point in points]
+        for name, points in run.curves.items()
+    }
+    asked = address.one("smooth")
+    smooth = asked == "1" if asked else is_noisy(run.curves[run.name], run.axis)
+    title = joined(f"Run {run.name}", *(run.query.env or run.envs[:5]))
+    course = Course(run.axis, stretches, smooth)
+    return Figure("run", address.path, title, scores=scores, course=course)
+
+
+def _diff(library: Library, address: Address) -> Figure:
+    if not (address.one("a") and address.one("b")):
+        raise InputError("A diff names two sides, as in /diff?a=RUN&b=RUN.")
+    diff = diff_sides(library, address.one("a"), address.one("b"))
+    worse, better = ("broke", "fixed") if diff.by_outcome else ("lost return", "gained return")
+    changes = [(worse, diff.worse), (better, diff.better)] if diff.pairs else []
+    lists = [_list_seeds(change, pairs, len(diff.pairs)) for change, pairs in changes]
+    shown = [(change, pair) for change, pairs in changes for pair in pairs][:SHOWN_PAIRS]
+    return Figure(
+        "diff",
+        address.path,
+        f"{diff.headline} from {diff.a.name} to {diff.b.name}",
+        [diff.evidence, *lists, *diff.notes],
+        [(side.name, side.score) for side in (diff.a, diff.b)],
+        scenes=[_before_and_after(library, pair, change) for change, pair in shown],
+    )
+
+
+def _modes(library: Library, address: Address) -> Figure:
+    query = State.parse([each for each in address.parameters if each[0] != "mode"]).query
+    found = find_modes(library, query)
+    ranked = list(enumerate(found.modes, 1))
+    scenes = []
+    for rank, mode in [r for r in ranked if address.one("mode") in r[1].episodes] or ranked:
+        size = f"{mode.size:,} of {formats.counted(found.examined, 'failure')}"
+        label = f"Mode {rank}, {size}. {mode.summary}" if len(ranked) > 1 else "A typical failure"
+        scenes.append(_whole(get_episode(library, mode.typical), label))
+    finding = {
+        "too_few": "They are too few to group.",
+        "no_structure": "They form no distinct modes.",
+    }.get(found.verdict, "Each clip is typical of its mode.")
+    count = formats.counted(found.failures, "failure") + (f" in {found.env}" if found.env else "")
+    title = _describe("Failure modes", query)
+    return Figure("modes", address.path, title, [f"{count}. {finding}"], scenes=scenes)
+
+
+_FREEZERS: dict[str, Callable[[Library, Address], Figure]] = {
+    r"/(e|embed)/[^/?]+(\?.*)?": _clip,
+    r"/compare\?.*": _comparison,
+    r"/(\?.*)?": _selection,
+    r"/runs(/[^/?]+(\?.*)?|\?run=.*)": _run,
+    r"/diff\?.*": _diff,
+    r"/modes(\?.*)?": _modes,
+}
+
+
+def _find_freezer(path: str) -> Callable[[Library, Address], Figure] | None:
+    return next((each for shape, each in _FREEZERS.items() if re.fullmatch(shape, path)), None)
+
+
+def _unalias(address: str) -> str:
+    return re.sub(r"^http://(localhost|\[::1\])(?=[:/]|$)", "http://127.0.0.1", address)
+
+
+def _read_steps(address: Address, records: list[EpisodeRecord]) -> Steps | None:
+    if not address.one("steps"):
+        return None
+    steps = Steps.parse(address.one("steps"))
+    firsts, lasts = zip(*map(_extent, records), strict=True)
+    steps.check_within(min(firsts), max(lasts))
+    return steps
+
+
+def _extent(record: EpisodeRecord) -> tuple[int, int]:
+    return record.video.first_step or 0, record.video.last_step or record.length or 0
+
+
+def _member(record: EpisodeRecord, steps: Steps | None = None) -> Member:
+    if steps:  # compared episodes differ in length, and one that has ended holds its last frame
+        first, last = _extent(record)
+        steps = Steps(*(max(first, min(end, last)) for end in (steps.first, steps.last)))
+    return Member(record.id, caption(record), record.outcome, steps)
+
+
+def _whole(record: EpisodeRecord, label: str = "") -> Scene:
+    return Scene(f"/e/{record.id}", [_member(record)], label)
+
+
+def _before_and_after(library: Library, pair: Pair, change: str) -> Scene:
+    ids = pair.a.id, pair.b.id
+    members = [_member(get_episode(library, id)) for id in ids]
+    path = "/compare?" + urlencode([("e", id) for id in ids])
+    return Scene(path, members, f"Seed {pair.seed}: {change}")
+
+
+def _list_seeds(change: str, pairs: list[Pair], total: int) -> str:
+    seeds = ", ".join(pair.seed for pair in pairs[:LISTED_SEEDS])
+    if (more := len(pairs) - LISTED_SEEDS) > 0:
+        seeds += f" and {more:,} more"
+    count = f"{change.capitalize()}, {len(pairs):,} of {formats.counted(total, 'seed')}"
+    return f"{count}: {seeds}" if seeds else count
+
+
+def _describe(noun: str, query: Query) -> str:
+    facets = [f"{name} {', '.join(values)}" for name in FACETS if (values := getattr(query, name))]
+    return joined(noun, *facets, *map(str, query.where))

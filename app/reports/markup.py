@@ -1,0 +1,97 @@
+"""The Markdown of reports: CommonMark with tables, without HTML, and with citations."""
+
+import re
+from collections.abc import Callable, Iterator
+from urllib.parse import unquote
+
+from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock
+from markdown_it.token import Token
+from markupsafe import Markup
+
+_BARE_LINK = re.compile(r"(?:https?://|/)\S*")
+_SCHEME = re.compile(r"(?!https?:|mailto:)[^/?#]*:", re.IGNORECASE)
+
+
+def is_safe(address: str) -> bool:
+    return not _SCHEME.match(unquote(address))
+
+
+class _Parser(MarkdownIt):
+    def validateLink(self, url: str) -> bool:
+        return is_safe(url)
+
+
+def _read_citation(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    if state.level or state.is_code_block(line):
+        return False
+    link, label = _read_lone_link(state.src[state.bMarks[line] : state.eMarks[line]].strip())
+    if not (link and state.env["is_citation"](link)):
+        return False
+    if not silent:
+        token = state.push("citation", "", 0)
+        token.info, token.content, token.map = link, label, [line, line + 1]
+        state.line = line + 1
+    return True
+
+
+def _read_lone_link(line: str) -> tuple[str, str]:
+    """Its address and its words, which a bare link and a linked picture lack."""
+    if _BARE_LINK.fullmatch(line):
+        return line, ""
+    if not line.startswith(("[", "<")):
+        return "", ""
+    first, *rest = _PARSER.parseInline(line)[0].children or ()
+    if (
+        first.type != "link_open"
+        or [each for each in rest if each.type == "link_close"] != rest[-1:]
+    ):
+        return "", ""
+    words = "".join(each.content for each in rest if each.type in ("text", "code_inline"))
+    return str(first.attrs["href"]), "" if first.markup == "autolink" else words
+
+
+_PARSER = _Parser("commonmark", {"html": False}).enable(["table", "strikethrough"])
+_PARSER.block.ruler.before("lheading", "citation", _read_citation, {"alt": ["paragraph"]})
+
+
+def parse(text: str, is_citation: Callable[[str], object]) -> list[Token]:
+    """A citation's token has the link as its `info`, and the link's words as its `content`."""
+    return _PARSER.parse(text, {"is_citation": is_citation})
+
+
+def find_citations(text: str, is_citation: Callable[[str], object]) -> list[str]:
+    links = (token.info for token in parse(text, is_citation) if token.type == "citation")
+    return list(dict.fromkeys(links))
+
+
+def render_html(
+    tokens: list[Token], draw: Callable[[Token], str], address: Callable[[str], str | None]
+) -> Markup:
+    """`draw` gives a citation's HTML, and `address` completes a path below the server's root."""
+    for token in tokens:
+        if token.type == "citation":
+            token.type, token.content = "html_block", draw(token)
+        elif token.type in ("heading_open", "heading_close") and token.tag == "h1":
+            token.tag = "h2"  # the title is the page's only h1
+        elif alignment := token.attrs.pop("style", None):  # the CSP allows no inline style
+            token.attrs["class"] = str(alignment).replace("text-align:", "to-")
+        token.children = list(_without_pictures(token.children or []))
+        for link in (each for each in token.children if each.type == "link_open"):
+            if re.match("/(?!/)", path := str(link.attrs["href"])):
+                link.attrs = {"href": href} if (href := address(path)) else {}
+    return Markup(_PARSER.renderer.render(tokens, _PARSER.options, {}))
+
+
+def _without_pictures(tokens: list[Token]) -> Iterator[Token]:
+    """A report loads nothing from elsewhere, so a picture becomes a link to it."""
+    depth = 0
+    for token in tokens:
+        depth += token.nesting if token.tag == "a" else 0
+        if token.type != "image":
+            yield token
+            continue
+        source = str(token.attrs["src"])
+        words = Token("text", "", 0, content=token.content or source)
+        opening = Token("link_open", "a", 1, attrs={"href": source})
+        yield from [words] if depth else [opening, words, Token("link_close", "a", -1)]

@@ -1,0 +1,56 @@
+"""Markdown for other renderers, which may run the HTML and the links that ours keeps as text."""
+
+import re
+
+from markdown_it import MarkdownIt
+
+from rollreel.app.reports.markup import is_safe
+
+_CODE = r"(?<![\\`])(?P<ticks>`+)(?!`).+?(?<!`)(?P=ticks)(?!`)"
+_HARMLESS = r"\\[!-/:-@\[-`{-~]|<(?:https?://|mailto:)[^\s<>]*>"
+# The start of a link's address, unless that is on the web or has no room for a scheme.
+_ODD_LINK = r"\][(:](?!\s*<?(?:https?://|mailto:|[\w.%-]*[/#?]|[\w.%-]+(?:[\s)]|$)))"
+_OWN_LINK = r"(?P<own>\][(:] *)(?=/(?!/))"
+_RISKS = rf"(?P<risk><|{_ODD_LINK})|{_OWN_LINK}"
+
+
+class _Trusting(MarkdownIt):
+    def validateLink(self, url: str) -> bool:
+        return True
+
+
+_TRUSTING = _Trusting("commonmark").enable("table")
+_PLAIN = MarkdownIt("commonmark", {"html": False}).enable("table")
+
+
+def escape(text: str) -> str:
+    """A name as Markdown that shows it. Entities, as not every dialect takes a backslash."""
+    text = " ".join(text.split())
+    return re.sub(r"[\\`*_\[\]<>&|~$#@]|^[-+]|(?<=:)/", lambda mark: f"&#{ord(mark[0])};", text)
+
+
+def make_portable(text: str, root: str) -> str:
+    """The same Markdown with HTML and odd links as text, and paths completed with `root`."""
+    fences = (each.map for each in _PLAIN.parse(text) if each.type in ("fence", "code_block"))
+    code = {line for span in fences if span for line in range(*span)}
+    careful = "\n".join(
+        line if at in code else _defuse(line, f"{_HARMLESS}|{_CODE}", root)
+        for at, line in enumerate(text.split("\n"))
+    )
+    # Where code cannot be told from prose line by line, safety comes before the look of the code.
+    return (_defuse(text, _HARMLESS, root) if _is_risky(careful) else careful).strip("\n")
+
+
+def _defuse(text: str, kept: str, root: str) -> str:
+    def replace(found: re.Match[str]) -> str:
+        if risk := found["risk"]:
+            return "&lt;" if risk == "<" else f"]\\{risk[1]}"
+        return found["own"] + root if found["own"] else found[0]
+
+    return re.sub(f"{kept}|{_RISKS}", replace, text)
+
+
+def _is_risky(text: str) -> bool:
+    tokens = [each for block in _TRUSTING.parse(text) for each in (block, *(block.children or ()))]
+    addresses = (str(each.attrs.get("href") or each.attrs.get("src") or "") for each in tokens)
+    return any(each.type.startswith("html") for each in tokens) or not all(map(is_safe, addresses))

@@ -1,0 +1,37 @@
+"""A report's text as read-only HTML. Every address in it comes from the caller."""
+
+from collections.abc import Callable
+
+from markdown_it.token import Token
+from markupsafe import Markup
+
+from rollreel.app.reports import footage, markup, numbers
+from rollreel.app.reports.figures import Figures, Scene
+from rollreel.app.reports.footage import Medium
+from rollreel.app.templating import render_text
+from rollreel.library.library import Library
+
+MediaAddress = Callable[[Scene, Medium], str]
+PageAddress = Callable[[str], str | None]
+"""Completes a path below the server's root. With None, there is no link."""
+
+
+def render_body(
+    library: Library, text: str, figures: Figures, media: MediaAddress, page: PageAddress
+) -> Markup:
+    episodes = footage.find_episodes(library, figures)
+
+    def draw(citation: Token) -> str:
+        return render_text(
+            "reports/figure.html",
+            link=citation.info,
+            label=citation.content,
+            figure=figures[citation.info],
+            episodes=episodes,
+            footage=footage,
+            numbers=numbers,
+            media=media,
+            page=page,
+        )
+
+    return markup.render_html(markup.parse(text, figures.get), draw, page)

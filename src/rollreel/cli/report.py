@@ -1,0 +1,110 @@
+"""`rollreel report`."""
+
+import getpass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from rollreel.cli.output import say, show
+from rollreel.errors import InputError
+
+if TYPE_CHECKING:
+    from rollreel.app.reports.figures import Figures
+    from rollreel.library.library import Library
+
+
+def report(
+    id: Annotated[str | None, Argument(metavar="ID", help="A saved report, or its link.")] = None,
+    run: Annotated[str | None, Option(help="Draft a report on this run.")] = None,
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE.html|FOLDER",
+            help="One file that plays offline, or Markdown and GIFs. Without it, a draft is saved.",
+        ),
+    ] = None,
+) -> None:
+    """Export a report, or draft one on a run."""
+    from rollreel.app.reports.drafting import draft_report
+    from rollreel.app.reports.editing import Desk
+    from rollreel.app.reports.figures import read_figures
+    from rollreel.library.address import address_of
+    from rollreel.library.library import Library
+    from rollreel.library.reports import get_report
+
+    _check_arguments(id, run, output)
+    with Library.existing() as library:
+        if id and output:
+            saved = get_report(library, id.rstrip("/").rpartition("/")[2])
+            _export(library, saved.title, saved.text, read_figures(saved.citations), output)
+            return
+        draft, desk = draft_report(library, run or ""), Desk(library)
+        if output:
+            _export(library, draft.title, draft.text, desk.cite(draft.text), output)
+            return
+        _film(library, desk.cite(draft.text))
+        saved = desk.create(draft.title, draft.text, _user_name())
+        show(f"{address_of(library)}/reports/{saved.id}")
+
+
+def _check_arguments(id: str | None, run: str | None, output: Path | None) -> None:
+    if bool(id) == bool(run):
+        raise InputError("Give either a report's id, or --run NAME to draft one.")
+    if id and not output:
+        raise InputError("Say where the report goes: -o FILE.html or -o FOLDER.")
+    if output and output.suffix.lower() in (".md", ".pdf", ".zip", ".gif", ".mp4"):
+        raise InputError(
+            f"A report cannot be written as {output.suffix}. Name FILE.html or a folder."
+        )
+
+
+def _export(library: "Library", title: str, text: str, figures: "Figures", output: Path) -> None:
+    from rollreel.app.reports.folder import Folder
+    from rollreel.app.reports.offline import export_html
+    from rollreel.library.address import address_of
+
+    _film(library, figures)
+    root = address_of(library)
+    try:
+        if output.suffix.lower() in (".html", ".htm"):
+            page = export_html(library, title, text, figures, root)
+            output.parent.mkdir(parents=True, exist_ok=True)
+            output.write_text(page, "utf-8")
+        else:
+            Folder(library, title, text, figures, root).write(output)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {output}: {error.strerror}. Choose another place."
+        ) from None
+    show(str(output))
+
+
+def _film(library: "Library", figures: "Figures") -> None:
+    """Replays the cited episodes that have no video, and names those that still have none."""
+    from rollreel.app.reports.figures import list_scenes
+    from rollreel.app.reports.footage import explain_absence, find_episodes
+    from rollreel.cli.progress import follow
+    from rollreel.worker.crew import usable_cores
+    from rollreel.worker.foreground import Foreground
+
+    cited = find_episodes(library, figures).values()
+    if wanted := [each.id for each in cited if each.video.state in ("renderable", "rendering")]:
+        with (
+            Foreground(library, min(usable_cores(), len(wanted))) as foreground,
+            follow(library, "filming") as on_progress,
+        ):
+            foreground.render(wanted, on_progress)
+    episodes = find_episodes(library, figures)
+    for scene in list_scenes(figures).values():
+        if absence := explain_absence(scene, episodes):
+            say(f"Warning: {scene.path} has no video in the report. {absence}", style="yellow")
+
+
+def _user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "rollreel"

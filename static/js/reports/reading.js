@@ -1,0 +1,19 @@
+// A report's page: its menus, and the videos that are still being filmed.
+import { installMenus } from "../menus.js";
+import { loadPage } from "../server.js";
+import { showReport } from "./figures.js";
+
+const POLL_MS = 2000;
+const article = document.querySelector(".report");
+
+async function awaitFilming() {
+  if (!article.querySelector("[data-filming]")) return;
+  // A server that is restarting answers the next time.
+  const page = document.hidden ? null : await loadPage(location.href).catch(() => null);
+  const waiting = (root) => root.querySelectorAll("[data-filming]").length;
+  if (page && waiting(page) !== waiting(article)) showReport(article, page.querySelector(".report"));
+  setTimeout(awaitFilming, POLL_MS);
+}
+
+installMenus();
+awaitFilming();
