@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rollreel.episodes.finished import FinishedEpisode, Outcome
     from rollreel.errors import RollreelError
+    from rollreel.exports import export_clip
     from rollreel.library.finding import find_episodes
     from rollreel.recording.guard import RollreelWarning
     from rollreel.recording.raw import open_run
@@ -24,6 +25,7 @@ __all__ = [
     "RollreelError",
     "RollreelWarning",
     "evaluate",
+    "export_clip",
     "find_episodes",
     "open_run",
 ]
@@ -38,6 +40,7 @@ _HOMES = {
     "RollreelError": "errors",
     "RollreelWarning": "recording.guard",
     "evaluate": "rollout.evaluation",
+    "export_clip": "exports",
     "find_episodes": "library.finding",
     "open_run": "recording.raw",
 }

@@ -25,19 +25,15 @@ def render(
     """Film stored episodes by replaying them."""
     from rollreel.cli.progress import follow
     from rollreel.cli.summary import INTERRUPTED
+    from rollreel.exports import film
     from rollreel.library.episodes import get_episode, get_episodes, media_path
     from rollreel.library.library import Library
-    from rollreel.worker.crew import usable_cores
-    from rollreel.worker.foreground import Foreground
 
     ids, replays = list(dict.fromkeys(ids)), []
     with Library.existing() as library:
         if wanted := [id for id in ids if get_episode(library, id).video.state != "ready"]:
-            with (
-                Foreground(library, min(jobs or usable_cores(), len(wanted))) as foreground,
-                follow(library, "filming") as on_progress,
-            ):
-                replays = foreground.render(wanted, on_progress)
+            with follow(library, "filming") as on_progress:
+                replays = film(library, wanted, jobs, on_progress)
         status = 0
         for episode in get_episodes(library, ids):
             if episode.video.state == "ready":

@@ -165,7 +165,7 @@ class _Take:
     def __init__(self, path: Path, rendered: Size, fps: float, max_size: int | None) -> None:
         self.rendered = rendered
         self.size = rendered.within(max_size)
-        self.zoom = _zoom(self.size, max_size)
+        self.zoom = zoom_for(self.size, max_size)
         self.last = black(self.size)
         self.lit = False
         self.trail = Trail()
@@ -199,7 +199,7 @@ class _Fault:
         return text if self.count else None
 
 
-def _zoom(size: Size, max_size: int | None) -> int:
+def zoom_for(size: Size, max_size: int | None) -> int:
     """Players blur tiny videos. An even factor also gives each pixel a colour of its own."""
     longest = max(size)
     zoom = 2 * math.ceil(ENLARGED_SIDE / longest / 2) if longest < TINY_SIDE else 1

@@ -1,0 +1,105 @@
+"""Exports."""
+
+import asyncio
+import time
+from typing import Annotated
+from urllib.parse import quote
+
+from fastapi import APIRouter, HTTPException, Query, Request
+from starlette.concurrency import run_in_threadpool
+from starlette.responses import FileResponse
+
+from rollreel.app.inputs import TheLibrary
+from rollreel.clips.exporting import Export, export_clip, find_export
+from rollreel.clips.queue import ExportQueue
+from rollreel.clips.request import DEFAULT_MEGABYTES, ClipRequest, Format, Layout, read_parts
+from rollreel.clips.sources import list_unfilmed
+from rollreel.episodes.steps import Steps
+from rollreel.errors import InputError
+from rollreel.library.library import Library
+from rollreel.library.replays import request_replays
+from rollreel.video.notebook import MEDIA_TYPES
+
+router = APIRouter(prefix="/api/clips", tags=["media"])
+FILMING_SECONDS = 20
+_POLL_SECONDS = 0.25
+_RETRY = {"Retry-After": "5"}
+_queue = ExportQueue()
+
+
+@router.get(
+    "/clip.{format}",
+    response_class=FileResponse,
+    responses={200: {"content": {"video/mp4": {}, "image/gif": {}, "image/png": {}}}},
+)
+async def read_clip(
+    http: Request,
+    library: TheLibrary,
+    format: Format,
+    e: Annotated[list[str], Query(description="An episode, as `ID` or `ID:A-B`.")],
+    steps: Annotated[str | None, Query(description="`A-B`, with both ends.")] = None,
+    step: Annotated[int | None, Query(ge=0, description="One step, for a PNG.")] = None,
+    view: Annotated[list[str] | None, Query(description="By default the main one.")] = None,
+    layout: Layout = "row",
+    overlay: Annotated[bool, Query(description="Burn in the step, reward and outcome.")] = False,
+    signal: Annotated[list[str] | None, Query(description="A signal to chart.")] = None,
+    max_mb: Annotated[float, Query(description="A GIF's budget.")] = DEFAULT_MEGABYTES,
+    download: bool = False,
+) -> FileResponse:
+    """Steps of one or more episodes, as a file.
+
+    The header `Rollreel-Reduced` says, percent-encoded, what was reduced to fit a GIF's budget.
+    A 503 with `Retry-After` means that an episode is still being filmed, or that many exports wait.
+    """
+    parts = read_parts(e, _read_steps(steps, step), view or ())
+    request = ClipRequest(parts, format, layout, overlay, tuple(signal or ()), max_mb)
+    await _await_filming(library, request)
+    found = await run_in_threadpool(find_export, library, request)
+    export = found or await _make(http, library, request)
+    # A renamed run or a corrected outcome changes a caption under the same address.
+    headers = {"Cache-Control": "private, no-cache"}
+    if export.reductions:
+        headers["Rollreel-Reduced"] = quote(" ".join(export.reductions), safe=" ,()")
+    return FileResponse(
+        export.path,
+        headers=headers,
+        media_type=MEDIA_TYPES[f".{format}"],
+        filename=export.file_name,
+        content_disposition_type="attachment" if download else "inline",
+    )
+
+
+def _read_steps(steps: str | None, step: int | None) -> Steps | None:
+    if step is None:
+        return None if steps is None else Steps.parse(steps)
+    if steps is not None:
+        raise InputError("Give either step or steps, not both.")
+    return Steps(step, step)
+
+
+async def _await_filming(library: Library, request: ClipRequest) -> None:
+    """A worker replays them, since users' code never runs here."""
+    if not (unfilmed := await run_in_threadpool(list_unfilmed, library, request.parts)):
+        return
+    await run_in_threadpool(request_replays, library, unfilmed)
+    deadline = time.monotonic() + FILMING_SECONDS
+    while unfilmed := await run_in_threadpool(list_unfilmed, library, request.parts):
+        if time.monotonic() >= deadline:
+            raise HTTPException(
+                503,
+                f"The episode {unfilmed[0]} is waiting to be filmed. Try again shortly, "
+                "and see the Jobs page if it takes long.",
+                _RETRY,
+            )
+        await asyncio.sleep(_POLL_SECONDS)
+
+
+async def _make(http: Request, library: Library, request: ClipRequest) -> Export:
+    if (job := _queue.offer(lambda: export_clip(library, request))) is None:
+        raise HTTPException(503, "Too many exports are waiting. Try again shortly.", _RETRY)
+    made = asyncio.wrap_future(job)
+    while not made.done():
+        await asyncio.wait([made], timeout=_POLL_SECONDS)
+        if await http.is_disconnected() and job.cancel():
+            raise HTTPException(503, "The export was cancelled.")
+    return made.result()

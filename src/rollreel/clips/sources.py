@@ -1,0 +1,105 @@
+"""The stored footage that a request's parts name. Only this module reaches for stored media."""
+
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from rollreel.clips.request import ClipRequest, Part
+from rollreel.episodes.episode import View
+from rollreel.episodes.steps import Steps
+from rollreel.episodes.trace import Trace
+from rollreel.errors import InputError, NotFoundError, suggest
+from rollreel.library.episodes import get_episode, get_trace, media_path
+from rollreel.library.library import Library
+from rollreel.library.records import EpisodeRecord
+from rollreel.video.decoding import read_frames
+from rollreel.video.pixels import Pixels, Size
+
+
+@dataclass(frozen=True)
+class Source:
+    library: Library
+    episode: EpisodeRecord
+    view: View
+    steps: Steps
+
+    @property
+    def size(self) -> Size:
+        return Size(self.view.width, self.view.height)
+
+    @property
+    def frames(self) -> range:
+        return range(self.frame_of(self.steps.first), self.frame_of(self.steps.last) + 1)
+
+    def frame_of(self, step: int) -> int:
+        """As in the player: where a stride skipped the step, the last frame before it."""
+        view = self.view
+        return (
+            view.frames - 1 if step >= view.last_step else (step - view.first_step) // view.stride
+        )
+
+    def step_of(self, frame: int) -> int:
+        return min(self.view.first_step + frame * self.view.stride, self.view.last_step)
+
+    def video_path(self) -> Path:
+        return media_path(self.library, self.episode.id, "video", self.view.name)
+
+    def read(self, size: Size) -> Generator[Pixels, None, None]:
+        return read_frames(self.video_path(), self.view.fps, self.frames, self.size, size)
+
+    def find_trace(self) -> Trace | None:
+        try:
+            return get_trace(self.library, self.episode.id)
+        except NotFoundError:
+            return None
+
+
+def find_sources(library: Library, request: ClipRequest) -> list[Source]:
+    return [_source(library, part, request.format == "png") for part in request.parts]
+
+
+def list_unfilmed(library: Library, parts: Sequence[Part]) -> list[str]:
+    """The ids of those that a replay can film. A mistake is reported before any is filmed."""
+    episodes = [get_episode(library, part.episode_id) for part in parts]
+    for part, episode in zip(parts, episodes, strict=True):
+        if episode.video.state == "none":
+            raise _unfilmed(episode)
+        if episode.video.state != "ready" and part.steps and episode.length is not None:
+            _check_steps(episode, part.steps, 0, episode.length)
+    waiting = ("renderable", "rendering")
+    return list(dict.fromkeys(each.id for each in episodes if each.video.state in waiting))
+
+
+def _source(library: Library, part: Part, is_still: bool) -> Source:
+    episode = get_episode(library, part.episode_id)
+    view = _view(episode, part.view)
+    steps = part.steps or Steps(view.first_step, view.last_step)
+    _check_steps(episode, steps, view.first_step, view.last_step)
+    return Source(library, episode, view, Steps(steps.last, steps.last) if is_still else steps)
+
+
+def _view(episode: EpisodeRecord, name: str | None) -> View:
+    if not episode.views:
+        raise _unfilmed(episode)
+    if name is not None and name not in episode.views:
+        raise NotFoundError(
+            f"The episode {episode.id} has no view {name[:60]!r}. {suggest(name, episode.views)}"
+        )
+    return episode.views[next(iter(episode.views)) if name is None else name]
+
+
+def _check_steps(episode: EpisodeRecord, steps: Steps, first: int, last: int) -> None:
+    try:
+        steps.check_within(first, last)
+    except InputError as error:
+        raise InputError(f"Episode {episode.id}: {error}") from None
+
+
+def _unfilmed(episode: EpisodeRecord) -> NotFoundError:
+    video, render = episode.video, f"`rollreel render {episode.id}`"
+    explanation = {
+        "renderable": f"is not filmed yet. Open its page, or run {render}.",
+        "rendering": "is waiting to be filmed. Try again shortly.",
+        "failed": f"has no video, since filming failed. {video.cause} {render} tries again.",
+    }.get(video.state, f"has no video and cannot be replayed. {video.cause or ''}")
+    return NotFoundError(f"The episode {episode.id} {explanation}".strip())

@@ -1,0 +1,104 @@
+"""Exporting clips from Python and the command line, where a replay may run on the spot."""
+
+import dataclasses
+import shutil
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import cast
+
+from rollreel.clips import exporting
+from rollreel.clips.exporting import Export
+from rollreel.clips.request import DEFAULT_MEGABYTES, ClipRequest, Format, Layout, read_parts
+from rollreel.clips.sources import list_unfilmed
+from rollreel.episodes.ids import new_id
+from rollreel.episodes.steps import Steps
+from rollreel.errors import InputError, StorageError
+from rollreel.library.jobs import Job
+from rollreel.library.library import Library
+from rollreel.library.records import EpisodeRecord
+
+Named = str | EpisodeRecord
+_SUFFIXES = (".mp4", ".gif", ".png")
+
+
+def export_clip(
+    episodes: Named | Iterable[Named],
+    path: str | Path | None = None,
+    *,
+    steps: str | int | tuple[int, int] | range | None = None,
+    view: str | Iterable[str] = (),
+    layout: Layout = "row",
+    overlay: bool = False,
+    signals: str | Iterable[str] = (),
+    max_megabytes: float = DEFAULT_MEGABYTES,
+) -> Export:
+    """Export episodes as the .mp4, .gif or .png file at `path`, filming first any that need it.
+
+    An episode is one from `find_episodes`, an id, or "ID:A-B". `steps` is "A-B" or `(A, B)`, with
+    both ends. Without a path the result is an MP4 in the library's cache, for a notebook to show.
+    """
+    target = None if path is None else Path(path).expanduser()
+    named = [episodes] if isinstance(episodes, Named) else episodes
+    ids = [each.id if isinstance(each, EpisodeRecord) else str(each) for each in named]
+    parts = read_parts(ids, _read_steps(steps), _texts(view))
+    format = "mp4" if target is None else _read_format(target)
+    request = ClipRequest(parts, format, layout, overlay, _texts(signals), max_megabytes)
+    with Library.existing() as library:
+        if unfilmed := list_unfilmed(library, request.parts):
+            replays = film(library, unfilmed)
+            if any(job.state == "cancelled" for job in replays):
+                raise KeyboardInterrupt
+        export = exporting.export_clip(library, request)
+    return export if target is None else _save(export, target)
+
+
+def film(
+    library: Library,
+    ids: list[str],
+    processes: int | None = None,
+    on_progress: Callable[[Job], None] = lambda _: None,
+) -> list[Job]:
+    """Replay in child processes, and return the ended jobs."""
+    from rollreel.worker.crew import usable_cores
+    from rollreel.worker.foreground import Foreground
+
+    with Foreground(library, min(processes or usable_cores(), len(ids))) as foreground:
+        return foreground.render(ids, on_progress)
+
+
+def _read_steps(steps: object) -> Steps | None:
+    match steps:
+        case None:
+            return None
+        case range(step=1) if steps:
+            return Steps.parse(f"{steps[0]}-{steps[-1]}")
+        case tuple([first, last]) | list([first, last]):
+            return Steps.parse(f"{first}-{last}")
+    return Steps.parse(str(steps))
+
+
+def _texts(given: str | Iterable[str] | None) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(map(str, given or ()))
+
+
+def _read_format(target: Path) -> Format:
+    if target.suffix.lower() not in _SUFFIXES:
+        raise InputError(
+            f"Cannot tell a format from {target.name!r}. End it in .mp4, .gif or .png."
+        )
+    return cast(Format, target.suffix[1:].lower())
+
+
+def _save(export: Export, target: Path) -> Export:
+    """A file that is there already is replaced only by a whole one."""
+    draft = target.with_name(f".{new_id()}.part")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            shutil.copyfile(export.path, draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise StorageError(f"Cannot write {target}: {error.strerror}.") from error
+    return dataclasses.replace(export, path=target)

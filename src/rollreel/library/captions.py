@@ -1,0 +1,27 @@
+"""The words that go with an episode wherever it is shown."""
+
+from rollreel.episodes import numerals
+from rollreel.library.records import EpisodeRecord
+
+
+def caption(episode: EpisodeRecord) -> str:
+    return joined(identity(episode), result(episode))
+
+
+def identity(episode: EpisodeRecord) -> str:
+    return joined(
+        f"Run {episode.run}",
+        episode.checkpoint is not None and f"checkpoint {numerals.checkpoint(episode.checkpoint)}",
+        episode.seed and f"seed {episode.seed}",
+    )
+
+
+def result(episode: EpisodeRecord) -> str:
+    return joined(
+        episode.return_ is not None and f"return {numerals.number(episode.return_)}",
+        f"{episode.outcome} ({episode.reason})" if episode.reason else episode.outcome,
+    )
+
+
+def joined(*parts: str | bool | None) -> str:
+    return " · ".join(str(part) for part in parts if part)
