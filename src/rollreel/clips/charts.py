@@ -45,8 +45,10 @@ class Chart:
         self._curve, self._type = curve, type
         x, y = corner
         self._title = (x + type.margin, y + type.margin // 2)
-        self._left = self._title[0] + max(type.width(number(each)) for each in curve.bounds) + 6
-        self._left = max(self._left, x + size.width // 6)
+        # Usual numbers fit a common margin, which lines the charts up.
+        self._left = (
+            self._title[0] + max(map(type.width, ["-000.0", *map(number, curve.bounds)])) + 6
+        )
         self._right = x + size.width - type.margin
         self._top = self._title[1] + type.line + type.margin // 2
         self._bottom = y + size.height - type.line

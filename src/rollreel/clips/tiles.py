@@ -13,7 +13,6 @@ from rollreel.clips.sources import Source
 from rollreel.episodes.numerals import number
 from rollreel.library import captions
 from rollreel.video.pixels import Pixels, Size
-from rollreel.video.text import INK
 
 NARROWEST = 320
 OUTCOME_COLOURS = {"success": (96, 205, 128), "failure": (255, 122, 112), "unknown": MUTED}
@@ -101,18 +100,19 @@ class Tile:
         type.write(pen, (x, y), run, taken)
         type.write(pen, (x + taken, y), rest, room - taken)
         colour = OUTCOME_COLOURS[episode.outcome]
-        type.write(pen, (x, y + type.line), captions.result(episode), room, colour)
+        result = ("final " if episode.return_ is not None else "") + captions.result(episode)
+        type.write(pen, (x, y + type.line), result, room, colour)
 
     def _draw_readout(self, pen: ImageDraw.ImageDraw, at: tuple[int, int], step: int) -> None:
         """In columns, so that the words stand still while the numbers change."""
         texts = [f"step {step:,}"] + [
-            f"{label} {number(value_at(self.signals[name], step))}"
-            for name, label in (("reward", "reward"), ("return", "so far"))
+            f"{name} {number(value_at(self.signals[name], step))}"
+            for name in ("reward", "return")
             if name in self.signals
         ]
         width = self.shape.room.width - 2 * self.shape.type.margin
-        for text, share in zip(texts, (0, 0.27, 0.69), strict=False):
-            self.shape.type.write(pen, (at[0] + round(share * width), at[1]), text, colour=INK)
+        for text, share in zip(texts, (0, 0.28, 0.66), strict=False):
+            self.shape.type.write(pen, (at[0] + round(share * width), at[1]), text)
 
     def _at(self, x: int, y: int) -> tuple[int, int]:
         return self.corner[0] + x, self.corner[1] + y

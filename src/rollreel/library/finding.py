@@ -4,15 +4,21 @@ import functools
 import itertools
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any, SupportsIndex, overload
 
+from rollreel import limits
 from rollreel.episodes.trace import Trace
+from rollreel.errors import NotFoundError
+from rollreel.library import captions
 from rollreel.library.episodes import find_all, get_trace, media_path
 from rollreel.library.library import Library
 from rollreel.library.query import Query
 from rollreel.library.records import EpisodeRecord
 from rollreel.library.runs import check_runs_exist
+from rollreel.video.notebook import figure
 
 Values = str | int | Iterable[str | int] | None
+_SHOWN, _SHOWN_WIDTH = 12, 300
 
 
 class FoundEpisode(EpisodeRecord):
@@ -27,6 +33,40 @@ class FoundEpisode(EpisodeRecord):
     def video_path(self, view: str | None = None) -> Path:
         return media_path(self._library, self.id, "video", view)
 
+    def _repr_html_(self) -> str:
+        return self._figure(limits.MAX_NOTEBOOK_BYTES)
+
+    def _figure(self, most_bytes: int, width: int | None = None) -> str:
+        lines = [captions.caption(self), self.id]
+        if self.video.state == "renderable":
+            return figure(None, [*lines, "Not filmed yet; rollreel.export_clip films it."], width)
+        try:
+            if (path := self.video_path()).stat().st_size > most_bytes:
+                path = media_path(self._library, self.id, "poster")
+                lines.append("Too large to play here; rollreel.export_clip cuts a part.")
+        except NotFoundError as error:
+            return figure(None, [*lines, str(error)], width)
+        return figure(path, lines, width)
+
+
+class FoundEpisodes(list[FoundEpisode]):
+    """A list whose first episodes play in a notebook, as do those of its slices."""
+
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> FoundEpisode: ...
+    @overload
+    def __getitem__(self, index: slice) -> "FoundEpisodes": ...
+    def __getitem__(self, index: Any) -> Any:
+        found = super().__getitem__(index)
+        return FoundEpisodes(found) if isinstance(index, slice) else found
+
+    def _repr_html_(self) -> str:
+        shown = self[:_SHOWN]
+        share = limits.MAX_NOTEBOOK_BYTES // max(len(shown), 1)
+        figures = "".join(each._figure(share, _SHOWN_WIDTH) for each in shown)
+        part = f"The first {len(shown)} of " if len(shown) < len(self) else ""
+        return f"<div>{figures}<p>{part}{len(self):,} episode{'s' * (len(self) != 1)}</p></div>"
+
 
 def find_episodes(
     *,
@@ -40,16 +80,16 @@ def find_episodes(
     where: str | Iterable[str] | None = None,
     sort: str = "date",
     limit: int | None = None,
-) -> list[FoundEpisode]:
+) -> FoundEpisodes:
     """The stored episodes that match, by default all of them and the oldest first."""
     facets = {"env": env, "outcome": outcome, "reason": reason, "seed": seed, "tag": tag}
     query = Query.of(run=run, checkpoint=checkpoint, where=where, sort=sort, **facets)
     # Traces are read later, perhaps after a fork, so no connection stays open between reads.
     library = Library.existing(pooled=False)
     check_runs_exist(library, query.run)
-    found = [
+    found = FoundEpisodes(
         FoundEpisode(**vars(each)) for each in itertools.islice(find_all(library, query), limit)
-    ]
+    )
     for each in found:
         object.__setattr__(each, "_library", library)
     return found

@@ -16,12 +16,13 @@ def read_frames(
     path: Path, fps: float, frames: range, filmed: Size, size: Size
 ) -> Generator[Pixels, None, None]:
     """The frames at `size`. `filmed` is their size before the Film enlarged and padded them."""
+    rate = Fraction(fps).limit_denominator(1001)  # as the encoder rounded it
     command = [
         *(find_ffmpeg(), *QUIET, "-filter_threads", "1", "-threads", "1"),
-        *(*_seek(fps, frames.start), "-f", "mov", "-i", f"file:{path}"),
-        # One tick a frame, so that ffmpeg neither drops nor repeats any.
-        *f"-vf settb=1,setpts=N,{_fit(filmed, size)} -r 1 -frames:v {len(frames)}".split(),
-        *("-pix_fmt", "rgb24", "-f", "rawvideo", "-"),
+        *(*_seek(rate, frames.start), "-f", "mov", "-i", f"file:{path}"),
+        # From zero and at the video's own rate, ffmpeg neither drops nor repeats a frame.
+        *f"-vf setpts=PTS-STARTPTS,{_fit(filmed, size)} -r {rate}".split(),
+        *f"-frames:v {len(frames)} -pix_fmt rgb24 -f rawvideo -".split(),
     ]
     length = size.width * size.height * 3
     with (
@@ -41,9 +42,8 @@ def read_frames(
             decoder.kill()
 
 
-def _seek(fps: float, frame: int) -> list[str]:
+def _seek(rate: Fraction, frame: int) -> list[str]:
     """ffmpeg decodes from the keyframe before. Half a frame early, no rounding can miss."""
-    rate = Fraction(fps).limit_denominator(1001)
     return ["-ss", f"{(frame - 0.5) / rate:.6f}"] if frame else []
 
 
