@@ -1,13 +1,12 @@
 """What a page says about the clip that its link names."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from rollreel.app import formats
 from rollreel.app.links import Links
 from rollreel.episodes.steps import Steps
-from rollreel.episodes.trace import Trace
 from rollreel.errors import InputError
+from rollreel.library.captions import caption
 from rollreel.library.records import EpisodeRecord
 
 
@@ -22,21 +21,6 @@ def read_steps(text: str | None, view: dict[str, Any] | None) -> dict[str, Any]:
     except InputError as error:
         problem = f"{error} The link's range was left out."
     return {"steps": steps, "steps_problem": problem}
-
-
-def caption(episode: EpisodeRecord) -> str:
-    parts = [
-        f"Run {episode.run}",
-        episode.checkpoint is not None and f"checkpoint {formats.checkpoint(episode.checkpoint)}",
-        episode.seed and f"seed {episode.seed}",
-        episode.return_ is not None and f"return {formats.number(episode.return_)}",
-        f"{episode.outcome} ({episode.reason})" if episode.reason else episode.outcome,
-    ]
-    return " · ".join(part for part in parts if part)
-
-
-def chartable(traces: Iterable[Trace]) -> list[str]:
-    return ["reward"] if list(traces) else []
 
 
 def open_graph(url: Links, episode: EpisodeRecord, steps: Steps | None) -> dict[str, object]:

@@ -13,7 +13,9 @@ from rollreel.app.footage import TRACE_FPS, describe_footage, every_step, find_t
 from rollreel.app.inputs import TheLibrary
 from rollreel.app.links import Links
 from rollreel.app.templating import render
+from rollreel.clips.signals import list_signals
 from rollreel.errors import InputError
+from rollreel.library.captions import caption
 from rollreel.library.episodes import get_episode
 from rollreel.library.library import Library
 from rollreel.library.neighbours import nearest_success
@@ -43,7 +45,7 @@ def compare(
         episodes=records,
         traced=list(traces),
         view=view,
-        signals=sharing.chartable(traces.values()),
+        signals=list_signals(traces.values()),
         step=step,
         markers=[] if parting is None else [Marker("difference", "Actions first differ", parting)],
         act_alike=parting is None and len(actions) == len(members),
@@ -71,7 +73,7 @@ def _members(library: Library, ids: list[str]) -> list[dict[str, Any]]:
             "Select them in the gallery, or name them as in /compare?e=ID&e=ID."
         )
     records = [get_episode(library, id) for id in ids]
-    return [describe_footage(library, one) | {"caption": sharing.caption(one)} for one in records]
+    return [describe_footage(library, one) | {"caption": caption(one)} for one in records]
 
 
 def _shared_view(members: list[dict[str, Any]]) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from rollreel.app.inputs import TheLibrary
 from rollreel.app.links import Links
 from rollreel.app.templating import render
 from rollreel.errors import NotFoundError
+from rollreel.library.captions import caption
 from rollreel.library.episodes import get_episode
 from rollreel.library.library import Library
 
@@ -33,7 +34,7 @@ def _describe(url: Links, library: Library, id: str, steps: str | None) -> dict[
     footage = describe_footage(library, record)
     clip = sharing.read_steps(steps, footage["view"])
     context = clip | {
-        "caption": sharing.caption(record),
+        "caption": caption(record),
         "link": url(f"/e/{id}", [("steps", str(clip["steps"]))] if clip["steps"] else []),
         "open_graph": sharing.open_graph(url, record, clip["steps"]),
     }

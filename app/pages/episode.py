@@ -15,7 +15,9 @@ from rollreel.app.gallery.state import read_state
 from rollreel.app.inputs import TheLibrary
 from rollreel.app.links import Links
 from rollreel.app.templating import render
+from rollreel.clips.signals import list_signals
 from rollreel.episodes.trace import Trace
+from rollreel.library.captions import caption
 from rollreel.library.episodes import count_before, find_page, get_episode, is_selected
 from rollreel.library.library import Library
 from rollreel.library.moments import find_moments
@@ -58,7 +60,7 @@ def episode(
         request,
         "episode/page.html",
         step=step,
-        caption=sharing.caption(record),
+        caption=caption(record),
         open_graph=sharing.open_graph(Links(request), record, clip["steps"]),
         state=state,
         place=_place(library, state.query, record),
@@ -81,7 +83,7 @@ def footage(request: Request, library: TheLibrary, id: str) -> Response:
 def _footage(library: Library, record: EpisodeRecord, trace: Trace | None) -> dict[str, Any]:
     return describe_footage(library, record) | {
         "traced": [record.id] if trace else [],
-        "signals": sharing.chartable([trace] if trace else []),
+        "signals": list_signals([trace] if trace else []),
         "markers": find_markers(trace, record.metrics.get("first_success_step")) if trace else [],
     }
 

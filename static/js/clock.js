@@ -159,9 +159,9 @@ export class Clock extends EventTarget {
     this.#setFrame(Math.max(first, Math.min(frame, last)));
     const frameMs = 1000 / (this.#view.fps * this.speed);
     const spareMs = (last + 1 - frame) * frameMs - TURN_MS;
-    if (this.#range && (frame >= last || spareMs < 0)) {
-      this.#turn ??= setTimeout(() => this.#turnBack(), spareMs);
-    }
+    if (!this.#range) return;
+    if (spareMs <= 0) this.#turnBack();
+    else if (frame === last) this.#turn ??= setTimeout(() => this.#turnBack(), spareMs);
   }
 
   #turnBack() {

@@ -2,42 +2,37 @@
 import { load } from "./server.js";
 import { toast } from "./toasts.js";
 
-const POLL_MS = 500;
+const RETRY_MS = 2000;
 
-// `episodes` are the addresses of their JSON. Dismissing the message cancels.
-export async function download(name, address, episodes) {
+// Dismissing the message cancels.
+export async function download(name, address) {
   const cancel = new AbortController();
-  const busyWith = async (text, work) => {
-    const remove = toast("busy", text, () => cancel.abort());
-    return work().finally(remove);
-  };
+  const busy = toast("busy", `Making the ${name}…`, () => cancel.abort());
+  const onWait = (reason) => (busy.querySelector("p").textContent = `${reason} Still trying…`);
   try {
-    const isAwaited = () => awaitsFilming(episodes, cancel.signal);
-    if (await isAwaited()) await busyWith(`The ${name} waits for filming…`, () => waitWhile(isAwaited));
-    const reduced = await busyWith(`Making the ${name}…`, () => save(address, cancel.signal));
+    const reduced = await save(await loadPatiently(address, cancel.signal, onWait));
     if (reduced) toast("caution", `Saved the ${name}. ${decodeURIComponent(reduced)}`);
     else toast("done", `Saved the ${name}.`);
   } catch (error) {
     if (!cancel.signal.aborted) toast("bad", `No ${name} was made. ${error.message}`);
   }
+  busy.remove();
 }
 
-// The page has asked for the filming itself, and shows a refusal if there was one.
-async function awaitsFilming(episodes, signal) {
-  const states = await Promise.all(
-    episodes.map(async (address) => (await (await load(address, { signal })).json()).video.state),
-  );
-  const isRefused = document.querySelector("#refusal:not([hidden])");
-  return states.includes("rendering") || (states.includes("renderable") && !isRefused);
-}
-
-async function waitWhile(isSo) {
-  while (await isSo()) await new Promise((resolve) => setTimeout(resolve, POLL_MS));
+// The server answers 503 while an episode waits to be filmed, or many exports wait.
+async function loadPatiently(address, signal, onWait) {
+  try {
+    return await load(address, { signal });
+  } catch (error) {
+    if (error.status !== 503) throw error;
+    onWait(error.message);
+    await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+    return loadPatiently(address, signal, onWait);
+  }
 }
 
 // Returns what the server says that it reduced.
-async function save(address, signal) {
-  const response = await load(address, { signal });
+async function save(response) {
   const href = URL.createObjectURL(await response.blob());
   Object.assign(document.createElement("a"), { href, download: fileName(response) }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);

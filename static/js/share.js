@@ -19,12 +19,12 @@ export function installSharing(clock) {
   };
   const exportAs = (format) => {
     close(menu);
-    const episodes = citation.episodes.map(({ id }) => `${root}/api/episodes/${id}`);
-    download(format.toUpperCase(), `${root}${citation.file(format)}&download=1`, episodes);
+    download(format.toUpperCase(), `${root}${citation.file(format)}&download=1`);
   };
   for (const button of menu.querySelectorAll("[data-format]")) {
     button.addEventListener("click", () => menu.querySelector("form").reportValidity() && exportAs(button.dataset.format));
   }
+  menu.querySelector("[data-cite]").addEventListener("click", () => close(menu));
   menu.querySelector("form").addEventListener("submit", (event) => event.preventDefault());
   // What is copied or saved should be what is on show while the menu is open.
   menu.addEventListener("toggle", () => menu.open && !clock?.range && clock?.pause());
@@ -62,7 +62,7 @@ function describe(menu, citation, { range }) {
   const extent = menu.querySelector("#extent");
   const text = range ? `Steps ${range.first}–${range.last}` : "All steps";
   if (extent.textContent !== text) extent.textContent = text;
-  menu.querySelector("[data-cite]")?.setAttribute("data-cite", citation.path);
+  menu.querySelector("[data-cite]").dataset.cite = citation.path;
 }
 
 function close(menu) {

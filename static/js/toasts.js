@@ -2,7 +2,7 @@
 
 const BRIEF_MS = 4000;
 
-// `kind` is "done", which goes by itself, "busy", "caution" or "bad". Returns its remover.
+// `kind` is "done", which goes by itself, "busy", "caution" or "bad". Returns its element.
 export function toast(kind, text, onDismiss = () => {}) {
   const stack = document.getElementById("toasts");
   const message = document.getElementById("toast").content.firstElementChild.cloneNode(true);
@@ -19,5 +19,5 @@ export function toast(kind, text, onDismiss = () => {}) {
   stack.showPopover();
   stack.append(message);
   if (kind === "done") setTimeout(remove, BRIEF_MS);
-  return remove;
+  return message;
 }
