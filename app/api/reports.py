@@ -1,11 +1,11 @@
 """Reports."""
 
-import io
+import asyncio
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
 
 from rollreel.app.author import TheAuthor
 from rollreel.app.inputs import Body, TheLibrary
@@ -15,10 +15,16 @@ from rollreel.app.reports.editing import Desk
 from rollreel.app.reports.figures import read_figures
 from rollreel.app.reports.folder import Folder
 from rollreel.app.reports.offline import export_html, file_stem
+from rollreel.clips.queue import ExportQueue
 from rollreel.library import reports
+from rollreel.library.library import Library
 from rollreel.library.reports import Report, ReportSummary
 
 router = APIRouter(prefix="/api/reports", tags=["reports"])
+Format = Literal["html", "zip"]
+_TYPES = {"html": "text/html", "zip": "application/zip"}
+_FILES: dict[str, Any] = {"content": {kind: {} for kind in _TYPES.values()}}
+_queue = ExportQueue()
 
 
 def _desk(request: Request, library: TheLibrary) -> Desk:
@@ -94,29 +100,23 @@ def add_citation(desk: TheDesk, author: TheAuthor, id: str, body: NewCitation) -
     return desk.append(id, body.link, body.comment, author)
 
 
-@router.get("/{id}/report.html", response_class=Response)
-def export_file(
-    request: Request, library: TheLibrary, id: str, version: int | None = None
+@router.get("/{id}/report.{format}", response_class=Response, responses={200: _FILES})
+async def export_report(
+    request: Request, library: TheLibrary, id: str, format: Format, version: int | None = None
 ) -> Response:
-    """One file that plays offline."""
+    """`html` is one file that plays offline, and `zip` a folder of Markdown and GIFs."""
+    root = Links(request).absolute("")
+    if (job := _queue.offer(lambda: _export(library, id, version, format, root))) is None:
+        raise HTTPException(503, "Too many exports are waiting. Try again shortly.")
+    return await asyncio.wrap_future(job)
+
+
+def _export(library: Library, id: str, version: int | None, format: Format, root: str) -> Response:
     report = reports.get_report(library, id, version)
-    figures, root = read_figures(report.citations), Links(request).absolute("")
-    page = export_html(library, report.title, report.text, figures, root)
-    return _download(page.encode(), f"{file_stem(report.title)}.html", "text/html")
-
-
-@router.get("/{id}/report.zip", response_class=Response)
-def export_folder(
-    request: Request, library: TheLibrary, id: str, version: int | None = None
-) -> Response:
-    """A folder of Markdown and GIFs."""
-    report = reports.get_report(library, id, version)
-    figures, root = read_figures(report.citations), Links(request).absolute("")
-    archive, stem = io.BytesIO(), file_stem(report.title)
-    Folder(library, report.title, report.text, figures, root).zip(archive, stem)
-    return _download(archive.getvalue(), f"{stem}.zip", "application/zip")
-
-
-def _download(data: bytes, name: str, kind: str) -> Response:
-    headers = {"Content-Disposition": f"attachment; filename*=utf-8''{quote(name)}"}
-    return Response(data, headers=headers, media_type=kind)
+    figures, stem = read_figures(report.citations), file_stem(report.title)
+    if format == "html":
+        data = export_html(library, report.title, report.text, figures, root).encode()
+    else:
+        data = Folder(library, report.title, report.text, figures, root).zip(stem)
+    headers = {"Content-Disposition": f"attachment; filename*=utf-8''{quote(stem)}.{format}"}
+    return Response(data, headers=headers, media_type=_TYPES[format])

@@ -58,7 +58,7 @@ class Desk:
 
     def with_link(self, text: str, link: str, comment: str) -> str:
         """The text with the link at its end, refused if the link would not become a figure."""
-        link = link.partition("#")[0]
+        link = check_body(link).partition("#")[0]
         if not (figure := self.cite(link).get(link)):
             raise InputError(
                 f"{link[:100]!r} is no link to an episode, a comparison, a selection, a run, "
@@ -87,7 +87,5 @@ class Desk:
 
 
 def check_body(text: str) -> str:
-    """It may be empty, and keeps the indentation of its first line."""
-    if text.strip():
-        check_text("A report", text, limits.MAX_REPORT_LENGTH)
-    return text.rstrip()
+    """Unlike a note, it may be empty."""
+    return text.strip() and check_text("A report", text, limits.MAX_REPORT_LENGTH)

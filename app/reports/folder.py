@@ -1,10 +1,10 @@
 """A report as a folder for a repository: a README with GIFs and SVG charts beside it."""
 
+import io
 import re
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
 from urllib.parse import quote
 
 from rollreel.app import formats
@@ -37,10 +37,11 @@ class Folder:
         for name, data in self.files.items():
             (folder / name).write_bytes(data)
 
-    def zip(self, file: IO[bytes], name: str) -> None:
-        with zipfile.ZipFile(file, "w") as archive:
+    def zip(self, name: str) -> bytes:
+        with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
             for own, data in self.files.items():
                 archive.writestr(f"{name}/{own}", data)
+        return file.getvalue()
 
     def _write_text(self, text: str, figures: Figures) -> Iterator[str]:
         lines, done = re.split(r"\r\n?|\n", text), 0

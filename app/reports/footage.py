@@ -7,13 +7,13 @@ from typing import Literal
 from rollreel.app.links import Links
 from rollreel.app.reports.figures import Figures, Scene, list_episodes
 from rollreel.clips.exporting import export_clip
-from rollreel.clips.request import ClipRequest, Part
+from rollreel.clips.request import ClipRequest, Format, Part
 from rollreel.library.episodes import get_episodes, media_path
 from rollreel.library.library import Library
 from rollreel.library.records import EpisodeRecord
 
-Medium = Literal["mp4", "gif", "jpg"]
-"""`jpg` is the poster, which a scene that is cut lacks."""
+Medium = Literal["video", "poster", "gif"]
+_CUT_FORMATS: dict[Medium, Format] = {"video": "mp4", "poster": "png", "gif": "gif"}
 FILMING = "Waiting to be filmed."
 
 
@@ -33,16 +33,15 @@ def explain_absence(scene: Scene, episodes: Mapping[str, EpisodeRecord]) -> str 
 
 
 def scene_file(library: Library, scene: Scene, medium: Medium) -> Path:
-    if medium == "jpg" or (medium == "mp4" and not scene.is_cut):
-        kind: Literal["video", "poster"] = "poster" if medium == "jpg" else "video"
-        return media_path(library, scene.members[0].episode, kind)
-    parts = tuple(Part(each.episode, each.steps) for each in scene.members)
-    return export_clip(library, ClipRequest(parts, format=medium, layout="row")).path
+    if medium != "gif" and not scene.is_cut:
+        return media_path(library, scene.members[0].episode, medium)
+    parts = [Part(each.episode, each.steps) for each in scene.members]
+    return export_clip(library, ClipRequest(parts, _CUT_FORMATS[medium])).path
 
 
 def scene_address(url: Links, scene: Scene, medium: Medium) -> str:
-    if not scene.is_cut:
-        name = "poster" if medium == "jpg" else "video.mp4"
+    if medium != "gif" and not scene.is_cut:
+        name = "poster" if medium == "poster" else "video.mp4"
         return url(f"/api/episodes/{scene.members[0].episode}/{name}")
     parts = (f"{m.episode}:{m.steps}" if m.steps else m.episode for m in scene.members)
-    return url(f"/api/clips/clip.{medium}", [("e", part) for part in parts], layout="row")
+    return url(f"/api/clips/clip.{_CUT_FORMATS[medium]}", [("e", part) for part in parts])

@@ -78,7 +78,7 @@ def _comparison(library: Library, address: Address) -> Figure:
     records = [get_episode(library, id) for id in ids]
     steps = _read_steps(address, records)
     scene = Scene(address.path, [_member(record, steps) for record in records])
-    title = joined("Side by side", steps and f"steps {steps}")
+    title = joined("Side by side", f"steps {steps}" if steps else None)
     return Figure("comparison", address.path, title, scenes=[scene])
 
 

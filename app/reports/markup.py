@@ -41,7 +41,7 @@ def _read_lone_link(line: str) -> tuple[str, str]:
         return line, ""
     if not line.startswith(("[", "<")):
         return "", ""
-    first, *rest = _PARSER.parseInline(line)[0].children or ()
+    first, *rest = _PARSER.parseInline(line)[0].children or [Token("text", "", 0)]
     if (
         first.type != "link_open"
         or [each for each in rest if each.type == "link_close"] != rest[-1:]

@@ -2,6 +2,7 @@
 
 import base64
 import functools
+import mimetypes
 import re
 from importlib import resources
 
@@ -16,7 +17,6 @@ from rollreel.errors import InputError
 from rollreel.library.library import Library
 
 SHEETS = ("base", "charts", "reports")
-_TYPES = {"mp4": "video/mp4", "jpg": "image/jpeg", "gif": "image/gif"}
 
 
 def export_html(library: Library, title: str, text: str, figures: Figures, root: str) -> str:
@@ -31,7 +31,8 @@ def export_html(library: Library, title: str, text: str, figures: Figures, root:
                 f"One file holds at most {limits.MAX_OFFLINE_REPORT_BYTES // 2**20} MB of video. "
                 "Cite fewer or shorter clips, or export a folder."
             )
-        return f"data:{_TYPES[medium]};base64,{base64.b64encode(path.read_bytes()).decode()}"
+        kind = mimetypes.guess_type(path.name)[0]
+        return f"data:{kind};base64,{base64.b64encode(path.read_bytes()).decode()}"
 
     body = render_body(library, text, figures, inline, lambda path: root + path)
     return render_text("reports/offline.html", title=title, body=body, styles=_styles())

@@ -15,5 +15,13 @@ async function awaitFilming() {
   setTimeout(awaitFilming, POLL_MS);
 }
 
+// Has the server cut the videos before anybody presses play. One at a time leaves connections free.
+async function prepareCuts() {
+  for (const { src } of article.querySelectorAll("video[data-cut]")) {
+    await fetch(src, { headers: { Range: "bytes=0-0" }, cache: "no-store" }).catch(() => {});
+  }
+}
+
 installMenus();
+prepareCuts();
 awaitFilming();
