@@ -26,8 +26,9 @@ def refilm(source: Path, target: Path, max_size: int | None = None) -> Film:
     )
     rates = [re.search(rf"Video:.*?([0-9.]+) {unit}", header) for unit in ("fps", "tbr")]
     film = Film(target, frame_rate(*(rate and rate[1] for rate in rates)), max_size)
-    # One tick a frame, so that ffmpeg neither drops nor repeats any.
-    output = "-v error -map 0:v:0 -vf settb=1,setpts=N -r 1 -pix_fmt rgb24 -c:v ppm -f image2pipe -"
+    # One tick a frame, longer than any frame lasts, so that ffmpeg neither drops nor repeats any.
+    ticks = "-vf settb=1000,setpts=N -r 1/1000"
+    output = f"-v error -map 0:v:0 {ticks} -pix_fmt rgb24 -c:v ppm -f image2pipe -"
     with (
         tempfile.TemporaryFile() as complaints,
         subprocess.Popen(
