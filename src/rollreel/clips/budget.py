@@ -1,6 +1,7 @@
 """Making the best GIF that fits a size."""
 
 import contextlib
+import functools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -45,12 +46,18 @@ def write_within(path: Path, reel: Reel, megabytes: float) -> list[str]:
     budget = int(megabytes * 1e6)
     every = math.ceil(max(reel.size) / SAMPLE_SIDE)
     samples = [frame[::every, ::every].copy() for frame in reel.sample(SAMPLES)]
+
+    @functools.cache
+    def palette_of(colours: int) -> Path:
+        write_palette(palette := path.with_name(f"palette{colours}.png"), samples, colours)
+        return palette
+
     qualities = list(dict.fromkeys(_quality(reel, *rung) for rung in LADDER))
     affordable = math.inf
     for quality in qualities:
         if quality.cost > affordable and quality != qualities[-1]:
             continue
-        expected = _attempt(path, reel, quality, samples, budget)
+        expected = _attempt(path, reel, quality, palette_of(quality.colours), budget)
         if expected <= budget:
             return _describe(reel, quality, None if quality == qualities[0] else megabytes)
         # The guess is rough, so a quality that may just fit still gets its try.
@@ -67,7 +74,7 @@ def _quality(reel: Reel, fps: float, scale: float, colours: int) -> _Quality:
     return _Quality(count, reel.size.times(scale), colours)
 
 
-def _attempt(path: Path, reel: Reel, quality: _Quality, samples: list[Pixels], budget: int) -> int:
+def _attempt(path: Path, reel: Reel, quality: _Quality, palette: Path, budget: int) -> int:
     """The file's size or, if it was given up for passing the budget, what it would have been."""
     written = 0
 
@@ -79,7 +86,6 @@ def _attempt(path: Path, reel: Reel, quality: _Quality, samples: list[Pixels], b
             if path.stat().st_size > budget:
                 return
 
-    write_palette(palette := path.with_name("palette.png"), samples, quality.colours)
     path.write_bytes(b"")
     with contextlib.closing(reel.draw(quality.count)) as frames:
         write_gif(

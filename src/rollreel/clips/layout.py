@@ -57,7 +57,8 @@ def _picture_sizes(sources: Sequence[Source], columns: int, trimmings: Trimmings
     sizes = [each.size.times(zoom_for(each.size, None)) for each in sources]
     if not (trimmings.has_caption or trimmings.charts):
         return sizes
-    height = max(size.height * math.ceil(ENLARGED_SIDE / max(size)) for size in sizes)
+    tallest = max(sizes, key=lambda size: size.height)
+    height = tallest.height * math.ceil(ENLARGED_SIDE / max(tallest))
     widest = max(size.width / size.height for size in sizes)
     height = max(min(height, int(WIDEST_PICTURES / columns / max(widest, 1))), 1)
     return [Size(max(round(size.width * height / size.height), 1), height) for size in sizes]
