@@ -22,12 +22,15 @@ export function installSharing(clock) {
     download(format.toUpperCase(), `${root}${citation.file(format)}&download=1`);
   };
   for (const button of menu.querySelectorAll("[data-format]")) {
-    button.addEventListener("click", () => menu.querySelector("form").reportValidity() && exportAs(button.dataset.format));
+    button.addEventListener("click", () => exportAs(button.dataset.format));
   }
   menu.querySelector("[data-cite]").addEventListener("click", () => close(menu));
   menu.querySelector("form").addEventListener("submit", (event) => event.preventDefault());
-  // What is copied or saved should be what is on show while the menu is open.
-  menu.addEventListener("toggle", () => menu.open && !clock?.range && clock?.pause());
+  menu.addEventListener("toggle", () => {
+    menu.style.setProperty("--above", `${menu.getBoundingClientRect().top}px`);
+    // What is copied or saved should be what is on show while the menu is open.
+    if (menu.open && !clock?.range) clock?.pause();
+  });
   if (clock) {
     clock.addEventListener("change", () => describe(menu, citation, clock));
     describe(menu, citation, clock);

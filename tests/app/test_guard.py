@@ -80,10 +80,11 @@ def test_every_address_lies_under_the_prefix(public, library):
     stored, _ = stock(library, [episode(), episode()], film=True)
     paths = ["/", "/?layout=table&limit=1", "/runs", f"/e/{stored.id}", "/menus/run", "/nothing"]
     pages = "".join(public.get("/lab" + path).text for path in paths)
-    addresses = set(re.findall(r'="(/[^"]*)"', pages))
+    # A citation's path is below the root, whatever that is.
+    addresses = set(re.findall(r'(?<!data-cite)="(/[^"]*)"', pages))
     assert len(addresses) > 30
-    for address in addresses:
+    for address in addresses - {"/lab", "/lab/compare"}:  # which scripts complete
         assert address.startswith("/lab/")
         assert public.get(address.replace("&amp;", "&")).status_code in (200, 405)  # or a POST
-    assert f'data-link="{PUBLIC}/e/{stored.id}"' in pages
+    assert f'data-public="{PUBLIC}"' in pages
     assert public.get("/lab/api/nothing").headers["content-type"] == "application/json"
