@@ -64,6 +64,8 @@ def upgrade() -> None:
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("run_id", sa.Text(), nullable=False),
         sa.Column("origin", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=True),
+        sa.Column("is_window", sa.Boolean(), server_default=sa.false(), nullable=False),
         sa.Column("job_id", sa.Text(), nullable=True),
         sa.Column("recipe_id", sa.Text(), nullable=True),
         sa.Column("created_at", sa.DateTime(), nullable=False),
@@ -104,6 +106,14 @@ def upgrade() -> None:
     )
     op.create_index("ix_episodes_created_at_number", "episodes", ["created_at", "number"])
     op.create_index("ix_episodes_job_id", "episodes", ["job_id"])
+    op.create_index(
+        "ix_episodes_key",
+        "episodes",
+        ["key"],
+        unique=True,
+        sqlite_where=sa.text("key IS NOT NULL"),
+        postgresql_where=sa.text("key IS NOT NULL"),
+    )
     op.create_index(
         "ix_episodes_run_id_checkpoint_seed_order",
         "episodes",

@@ -47,6 +47,10 @@ class Episode:
     recipe: dict[str, Any] | None = None
     """How to build the environment again; with one, the episode can be filmed by replay."""
     no_video_cause: str | None = None
+    key: str | None = None
+    """What an import knows it by. A library stores one episode under a key."""
+    is_window: bool = False
+    """A clip across several episodes, which has no outcome and counts in no rate."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -196,6 +196,7 @@ def _record(row: sa.Row[Any], episode_tags: list[str]) -> EpisodeRecord:
         warnings=row.warnings,
         error=row.error,
         origin=row.origin,
+        is_window=row.is_window,
         job=row.job_id,
         created_at=row.created_at,
         video=Video(state=row.video_state, cause=row.video_cause, **main),

@@ -198,6 +198,8 @@ def _list_extremes(trace: bytes | None) -> list[Extremes]:
 def _episode_row(episode: Episode, run_id: str, recipe_id: str | None) -> dict[str, Any]:
     same = "id origin env checkpoint length outcome reason rule ended metrics params agents error"
     return {name: getattr(episode, name) for name in same.split()} | {
+        "key": episode.key,
+        "is_window": episode.is_window,
         "run_id": run_id,
         "job_id": episode.job,
         "recipe_id": recipe_id,

@@ -62,6 +62,7 @@ class EpisodeRecord:
     warnings: list[str]
     error: str | None
     origin: Origin
+    is_window: bool
     job: str | None
     created_at: datetime
     video: Video

@@ -97,6 +97,7 @@ _HAS_NOTE = sa.select(notes.c.episode)
 FLAGS: dict[str, Clause] = {
     "starred": episodes.c.starred == sa.true(),
     "pinned": episodes.c.pinned == sa.true(),
+    "window": episodes.c.is_window == sa.true(),
     "reviewed": episodes.c.reviewed_by.is_not(None),
     "corrected": episodes.c.corrections.is_not(None),
     "unresolved": episodes.c.number.in_(_HAS_NOTE.where(notes.c.resolved_by.is_(None))),

@@ -2,6 +2,7 @@
 
 import zlib
 from datetime import UTC, datetime
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -56,6 +57,11 @@ def _episode_key() -> sa.Column[int]:
     return sa.Column("episode", RowNumber, owner, primary_key=True, autoincrement=False)
 
 
+def _only(condition: str) -> dict[str, Any]:
+    """Makes an index partial."""
+    return {"sqlite_where": sa.text(condition), "postgresql_where": sa.text(condition)}
+
+
 def _names_table(name: str) -> sa.Table:
     """The names that a run's episodes use, for suggestions that need no scan."""
     owner = sa.ForeignKey("runs.id", ondelete="CASCADE")
@@ -103,6 +109,8 @@ episodes = sa.Table(
     sa.Column("id", sa.Text, nullable=False, unique=True),
     sa.Column("run_id", sa.Text, sa.ForeignKey("runs.id", ondelete="CASCADE"), nullable=False),
     sa.Column("origin", sa.Text, nullable=False),
+    sa.Column("key", sa.Text),
+    sa.Column("is_window", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("job_id", sa.Text),
     sa.Column("recipe_id", sa.Text, sa.ForeignKey("recipes.id")),
     sa.Column("created_at", Moment, nullable=False),
@@ -139,6 +147,7 @@ episodes = sa.Table(
     sa.Index(None, "run_id", "outcome", "created_at", "number"),
     sa.Index(None, "run_id", "checkpoint", "seed_order"),
     sa.Index(None, "job_id"),
+    sa.Index(None, "key", unique=True, **_only("key IS NOT NULL")),
 )
 
 traces = sa.Table(

@@ -1,0 +1,1 @@
+"""Folders of videos that other tools wrote, as episodes."""
