@@ -75,10 +75,19 @@ def a_note_on_a_frame(page, _):
     expect(page.locator("#notes")).to_contain_text("step")
 
 
+def a_report_to_read(page, _):
+    page.get_by_role("link", name="Reports").click()
+    page.get_by_role("link", name="Report on cartpole-cem").click()
+    expect(page.locator("figure")).to_have_count(4)
+    page.locator("figure").last.get_by_role("link", name="Live view").click()
+    expect(page.locator("#notes")).to_contain_text("rollreel demo")
+
+
 QUESTIONS = [
     failures_under_a_return,
     one_seed_through_training,
     the_seeds_that_broke,
     the_commonest_failure_mode,
     a_note_on_a_frame,
+    a_report_to_read,
 ]
