@@ -10,6 +10,7 @@ const POLL_MS = 2000;
 const byId = (id) => document.getElementById(id);
 let isPolling = false;
 let latestRequest = 0;
+let latestShown = 0;
 let changes = Promise.resolve();
 
 // Called again, on a new panel, when a video arrives. Returns the panel's commands.
@@ -68,7 +69,8 @@ async function mark(change) {
 async function refresh() {
   const own = ++latestRequest;
   const page = await loadPage(byId("review").dataset.latest).catch(() => null);
-  if (!page || own !== latestRequest) return;
+  if (!page || own < latestShown) return;
+  latestShown = own;
   for (const fresh of Array.from(page.body.children)) morph(byId(fresh.id), fresh);
   drawNoteMarks();
 }
