@@ -16,6 +16,8 @@ class Found:
     """The file that describes it, or its video where nothing else does."""
     entry: str = ""
     """Which of the source's episodes it is. It stays the same when the source grows."""
+    id: str | None = None
+    """Its id in the library that exported it. It keeps that, so no library holds it twice."""
     video: Path | None = None
     is_window: bool = False
     run: str | None = None

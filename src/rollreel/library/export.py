@@ -7,10 +7,12 @@ from collections.abc import Iterable, Iterator
 
 from rollreel.library.records import EpisodeRecord
 
-_COLUMNS = (
+COLUMNS = (
     *("id", "run", "env", "seed", "checkpoint", "return", "length"),
     *("outcome", "reason", "rule", "ended", "tags", "starred", "reviewed_by", "created_at"),
+    *("video", "is_window", "params"),
 )
+METRIC_PREFIX = "metrics."
 
 
 def as_json_text(records: Iterable[EpisodeRecord]) -> Iterator[str]:
@@ -21,13 +23,33 @@ def as_json_text(records: Iterable[EpisodeRecord]) -> Iterator[str]:
 
 
 def as_csv_text(records: Iterable[EpisodeRecord], value_names: list[str]) -> Iterator[str]:
-    """One column for each field, then one for each of the metrics and parameters named."""
-    taken = (*_COLUMNS, "video")
-    yield _line([*taken, *(f"metrics.{name}" if name in taken else name for name in value_names)])
+    """One column for each field, then one for each of the metrics and parameters named.
+
+    `params` repeats the parameters as JSON, so that an import knows them and their types.
+    """
+    yield _line([*COLUMNS, *map(_title, value_names)])
     for record in records:
-        fields = record.to_json() | {"tags": ", ".join(record.tags)}
-        values = record.params | record.metrics
-        yield _line([*map(fields.get, _COLUMNS), record.video.state, *map(values.get, value_names)])
+        fields = record.to_json()
+        fields |= {"tags": _tags(record.tags), "video": record.video.state}
+        fields["params"] = record.params or None
+        metrics = {name: "NaN" if n is None else n for name, n in record.metrics.items()}
+        values = record.params | metrics
+        yield _line([*map(fields.get, COLUMNS), *map(values.get, value_names)])
+
+
+def unescape(cell: str) -> str:
+    """A cell's text without the apostrophe that the export put in front."""
+    return cell[1:] if cell.startswith("'") and _needs_apostrophe(cell) else cell
+
+
+def _title(name: str) -> str:
+    is_taken = name in COLUMNS or name.startswith(METRIC_PREFIX)
+    return METRIC_PREFIX + name if is_taken else name
+
+
+def _tags(tags: list[str]) -> str | list[str]:
+    is_plain = not any("," in tag or tag.startswith("[") for tag in tags)
+    return ", ".join(tags) if is_plain else tags
 
 
 def _line(cells: list[object]) -> str:
@@ -39,7 +61,9 @@ def _line(cells: list[object]) -> str:
 def _cell(value: object) -> object:
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False)
-    # A spreadsheet would run such text as a formula; the apostrophe keeps it text.
-    if isinstance(value, str) and value.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")):
-        return "'" + value
-    return value
+    return "'" + value if isinstance(value, str) and _needs_apostrophe(value) else value
+
+
+def _needs_apostrophe(text: str) -> bool:
+    """A spreadsheet would run it as a formula, or it looks like such text after escaping."""
+    return text.lstrip("' ").startswith(("=", "+", "-", "@", "\t", "\r"))

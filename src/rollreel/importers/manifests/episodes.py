@@ -1,0 +1,202 @@
+"""Rows as episodes."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar, cast, get_args
+
+from rollreel import limits
+from rollreel.episodes.episode import Ended
+from rollreel.episodes.ids import ID_PATTERN, derive_id
+from rollreel.episodes.values import as_json, check_run_name, clean_text
+from rollreel.errors import InputError
+from rollreel.importers.found import Finding, Found, Refused
+from rollreel.importers.manifests.cells import Cell
+from rollreel.importers.manifests.columns import VAGUE_VIDEO_NAMES, Columns, bare
+from rollreel.importers.manifests.numbers import find_decimal_marks
+from rollreel.importers.manifests.table import Row, Table
+from rollreel.importers.manifests.videos import locate, names_video, spell
+
+_T = TypeVar("_T")
+_TEXT_FIELDS = ("video", "run", "env", "reason", "rule", "tags", "created_at")
+
+
+def read_episodes(path: Path, table: Table, columns: Columns) -> Iterator[Finding]:
+    texts = {name for field in _TEXT_FIELDS for name in columns.fields.get(field, ())}
+    marks = find_decimal_marks(table, (name for name in table.names if name not in texts))
+    repeats: Counter[str] = Counter()
+    for row in table.rows:
+        try:
+            reader = _RowReader(row, columns, marks, table.separator)
+            found, written = reader.episode(path)
+        except InputError as error:
+            yield Refused(path, f"{row.place}: {error}")
+            continue
+        identity = _identify(found, written)
+        repeats[identity] += 1
+        found = replace(found, entry=f"{identity}-{repeats[identity]}")
+        yield from _with_video(found, written, row.place) if written else [found]
+
+
+def _identify(found: Found, video: str | None) -> str:
+    """By what the row says and not where it stands, since people sort and insert rows."""
+    facts = [spell(video)] if video else [found.return_, found.length, found.outcome]
+    return found.id or derive_id(found.run, found.env, found.checkpoint, found.seed, facts)
+
+
+def _with_video(found: Found, written: str, place: str) -> list[Finding]:
+    try:
+        return [replace(found, video=locate(written, found.source.parent))]
+    except InputError as error:
+        problem = f"video {_show(written)} {error}."
+        return [
+            replace(found, warnings=(*found.warnings, f"Its {problem}")),
+            Refused(found.source, f"{place}: the {problem} The episode counts without it."),
+        ]
+
+
+def _show(value: object) -> str:
+    text = str(value)
+    return repr(text if len(text) <= 120 else f"{text[:60]}...{text[-57:]}")
+
+
+class _RowReader:
+    """Takes the fields out of a row; the cells that are left are metrics and parameters."""
+
+    def __init__(
+        self, row: Row, columns: Columns, marks: dict[str, str | None], separator: str | None
+    ) -> None:
+        if row.problem:
+            raise InputError(row.problem)
+        self._left = {name: value for name, value in row.cells.items() if value is not None}
+        self._columns, self._marks, self._separator = columns, marks, separator
+        self._metrics: dict[str, float | None] = {}
+        self._params: dict[str, Any] = {}
+        self._warnings: list[str] = []
+
+    def episode(self, source: Path) -> tuple[Found, str | None]:
+        """The episode, and its video's path as it is written."""
+        if not any(self._column(field) for field in self._columns.fields):
+            raise InputError("it has no video, and no other field of an episode.")
+        run, outcome_column = self._take("run", Cell.name), self._column("outcome")
+        outcome = self._take("outcome", Cell.outcome)
+        rule = self._take("rule", Cell.text)
+        if outcome != "unknown" and not self._columns.is_export:
+            rule = f"the manifest's {self._columns.others[outcome_column or '']}"
+        video = self._video()
+        found = Found(
+            source=source,
+            id=self._take("id", _exported_id),
+            run=run and check_run_name(run),
+            env=self._take("env", Cell.name),
+            seed=self._take("seed", Cell.seed),
+            checkpoint=self._checkpoint(),
+            return_=self._take("return", Cell.number),
+            length=self._take("length", lambda cell: cell.whole(2**31 - 1)),
+            outcome=outcome,
+            reason=self._take("reason", Cell.text),
+            rule=rule,
+            ended=self._take("ended", _ended),
+            is_window=self._take("is_window", Cell.outcome) == "success",
+            tags=self._take("tags", Cell.tags),
+            created_at=self._created_at(),
+            metrics=self._metrics,
+            params=self._params,
+            warnings=tuple(self._warnings),
+        )
+        self._take_values()
+        return found, video
+
+    def _video(self) -> str | None:
+        for name in self._columns.fields.get("video", ()):
+            # An export has the state of its footage here, and `file` may name anything.
+            must_show = self._columns.is_export or bare(name) in VAGUE_VIDEO_NAMES
+            value = self._left.get(name)
+            if names_video(value) or (isinstance(value, str) and not must_show):
+                cell = Cell(self._left.pop(name))
+                return None if cell.is_blank() else cell.text()
+        return None
+
+    def _checkpoint(self) -> int | None:
+        """A step. One such as `best.zip` becomes the parameter `checkpoint_name`."""
+        cell = self._cell(self._column("checkpoint"))
+        if not cell.is_blank() and any(map(str.isalpha, cell.word)) and not cell.word[0].isdigit():
+            self._params["checkpoint_name"] = self._take("checkpoint", Cell.text)
+            return None
+        return self._take("checkpoint", Cell.whole)
+
+    def _created_at(self) -> float | None:
+        cell = self._cell(self._column("created_at"))
+        if cell.is_blank() or cell.moment():
+            return self._take("created_at", Cell.moment)
+        self._warnings.append(
+            f"Its date {_show(cell.value)} is not written as 2024-01-31 14:05, "
+            "so it is only kept as a value."
+        )
+        return None
+
+    def _take_values(self) -> None:
+        metrics, params = self._take_object("metrics"), self._take_object("params")
+        self._params |= {clean_text(name): as_json(value) for name, value in params.items()}
+        for name, value in metrics.items():
+            self._add(clean_text(name), Cell("nan" if value is None else value, "."))
+        if self._columns.is_export:
+            for field in self._columns.fields:
+                self._take(field, Cell.is_blank)
+        for column in self._left:
+            # A CSV export repeats each parameter in a column of its own, where it has no type.
+            if (name := self._columns.others[column]) not in params:
+                self._read(column, lambda cell, name=name: self._add(name, cell))
+        if max(len(self._metrics), len(self._params)) > limits.MAX_METRICS:
+            raise InputError(f"it has more than {limits.MAX_METRICS} metrics or parameters.")
+
+    def _take_object(self, field: str) -> dict[str, Any]:
+        is_object = isinstance(self._cell(self._column(field)).parsed(), dict)
+        return self._take(field, Cell.parsed) if is_object else {}
+
+    def _add(self, name: str, cell: Cell) -> None:
+        is_metric, value = cell.metric_or_parameter()
+        if is_metric:
+            self._metrics[name] = value
+        elif value is not None:
+            self._params[name] = value
+
+    def _column(self, field: str) -> str | None:
+        """In JSON each row may choose its own name for a field; a table has one for all."""
+        names = self._columns.fields.get(field, [])[: 1 if self._separator else None]
+        return next((name for name in names if name in self._left), None)
+
+    def _cell(self, column: str | None) -> Cell:
+        if column is None:
+            return Cell()
+        value, mark = self._left[column], self._marks.get(column)
+        # Only the languages that separate cells by semicolons put a point between thousands.
+        if mark is None and self._separator != ";" and "," not in str(value):
+            mark = "."
+        return Cell(value, mark, self._columns.is_export)
+
+    def _take(self, field: str, convert: Callable[[Cell], _T]) -> _T:
+        column = self._column(field)
+        if column is None:
+            return convert(Cell())
+        value = self._read(column, convert)
+        del self._left[column]
+        return value
+
+    def _read(self, column: str, convert: Callable[..., _T]) -> _T:
+        try:
+            return convert(self._cell(column))
+        except InputError as error:
+            cell = f"{clean_text(column, 60)} {_show(self._left[column])}"
+            raise InputError(f"{cell} {error}.") from error
+
+
+def _exported_id(cell: Cell) -> str | None:
+    return cell.word if ID_PATTERN.fullmatch(cell.word) else None
+
+
+def _ended(cell: Cell) -> Ended | None:
+    if cell.word not in get_args(Ended) and not cell.is_blank():
+        raise InputError(f"is not one of {', '.join(get_args(Ended))}")
+    return None if cell.is_blank() else cast(Ended, cell.word)
