@@ -1,0 +1,57 @@
+"""The `Monitor` wrapper of the old gym. Its `.meta.json` files hold home paths and stay unread."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from rollreel.errors import InputError
+from rollreel.importers.found import Finding, Found, Tree
+from rollreel.importers.layouts import sources
+from rollreel.importers.layouts.sources import as_dict, as_list, item
+
+_CLIP = r"openaigym\.video\.(.+)\.video(\d{1,9})\.mp4"
+_STATS = r"openaigym\.episode_batch\.(.+)\.stats\.json"
+
+
+def find(tree: Tree) -> Iterator[Finding]:
+    """One folder can hold several monitors, each named `M.PID`."""
+    clips: dict[tuple[Path, str], dict[int, Path]] = defaultdict(dict)
+    for path, match in sources.named(tree, _CLIP):
+        clips[path.parent, match[1]][int(match[2])] = path
+    for path, match in sources.named(tree, _STATS):
+        yield from sources.guarded(path, _rows(tree, path, match[1], clips[path.parent, match[1]]))
+    for (folder, monitor), untied in clips.items():
+        run, env = sources.run_name(tree, folder, monitor), _env(tree, folder, monitor)
+        for index, clip in untied.items():
+            yield Found(source=clip, video=clip, run=run, env=env, metrics={"episode": index})
+
+
+def _rows(tree: Tree, path: Path, monitor: str, clips: dict[int, Path]) -> Iterator[Found]:
+    """Takes the clips that it ties to rows out of `clips`."""
+    stats = sources.read_object(path)
+    returns = as_list(stats.get("episode_rewards"))
+    # Clips count resets, and rows count finished episodes. Only the last reset may lack a row.
+    is_tied = len(as_list(stats.get("episode_types"))) <= len(returns) + 1
+    run, env = sources.run_name(tree, path.parent, monitor), _env(tree, path.parent, monitor)
+    for index, return_ in enumerate(returns):
+        yield Found(
+            source=path,
+            entry=str(index),
+            video=clips.pop(index, None) if is_tied else None,
+            run=run,
+            env=env,
+            created_at=sources.moment(item(stats.get("timestamps"), index)),
+            return_=sources.number(return_),
+            length=sources.whole(item(stats.get("episode_lengths"), index)),
+            metrics={"episode": index} if is_tied else {},
+        )
+
+
+def _env(tree: Tree, folder: Path, monitor: str) -> str | None:
+    path = folder / f"openaigym.manifest.{monitor}.manifest.json"
+    if path in tree.files:
+        with contextlib.suppress(OSError, InputError):
+            info = as_dict(sources.read_object(path).get("env_info"))
+            return sources.env_name(info.get("env_id"))
+    return None
