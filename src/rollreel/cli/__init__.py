@@ -13,6 +13,7 @@ from rollreel.cli import (
     diff,
     doctor,
     episodes,
+    importing,
     jobs,
     record,
     render,
@@ -43,6 +44,7 @@ for command in (
     doctor.doctor,
 ):
     app.command()(command)
+app.command("import")(importing.import_)
 app.add_typer(jobs.app, name="jobs")
 
 

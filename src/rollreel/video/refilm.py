@@ -15,12 +15,12 @@ from rollreel.video.film import Film, frame_rate
 from rollreel.video.pixels import Pixels
 
 # Only containers that hold their own pictures: a playlist would make ffmpeg open what it names.
-_SAFE_INPUT = ("-protocol_whitelist", "file", "-format_whitelist", "mov,matroska,avi,gif,apng,ogg")
+SAFE_INPUT = ("-protocol_whitelist", "file", "-format_whitelist", "mov,matroska,avi,gif,apng,ogg")
 
 
 def refilm(source: Path, target: Path, max_size: int | None = None) -> Film:
     """A film with each of the source's frames once, at its rate. The caller finishes it."""
-    opening = [find_ffmpeg(), "-nostdin", "-hide_banner", *_SAFE_INPUT, "-i", f"file:{source}"]
+    opening = [find_ffmpeg(), "-nostdin", "-hide_banner", *SAFE_INPUT, "-i", f"file:{source}"]
     header = subprocess.run(opening, capture_output=True, timeout=60).stderr.decode(
         errors="replace"
     )
@@ -37,7 +37,7 @@ def refilm(source: Path, target: Path, max_size: int | None = None) -> Film:
     ):
         assert decoder.stdout
         try:
-            for frame in _read_pictures(decoder.stdout):
+            for frame in read_pictures(decoder.stdout):
                 film.add(frame)
             if decoder.wait():
                 complaints.seek(0)
@@ -50,7 +50,7 @@ def refilm(source: Path, target: Path, max_size: int | None = None) -> Film:
     return film
 
 
-def _read_pictures(stream: IO[bytes]) -> Iterator[Pixels]:
+def read_pictures(stream: IO[bytes]) -> Iterator[Pixels]:
     """PPM: a line each for the format, the size and the depth, then the pixels."""
     while stream.readline():
         width, height = map(int, stream.readline().split())

@@ -1,0 +1,99 @@
+"""Following a folder that is still being written."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from rollreel.importers.destination import Destination
+from rollreel.importers.found import Finding, Found
+from rollreel.importers.importing import Options, import_once
+from rollreel.importers.names import is_video
+from rollreel.importers.summary import Summary
+from rollreel.importers.trees import list_tree
+
+LOOK_SECONDS = 2
+SETTLE_SECONDS = 5
+PATIENCE_SECONDS = 30
+"""A log that never rests, such as a trainer's monitor.csv, is read this often."""
+
+_Stamp = tuple[int, int]
+
+
+@dataclass
+class _File:
+    stamp: _Stamp
+    changed_at: float
+    unread_since: float | None
+
+
+class Watcher:
+    def __init__(self, path: Path, destination: Destination, options: Options) -> None:
+        self._path, self._destination, self._options = path, destination, options
+        self._files: dict[Path, _File] = {}
+        self._told: set[object] = set()
+
+    def follow(self) -> Iterator[Summary]:
+        while True:
+            if summary := self.look(time.monotonic()):
+                yield summary
+            time.sleep(LOOK_SECONDS)
+
+    def look(self, now: float) -> Summary | None:
+        """Import what has settled, if anything has. Each complaint is made once."""
+        self._note_changes(now)
+        due = [file for path, file in self._files.items() if _is_due(path, file, now)]
+        if not due:
+            return None
+        for file in due:
+            file.unread_since = None
+        # Facts cannot be added to a stored clip, so it waits for any that are being written.
+        busy = {path.parent for path in self._files if not is_video(path) and self._waits(path)}
+        summary = import_once(
+            self._path, self._destination, self._options, lambda each: self._is_ready(each, busy)
+        )
+        summary.skipped = [each for each in summary.skipped if each not in self._told]
+        summary.refused = [each for each in summary.refused if each not in self._told]
+        self._told.update(summary.skipped, summary.refused)
+        return summary
+
+    def _note_changes(self, now: float) -> None:
+        before, self._files = self._files, {}
+        for path in list_tree(self._path, self._destination.home)[0].files:
+            if stamp := _stamp(path):
+                file = self._files[path] = before.get(path) or _File(stamp, now, now)
+                if file.stamp != stamp:
+                    file.stamp, file.changed_at = stamp, now
+                    file.unread_since = now if file.unread_since is None else file.unread_since
+
+    def _is_ready(self, finding: Finding, busy: set[Path]) -> bool:
+        if not isinstance(finding, Found):
+            return not self._waits(finding.path)
+        if finding.source == finding.video and not busy.isdisjoint(finding.source.parents):
+            return False
+        return not any(self._waits(path) for path in (finding.source, finding.video) if path)
+
+    def _waits(self, path: Path) -> bool:
+        if file := self._files.get(path):
+            return file.unread_since is not None or (is_video(path) and file.stamp != _stamp(path))
+        # It is newer than the last look, or else a manifest names it outside the tree.
+        return path.is_relative_to(self._path) and path.is_file() and _is_fresh(path)
+
+
+def _is_due(path: Path, file: _File, now: float) -> bool:
+    if file.unread_since is None:
+        return False
+    is_overdue = not is_video(path) and now - file.unread_since >= PATIENCE_SECONDS
+    return is_overdue or now - file.changed_at >= SETTLE_SECONDS
+
+
+def _is_fresh(path: Path) -> bool:
+    return time.time() - path.stat().st_ctime < PATIENCE_SECONDS
+
+
+def _stamp(path: Path) -> _Stamp | None:
+    with contextlib.suppress(OSError):
+        status = path.stat()
+        return status.st_size, status.st_mtime_ns
+    return None
