@@ -258,3 +258,9 @@ def test_a_run_is_named_for_its_experiment_and_never_for_a_home(monkeypatch):
     assert [f.run for f in find(record_video, root="exp/videos")] == ["exp/eval", "exp"]
     monkeypatch.setenv("HOME", str(Path("exp").absolute()))
     assert [f.run for f in find(record_video, root="exp/videos")] == ["videos/eval", "videos"]
+
+
+def test_clips_sorted_by_outcome_stay_one_run():
+    put("success/rl-video-episode-0.mp4")
+    put("failures/rl-video-episode-1.mp4")
+    assert [f.run for f in find(record_video)] == ["exp", "exp"]

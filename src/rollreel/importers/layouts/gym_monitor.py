@@ -22,7 +22,7 @@ def find(tree: Tree) -> Iterator[Finding]:
     for path, match in sources.named(tree, _STATS):
         yield from sources.guarded(path, _rows(tree, path, match[1], clips[path.parent, match[1]]))
     for (folder, monitor), untied in clips.items():
-        run, env = sources.run_name(tree, folder, monitor), _env(tree, folder, monitor)
+        run, env = sources.run_name(tree, folder, monitor), _env(folder, monitor)
         for index, clip in untied.items():
             yield Found(source=clip, video=clip, run=run, env=env, metrics={"episode": index})
 
@@ -33,7 +33,7 @@ def _rows(tree: Tree, path: Path, monitor: str, clips: dict[int, Path]) -> Itera
     returns = as_list(stats.get("episode_rewards"))
     # Clips count resets, and rows count finished episodes. Only the last reset may lack a row.
     is_tied = len(as_list(stats.get("episode_types"))) <= len(returns) + 1
-    run, env = sources.run_name(tree, path.parent, monitor), _env(tree, path.parent, monitor)
+    run, env = sources.run_name(tree, path.parent, monitor), _env(path.parent, monitor)
     for index, return_ in enumerate(returns):
         yield Found(
             source=path,
@@ -48,9 +48,9 @@ def _rows(tree: Tree, path: Path, monitor: str, clips: dict[int, Path]) -> Itera
         )
 
 
-def _env(tree: Tree, folder: Path, monitor: str) -> str | None:
+def _env(folder: Path, monitor: str) -> str | None:
     path = folder / f"openaigym.manifest.{monitor}.manifest.json"
-    if path in tree.files:
+    if path.is_file():
         with contextlib.suppress(OSError, InputError):
             info = as_dict(sources.read_object(path).get("env_info"))
             return sources.env_name(info.get("env_id"))

@@ -18,7 +18,7 @@ def find(tree: Tree) -> Iterator[Finding]:
     for path in sources.marked(tree, ".json", rb'"(episode_ix|sum_rewards)"'):
         yield from sources.guarded(path, _episodes(tree, path))
     for path, _ in sources.named(tree, r"pred_episode_\d+\.mp4"):
-        yield Skipped(path, "it is a model's prediction, not a rollout")
+        yield Skipped(path, "It is a model's prediction, not a rollout.")
 
 
 def _episodes(tree: Tree, path: Path) -> Iterator[Found]:

@@ -49,13 +49,15 @@ def _recording(tree: Tree, path: Path, clips: dict[int, Path], is_alone: bool) -
     h5, steps = path.with_suffix(".h5"), {}
     is_unfinished = bool(clips) and not is_tiled and clips_behind == 1 and _is_fresh(path)
     try:
-        steps = _read_steps(h5, list(rows)) if h5 in tree.files else {}
+        steps = _read_steps(h5, list(rows)) if h5.is_file() else {}
     except BlockingIOError:
         is_unfinished = True
     except (OSError, KeyError, RuntimeError, ValueError):
-        yield Refused(h5, "it is damaged or too large, so its episodes have no return")
+        yield Refused(h5, "It is damaged or too large, so its episodes have no return.")
     if is_unfinished:
-        yield from (Skipped(each, "it is still being recorded") for each in [path, *clips.values()])
+        yield from (
+            Skipped(each, "It is still being recorded.") for each in [path, *clips.values()]
+        )
         return
 
     env = sources.env_name(info.get("env_id"))

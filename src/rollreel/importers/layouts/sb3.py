@@ -47,7 +47,7 @@ def _monitor(tree: Tree, path: Path) -> Iterator[Finding]:
     try:
         header = json.loads(first[1:])
     except ValueError:
-        raise InputError("its first line is not whole JSON") from None
+        raise InputError("Its first line is not whole JSON.") from None
     start, env = sources.moment(header.get("t_start")), sources.env_name(header.get("env_id"))
     # `0.monitor.csv` and `1.monitor.csv` are one run's environments; `eval.monitor.csv` is not.
     label = path.stem.removesuffix("monitor").strip("._-")
@@ -73,7 +73,7 @@ def _monitor(tree: Tree, path: Path) -> Iterator[Finding]:
             params=as_json({name: text for name, text in row.items() if isinstance(text, str)}),
         )
     if broken:
-        yield Refused(path, f"rows without r, l and t: {len(broken)}, the first is row {broken[0]}")
+        yield Refused(path, f"Rows lack r, l or t: {len(broken)} in all, from row {broken[0]}.")
 
 
 def _cell(text: str | None) -> Any:
@@ -95,7 +95,7 @@ def _holds_evaluations(path: Path) -> bool:
 def _evaluations(tree: Tree, path: Path) -> Iterator[Found]:
     timesteps, results, lengths, successes = _read_tables(path)
     if timesteps.ndim != 1 or results.ndim != 2 or len(results) != len(timesteps):
-        raise InputError("its results are not one row for each of its timesteps")
+        raise InputError("Its results are not one row for each of its timesteps.")
     # SB3 leaves out the flags that are absent, and the rest then match no episode.
     flags = successes.tolist() if successes.shape == results.shape else []
     steps = lengths.tolist()
@@ -122,7 +122,7 @@ def _read_tables(path: Path) -> list[NDArray[Any]]:
                 return [*tables, _table(archive, "successes")]
             return [*tables, np.empty(0)]
     except zipfile.BadZipFile:
-        raise InputError("it is damaged or still being written") from None
+        raise InputError("It is damaged or still being written.") from None
 
 
 def _table(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
@@ -131,8 +131,8 @@ def _table(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
         np.lib.format.read_magic(file)
         shape, _, dtype = np.lib.format.read_array_header_1_0(file)
         if dtype.kind not in "biuf":
-            raise InputError(f"its {name} are not plain numbers, and nothing is unpickled")
+            raise InputError(f"Its {name} are not plain numbers, and nothing is unpickled.")
         if np.prod(np.maximum(shape, 1), dtype=float) > limits.MAX_EPISODES_PER_JOB:
-            raise InputError(f"it holds more than {limits.MAX_EPISODES_PER_JOB:,} episodes")
+            raise InputError(f"It holds more than {limits.MAX_EPISODES_PER_JOB:,} episodes.")
         file.seek(0)
         return np.lib.format.read_array(file, allow_pickle=False)

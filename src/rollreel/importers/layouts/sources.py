@@ -11,9 +11,10 @@ from rollreel.episodes.finished import as_result, read_flag
 from rollreel.episodes.values import as_number, clean_text, finite
 from rollreel.errors import InputError, describe
 from rollreel.importers.found import Finding, Refused, Tree
+from rollreel.importers.names import outcome_in
 
 _HEAD_BYTES = 2**16
-_NAMELESS_FOLDERS = {"video", "videos", "log", "logs"}
+_NAMELESS_FOLDERS = {"video", "videos", "clips", "recordings", "rollouts", "log", "logs"}
 
 
 def guarded(path: Path, findings: Iterable[Finding]) -> Iterator[Finding]:
@@ -21,7 +22,7 @@ def guarded(path: Path, findings: Iterable[Finding]) -> Iterator[Finding]:
     try:
         yield from findings
     except OSError as error:
-        yield Refused(path, f"it cannot be read: {error.strerror or 'it is damaged'}")
+        yield Refused(path, f"It cannot be read: {error.strerror or 'it is damaged'}.")
     except Exception as error:  # Parsers of foreign bytes raise almost anything.
         yield Refused(path, clean_text(describe(error)))
 
@@ -42,7 +43,7 @@ def named(tree: Tree, pattern: str) -> Iterator[tuple[Path, re.Match[str]]]:
 
 def check_size(size: int) -> None:
     if size > limits.MAX_SOURCE_BYTES:
-        raise InputError(f"it holds more than {limits.MAX_SOURCE_BYTES // 2**20} MB of results")
+        raise InputError(f"It holds more than {limits.MAX_SOURCE_BYTES // 2**20} MB of results.")
 
 
 def read_bytes(path: Path) -> bytes:
@@ -56,9 +57,9 @@ def read_object(path: Path) -> dict[str, Any]:
     try:
         return as_dict(json.loads(content))
     except RecursionError:
-        raise InputError("its JSON is nested too deeply") from None
+        raise InputError("Its JSON is nested too deeply.") from None
     except ValueError as error:
-        raise InputError(f"its JSON is damaged or still being written: {error}") from None
+        raise InputError(f"Its JSON is damaged or still being written: {error}.") from None
 
 
 def as_dict(value: object) -> dict[str, Any]:
@@ -105,13 +106,17 @@ def verdict(flag: object, rule: str) -> dict[str, Any]:
 def run_name(tree: Tree, folder: Path, *more: str) -> str:
     """The folder's path from the tree's root, which is named too. `ppo/videos` is just `ppo`."""
     root = tree.root.absolute()
-    while root.name in _NAMELESS_FOLDERS and root.parent not in (Path.home(), root.parent.parent):
+    while _is_nameless(root.name) and root.parent not in (Path.home(), root.parent.parent):
         root = root.parent
-    below = folder.absolute().relative_to(root).parts if folder.absolute() != root.parent else ()
+    below = folder.absolute().relative_to(root).parts
     top = [] if root == Path.home() else [root.name]
-    parts = [*top, *(part for part in below if part not in _NAMELESS_FOLDERS), *more]
+    parts = [*top, *(part for part in below if not _is_nameless(part)), *more]
     name = " ".join("/".join(filter(None, parts)).split())
     return clean_text(name[-limits.MAX_NAME_LENGTH :]) or "imported"
+
+
+def _is_nameless(folder: str) -> bool:
+    return folder.lower() in _NAMELESS_FOLDERS or outcome_in(folder) is not None
 
 
 def _head(path: Path) -> bytes:

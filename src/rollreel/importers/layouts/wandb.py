@@ -23,18 +23,15 @@ def find(tree: Tree) -> Iterator[Finding]:
     others = _other_videos(tree) if logged else {}
     for path, match in logged.items():
         if original := _original(path, others):
-            yield Skipped(path, f"it is W&B's copy of {original.relative_to(tree.root)}")
+            yield Skipped(path, f"It is W&B's copy of {original.relative_to(tree.root)}.")
             continue
         folder = Path(match["run"])
-        if folder.parent.is_relative_to(tree.root.absolute()):
-            project = folder.parents[1] if folder.parent.name == "wandb" else folder.parent
-            run = sources.run_name(tree, project, folder.name)
-        else:
-            run = clean_text(folder.name)
+        project = folder.parents[1] if folder.parent.name == "wandb" else folder.parent
+        is_inside = project.is_relative_to(tree.root.absolute())
         yield Found(
             source=path,
             video=path,
-            run=run,
+            run=sources.run_name(tree, project, folder.name) if is_inside else folder.name,
             # It counts calls of `log`, so it is no checkpoint.
             metrics={"wandb_step": int(match["step"])},
             params={"wandb_key": clean_text(match["key"])},
