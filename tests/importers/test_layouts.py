@@ -264,3 +264,14 @@ def test_clips_sorted_by_outcome_stay_one_run():
     put("success/rl-video-episode-0.mp4")
     put("failures/rl-video-episode-1.mp4")
     assert [f.run for f in find(record_video)] == ["exp", "exp"]
+
+
+def test_a_results_file_imported_by_itself_brings_its_clips():
+    h5, clips = maniskill_folder()
+    found = maniskill.find(Tree(h5.parent, [h5.with_suffix(".json")]))
+    assert [(f.video, f.return_) for f in found] == [(clips[0], 3.5), (clips[1], -1)]
+
+    listed = "videos/eval_episode_0.mp4"
+    info = put("eval_info.json", {"per_episode": [{"episode_ix": 0}], "video_paths": [listed]})
+    clip = put(listed)
+    assert [f.video for f in lerobot.find(Tree(info.parent, [info]))] == [clip]

@@ -22,7 +22,8 @@ def find(tree: Tree) -> Iterator[Finding]:
 
 
 def _episodes(tree: Tree, path: Path) -> Iterator[Found]:
-    info, files = sources.read_object(path), set(tree.files)
+    info = sources.read_object(path)
+    files = set(sources.with_clips(tree, "**/eval_episode_*.mp4").files)
     run = sources.run_name(tree, path.parent, "" if path.stem == "eval_info" else path.stem)
     for task, rows, listed in _tasks(info):
         clips = _by_episode(listed)

@@ -24,7 +24,7 @@ _UNTIED = "Nothing says which of the folder's episodes this clip shows."
 
 def find(tree: Tree) -> Iterator[Finding]:
     clips: dict[Path, dict[int, Path]] = defaultdict(dict)
-    for path, match in sources.named(tree, r"(0|[1-9]\d{0,8})\.mp4"):
+    for path, match in sources.named(sources.with_clips(tree, "*.mp4"), r"(0|[1-9]\d{0,8})\.mp4"):
         clips[path.parent][int(match[1])] = path
     records = sources.marked(tree, ".json", rb'(?s)"env_info".*"(episode_id|commit_info)"')
     for path in records:

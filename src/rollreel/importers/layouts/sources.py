@@ -41,6 +41,12 @@ def named(tree: Tree, pattern: str) -> Iterator[tuple[Path, re.Match[str]]]:
     return ((path, match) for path in tree.files if (match := fits(path.name)))
 
 
+def with_clips(tree: Tree, pattern: str) -> Tree:
+    """A JSON file that is imported by itself brings the clips that it describes."""
+    is_alone = [path.suffix for path in tree.files] == [".json"]
+    return Tree(tree.root, sorted([*tree.files, *tree.root.glob(pattern)])) if is_alone else tree
+
+
 def check_size(size: int) -> None:
     if size > limits.MAX_SOURCE_BYTES:
         raise InputError(f"It holds more than {limits.MAX_SOURCE_BYTES // 2**20} MB of results.")
