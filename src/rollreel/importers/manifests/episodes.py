@@ -11,12 +11,12 @@ from rollreel.episodes.episode import Ended
 from rollreel.episodes.ids import ID_PATTERN, derive_id
 from rollreel.episodes.values import as_json, check_run_name, clean_text
 from rollreel.errors import InputError
-from rollreel.importers.found import Finding, Found, Refused
+from rollreel.importers.found import Finding, Found, Refused, Skipped
 from rollreel.importers.manifests.cells import Cell
 from rollreel.importers.manifests.columns import VAGUE_VIDEO_NAMES, Columns, bare
 from rollreel.importers.manifests.numbers import find_decimal_marks
 from rollreel.importers.manifests.table import Row, Table
-from rollreel.importers.manifests.videos import locate, names_video, spell
+from rollreel.importers.manifests.videos import is_address, locate, names_video
 
 _T = TypeVar("_T")
 _TEXT_FIELDS = ("video", "run", "env", "reason", "rule", "tags", "created_at")
@@ -26,34 +26,26 @@ def read_episodes(path: Path, table: Table, columns: Columns) -> Iterator[Findin
     texts = {name for field in _TEXT_FIELDS for name in columns.fields.get(field, ())}
     marks = find_decimal_marks(table, (name for name in table.names if name not in texts))
     repeats: Counter[str] = Counter()
+    warned: list[str] = []
     for row in table.rows:
         try:
-            reader = _RowReader(row, columns, marks, table.separator)
-            found, written = reader.episode(path)
+            found = _RowReader(row, columns, marks, table.separator).episode(path)
         except InputError as error:
             yield Refused(path, f"{row.place}: {error}")
             continue
-        identity = _identify(found, written)
+        identity = _identify(found)
         repeats[identity] += 1
-        found = replace(found, entry=f"{identity}-{repeats[identity]}")
-        yield from _with_video(found, written, row.place) if written else [found]
+        yield replace(found, entry=f"{identity}-{repeats[identity]}")
+        if found.warnings:
+            warned.append(f"{row.place}: {' '.join(found.warnings)}")
+    if warned:
+        yield Skipped(path, f"{warned[0]} Rows with a warning: {len(warned):,}.")
 
 
-def _identify(found: Found, video: str | None) -> str:
+def _identify(found: Found) -> str:
     """By what the row says and not where it stands, since people sort and insert rows."""
-    facts = [spell(video)] if video else [found.return_, found.length, found.outcome]
+    facts = found.video.name if found.video else [found.return_, found.length, found.outcome]
     return found.id or derive_id(found.run, found.env, found.checkpoint, found.seed, facts)
-
-
-def _with_video(found: Found, written: str, place: str) -> list[Finding]:
-    try:
-        return [replace(found, video=locate(written, found.source.parent))]
-    except InputError as error:
-        problem = f"video {_show(written)} {error}."
-        return [
-            replace(found, warnings=(*found.warnings, f"Its {problem}")),
-            Refused(found.source, f"{place}: the {problem} The episode counts without it."),
-        ]
 
 
 def _show(value: object) -> str:
@@ -75,19 +67,18 @@ class _RowReader:
         self._params: dict[str, Any] = {}
         self._warnings: list[str] = []
 
-    def episode(self, source: Path) -> tuple[Found, str | None]:
-        """The episode, and its video's path as it is written."""
-        if not any(self._column(field) for field in self._columns.fields):
+    def episode(self, source: Path) -> Found:
+        if all(self._cell(self._column(field)).is_blank() for field in self._columns.fields):
             raise InputError("it has no video, and no other field of an episode.")
         run, outcome_column = self._take("run", Cell.name), self._column("outcome")
         outcome = self._take("outcome", Cell.outcome)
         rule = self._take("rule", Cell.text)
         if outcome != "unknown" and not self._columns.is_export:
             rule = f"the manifest's {self._columns.others[outcome_column or '']}"
-        video = self._video()
         found = Found(
             source=source,
             id=self._take("id", _exported_id),
+            video=self._video(source.parent),
             run=run and check_run_name(run),
             env=self._take("env", Cell.name),
             seed=self._take("seed", Cell.seed),
@@ -106,9 +97,16 @@ class _RowReader:
             warnings=tuple(self._warnings),
         )
         self._take_values()
-        return found, video
+        return found
 
-    def _video(self) -> str | None:
+    def _video(self, folder: Path) -> Path | None:
+        written = self._take_video_path()
+        if written and is_address(written):
+            self._warnings.append(f"Its video is at {_show(written)}, and nothing is fetched.")
+            return None
+        return locate(written, folder) if written else None
+
+    def _take_video_path(self) -> str | None:
         for name in self._columns.fields.get("video", ()):
             # An export has the state of its footage here, and `file` may name anything.
             must_show = self._columns.is_export or bare(name) in VAGUE_VIDEO_NAMES
