@@ -34,6 +34,7 @@ def upgrade() -> None:
         "runs",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("archived", sa.Boolean(), server_default=sa.false(), nullable=False),
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_runs"),
         sa.UniqueConstraint("name", name="uq_runs_name"),
@@ -64,6 +65,7 @@ def upgrade() -> None:
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("run_id", sa.Text(), nullable=False),
         sa.Column("origin", sa.Text(), nullable=False),
+        sa.Column("uploader", sa.Text(), nullable=True),
         sa.Column("key", sa.Text(), nullable=True),
         sa.Column("is_window", sa.Boolean(), server_default=sa.false(), nullable=False),
         sa.Column("job_id", sa.Text(), nullable=True),
@@ -87,6 +89,7 @@ def upgrade() -> None:
         sa.Column("video_state", sa.Text(), nullable=False),
         sa.Column("video_cause", sa.Text(), nullable=True),
         sa.Column("views", sa.JSON(), nullable=False),
+        sa.Column("media_bytes", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column(
             "filmed_date",
             sa.DateTime(),
@@ -123,6 +126,15 @@ def upgrade() -> None:
         "ix_episodes_run_id_outcome_created_at_number",
         "episodes",
         ["run_id", "outcome", "created_at", "number"],
+    )
+    op.create_table(
+        "former_names",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["run_id"], ["runs.id"], name="fk_former_names_run_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("name", name="pk_former_names"),
     )
     op.create_table(
         "jobs",

@@ -1,7 +1,7 @@
 """Where the library lives, read from the environment."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -12,15 +12,31 @@ class Settings:
     home: Path
     database_url: str | None = None
     public_url: str | None = None
+    media_url: str | None = None
+    server: str | None = None
+    token: str | None = field(default=None, repr=False)
 
     @classmethod
     def from_env(cls) -> Self:
         return cls(
             home=Path(os.environ.get("ROLLREEL_HOME") or "rollreel-data").expanduser().resolve(),
             database_url=os.environ.get("ROLLREEL_DATABASE_URL") or None,
-            public_url=os.environ.get("ROLLREEL_PUBLIC_URL", "").rstrip("/") or None,
+            public_url=_address("ROLLREEL_PUBLIC_URL"),
+            media_url=_address("ROLLREEL_MEDIA_URL"),
+            server=_address("ROLLREEL_SERVER"),
+            token=os.environ.get("ROLLREEL_TOKEN", "").strip() or None,
         )
 
     def as_env(self) -> dict[str, str]:
         """For a child process that is to open the same library."""
-        return {"ROLLREEL_HOME": str(self.home), "ROLLREEL_DATABASE_URL": self.database_url or ""}
+        return {
+            "ROLLREEL_HOME": str(self.home),
+            "ROLLREEL_DATABASE_URL": self.database_url or "",
+            "ROLLREEL_MEDIA_URL": self.media_url or "",
+            "ROLLREEL_SERVER": self.server or "",
+            "ROLLREEL_TOKEN": self.token or "",
+        }
+
+
+def _address(variable: str) -> str | None:
+    return os.environ.get(variable, "").strip().rstrip("/") or None

@@ -234,7 +234,9 @@ def _attach(
         return _keys(views) - _keys(row.views if row else [])
     warnings = list(dict.fromkeys([*row.warnings, *footage.warnings]))
     state = {"video_state": "ready" if views else "failed", "video_cause": footage.failure}
-    connection.execute(episodes.update().where(own).values(views=views, warnings=warnings, **state))
+    size = sum(blob.size for blob in blobs[: 2 * len(views)])
+    filmed = {"views": views, "warnings": warnings, "media_bytes": size}
+    connection.execute(episodes.update().where(own).values(filmed | state))
     if len(blobs) % 2:
         fuller = blobs[-1].read()
         connection.execute(

@@ -81,7 +81,16 @@ runs = sa.Table(
     metadata,
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("name", sa.Text, nullable=False, unique=True),
+    sa.Column("archived", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("created_at", Moment, nullable=False),
+)
+
+# So that a link which names a run, and a trainer that still writes to it, survive a renaming.
+former_names = sa.Table(
+    "former_names",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("run_id", sa.Text, sa.ForeignKey("runs.id", ondelete="CASCADE"), nullable=False),
 )
 
 # A row for each different config that a run was started with, so that a restart overwrites none.
@@ -109,6 +118,7 @@ episodes = sa.Table(
     sa.Column("id", sa.Text, nullable=False, unique=True),
     sa.Column("run_id", sa.Text, sa.ForeignKey("runs.id", ondelete="CASCADE"), nullable=False),
     sa.Column("origin", sa.Text, nullable=False),
+    sa.Column("uploader", sa.Text),
     sa.Column("key", sa.Text),
     sa.Column("is_window", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("job_id", sa.Text),
@@ -132,6 +142,7 @@ episodes = sa.Table(
     sa.Column("video_state", sa.Text, nullable=False),
     sa.Column("video_cause", sa.Text),
     sa.Column("views", Json, nullable=False),
+    sa.Column("media_bytes", sa.BigInteger, nullable=False, server_default="0"),
     # Episodes without a sort value come last, so this puts those that have a video first.
     sa.Column(
         "filmed_date",
