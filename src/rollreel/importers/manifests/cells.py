@@ -3,7 +3,6 @@
 import json
 import re
 import unicodedata
-from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
@@ -28,17 +27,14 @@ _ROUNDED_BY_SPREADSHEETS = 10**11
 _YEARS_1973_TO_2286 = (1e8, 1e10)
 
 
-@dataclass(frozen=True, slots=True)
 class Cell:
-    value: Any = None
-    """Text, or any JSON value."""
-    decimal_mark: str | None = None
-    is_exact: bool = False
-    """Whether rollreel wrote it, so that its spaces and accents are meant."""
+    """Text or any JSON value. It `is_exact` if rollreel wrote it, so that its spaces are meant."""
 
-    @property
-    def word(self) -> str:
-        return unicodedata.normalize("NFKC", str(self.value)).strip().casefold()
+    def __init__(
+        self, value: Any = None, decimal_mark: str | None = None, is_exact: bool = False
+    ) -> None:
+        self.value, self.decimal_mark, self.is_exact = value, decimal_mark, is_exact
+        self.word = unicodedata.normalize("NFKC", str(value)).strip().casefold()
 
     def is_blank(self) -> bool:
         return self.word in _NOTHING or bool(_NO_NUMBER.fullmatch(self.word))

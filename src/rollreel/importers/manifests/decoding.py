@@ -17,7 +17,7 @@ _MARKS = {
     codecs.BOM_UTF8: "utf-8-sig",
 }
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_FENCE = re.compile(r"\A\s*```\w*(.*)```\s*\Z", re.DOTALL)
+_FENCE = re.compile(r"\A\s*+```\w*+(.*)```\s*+\Z", re.DOTALL)
 # Read as Windows-1252, other alphabets turn into runs of accents and symbols.
 _NOT_WESTERN = re.compile(r"[^\x00-\x7f]{3}|[\ufffd\u0192\u2020\u2021\u02c6\u2030]")
 

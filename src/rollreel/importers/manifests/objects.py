@@ -71,7 +71,8 @@ def _unwrap(value: dict[str, Any]) -> list[Any] | None:
     if any(field_of(name) in ("video", "return", "outcome") for name in single):
         return None
     for name, items in value.items():
-        if bare(name) in _LISTS and isinstance(items, list) and _are_objects(items[:1]):
+        is_list = bare(name) in _LISTS and isinstance(items, list)
+        if is_list and (not items or isinstance(items[0], dict)):
             shared = {k: v for k, v in value.items() if field_of(k) in _SHARED_FIELDS}
             return [shared | item if isinstance(item, dict) else item for item in items]
     columns = {name: _as_column(cells) for name, cells in value.items()}
@@ -79,10 +80,6 @@ def _unwrap(value: dict[str, Any]) -> list[Any] | None:
         return None
     indexes = dict.fromkeys(index for cells in columns.values() for index in cells)
     return [{name: cells.get(index) for name, cells in columns.items()} for index in indexes]
-
-
-def _are_objects(items: list[Any]) -> bool:
-    return all(isinstance(item, dict) for item in items)
 
 
 def _as_column(cells: Any) -> dict[str, Any]:

@@ -7,13 +7,14 @@ from pathlib import Path, PurePosixPath
 from typing import Final
 
 VIDEO_SUFFIX = r"\.(?:mp4|m4v|mov|webm|mkv|avi|gif|ogv|mpe?g)"
+_LONGEST_ADDRESS = 2000
 _FORMS: Final = ("NFC", "NFD")
 _ADDRESS = re.compile(r"[a-z][a-z0-9+.-]+://|//", re.IGNORECASE)
-_VIDEO_NAME = re.compile(rf"{VIDEO_SUFFIX}(?:\?\S*)?\s*\Z", re.IGNORECASE)
+_VIDEO_NAME = re.compile(rf"{VIDEO_SUFFIX}(?:\?\S*+)?\s*+\Z", re.IGNORECASE)
 
 
 def names_video(cell: object) -> bool:
-    return isinstance(cell, str) and bool(_VIDEO_NAME.search(cell))
+    return isinstance(cell, str) and bool(_VIDEO_NAME.search(cell[-_LONGEST_ADDRESS:]))
 
 
 def is_address(written: str) -> bool:
@@ -25,9 +26,6 @@ def locate(written: str, folder: Path) -> Path:
     path = PurePosixPath(written.replace("\\", "/"))
     # A path from above the folder, or from before it moved, still passes through its name.
     tails = [Path(*path.parts[n:]) for n, part in enumerate(path.parts, 1) if part == folder.name]
-    candidates = [
-        os.path.normpath(folder / unicodedata.normalize(form, str(candidate)))
-        for candidate in (path, *tails)
-        for form in _FORMS
-    ]
+    spellings = (unicodedata.normalize(f, str(each)) for each in (path, *tails) for f in _FORMS)
+    candidates = [os.path.normpath(folder / each) for each in dict.fromkeys(spellings)]
     return Path(next(filter(os.path.isfile, candidates), candidates[0]))
