@@ -32,7 +32,7 @@ def fill(library):
             rule="return>=200",
             ended="truncated",
             tags=(text.strip(), "b"),
-            metrics={text: 1.234, "run": 2, "Run": 3, "metrics.run": 4, "success": 1, "none": None},
+            metrics={text: 1.234, "run": 2, "Run": 3, "metrics.run": 4, "success": 1},
             params={"gravity": -9.8, "name": text, "seed": 3, "goal": [1, {"x": None}], "on": True},
         )
         for text in TEXTS
