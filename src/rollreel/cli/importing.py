@@ -51,7 +51,8 @@ def import_(
     with open_destination(settings, create=not dry_run) as destination:
         if watch:
             say(f"Watching {path}. Stop with Ctrl-C.")
-            return _follow(Watcher(path, destination, options).follow(), path)
+            _follow(Watcher(path, destination, options).follow(), path)
+            return
         with _progress() as on_progress:
             summary = import_once(path, destination, options, on_progress=on_progress)
     _report(summary, path, dry_run=dry_run)
@@ -93,11 +94,11 @@ def _report(summary: "Summary", path: Path, *, dry_run: bool) -> None:
     episodes, filmed = summary.imported - summary.windows, summary.filmed - summary.windows
     windows = f", and {plural(summary.windows, 'window')}" if summary.windows else ""
     with_video = f" ({filmed:,} with video)" if episodes else ""
-    verb = "Would import" if dry_run else "Imported"
+    verb, added = ("Would import", "Would add") if dry_run else ("Imported", "Added")
     show(f"{verb} {plural(episodes, 'episode')}{with_video}{windows}.")
     _show_some([f"{count:,} in {run}" for run, count in summary.runs.items()])
     if summary.completed:
-        show(f"Found the missing video of {plural(summary.completed, 'episode')}.")
+        show(f"{added} missing videos or facts to {plural(summary.completed, 'episode')}.")
     if summary.known:
         show(f"Skipped {summary.known.total():,} that the library has already.")
         _show_some([f"{count:,} in {run}" for run, count in summary.known.items()])

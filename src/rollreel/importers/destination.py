@@ -8,6 +8,8 @@ from typing import Protocol
 from rollreel.library.imports import Stored, look_up_keys
 from rollreel.library.ingest import store_spool
 from rollreel.library.library import Library
+from rollreel.library.query import Query
+from rollreel.library.totals import count_outcomes
 from rollreel.settings import Settings
 
 
@@ -16,6 +18,8 @@ class Destination(Protocol):
     """Holds the spool and the digests."""
 
     def look_up(self, keys: Collection[str]) -> dict[str, Stored]: ...
+
+    def count_episodes(self, run: str) -> int: ...
 
     def store_spool(self) -> None: ...
 
@@ -27,6 +31,9 @@ class LocalDestination:
 
     def look_up(self, keys: Collection[str]) -> dict[str, Stored]:
         return look_up_keys(self._library, keys) if self._library else {}
+
+    def count_episodes(self, run: str) -> int:
+        return count_outcomes(self._library, Query(run=(run,))).total if self._library else 0
 
     def store_spool(self) -> None:
         if self._library:

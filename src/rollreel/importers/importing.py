@@ -9,9 +9,10 @@ from rollreel.episodes.values import check_run_name
 from rollreel.errors import InputError
 from rollreel.importers.conversion import check_numbers
 from rollreel.importers.destination import Destination, open_destination
-from rollreel.importers.found import Finding, Found, Refused, Skipped
+from rollreel.importers.found import Finding, Found, Refused, Skipped, Tree
 from rollreel.importers.layouts import find_all
-from rollreel.importers.names import is_video, name_run, with_folder_outcome
+from rollreel.importers.layouts.sources import run_name
+from rollreel.importers.names import is_video, one_line, with_folder_outcome
 from rollreel.importers.patterns import Pattern
 from rollreel.importers.planning import Planner
 from rollreel.importers.sending import Sender
@@ -68,7 +69,7 @@ def import_once(
     planner = Planner(destination, options.run, remember=not options.dry_run)
     try:
         with Sender(destination, summary, options.run, dry_run=options.dry_run) as sender:
-            plans = planner.plan(_episodes(findings, options.pattern, summary))
+            plans = planner.plan(_episodes(tree, findings, options.pattern, summary))
             for done, plan in enumerate(sender.send(plans, options.jobs), 1):
                 videos += plan.found.video is not None
                 if on_progress:
@@ -79,7 +80,7 @@ def import_once(
 
 
 def _episodes(
-    findings: Iterable[Finding], pattern: Pattern | None, summary: Summary
+    tree: Tree, findings: Iterable[Finding], pattern: Pattern | None, summary: Summary
 ) -> Iterator[Found]:
     for finding in findings:
         if isinstance(finding, Skipped):
@@ -88,15 +89,16 @@ def _episodes(
             summary.refused.append(finding)
         else:
             try:
-                yield _completed(finding, pattern, summary)
+                yield _completed(tree, finding, pattern, summary)
             except InputError as error:
                 summary.refused.append(Refused(finding.source, str(error)))
 
 
-def _completed(found: Found, pattern: Pattern | None, summary: Summary) -> Found:
+def _completed(tree: Tree, found: Found, pattern: Pattern | None, summary: Summary) -> Found:
     if pattern and found.video:
         filled = pattern.fill(found)
         summary.unmatched += filled is None
         found = filled or found
     check_numbers(found)
-    return replace(with_folder_outcome(found), run=name_run(found))
+    run = one_line(found.run or "") or run_name(tree, found.source.parent)
+    return replace(with_folder_outcome(found), run=run)

@@ -2,31 +2,18 @@
 
 An episode is known by its video's name and bytes, or else by what its source says about it. No
 folder is part of that, so a moved folder adds nothing. Look-alikes are told apart by their order
-within a run, and across runs by a second key that holds the run's name.
+within a folder, and across folders by a second key that holds the folder's name.
 """
 
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Container
 from typing import NamedTuple
 
 from rollreel.episodes.values import as_json
 from rollreel.importers.found import Found
-from rollreel.library.imports import Stored
-
-_FACTS = [
-    "entry",
-    "created_at",
-    "env",
-    "seed",
-    "checkpoint",
-    "return_",
-    "length",
-    "outcome",
-    "metrics",
-    "params",
-]
+from rollreel.importers.names import name_folder
 
 
 class Keys(NamedTuple):
@@ -48,25 +35,24 @@ class Keyring:
         return self._keys(found, found.video.name, digest)
 
     def of_facts(self, found: Found) -> Keys:
-        return self._keys(found, found.source.name, [as_json(getattr(found, f)) for f in _FACTS])
+        which = [found.entry, found.created_at, found.env, found.seed, found.checkpoint]
+        how = [found.return_, found.length, found.outcome, found.metrics, found.params]
+        return self._keys(found, found.source.name, as_json(which + how))
 
-    def is_in_doubt(self, found: Found, keys: Keys, stored: Mapping[str, Stored]) -> bool:
-        """Its look-alike is in another run. It has moved, unless the look-alike turns up too."""
-        twin = None if keys.own in stored else stored.get(keys.shared)
-        return twin is not None and twin.run not in (found.run, self._chosen_run)
-
-    def claim(self, found: Found, keys: Keys, stored: Mapping[str, Stored]) -> str:
-        is_wanted_apart = self._chosen_run and self.is_in_doubt(found, keys, stored)
-        if keys.own in stored or keys.shared in self._claimed or is_wanted_apart:
+    def claim(self, keys: Keys, stored: Container[str], *, apart: bool) -> str:
+        """`apart` says that a stored look-alike is another episode."""
+        is_taken = keys.shared in self._claimed or (apart and keys.shared in stored)
+        if is_taken or keys.own in stored:
             return keys.own
         self._claimed.add(keys.shared)
         return keys.shared
 
     def _keys(self, found: Found, *identity: object) -> Keys:
-        alike = _hash(identity, found.run)
+        folder = name_folder(found.source.parent)
+        alike = _hash(identity, folder)
         self._seen[alike] += 1
         shared = _hash(identity, self._seen[alike])
-        return Keys(shared, _hash(shared, found.run, self._chosen_run))
+        return Keys(shared, _hash(shared, folder, self._chosen_run))
 
 
 def _hash(*parts: object) -> str:

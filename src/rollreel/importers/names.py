@@ -1,5 +1,6 @@
 """What the names of files and folders say."""
 
+import functools
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -49,12 +50,13 @@ def with_folder_outcome(found: Found) -> Found:
     return found
 
 
-def name_run(found: Found) -> str:
-    """The source's suggestion, or else the nearest folder whose name tells it from others."""
-    folders = (
-        folder.name
-        for folder in found.source.parents
-        if not outcome_in(folder.name) and not re.fullmatch(_GENERIC, folder.name.lower())
-    )
-    names = (" ".join(clean_text(name).split()) for name in (found.run or "", *folders))
-    return next(filter(None, names), "imported")
+@functools.lru_cache(100)
+def name_folder(folder: Path) -> str:
+    """Its name, or the nearest one above it that says more than `videos` or `failures` does."""
+    names = (one_line(each.name) for each in (folder, *folder.parents))
+    telling = (n for n in names if not outcome_in(n) and not re.fullmatch(_GENERIC, n.lower()))
+    return next(filter(None, telling), "imported")
+
+
+def one_line(name: str) -> str:
+    return " ".join(clean_text(name).splitlines()).strip()

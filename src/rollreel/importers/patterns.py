@@ -73,7 +73,9 @@ def _changes(found: Found, name: str, text: str) -> dict[str, Any]:
         return {"reason": found.reason or text}
     if name == "return":
         return {"return_": float(text)} if found.return_ is None else {}
-    if name in (*_SHAPES, "run", "env", "reason"):
+    if name == "run":  # where only names describe a clip, its run was a guess from its folder
+        return {name: text} if found.run is None or found.source == found.video else {}
+    if name in (*_SHAPES, "env", "reason"):
         value = int(text) if name in _SHAPES else text
         return {name: value} if getattr(found, name) is None else {}
     return {"params": {name: _as_parameter(text)} | found.params}

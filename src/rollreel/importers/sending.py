@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Self
 
+from rollreel.episodes.episode import Episode
 from rollreel.errors import RollreelError
 from rollreel.importers.conversion import NO_VIDEO, as_episode, as_footage, as_trace
 from rollreel.importers.destination import Destination
@@ -59,7 +60,7 @@ class Sender:
             pool.shutdown(cancel_futures=True)
 
     def _copy(self, video: Path) -> Clip | None:
-        if not os.path.isfile(video):
+        if not video.is_file():
             raise FileNotFoundError
         video.open("rb").close()
         if self._outbox:
@@ -68,17 +69,16 @@ class Sender:
         return None
 
     def _finish(self, plan: Plan, copying: Future[Clip | None] | None) -> Plan:
-        found, summary = plan.found, self._summary
-        error = copying and copying.exception()
+        error = copying.exception() if copying else None
         cause = self._refuse(plan, error) if error else None if copying else NO_VIDEO
         clip = copying.result() if copying and not cause else None
-        if plan.stored and cause:
-            summary.known[plan.stored.run] += 1
+        if plan.stored and cause and not plan.has_new_facts:
+            self._summary.known[plan.stored.run] += 1
         elif plan.stored:
-            self._send_footage(plan, plan.stored.id, clip)
-            summary.completed += 1
+            self._send(plan, clip, cause)
+            self._summary.completed += 1
         elif not error or _has_facts(plan):
-            self._send_episode(plan, clip, cause)
+            self._summary.count_new(self._send(plan, clip, cause))
         if time.monotonic() > self._next_store:
             self._store()
         return plan
@@ -91,22 +91,19 @@ class Sender:
         self._summary.refused.append(Refused(plan.found.video or plan.found.source, cause + kept))
         return cause
 
-    def _send_episode(self, plan: Plan, clip: Clip | None, cause: str | None) -> None:
-        run = self._chosen_run or plan.found.run or ""
+    def _send(self, plan: Plan, clip: Clip | None, cause: str | None) -> Episode:
         key = plan.video_key if plan.video_key and not cause else plan.facts_key
-        episode = as_episode(plan.found, run, key, cause)
-        # Footage goes first: if this process dies in between, no key is left without its video.
-        self._send_footage(plan, episode.id, clip)
+        episode = as_episode(plan.found, self._chosen_run or plan.run, key, cause)
+        if plan.stored:
+            episode.id = plan.stored.id
         if self._outbox:
+            # Footage goes first: if this process dies between the two, no key lacks its video.
+            if clip:
+                footage = as_footage(plan.found, episode.id, clip)
+                self._outbox.send(footage, [clip.path, clip.poster])
+                clip.path.unlink()
             self._outbox.send(episode, [trace] if (trace := as_trace(plan.found)) else [])
-        self._summary.runs[run] += 1
-        self._summary.filmed += not cause
-        self._summary.windows += episode.is_window
-
-    def _send_footage(self, plan: Plan, episode_id: str, clip: Clip | None) -> None:
-        if self._outbox and clip:
-            self._outbox.send(as_footage(plan.found, episode_id, clip), [clip.path, clip.poster])
-            clip.path.unlink()
+        return episode
 
     def _store(self) -> None:
         if self._outbox:

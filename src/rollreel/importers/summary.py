@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from rollreel.episodes.episode import Episode
 from rollreel.importers.found import Refused, Skipped
 
 
@@ -14,7 +15,7 @@ class Summary:
     """Those of the new ones that have a video."""
     windows: int = 0
     completed: int = 0
-    """Episodes from an earlier import whose video has now arrived."""
+    """Episodes from an earlier import that gained their video, or facts."""
     known: Counter[str] = field(default_factory=Counter)
     """How many the library had already, by the run that holds them."""
     unmatched: int = 0
@@ -26,3 +27,8 @@ class Summary:
     @property
     def imported(self) -> int:
         return self.runs.total()
+
+    def count_new(self, episode: Episode) -> None:
+        self.runs[episode.run] += 1
+        self.windows += episode.is_window
+        self.filmed += not episode.no_video_cause

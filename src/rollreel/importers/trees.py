@@ -1,5 +1,6 @@
 """Listing the files under a path."""
 
+import contextlib
 import os
 from pathlib import Path
 
@@ -35,17 +36,22 @@ def list_tree(path: Path, home: Path) -> tuple[Tree, list[Refused]]:
             child = folder / entry.name
             if entry.name.startswith(".") or entry.name in _NEVER_FOOTAGE:
                 continue
-            if os.path.isfile(child):
-                files.append(child)
-            elif os.path.isdir(child) and not real.is_relative_to(child.resolve()):
-                (links if entry.is_symlink() else folders).append(child)
+            with contextlib.suppress(OSError):  # a link that leads nowhere, or to itself
+                if entry.is_file():
+                    files.append(child)
+                elif entry.is_dir() and not real.is_relative_to(child.resolve()):
+                    (links if entry.is_symlink() else folders).append(child)
     return Tree(path, sorted(files)), refused
 
 
 def check_path(path: Path, home: Path) -> Path:
-    path = Path(os.path.abspath(path.expanduser()))
-    if not (os.path.isdir(path) or os.path.isfile(path)):
-        raise InputError(f"There is no folder or file at {path}.")
-    if path.resolve() == home.resolve() or os.path.exists(path / "rollreel.db"):
+    # Links stay as they are, since the names that the user sees become those of runs.
+    path = Path(os.path.normpath(path.expanduser().absolute()))
+    try:
+        path.stat()
+        is_library = path.resolve() == home.resolve() or (path / "rollreel.db").exists()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    if is_library:
         raise InputError(f"{path} is a rollreel library. To open it, set ROLLREEL_HOME to it.")
     return path

@@ -48,11 +48,7 @@ class Watcher:
             return None
         for file in due:
             file.unread_since = None
-        # Facts cannot be added to a stored clip, so it waits for any that are being written.
-        busy = {path.parent for path in self._files if not is_video(path) and self._waits(path)}
-        summary = import_once(
-            self._path, self._destination, self._options, lambda each: self._is_ready(each, busy)
-        )
+        summary = import_once(self._path, self._destination, self._options, self._is_ready)
         summary.skipped = [each for each in summary.skipped if each not in self._told]
         summary.refused = [each for each in summary.refused if each not in self._told]
         self._told.update(summary.skipped, summary.refused)
@@ -67,11 +63,9 @@ class Watcher:
                     file.stamp, file.changed_at = stamp, now
                     file.unread_since = now if file.unread_since is None else file.unread_since
 
-    def _is_ready(self, finding: Finding, busy: set[Path]) -> bool:
+    def _is_ready(self, finding: Finding) -> bool:
         if not isinstance(finding, Found):
             return not self._waits(finding.path)
-        if finding.source == finding.video and not busy.isdisjoint(finding.source.parents):
-            return False
         return not any(self._waits(path) for path in (finding.source, finding.video) if path)
 
     def _waits(self, path: Path) -> bool:

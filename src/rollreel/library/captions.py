@@ -17,6 +17,8 @@ def identity(episode: EpisodeRecord) -> str:
 
 
 def result(episode: EpisodeRecord) -> str:
+    if episode.is_window:
+        return "window over several episodes"
     return joined(
         episode.return_ is not None and f"return {numerals.number(episode.return_)}",
         f"{episode.outcome} ({episode.reason})" if episode.reason else episode.outcome,

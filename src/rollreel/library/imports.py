@@ -1,27 +1,61 @@
-"""What an import asks of a library."""
+"""What an import asks of a library, and the facts that it may add to an episode later."""
 
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from rollreel.library.library import Library
 from rollreel.library.tables import episodes, runs
 
+# Each fact with the columns that hold it.
+_FACTS = {
+    "env": ("env",),
+    "seed": ("seed", "seed_order"),
+    "checkpoint": ("checkpoint",),
+    "return": ("return",),
+    "length": ("length", "ended"),
+    "outcome": ("outcome", "reason", "rule"),
+}
+
 
 class Stored(NamedTuple):
     id: str
     run: str
     is_filmed: bool
+    unknown: tuple[str, ...]
+    """The facts that it lacks."""
 
 
 def look_up_keys(library: Library, keys: Collection[str]) -> dict[str, Stored]:
     """The episodes that are stored under any of the keys."""
-    is_filmed = episodes.c.video_state == "ready"
-    select = (
-        sa.select(episodes.c.key, episodes.c.id, runs.c.name, is_filmed)
-        .join_from(episodes, runs, episodes.c.run_id == runs.c.id)
-        .where(episodes.c.key.in_(keys))
-    )
+    columns = episodes.c["key", "id", "video_state", "is_window", "corrections", *_FACTS]
+    select = sa.select(*columns, runs.c.name).join(runs).where(episodes.c.key.in_(keys))
     with library.database.read() as connection:
-        return {key: Stored(*stored) for key, *stored in connection.execute(select)}
+        return {
+            row.key: Stored(row.id, row.name, row.video_state == "ready", _unknown(row))
+            for row in connection.execute(select)
+        }
+
+
+def add_facts(connection: sa.Connection, told: dict[str, Any]) -> int | None:
+    """Fill an import's gaps from a fuller row of it, and give its number if there were any."""
+    same = (episodes.c.id == told["id"]) & (episodes.c.origin == "import")
+    row = connection.execute(sa.select(episodes).where(same).with_for_update()).first()
+    facts = [fact for fact in _unknown(row) if _is_known(told[fact])] if row else []
+    if not row or not facts:
+        return None
+    values = {column: told[column] for fact in facts for column in _FACTS[fact]}
+    values |= {name: told[name] | getattr(row, name) for name in ("metrics", "params")}
+    connection.execute(episodes.update().where(same).values(run_id=told["run_id"], **values))
+    return int(row.number)
+
+
+def _unknown(row: sa.Row[Any]) -> tuple[str, ...]:
+    settled = {"outcome"} if row.corrections else set()
+    gaps = (f for f in _FACTS if f not in settled and not _is_known(getattr(row, f)))
+    return () if row.is_window else tuple(gaps)
+
+
+def _is_known(value: object) -> bool:
+    return value not in (None, "unknown")

@@ -29,6 +29,7 @@ from rollreel.episodes.trace import Trace
 from rollreel.episodes.values import as_number, clean_text, finite
 from rollreel.errors import disk_errors
 from rollreel.library import tables
+from rollreel.library.imports import add_facts
 from rollreel.library.library import Library
 from rollreel.library.runs import add_config, ensure_runs
 
@@ -165,14 +166,12 @@ def _insert_episodes(
     recipes = {id: batch.episodes[each][0].recipe for each, id in recipe_ids.items()}
     insert_new(tables.recipes, ({"id": id, "recipe": recipes[id]} for id in sorted(recipes)))
     insert = library.database.insert(tables.episodes).on_conflict_do_nothing()
-    inserted = connection.execute(
-        insert.returning(tables.episodes.c.number, tables.episodes.c.id),
-        [
-            _episode_row(episode, run_ids[episode.run], recipe_ids.get(episode.id))
-            for episode in episodes
-        ],
-    )
-    new = [(number, *batch.episodes[id]) for number, id in inserted]
+    rows = [_episode_row(each, run_ids[each.run], recipe_ids.get(each.id)) for each in episodes]
+    returning = insert.returning(tables.episodes.c.number, tables.episodes.c.id)
+    inserted = {id: number for number, id in connection.execute(returning, rows)}
+    retold = (row for row in rows if row["key"] and row["id"] not in inserted)
+    filled = {row["id"]: number for row in retold if (number := add_facts(connection, row))}
+    new = [(number, *batch.episodes[id]) for id, number in (inserted | filled).items()]
     insert_new(tables.traces, ({"episode": n, "data": trace} for n, _, trace in new if trace))
     insert_new(tables.tags, ({"episode": n, "tag": tag} for n, e, _ in new for tag in e.tags))
     insert_new(tables.episode_values, (row for n, e, _ in new for row in _value_rows(n, e)))
@@ -184,7 +183,7 @@ def _insert_episodes(
     )
     names = {(run_ids[e.run], found.name) for _, e, found in extremes}
     insert_new(tables.signal_names, ({"run_id": id, "name": name} for id, name in sorted(names)))
-    return len(new)
+    return len(inserted)
 
 
 def _list_extremes(trace: bytes | None) -> list[Extremes]:

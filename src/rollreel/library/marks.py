@@ -40,8 +40,12 @@ def mark_episodes(library: Library, ids: Collection[str], change: Change, author
     """How many were marked. If one of them does not exist, none is."""
     wanted = episodes.c.id.in_(list(filter(ID_PATTERN.fullmatch, ids)))
     with library.database.read() as connection:
-        rows = connection.execute(sa.select(episodes.c.id, episodes.c.number).where(wanted))
-        numbers = {row.id: row.number for row in rows}
+        rows = connection.execute(
+            sa.select(*episodes.c["id", "number", "is_window"]).where(wanted)
+        ).all()
+    numbers = {row.id: row.number for row in rows}
+    if change.outcome and rows and all(row.is_window for row in rows):
+        raise InputError("A window spans several episodes, so it has no outcome to correct.")
     if missing := set(ids) - set(numbers):
         raise NotFoundError(f"There is no episode {min(missing)[:60]!r} in this library.")
     return _mark(library, list(numbers.values()), change, author)
@@ -108,7 +112,7 @@ def _correct(
     now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     columns = sa.select(*episodes.c["number", "outcome", "reason", "corrections"])
     updates = []
-    for row in connection.execute(columns.where(chosen)).all():
+    for row in connection.execute(columns.where(chosen, ~episodes.c.is_window)).all():
         new = {"outcome": outcome, "reason": reason or _implied_reason(row, outcome)}
         if new != {"outcome": row.outcome, "reason": row.reason}:
             correction = Correction(

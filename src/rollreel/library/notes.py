@@ -60,7 +60,9 @@ def add_note(
 ) -> Note:
     episode, note_id = get_episode(library, episode_id), new_id()
     last_step = first_step if last_step is None else last_step
-    _check_steps(first_step, last_step, episode.length)
+    # An imported video may have no length, or more frames than steps.
+    ends = [end for end in (episode.length, episode.video.last_step) if end is not None]
+    _check_steps(first_step, last_step, max(ends, default=None))
     insert = sa.insert(notes).values(
         id=note_id,
         episode=sa.select(episodes.c.number).where(episodes.c.id == episode.id).scalar_subquery(),

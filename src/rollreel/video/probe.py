@@ -12,6 +12,7 @@ from rollreel.video.film import MIN_FPS
 from rollreel.video.pixels import Size
 from rollreel.video.refilm import SAFE_INPUT
 
+_LIST_PACKETS = ("-map", "0:v:0", "-c", "copy", "-f", "framecrc", "-")
 _JITTER = 0.1  # of a frame; a seek aims at a frame's middle
 _PLAYS_EVERYWHERE = re.compile(r"Video: h264 .*, yuv420p[(,]")
 _DISTORTED = re.compile(r"displaymatrix|SAR (?!1:1\b)|(top|bottom) (coded )?first")
@@ -44,12 +45,7 @@ def probe(path: Path) -> Probe:
     if not path.stat().st_size:
         raise DamagedVideoError("the file is empty")
     command = [find_ffmpeg(), "-nostdin", "-hide_banner", "-nostats", "-loglevel", "level+info"]
-    command += [
-        *SAFE_INPUT,
-        "-i",
-        f"file:{path}",
-        *["-map", "0:v:0", "-c", "copy", "-f", "framecrc", "-"],
-    ]
+    command += [*SAFE_INPUT, "-i", f"file:{path}", *_LIST_PACKETS]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if (complaints := _COMPLAINT.findall(done.stderr)) or done.returncode:
         raise DamagedVideoError(_explain(complaints))

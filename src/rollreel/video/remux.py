@@ -12,9 +12,9 @@ from rollreel.video.refilm import SAFE_INPUT, read_pictures, refilm
 
 def playable_copy(source: Path, target: Path) -> Clip:
     found = probe(source)
-    if found.plays_everywhere and found.steady_fps and _remux(source, target):
-        if poster := _poster(target, found):
-            return Clip(target, poster, found.steady_fps, found.frames, *found.size, warnings=())
+    fps = found.steady_fps if found.plays_everywhere else None
+    if fps and _remux(source, target) and (poster := _poster(target, found)):
+        return Clip(target, poster, fps, found.frames, *found.size, warnings=())
     return refilm(source, target).finish()
 
 
