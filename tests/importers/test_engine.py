@@ -1,4 +1,5 @@
 import hashlib
+import os
 import shutil
 from collections import Counter
 from pathlib import Path
@@ -144,6 +145,25 @@ def test_loops_of_links_and_the_library_itself_do_no_harm(library):
     assert [add("."), add("."), add("a")] == [1, 0, 0]
     with pytest.raises(InputError, match="is a rollreel library"):
         add("home")
+
+
+def test_what_cannot_be_read_is_named_and_the_rest_arrives(library, monkeypatch):
+    def guarded(function):
+        # File modes would not stop root.
+        def call(path, *arguments, **options):
+            if "locked" in str(path):
+                raise PermissionError(13, "Permission denied")
+            return function(path, *arguments, **options)
+
+        return call
+
+    for name in ("good.mp4", "locked.mp4", "locked/0.mp4"):
+        video(f"a/{name}")
+    monkeypatch.setattr(os, "scandir", guarded(os.scandir))
+    monkeypatch.setattr(Path, "open", guarded(Path.open))
+    summary = import_path(Path("a"))
+    denied = [each.path.name for each in summary.refused if "Permission denied" in each.reason]
+    assert (summary.imported, denied) == (1, ["locked", "locked.mp4"])
 
 
 def test_a_window_cannot_be_given_an_outcome(each_database, library):

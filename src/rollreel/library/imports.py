@@ -51,7 +51,7 @@ def add_facts(connection: sa.Connection, told: dict[str, Any]) -> int | None:
     return int(row.number)
 
 
-def _unknown(row: sa.Row[Any]) -> tuple[str, ...]:
+def _unknown(row: sa.Row[*tuple[Any, ...]]) -> tuple[str, ...]:
     settled = {"outcome"} if row.corrections else set()
     gaps = (f for f in _FACTS if f not in settled and not _is_known(getattr(row, f)))
     return () if row.is_window else tuple(gaps)
