@@ -49,6 +49,14 @@ def test_any_video_gets_a_playable_copy_in_which_seeks_are_exact(library, name):
     assert (episode.length, episode.return_, episode.outcome) == (None, None, "unknown")
 
 
+def test_a_video_that_players_would_turn_is_stored_upright(library):
+    turn = [find_ffmpeg(), "-display_rotation", "90", "-i", video("flat.mp4"), "-c", "copy"]
+    subprocess.run([*turn, "phone.mp4"], capture_output=True, check=True)
+    import_path(Path("phone.mp4"))
+    (episode,) = imported(library)
+    assert (episode.video.width, episode.video.height) == (HEIGHT, WIDTH)
+
+
 def packets(path):
     command = [find_ffmpeg(), "-i", path, "-c", "copy", "-f", "md5", "-"]
     return subprocess.run(command, capture_output=True, check=True).stdout

@@ -15,7 +15,7 @@ from rollreel.video.refilm import SAFE_INPUT
 _LIST_PACKETS = ("-map", "0:v:0", "-c", "copy", "-f", "framecrc", "-")
 _JITTER = 0.1  # of a frame; a seek aims at a frame's middle
 _PLAYS_EVERYWHERE = re.compile(r"Video: h264 .*, yuv420p[(,]")
-_DISTORTED = re.compile(r"displaymatrix|SAR (?!1:1\b)|(top|bottom) (coded )?first")
+_DISTORTED = re.compile(r"rotation of|SAR (?!1:1\b)|(top|bottom) (coded )?first")
 _COMPLAINT = re.compile(r"^(?:\[[^\]]* @ \w+\] )*\[(?:error|fatal)\] (.*)", re.MULTILINE)
 _CAUSES = {
     "moov atom not found": "it has no index, so it is no mp4 or was cut off while being written",
