@@ -14,7 +14,7 @@ from tests.support.painted import paint
 from tests.support.stock import episode, stock
 
 KEPT = (
-    *("run", "env", "seed", "checkpoint", "return", "length", "outcome", "reason"),
+    *("id", "run", "env", "seed", "checkpoint", "return", "length", "outcome", "reason"),
     *("rule", "ended", "tags", "metrics", "params", "is_window", "created_at"),
 )
 TEXTS = ["=1+1", "'=1+1", "'a", "-x", "None", "007", 'a, "b"; c', "Total", "e\u0301 模型", "[1]"]
@@ -32,7 +32,7 @@ def fill(library):
             rule="return>=200",
             ended="truncated",
             tags=(text.strip(), "b"),
-            metrics={text: 1.234, "run": 2, "Run": 3, "metrics.run": 4, "success": 1},
+            metrics={text: 1.234, "run": 2, "Run": 3, "metrics.run": 4, "success": 1, "none": None},
             params={"gravity": -9.8, "name": text, "seed": 3, "goal": [1, {"x": None}], "on": True},
         )
         for text in TEXTS
@@ -55,13 +55,17 @@ EXPORTS = {
 
 
 @pytest.mark.parametrize("name", EXPORTS)
-def test_an_export_imports_into_another_library(library, tmp_path, monkeypatch, name):
+def test_an_export_imports_elsewhere_and_adds_nothing_at_home(library, tmp_path, monkeypatch, name):
     fill(library)
     before = facts(library)
     (folder := tmp_path / "exports").mkdir()
     (folder / "readme.md").touch()
     text = EXPORTS[name](find_all(library, Query()), list_value_names(library, Query()))
     (folder / name).write_bytes(text.encode())
+
+    at_home = import_path(folder)
+    assert (at_home.imported, at_home.known.total(), at_home.refused) == (0, 13, [])
+    assert facts(library) == before
 
     monkeypatch.setenv("ROLLREEL_HOME", str(tmp_path / "other"))
     assert [import_path(folder).imported for _ in range(2)] == [13, 0]

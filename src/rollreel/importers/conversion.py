@@ -28,7 +28,7 @@ def check_numbers(found: Found) -> None:
 def as_episode(found: Found, run: str, key: str, no_video_cause: str | None) -> Episode:
     judged = not found.is_window
     return Episode(
-        id=new_id(),
+        id=found.id or new_id(),
         key=key,
         run=run,
         origin="import",
@@ -43,7 +43,7 @@ def as_episode(found: Found, run: str, key: str, no_video_cause: str | None) -> 
         reason=_text(found.reason) if judged else None,
         rule=_text(found.rule) if judged else None,
         ended=found.ended,
-        metrics=as_metrics(found.metrics),
+        metrics=as_metrics({name: np.nan if n is None else n for name, n in found.metrics.items()}),
         params=as_json(dict(list(found.params.items())[: limits.MAX_METRICS])),
         tags=tuple(clean_text(tag, limits.MAX_TAG_LENGTH) for tag in found.tags),
         warnings=tuple(map(clean_text, found.warnings)),

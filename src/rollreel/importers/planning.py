@@ -103,6 +103,7 @@ class Planner:
             if self._remember:
                 self._digests.save()
             keys = {key for each in batch for key in (*each.facts, *(each.video or ()))}
+            keys |= {each.found.id for each in batch if each.found.id}
             stored = self._destination.look_up(keys)
             yield from ((each, stored) for each in batch)
 
@@ -119,6 +120,8 @@ class Planner:
         video_key = self._keyring.claim(each.video, stored, apart=apart) if each.video else None
         facts_key = self._keyring.claim(each.facts, stored, apart=apart)
         known = stored.get(video_key or facts_key) or stored.get(facts_key)
+        if exported := stored.get(each.found.id or ""):
+            known = exported._replace(unknown=())
         return Plan(each.found, video_key, facts_key, known)
 
 

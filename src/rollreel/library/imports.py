@@ -28,13 +28,16 @@ class Stored(NamedTuple):
 
 
 def look_up_keys(library: Library, keys: Collection[str]) -> dict[str, Stored]:
-    """The episodes that are stored under any of the keys."""
+    """The episodes that are stored under any of the keys. An id serves as a key too."""
     columns = episodes.c["key", "id", "video_state", "is_window", "corrections", *_FACTS]
-    select = sa.select(*columns, runs.c.name).join(runs).where(episodes.c.key.in_(keys))
+    is_wanted = episodes.c.key.in_(keys) | episodes.c.id.in_(keys)
+    select = sa.select(*columns, runs.c.name).join(runs).where(is_wanted)
     with library.database.read() as connection:
         return {
-            row.key: Stored(row.id, row.name, row.video_state == "ready", _unknown(row))
+            key: Stored(row.id, row.name, row.video_state == "ready", _unknown(row))
             for row in connection.execute(select)
+            for key in (row.key, row.id)
+            if key in keys
         }
 
 

@@ -54,7 +54,7 @@ def _find_header(lines: list[str]) -> _Header:
 
     def known_fields(header: _Header) -> int:
         try:
-            titles = next(header.reader(iter([lines[header.index]])), [])
+            titles: list[str] = next(header.reader(iter([lines[header.index]])), [])
         except csv.Error:
             return 0
         return len(set(filter(None, map(field_of, titles))))
