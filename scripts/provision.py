@@ -10,7 +10,17 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from tools import AXE, AXE_VERSION, PLAYWRIGHT, TOOLS, find_chromium, find_npm, find_postgres
+from tools import (
+    AXE,
+    AXE_VERSION,
+    PLAYWRIGHT,
+    TOOLS,
+    find_chromium,
+    find_compose,
+    find_npm,
+    find_postgres,
+    find_seaweedfs,
+)
 from venvs import Venv, run, say
 
 TORCH = "2.13.0"
@@ -23,7 +33,15 @@ DRAW = "import mujoco as m; m.Renderer(m.MjModel.from_xml_string('<mujoco/>'), 8
 
 def provision(venv: Venv) -> None:
     """Exits, with every cure, unless all is there."""
-    cures = [chromium(venv), postgres(), headless_gl(venv), axe(), torch(venv)]
+    cures = [
+        chromium(venv),
+        postgres(),
+        seaweedfs(),
+        compose(),
+        headless_gl(venv),
+        axe(),
+        torch(venv),
+    ]
     if any(cures):
         lines = "".join(f"\n  - {cure}" for cure in cures if cure)
         sys.exit(f"The full tests cannot run yet (--quick needs none of this):{lines}")
@@ -60,6 +78,18 @@ def postgres() -> str | None:
     if find_postgres() or ((apt("postgresql") or conda("postgresql")) and find_postgres()):
         return None
     return "Install the PostgreSQL server, or set POSTGRES_BIN to the folder of its programs."
+
+
+def seaweedfs() -> str | None:
+    if find_seaweedfs() or (conda("seaweedfs") and find_seaweedfs()):
+        return None
+    return "Put SeaweedFS's `weed` on the PATH, or micromamba, which fetches it from conda-forge."
+
+
+def compose() -> str | None:
+    if find_compose() or (conda("docker-compose") and find_compose()):
+        return None
+    return "Put `docker-compose` on the PATH, or micromamba, which fetches it from conda-forge."
 
 
 def headless_gl(venv: Venv) -> str | None:

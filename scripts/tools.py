@@ -45,6 +45,15 @@ def find_postgres() -> Path | None:
     return server.resolve().parent if server else None
 
 
+def find_seaweedfs() -> Path | None:
+    return first_program(["weed", TOOLS / "seaweedfs/bin/weed"])
+
+
+def find_compose() -> Path | None:
+    """The program on its own, which needs no Docker engine to read a file."""
+    return first_program([TOOLS / "docker-compose/bin/docker-compose", "docker-compose"])
+
+
 def find_npm() -> Path | None:
     return first_program(["npm", TOOLS / "nodejs/bin/npm"])
 

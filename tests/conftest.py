@@ -9,12 +9,17 @@ from hypothesis import settings as hypothesis_settings
 from rollreel.library.library import Library
 from rollreel.settings import Settings
 from tests.support.postgres import Postgres
+from tests.support.s3 import S3Server
 
 # A shell starts background jobs with Ctrl-C ignored, and our child processes would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # The tests already fill the cores, and torch's threads would only fight them.
 os.environ["OMP_NUM_THREADS"] = "1"
+
+# No test may reach the developer's own buckets.
+for name in [name for name in os.environ if name.startswith("AWS_")]:
+    del os.environ[name]
 
 ROOT = Path(__file__).parent.parent
 
@@ -56,9 +61,32 @@ def each_database(request, isolated, monkeypatch):
     return request.param
 
 
+@pytest.fixture(scope="session")
+def s3():
+    server = S3Server()
+    server.start()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def s3_media(s3, isolated, monkeypatch):
+    """The test's library keeps its media in S3."""
+    for name, value in s3.new_media().items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.fixture(params=["folder", pytest.param("s3", marks=pytest.mark.slow)])
+def each_media(request):
+    """Runs the test on a media folder and again on S3."""
+    if request.param == "s3":
+        request.getfixturevalue("s3_media")
+    return request.param
+
+
 @pytest.fixture
 def library(request, isolated):
-    if "each_database" in request.fixturenames:
-        request.getfixturevalue("each_database")
+    for name in {"each_database", "each_media", "s3_media"} & set(request.fixturenames):
+        request.getfixturevalue(name)
     with Library(Settings.from_env()) as library:
         yield library

@@ -59,17 +59,20 @@ def get_trace(library: Library, episode_id: str) -> Trace:
 def media_path(
     library: Library, episode_id: str, kind: Literal["video", "poster"], view: str | None = None
 ) -> Path:
-    """The mp4 or JPEG of a view, by default the main one."""
+    """The mp4 or JPEG of a view, by default the main one, as a local file to read now."""
+    return library.media.local_path(media_key(library, episode_id, kind, view))
+
+
+def media_key(
+    library: Library, episode_id: str, kind: Literal["video", "poster"], view: str | None = None
+) -> str:
     with library.database.read() as connection:
         views = {entry["view"]["name"]: entry for entry in _one_row(connection, episode_id).views}
     if not views:
         raise NotFoundError(f"The episode {episode_id} has no video.")
     if view is not None and view not in views:
         raise NotFoundError(f"The episode has no view {view[:60]!r}. {suggest(view, views)}")
-    path = library.media.path(views[next(iter(views)) if view is None else view][kind])
-    if not path.is_file():
-        raise NotFoundError(f"The {kind} of {episode_id} is missing from the media folder.")
-    return path
+    return str(views[next(iter(views)) if view is None else view][kind])
 
 
 def find_page(library: Library, query: Query, *, backwards: bool = False) -> Page:

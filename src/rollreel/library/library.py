@@ -5,7 +5,7 @@ from typing import Self
 from rollreel.episodes.spool import Spool
 from rollreel.errors import NotFoundError, disk_errors
 from rollreel.library.database import Database, database_url
-from rollreel.library.media import Media
+from rollreel.library.media import FolderMedia, Media
 from rollreel.library.schema import migrate
 from rollreel.settings import Settings
 
@@ -16,7 +16,7 @@ class Library:
     def __init__(self, settings: Settings | None = None, *, pooled: bool = True) -> None:
         self.settings = settings = settings or Settings.from_env()
         self.database = Database(database_url(settings), pooled=pooled)
-        self.media = Media(settings.home / "media")
+        self.media = _open_media(settings)
         self.spool = Spool(settings.home)
         with disk_errors(settings.home):
             settings.home.mkdir(parents=True, exist_ok=True)
@@ -41,3 +41,11 @@ class Library:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _open_media(settings: Settings) -> Media:
+    if settings.media_url is None:
+        return FolderMedia(settings.home / "media")
+    from rollreel.library.s3_media import S3Media  # late, as most libraries never need obstore
+
+    return S3Media(settings.media_url, cache=settings.home / "media-cache")
