@@ -5,6 +5,7 @@ from urllib.parse import quote, unquote_to_bytes
 
 from fastapi import Depends, Request, Response
 
+from rollreel.app.access.visitors import TheVisitor
 from rollreel.errors import InputError
 from rollreel.library.texts import check_line
 
@@ -13,7 +14,9 @@ HEADER = "Rollreel-Author"
 _LONGEST_COOKIE_LIFE = 400 * 24 * 3600
 
 
-async def _known_author(request: Request) -> str | None:
+async def _known_author(request: Request, visitor: TheVisitor) -> str | None:
+    if visitor.account:
+        return visitor.name
     if not (sent := request.headers.get(HEADER) or request.cookies.get(COOKIE)):
         return None
     # Headers arrive as Latin-1. Programs send UTF-8, plain or percent-encoded.

@@ -8,32 +8,47 @@ from types import ModuleType
 from fastapi import APIRouter, FastAPI
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.responses import Response
+from starlette.routing import Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import Receive, Scope, Send
 
 from rollreel.app import api, pages, problems
+from rollreel.app.access.gate import Gate
 from rollreel.app.guard import Guard
+from rollreel.app.prefix import UnderPrefix, prefix_of
 from rollreel.library.library import Library
 
 # Windows' registry may call scripts text/plain, which browsers refuse to run as modules.
 mimetypes.add_type("text/javascript", ".js")
 
 
-def create_app(library: Library) -> FastAPI:
+def create_app(library: Library, *, exposed: bool = False) -> FastAPI:
+    """One that is `exposed` to other machines always asks for sign-in."""
     # FastAPI's documentation pages load their scripts from another host.
     app = FastAPI(
         title="rollreel", version=metadata.version("rollreel"), docs_url=None, redoc_url=None
     )
     app.state.library = library
+    app.state.asks_sign_in = asks_sign_in = exposed or bool(library.settings.auth)
+    routes = list(app.routes)
     for router in _routers_in(api):
+        routes += router.routes
         app.include_router(router, responses=problems.RESPONSES)
     for router in _routers_in(pages):
+        routes += router.routes
         app.include_router(router, include_in_schema=False)
     app.mount("/static", RevalidatedFiles(directory=str(resources.files("rollreel") / "static")))
     problems.install(app)
+    app.add_middleware(Gate, routes=[*routes, app.routes[-1]])
     app.add_middleware(GZipText, compresslevel=5)
-    app.add_middleware(Guard, public_url=library.settings.public_url)
+    app.add_middleware(Guard, public_url=library.settings.public_url, any_host=asks_sign_in)
+    app.add_middleware(UnderPrefix, prefix=prefix_of(library.settings.public_url, _paths()))
     return app
+
+
+def _paths() -> list[str]:
+    routes = [route for router in _routers_in(api) + _routers_in(pages) for route in router.routes]
+    return ["/static", *(route.path for route in routes if isinstance(route, Route))]
 
 
 def _routers_in(package: ModuleType) -> list[APIRouter]:

@@ -1,4 +1,4 @@
-"""What keeps other sites away from a server that trusts whoever reaches it."""
+"""What keeps other sites' pages from using a visitor's browser against this server."""
 
 import contextlib
 import ipaddress
@@ -30,9 +30,13 @@ def allow_framing(response: Response) -> Response:
 
 
 class Guard:
-    """Refuses foreign Host headers (DNS rebinding) and cross-site writes, and adds HEADERS."""
+    """Refuses foreign Host headers (DNS rebinding) and cross-site writes, and adds HEADERS.
 
-    def __init__(self, app: ASGIApp, public_url: str | None) -> None:
+    With sign-in `any_host` will do, since a browser sends no cookie of ours to a foreign name.
+    """
+
+    def __init__(self, app: ASGIApp, public_url: str | None, *, any_host: bool) -> None:
+        self.any_host = any_host
         self.app = app
         self.public = urlsplit(public_url or "")
 
@@ -63,7 +67,7 @@ class Guard:
         if not (match := _HOST.fullmatch(host)):
             return False
         name = match[1] or match[2]
-        return name == self.public.hostname or _is_loopback(name)
+        return self.any_host or name == self.public.hostname or is_loopback(name)
 
     def _is_cross_site(self, headers: Headers) -> bool:
         if site := headers.get("sec-fetch-site"):
@@ -74,7 +78,7 @@ class Guard:
         return origin is not None and origin.partition("://")[2] not in own
 
 
-def _is_loopback(name: str) -> bool:
+def is_loopback(name: str) -> bool:
     with contextlib.suppress(ValueError):
         return ipaddress.ip_address(name).is_loopback
     return name == "localhost" or name.endswith(".localhost")

@@ -28,6 +28,12 @@ class Links:
         return _with_query(root + path, parameters)
 
 
+def own_path(request: Request) -> str:
+    """The request's path without the prefix."""
+    path: str = request.scope["path"]
+    return path.removeprefix(request.scope.get("root_path", ""))
+
+
 def _with_query(address: str, parameters: Iterable[tuple[str, object]]) -> str:
     query = urlencode(list(parameters))
     return f"{address}?{query}" if query else address

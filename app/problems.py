@@ -9,8 +9,10 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, Response
 
+from rollreel.app.links import own_path
 from rollreel.app.templating import render
-from rollreel.errors import ConflictError, NotFoundError, RollreelError, StorageError
+from rollreel.errors import AccessError, ConflictError, NotFoundError, RollreelError, StorageError
+from rollreel.library.access.attempts import TooManyAttemptsError
 
 
 @dataclass(frozen=True)
@@ -26,14 +28,13 @@ RESPONSES: dict[int | str, dict[str, Any]] = {
 
 def install(app: FastAPI) -> None:
     for kind in RollreelError, HTTPException, RequestValidationError:
-        app.add_exception_handler(kind, _respond)
+        app.add_exception_handler(kind, respond)
 
 
-def _respond(request: Request, error: Exception) -> Response:
-    status, detail = _explain(error)
-    path = request.scope["path"].removeprefix(request.scope.get("root_path", ""))
+def respond(request: Request, error: Exception) -> Response:
+    status, detail = explain(error)
     response: Response
-    if path.startswith(("/api/", "/healthz")):
+    if own_path(request).startswith(("/api/", "/healthz", "/readyz")):
         response = JSONResponse({"detail": detail}, status)
     else:
         response = render(request, "problem.html", status, status=HTTPStatus(status), detail=detail)
@@ -41,7 +42,7 @@ def _respond(request: Request, error: Exception) -> Response:
     return response
 
 
-def _explain(error: Exception) -> tuple[int, str]:
+def explain(error: Exception) -> tuple[int, str]:
     match error:
         case HTTPException(status_code=404):
             return 404, "There is nothing at this address."
@@ -50,6 +51,10 @@ def _explain(error: Exception) -> tuple[int, str]:
         case RequestValidationError():
             first = error.errors()[0]
             return 400, f"Cannot read {first['loc'][-1]}: {first['msg']}."
+        case TooManyAttemptsError():
+            return 429, str(error)
+        case AccessError():
+            return 403, str(error)
         case NotFoundError():
             return 404, str(error)
         case ConflictError():

@@ -8,6 +8,7 @@ from fastapi import Request
 from starlette.responses import HTMLResponse
 
 from rollreel.app import formats
+from rollreel.app.access.visitors import visitor_of
 from rollreel.app.links import Links
 
 _templates = jinja2.Environment(
@@ -32,7 +33,9 @@ _templates.filters.update(
 
 
 def render(request: Request, name: str, code: int = 200, /, **context: object) -> HTMLResponse:
-    page = _templates.get_template(name).render(context, url=Links(request))
+    page = _templates.get_template(name).render(
+        context, url=Links(request), visitor=visitor_of(request)
+    )
     return HTMLResponse(page, code)
 
 

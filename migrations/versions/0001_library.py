@@ -17,6 +17,26 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name", name="pk_about"),
     )
     op.create_table(
+        "accounts",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("folded", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("password_hash", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_accounts"),
+        sa.UniqueConstraint("folded", name="uq_accounts_folded"),
+    )
+    op.create_table(
+        "password_attempts",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("counter", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", "counter", name="pk_password_attempts"),
+    )
+    op.create_index("ix_password_attempts_counter", "password_attempts", ["counter"])
+    op.create_index("ix_password_attempts_created_at", "password_attempts", ["created_at"])
+    op.create_table(
         "recipes",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("recipe", sa.JSON(), nullable=False),
@@ -137,6 +157,20 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name", name="pk_former_names"),
     )
     op.create_table(
+        "invitations",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(), nullable=True),
+        sa.Column("invited_by", sa.Text(), nullable=True),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["invited_by"], ["accounts.id"], name="fk_invitations_invited_by", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_invitations"),
+        sa.UniqueConstraint("digest", name="uq_invitations_digest"),
+    )
+    op.create_table(
         "jobs",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("key", sa.Text(), nullable=True),
@@ -190,6 +224,20 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("run_id", "digest", name="pk_run_configs"),
     )
     op.create_table(
+        "sign_ins",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(), nullable=True),
+        sa.Column("account_id", sa.Text(), nullable=False),
+        sa.Column("browser", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["account_id"], ["accounts.id"], name="fk_sign_ins_account_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_sign_ins"),
+        sa.UniqueConstraint("digest", name="uq_sign_ins_digest"),
+    )
+    op.create_table(
         "signal_names",
         sa.Column("run_id", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -197,6 +245,22 @@ def upgrade() -> None:
             ["run_id"], ["runs.id"], name="fk_signal_names_run_id", ondelete="CASCADE"
         ),
         sa.PrimaryKeyConstraint("run_id", "name", name="pk_signal_names"),
+    )
+    op.create_table(
+        "tokens",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(), nullable=True),
+        sa.Column("account_id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("upload_only", sa.Boolean(), nullable=False),
+        sa.Column("used_at", sa.DateTime(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["account_id"], ["accounts.id"], name="fk_tokens_account_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_tokens"),
+        sa.UniqueConstraint("digest", name="uq_tokens_digest"),
     )
     op.create_table(
         "value_names",
@@ -242,6 +306,29 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_notes"),
     )
     op.create_index("ix_notes_episode", "notes", ["episode"])
+    op.create_table(
+        "shares",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(), nullable=True),
+        sa.Column("title", sa.Text(), nullable=False),
+        sa.Column("author", sa.Text(), nullable=False),
+        sa.Column("episode_id", sa.Text(), nullable=True),
+        sa.Column("first_step", sa.BigInteger(), nullable=True),
+        sa.Column("last_step", sa.BigInteger(), nullable=True),
+        sa.Column("report_id", sa.Text(), nullable=True),
+        sa.Column("version", sa.Integer(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["episode_id"], ["episodes.id"], name="fk_shares_episode_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["report_id"], ["reports.id"], name="fk_shares_report_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_shares"),
+        sa.UniqueConstraint("digest", name="uq_shares_digest"),
+    )
+    op.create_index("ix_shares_episode_id", "shares", ["episode_id"])
     op.create_table(
         "signal_extremes",
         sa.Column("episode", RowNumber, autoincrement=False, nullable=False),

@@ -23,6 +23,10 @@ class ConflictError(RollreelError):
     """Somebody else changed the same thing first."""
 
 
+class AccessError(RollreelError):
+    """A password or token is wrong, or does not allow this."""
+
+
 class StorageError(RollreelError):
     """The database or the disk cannot be used."""
 

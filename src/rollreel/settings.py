@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from rollreel.errors import InputError
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -15,6 +17,8 @@ class Settings:
     media_url: str | None = None
     server: str | None = None
     token: str | None = field(default=None, repr=False)
+    recipes: str | None = None
+    auth: bool | None = None
 
     @classmethod
     def from_env(cls) -> Self:
@@ -23,9 +27,16 @@ class Settings:
             database_url=os.environ.get("ROLLREEL_DATABASE_URL") or None,
             public_url=_address("ROLLREEL_PUBLIC_URL"),
             media_url=_address("ROLLREEL_MEDIA_URL"),
+            recipes=os.environ.get("ROLLREEL_RECIPES") or None,
             server=_address("ROLLREEL_SERVER"),
             token=os.environ.get("ROLLREEL_TOKEN", "").strip() or None,
+            auth=_switch("ROLLREEL_AUTH"),
         )
+
+    @property
+    def recording_home(self) -> Path:
+        """Holds the spool. What is meant for a server is kept from any library in the home."""
+        return self.home / "outgoing" if self.server else self.home
 
     def as_env(self) -> dict[str, str]:
         """For a child process that is to open the same library."""
@@ -40,3 +51,11 @@ class Settings:
 
 def _address(variable: str) -> str | None:
     return os.environ.get(variable, "").strip().rstrip("/") or None
+
+
+def _switch(variable: str) -> bool | None:
+    if not (value := os.environ.get(variable, "").strip().lower()):
+        return None
+    if value not in ("on", "1", "true", "yes", "off", "0", "false", "no"):
+        raise InputError(f"{variable} is on or off; got {value[:60]!r}.")
+    return value in ("on", "1", "true", "yes")

@@ -13,13 +13,17 @@ from rollreel.cli import (
     diff,
     doctor,
     episodes,
+    housekeeping,
     importing,
     jobs,
     record,
     render,
     report,
+    runs,
     serve,
     sync,
+    token,
+    user,
 )
 from rollreel.cli.output import say
 from rollreel.errors import RollreelError
@@ -42,10 +46,17 @@ for command in (
     report.report,
     sync.sync,
     doctor.doctor,
+    housekeeping.prune,
+    housekeeping.backup,
+    housekeeping.restore,
+    housekeeping.check,
 ):
     app.command()(command)
 app.command("import")(importing.import_)
 app.add_typer(jobs.app, name="jobs")
+app.add_typer(user.app, name="user")
+app.add_typer(token.app, name="token")
+app.add_typer(runs.app, name="runs")
 
 
 def _show_version(asked: bool) -> None:

@@ -69,6 +69,24 @@ def _names_table(name: str) -> sa.Table:
     return sa.Table(name, metadata, run, sa.Column("name", sa.Text, primary_key=True))
 
 
+def _account_key() -> sa.Column[str]:
+    owner = sa.ForeignKey("accounts.id", ondelete="CASCADE")
+    return sa.Column("account_id", sa.Text, owner, nullable=False)
+
+
+def _secrets_table(name: str, *columns: sa.Column[Any]) -> sa.Table:
+    """Rows that are found by a secret, of which only the digest is kept."""
+    return sa.Table(
+        name,
+        metadata,
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("digest", sa.Text, nullable=False, unique=True),
+        sa.Column("created_at", Moment, nullable=False),
+        sa.Column("expires_at", Moment),
+        *columns,
+    )
+
+
 about = sa.Table(
     "about",
     metadata,
@@ -293,6 +311,54 @@ jobs = sa.Table(
     sa.Column("started_at", Moment),
     sa.Column("finished_at", Moment),
     sa.Index(None, "state"),
+)
+
+accounts = sa.Table(
+    "accounts",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("folded", sa.Text, nullable=False, unique=True),
+    sa.Column("role", sa.Text, nullable=False),
+    sa.Column("password_hash", sa.Text, nullable=False),
+    sa.Column("created_at", Moment, nullable=False),
+)
+
+sign_ins = _secrets_table("sign_ins", _account_key(), sa.Column("browser", sa.Text, nullable=False))
+
+tokens = _secrets_table(
+    "tokens",
+    _account_key(),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("upload_only", sa.Boolean, nullable=False),
+    sa.Column("used_at", Moment),
+)
+
+invitations = _secrets_table(
+    "invitations",
+    # None for the first admin's link.
+    sa.Column("invited_by", sa.Text, sa.ForeignKey("accounts.id", ondelete="CASCADE")),
+    sa.Column("role", sa.Text, nullable=False),
+)
+
+# Either steps of an episode or a version of a report.
+shares = _secrets_table(
+    "shares",
+    sa.Column("title", sa.Text, nullable=False),
+    sa.Column("author", sa.Text, nullable=False),
+    sa.Column("episode_id", sa.Text, sa.ForeignKey("episodes.id", ondelete="CASCADE"), index=True),
+    sa.Column("first_step", sa.BigInteger),
+    sa.Column("last_step", sa.BigInteger),
+    sa.Column("report_id", sa.Text, sa.ForeignKey("reports.id", ondelete="CASCADE")),
+    sa.Column("version", sa.Integer),
+)
+
+password_attempts = sa.Table(
+    "password_attempts",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("counter", sa.Text, primary_key=True, index=True),
+    sa.Column("created_at", Moment, nullable=False, index=True),
 )
 
 

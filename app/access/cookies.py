@@ -1,0 +1,35 @@
+"""Cookies that scripts cannot read, kept to the app's own path."""
+
+import zlib
+
+from fastapi import Request, Response
+
+from rollreel.app.links import Links
+
+SIGN_IN = "rollreel_sign_in"
+BADGE = "rollreel_badge"
+LONGEST_DAYS = 400
+
+
+def read_cookie(request: Request, name: str) -> str:
+    return request.cookies.get(_own(request, name), "")
+
+
+def set_cookie(request: Request, response: Response, name: str, value: str, days: int) -> None:
+    """For 0 days removes it."""
+    # Behind a proxy that does not pass the scheme on, only the browser's Origin tells.
+    is_https = request.url.scheme == "https" or request.headers.get("origin", "")[:6] == "https:"
+    response.set_cookie(
+        _own(request, name),
+        value,
+        max_age=days * 24 * 3600,
+        path=Links(request)("") or "/",
+        secure=is_https,
+        httponly=True,
+        samesite="lax",
+    )
+
+
+def _own(request: Request, name: str) -> str:
+    """Browsers ignore the port, so two servers on one host would overwrite each other's."""
+    return f"{name}_{zlib.crc32((request.url.netloc + Links(request)('')).encode()):x}"

@@ -1,0 +1,74 @@
+"""Holds every request to its route's rule, before any of its body is read."""
+
+from collections.abc import Sequence
+
+from fastapi import HTTPException, Request
+from starlette.concurrency import run_in_threadpool
+from starlette.responses import RedirectResponse, Response
+from starlette.routing import BaseRoute, Match
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from rollreel.app import problems
+from rollreel.app.access.rules import NO_TOKENS, Rule, rule_for
+from rollreel.app.access.visitors import LOCAL, NOBODY, Visitor, identify
+from rollreel.app.links import Links, own_path
+from rollreel.errors import RollreelError
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, routes: Sequence[BaseRoute]) -> None:
+        self.app = app
+        self.routes = routes
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        refusal = await self._refusal(Request(scope)) if scope["type"] == "http" else None
+        await (refusal or self.app)(scope, receive, send)
+
+    async def _refusal(self, request: Request) -> Response | None:
+        path = self._route_path(request.scope)
+        # What matches no route gets the router's 404, 405 or redirect.
+        rule = "viewer" if path is None else rule_for(request.method, path)
+        if rule in ("public", "shared"):
+            return None
+        try:
+            asks = request.app.state.asks_sign_in
+            visitor = await run_in_threadpool(identify, request) if asks else LOCAL
+            request.state.visitor = visitor
+            if visitor is NOBODY and _is_navigation(request):
+                return _to_sign_in(request)
+            _check(visitor, rule, path or "")
+        except (HTTPException, RollreelError) as error:
+            return problems.respond(request, error)
+        return None
+
+    def _route_path(self, scope: Scope) -> str | None:
+        matches = (route for route in self.routes if route.matches(scope)[0] is Match.FULL)
+        return next((getattr(route, "path", "") for route in matches), None)
+
+
+def _check(visitor: Visitor, rule: Rule | None, path: str) -> None:
+    if visitor is NOBODY:
+        detail = "Sign in, or send a token that is neither revoked nor expired."
+        raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+    if rule is None:
+        raise HTTPException(403, f"{path} is closed, since app/access/rules.py has no rule for it.")
+    if visitor.upload_only and rule != "uploader":
+        raise HTTPException(403, "This token may only upload episodes.")
+    if not visitor.may(rule):
+        who = "an admin" if rule == "admin" else "a member or an admin"
+        raise HTTPException(403, f"Only {who} may do this, and {visitor.name} is a {visitor.role}.")
+    if path.startswith(NO_TOKENS) and visitor is LOCAL:
+        raise HTTPException(403, "Sign-in is off. Start the server with ROLLREEL_AUTH=on.")
+    if path.startswith(NO_TOKENS) and not visitor.sign_in:
+        raise HTTPException(403, "A token cannot manage accounts. Sign in with a browser.")
+
+
+def _is_navigation(request: Request) -> bool:
+    """A script that fetches part of a page must not be handed the sign-in form in its place."""
+    return request.method == "GET" and "text/html" in request.headers.get("accept", "")
+
+
+def _to_sign_in(request: Request) -> Response:
+    query = request.scope["query_string"].decode("latin-1")
+    wanted = own_path(request) + (f"?{query}" if query else "")
+    return RedirectResponse(Links(request)("/sign-in", next=wanted), 303)

@@ -1,0 +1,70 @@
+"""Secrets that are shown once and stored as digests, and what all their tables have in common."""
+
+import base64
+import dataclasses
+import hashlib
+import os
+import re
+from datetime import UTC, datetime, timedelta
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+
+from rollreel import limits
+from rollreel.episodes.ids import ID_PATTERN, new_id
+from rollreel.errors import InputError, NotFoundError
+from rollreel.library.library import Library
+
+# The prefix lets a log, or a scanner of repositories, know one.
+SECRET_PATTERN = re.compile(r"rr_[a-z2-7]{32}")
+Record = TypeVar("Record")
+
+
+def issue(connection: sa.Connection, table: sa.Table, days: int | None, **values: object) -> str:
+    """Add a row, and give the secret that finds it. Without `days` it does not expire."""
+    if days is not None and not 1 <= days <= limits.MAX_SECRET_DAYS:
+        raise InputError(f"Choose from 1 to {limits.MAX_SECRET_DAYS:,} days; got {days}.")
+    secret = "rr_" + base64.b32encode(os.urandom(20)).decode().lower()
+    now = datetime.now(UTC)
+    connection.execute(table.delete().where(table.c.expires_at <= now))
+    row = {"id": new_id(), "digest": digest(secret), "created_at": now}
+    expiry = None if days is None else now + timedelta(days=days)
+    connection.execute(table.insert().values(expires_at=expiry, **row, **values))
+    return secret
+
+
+def digest(text: str) -> str:
+    # A secret has 160 random bits, so unlike a password it needs no slow hash.
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+
+
+def is_live(table: sa.Table) -> sa.ColumnElement[bool]:
+    return table.c.expires_at.is_(None) | (table.c.expires_at > datetime.now(UTC))
+
+
+def opened_by(table: sa.Table, secret: str) -> sa.ColumnElement[bool]:
+    return (table.c.digest == digest(secret)) & is_live(table)
+
+
+def has_id(table: sa.Table, id: str) -> sa.ColumnElement[bool]:
+    return table.c.id == id if ID_PATTERN.fullmatch(id) else sa.false()
+
+
+def read_all(
+    library: Library, kind: type[Record], table: sa.Table, *where: sa.ColumnElement[bool]
+) -> list[Record]:
+    """The live rows as dataclasses, the newest first."""
+    query = sa.select(*columns_of(kind, table)).where(is_live(table), *where)
+    with library.database.read() as connection:
+        rows = connection.execute(query.order_by(table.c.created_at.desc()))
+        return [kind(**row._mapping) for row in rows]
+
+
+def columns_of(kind: Any, table: sa.Table) -> list[sa.ColumnElement[Any]]:
+    return [table.c[field.name] for field in dataclasses.fields(kind)]
+
+
+def revoke(library: Library, table: sa.Table, id: str, *where: sa.ColumnElement[bool]) -> None:
+    with library.database.write() as connection:
+        if not connection.execute(table.delete().where(has_id(table, id), *where)).rowcount:
+            raise NotFoundError(f"There is no {id[:60]!r} to revoke. It may be revoked already.")
