@@ -10,6 +10,7 @@ from starlette.responses import HTMLResponse
 from rollreel.app import formats
 from rollreel.app.access.visitors import visitor_of
 from rollreel.app.links import Links
+from rollreel.episodes.amounts import size
 
 _templates = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
@@ -24,6 +25,7 @@ _templates.filters.update(
     percent=formats.percent,
     moment=formats.moment,
     duration=formats.duration,
+    size=size,
     counted=formats.counted,
     last_line=formats.last_line,
     plain=formats.plain,

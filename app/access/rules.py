@@ -41,6 +41,10 @@ RULES: dict[tuple[str, str], Rule] = {
     ("GET", "/diff"): "viewer",
     ("GET", "/api/runs"): "viewer",
     ("GET", "/api/runs/{id}"): "viewer",
+    ("GET", "/runs/{id}/manage"): "member",
+    ("PATCH", "/api/runs/{id}"): "member",
+    ("GET", "/api/runs/{id}/loss"): "member",
+    ("DELETE", "/api/runs/{id}"): "admin",
     ("GET", "/api/diff"): "viewer",
     # Jobs
     ("GET", "/jobs"): "viewer",

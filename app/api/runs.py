@@ -6,11 +6,13 @@ from typing import Annotated, Self
 from fastapi import APIRouter, Query
 
 from rollreel.analysis.rates import Counts, Spread
-from rollreel.app.inputs import TheLibrary
+from rollreel.app.inputs import Body, TheLibrary
+from rollreel.errors import InputError
 from rollreel.library.curves import Axis, Ending, Point
 from rollreel.library.grid import Cell, Row
+from rollreel.library.housekeeping import runs as housekeeping
 from rollreel.library.overviews import build_overview
-from rollreel.library.runs import RunConfig, RunSummary, list_runs
+from rollreel.library.runs import RunConfig, RunSummary, get_run_name, is_archived, list_runs
 from rollreel.library.scores import Score
 
 router = APIRouter(prefix="/api", tags=["runs"])
@@ -64,6 +66,7 @@ class GridRow:
 class RunDetail:
     id: str
     name: str
+    archived: bool
     envs: list[str]
     totals: Totals
     axis: Axis
@@ -76,10 +79,15 @@ class RunDetail:
     configs: list[RunConfig]
 
 
+class RunChange(Body):
+    name: str | None = None
+    archived: bool | None = None
+
+
 @router.get("/runs")
-def read_runs(library: TheLibrary) -> RunList:
-    """Every run, the one with the latest episode first."""
-    return RunList(list_runs(library))
+def read_runs(library: TheLibrary, archived: bool = False) -> RunList:
+    """The runs in use or else the archived ones, the one with the latest episode first."""
+    return RunList([run for run in list_runs(library) if run.archived == archived])
 
 
 @router.get("/runs/{id}")
@@ -91,6 +99,7 @@ def read_run(
     return RunDetail(
         id=run.id,
         name=run.name,
+        archived=is_archived(library, id),
         envs=run.envs,
         totals=Totals.of(run.score),
         axis=run.axis,
@@ -101,3 +110,29 @@ def read_run(
         latest_diff={"a": run.change.a.name, "b": run.change.b.name} if run.change else None,
         configs=run.configs,
     )
+
+
+@router.patch("/runs/{id}", status_code=204)
+def change_run(library: TheLibrary, id: str, body: RunChange) -> None:
+    """Rename or archive a run. A former name keeps working, so no other run can take it."""
+    get_run_name(library, id)
+    if body.name is not None:
+        housekeeping.rename_run(library, id, body.name)
+    if body.archived is not None:
+        housekeeping.set_archived(library, id, body.archived)
+
+
+@router.get("/runs/{id}/loss")
+def read_loss(library: TheLibrary, id: str) -> housekeeping.Loss:
+    """What deleting the run would lose."""
+    return housekeeping.count_loss(library, id)
+
+
+@router.delete("/runs/{id}", status_code=204)
+def delete_run(
+    library: TheLibrary, id: str, confirm: Annotated[str, Query(description="Its name.")] = ""
+) -> None:
+    """Delete a run with its episodes, videos, notes and jobs. This cannot be undone."""
+    if confirm.strip() != (name := get_run_name(library, id)).strip():
+        raise InputError(f"Nothing was deleted. To confirm, give the run's name, {name!r}.")
+    housekeeping.delete_run(library, id, wait=False)

@@ -15,8 +15,10 @@ from rollreel.app.inputs import TheLibrary
 from rollreel.app.links import Links
 from rollreel.app.templating import render
 from rollreel.library.grid import Grid
+from rollreel.library.housekeeping.runs import count_loss
 from rollreel.library.overviews import build_overview
-from rollreel.library.runs import get_run_id, list_run_names, list_runs
+from rollreel.library.run_names import map_names
+from rollreel.library.runs import get_run_id, get_run_name, is_archived, list_run_names, list_runs
 from rollreel.library.sides import spell_side
 
 router = APIRouter()
@@ -42,10 +44,27 @@ class View:
 
 
 @router.api_route("/runs", methods=["GET", "HEAD"])
-def runs(request: Request, library: TheLibrary, run: str = "") -> Response:
+def runs(request: Request, library: TheLibrary, run: str = "", archived: bool = False) -> Response:
     if run:
         return RedirectResponse(Links(request)(f"/runs/{get_run_id(library, run)}"), 302)
-    return render(request, "runs.html", runs=list_runs(library))
+    every = list_runs(library)
+    shown = [each for each in every if each.archived == archived]
+    others = len(every) - len(shown)
+    return render(request, "runs.html", runs=shown, archived=archived, others=others)
+
+
+@router.api_route("/runs/{id}/manage", methods=["GET", "HEAD"])
+def manage_page(request: Request, library: TheLibrary, id: str) -> Response:
+    name = get_run_name(library, id)
+    return render(
+        request,
+        "runs/manage.html",
+        id=id,
+        name=name,
+        former=sorted(old for old, now in map_names(library).items() if now == name != old),
+        archived=is_archived(library, id),
+        loss=count_loss(library, id),
+    )
 
 
 @router.api_route("/runs/{id}", methods=["GET", "HEAD"])
@@ -59,20 +78,23 @@ def run_page(
     page: SeedPage = 1,
 ) -> Response:
     run = build_overview(library, id, overlay, env, page)
-    url, points, names = Links(request), run.curves[run.name], list_run_names(library).values()
+    url, points, names = Links(request), run.curves[run.name], map_names(library)
     is_smooth = is_noisy(points, run.axis) if smooth is None else smooth
     has_room = len(run.curves) <= limits.MAX_OVERLAID_RUNS
     return render(
         request,
         "runs/page.html",
         run=run,
+        archived=is_archived(library, id),
         view=View(tuple(run.curves)[1:], env, smooth, page),
         is_smooth=is_smooth,
         can_smooth=max(map(len, run.curves.values())) >= LEAST_SMOOTHED_POINTS,
         curves=[(each, draw_curve(each, run.curves, run.axis, is_smooth)) for each in MEASURES],
         endings=draw_endings(run.endings, points, run.axis, run.query),
         unplaced=max(run.score.counts.total - sum(each.score.counts.total for each in points), 0),
-        other_runs=[name for name in names if has_room and name not in run.curves],
+        other_runs=[
+            name for name in list_run_names(library).values() if has_room and name not in run.curves
+        ],
         gallery=lambda query: url("/", query.parameters()),
         side=lambda checkpoint: spell_side(run.name, checkpoint, names),
         through_training=_through_training,

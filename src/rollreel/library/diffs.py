@@ -9,7 +9,8 @@ from rollreel.analysis.regressions import Verdict
 from rollreel.library.library import Library
 from rollreel.library.pairs import Pair, Pairing, pair_episodes
 from rollreel.library.query import Query
-from rollreel.library.runs import list_run_names, list_runs_in
+from rollreel.library.run_names import map_names
+from rollreel.library.runs import list_runs_in
 from rollreel.library.scores import Score, list_evaluations
 from rollreel.library.sides import Side, read_side, spell_side
 
@@ -83,7 +84,7 @@ def diff_sides(library: Library, first: str, second: str) -> Diff:
 
 def find_latest_change(library: Library, run: str, envs: list[str]) -> Diff | None:
     """The run's latest regression, else its last step, else its diff with a neighbouring run."""
-    names = set(list_run_names(library).values())
+    names = map_names(library)
     steps = list(pairwise(list_evaluations(library, Query(run=(run,)), _SEARCHED_CHECKPOINTS)))
 
     def diff_step(step: tuple[Score, Score]) -> Diff:

@@ -10,6 +10,7 @@ from rollreel.episodes.ids import ID_PATTERN
 from rollreel.episodes.values import clean_text
 from rollreel.errors import NotFoundError
 from rollreel.library.library import Library
+from rollreel.library.run_names import is_named
 from rollreel.library.tables import Moment, episodes, jobs, runs
 
 JobKind = Literal["record", "replay"]
@@ -90,7 +91,7 @@ def list_open(library: Library) -> list[Job]:
 
 def list_earlier(library: Library, job: Job) -> list[Job]:
     """The recording jobs that were queued for the same run before this one."""
-    is_earlier = (runs.c.name == job.run) & (jobs.c.created_at < job.created_at)
+    is_earlier = is_named([job.run or ""]) & (jobs.c.created_at < job.created_at)
     return _find(library, _ROWS.where(is_earlier, jobs.c.kind == "record").order_by(jobs.c.id))
 
 

@@ -8,6 +8,7 @@ from rollreel import limits
 from rollreel.errors import NotFoundError
 from rollreel.library.library import Library
 from rollreel.library.records import EpisodeRecord
+from rollreel.library.run_names import is_named
 from rollreel.library.selection import Clause
 from rollreel.library.tables import episodes, runs
 
@@ -52,7 +53,7 @@ def nearest_success(library: Library, episode: EpisodeRecord) -> str:
 
 
 def _kin(episode: EpisodeRecord) -> Clause:
-    run = sa.select(runs.c.id).where(runs.c.name == episode.run).scalar_subquery()
+    run = sa.select(runs.c.id).where(is_named([episode.run])).scalar_subquery()
     return (episodes.c.run_id == run) & (episodes.c.env == episode.env)
 
 

@@ -10,6 +10,7 @@ from rollreel.library.diffs import Diff, find_latest_change
 from rollreel.library.grid import Grid, build_grid
 from rollreel.library.library import Library
 from rollreel.library.query import Query
+from rollreel.library.run_names import map_names
 from rollreel.library.runs import RunConfig, check_runs_exist, get_run_name, list_configs
 from rollreel.library.scores import Score, score_selection
 from rollreel.library.totals import count_groups
@@ -35,7 +36,8 @@ def build_overview(
     library: Library, run_id: str, overlay: Sequence[str] = (), env: str = "", page: int = 1
 ) -> Overview:
     name = get_run_name(library, run_id)
-    names = list(dict.fromkeys([name, *filter(None, overlay)]))
+    now = map_names(library)
+    names = list(dict.fromkeys([name, *(now.get(each, each) for each in overlay if each)]))
     if len(names) > 1 + limits.MAX_OVERLAID_RUNS:
         raise InputError(f"At most {limits.MAX_OVERLAID_RUNS} other runs can be overlaid.")
     check_runs_exist(library, names)

@@ -12,7 +12,8 @@ from rollreel.episodes.episode import Run
 from rollreel.episodes.ids import derive_id, new_id
 from rollreel.errors import NotFoundError, suggest
 from rollreel.library.library import Library
-from rollreel.library.tables import episodes, run_configs, runs
+from rollreel.library.run_names import lock_names, map_names
+from rollreel.library.tables import episodes, former_names, run_configs, runs
 from rollreel.library.totals import COUNTS, IS_USUAL_RETURN
 
 
@@ -30,6 +31,8 @@ class RunSummary:
     envs: list[str]
     counts: Counts
     filmed: int
+    media_bytes: int
+    archived: bool
     checkpoints: int
     mean_return: float | None
     created_at: datetime
@@ -37,11 +40,13 @@ class RunSummary:
 
 
 def list_runs(library: Library) -> list[RunSummary]:
-    """Every run, the one with the latest episode first."""
+    """Every run, archived or not, the one with the latest episode first."""
     totals = sa.select(
         runs.c.id,
         runs.c.name,
         sa.func.count().filter(episodes.c.video_state == "ready"),
+        sa.func.sum(episodes.c.media_bytes),
+        runs.c.archived,
         sa.func.count(episodes.c.checkpoint.distinct()),
         sa.func.avg(episodes.c["return"]).filter(IS_USUAL_RETURN),
         runs.c.created_at,
@@ -61,12 +66,14 @@ def list_runs(library: Library) -> list[RunSummary]:
             envs.get(id, []),
             Counts(*counts),
             filmed,
+            int(size or 0),
+            archived,
             checkpoints,
             mean,
             created,
             last or created,
         )
-        for id, name, filmed, checkpoints, mean, created, last, *counts in rows
+        for id, name, filmed, size, archived, checkpoints, mean, created, last, *counts in rows
     ]
     return sorted(summaries, key=lambda run: run.updated_at, reverse=True)
 
@@ -86,9 +93,14 @@ def get_run_name(library: Library, run_id: str) -> str:
 
 def get_run_id(library: Library, name: str) -> str:
     ids = {name: id for id, name in list_run_names(library).items()}
-    if name not in ids:
+    if (now := map_names(library).get(name)) not in ids:
         raise NotFoundError(f"There is no run {name[:60]!r}. {suggest(name, ids)}")
-    return ids[name]
+    return ids[now]
+
+
+def is_archived(library: Library, run_id: str) -> bool:
+    with library.database.read() as connection:
+        return bool(connection.scalar(sa.select(runs.c.archived).where(runs.c.id == run_id)))
 
 
 def list_runs_in(library: Library, envs: list[str]) -> list[str]:
@@ -108,14 +120,17 @@ def ensure_runs(
     library: Library, connection: sa.Connection, names: Iterable[str]
 ) -> dict[str, str]:
     """The id of each named run, which is created if it is new."""
-    names = sorted(set(names))
-    for name in names:
+    lock_names(connection, shared=True)
+    names = set(names)
+    renamed = connection.execute(sa.select(former_names).where(former_names.c.name.in_(names)))
+    ids = {row.name: row.run_id for row in renamed}
+    for name in sorted(names - ids.keys()):
         new = {"id": new_id(), "created_at": datetime.now(UTC)}
         connection.execute(
             library.database.insert(runs).on_conflict_do_nothing(), new | {"name": name}
         )
     found = connection.execute(sa.select(runs.c.name, runs.c.id).where(runs.c.name.in_(names)))
-    return {row.name: row.id for row in found}
+    return ids | {row.name: row.id for row in found}
 
 
 def add_config(library: Library, connection: sa.Connection, run_id: str, run: Run) -> None:

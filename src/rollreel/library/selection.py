@@ -13,6 +13,7 @@ from rollreel.episodes.conditions import OPERATORS, Condition, parse_number
 from rollreel.episodes.episode import RESULTS, Ended, VideoState
 from rollreel.errors import InputError, suggest
 from rollreel.library.query import FACETS, Query
+from rollreel.library.run_names import is_named
 from rollreel.library.tables import (
     episode_values,
     episodes,
@@ -116,11 +117,21 @@ def mentions(text: str) -> Clause:
 
 
 class Selection:
-    """`clause` picks a query's rows of `episodes`, and `sort_key` orders them."""
+    """`clause` picks a query's rows of `episodes`, and `sort_key` orders them.
 
-    def __init__(self, connection: sa.Connection, query: Query) -> None:
+    Archived runs are left out, unless the query names a run, a job or an episode.
+    """
+
+    def __init__(
+        self, connection: sa.Connection, query: Query, *, with_archived: bool = False
+    ) -> None:
         self._connection = connection
         facets = [_is_one_of(name, values) for name in FACETS if (values := getattr(query, name))]
+        is_specific = any(
+            c.field in ("run", "job", "id") and c.op == "=" and c.value for c in query.where
+        )
+        if not (with_archived or query.run or is_specific):
+            facets += _leave_out_archived(connection)
         self.clause = sa.and_(sa.true(), *facets, *map(self._meets, query.where))
         self.descending = query.sort.startswith("-")
         self.sort_key = self._sort_key(query.sort.removeprefix("-"))
@@ -184,6 +195,11 @@ class Selection:
         return _is_one_of(field, (text,)) if is_text else _compare(field, op, text)
 
 
+def _leave_out_archived(connection: sa.Connection) -> list[Clause]:
+    archived = connection.scalars(sa.select(runs.c.id).where(runs.c.archived)).all()
+    return [episodes.c.run_id.not_in(archived)] if archived else []
+
+
 def _has_mark(field: str, text: str | None) -> Clause:
     if field in FLAGS:
         wanted = {"yes": 1.0, "no": 0.0}.get(str(text).lower(), parse_number(text or ""))
@@ -215,7 +231,7 @@ def _read(field: str, text: str) -> Any:
 
 def _is_one_of(field: str, texts: tuple[str, ...]) -> Clause:
     if field == "run":
-        return episodes.c.run_id.in_(sa.select(runs.c.id).where(runs.c.name.in_(texts)))
+        return episodes.c.run_id.in_(sa.select(runs.c.id).where(is_named(texts)))
     if field == "tag":
         return episodes.c.number.in_(sa.select(tags.c.episode).where(tags.c.tag.in_(texts)))
     return FIELDS[field].column.in_([sa.literal(_read(field, text)) for text in texts])

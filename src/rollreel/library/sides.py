@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from rollreel.errors import NotFoundError, suggest
 from rollreel.library.library import Library
 from rollreel.library.query import Query
+from rollreel.library.run_names import map_names
 from rollreel.library.runs import list_run_names
 from rollreel.library.scores import Score, list_evaluations, score_selection
 from rollreel.library.totals import count_groups
@@ -28,13 +29,14 @@ class Side:
 
 def read_side(library: Library, text: str) -> Side:
     """A bare run stands for its last evaluated checkpoint, or for all of it if it has none."""
-    names = set(list_run_names(library).values())
+    names = map_names(library)
     run, written = _split(text, names)
     checkpoint = _find_checkpoint(library, run, written)
     score = score_selection(library, Query.of(run=run, checkpoint=checkpoint))
     if not score.counts.total:
         raise NotFoundError(f"The run {run[:60]!r} has no episodes yet.")
-    name = text if checkpoint is None else spell_side(run, checkpoint, names)
+    whole = f"{run}@{WHOLE_RUN}" if written else run
+    name = whole if checkpoint is None else spell_side(run, checkpoint, names)
     return Side(name, run, checkpoint, score)
 
 
@@ -49,23 +51,26 @@ def spell_side(run: str, checkpoint: int, names: Collection[str]) -> str:
 def suggest_sides(library: Library, *typed: str) -> list[str]:
     """Every run, after the evaluated checkpoints of the runs that were typed, or of the newest."""
     names = list(list_run_names(library).values())
-    stems = {stem for text in typed for stem in (text, text.rpartition("@")[0])}
+    known = map_names(library)
+    stems = {known.get(stem) for text in typed for stem in (text, text.rpartition("@")[0])}
     checkpoints = [
-        spell_side(run, score.checkpoint or 0, names)
+        spell_side(run, score.checkpoint or 0, known)
         for run in [name for name in names if name in stems] or names[:3]
         for score in reversed(list_evaluations(library, Query(run=(run,)), 30))
     ]
     return checkpoints + names
 
 
-def _split(text: str, names: set[str]) -> tuple[str, str]:
+def _split(text: str, names: dict[str, str]) -> tuple[str, str]:
     if text in names:
-        return text, ""
+        return names[text], ""
     run, _, written = text.rpartition("@")
     if run not in names:
         missing = run or text
-        raise NotFoundError(f"There is no run {missing[:60]!r}. {suggest(missing, names)}")
-    return run, written.strip()
+        raise NotFoundError(
+            f"There is no run {missing[:60]!r}. {suggest(missing, set(names.values()))}"
+        )
+    return names[run], written.strip()
 
 
 def _find_checkpoint(library: Library, run: str, written: str) -> int | None:

@@ -12,6 +12,7 @@ from rollreel.analysis.rates import Counts
 from rollreel.episodes.episode import RESULTS
 from rollreel.library.library import Library
 from rollreel.library.query import Query
+from rollreel.library.run_names import is_named
 from rollreel.library.selection import FIELDS, Selection
 from rollreel.library.tables import episodes, runs, signal_names, tags, value_names
 
@@ -111,7 +112,7 @@ def list_signal_names(library: Library, query: Query) -> list[str]:
 def _list_names(library: Library, query: Query, table: sa.Table) -> list[str]:
     names = sa.select(table.c.name).distinct().order_by(table.c.name)
     if query.run:
-        names = names.join(runs).where(runs.c.name.in_(query.run))
+        names = names.join(runs).where(is_named(query.run))
     with library.database.read() as connection:
         return list(connection.scalars(names))
 

@@ -1,0 +1,149 @@
+"""`rollreel prune`, `backup`, `restore` and `check`."""
+
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from rollreel.cli.output import plural, say, show, show_table
+from rollreel.episodes.amounts import parse_age, parse_size, size
+from rollreel.errors import InputError
+from rollreel.settings import Settings
+
+if TYPE_CHECKING:
+    from rollreel.library.library import Library
+
+Yes = Annotated[bool, Option("--yes", help="Do not ask first.")]
+
+
+def prune(
+    older_than: Annotated[str | None, Option(metavar="AGE", help="Such as 30d, 8w or 12h.")] = None,
+    outcome: Annotated[
+        list[str] | None, Option(metavar="O", help="success, failure or unknown.")
+    ] = None,
+    max_size: Annotated[
+        str | None, Option(metavar="SIZE", help="Drop the oldest until the rest fit, as in 50GB.")
+    ] = None,
+    run: Annotated[list[str] | None, Option(metavar="NAME", help="Only this run.")] = None,
+    yes: Annotated[bool, Option("--yes", help="Do it. Without this, nothing changes.")] = False,
+) -> None:
+    """Drop videos to free space. Pinned, starred, noted and cited ones stay."""
+    from rollreel.library.housekeeping import pruning
+
+    if older_than is None and max_size is None and not outcome:
+        raise InputError("Say which videos go, with --older-than, --outcome or --max-size.")
+    rule = pruning.Rule(
+        runs=tuple(run or ()),
+        outcomes=tuple(outcome or ()),
+        before=None if older_than is None else datetime.now(UTC) - parse_age(older_than),
+        budget=None if max_size is None else parse_size(max_size),
+    )
+    with open_here("prune") as library:
+        done = (pruning.prune if yes else pruning.plan_pruning)(library, rule)
+    if count := done.videos.total():
+        rows = [(name, f"{done.videos[name]:,}", size(n)) for name, n in done.freed.most_common()]
+        show_table(["run", "videos>", "size>"], rows)
+    show(
+        f"{'Dropped' if yes else 'Would drop'} {plural(count, 'video')} "
+        f"({size(done.freed.total())}), leaving {size(done.bytes_left)}."
+    )
+    if count:
+        show(f"{done.replayable:,} of them can be filmed again by replay.")
+    if done.spared:
+        show(f"Spared {done.spared:,} with a pin, star, note or citation.")
+    if rule.budget is not None and done.bytes_left > rule.budget:
+        say(f"That is more than {size(rule.budget)}: the rest are spared or do not match.", "red")
+    if count and not yes:
+        say("Nothing has changed. Add --yes to do it.")
+
+
+def backup(file: Annotated[Path, Argument(metavar="FILE", help="A new zip file.")]) -> None:
+    """Write the library to one file, also while it is in use."""
+    from rollreel.library.housekeeping.backup import write_backup
+
+    with open_here("backup") as library:
+        made = write_backup(library, file)
+        waiting = library.spool.peek()
+    show(f"Wrote {_contents(made.rows)} to {file} ({size(file.stat().st_size)}).")
+    if waiting:
+        say(f"It lacks {plural(len(waiting), 'bundle')} in the spool; `rollreel sync` stores them.")
+    if made.faulty:
+        faults = plural(len(made.faulty), "missing or damaged file")
+        say(f"The library has {faults}, and so has the backup. See `rollreel check`.", "red")
+        raise typer.Exit(1)
+
+
+def restore(file: Annotated[Path, Argument(metavar="FILE", help="A backup.")]) -> None:
+    """Fill an empty library from a backup, on any database and media storage."""
+    from rollreel.library.housekeeping.restore import read_manifest, restore_backup
+    from rollreel.library.library import Library
+
+    _refuse_server("restore")
+    read_manifest(file)  # so that a mistyped name creates no library
+    with Library() as library:
+        show(f"Restored {_contents(restore_backup(library, file).rows)} into {library.database}.")
+
+
+def check(
+    quick: Annotated[bool, Option("--quick", help="Do not read files to find damage.")] = False,
+    grace: Annotated[
+        str, Option(metavar="AGE", help="Younger files may be on their way in, and are no orphans.")
+    ] = "1h",
+    remove_orphans: Annotated[
+        bool, Option("--remove-orphans", help="Delete the files that no episode has.")
+    ] = False,
+    yes: Yes = False,
+) -> None:
+    """Find missing, damaged and orphaned media. The status is 0 if there are none."""
+    from rollreel.library.housekeeping import checking
+
+    age = parse_age(grace)
+    with open_here("check") as library:
+        found = checking.check_media(library, age, read_files=not quick)
+        faults = {"missing": found.missing, "damaged": found.damaged, "orphaned": found.orphaned}
+        for fault, keys in faults.items():
+            for key in keys:
+                show(f"{fault} {key}")
+        counts = ", ".join(f"{len(keys):,} {fault}" for fault, keys in faults.items() if keys)
+        show(f"Checked {plural(found.used, 'file')}: {counts or 'clean'}.")
+        if found.recent:
+            say(f"Left out {plural(len(found.recent), 'new file')} that no episode has yet.")
+        if found.orphaned and remove_orphans:
+            confirm(f"Delete {plural(len(found.orphaned), 'orphaned file')}?", yes)
+            checking.remove_orphans(library, found)
+            show(f"Deleted {plural(len(faults.pop('orphaned')), 'orphaned file')}.")
+        elif found.orphaned:
+            say("Add --remove-orphans to delete the orphans.")
+    raise typer.Exit(1 if any(faults.values()) else 0)
+
+
+def open_here(command: str) -> "Library":
+    from rollreel.library.library import Library
+
+    _refuse_server(command)
+    return Library.existing()
+
+
+def confirm(question: str, yes: bool) -> None:
+    if yes:
+        return
+    if not sys.stdin.isatty():
+        raise InputError("Nothing has changed. Add --yes to confirm.")
+    typer.confirm(question, abort=True, err=True)
+
+
+def _refuse_server(command: str) -> None:
+    if Settings.from_env().server:
+        raise InputError(
+            f"`rollreel {command}` runs on the server's machine. Run it there, "
+            "or unset ROLLREEL_SERVER to use a library on this one."
+        )
+
+
+def _contents(rows: dict[str, int]) -> str:
+    return ", ".join(
+        plural(rows[f"{each}s"], each) for each in ("run", "episode", "note", "report")
+    )

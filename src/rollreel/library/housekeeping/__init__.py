@@ -1,0 +1,1 @@
+"""Keeping a library in order: runs, pruning, backups and checks."""

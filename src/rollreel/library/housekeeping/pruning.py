@@ -1,0 +1,149 @@
+"""Dropping videos to free space. Rows and traces stay."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from rollreel.library.housekeeping import files
+from rollreel.library.housekeeping.citations import find_citations
+from rollreel.library.housekeeping.turns import take_turn
+from rollreel.library.library import Library
+from rollreel.library.query import Query
+from rollreel.library.runs import check_runs_exist
+from rollreel.library.selection import RUN_NAME, Clause, Selection
+from rollreel.library.tables import episodes, notes, shares
+
+_IS_MARKED = (
+    episodes.c.pinned
+    | episodes.c.starred
+    | sa.exists().where(notes.c.episode == episodes.c.number).correlate(episodes)
+    | sa.exists().where(shares.c.episode_id == episodes.c.id).correlate(episodes)
+)
+_CANDIDATES = sa.select(
+    *episodes.c["number", "id", "created_at", "media_bytes", "recipe_id"],
+    RUN_NAME.label("run"),
+    _IS_MARKED.label("is_marked"),
+).order_by(episodes.c.created_at, episodes.c.number)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule:
+    """A video goes if it meets all that is given."""
+
+    runs: tuple[str, ...] = ()
+    outcomes: tuple[str, ...] = ()
+    before: datetime | None = None
+    budget: int | None = None
+    """The oldest go until the media of the runs, or of the library, take this many bytes."""
+
+
+@dataclass
+class Pruning:
+    total_bytes: int
+    """What the runs took before."""
+    videos: Counter[str] = field(default_factory=Counter)
+    freed: Counter[str] = field(default_factory=Counter)
+    """Bytes. Both count by the run's name."""
+    replayable: int = 0
+    spared: int = 0
+
+    @property
+    def bytes_left(self) -> int:
+        return self.total_bytes - self.freed.total()
+
+    def count(self, row: sa.Row[Any]) -> None:
+        self.videos[row.run] += 1
+        self.freed[row.run] += row.media_bytes
+        self.replayable += row.recipe_id is not None
+
+
+def plan_pruning(library: Library, rule: Rule) -> Pruning:
+    """What `prune` would do."""
+    pruning = _start(library, rule)
+    for batch in _choose(library, rule, pruning):
+        for row in batch:
+            pruning.count(row)
+    return pruning
+
+
+def prune(library: Library, rule: Rule) -> Pruning:
+    with take_turn(library):
+        pruning = _start(library, rule)
+        for batch in _choose(library, rule, pruning):
+            dropped = _drop(library, [row.number for row in batch])
+            pruning.spared += len(batch) - len(dropped)
+            for row in batch:
+                if row.number in dropped:
+                    pruning.count(row)
+    return pruning
+
+
+def _start(library: Library, rule: Rule) -> Pruning:
+    check_runs_exist(library, rule.runs)
+    with library.database.read() as connection:
+        own = Selection(connection, Query(run=rule.runs), with_archived=True).clause
+        total = connection.scalar(sa.select(sa.func.sum(episodes.c.media_bytes)).where(own))
+    return Pruning(int(total or 0))
+
+
+def _choose(library: Library, rule: Rule, pruning: Pruning) -> Iterator[list[sa.Row[Any]]]:
+    """Batches to drop, each of which the caller counts before it asks for the next."""
+    query = Query(run=rule.runs, outcome=rule.outcomes)
+    with library.database.read() as connection:
+        cited = find_citations(connection)
+        clause = Selection(connection, query, with_archived=True).clause & files.IS_FILMED
+    if rule.before:
+        clause &= episodes.c.created_at < rule.before
+    batch, planned = [], 0
+    for row in _scan(library, clause):
+        is_enough = rule.budget is not None and pruning.bytes_left - planned <= rule.budget
+        if batch and (is_enough or len(batch) == files.BATCH_SIZE):
+            yield batch
+            batch, planned = [], 0
+        if rule.budget is not None and pruning.bytes_left <= rule.budget:
+            return
+        if row.is_marked or row.id in cited:
+            pruning.spared += 1
+        else:
+            batch.append(row)
+            planned += row.media_bytes
+    yield batch
+
+
+def _scan(library: Library, clause: Clause) -> Iterator[sa.Row[Any]]:
+    later: Clause = sa.true()
+    while True:
+        with library.database.read() as connection:
+            page = _CANDIDATES.where(clause, later).limit(files.BATCH_SIZE)
+            rows = connection.execute(page).all()
+        if not rows:
+            return
+        yield from rows
+        last = rows[-1].created_at, rows[-1].number
+        later = sa.tuple_(episodes.c.created_at, episodes.c.number) > last
+
+
+def _drop(library: Library, numbers: list[int]) -> set[int]:
+    """Returns the episodes that were still unmarked, and so lost their videos."""
+    chosen = episodes.c.number.in_(numbers)
+    pruned = f"Its video was pruned on {datetime.now(UTC):%Y-%m-%d}"
+    has_recipe = episodes.c.recipe_id.is_not(None)
+    emptied = {
+        "views": [],
+        "media_bytes": 0,
+        "video_state": sa.case((has_recipe, "renderable"), else_="none"),
+        "video_cause": sa.case((has_recipe, None), else_=f"{pruned}, and it cannot be replayed."),
+    }
+    with library.database.write() as connection:
+        # Marks are read only when the rows are locked, so one that has just arrived wins.
+        locked = sa.select(episodes.c.number).where(chosen).order_by(episodes.c.number)
+        connection.execute(locked.with_for_update()).all()
+        unmarked = sa.select(*episodes.c["number", "views"]).where(chosen, ~_IS_MARKED)
+        views = {row.number: row.views for row in connection.execute(unmarked)}
+        connection.execute(episodes.update().where(episodes.c.number.in_(views)).values(emptied))
+    files.delete_unused(library, {key for each in views.values() for key in files.keys_of(each)})
+    return set(views)
