@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self
 
+from rollreel.episodes.episode import Run
 from rollreel.episodes.ids import new_id
 from rollreel.errors import StorageError
 from rollreel.library import workers
@@ -13,6 +14,7 @@ from rollreel.library.ingest import store_spool
 from rollreel.library.jobs import Job, claim_job, end_job, get_job, list_open
 from rollreel.library.library import Library
 from rollreel.library.replays import request_replays
+from rollreel.recording.outbox import Outbox
 from rollreel.rollout.jobs import queue_job
 from rollreel.rollout.spec import JobSpec
 from rollreel.worker.conductor import Conductor, folder_of
@@ -55,6 +57,9 @@ class Foreground:
         """Returns the ended job."""
         with self._heartbeat() as heartbeat:
             job = self.queue(spec, worker_id=heartbeat.worker_id)
+            if self._library.spool.onward:  # a server learns of the spec only from a bundle
+                with contextlib.closing(Outbox(self._library.settings.home)) as outbox:
+                    outbox.send(Run(spec.run, job.spec))
             with self._minding([job]):
                 Conductor(self._library, job, self, self._wanting(job, on_progress)).conduct()
         self.close()

@@ -6,9 +6,10 @@ from collections.abc import Callable
 
 from rollreel.library.jobs import Job, Site, end_job
 from rollreel.library.library import Library
+from rollreel.library.replays import WORKERS_OWN_SITE
 from rollreel.worker.crew import Crew
 from rollreel.worker.orders import Shoot
-from rollreel.worker.process import JobError
+from rollreel.worker.process import JobError, this_site
 from rollreel.worker.slot import Role
 
 
@@ -19,6 +20,8 @@ def stock_role(library: Library, python: str = sys.executable) -> Role:
 
 
 def role_for(library: Library, job: Job) -> Role:
+    if job.site == WORKERS_OWN_SITE:
+        return Role(this_site(), job.id)
     is_stock = job.kind == "replay" and job.spec["portable"]
     return stock_role(library, job.site.python) if is_stock else Role(job.site, job.id)
 

@@ -9,6 +9,7 @@ from rollreel.library import workers
 from rollreel.library.ingest import store_spool
 from rollreel.library.jobs import Job, claim_job, end_job, get_job, list_open
 from rollreel.library.library import Library
+from rollreel.worker.allowed import read_allowed
 from rollreel.worker.batches import BatchQueue
 from rollreel.worker.conductor import Conductor
 from rollreel.worker.crew import Crew
@@ -30,6 +31,7 @@ class Worker:
 
     def run(self) -> None:
         """Work until `stop` is set. Unfinished jobs are left for the next worker."""
+        read_allowed(self._library.settings.recipes)  # so that a mistake in it shows at once
         with contextlib.ExitStack() as cleanup:
             self._heartbeat = Heartbeat(self._library, self._slots, takes_jobs=True)
             cleanup.callback(self._heartbeat.close)

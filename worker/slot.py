@@ -5,10 +5,12 @@ import threading
 
 from rollreel.episodes.episode import Episode, Footage
 from rollreel.episodes.values import clean_text
+from rollreel.errors import InputError
 from rollreel.library.jobs import Site
 from rollreel.library.library import Library
 from rollreel.library.replays import get_replay
 from rollreel.recording.outbox import Outbox
+from rollreel.worker.allowed import allowed_recipe, read_allowed
 from rollreel.worker.orders import Batch, Order, Replay, Shoot
 from rollreel.worker.process import ChildDied, ChildProcess
 
@@ -65,12 +67,16 @@ class Slot:
         return None
 
     def _film(self, role: Role, episode_id: str, timeout: float, stop: threading.Event) -> None:
-        if found := get_replay(self._library, episode_id):
-            task = Replay(episode=episode_id, recipe=found[0], trace=found[1], step_timeout=timeout)
-            try:
-                self.cast(role).fill(task, stop)
-            except ChildDied as death:
-                self._send(Footage(episode=episode_id, failure=clean_text(death, 5000)))
+        if not (found := get_replay(self._library, episode_id)):
+            return
+        recipe, trace, is_upload = found
+        try:
+            if is_upload:
+                recipe = allowed_recipe(read_allowed(self._library.settings.recipes), recipe, trace)
+            task = Replay(episode=episode_id, recipe=recipe, trace=trace, step_timeout=timeout)
+            self.cast(role).fill(task, stop)
+        except (ChildDied, InputError) as fault:
+            self._send(Footage(episode=episode_id, failure=clean_text(fault, 5000)))
 
     def _send(self, record: Episode | Footage) -> None:
         outbox = Outbox(self._library.settings.home)

@@ -85,6 +85,16 @@ RULES: dict[tuple[str, str], Rule] = {
     ("PUT", "/api/reports/{id}"): "member",
     ("DELETE", "/api/reports/{id}"): "member",
     ("POST", "/api/reports/{id}/citations"): "member",
+    # Remote recording and commands
+    ("GET", "/api/uploads"): "uploader",
+    ("POST", "/api/uploads"): "uploader",
+    ("POST", "/api/uploads/keys"): "uploader",
+    ("GET", "/api/uploads/count"): "uploader",
+    ("GET", "/api/commands/survey"): "viewer",
+    ("GET", "/api/commands/trace"): "viewer",
+    ("GET", "/api/commands/diff"): "viewer",
+    ("GET", "/api/commands/gaps"): "viewer",
+    ("GET", "/api/commands/report.{format}"): "viewer",
     # Accounts
     ("GET", "/sign-in"): "public",
     ("POST", "/sign-in"): "public",

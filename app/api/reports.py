@@ -12,7 +12,7 @@ from rollreel.app.inputs import Body, TheLibrary
 from rollreel.app.links import Links
 from rollreel.app.reports.drafting import Draft, draft_report
 from rollreel.app.reports.editing import Desk
-from rollreel.app.reports.figures import read_figures
+from rollreel.app.reports.figures import Figures, read_figures
 from rollreel.app.reports.folder import Folder
 from rollreel.app.reports.offline import export_html, file_stem
 from rollreel.clips.queue import ExportQueue
@@ -24,7 +24,7 @@ router = APIRouter(prefix="/api/reports", tags=["reports"])
 Format = Literal["html", "zip"]
 _TYPES = {"html": "text/html", "zip": "application/zip"}
 _FILES: dict[str, Any] = {"content": {kind: {} for kind in _TYPES.values()}}
-_queue = ExportQueue()
+exports = ExportQueue()
 
 
 def _desk(request: Request, library: TheLibrary) -> Desk:
@@ -106,17 +106,24 @@ async def export_report(
 ) -> Response:
     """`html` is one file that plays offline, and `zip` a folder of Markdown and GIFs."""
     root = Links(request).absolute("")
-    if (job := _queue.offer(lambda: _export(library, id, version, format, root))) is None:
+    if (job := exports.offer(lambda: _export(library, id, version, format, root))) is None:
         raise HTTPException(503, "Too many exports are waiting. Try again shortly.")
     return await asyncio.wrap_future(job)
 
 
 def _export(library: Library, id: str, version: int | None, format: Format, root: str) -> Response:
     report = reports.get_report(library, id, version)
-    figures, stem = read_figures(report.citations), file_stem(report.title)
+    figures = read_figures(report.citations)
+    return export_text(library, report.title, report.text, figures, format, root)
+
+
+def export_text(
+    library: Library, title: str, text: str, figures: Figures, format: Format, root: str
+) -> Response:
+    stem = file_stem(title)
     if format == "html":
-        data = export_html(library, report.title, report.text, figures, root).encode()
+        data = export_html(library, title, text, figures, root).encode()
     else:
-        data = Folder(library, report.title, report.text, figures, root).zip(stem)
+        data = Folder(library, title, text, figures, root).zip(stem)
     headers = {"Content-Disposition": f"attachment; filename*=utf-8''{quote(stem)}.{format}"}
     return Response(data, headers=headers, media_type=_TYPES[format])

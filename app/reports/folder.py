@@ -19,6 +19,15 @@ README = "README.md"
 _SIGNATURE = "_Exported from rollreel._\n"
 
 
+def write_files(folder: Path, files: dict[str, bytes]) -> None:
+    readme = folder / README
+    if readme.exists() and _SIGNATURE.strip().encode() not in readme.read_bytes():
+        raise InputError(f"{readme} is not an exported report. Choose another folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, data in files.items():
+        (folder / name).write_bytes(data)
+
+
 class Folder:
     """`root` is the server that the links to live views lead to."""
 
@@ -30,12 +39,7 @@ class Folder:
         self.files[README] = "\n\n".join(filter(None, blocks)).encode()
 
     def write(self, folder: Path) -> None:
-        readme = folder / README
-        if readme.exists() and _SIGNATURE.strip().encode() not in readme.read_bytes():
-            raise InputError(f"{readme} is not an exported report. Choose another folder.")
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, data in self.files.items():
-            (folder / name).write_bytes(data)
+        write_files(folder, self.files)
 
     def zip(self, name: str) -> bytes:
         with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:

@@ -1,11 +1,12 @@
 """The videos of scenes: whether they exist, their files, and their addresses on this server."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from rollreel.app.links import Links
-from rollreel.app.reports.figures import Figures, Scene, list_episodes
+from rollreel.app.reports.figures import Figures, Scene, list_episodes, list_scenes
 from rollreel.clips.exporting import export_clip
 from rollreel.clips.request import ClipRequest, Format, Part
 from rollreel.library.episodes import get_episodes, media_path
@@ -30,6 +31,26 @@ def explain_absence(scene: Scene, episodes: Mapping[str, EpisodeRecord]) -> str 
             causes = {"rendering": FILMING, "failed": "Filming failed."}
             return causes.get(record.video.state, "Not filmed.")
     return None
+
+
+@dataclass(frozen=True)
+class Gaps:
+    unfilmed: list[str]
+    """The cited episodes that a replay could film."""
+    absences: list[str]
+    """A sentence for each scene without a video."""
+
+
+def find_gaps(library: Library, figures: Figures) -> Gaps:
+    episodes = find_episodes(library, figures)
+    return Gaps(
+        [id for id, each in episodes.items() if each.video.state in ("renderable", "rendering")],
+        [
+            f"{scene.path} has no video in the report. {absence}"
+            for scene in list_scenes(figures).values()
+            if (absence := explain_absence(scene, episodes))
+        ],
+    )
 
 
 def scene_file(library: Library, scene: Scene, medium: Medium) -> Path:

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from rollreel.episodes.finished import FinishedEpisode, Outcome
     from rollreel.errors import RollreelError
     from rollreel.exports import export_clip
-    from rollreel.library.finding import find_episodes
+    from rollreel.finding import find_episodes
     from rollreel.recording.guard import RollreelWarning
     from rollreel.recording.raw import open_run
     from rollreel.recording.vector import RecordVectorEpisodes
@@ -41,7 +41,7 @@ _HOMES = {
     "RollreelWarning": "recording.guard",
     "evaluate": "rollout.evaluation",
     "export_clip": "exports",
-    "find_episodes": "library.finding",
+    "find_episodes": "finding",
     "open_run": "recording.raw",
 }
 

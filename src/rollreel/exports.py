@@ -1,21 +1,27 @@
 """Exporting clips from Python and the command line, where a replay may run on the spot."""
 
 import dataclasses
+import re
 import shutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import cast
+from urllib.parse import unquote
 
 from rollreel.clips import exporting
 from rollreel.clips.exporting import Export
 from rollreel.clips.request import DEFAULT_MEGABYTES, ClipRequest, Format, Layout, read_parts
 from rollreel.clips.sources import list_unfilmed
-from rollreel.episodes.ids import new_id
+from rollreel.episodes.ids import derive_id, new_id
 from rollreel.episodes.steps import Steps
 from rollreel.errors import InputError, StorageError
+from rollreel.library.captions import caption
 from rollreel.library.jobs import Job
 from rollreel.library.library import Library
 from rollreel.library.records import EpisodeRecord
+from rollreel.remote.client import PATIENT, BusyError, Client
+from rollreel.remote.reader import ServerReader
+from rollreel.settings import Settings
 
 Named = str | EpisodeRecord
 _SUFFIXES = (".mp4", ".gif", ".png")
@@ -40,16 +46,50 @@ def export_clip(
     target = None if path is None else Path(path).expanduser()
     named = [episodes] if isinstance(episodes, Named) else episodes
     ids = [each.id if isinstance(each, EpisodeRecord) else str(each) for each in named]
-    parts = read_parts(ids, _read_steps(steps), _texts(view))
+    parts = read_parts(ids, _read_steps(steps), list(dict.fromkeys(_texts(view))))
     format = "mp4" if target is None else _read_format(target)
     request = ClipRequest(parts, format, layout, overlay, _texts(signals), max_megabytes)
+    settings = Settings.from_env()
+    export = _fetch(settings, request) if settings.server else _make(request)
+    return export if target is None else _save(export, target)
+
+
+def _fetch(settings: Settings, request: ClipRequest) -> Export:
+    parts = (f"{p.episode_id}:{p.steps}" if p.steps else p.episode_id for p in request.parts)
+    views = dict.fromkeys(part.view for part in request.parts if part.view is not None)
+    params = {
+        "e": list(parts)[:: len(views) or 1],
+        "view": list(views),
+        "layout": request.layout,
+        "overlay": request.overlay,
+        "signal": list(request.signals),
+        "max_mb": request.max_megabytes,
+    }
+    with Client(settings) as client:
+        reader = ServerReader(client)
+        path = client.downloads / f"{derive_id(client.address, params)}.{request.format}"
+        headers = None
+        while headers is None:
+            try:
+                headers = client.download(
+                    f"/api/clips/clip.{request.format}", path, params=params, timeout=PATIENT
+                )
+            except BusyError:
+                reader.wait_for_workers()
+        ids = dict.fromkeys(part.episode_id for part in request.parts)
+        captions = tuple(caption(reader.get_episode(id)) for id in ids)
+    reduced = unquote(headers.get("Rollreel-Reduced", ""))
+    reductions = tuple(filter(None, re.split(r"(?<=\.) ", reduced)))
+    return Export(path, reductions, captions, f"{'-'.join(ids)}.{request.format}")
+
+
+def _make(request: ClipRequest) -> Export:
     with Library.existing() as library:
         if unfilmed := list_unfilmed(library, request.parts):
             replays = film(library, unfilmed)
             if any(job.state == "cancelled" for job in replays):
                 raise KeyboardInterrupt
-        export = exporting.export_clip(library, request)
-    return export if target is None else _save(export, target)
+        return exporting.export_clip(library, request)
 
 
 def film(

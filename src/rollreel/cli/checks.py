@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import psutil
@@ -16,6 +17,7 @@ from rollreel.errors import StorageError, disk_errors
 from rollreel.library.library import Library
 from rollreel.library.query import Query
 from rollreel.library.totals import count_outcomes
+from rollreel.remote.client import Client, RefusedError
 from rollreel.settings import Settings
 from rollreel.video import find_ffmpeg
 
@@ -52,8 +54,21 @@ def check_database(settings: Settings) -> str:
         return f"{library.database} holds {count_outcomes(library, Query()).total:,} episodes"
 
 
+def check_server(settings: Settings) -> str:
+    """Either kind of token will do: one that uploads, or one that reads."""
+    with Client(settings) as client:
+        try:
+            name = client.get(dict[str, str], "/api/uploads")["name"]
+        except RefusedError:
+            client.request("GET", "/api/episodes?limit=0")
+            return f"{client.address} lets this token read, but not upload"
+        return f"{client.address} takes uploads from {name}"
+
+
 def check_spool(settings: Settings) -> str:
-    spool = Spool(settings.home)
+    spool = Spool(settings.recording_home)
+    for bundle, reason in spool.refusals().items():
+        raise StorageError(f"The server refused {bundle}. {reason} `rollreel sync` tries again.")
     if damaged := spool.damaged():
         raise StorageError(
             f"{damaged[0]} is damaged; what could be read of it is stored. Delete it."
@@ -90,6 +105,13 @@ CHECKS = {
     "ffmpeg": check_ffmpeg,
     "rendering": check_rendering,
 }
+
+
+def checks_for(settings: Settings) -> dict[str, Callable[[Settings], str]]:
+    if not settings.server:
+        return CHECKS
+    own = {name: CHECKS[name] for name in ("spool", "ffmpeg", "rendering")}
+    return {"folder": check_folder, "server": check_server} | own
 
 
 def _locks_exclude(path: Path) -> bool:

@@ -23,13 +23,10 @@ def diff(
     ] = False,
 ) -> None:
     """List the seeds that broke and were fixed, and test whether that is chance."""
-    from rollreel.library.address import address_of
-    from rollreel.library.diffs import diff_sides
-    from rollreel.library.library import Library
+    from rollreel.remote.reader import open_reader
 
-    with Library.existing() as library:
-        found = diff_sides(library, before, after)
-        address = address_of(library)
+    reader = open_reader()
+    found, address = reader.diff(before, after), reader.address()
     show(f"Before: {_describe(found.a)}")
     show(f"After:  {_describe(found.b)}")
     if found.pairs:

@@ -7,14 +7,14 @@ from rollreel.errors import describe
 
 
 def doctor() -> None:
-    """Check the folder, the database, ffmpeg and rendering."""
-    from rollreel.cli.checks import CHECKS
+    """Check the folder, the database or server, ffmpeg and rendering."""
+    from rollreel.cli.checks import checks_for
     from rollreel.settings import Settings
 
-    failures = 0
-    for name, check in CHECKS.items():
+    failures, settings = 0, Settings.from_env()
+    for name, check in checks_for(settings).items():
         try:
-            line = plain(f"✓ {name}: {check(Settings.from_env())}")
+            line = plain(f"✓ {name}: {check(settings)}")
         except Exception as error:
             line = plain(f"✕ {name}: {describe(error)}", "red")
             failures += 1

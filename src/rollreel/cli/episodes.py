@@ -29,46 +29,42 @@ def episodes(
     format: Annotated[Format, Option(help="How to print them.")] = Format.table,
 ) -> None:
     """List episodes."""
-    from rollreel.library.episodes import find_all
     from rollreel.library.export import as_csv_text, as_json_text
-    from rollreel.library.library import Library
     from rollreel.library.query import Query
-    from rollreel.library.runs import check_runs_exist
-    from rollreel.library.totals import count_outcomes, list_value_names
+    from rollreel.remote.reader import open_reader
 
     query = Query.of(run=run, outcome=outcome, where=where, sort=sort)
-    with Library.existing() as library:
-        check_runs_exist(library, query.run)
-        total = count_outcomes(library, query).total
-        limit = _TABLE_ROWS if limit is None and format is Format.table else limit
-        found = itertools.islice(find_all(library, query), limit)
-        if format is Format.json:
-            sys.stdout.writelines(as_json_text(found))
-        elif format is Format.csv:
-            sys.stdout.writelines(as_csv_text(found, list_value_names(library, query)))
-        else:
-            rows = [
-                (
-                    e.id,
-                    e.run,
-                    e.checkpoint,
-                    e.seed,
-                    e.return_,
-                    e.length,
-                    outcome_text(e.outcome),
-                    e.reason,
-                )
-                for e in found
-            ]
-            headers = (
-                "id",
-                "run",
-                "checkpoint>",
-                "seed>",
-                "return>",
-                "length>",
-                "outcome",
-                "reason",
+    reader = open_reader()
+    survey = reader.survey(query)
+    limit = _TABLE_ROWS if limit is None and format is Format.table else limit
+    found = itertools.islice(reader.find_all(query), limit)
+    if format is Format.json:
+        sys.stdout.writelines(as_json_text(found))
+    elif format is Format.csv:
+        sys.stdout.writelines(as_csv_text(found, survey.value_names))
+    else:
+        rows = [
+            (
+                e.id,
+                e.run,
+                e.checkpoint,
+                e.seed,
+                e.return_,
+                e.length,
+                outcome_text(e.outcome),
+                e.reason,
             )
-            show_table(headers, rows)
-            say(f"{len(rows):,} of {total:,} episodes", style="dim")
+            for e in found
+        ]
+        headers = (
+            "id",
+            "run",
+            "checkpoint>",
+            "seed>",
+            "return>",
+            "length>",
+            "outcome",
+            "reason",
+        )
+        show_table(headers, rows)
+        say(f"{len(rows):,} of {survey.total:,} episodes", style="dim")

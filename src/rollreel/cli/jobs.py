@@ -6,6 +6,8 @@ import typer
 from typer import Argument, Option
 
 from rollreel.cli.output import say, show
+from rollreel.errors import InputError
+from rollreel.settings import Settings
 
 if TYPE_CHECKING:
     from rollreel.library.jobs import Job
@@ -69,6 +71,11 @@ def rerun(
 def _open_library() -> "Library":
     from rollreel.library.library import Library
 
+    if server := Settings.from_env().server:
+        raise InputError(
+            f"The jobs of a server are at {server}/jobs. "
+            "Unset ROLLREEL_SERVER for those of a library on this machine."
+        )
     return Library.existing()
 
 

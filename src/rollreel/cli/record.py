@@ -1,7 +1,9 @@
 """`rollreel record`. A flag is named after its key in a spec, and JobSpec reads its text."""
 
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -9,6 +11,11 @@ from typer import Argument, Option
 from rollreel.cli.output import plural, say, show
 from rollreel.errors import InputError
 from rollreel.rollout.literals import parse_pair, parse_value, parse_values
+from rollreel.settings import Settings
+
+if TYPE_CHECKING:
+    from rollreel.library.library import Library
+    from rollreel.rollout.spec import JobSpec
 
 
 def _flag(spelling: str, help: str, *other_names: str) -> Any:
@@ -99,7 +106,6 @@ def record(
 
     from rollreel.cli.progress import follow
     from rollreel.cli.summary import summarise
-    from rollreel.library.library import Library
     from rollreel.rollout.spec import JobSpec
     from rollreel.rollout.spec_sources import make_spec
     from rollreel.worker.crew import usable_cores
@@ -113,7 +119,7 @@ def record(
     may_grow = spec.checkpoints or spec.max_seeds
     slots = jobs or usable_cores()
     slots = 1 if detach else slots if may_grow else min(slots, spec.count_trials())
-    with Library() as library, Foreground(library, slots) as foreground:
+    with _open_library(spec, detach=detach) as library, Foreground(library, slots) as foreground:
         foreground.check(spec)
         if detach:
             job = foreground.queue(spec)
@@ -123,6 +129,25 @@ def record(
         with follow(library, spec.run, spec if spec.watch else None) as on_progress:
             job = foreground.run(spec, on_progress)
         raise typer.Exit(summarise(library, job, spec))
+
+
+@contextlib.contextmanager
+def _open_library(spec: "JobSpec", *, detach: bool) -> Iterator["Library"]:
+    from rollreel.library.library import Library
+
+    if not (settings := Settings.from_env()).server:
+        with Library(settings) as library:
+            yield library
+        return
+    if detach:
+        raise InputError(
+            "--detach does not work with ROLLREEL_SERVER, since a server runs no code that is "
+            "named over HTTP. Leave it out, or queue the job on a machine of the server's."
+        )
+    from rollreel.remote.scratch import scratch_library
+
+    with scratch_library(settings) as library:
+        yield library
 
 
 def _read_flags(given: dict[str, Any]) -> dict[str, Any]:

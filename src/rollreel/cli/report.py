@@ -1,6 +1,8 @@
 """`rollreel report`."""
 
+import contextlib
 import getpass
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,6 +10,7 @@ from typer import Argument, Option
 
 from rollreel.cli.output import say, show
 from rollreel.errors import InputError
+from rollreel.settings import Settings
 
 if TYPE_CHECKING:
     from rollreel.app.reports.figures import Figures
@@ -36,9 +39,13 @@ def report(
     from rollreel.library.reports import get_report
 
     _check_arguments(id, run, output)
+    id = id and id.rstrip("/").rpartition("/")[2]
+    if (settings := Settings.from_env()).server:
+        _report_remotely(settings, id, run or "", output)
+        return
     with Library.existing() as library:
         if id and output:
-            saved = get_report(library, id.rstrip("/").rpartition("/")[2])
+            saved = get_report(library, id)
             _export(library, saved.title, saved.text, read_figures(saved.citations), output)
             return
         draft, desk = draft_report(library, run or ""), Desk(library)
@@ -48,6 +55,19 @@ def report(
         _film(library, desk.cite(draft.text))
         saved = desk.create(draft.title, draft.text, _user_name())
         show(f"{address_of(library)}/reports/{saved.id}")
+
+
+def _report_remotely(settings: Settings, id: str | None, run: str, output: Path | None) -> None:
+    from rollreel.cli import remote_report
+    from rollreel.remote.client import Client
+
+    with Client(settings) as client:
+        if output is None:
+            remote_report.save_draft(client, run)
+            return
+        with _writing(output):
+            which = {"report": id} if id else {"run": run}
+            remote_report.export(client, which, output, is_page=_is_page(output))
 
 
 def _check_arguments(id: str | None, run: str | None, output: Path | None) -> None:
@@ -68,13 +88,23 @@ def _export(library: "Library", title: str, text: str, figures: "Figures", outpu
 
     _film(library, figures)
     root = address_of(library)
-    try:
-        if output.suffix.lower() in (".html", ".htm"):
+    with _writing(output):
+        if _is_page(output):
             page = export_html(library, title, text, figures, root)
             output.parent.mkdir(parents=True, exist_ok=True)
             output.write_text(page, "utf-8")
         else:
             Folder(library, title, text, figures, root).write(output)
+
+
+def _is_page(output: Path) -> bool:
+    return output.suffix.lower() in (".html", ".htm")
+
+
+@contextlib.contextmanager
+def _writing(output: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise InputError(
             f"Cannot write {output}: {error.strerror}. Choose another place."
@@ -84,23 +114,19 @@ def _export(library: "Library", title: str, text: str, figures: "Figures", outpu
 
 def _film(library: "Library", figures: "Figures") -> None:
     """Replays the cited episodes that have no video, and names those that still have none."""
-    from rollreel.app.reports.figures import list_scenes
-    from rollreel.app.reports.footage import explain_absence, find_episodes
+    from rollreel.app.reports.footage import find_gaps
     from rollreel.cli.progress import follow
     from rollreel.worker.crew import usable_cores
     from rollreel.worker.foreground import Foreground
 
-    cited = find_episodes(library, figures).values()
-    if wanted := [each.id for each in cited if each.video.state in ("renderable", "rendering")]:
+    if wanted := find_gaps(library, figures).unfilmed:
         with (
             Foreground(library, min(usable_cores(), len(wanted))) as foreground,
             follow(library, "filming") as on_progress,
         ):
             foreground.render(wanted, on_progress)
-    episodes = find_episodes(library, figures)
-    for scene in list_scenes(figures).values():
-        if absence := explain_absence(scene, episodes):
-            say(f"Warning: {scene.path} has no video in the report. {absence}", style="yellow")
+    for absence in find_gaps(library, figures).absences:
+        say(f"Warning: {absence}", style="yellow")
 
 
 def _user_name() -> str:

@@ -48,7 +48,8 @@ def show_scores(library: Library, job: Job, spec: JobSpec) -> None:
     if reasons := count_groups(library, query, "reason", limit=6):
         show("  reasons  " + ", ".join(f"{g.value or 'none'} {g.counts.total:,}" for g in reasons))
     show(f"  {address_of(library)}/?{Query(run=(spec.run,))}")
-    say("  The address works while `rollreel serve` runs.", style="dim")
+    if not library.spool.onward:
+        say("  The address works while `rollreel serve` runs.", style="dim")
 
 
 def describe_in_a_line(score: Score) -> str:

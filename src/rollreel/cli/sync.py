@@ -3,10 +3,18 @@
 import typer
 
 from rollreel.cli.output import plural, say, show
+from rollreel.settings import Settings
+
+_SHOWN_REFUSALS = 10
 
 
 def sync() -> None:
-    """Store the episodes that wait in the spool."""
+    """Store the episodes that wait in the spool, or send them to ROLLREEL_SERVER."""
+    settings = Settings.from_env()
+    raise typer.Exit(_send(settings) if settings.server else _store())
+
+
+def _store() -> int:
     from rollreel.library.ingest import store_spool
     from rollreel.library.library import Library
 
@@ -14,4 +22,26 @@ def sync() -> None:
         show(f"Stored {plural(store_spool(library), 'new episode')}.")
         if left := library.spool.damaged():
             say(f"{plural(len(left), 'damaged bundle')} in {library.spool.folder}.", style="red")
-            raise typer.Exit(1)
+    return 1 if left else 0
+
+
+def _send(settings: Settings) -> int:
+    from rollreel.episodes.spool import Spool
+    from rollreel.errors import disk_errors
+    from rollreel.remote.client import Client, ServerError
+    from rollreel.remote.sending import send_spool
+
+    spool = Spool(settings.recording_home)
+    with Client(settings) as client, disk_errors(spool.folder):
+        spool.offer_refused_again()
+        if not spool.waiting():
+            say(f"Nothing waits in {spool.folder}.")
+        try:
+            show(f"Sent {plural(send_spool(client, spool), 'new episode')} to {client.address}.")
+        except ServerError as error:
+            raise ServerError(f"{error} The episodes still wait in {spool.folder}.") from None
+    if refusals := spool.refusals():
+        for bundle, reason in list(refusals.items())[:_SHOWN_REFUSALS]:
+            say(f"{bundle.name}: {reason}", style="red")
+        say(f"Kept {plural(len(refusals), 'refused bundle')} in {spool.folder}.", style="red")
+    return 1 if refusals else 0

@@ -19,16 +19,18 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from rollreel.episodes.episode import Episode, Footage, Run
-from rollreel.episodes.packing import pack_plain, unpack
+from rollreel.episodes.packing import Allowance, pack_plain, unpack_within
 from rollreel.errors import InputError
 
 FORMAT = 1
 SIGNATURE = b"rollreel-bundle "
+FIRST_LINE = SIGNATURE + b"%d\n" % FORMAT
 KINDS: dict[type, str] = {Run: "run", Episode: "episode", Footage: "footage"}
 
 _U32 = struct.Struct(">I")
 _CHUNK = 1 << 20
 _MAX_HEADER = 16 << 20
+_MAX_BLOBS = 10_000
 
 
 class DamagedBundleError(InputError):
@@ -61,6 +63,25 @@ class Record:
     kind: str
     body: dict[str, Any]
     blobs: list[Blob]
+    whole: Blob
+    """All of the record's bytes."""
+
+    @property
+    def title(self) -> str:
+        """For a message about it."""
+        name = self.body.get({"run": "name", "episode": "id", "footage": "episode"}[self.kind])
+        named = f" {'of ' * (self.kind == 'footage')}{name[:60]!r}" if isinstance(name, str) else ""
+        return f"The {self.kind}{named}"
+
+
+@dataclass
+class Receipt:
+    """A server's answer to a bundle."""
+
+    stored: int
+    """How many episodes were new."""
+    refused: list[str]
+    """Why, for each record that was not stored."""
 
 
 class BundleWriter:
@@ -69,7 +90,7 @@ class BundleWriter:
         # Unbuffered: a record outlives a killed process, and a fork has nothing to flush twice.
         self._file = path.open("xb", buffering=0)
         self._size = 0
-        self._write(SIGNATURE + b"%d\n" % FORMAT)
+        self._write(FIRST_LINE)
 
     def append(self, body: Run | Episode | Footage, blobs: Sequence[bytes | Path] = ()) -> None:
         """Add a whole record or, if the disk refuses, none of it."""
@@ -105,15 +126,16 @@ class BundleWriter:
         self._size += len(data)
 
 
-def read_bundle(path: Path) -> Iterator[Record]:
+def read_bundle(path: Path, *, must_be_whole: bool = False) -> Iterator[Record]:
     """The whole records. One that its writer died in the middle of is not part of the bundle."""
     with path.open("rb") as file:
         try:
             _check_signature(file.readline(64))
-            while True:
+            while file.peek(1):
                 yield _read_record(path, file)
         except EOFError:
-            return
+            if must_be_whole:
+                raise DamagedBundleError("it is cut off") from None
 
 
 def _check_signature(line: bytes) -> None:
@@ -134,17 +156,25 @@ def _read_record(path: Path, file: BinaryIO) -> Record:
     header = b"".join(_read_chunks(file, header_size))
     crc, blobs = zlib.crc32(header), []
     try:
-        fields = unpack(header)
-        for size in fields["blobs"]:
+        kind, body, sizes = _read_header(header)
+        for size in sizes:
             blobs.append(Blob(path, file.tell(), size))
             for chunk in _read_chunks(file, size):
                 crc = zlib.crc32(chunk, crc)
-        record = Record(fields["kind"], fields["body"], blobs)
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
+    except (ValueError, TypeError) as error:
         raise DamagedBundleError(f"the record at byte {start} cannot be read") from error
     if _read_u32(file) != crc:
         raise DamagedBundleError(f"the record at byte {start} fails its checksum")
-    return record
+    return Record(kind, body, blobs, Blob(path, start, file.tell() - start))
+
+
+def _read_header(header: bytes) -> tuple[str, dict[str, Any], list[int]]:
+    match unpack_within(header, Allowance()):
+        case {"kind": str(kind), "body": dict(body), "blobs": list(sizes)}:
+            are_sizes = all(type(size) is int and size >= 0 for size in sizes)
+            if kind in KINDS.values() and are_sizes and len(sizes) <= _MAX_BLOBS:
+                return kind, body, sizes
+    raise ValueError("it is no header")
 
 
 def _read_u32(file: BinaryIO) -> int:

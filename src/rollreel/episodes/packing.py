@@ -1,16 +1,23 @@
 """Nested values with arrays in them, as bytes and back, exactly and without pickle."""
 
+import functools
+import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
 import msgpack
 import numpy as np
 
+from rollreel import limits
 from rollreel.episodes.values import from_tensor
+from rollreel.errors import InputError
 
 _ARRAY, _SCALAR, _TUPLE, _BIG_INT = 1, 2, 3, 4
 _NUMPY = (np.ndarray, np.generic)
 NUMERIC_KINDS = "biuf"
+_FORM = re.compile(rb"[<>|](?:b1|[iu][1248]|f[248]) ((?:[0-9]{1,9} ?){0,16}+)\n")
+_CONTAINER_COST = 8  # a list, mapping or array takes the memory of about this many numbers
 
 
 def pack(value: Any) -> bytes:
@@ -28,6 +35,72 @@ def pack_plain(value: Any) -> bytes:
 
 def unpack(packed: bytes) -> Any:
     return msgpack.unpackb(packed, ext_hook=_restore, strict_map_key=False)
+
+
+class Allowance:
+    """How many values may still be unpacked, since a few bytes can stand for very many."""
+
+    def __init__(self, values: int = limits.MAX_UNPACKED_VALUES) -> None:
+        self.left = self._whole = values
+
+    def spend(self, values: int) -> None:
+        self.left -= values + _CONTAINER_COST
+        if self.left < 0:
+            raise InputError(f"it unpacks to more than {self._whole:,} values")
+
+
+def unpack_within(packed: bytes, allowance: Allowance) -> Any:
+    """For bytes that a stranger may have written. Raises ValueError or TypeError."""
+    value = _unpack_within(packed, allowance, limits.MAX_NESTING)
+    _check_nesting(value, limits.MAX_NESTING)
+    return value
+
+
+def _unpack_within(packed: bytes, allowance: Allowance, depth: int) -> Any:
+    def count(container: Any) -> Any:
+        allowance.spend(len(container))
+        return container
+
+    # A list is allocated at its stated length, so see first that the items are there.
+    skipper = msgpack.Unpacker(max_buffer_size=len(packed) + 1)
+    skipper.feed(packed)
+    try:
+        skipper.skip()
+    except msgpack.OutOfData:
+        raise ValueError("it is cut off") from None
+    return msgpack.unpackb(
+        packed,
+        ext_hook=functools.partial(_restore_within, allowance=allowance, depth=depth),
+        list_hook=count,
+        object_hook=count,
+        max_array_len=allowance.left,
+        max_map_len=allowance.left,
+        strict_map_key=False,
+    )
+
+
+def _restore_within(code: int, data: bytes, allowance: Allowance, depth: int) -> Any:
+    if code == _TUPLE:
+        _check_nesting((), depth)
+        allowance.spend(len(data) // 8)  # each level holds a copy of those inside it
+        return tuple(_unpack_within(data, allowance, depth - 1))
+    if code == _BIG_INT:
+        allowance.spend(len(data))
+    elif code in (_ARRAY, _SCALAR) and (form := _FORM.match(data)):
+        # As JSON, each row is a list, even an empty one.
+        sides = [max(int(side), 1) for side in form[1].split()]
+        allowance.spend(sum(math.prod(sides[: axis + 1]) for axis in range(len(sides))))
+    else:
+        raise ValueError("it holds something other than plain data")
+    return _restore(code, data)
+
+
+def _check_nesting(value: Any, depth: int) -> None:
+    if isinstance(value, list | tuple | dict):
+        if not depth:
+            raise InputError(f"its values are nested more than {limits.MAX_NESTING} deep")
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            _check_nesting(item, depth - 1)
 
 
 def _flatten(value: Any) -> Any:

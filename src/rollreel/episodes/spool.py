@@ -15,11 +15,14 @@ from rollreel.episodes.locks import FileLock
 
 _BUNDLE = ".bundle"
 _DAMAGED = ".damaged"
+_REFUSED = ".refused"
+_REASON = ".reason"
 _LOCK = ".lock"
 
 
 class Spool:
-    def __init__(self, home: Path) -> None:
+    def __init__(self, home: Path, onward: "Spool | None" = None) -> None:
+        self.onward = onward
         self.folder = home / "spool"
         self._locks = home / "locks"
 
@@ -60,6 +63,33 @@ class Spool:
     def set_aside(self, bundle: Path) -> Path:
         """Keep a bundle that cannot be stored, out of the way of the others."""
         return bundle.replace(bundle.with_suffix(_DAMAGED))
+
+    def retire(self, bundle: Path) -> None:
+        """Let go of a bundle that is stored, or pass it to the spool that is to have it next."""
+        if self.onward:
+            bundle.replace(self.onward.folder / bundle.name)
+        else:
+            bundle.unlink()
+            bundle.with_suffix(_REASON).unlink(missing_ok=True)
+
+    def refuse(self, bundle: Path, reasons: list[str]) -> None:
+        """Keep a bundle of which a server did not take everything, with the reasons beside it."""
+        bundle.with_suffix(_REASON).write_text("\n".join(reasons) + "\n", "utf-8")
+        bundle.replace(bundle.with_suffix(_REFUSED))
+
+    def refusals(self, since: float = 0) -> dict[Path, str]:
+        """The first reason for each refused bundle."""
+        found = {}
+        for bundle in sorted(self.folder.glob(f"*{_REFUSED}")):
+            with contextlib.suppress(OSError):
+                if (reasons := bundle.with_suffix(_REASON)).stat().st_mtime >= since:
+                    found[bundle] = reasons.read_text("utf-8").partition("\n")[0]
+        return found
+
+    def offer_refused_again(self) -> None:
+        for bundle in self.folder.glob(f"*{_REFUSED}"):
+            with contextlib.suppress(FileNotFoundError):
+                bundle.replace(bundle.with_suffix(_BUNDLE))
 
     @contextlib.contextmanager
     def workspace(self) -> Iterator["Workspace"]:
@@ -105,7 +135,8 @@ def _clear_if_abandoned(lock_path: Path) -> None:
 
 def _clear(lock_path: Path) -> None:
     folder = lock_path.with_suffix("")
-    for bundle in sorted(folder.glob(f"*{_BUNDLE}")):
+    # Deeper ones are those of a scratch library; see remote/scratch.py.
+    for bundle in sorted(folder.rglob(f"*{_BUNDLE}"), key=lambda bundle: bundle.name):
         bundle.replace(folder.parent / bundle.name)
     shutil.rmtree(folder, ignore_errors=True)
     # The lock goes last: while anything is left, a later visit tries again.

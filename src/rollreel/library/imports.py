@@ -27,23 +27,34 @@ class Stored(NamedTuple):
     """The facts that it lacks."""
 
 
-def look_up_keys(library: Library, keys: Collection[str]) -> dict[str, Stored]:
+def look_up_keys(
+    library: Library, keys: Collection[str], uploader: str | None = None
+) -> dict[str, Stored]:
     """The episodes that are stored under any of the keys. An id serves as a key too."""
-    columns = episodes.c["key", "id", "video_state", "is_window", "corrections", *_FACTS]
+    columns = episodes.c[
+        "key", "id", "video_state", "is_window", "corrections", "uploader", *_FACTS
+    ]
     is_wanted = episodes.c.key.in_(keys) | episodes.c.id.in_(keys)
     select = sa.select(*columns, runs.c.name).join(runs).where(is_wanted)
     with library.database.read() as connection:
         return {
-            key: Stored(row.id, row.name, row.video_state == "ready", _unknown(row))
+            key: _stored(row, uploader)
             for row in connection.execute(select)
             for key in (row.key, row.id)
             if key in keys
         }
 
 
+def _stored(row: sa.Row[*tuple[Any, ...]], uploader: str | None) -> Stored:
+    if uploader not in (None, row.uploader):  # it can add nothing, and is not told the id
+        return Stored("", row.name, True, ())
+    return Stored(row.id, row.name, row.video_state == "ready", _unknown(row))
+
+
 def add_facts(connection: sa.Connection, told: dict[str, Any]) -> int | None:
     """Fill an import's gaps from a fuller row of it, and give its number if there were any."""
-    same = (episodes.c.id == told["id"]) & (episodes.c.origin == "import")
+    same = (episodes.c.id == told["id"]) & (episodes.c.origin == told["origin"])
+    same &= episodes.c.key.is_not(None) & episodes.c.uploader.is_not_distinct_from(told["uploader"])
     row = connection.execute(sa.select(episodes).where(same).with_for_update()).first()
     facts = [fact for fact in _unknown(row) if _is_known(told[fact])] if row else []
     if not row or not facts:

@@ -5,7 +5,7 @@ import functools
 import itertools
 import json
 import logging
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -58,7 +58,7 @@ def _store_waiting(library: Library, bundle: Path) -> int:
     except DamagedBundleError as error:
         log.warning("Kept %s aside: %s.", library.spool.set_aside(bundle), error)
     else:
-        bundle.unlink()
+        library.spool.retire(bundle)
         return stored
     return 0
 
@@ -70,24 +70,38 @@ def _warn_once(message: str) -> None:
 
 def ingest(library: Library, bundle: Path) -> int:
     """Store a bundle, and return how many episodes were new. Records before any damage count."""
-    stored, batch = 0, _Batch()
+    return ingest_records(library, read_bundle(bundle))
+
+
+def ingest_records(library: Library, records: Iterable[Record], uploader: str | None = None) -> int:
+    """An uploader's records add only to that uploader's episodes."""
+    stored, batch = 0, _Batch(uploader)
     try:
-        for record in read_bundle(bundle):
+        for record in records:
             batch.add(record)
             # Footage may come just before its episode, and the two must stay together.
             if record.kind == "episode" and batch.is_full():
                 stored += _store(library, batch)
-                batch = _Batch()
+                batch = _Batch(uploader)
     except DamagedBundleError:
         _store(library, batch)
         raise
     return stored + _store(library, batch)
 
 
+def find_uploaders(library: Library, ids: Collection[str]) -> dict[str, str | None]:
+    """For those episodes that exist."""
+    episodes = tables.episodes
+    owners = sa.select(episodes.c.id, episodes.c.uploader).where(episodes.c.id.in_(ids))
+    with library.database.read() as connection:
+        return {row.id: row.uploader for row in connection.execute(owners)}
+
+
 @dataclass
 class _Batch:
     """The records of one transaction."""
 
+    uploader: str | None
     runs: list[Run] = field(default_factory=list)
     episodes: dict[str, tuple[Episode, bytes | None]] = field(default_factory=dict)
     footage: list[tuple[Footage, list[Blob]]] = field(default_factory=list)
@@ -130,7 +144,7 @@ def _store(library: Library, batch: _Batch) -> int:
         for run in batch.runs:
             add_config(library, connection, run_ids[run.name], run)
         stored = _insert_episodes(library, connection, batch, run_ids)
-        unused = [key for entry in filmed for key in _attach(connection, *entry)]
+        unused = [key for entry in filmed for key in _attach(connection, batch.uploader, *entry)]
     for key in unused:
         library.media.delete(key)
     return stored
@@ -166,7 +180,11 @@ def _insert_episodes(
     recipes = {id: batch.episodes[each][0].recipe for each, id in recipe_ids.items()}
     insert_new(tables.recipes, ({"id": id, "recipe": recipes[id]} for id in sorted(recipes)))
     insert = library.database.insert(tables.episodes).on_conflict_do_nothing()
-    rows = [_episode_row(each, run_ids[each.run], recipe_ids.get(each.id)) for each in episodes]
+    rows = [
+        _episode_row(each, run_ids[each.run], recipe_ids.get(each.id))
+        | {"uploader": batch.uploader}
+        for each in episodes
+    ]
     returning = insert.returning(tables.episodes.c.number, tables.episodes.c.id)
     inserted = {id: number for number, id in connection.execute(returning, rows)}
     retold = (row for row in rows if row["key"] and row["id"] not in inserted)
@@ -223,13 +241,17 @@ def _value_rows(number: int, episode: Episode) -> Iterable[dict[str, Any]]:
 
 
 def _attach(
-    connection: sa.Connection, footage: Footage, blobs: list[Blob], views: list[dict[str, Any]]
+    connection: sa.Connection,
+    uploader: str | None,
+    footage: Footage,
+    blobs: list[Blob],
+    views: list[dict[str, Any]],
 ) -> set[str]:
     """Give footage to its episode, unless that has some. Returns the media keys left unused."""
     episodes, traces = tables.episodes, tables.traces
     own = episodes.c.id == footage.episode
     row = connection.execute(sa.select(episodes).where(own).with_for_update()).first()
-    if row is None or row.views:
+    if row is None or row.views or uploader not in (None, row.uploader):
         return _keys(views) - _keys(row.views if row else [])
     warnings = list(dict.fromkeys([*row.warnings, *footage.warnings]))
     state = {"video_state": "ready" if views else "failed", "video_cause": footage.failure}

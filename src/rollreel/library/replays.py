@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -13,13 +13,23 @@ from rollreel.library.jobs import Job, Site, insert_job, list_open
 from rollreel.library.library import Library
 from rollreel.library.tables import episodes, recipes, traces
 
-# A recipe names code to run, so only those written on the library's own machines count.
-_IS_REPLAYABLE = episodes.c.origin.in_(["job", "loop"]) & (episodes.c.video_state != "ready")
+# A recipe names code to run, so only those written on the library's own machines are followed.
+# That of an upload is a claim, which a worker compares with its operator's list.
+_IS_REPLAYABLE = episodes.c.origin.in_(["job", "loop", "upload"]) & (
+    episodes.c.video_state != "ready"
+)
 _RECIPES = (
-    sa.select(episodes.c.id, episodes.c.run_id, recipes.c.recipe)
+    sa.select(episodes.c.id, episodes.c.run_id, episodes.c.origin, recipes.c.recipe)
     .join(recipes)
     .where(_IS_REPLAYABLE)
 )
+WORKERS_OWN_SITE = Site("", "")
+
+
+class Replayable(NamedTuple):
+    recipe: dict[str, Any]
+    trace: bytes
+    is_upload: bool
 
 
 def request_replays(
@@ -34,8 +44,12 @@ def request_replays(
         unasked = _RECIPES.where(wanted, episodes.c.video_state != "rendering")
         rows = {row.id: row for row in connection.execute(unasked.with_for_update(of=episodes))}
         for row in (rows[id] for id in dict.fromkeys(ids) if id in rows):
-            site = Site(row.recipe["python"], row.recipe["folder"])
-            by_site[site, row.run_id, row.recipe.get("portable", False)].append(row.id)
+            if row.origin == "upload":
+                site, portable = WORKERS_OWN_SITE, False
+            else:
+                site = Site(row.recipe["python"], row.recipe["folder"])
+                portable = row.recipe.get("portable", False)
+            by_site[site, row.run_id, portable].append(row.id)
         asked = {"video_state": "rendering", "video_cause": None}
         connection.execute(episodes.update().where(episodes.c.id.in_(rows)).values(asked))
         return [
@@ -68,9 +82,9 @@ def get_recipe(library: Library, episode_id: str) -> dict[str, Any] | None:
     return None if row is None else dict(row.recipe)
 
 
-def get_replay(library: Library, episode_id: str) -> tuple[dict[str, Any], bytes] | None:
+def get_replay(library: Library, episode_id: str) -> Replayable | None:
     """The recipe and the packed trace, under the same conditions."""
     both = _RECIPES.add_columns(traces.c.data).join(traces).where(episodes.c.id == episode_id)
     with library.database.read() as connection:
         row = connection.execute(both).first()
-    return None if row is None else (row.recipe, row.data)
+    return None if row is None else Replayable(row.recipe, row.data, row.origin == "upload")

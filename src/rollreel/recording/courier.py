@@ -35,7 +35,7 @@ class Courier:
         return courier
 
     def __init__(self, settings: Settings) -> None:
-        self.outbox = Outbox(settings.home)
+        self.outbox = Outbox(settings.recording_home)
         self._settings = settings
         self._users = 0
         self._guard = SharedGuard()
@@ -63,6 +63,9 @@ class Courier:
                 time.sleep(0.01)
             self._hand_in()
             self._wait_until_stored(deadline)
+            if refusal := self._keeper.refusal():
+                kept = f"It is kept in {self.outbox.spool.folder}; `rollreel sync` tries again."
+                self._guard.warn_once("refused", f"The server refused a record. {refusal} {kept}")
         finally:
             self._users -= 1
             if not self._users:
@@ -106,7 +109,7 @@ class Courier:
                 requests.append(self._replays.get())
             self._hand_in()  # An episode must reach the library before its footage.
             with Guard():
-                film_by_replay(self._settings.home, requests)
+                film_by_replay(self._settings.recording_home, requests)
             for _ in requests:
                 self._replays.task_done()
 
@@ -130,7 +133,7 @@ class Courier:
             if self._keeper.trouble() or time.monotonic() > deadline:
                 return
             if time.monotonic() > stall:
-                self._warn_unstored("The database does not answer.")
+                self._warn_unstored(f"{self._settings.server or 'The database'} is slow to answer.")
                 return
             time.sleep(0.02)
 

@@ -1,4 +1,4 @@
-"""Starting the keeper (library/keeper.py), of which a machine's trainers share one."""
+"""Starting the keeper (episodes/keeping.py), of which a machine's trainers share one."""
 
 import os
 import subprocess
@@ -25,8 +25,9 @@ class KeeperLink:
         with FileLock(self._spool.lock_path("keeper")) as running:
             is_needed = running.acquire() and self._starting.acquire()
         if is_needed:
+            package = "remote" if self._settings.server else "library"
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "rollreel.library.keeper"],
+                [sys.executable, "-P", "-m", f"rollreel.{package}.keeper"],
                 env=os.environ | self._settings.as_env() | {"OPENBLAS_NUM_THREADS": "1"},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
@@ -38,6 +39,9 @@ class KeeperLink:
         if self._process and (status := self._process.poll()):
             return f"The process that stores episodes ended with status {status}."
         return self._spool.trouble_since(self._since)
+
+    def refusal(self) -> str | None:
+        return next(iter(self._spool.refusals(self._since).values()), None)
 
     def close(self) -> None:
         self._starting.release()

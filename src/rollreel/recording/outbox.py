@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from rollreel.episodes.bundle import BundleWriter
@@ -25,6 +26,10 @@ class Outbox:
         with self._lock, self._disk_errors:
             self._bundle = self._bundle or BundleWriter(self.workspace.new_bundle_path())
             self._bundle.append(body, blobs)
+
+    def together(self) -> AbstractContextManager[object]:
+        """A block whose records go into the same bundle."""
+        return self._lock
 
     def hand_in(self) -> None:
         with self._lock, self._disk_errors:

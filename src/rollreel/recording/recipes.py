@@ -84,6 +84,9 @@ def _write_recipe(spec: EnvSpec | None, lens: Lens) -> Recipe:
         entry_point = _name_entry_point(spec.entry_point)
         path = _import_root(entry_point.partition(":")[0])
         built = {"entry_point": entry_point, "args": args, "path": path}
+        # For a server, which builds an upload's environment by its id, from a list of its own.
+        registered = as_json(getattr(gym.registry.get(spec.id), "kwargs", {}))
+        built["given"] = {k: v for k, v in args.items() if registered.get(k, ...) != v}
     return _finish({"env": spec.id} | built, lens, _is_portable(spec))
 
 

@@ -69,12 +69,13 @@ class Stage:
         camera = played.camera
         try:
             # Footage goes first: if the process dies between the two, the seed is played again.
-            if camera and with_footage and not camera.is_blank:
-                footage, files = camera.finish(played.episode.id)
-                if footage.failure:
-                    self.outbox.check_space()
-                self.outbox.send(footage, files)
-            self.outbox.send(played.episode, [played.trace.to_bytes()])
+            with self.outbox.together():
+                if camera and with_footage and not camera.is_blank:
+                    footage, files = camera.finish(played.episode.id)
+                    if footage.failure:
+                        self.outbox.check_space()
+                    self.outbox.send(footage, files)
+                self.outbox.send(played.episode, [played.trace.to_bytes()])
         finally:
             if camera:
                 camera.discard()

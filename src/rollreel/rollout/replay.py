@@ -26,6 +26,10 @@ MISMATCH = (
     "randomness or state that its seed and actions do not capture, or it has changed since. "
     "Film it live instead."
 )
+# By a table, since the name may come from an upload.
+_GENERATORS: dict[str, Any] = {
+    name: getattr(np.random, name) for name in ("PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64")
+}
 
 
 class ReplayError(RollreelError):
@@ -107,7 +111,9 @@ def film_replay(
 
 def _reset(env: Env, start: dict[str, Any]) -> None:
     if state := start["random_state"]:
-        generator = getattr(np.random, state["bit_generator"])()
+        if (kind := _GENERATORS.get(state["bit_generator"])) is None:
+            raise ReplayError("The episode's random generator is not one of NumPy's.")
+        generator = kind()
         generator.state = state
         env.np_random = np.random.Generator(generator)
     env.reset(seed=start["seed"], options=start["options"])

@@ -10,11 +10,10 @@ from rollreel import limits
 from rollreel.episodes.trace import Trace
 from rollreel.errors import NotFoundError
 from rollreel.library import captions
-from rollreel.library.episodes import find_all, get_trace, media_path
-from rollreel.library.library import Library
 from rollreel.library.query import Query
+from rollreel.library.reader import Reader
 from rollreel.library.records import EpisodeRecord
-from rollreel.library.runs import check_runs_exist
+from rollreel.remote.reader import open_reader
 from rollreel.video.notebook import figure
 
 Values = str | int | Iterable[str | int] | None
@@ -24,14 +23,14 @@ _SHOWN, _SHOWN_WIDTH = 12, 300
 class FoundEpisode(EpisodeRecord):
     """A dataclass, so `pandas.DataFrame(episodes)` works. The trace is read when asked for."""
 
-    _library: Library
+    _reader: Reader
 
     @functools.cached_property
     def trace(self) -> Trace:
-        return get_trace(self._library, self.id)
+        return self._reader.get_trace(self.id)
 
     def video_path(self, view: str | None = None) -> Path:
-        return media_path(self._library, self.id, "video", view)
+        return self._reader.media_path(self.id, "video", view)
 
     def _repr_html_(self) -> str:
         return self._figure(limits.MAX_NOTEBOOK_BYTES)
@@ -42,7 +41,7 @@ class FoundEpisode(EpisodeRecord):
             return figure(None, [*lines, "Not filmed yet; rollreel.export_clip films it."], width)
         try:
             if (path := self.video_path()).stat().st_size > most_bytes:
-                path = media_path(self._library, self.id, "poster")
+                path = self._reader.media_path(self.id, "poster")
                 lines.append("Too large to play here; rollreel.export_clip cuts a part.")
         except NotFoundError as error:
             return figure(None, [*lines, str(error)], width)
@@ -84,12 +83,11 @@ def find_episodes(
     """The stored episodes that match, by default all of them and the oldest first."""
     facets = {"env": env, "outcome": outcome, "reason": reason, "seed": seed, "tag": tag}
     query = Query.of(run=run, checkpoint=checkpoint, where=where, sort=sort, **facets)
-    # Traces are read later, perhaps after a fork, so no connection stays open between reads.
-    library = Library.existing(pooled=False)
-    check_runs_exist(library, query.run)
+    reader = open_reader()
+    reader.survey(query)
     found = FoundEpisodes(
-        FoundEpisode(**vars(each)) for each in itertools.islice(find_all(library, query), limit)
+        FoundEpisode(**vars(each)) for each in itertools.islice(reader.find_all(query), limit)
     )
     for each in found:
-        object.__setattr__(each, "_library", library)
+        object.__setattr__(each, "_reader", reader)
     return found

@@ -1,0 +1,68 @@
+"""What the reading commands ask of a server, beside the public API. These routes are private."""
+
+import asyncio
+from typing import Annotated, NamedTuple
+
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
+
+from rollreel.app.api.reports import Format, TheDesk, export_text, exports
+from rollreel.app.inputs import TheLibrary, TheQuery
+from rollreel.app.links import Links
+from rollreel.app.reports.drafting import draft_report
+from rollreel.app.reports.figures import Figures, read_figures
+from rollreel.app.reports.footage import Gaps, find_gaps
+from rollreel.library.diffs import Diff, diff_sides
+from rollreel.library.episodes import get_trace
+from rollreel.library.reader import LibraryReader, Survey
+from rollreel.library.reports import get_report
+
+router = APIRouter(prefix="/api/commands", include_in_schema=False)
+
+
+class Text(NamedTuple):
+    title: str
+    text: str
+    figures: Figures
+
+
+def _text(desk: TheDesk, report: str = "", run: str | None = None) -> Text:
+    """A saved report, or a run's draft."""
+    if run is None:
+        saved = get_report(desk.library, report)
+        return Text(saved.title, saved.text, read_figures(saved.citations))
+    draft = draft_report(desk.library, run)
+    return Text(draft.title, draft.text, desk.cite(draft.text))
+
+
+TheText = Annotated[Text, Depends(_text)]
+
+
+@router.get("/survey")
+def survey(library: TheLibrary, query: TheQuery) -> Survey:
+    return LibraryReader(library).survey(query)
+
+
+@router.get("/trace")
+def read_packed_trace(library: TheLibrary, id: str) -> Response:
+    """With the arrays' own types, which JSON loses."""
+    return Response(get_trace(library, id).to_bytes(), media_type="application/octet-stream")
+
+
+@router.get("/diff")
+def read_whole_diff(library: TheLibrary, a: str, b: str) -> Diff:
+    return diff_sides(library, a, b)
+
+
+@router.get("/gaps")
+def read_gaps(library: TheLibrary, text: TheText) -> Gaps:
+    return find_gaps(library, text.figures)
+
+
+@router.get("/report.{format}")
+async def export_any_report(
+    request: Request, library: TheLibrary, text: TheText, format: Format
+) -> Response:
+    root = Links(request).absolute("")
+    if (job := exports.offer(lambda: export_text(library, *text, format, root))) is None:
+        raise HTTPException(503, "Too many exports are waiting. Try again shortly.")
+    return await asyncio.wrap_future(job)

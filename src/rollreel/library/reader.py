@@ -1,0 +1,64 @@
+"""What commands and `find_episodes` read. remote/reader.py answers the same over HTTP."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol
+
+from rollreel.episodes.trace import Trace
+from rollreel.library.address import address_of
+from rollreel.library.diffs import Diff, diff_sides
+from rollreel.library.episodes import find_all, get_trace, media_path
+from rollreel.library.library import Library
+from rollreel.library.query import Query
+from rollreel.library.records import EpisodeRecord
+from rollreel.library.runs import check_runs_exist
+from rollreel.library.totals import count_outcomes, list_value_names
+
+Medium = Literal["video", "poster"]
+
+
+@dataclass(frozen=True)
+class Survey:
+    total: int
+    value_names: list[str]
+
+
+class Reader(Protocol):
+    def address(self) -> str: ...
+
+    def survey(self, query: Query) -> Survey:
+        """Refuses a run that does not exist."""
+
+    def find_all(self, query: Query) -> Iterator[EpisodeRecord]: ...
+
+    def get_trace(self, episode_id: str) -> Trace: ...
+
+    def media_path(self, episode_id: str, kind: Medium, view: str | None = None) -> Path: ...
+
+    def diff(self, before: str, after: str) -> Diff: ...
+
+
+class LibraryReader:
+    def __init__(self, library: Library) -> None:
+        self._library = library
+
+    def address(self) -> str:
+        return address_of(self._library)
+
+    def survey(self, query: Query) -> Survey:
+        check_runs_exist(self._library, query.run)
+        total = count_outcomes(self._library, query).total
+        return Survey(total, list_value_names(self._library, query))
+
+    def find_all(self, query: Query) -> Iterator[EpisodeRecord]:
+        return find_all(self._library, query)
+
+    def get_trace(self, episode_id: str) -> Trace:
+        return get_trace(self._library, episode_id)
+
+    def media_path(self, episode_id: str, kind: Medium, view: str | None = None) -> Path:
+        return media_path(self._library, episode_id, kind, view)
+
+    def diff(self, before: str, after: str) -> Diff:
+        return diff_sides(self._library, before, after)

@@ -1,0 +1,1 @@
+"""Checking what arrives over HTTP, before the library stores it."""

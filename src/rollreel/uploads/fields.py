@@ -1,0 +1,133 @@
+"""The fields of uploaded runs, episodes and footage: only what every page and database can take."""
+
+import dataclasses
+import json
+import math
+from collections.abc import Collection, Iterable
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from rollreel import limits
+from rollreel.episodes.episode import Episode, Footage, Run, View
+from rollreel.episodes.ids import ID_PATTERN
+from rollreel.episodes.values import UNSTORABLE, check_run_name, check_whole
+from rollreel.errors import InputError
+from rollreel.uploads.recipes import as_claim
+from rollreel.video.film import MIN_FPS
+
+T = TypeVar("T")
+_RUN, _EPISODE, _FOOTAGE = TypeAdapter(Run), TypeAdapter(Episode), TypeAdapter(Footage)
+_YEAR_3000 = 32_503_680_000
+_LONGEST = 2**31 - 1
+
+
+def check_run(body: dict[str, Any]) -> Run:
+    run = _parse(_RUN, body)
+    check_run_name(run.name)
+    return run
+
+
+def check_episode(body: dict[str, Any]) -> Episode:
+    """What only the server may say is replaced: the origin, the job, and code to run."""
+    episode = _parse(_EPISODE, body)
+    _check_id(episode.id)
+    check_run_name(episode.run)
+    if not 0 <= episode.created_at < _YEAR_3000:
+        raise InputError("Its time is not between the years 1970 and 3000.")
+    bounds = {"seed": limits.MAX_SEED, "checkpoint": 2**63 - 1, "length": _LONGEST}
+    for name, greatest in bounds.items():
+        if (value := getattr(episode, name)) is not None:
+            check_whole(f"Its {name}", value, 0, greatest)
+    for name in "env", "reason", "rule", "key":
+        check_names(name, [getattr(episode, name) or ""])
+    for name in "metrics", "params", "agents":
+        check_names(name, getattr(episode, name))
+    check_names("tags", episode.tags, limits.MAX_TAG_LENGTH)
+    _check_count("warnings", episode.warnings)
+    recipe = episode.recipe and as_claim(episode.recipe)
+    return dataclasses.replace(episode, origin="upload", job=None, recipe=recipe or None)
+
+
+def check_footage(body: dict[str, Any]) -> Footage:
+    footage = _parse(_FOOTAGE, body)
+    _check_id(footage.episode)
+    _check_count("warnings", footage.warnings)
+    _check_count("views", footage.views, limits.MAX_UPLOADED_VIEWS)
+    check_names("views", names := {view.name for view in footage.views})
+    if len(names) < len(footage.views):
+        raise InputError("Two of its views have the same name.")
+    for view in footage.views:
+        _check_view(view)
+    return footage
+
+
+def check_names(what: str, names: Collection[Any], length: int = limits.MAX_NAME_LENGTH) -> None:
+    _check_count(what, names)
+    if not all(isinstance(name, str) and len(name) <= length for name in names):
+        raise InputError(f"A name in its {what} is not text of at most {length} characters.")
+    check_json(list(names))
+
+
+def check_json(value: Any, depth: int = limits.MAX_NESTING) -> None:
+    """Only what JSON holds, and both databases store."""
+    if isinstance(value, list | dict):
+        if not depth:
+            raise InputError(f"Its values are nested more than {limits.MAX_NESTING} deep.")
+        for item in _members(value):
+            check_json(item, depth - 1)
+    elif isinstance(value, str):
+        if UNSTORABLE.search(value):
+            raise InputError("Its text holds a byte that is not text.")
+    elif type(value) is float:
+        if not math.isfinite(value):
+            raise InputError("It holds a number that is not finite.")
+    elif not (value is None or isinstance(value, int)):
+        raise InputError(f"It holds a {type(value).__name__} where only JSON values fit.")
+
+
+def _members(value: list[Any] | dict[Any, Any]) -> Iterable[Any]:
+    if isinstance(value, list):
+        return value
+    if not all(isinstance(key, str) for key in value):
+        raise InputError("It holds a name that is not text.")
+    return [*value, *value.values()]
+
+
+def _parse(adapter: TypeAdapter[T], body: dict[str, Any]) -> T:
+    check_json(body)
+    if len(text := json.dumps(body, ensure_ascii=False)) > limits.MAX_UPLOADED_FIELDS_BYTES:
+        raise InputError(f"Its fields take more than {limits.MAX_UPLOADED_FIELDS_BYTES:,} bytes.")
+    try:
+        # Strictly, or the text "nan" would become a number.
+        parsed = adapter.validate_json(text, strict=True)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = ".".join(map(str, problem["loc"]))[:100]
+        raise InputError(f"Its field {place!r} is wrong: {problem['msg']}.") from None
+    check_json(json.loads(json.dumps(parsed, default=vars)))  # a long integer may be infinite now
+    return parsed
+
+
+def _check_id(id: str) -> None:
+    if not ID_PATTERN.fullmatch(id):
+        raise InputError(f"{id[:60]!r} is not an episode id.")
+
+
+def _check_count(
+    what: str, items: Collection[Any], most: int = limits.MAX_UPLOADED_ENTRIES
+) -> None:
+    if len(items) > most:
+        raise InputError(f"It has more than {most:,} {what}.")
+
+
+def _check_view(view: View) -> None:
+    for name in "width", "height":
+        check_whole(f"A view's {name}", getattr(view, name), 1, limits.MAX_FRAME_SIDE)
+    for name in "frames", "stride":
+        check_whole(f"A view's {name}", getattr(view, name), 1, _LONGEST)
+    check_whole("A view's first step", view.first_step, 0, _LONGEST)
+    reach = min(view.first_step + (view.frames - 1) * view.stride, _LONGEST)
+    check_whole("A view's last step", view.last_step, view.first_step, reach)
+    if not MIN_FPS <= view.fps <= limits.MAX_FPS:
+        raise InputError(f"A view's fps must be from {MIN_FPS} to {limits.MAX_FPS}.")
