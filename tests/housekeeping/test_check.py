@@ -28,7 +28,7 @@ def test_check_names_each_fault_and_removes_only_old_orphans(library):
     assert [path.exists() for path in (folder / ORPHAN, arriving, foreign)] == [False, True, True]
 
 
-def test_what_is_stored_or_pruned_during_a_check_is_no_fault(library, each_media, monkeypatch):
+def test_what_is_stored_or_pruned_during_a_check_is_no_fault(library, monkeypatch):
     stock(library, [episode(outcome="success")], film=True)
     list_files = library.media.list
 

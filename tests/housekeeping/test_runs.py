@@ -1,9 +1,11 @@
 import threading
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 
 from rollreel.app.reports.editing import Desk
+from rollreel.importers.importing import import_path
 from rollreel.library.housekeeping import files
 from rollreel.library.housekeeping.checking import check_media
 from rollreel.library.housekeeping.runs import rename_run
@@ -12,6 +14,7 @@ from rollreel.library.jobs import list_jobs
 from rollreel.library.notes import add_note
 from rollreel.library.runs import get_run_id, list_runs
 from tests.support.commands import PAINTED, rollreel, started, stored, wait_for
+from tests.support.foreign import video
 from tests.support.stock import episode, stock
 
 
@@ -30,7 +33,6 @@ def test_a_former_name_keeps_its_links_and_its_writers(each_database, library, c
     for selection in "run=a", "run=b", "where=run=a":
         assert client.get(f"/api/episodes?{selection}").json()["total"] == 4
     pages = (
-        "/?run=a",
         "/runs?run=b",
         "/diff?a=a@1&b=b",
         "/diff?a=a@all&b=other",
@@ -39,11 +41,23 @@ def test_a_former_name_keeps_its_links_and_its_writers(each_database, library, c
     for page in *pages, f"{other[4:]}?overlay=a", f"{run[4:]}/manage":
         answer = client.get(page)
         assert (answer.status_code, "&lt;c&gt; &amp; d" in answer.text) == (200, True), page
+    assert scored[0].id in client.get("/?run=a").text
     for taken in "a", "<c> & d":
         refusal = client.patch(other, json={"name": taken, "archived": True})
         assert (refusal.status_code, "is in use" in refusal.text) == (409, True)
     assert client.patch(other, json={"name": "x\0"}).status_code == 400
     assert names(client) == ["<c> & d", "other"]
+
+
+@pytest.mark.parametrize("options", [{}, {"run": "a"}])
+def test_an_import_knows_its_episodes_after_a_renaming(library, options):
+    video("a/0.mp4", 0)
+    import_path(Path("a"), **options)
+    rename_run(library, get_run_id(library, "a"), "b")
+    stock(library, [episode(run="b")])
+    video("a/1.mp4", 1)
+    assert import_path(Path("a"), **options).imported == 1
+    assert [(run.name, run.counts.total) for run in list_runs(library)] == [("b", 3)]
 
 
 def test_a_writer_that_races_renamings_stays_in_one_run(each_database, library):

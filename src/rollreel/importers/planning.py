@@ -112,7 +112,10 @@ class Planner:
             if keys.own in stored:
                 return None
             if twin := stored.get(keys.shared):
-                is_here = twin.run == self._chosen_run or _is_one_run(twin.run, each.found.run)
+                is_here = any(
+                    name == self._chosen_run or _is_one_run(name, each.found.run)
+                    for name in (twin.run, *twin.former_runs)
+                )
                 return None if is_here else twin.run
         return None
 

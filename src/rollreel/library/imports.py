@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from rollreel.library.library import Library
+from rollreel.library.run_names import list_former_names
 from rollreel.library.tables import episodes, runs
 
 # Each fact with the columns that hold it.
@@ -25,6 +26,8 @@ class Stored(NamedTuple):
     is_filmed: bool
     unknown: tuple[str, ...]
     """The facts that it lacks."""
+    former_runs: tuple[str, ...] = ()
+    """The names that its run had before."""
 
 
 def look_up_keys(
@@ -37,8 +40,9 @@ def look_up_keys(
     is_wanted = episodes.c.key.in_(keys) | episodes.c.id.in_(keys)
     select = sa.select(*columns, runs.c.name).join(runs).where(is_wanted)
     with library.database.read() as connection:
+        former = list_former_names(connection)
         return {
-            key: _stored(row, uploader)
+            key: _stored(row, uploader)._replace(former_runs=former.get(row.name, ()))
             for row in connection.execute(select)
             for key in (row.key, row.id)
             if key in keys

@@ -24,6 +24,14 @@ def map_names(library: Library) -> dict[str, str]:
         return {row.name: row.now for row in connection.execute(both)}
 
 
+def list_former_names(connection: sa.Connection) -> dict[str, tuple[str, ...]]:
+    """By the name that each renamed run has now."""
+    found: dict[str, tuple[str, ...]] = {}
+    for old, now in connection.execute(sa.select(former_names.c.name, runs.c.name).join(runs)):
+        found[now] = (*found.get(now, ()), old)
+    return found
+
+
 def lock_names(connection: sa.Connection, *, shared: bool) -> None:
     """Keeps a renaming or deletion apart from writers who look runs up by name.
 

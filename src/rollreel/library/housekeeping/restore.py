@@ -71,7 +71,7 @@ def _check_empty(library: Library, connection: sa.Connection) -> None:
         table.name
         for table in backup_format.list_tables()
         if table.name not in _NOT_CONTENT
-        and connection.scalar(sa.select(sa.exists(table.as_sql())))
+        and connection.scalar(sa.select(sa.exists().select_from(table.as_sql())))
     ]
     if filled:
         raise ConflictError(
