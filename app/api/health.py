@@ -1,14 +1,17 @@
-"""Whether the server is well."""
+"""Whether the server is well. Anybody may ask, so the causes go only to the log."""
 
+import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
 from fastapi import APIRouter
 
 from rollreel.app.inputs import TheLibrary
-from rollreel.library.episodes import find_page
-from rollreel.library.query import Query
+from rollreel.errors import StorageError
+from rollreel.library.health import probe_database, probe_home
 
+log = logging.getLogger("rollreel")
 router = APIRouter(tags=["server"])
 
 
@@ -18,7 +21,33 @@ class Health:
 
 
 @router.get("/healthz")
+@router.head("/healthz", include_in_schema=False)
 def read_health(library: TheLibrary) -> Health:
     """200 while the database answers, else 503."""
-    find_page(library, Query(limit=0))
+    return _report({"the database": lambda: probe_database(library)})
+
+
+@router.get("/readyz")
+@router.head("/readyz", include_in_schema=False)
+def read_readiness(library: TheLibrary) -> Health:
+    """200 while the database and the media store answer and the home folder has room, else 503."""
+    return _report(
+        {
+            "the database": lambda: probe_database(library),
+            "the media store": library.media.probe,
+            "the home folder": lambda: probe_home(library),
+        }
+    )
+
+
+def _report(probes: dict[str, Callable[[], None]]) -> Health:
+    failing = []
+    for part, probe in probes.items():
+        try:
+            probe()
+        except StorageError as error:
+            log.warning("%s", error)
+            failing.append(part)
+    if failing:
+        raise StorageError(f"Cannot use {' or '.join(failing)}. The server's log says why.")
     return Health("ok")

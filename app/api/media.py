@@ -2,11 +2,12 @@
 
 import re
 
-from fastapi import APIRouter
-from starlette.responses import FileResponse
+from fastapi import APIRouter, Request
+from starlette.responses import FileResponse, Response
 
 from rollreel.app.inputs import TheLibrary
-from rollreel.library.episodes import get_episode, media_path
+from rollreel.app.serving_media import media_response
+from rollreel.library.episodes import get_episode, media_key
 from rollreel.library.records import EpisodeRecord
 
 router = APIRouter(prefix="/api/episodes/{id}", tags=["media"], default_response_class=FileResponse)
@@ -17,20 +18,22 @@ _FOREVER = {"Cache-Control": "private, max-age=31536000, immutable"}
 @router.get("/video.mp4", responses={200: {"content": {"video/mp4": {}}}})
 @router.head("/video.mp4", include_in_schema=False)
 def read_video(
-    library: TheLibrary, id: str, view: str | None = None, download: bool = False
-) -> FileResponse:
+    request: Request, library: TheLibrary, id: str, view: str | None = None, download: bool = False
+) -> Response:
     """The main view's video or the named one's. Answers Range requests."""
-    path = media_path(library, id, "video", view)
+    key = media_key(library, id, "video", view)
     name = _file_name(get_episode(library, id), view) if download else None
-    return FileResponse(path, headers=_FOREVER, media_type="video/mp4", filename=name)
+    return media_response(request, library.media, key, _FOREVER, name)
 
 
 @router.get("/poster", responses={200: {"content": {"image/jpeg": {}}}})
 @router.head("/poster", include_in_schema=False)
-def read_poster(library: TheLibrary, id: str, view: str | None = None) -> FileResponse:
+def read_poster(
+    request: Request, library: TheLibrary, id: str, view: str | None = None
+) -> Response:
     """One picture of how the episode went."""
-    path = media_path(library, id, "poster", view)
-    return FileResponse(path, headers=_FOREVER, media_type="image/jpeg")
+    key = media_key(library, id, "poster", view)
+    return media_response(request, library.media, key, _FOREVER)
 
 
 def _file_name(episode: EpisodeRecord, view: str | None) -> str:

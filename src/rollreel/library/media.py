@@ -77,6 +77,17 @@ class Media(ABC):
         """Raise a StorageError unless the store answers. Cheap at any size."""
 
 
+class RemoteMedia(Media):
+    """A store from which a part of a file costs less than `local_path`."""
+
+    @abstractmethod
+    def size(self, key: str) -> int: ...
+
+    @abstractmethod
+    def read(self, key: str, span: range) -> Iterator[bytes]:
+        """These bytes of the file, fetched only as they are taken."""
+
+
 class FolderMedia(Media):
     def __init__(self, folder: Path) -> None:
         self.folder = folder

@@ -44,8 +44,7 @@ def connect(media_url: str) -> S3Store:
         client_options={
             "allow_http": endpoint().startswith("http://"),
             "connect_timeout": "5s",
-            "read_timeout": "60s",
-            "timeout": "1h",  # of a whole request, and a slow viewer holds one open
+            "timeout": "120s",
         },
         # Callers keep their work and come back, so an outage should be told soon.
         retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=10)},

@@ -4,18 +4,24 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from obstore.exceptions import BaseError
+from obstore.exceptions import BaseError, PermissionDeniedError
 
 from rollreel.errors import StorageError, disk_errors
 from rollreel.library import s3_client
-from rollreel.library.media import Media, MissingMediaError, StoredFile, checked_key, whole_file
+from rollreel.library.media import (
+    MissingMediaError,
+    RemoteMedia,
+    StoredFile,
+    checked_key,
+    whole_file,
+)
 from rollreel.library.media_cache import MediaCache
 
-_READ_BYTES = 256 << 10
-_PART_BYTES = 16 << 20
+_READ_BYTES = 2 << 20
+_PART_BYTES = 8 << 20
 
 
-class S3Media(Media):
+class S3Media(RemoteMedia):
     def __init__(self, url: str, cache: Path) -> None:
         self._store = s3_client.connect(url)
         self._where = " at ".join(filter(None, [url, s3_client.endpoint()]))
@@ -30,7 +36,7 @@ class S3Media(Media):
 
     def copy_to(self, key: str, path: Path) -> None:
         with disk_errors(path.parent), whole_file(path) as draft, draft.open("wb") as file:
-            file.writelines(self.read(key))
+            file.writelines(self.read(key, range(self.size(key))))
 
     def local_path(self, key: str) -> Path:
         return self._cache.get(checked_key(key), self.copy_to)
@@ -39,13 +45,13 @@ class S3Media(Media):
         with self._failures(key):
             return self._store.head(checked_key(key))["size"]
 
-    def read(self, key: str, span: range | None = None) -> Iterator[bytes]:
-        """The file, or these bytes of it, fetched as they are taken."""
-        with self._failures(key):
-            found = self._store.get(
-                checked_key(key), options={"range": (span.start, span.stop)} if span else {}
-            )
-            yield from map(bytes, found.stream(_READ_BYTES))
+    def read(self, key: str, span: range) -> Iterator[bytes]:
+        # A request a piece, so that a paused viewer holds no connection to the bucket.
+        for start in span[::_READ_BYTES]:
+            with self._failures(key):
+                end = min(start + _READ_BYTES, span.stop)
+                piece = self._store.get_range(checked_key(key), start=start, end=end)
+            yield bytes(piece)
 
     def list(self) -> Iterator[StoredFile]:
         with self._failures():
@@ -67,7 +73,8 @@ class S3Media(Media):
         try:
             yield
         except (BaseError, OSError) as error:
+            if reading and isinstance(error, FileNotFoundError | PermissionDeniedError):
+                self.probe()  # a bare 404 or 403 may be about the whole bucket, and this says so
             if reading and isinstance(error, FileNotFoundError):
-                self.probe()  # a bucket that is gone gives the same 404
                 raise MissingMediaError(reading, self) from None
             raise StorageError(f"Cannot use {self}. {s3_client.explain(error)}") from None
