@@ -4,7 +4,7 @@ import contextlib
 import logging
 import threading
 
-from rollreel.errors import StorageError, describe
+from rollreel.errors import NotFoundError, StorageError, describe
 from rollreel.library import workers
 from rollreel.library.ingest import store_spool
 from rollreel.library.jobs import Job, claim_job, end_job, get_job, list_open
@@ -82,7 +82,7 @@ class Worker:
             else:
                 crew = self._one_replay if job.total == 1 else self._many_replays
                 run_replays(self._library, job, crew, is_wanted)
-        except Stopped:
+        except (Stopped, NotFoundError):  # a job is deleted with its run
             pass
         except StorageError as error:
             self._wait_out(error)
@@ -99,7 +99,7 @@ class Worker:
             if can_reach(role.site):
                 self._crew.play(role, batch, is_wanted)
                 return True
-        except Stopped:
+        except (Stopped, NotFoundError):  # a job is deleted with its run
             pass
         except StorageError as error:
             self._wait_out(error)
