@@ -36,9 +36,10 @@ class Refused(JobError):
 
 
 class ChildDied(JobError):
-    def __init__(self, message: str, playing: str | None) -> None:
+    def __init__(self, message: str, playing: str | None, status: int) -> None:
         super().__init__(message)
         self.playing = playing
+        self.was_killed = status in (-9, -15)  # from outside, by SIGKILL or SIGTERM
 
 
 class Stopped(Exception):
@@ -93,7 +94,7 @@ class ChildProcess:
             if "refused" in message:
                 raise Refused(message["refused"])
             if "died" in message:
-                raise ChildDied(self._obituary(task, playing), playing)
+                raise ChildDied(self._obituary(task, playing), playing, self._process.returncode)
             playing = message["playing"]
 
     def kill(self) -> None:

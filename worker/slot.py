@@ -11,8 +11,10 @@ from rollreel.library.library import Library
 from rollreel.library.replays import get_replay
 from rollreel.recording.outbox import Outbox
 from rollreel.worker.allowed import allowed_recipe, read_allowed
-from rollreel.worker.orders import Batch, Order, Replay, Shoot
+from rollreel.worker.orders import Batch, Order, Replay, Shoot, Task
 from rollreel.worker.process import ChildDied, ChildProcess
+
+_LOADING_TRIES = 3
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,7 +56,7 @@ class Slot:
     def _play(self, role: Role, order: Order, stop: threading.Event) -> Order | None:
         """Returns what a crash left of the order."""
         try:
-            self.cast(role).fill(order, stop)
+            self._hand_over(role, order, stop)
         except ChildDied as death:
             if death.playing is None:
                 raise
@@ -74,9 +76,19 @@ class Slot:
             if is_upload:
                 recipe = allowed_recipe(read_allowed(self._library.settings.recipes), recipe, trace)
             task = Replay(episode=episode_id, recipe=recipe, trace=trace, step_timeout=timeout)
-            self.cast(role).fill(task, stop)
+            self._hand_over(role, task, stop)
         except (ChildDied, InputError) as fault:
             self._send(Footage(episode=episode_id, failure=clean_text(fault, 5000)))
+
+    def _hand_over(self, role: Role, task: Task, stop: threading.Event) -> None:
+        """A child that was killed before it began an episode is replaced, and costs nothing."""
+        for tries_left in reversed(range(_LOADING_TRIES)):
+            try:
+                return self.cast(role).fill(task, stop)
+            except ChildDied as death:
+                if death.playing or not death.was_killed or not tries_left:
+                    raise
+        return None
 
     def _send(self, record: Episode | Footage) -> None:
         outbox = Outbox(self._library.settings.home)
