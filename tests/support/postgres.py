@@ -1,6 +1,7 @@
 """A real, throwaway Postgres server on a free loopback port."""
 
 import os
+import shlex
 import shutil
 import socket
 import subprocess
@@ -19,13 +20,16 @@ unix_socket_directories = ''
 max_connections = 300
 shared_buffers = 32MB
 fsync = off
-synchronous_commit = off
 full_page_writes = off
 """
 
 
 class Postgres:
-    def start(self) -> None:
+    def __init__(self, password: str | None = None) -> None:
+        self.password = password
+
+    def start(self, *options: str) -> None:
+        self.options = shlex.join(options)
         programs = find_postgres()
         if programs is None:
             raise RuntimeError(MISSING.format("Postgres"))
@@ -34,23 +38,36 @@ class Postgres:
         self.port = free_port()
         if owner := unprivileged():
             os.chown(self.folder, owner["user"], owner["group"])
-        self._run("initdb", "-U", USER, "--auth=trust", "-E", "UTF8", "--no-locale", "--no-sync")
+        auth = ["--auth=trust"]
+        if self.password:
+            (self.folder / "password").write_text(self.password)
+            auth = ["--auth=scram-sha-256", "--pwfile=password"]
+        self._run("initdb", "-U", USER, *auth, "-E", "UTF8", "--no-locale", "--no-sync")
         with (self.folder / "data/postgresql.conf").open("a") as file:
             file.write(f"{SETTINGS}port = {self.port}\n")
-        self._run("pg_ctl", "start", "--log", "log")
+        self.resume()
 
     def stop(self) -> None:
         """Stop the server and delete its data."""
-        self._run("pg_ctl", "stop", "--mode", "immediate")
+        self.halt("immediate")
         shutil.rmtree(self.folder)
 
     def restart(self) -> None:
         """Break every connection, and come back on the same port with the same data."""
-        self._run("pg_ctl", "restart", "--mode", "fast", "--log", "log")
+        self.halt("fast")
+        self.resume()
 
-    def new_database(self) -> str:
-        name = f"test_{uuid.uuid4().hex}"
-        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
+    def halt(self, mode: str) -> None:
+        """`immediate` is as good as a crash."""
+        self._run("pg_ctl", "stop", "--mode", mode)
+
+    def resume(self) -> None:
+        self._run("pg_ctl", "start", "--log", "log", f"--options={self.options}")
+
+    def new_database(self, name: str | None = None) -> str:
+        name = name or f"test_{uuid.uuid4().hex}"
+        url = self._url("postgres")
+        with psycopg.connect(url, password=self.password, autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return self._url(name)
 

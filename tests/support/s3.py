@@ -1,4 +1,8 @@
-"""A real, throwaway S3 server: SeaweedFS on free loopback ports, with keys of its own."""
+"""A real, throwaway S3 server: SeaweedFS on free loopback ports, with keys of its own.
+
+It is two processes. The one that is killed holds the S3 gateway and all the data. The master, which
+only hands out places, stays up because it refuses writes for 15 seconds after each start.
+"""
 
 import json
 import secrets
@@ -17,6 +21,7 @@ from tests.support.postgres import free_port
 
 BUCKET = "rollreel"
 PARTS = ("master", "volume", "filer", "s3")
+PRIVATE = {"ip": "127.0.0.1", "ip.bind": "127.0.0.1", "master.telemetry": "false"}
 
 
 class S3Server:
@@ -37,12 +42,19 @@ class S3Server:
         keys = {"accessKey": self.access_key, "secretKey": self.secret_key}
         identity = {"name": "tests", "credentials": [keys], "actions": ["Admin"]}
         (self.folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+        master = {"master.peers": "none", "master.volumeSizeLimitMB": 256, "volume": "false"}
+        self.master = self._run("master", master)
         self.resume()
 
     def stop(self) -> None:
         """Stop the server and delete its data."""
-        self.kill()
+        for process in self.process, self.master:
+            process.kill()
+            process.wait()
         shutil.rmtree(self.folder)
+        for part in PARTS:  # no option moves these
+            port = self.ports[f"{part}.port.grpc"]
+            Path(f"/tmp/seaweedfs-{part}-grpc-{port}.sock").unlink(missing_ok=True)
 
     def kill(self) -> None:
         self.process.kill()
@@ -50,13 +62,10 @@ class S3Server:
 
     def resume(self) -> None:
         """Come back on the same ports with the same data."""
-        options = self.ports | {
-            "dir": self.folder,
-            "ip": "127.0.0.1",
-            "ip.bind": "127.0.0.1",
-            "master.telemetry": "false",
-            "master.peers": "none",
-            "master.volumeSizeLimitMB": 256,
+        master = f"127.0.0.1:{self.ports['master.port']}.{self.ports['master.port.grpc']}"
+        options = {
+            "master": "false",
+            "master.peers": master,
             "volume.max": 50,
             "volume.minFreeSpace": "0",
             "filer.localSocket": self.folder / "filer.sock",
@@ -65,12 +74,7 @@ class S3Server:
             "s3.localSocket": self.folder / "s3.sock",
             "s3.port.iceberg": 0,
         }
-        command = [self.program, "server", *(f"-{name}={each}" for name, each in options.items())]
-        with (self.folder / "log").open("a") as log:
-            # Its own environment, so that it finds neither the user's keys nor their settings.
-            self.process = subprocess.Popen(
-                command, cwd=self.folder, env={"HOME": str(self.folder)}, stdout=log, stderr=log
-            )
+        self.process = self._run("data", options)
         self._wait_until_it_stores()
 
     def restart(self) -> None:
@@ -85,6 +89,16 @@ class S3Server:
             "AWS_ACCESS_KEY_ID": self.access_key,
             "AWS_SECRET_ACCESS_KEY": self.secret_key,
         }
+
+    def _run(self, name: str, options: dict[str, object]) -> subprocess.Popen:
+        (self.folder / name).mkdir(exist_ok=True)
+        options = options | self.ports | PRIVATE | {"dir": self.folder / name}
+        command = [self.program, "server", *(f"-{flag}={each}" for flag, each in options.items())]
+        with (self.folder / "log").open("a") as log:
+            # Its own environment, so that it finds neither the user's keys nor their settings.
+            return subprocess.Popen(
+                command, cwd=self.folder, env={"HOME": str(self.folder)}, stdout=log, stderr=log
+            )
 
     def _wait_until_it_stores(self) -> None:
         store = S3Store(
@@ -102,5 +116,6 @@ class S3Server:
                 return
             except (BaseError, OSError):
                 time.sleep(0.1)
-        self.kill()
-        raise RuntimeError(f"SeaweedFS did not start:\n{(self.folder / 'log').read_text()[-3000:]}")
+        said = (self.folder / "log").read_text()[-3000:]
+        self.stop()
+        raise RuntimeError(f"SeaweedFS did not start:\n{said}")
