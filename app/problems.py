@@ -1,5 +1,6 @@
 """Errors as responses: JSON for programs, a page for people."""
 
+import logging
 from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Any
@@ -9,6 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, Response
 
+from rollreel.app.access.visitors import NOBODY, visitor_of
 from rollreel.app.links import own_path
 from rollreel.app.templating import render
 from rollreel.errors import AccessError, ConflictError, NotFoundError, RollreelError, StorageError
@@ -33,6 +35,10 @@ def install(app: FastAPI) -> None:
 
 def respond(request: Request, error: Exception) -> Response:
     status, detail = explain(error)
+    if isinstance(error, StorageError) and visitor_of(request) is NOBODY:
+        # The cause names hosts and folders.
+        logging.getLogger("rollreel").warning("%s", error)
+        detail = "The server cannot use its storage. Its log says why."
     response: Response
     if own_path(request).startswith(("/api/", "/healthz", "/readyz")):
         response = JSONResponse({"detail": detail}, status)

@@ -7,6 +7,7 @@ import jinja2
 from fastapi import Request
 from starlette.responses import HTMLResponse
 
+from rollreel import limits
 from rollreel.app import formats
 from rollreel.app.access.visitors import visitor_of
 from rollreel.app.links import Links
@@ -19,6 +20,7 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_templates.globals["limits"] = limits
 _templates.filters.update(
     number=formats.number,
     checkpoint=formats.checkpoint,

@@ -18,7 +18,8 @@ def read_cookie(request: Request, name: str) -> str:
 def set_cookie(request: Request, response: Response, name: str, value: str, days: int) -> None:
     """For 0 days removes it."""
     # Behind a proxy that does not pass the scheme on, only the browser's Origin tells.
-    is_https = request.url.scheme == "https" or request.headers.get("origin", "")[:6] == "https:"
+    origin = request.headers.get("origin") or Links(request).absolute("")
+    is_https = request.url.scheme == "https" or origin.startswith("https:")
     response.set_cookie(
         _own(request, name),
         value,
@@ -32,4 +33,5 @@ def set_cookie(request: Request, response: Response, name: str, value: str, days
 
 def _own(request: Request, name: str) -> str:
     """Browsers ignore the port, so two servers on one host would overwrite each other's."""
-    return f"{name}_{zlib.crc32((request.url.netloc + Links(request)('')).encode()):x}"
+    server = Links(request).absolute("").partition("://")[2]
+    return f"{name}_{zlib.crc32(server.encode()):x}"

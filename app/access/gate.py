@@ -1,6 +1,7 @@
 """Holds every request to its route's rule, before any of its body is read."""
 
 from collections.abc import Sequence
+from urllib.parse import quote
 
 from fastapi import HTTPException, Request
 from starlette.concurrency import run_in_threadpool
@@ -70,5 +71,5 @@ def _is_navigation(request: Request) -> bool:
 
 def _to_sign_in(request: Request) -> Response:
     query = request.scope["query_string"].decode("latin-1")
-    wanted = own_path(request) + (f"?{query}" if query else "")
+    wanted = quote(own_path(request)) + (f"?{query}" if query else "")
     return RedirectResponse(Links(request)("/sign-in", next=wanted), 303)

@@ -120,7 +120,7 @@ RULES: dict[tuple[str, str], Rule] = {
     ("DELETE", "/api/shares/{id}"): "member",
     ("GET", "/s/{secret}"): "shared",
     ("GET", "/s/{secret}/clip.{format}"): "shared",
-    ("GET", "/s/{secret}/scenes/{name}"): "shared",
+    ("GET", "/s/{secret}/scenes/{key}/{medium}"): "shared",
 }
 
 # A token that leaks must not be able to make itself a way back in.

@@ -51,8 +51,8 @@ def identify(request: Request) -> Visitor:
 
 
 def visitor_of(request: Request) -> Visitor:
-    """As the gate found."""
-    return getattr(request.state, "visitor", NOBODY)
+    """As the gate found. It does not look on a public route."""
+    return getattr(request.state, "visitor", NOBODY if request.app.state.asks_sign_in else LOCAL)
 
 
 async def _visitor(request: Request) -> Visitor:

@@ -54,8 +54,7 @@ async def read_clip(
     parts = read_parts(e, _read_steps(steps, step), view or ())
     request = ClipRequest(parts, format, layout, overlay, tuple(signal or ()), max_mb)
     await _await_filming(library, request)
-    found = await run_in_threadpool(find_export, library, request)
-    export = found or await _make(http, library, request)
+    export = await export_in_turn(http, library, request)
     # A renamed run or a corrected outcome changes a caption under the same address.
     headers = {"Cache-Control": "private, no-cache"}
     if export.reductions:
@@ -94,7 +93,9 @@ async def _await_filming(library: Library, request: ClipRequest) -> None:
         await asyncio.sleep(_POLL_SECONDS)
 
 
-async def _make(http: Request, library: Library, request: ClipRequest) -> Export:
+async def export_in_turn(http: Request, library: Library, request: ClipRequest) -> Export:
+    if found := await run_in_threadpool(find_export, library, request):
+        return found
     if (job := _queue.offer(lambda: export_clip(library, request))) is None:
         raise HTTPException(503, "Too many exports are waiting. Try again shortly.", _RETRY)
     made = asyncio.wrap_future(job)

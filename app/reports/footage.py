@@ -56,8 +56,12 @@ def find_gaps(library: Library, figures: Figures) -> Gaps:
 def scene_file(library: Library, scene: Scene, medium: Medium) -> Path:
     if medium != "gif" and not scene.is_cut:
         return media_path(library, scene.members[0].episode, medium)
+    return export_clip(library, scene_cut(scene, medium)).path
+
+
+def scene_cut(scene: Scene, medium: Medium) -> ClipRequest:
     parts = [Part(each.episode, each.steps) for each in scene.members]
-    return export_clip(library, ClipRequest(parts, _CUT_FORMATS[medium])).path
+    return ClipRequest(parts, _CUT_FORMATS[medium])
 
 
 def scene_address(url: Links, scene: Scene, medium: Medium) -> str:

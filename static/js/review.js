@@ -2,7 +2,7 @@
 import { morph } from "./morph.js";
 import { drawNoteMarks, installNotes } from "./notes.js";
 import { poll } from "./polling.js";
-import { loadPage } from "./server.js";
+import { loadPage, mayWrite } from "./server.js";
 import { installTriage } from "./triage.js";
 import { askName, attempt, submitting, write } from "./writing.js";
 
@@ -28,13 +28,14 @@ export function installReview(clock) {
   if (!isPolling) poll(refresh, POLL_MS);
   isPolling = true;
   refresh();
-  return {
+  const commands = {
     note: installNotes(panel, clock, refresh),
     triage: installTriage(panel),
     tag: () => tagBox.focus(),
     star: () => toggle("starred", "star"),
     reviewed: () => toggle("reviewed", "reviewed"),
   };
+  return mayWrite ? commands : {};
 }
 
 async function addTag({ tag }) {

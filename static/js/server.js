@@ -5,6 +5,7 @@ export async function load(address, options = {}) {
     throw new Error("The server cannot be reached. Check that it is running.");
   });
   if (response.ok) return response;
+  if (response.status === 401) throw new Error("You are signed out. Sign in in another tab, then try again.");
   const problem = await response.json().catch(() => ({}));
   const message = problem.detail ?? `The server answered with status ${response.status}.`;
   throw Object.assign(new Error(message), { status: response.status });
@@ -23,3 +24,5 @@ export async function send(method, address, fields) {
 export function post(address, fields = {}) {
   return send("POST", address, fields);
 }
+
+export const mayWrite = !document.body.matches(".reads-only");

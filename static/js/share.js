@@ -2,7 +2,8 @@
 import { Citation } from "./citation.js";
 import { copyText } from "./copy.js";
 import { download } from "./download.js";
-import { post } from "./server.js";
+import { mayWrite, post } from "./server.js";
+import { installShareLink } from "./share-link.js";
 import { toast } from "./toasts.js";
 
 export function installSharing(clock) {
@@ -10,9 +11,10 @@ export function installSharing(clock) {
   const citation = new Citation(menu, clock);
   const { root } = menu.dataset;
   const pin = installPin(menu, citation);
+  installShareLink(() => ({ steps: clock?.range ? `${clock.range.first}-${clock.range.last}` : null }));
   const copy = async (name, text) => {
     close(menu);
-    const pinning = pin(true);
+    const pinning = mayWrite && pin(true);
     if (await copyText(text)) toast("done", `Copied the ${name}.`);
     else prompt(`Copy the ${name}:`, text);
     await pinning;

@@ -25,10 +25,6 @@ def test_a_port_in_use_gets_one_message():
     assert f"{port} on 127.0.0.1 is in use" in message
 
 
-def test_only_loopback_is_served():
-    assert "loopback only" in rollreel("serve", "--host", "0.0.0.0", status=1).stderr
-
-
 def test_the_doctor_passes_a_sound_machine():
     report = rollreel("doctor").stdout
     assert "✕" not in report

@@ -1,6 +1,5 @@
 """The command line. Commands import what they need when they run, so that each starts quickly."""
 
-import logging
 import sys
 from typing import Annotated
 
@@ -25,6 +24,7 @@ from rollreel.cli import (
     token,
     user,
 )
+from rollreel.cli.logs import redact, start_logging
 from rollreel.cli.output import say
 from rollreel.errors import RollreelError
 
@@ -75,9 +75,9 @@ def _options(
 
 
 def main() -> None:
-    logging.basicConfig(format="%(message)s")
+    start_logging()
     try:
         app(prog_name="rollreel")
     except RollreelError as error:
-        say(f"Error: {error}", style="red")
+        say(redact(f"Error: {error}"), style="red")
         sys.exit(1)

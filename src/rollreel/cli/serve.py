@@ -1,10 +1,11 @@
 """`rollreel serve` and `rollreel worker`."""
 
 import signal
+import socket
 import threading
 from typing import Annotated
 
-from typer import Option
+from typer import Exit, Option
 
 from rollreel.cli.output import say
 
@@ -12,7 +13,7 @@ Port = Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")]
 
 
 def serve(
-    host: Annotated[str, Option(help="A loopback address.")] = "127.0.0.1",
+    host: Annotated[str, Option(help="Beyond loopback, people must sign in.")] = "127.0.0.1",
     port: Port = 8000,
     no_worker: Annotated[bool, Option("--no-worker", help="Leave jobs to other workers.")] = False,
 ) -> None:
@@ -28,8 +29,14 @@ def worker(
     jobs: Annotated[
         int | None, Option(min=1, max=1024, help="Processes. By default one a core.")
     ] = None,
+    check: Annotated[
+        bool, Option("--check", help="Only tell, by the status, whether one is alive on this host.")
+    ] = False,
 ) -> None:
     """Run queued jobs until stopped."""
+    if check:
+        raise Exit(0 if _has_live_worker() else 1)
+
     from rollreel.library.library import Library
     from rollreel.worker.crew import usable_cores
     from rollreel.worker.service import Worker
@@ -40,3 +47,13 @@ def worker(
     with Library() as library:
         say(f"Working on the jobs in {library.database}. Ctrl-C stops.")
         Worker(library, jobs or usable_cores(), stop).run()
+
+
+def _has_live_worker() -> bool:
+    from rollreel.library.library import Library
+    from rollreel.library.workers import list_alive
+
+    with Library.existing(pooled=False) as library:
+        count = sum(e.takes_jobs and e.host == socket.gethostname() for e in list_alive(library))
+    say(f"Live workers on {socket.gethostname()}: {count}.")
+    return count > 0

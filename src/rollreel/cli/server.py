@@ -2,21 +2,24 @@
 
 import contextlib
 import errno
-import ipaddress
 import logging
 import signal
 import socket
 import threading
 from collections.abc import Callable
+from urllib.parse import urlsplit
 
 import uvicorn
 
 from rollreel.app import create_app
+from rollreel.app.guard import is_loopback
 from rollreel.cli.output import say, show
 from rollreel.errors import InputError, StorageError, describe
+from rollreel.library.access.invitations import invite_first_admin
 from rollreel.library.address import remember_address
 from rollreel.library.ingest import store_spool
 from rollreel.library.library import Library
+from rollreel.settings import Settings
 
 log = logging.getLogger("rollreel")
 
@@ -24,17 +27,14 @@ log = logging.getLogger("rollreel")
 def listen(host: str, port: int) -> socket.socket:
     """Take the port before anything else starts."""
     try:
-        address = ipaddress.ip_address("127.0.0.1" if host == "localhost" else host.strip("[]"))
-    except ValueError:
-        address = None
-    if address is None or not address.is_loopback:
+        name = "127.0.0.1" if host == "localhost" else host.strip("[]")
+        family, _, _, _, address = socket.getaddrinfo(name, port, type=socket.SOCK_STREAM)[0]
+    except (OSError, UnicodeError):
         raise InputError(
-            f"rollreel has no sign-in, so it serves on loopback only, and {host!r} is not that. "
-            f"From another machine, use a tunnel: ssh -L {port}:127.0.0.1:{port} HOST"
-        )
-    family = socket.AF_INET6 if address.version == 6 else socket.AF_INET
+            f"The host {host!r} is not known. Give an address of this machine, or 0.0.0.0 for all."
+        ) from None
     try:
-        return socket.create_server((str(address), port), family=family)
+        return socket.create_server(address, family=family)
     except OSError as error:
         cause = "is in use" if error.errno == errno.EADDRINUSE else f"is refused ({error.strerror})"
         raise InputError(
@@ -50,8 +50,10 @@ def run_server(
     on_ready: Callable[[str], None] = lambda address: None,
 ) -> None:
     host, port = listener.getsockname()[:2]
-    address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
-    config = uvicorn.Config(create_app(library), log_level="warning", timeout_graceful_shutdown=2)
+    name = socket.gethostname() if host in ("0.0.0.0", "::") else host
+    address = f"http://{f'[{name}]' if ':' in name else name}:{port}"
+    app = create_app(library, exposed=is_exposed(host, library.settings))
+    config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2)
     with contextlib.suppress(StorageError):
         remember_address(library, address)
     stop = threading.Event()
@@ -63,6 +65,8 @@ def run_server(
     background.start()
     try:
         say(f"Serving {library.database}. Ctrl-C stops.")
+        if app.state.asks_sign_in:
+            _announce_sign_in(library, library.settings.public_url or address)
         show(address)
         on_ready(address)
         uvicorn.Server(config).run([listener])
@@ -71,6 +75,23 @@ def run_server(
     finally:
         stop.set()
         background.join()
+
+
+def is_exposed(host: str, settings: Settings) -> bool:
+    """Whether other machines can reach it. ROLLREEL_AUTH=off vouches only for a proxy's sign-in."""
+    if not is_loopback(host):
+        return True
+    with contextlib.suppress(ValueError):
+        public = urlsplit(settings.public_url or "").hostname
+        return bool(public and not is_loopback(public)) and settings.auth is not False
+    return True
+
+
+def _announce_sign_in(library: Library, address: str) -> None:
+    if library.settings.auth is False:
+        say("ROLLREEL_AUTH=off is ignored, since other machines can reach this address.")
+    if secret := invite_first_admin(library):
+        say(f"There is no admin yet. Open this link to become one: {address}/join/{secret}")
 
 
 def _work(library: Library, stop: threading.Event) -> None:

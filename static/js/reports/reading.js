@@ -1,6 +1,7 @@
 // A report's page: its menus, and the videos that are still being filmed.
 import { installMenus } from "../menus.js";
 import { loadPage } from "../server.js";
+import { installShareLink } from "../share-link.js";
 import { showReport } from "./figures.js";
 
 const POLL_MS = 2000;
@@ -23,5 +24,6 @@ async function prepareCuts() {
 }
 
 installMenus();
+installShareLink();
 prepareCuts();
 awaitFilming();

@@ -1,0 +1,13 @@
+// The pages for accounts and share links: asking before a removal, and copying a new secret.
+import { copyText } from "./copy.js";
+
+document.addEventListener("submit", (event) => {
+  const question = event.target.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});
+
+document.querySelector("[data-copy]")?.addEventListener("click", async ({ target }) => {
+  const field = document.getElementById(target.dataset.copy);
+  if (await copyText(field.value)) target.textContent = "Copied";
+  else field.select();
+});
