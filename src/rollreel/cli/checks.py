@@ -97,7 +97,8 @@ def check_rendering(settings: Settings) -> str:
     return f"drew {', '.join(drawn)}"
 
 
-CHECKS = {
+Checks = dict[str, Callable[[Settings], str]]
+CHECKS: Checks = {
     "folder": check_folder,
     "locks": check_locks,
     "database": check_database,
@@ -107,11 +108,11 @@ CHECKS = {
 }
 
 
-def checks_for(settings: Settings) -> dict[str, Callable[[Settings], str]]:
+def checks_for(settings: Settings) -> Checks:
     if not settings.server:
         return CHECKS
     own = {name: CHECKS[name] for name in ("spool", "ffmpeg", "rendering")}
-    return {"folder": check_folder, "server": check_server} | own
+    return {"folder": check_folder, "server": check_server, **own}
 
 
 def _locks_exclude(path: Path) -> bool:

@@ -180,7 +180,7 @@ def _insert_episodes(
     recipes = {id: batch.episodes[each][0].recipe for each, id in recipe_ids.items()}
     insert_new(tables.recipes, ({"id": id, "recipe": recipes[id]} for id in sorted(recipes)))
     insert = library.database.insert(tables.episodes).on_conflict_do_nothing()
-    rows = [
+    rows: list[dict[str, Any]] = [
         _episode_row(each, run_ids[each.run], recipe_ids.get(each.id))
         | {"uploader": batch.uploader}
         for each in episodes
