@@ -17,6 +17,7 @@ from rollreel.library.runs import check_runs_exist
 from rollreel.library.selection import RUN_NAME, Clause, Selection
 from rollreel.library.tables import episodes, notes, shares
 
+_Row = sa.Row[*tuple[Any, ...]]
 _IS_MARKED = (
     episodes.c.pinned
     | episodes.c.starred
@@ -55,7 +56,7 @@ class Pruning:
     def bytes_left(self) -> int:
         return self.total_bytes - self.freed.total()
 
-    def count(self, row: sa.Row[Any]) -> None:
+    def count(self, row: _Row) -> None:
         self.videos[row.run] += 1
         self.freed[row.run] += row.media_bytes
         self.replayable += row.recipe_id is not None
@@ -90,7 +91,7 @@ def _start(library: Library, rule: Rule) -> Pruning:
     return Pruning(int(total or 0))
 
 
-def _choose(library: Library, rule: Rule, pruning: Pruning) -> Iterator[list[sa.Row[Any]]]:
+def _choose(library: Library, rule: Rule, pruning: Pruning) -> Iterator[list[_Row]]:
     """Batches to drop, each of which the caller counts before it asks for the next."""
     query = Query(run=rule.runs, outcome=rule.outcomes)
     with library.database.read() as connection:
@@ -98,7 +99,8 @@ def _choose(library: Library, rule: Rule, pruning: Pruning) -> Iterator[list[sa.
         clause = Selection(connection, query, with_archived=True).clause & files.IS_FILMED
     if rule.before:
         clause &= episodes.c.created_at < rule.before
-    batch, planned = [], 0
+    batch: list[_Row] = []
+    planned = 0
     for row in _scan(library, clause):
         is_enough = rule.budget is not None and pruning.bytes_left - planned <= rule.budget
         if batch and (is_enough or len(batch) == files.BATCH_SIZE):
@@ -114,7 +116,7 @@ def _choose(library: Library, rule: Rule, pruning: Pruning) -> Iterator[list[sa.
     yield batch
 
 
-def _scan(library: Library, clause: Clause) -> Iterator[sa.Row[Any]]:
+def _scan(library: Library, clause: Clause) -> Iterator[_Row]:
     later: Clause = sa.true()
     while True:
         with library.database.read() as connection:

@@ -21,6 +21,8 @@ from rollreel.library.tables import episodes, former_names, notes, runs, shares
 
 # A worker looks at its job several times a second, and then hands in what it has.
 _WIND_DOWN_SECONDS = 2
+# SQLite's waiting writers poll for the lock, and would seldom find it free.
+_PAUSE_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,7 @@ def delete_run(library: Library, run_id: str, *, wait: bool = True) -> None:
     with take_turn(library, wait=wait):
         _stop_jobs(library, run_id)
         while _delete_batch(library, run_id):
-            pass
+            time.sleep(_PAUSE_SECONDS)
 
 
 def _list_open_jobs(library: Library, run_id: str) -> list[Job]:
