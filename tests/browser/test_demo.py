@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.commands import started
+from tests.support.moving import check_that_a_backup_moves
 
 pytestmark = pytest.mark.slow
 
@@ -19,7 +20,9 @@ def finished_demo():
         yield address
 
 
-def test_the_demo_fills_the_gallery_once_and_answers_each_question_in_three_clicks(page):
+def test_the_demo_fills_the_gallery_once_and_answers_each_question_in_three_clicks(
+    page, postgres, s3
+):
     with finished_demo() as address:
         first = httpx.get(f"{address}/api/episodes?limit=1000").json()
     assert min(first["counts"]["success"], first["counts"]["failure"]) > 10
@@ -30,6 +33,8 @@ def test_the_demo_fills_the_gallery_once_and_answers_each_question_in_three_clic
             page.goto(address)
             question(page, first["episodes"])
         page.close()
+        # Here, since a demo takes long to fill.
+        check_that_a_backup_moves(address, postgres, s3)
 
 
 def click(page, *names):
