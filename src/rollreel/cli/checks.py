@@ -65,6 +65,12 @@ def check_server(settings: Settings) -> str:
         return f"{client.address} takes uploads from {name}"
 
 
+def check_media(settings: Settings) -> str:
+    with Library(settings) as library:
+        library.media.probe()
+        return f"videos go to {library.media}"
+
+
 def check_spool(settings: Settings) -> str:
     spool = Spool(settings.recording_home)
     for bundle, reason in spool.refusals().items():
@@ -102,6 +108,7 @@ CHECKS: Checks = {
     "folder": check_folder,
     "locks": check_locks,
     "database": check_database,
+    "media": check_media,
     "spool": check_spool,
     "ffmpeg": check_ffmpeg,
     "rendering": check_rendering,
