@@ -2,6 +2,7 @@
 
 import argparse
 import shutil
+import signal
 import sys
 import tempfile
 import time
@@ -16,6 +17,7 @@ def main() -> None:
     parser.add_argument("--faults", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the lab is shut down
     folder, start = Path(tempfile.mkdtemp(prefix="rollreel-faults-")).resolve(), time.monotonic()
 
     def say(line: str) -> None:

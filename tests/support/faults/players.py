@@ -25,6 +25,7 @@ def train(run: str, stop: Path) -> None:
         while not env.step(act(observation))[2]:
             pass
         played += 1
+        time.sleep(1)  # the audit decodes every video, so a long storm must not make too many
     env.close()
     stop.with_name(f"{run}.count").write_text(str(played))
 

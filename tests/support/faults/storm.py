@@ -20,7 +20,7 @@ from tests.support.commands import PAINTED, rollreel
 from tests.support.faults.audit import audit
 from tests.support.faults.lab import Lab, Process, open_lab
 
-_FAULTS_A_JOB = 3
+_FAULTS_A_JOB = 4
 _JOB = {"env": PAINTED, "seeds": "0-9", "policy": "tests.support.faults.players:act"}
 
 
