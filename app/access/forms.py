@@ -29,7 +29,7 @@ TheForm = Annotated[dict[str, str], Depends(_form)]
 """A field that was not sent is empty."""
 
 
-def show(request: Request, name: str, mistake: Exception | None, **context: object) -> Response:
+def show(request: Request, name: str, mistake: Exception | None, /, **context: object) -> Response:
     """A page that no cache keeps, since it may hold a secret."""
     code, problem = explain(mistake) if mistake else (200, None)
     response = render(request, f"access/{name}.html", code, problem=problem, **context)
