@@ -86,3 +86,24 @@ def test_each_job_runs_its_own_folders_code_or_is_left_to_another_worker(library
         traces = [get_trace(library, each.id) for each in find_all(library, Query.of(run=action))]
         assert len(traces) == 10
         assert {int(taken) for trace in traces for taken in trace.actions} == {action}
+
+
+@pytest.mark.parametrize(("kills", "status"), [(2, 0), (99, 1)])
+def test_a_child_that_is_killed_while_it_loads_is_replaced_but_not_for_ever(
+    tmp_path, kills, status
+):
+    policy = f"""
+        import os, pathlib
+
+        with pathlib.Path("loads").open("a") as loads:
+            loads.write("x")
+        if len(pathlib.Path("loads").read_text()) <= {kills}:
+            os.kill(os.getpid(), 9)
+
+        def act(_):
+            return 0
+    """
+    write("doomed.py", policy)
+    arguments = ["--run", "a", "--seeds", 0, "--policy", "doomed:act", "--film", "none"]
+    done = rollreel("record", PAINTED, *arguments, "--jobs", 1, status=status)
+    assert ("SIGKILL" in done.stderr) == bool(status)
