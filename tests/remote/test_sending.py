@@ -9,6 +9,7 @@ import pytest
 import rollreel as api
 from rollreel import limits
 from rollreel.episodes.bundle import BundleWriter
+from rollreel.episodes.spool import Spool
 from rollreel.library.episodes import find_all, media_path
 from rollreel.library.query import Query
 from rollreel.remote import sending
@@ -157,3 +158,9 @@ def test_malformed_settings_are_named_and_not_quoted(tmp_path, server, token):
     with pytest.raises(ServerError, match="ROLLREEL_") as raised:
         Client(Settings(tmp_path, server=server, token=token))
     assert "secret" not in str(raised.value)
+
+
+def test_the_bundles_of_a_killed_jobs_scratch_library_are_rescued(server, spool):
+    put(Spool(spool.folder / "killed" / "library"), [episode()])
+    (spool.folder / "killed.lock").touch()
+    assert send(spool) == 1 and not list(spool.folder.iterdir())
