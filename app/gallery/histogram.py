@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from rollreel.episodes.episode import RESULTS
-from rollreel.library.totals import Bin
+from rollreel.library.histogram import Bin
 
 FEWEST_SLOTS = 12  # a few bins stay bars rather than filling the chart
 

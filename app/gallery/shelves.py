@@ -18,6 +18,7 @@ from rollreel.library.totals import Group, count_groups
 GROUPS_PER_PAGE = 12
 REASONS_SHOWN = 4
 METRICS_SHOWN = 6
+_MOST_READ_FOR_REASONS = 40_000
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,9 @@ def load_shelves(library: Library, state: State, counts: Counts) -> Shelves:
     per_page = min(GROUPS_PER_PAGE, max(3, limits.MAX_PAGE_SIZE // (state.query.limit or 1)))
     groups = _groups(library, state, counts, per_page)
     size = state.query.limit or _usual_size(state, len(groups))
-    cursors = _cursors_by_group(library, state)
+    cursors, reasons = _cursors_by_group(library, state), _reasons(library, state.query, counts)
     return Shelves(
-        [_shelf(library, state, group, size, cursors) for group in groups[:per_page]],
+        [_shelf(library, state, group, size, cursors, reasons) for group in groups[:per_page]],
         state.replace(page=state.page - 1, cursors=()) if state.page > 1 else None,
         state.replace(page=state.page + 1, cursors=()) if len(groups) > per_page else None,
     )
@@ -74,7 +75,7 @@ def _groups(library: Library, state: State, counts: Counts, per_page: int) -> li
         case "none":
             groups = [Group(None, counts)]
         case "outcome":
-            groups = [Group(each, Counts(**{each: getattr(counts, each)})) for each in RESULTS]
+            groups = [Group(each, counts.only([each])) for each in RESULTS]
         case field:
             return count_groups(library, state.query, field, per_page + 1, offset)
     return [group for group in groups if group.counts.total][offset:]
@@ -97,7 +98,12 @@ def _cursors_by_group(library: Library, state: State) -> dict[object, str]:
 
 
 def _shelf(
-    library: Library, state: State, group: Group, size: int, cursors: dict[object, str]
+    library: Library,
+    state: State,
+    group: Group,
+    size: int,
+    cursors: dict[object, str],
+    reasons: list[Group],
 ) -> Shelf:
     def turned_to(cursor: str | None) -> State:
         turned = {**cursors, group.value: cursor}
@@ -113,10 +119,23 @@ def _shelf(
         group,
         page.episodes,
         skipped,
-        count_groups(library, query, "reason", REASONS_SHOWN) if query.group == "outcome" else [],
+        _commonest(reasons, str(group.value)) if reasons else [],
         turned_to(_cursor_before(library, query, page.episodes[0], size)) if skipped else None,
         turned_to(page.next) if page.next else None,
     )
+
+
+def _reasons(library: Library, query: Query, counts: Counts) -> list[Group]:
+    """Left to the Reason menu where counting them would hold the page up."""
+    is_quick = query.is_tallied or counts.total <= _MOST_READ_FOR_REASONS
+    is_shown = query.group == "outcome" and is_quick
+    return count_groups(library, query, "reason") if is_shown else []
+
+
+def _commonest(reasons: list[Group], outcome: str) -> list[Group]:
+    own = [Group(each.value, each.counts.only([outcome])) for each in reasons]
+    own.sort(key=lambda group: -group.counts.total)
+    return [group for group in own[:REASONS_SHOWN] if group.counts.total]
 
 
 def _cursor_before(library: Library, query: Query, first: EpisodeRecord, size: int) -> str | None:

@@ -13,9 +13,11 @@ from rollreel.app.gallery.state import State, read_state
 from rollreel.app.inputs import TheLibrary
 from rollreel.app.links import Links
 from rollreel.app.templating import render
+from rollreel.episodes.episode import RESULTS
 from rollreel.errors import NotFoundError
 from rollreel.library import totals
 from rollreel.library.episodes import get_episodes
+from rollreel.library.histogram import count_returns
 from rollreel.library.job_reports import explain_replay_waits
 from rollreel.library.query import FACETS, GROUPS
 from rollreel.library.saved_views import list_views
@@ -29,7 +31,8 @@ def gallery(request: Request, library: TheLibrary) -> Response:
     query = state.query
     # The tabs and the rate count every outcome, whichever is chosen.
     overall = totals.count_outcomes(library, query.replace(outcome=()))
-    counts = totals.count_outcomes(library, query) if query.outcome else overall
+    counts = overall.only([outcome.strip().lower() for outcome in query.outcome] or RESULTS)
+    returns = count_returns(library, query, counts.total)
     return render(
         request,
         "gallery/page.html",
@@ -40,8 +43,9 @@ def gallery(request: Request, library: TheLibrary) -> Response:
         counts=counts,
         filters=filters,
         groups=GROUPS,
-        histogram=histogram.lay_out(totals.count_returns(library, query)),
-        mixed=totals.list_mixed_fields(library, query),
+        histogram=histogram.lay_out(returns.bins),
+        sampled=returns.sampled,
+        mixed=returns.mixed,
         results=load_shelves(library, state, counts),
     )
 

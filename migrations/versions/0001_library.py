@@ -127,8 +127,28 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("number", name="pk_episodes"),
         sa.UniqueConstraint("id", name="uq_episodes_id"),
     )
+    op.create_index(
+        "ix_episodes_checkpoint_number_outcome",
+        "episodes",
+        ["checkpoint", "number", "outcome"],
+        sqlite_where=sa.text("checkpoint IS NOT NULL"),
+        postgresql_where=sa.text("checkpoint IS NOT NULL"),
+    )
     op.create_index("ix_episodes_created_at_number", "episodes", ["created_at", "number"])
-    op.create_index("ix_episodes_job_id", "episodes", ["job_id"])
+    op.create_index(
+        "ix_episodes_filmed_date_number",
+        "episodes",
+        ["filmed_date", "number"],
+        sqlite_where=sa.text("filmed_date IS NOT NULL"),
+        postgresql_where=sa.text("filmed_date IS NOT NULL"),
+    )
+    op.create_index(
+        "ix_episodes_job_id",
+        "episodes",
+        ["job_id"],
+        sqlite_where=sa.text("job_id IS NOT NULL"),
+        postgresql_where=sa.text("job_id IS NOT NULL"),
+    )
     op.create_index(
         "ix_episodes_key",
         "episodes",
@@ -138,14 +158,32 @@ def upgrade() -> None:
         postgresql_where=sa.text("key IS NOT NULL"),
     )
     op.create_index(
+        "ix_episodes_length_number_outcome", "episodes", ["length", "number", "outcome"]
+    )
+    op.create_index(
+        "ix_episodes_return_number_outcome", "episodes", ["return", "number", "outcome"]
+    )
+    op.create_index(
         "ix_episodes_run_id_checkpoint_seed_order",
         "episodes",
         ["run_id", "checkpoint", "seed_order"],
     )
     op.create_index(
-        "ix_episodes_run_id_outcome_created_at_number",
+        "ix_episodes_run_id_outcome_number", "episodes", ["run_id", "outcome", "number"]
+    )
+    op.create_index(
+        "ix_episodes_seed_order_number",
         "episodes",
-        ["run_id", "outcome", "created_at", "number"],
+        ["seed_order", "number"],
+        sqlite_where=sa.text("seed_order IS NOT NULL"),
+        postgresql_where=sa.text("seed_order IS NOT NULL"),
+    )
+    op.create_index(
+        "ix_episodes_starred",
+        "episodes",
+        ["starred"],
+        sqlite_where=sa.text("starred = 1"),
+        postgresql_where=sa.text("starred"),
     )
     op.create_table(
         "former_names",
@@ -246,6 +284,25 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("run_id", "name", name="pk_signal_names"),
     )
+    op.create_table(
+        "tallies",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("env", sa.Text(), nullable=True),
+        sa.Column("outcome", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=True),
+        sa.Column("episodes", sa.BigInteger(), nullable=False),
+        sa.Column("filmed", sa.BigInteger(), nullable=False),
+        sa.Column("media_bytes", sa.BigInteger(), nullable=False),
+        sa.Column("returns", sa.BigInteger(), nullable=False),
+        sa.Column("return_sum", sa.Double(), nullable=False),
+        sa.Column("latest", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["run_id"], ["runs.id"], name="fk_tallies_run_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("key", name="pk_tallies"),
+    )
+    op.create_index("ix_tallies_run_id", "tallies", ["run_id"])
     op.create_table(
         "tokens",
         sa.Column("id", sa.Text(), nullable=False),

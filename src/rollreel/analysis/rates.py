@@ -21,6 +21,9 @@ class Counts:
     def decided(self) -> int:
         return self.success + self.failure
 
+    def only(self, outcomes: Sequence[str]) -> "Counts":
+        return Counts(**{outcome: getattr(self, outcome) for outcome in outcomes})
+
     @property
     def rate(self) -> float | None:
         """The share of successes, leaving unknown outcomes out."""

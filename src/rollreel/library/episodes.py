@@ -104,9 +104,9 @@ def count_before(library: Library, query: Query, episode_id: str) -> int:
     """How many of the selection's episodes sort before this one."""
     with library.database.read() as connection:
         selection = Selection(connection, query)
-        earlier = [clause for clause, _ in _stretches(connection, selection, episode_id, True)]
-        count = sa.select(sa.func.count()).select_from(episodes)
-        return connection.scalar(count.where(selection.clause, sa.or_(*earlier))) or 0
+        count = sa.select(sa.func.count()).select_from(episodes).where(selection.clause)
+        earlier = _stretches(connection, selection, episode_id, backwards=True)
+        return sum(connection.scalar(count.where(clause)) or 0 for clause, _ in earlier)
 
 
 def check_query(library: Library, query: Query) -> None:
@@ -129,13 +129,13 @@ def _stretches(
     Rows without a sort value come last in either direction. They are a stretch of their own,
     so that the others can be read straight off an index.
     """
-    key, number = selection.sort_key, episodes.c.number
+    by, number = selection.order, episodes.c.number
     falling = selection.descending != backwards
     order, beyond = (sa.desc, OPERATORS["<"]) if falling else (sa.asc, OPERATORS[">"])
-    valued: Clause = key.is_not(None)
-    valueless: Clause = key.is_(None)
+    valued: Clause = by.valued
+    valueless: Clause = by.value.is_(None)
     if cursor is not None:
-        at = connection.execute(sa.select(key, number).where(_has_id(cursor))).first()
+        at = connection.execute(sa.select(by.value, number).where(_has_id(cursor))).first()
         if at is None:
             raise InputError(
                 f"The cursor {cursor[:60]!r} is no episode. Start from the first page."
@@ -144,10 +144,10 @@ def _stretches(
             valued = valued if backwards else sa.false()
             valueless &= beyond(number, at[1])
         else:
-            valued = beyond(sa.tuple_(key, number), tuple(at))
+            valued &= beyond(sa.tuple_(by.key, by.tie), tuple(at))
             valueless = sa.false() if backwards else valueless
     stretches: list[tuple[Clause, list[sa.ColumnElement[Any]]]] = [
-        (valued, [order(key), order(number)]),
+        (valued, [order(by.key), order(by.tie)]),
         (valueless, [order(number)]),
     ]
     return stretches[::-1] if backwards else stretches

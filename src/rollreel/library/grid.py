@@ -9,8 +9,8 @@ from rollreel.library.library import Library
 from rollreel.library.query import Query
 from rollreel.library.scores import Score, list_evaluations, score_selection
 from rollreel.library.selection import Selection
-from rollreel.library.tables import episodes
-from rollreel.library.totals import COUNTS, IS_USUAL_RETURN
+from rollreel.library.tables import IS_USUAL_RETURN, episodes
+from rollreel.library.totals import COUNTS
 
 MAX_ROWS = 20
 SEEDS_PER_PAGE = 120

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from rollreel.library.library import Library
 from rollreel.library.run_names import list_former_names
 from rollreel.library.tables import episodes, runs
+from rollreel.library.tallies import Tally
 
 # Each fact with the columns that hold it.
 _FACTS = {
@@ -55,7 +56,7 @@ def _stored(row: sa.Row[*tuple[Any, ...]], uploader: str | None) -> Stored:
     return Stored(row.id, row.name, row.video_state == "ready", _unknown(row))
 
 
-def add_facts(connection: sa.Connection, told: dict[str, Any]) -> int | None:
+def add_facts(connection: sa.Connection, tally: Tally, told: dict[str, Any]) -> int | None:
     """Fill an import's gaps from a fuller row of it, and give its number if there were any."""
     same = (episodes.c.id == told["id"]) & (episodes.c.origin == told["origin"])
     same &= episodes.c.key.is_not(None) & episodes.c.uploader.is_not_distinct_from(told["uploader"])
@@ -65,6 +66,7 @@ def add_facts(connection: sa.Connection, told: dict[str, Any]) -> int | None:
         return None
     values = {column: told[column] for fact in facts for column in _FACTS[fact]}
     values |= {name: told[name] | getattr(row, name) for name in ("metrics", "params")}
+    tally.about_to_change([row.number])
     connection.execute(episodes.update().where(same).values(run_id=told["run_id"], **values))
     return int(row.number)
 

@@ -32,6 +32,7 @@ from rollreel.library import tables
 from rollreel.library.imports import add_facts
 from rollreel.library.library import Library
 from rollreel.library.runs import add_config, ensure_runs
+from rollreel.library.tallies import Tally, keeping_tally
 
 log = logging.getLogger("rollreel")
 _BATCH_RECORDS = 500
@@ -138,13 +139,15 @@ def _store(library: Library, batch: _Batch) -> int:
     filmed = [
         (footage, blobs, _put_media(library, footage, blobs)) for footage, blobs in batch.footage
     ]
-    with library.database.write() as connection:
+    with keeping_tally(library.database) as (connection, tally):
         names = [run.name for run in batch.runs] + [e.run for e, _ in batch.episodes.values()]
         run_ids = ensure_runs(library, connection, names)
         for run in batch.runs:
             add_config(library, connection, run_ids[run.name], run)
-        stored = _insert_episodes(library, connection, batch, run_ids)
-        unused = [key for entry in filmed for key in _attach(connection, batch.uploader, *entry)]
+        stored = _insert_episodes(library, connection, tally, batch, run_ids)
+        unused = [
+            key for entry in filmed for key in _attach(connection, tally, batch.uploader, *entry)
+        ]
     for key in unused:
         library.media.delete(key)
     return stored
@@ -163,7 +166,11 @@ def _put_media(library: Library, footage: Footage, blobs: list[Blob]) -> list[di
 
 
 def _insert_episodes(
-    library: Library, connection: sa.Connection, batch: _Batch, run_ids: dict[str, str]
+    library: Library,
+    connection: sa.Connection,
+    tally: Tally,
+    batch: _Batch,
+    run_ids: dict[str, str],
 ) -> int:
     def insert_new(table: sa.Table, rows: Iterable[dict[str, Any]]) -> None:
         if rows := list(rows):
@@ -187,8 +194,9 @@ def _insert_episodes(
     ]
     returning = insert.returning(tables.episodes.c.number, tables.episodes.c.id)
     inserted = {id: number for number, id in connection.execute(returning, rows)}
+    tally.added(inserted.values())
     retold = (row for row in rows if row["key"] and row["id"] not in inserted)
-    filled = {row["id"]: number for row in retold if (number := add_facts(connection, row))}
+    filled = {row["id"]: number for row in retold if (number := add_facts(connection, tally, row))}
     new = [(number, *batch.episodes[id]) for id, number in (inserted | filled).items()]
     insert_new(tables.traces, ({"episode": n, "data": trace} for n, _, trace in new if trace))
     insert_new(tables.tags, ({"episode": n, "tag": tag} for n, e, _ in new for tag in e.tags))
@@ -242,6 +250,7 @@ def _value_rows(number: int, episode: Episode) -> Iterable[dict[str, Any]]:
 
 def _attach(
     connection: sa.Connection,
+    tally: Tally,
     uploader: str | None,
     footage: Footage,
     blobs: list[Blob],
@@ -257,6 +266,7 @@ def _attach(
     state = {"video_state": "ready" if views else "failed", "video_cause": footage.failure}
     size = sum(blob.size for blob in blobs[: 2 * len(views)])
     filmed = {"views": views, "warnings": warnings, "media_bytes": size}
+    tally.about_to_change([row.number])
     connection.execute(episodes.update().where(own).values(filmed | state))
     if len(blobs) % 2:
         fuller = blobs[-1].read()

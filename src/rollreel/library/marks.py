@@ -18,6 +18,7 @@ from rollreel.library.records import Correction
 from rollreel.library.selection import Clause, Selection
 from rollreel.library.tables import episodes, tags
 from rollreel.library.tagging import add_tag, check_tag
+from rollreel.library.tallies import keeping_tally
 from rollreel.library.texts import check_line
 
 # A transaction for each batch, so that marking a million episodes never locks recording out.
@@ -63,9 +64,11 @@ def _mark(library: Library, numbers: list[int], change: Change, author: str) -> 
     change = _checked(change)
     numbers.sort()
     for at in range(0, len(numbers), BATCH_SIZE):
-        chosen = episodes.c.number.in_(numbers[at : at + BATCH_SIZE])
-        with library.database.write() as connection:
+        batch = numbers[at : at + BATCH_SIZE]
+        chosen = episodes.c.number.in_(batch)
+        with keeping_tally(library.database) as (connection, tally):
             _lock(connection, chosen)
+            tally.about_to_change(batch if change.outcome else ())
             _apply(library, connection, chosen, change, author)
     return len(numbers)
 

@@ -13,8 +13,7 @@ from rollreel.library.library import Library
 from rollreel.library.query import Query
 from rollreel.library.scores import IS_WHOLE
 from rollreel.library.selection import Selection
-from rollreel.library.tables import episodes
-from rollreel.library.totals import IS_USUAL_RETURN
+from rollreel.library.tables import IS_USUAL_RETURN, episodes
 
 Case = tuple[str, str | None, str]
 """A seed, an environment, and parameters as JSON."""

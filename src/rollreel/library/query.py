@@ -15,6 +15,7 @@ from rollreel.episodes.values import UNSTORABLE
 from rollreel.errors import InputError, suggest
 
 FACETS = ("run", "env", "outcome", "reason", "seed", "checkpoint", "tag")
+TALLIED_FACETS = ("run", "env", "outcome", "reason")
 GROUPS = ("outcome", "reason", "run", "checkpoint", "seed", "none")
 PARAMETERS = (*FACETS, "where", "sort", "group", "limit", "cursor")
 
@@ -67,6 +68,12 @@ class Query:
                 [given] if isinstance(given, str) or not isinstance(given, Iterable) else given
             )
         )
+
+    @property
+    def is_tallied(self) -> bool:
+        """Whether the library's running totals can count it."""
+        others = (getattr(self, name) for name in FACETS if name not in TALLIED_FACETS)
+        return not self.where and not any(others)
 
     def parameters(self) -> list[tuple[str, str]]:
         """What `parse` reads back into this query, without defaults."""

@@ -13,8 +13,16 @@ from rollreel.episodes.ids import derive_id, new_id
 from rollreel.errors import NotFoundError, suggest
 from rollreel.library.library import Library
 from rollreel.library.run_names import lock_names, map_names
-from rollreel.library.tables import episodes, former_names, run_configs, runs
-from rollreel.library.totals import COUNTS, IS_USUAL_RETURN
+from rollreel.library.tables import (
+    episodes,
+    former_names,
+    run_configs,
+    runs,
+    tallies,
+)
+from rollreel.library.totals import TALLIED_COUNTS, read_counts
+
+_HAS_EPISODES = tallies.c.episodes > 0
 
 
 @dataclass(frozen=True)
@@ -33,7 +41,7 @@ class RunSummary:
     filmed: int
     media_bytes: int
     archived: bool
-    checkpoints: int
+    last_checkpoint: int | None
     mean_return: float | None
     created_at: datetime
     updated_at: datetime
@@ -41,39 +49,39 @@ class RunSummary:
 
 def list_runs(library: Library) -> list[RunSummary]:
     """Every run, archived or not, the one with the latest episode first."""
+    total = sa.func.sum
+    last_checkpoint = sa.select(sa.func.max(episodes.c.checkpoint))
     totals = sa.select(
-        runs.c.id,
-        runs.c.name,
-        sa.func.count().filter(episodes.c.video_state == "ready"),
-        sa.func.sum(episodes.c.media_bytes),
-        runs.c.archived,
-        sa.func.count(episodes.c.checkpoint.distinct()),
-        sa.func.avg(episodes.c["return"]).filter(IS_USUAL_RETURN),
-        runs.c.created_at,
-        sa.func.max(episodes.c.created_at),
-        *COUNTS,
-    ).select_from(runs.outerjoin(episodes))
-    pairs = sa.select(episodes.c.run_id, episodes.c.env).where(episodes.c.env.is_not(None))
+        *runs.c["id", "name", "archived", "created_at"],
+        total(tallies.c.filmed).label("filmed"),
+        total(tallies.c.media_bytes).label("media_bytes"),
+        last_checkpoint.where(episodes.c.run_id == runs.c.id).label("last_checkpoint"),
+        total(tallies.c.return_sum).label("return_sum"),
+        total(tallies.c.returns).label("returns"),
+        sa.func.max(tallies.c.latest).label("latest"),
+        *TALLIED_COUNTS,
+    ).select_from(runs.outerjoin(tallies))
+    pairs = sa.select(tallies.c.run_id, tallies.c.env).where(_HAS_EPISODES, tallies.c.env != "")
     with library.database.read() as connection:
         rows = connection.execute(totals.group_by(runs.c.id)).all()
         envs: dict[str, list[str]] = {}
-        for run_id, env in connection.execute(pairs.distinct().order_by(episodes.c.env)):
+        for run_id, env in connection.execute(pairs.distinct().order_by(tallies.c.env)):
             envs.setdefault(run_id, []).append(env)
     summaries = [
         RunSummary(
-            id,
-            name,
-            envs.get(id, []),
-            Counts(*counts),
-            filmed,
-            int(size or 0),
-            archived,
-            checkpoints,
-            mean,
-            created,
-            last or created,
+            id=row.id,
+            name=row.name,
+            envs=envs.get(row.id, []),
+            counts=read_counts(row[-3:]),
+            filmed=int(row.filmed or 0),
+            media_bytes=int(row.media_bytes or 0),
+            archived=row.archived,
+            last_checkpoint=row.last_checkpoint,
+            mean_return=row.return_sum / int(row.returns) if row.returns else None,
+            created_at=row.created_at,
+            updated_at=row.latest or row.created_at,
         )
-        for id, name, filmed, size, archived, checkpoints, mean, created, last, *counts in rows
+        for row in rows
     ]
     return sorted(summaries, key=lambda run: run.updated_at, reverse=True)
 
@@ -105,7 +113,9 @@ def is_archived(library: Library, run_id: str) -> bool:
 
 def list_runs_in(library: Library, envs: list[str]) -> list[str]:
     """The names of the runs that played one of these environments, the oldest first."""
-    has_played = sa.exists().where(episodes.c.run_id == runs.c.id, episodes.c.env.in_(envs))
+    has_played = sa.exists().where(
+        tallies.c.run_id == runs.c.id, tallies.c.env.in_(envs), _HAS_EPISODES
+    )
     alike = sa.select(runs.c.name).where(has_played).order_by(runs.c.created_at, runs.c.name)
     with library.database.read() as connection:
         return list(connection.scalars(alike))

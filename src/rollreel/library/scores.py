@@ -11,8 +11,8 @@ from rollreel.analysis.rates import Counts, Spread
 from rollreel.library.library import Library
 from rollreel.library.query import Query
 from rollreel.library.selection import Selection
-from rollreel.library.tables import episodes
-from rollreel.library.totals import COUNTS, IS_USUAL_RETURN
+from rollreel.library.tables import IS_USUAL_RETURN, episodes
+from rollreel.library.totals import COUNTS
 
 # The return and length of an episode that was cut say nothing about the policy.
 IS_WHOLE = episodes.c.ended.is_(None) | episodes.c.ended.in_(["terminated", "truncated"])

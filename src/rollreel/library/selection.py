@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from functools import cached_property
-from typing import Any, get_args
+from typing import Any, Self, get_args
 
 import sqlalchemy as sa
 
@@ -23,6 +23,7 @@ from rollreel.library.tables import (
     signal_extremes,
     signal_names,
     tags,
+    tallies,
     value_names,
 )
 
@@ -94,14 +95,16 @@ FIELDS = {
     "job": Field(episodes.c.job_id),
     "id": Field(episodes.c.id),
 }
-_HAS_NOTE = sa.select(notes.c.episode)
+_FEW_IN_A_RUN, _FEW_IN_ALL = 2000, 60_000
 FLAGS: dict[str, Clause] = {
     "starred": episodes.c.starred == sa.true(),
     "pinned": episodes.c.pinned == sa.true(),
     "window": episodes.c.is_window == sa.true(),
     "reviewed": episodes.c.reviewed_by.is_not(None),
     "corrected": episodes.c.corrections.is_not(None),
-    "unresolved": episodes.c.number.in_(_HAS_NOTE.where(notes.c.resolved_by.is_(None))),
+    "unresolved": sa.exists()
+    .where(notes.c.episode == episodes.c.number, notes.c.resolved_by.is_(None))
+    .correlate(episodes),
 }
 UNSORTED = (*FLAGS, "tag", "note")
 _EXTREME = re.compile(r"(min|max|last)\s*\((.+)\)", re.DOTALL)
@@ -116,8 +119,22 @@ def mentions(text: str) -> Clause:
     return notes.c.folded.contains(text.casefold(), autoescape=True)
 
 
+@dataclass(frozen=True)
+class Order:
+    """`value` is an episode's sort value. Among `valued` rows, `key` and `tie` follow an index."""
+
+    value: sa.ColumnElement[Any]
+    valued: Clause
+    key: sa.ColumnElement[Any]
+    tie: sa.ColumnElement[int]
+
+    @classmethod
+    def by(cls, value: sa.ColumnElement[Any]) -> Self:
+        return cls(value, value.is_not(None), value, episodes.c.number)
+
+
 class Selection:
-    """`clause` picks a query's rows of `episodes`, and `sort_key` orders them.
+    """`clause` picks a query's rows of `episodes`, and `order` sorts them.
 
     Archived runs are left out, unless the query names a run, a job or an episode.
     """
@@ -125,16 +142,46 @@ class Selection:
     def __init__(
         self, connection: sa.Connection, query: Query, *, with_archived: bool = False
     ) -> None:
-        self._connection = connection
-        facets = [_is_one_of(name, values) for name in FACETS if (values := getattr(query, name))]
+        self._connection, self._query = connection, query
         is_specific = any(
             c.field in ("run", "job", "id") and c.op == "=" and c.value for c in query.where
         )
-        if not (with_archived or query.run or is_specific):
-            facets += _leave_out_archived(connection)
-        self.clause = sa.and_(sa.true(), *facets, *map(self._meets, query.where))
+        shows_all = with_archived or query.run or is_specific
+        self._archived = [] if shows_all else self._run_ids(runs.c.archived)
+        self.clause = sa.and_(self._facets(episodes), *map(self._meets, query.where))
         self.descending = query.sort.startswith("-")
-        self.sort_key = self._sort_key(query.sort.removeprefix("-"))
+        self.order = self._order(query.sort.removeprefix("-"))
+
+    @property
+    def tally_clause(self) -> Clause:
+        """The same choice among `tallies`, for a query that `is_tallied`."""
+        return self._facets(tallies) & (tallies.c.episodes > 0)
+
+    def _facets(self, table: sa.Table) -> Clause:
+        given = {name: values for name in FACETS if (values := getattr(self._query, name))}
+        clauses = [self._is_one_of(name, values, table) for name, values in given.items()]
+        shown = table.c.run_id.not_in(self._archived) if self._archived else sa.true()
+        return sa.and_(shown, *clauses)
+
+    def _is_one_of(self, field: str, texts: tuple[str, ...], table: sa.Table = episodes) -> Clause:
+        if field == "run":
+            return table.c.run_id.in_(self._run_ids(is_named(texts)))
+        if field == "tag":
+            return self._has_row(tags, tags.c.tag.in_(texts))
+        values = [sa.literal(_read(field, text)) for text in texts]
+        return table.c[FIELDS[field].column.name].in_(values)
+
+    def _run_ids(self, clause: Clause) -> list[str]:
+        """Looked up first, since both databases plan better with values than with a subquery."""
+        return list(self._connection.scalars(sa.select(runs.c.id).where(clause)))
+
+    def _has_row(self, table: sa.Table, clause: Clause) -> Clause:
+        """SQLite does as it is told: it lists a few matches first, and asks of each for many."""
+        matches = sa.select(table.c.episode).where(clause).correlate(None)
+        few = _FEW_IN_A_RUN if self._query.run else _FEW_IN_ALL
+        if self._connection.scalar(matches.offset(few).limit(1)) is None:
+            return episodes.c.number.in_(matches)
+        return _exists(table, clause)
 
     @cached_property
     def _value_names(self) -> set[str]:
@@ -164,16 +211,19 @@ class Selection:
         known = [*FIELDS, *UNSORTED, *self._value_names]
         raise InputError(f"Unknown field {field[:60]!r}. {suggest(field, known)}")
 
-    def _sort_key(self, field: str) -> sa.ColumnElement[Any]:
+    def _order(self, field: str) -> Order:
         if field in FIELDS:
-            return FIELDS[field].column
+            return Order.by(FIELDS[field].column)
         if field in UNSORTED:
             raise InputError(f"Cannot sort by {field}. Filter on it instead.")
         if extreme := parse_extreme(field):
-            return self._extreme(*extreme)
-        value = episode_values.c
-        own = (value.episode == episodes.c.number) & (value.name == self._value_name(field))
-        return sa.select(value.number).where(own).correlate(episodes).scalar_subquery()
+            return Order.by(self._extreme(*extreme))
+        name, row = self._value_name(field), episode_values.alias().c
+        own = (row.episode == episodes.c.number) & (row.name == name)
+        value = sa.select(row.number).where(own).correlate(episodes).scalar_subquery()
+        if self._query.run:
+            return Order.by(value)
+        return Order(value, own & row.number.is_not(None), row.number, row.episode)
 
     def _meets(self, condition: Condition) -> Clause:
         field, op, text = condition.field, condition.op, condition.value
@@ -185,32 +235,47 @@ class Selection:
         if op != "=" and (is_text or text is None):
             raise InputError(f"Cannot read {condition}: text and null compare only with = and !=.")
         if field in UNSORTED:
-            return _has_mark(field, text)
+            return self._has_mark(field, text)
         if extreme := parse_extreme(field):
             return _compare_number(self._extreme(*extreme), condition)
         if field not in FIELDS:
-            return _compare_value(self._value_name(field), op, text)
+            return self._compare_value(self._value_name(field), op, text)
         if text is None:
             return FIELDS[field].column.is_(None)
-        return _is_one_of(field, (text,)) if is_text else _compare(field, op, text)
+        return self._is_one_of(field, (text,)) if is_text else _compare(field, op, text)
+
+    def _has_mark(self, field: str, text: str | None) -> Clause:
+        if field in FLAGS:
+            wanted = {"yes": 1.0, "no": 0.0}.get(str(text).lower(), parse_number(text or ""))
+            if wanted not in (0, 1):
+                raise InputError(f"Write {field}=true or {field}=false.")
+            return FLAGS[field] if wanted else ~FLAGS[field]
+        if text is None:
+            return ~_exists(tags if field == "tag" else notes, sa.true())
+        if field == "tag":
+            return self._is_one_of(field, (text,))
+        return self._has_row(notes, mentions(text))
+
+    def _compare_value(self, name: str, op: str, text: str | None) -> Clause:
+        value = episode_values.c
+        named = value.name == name
+        if text is None:
+            return ~_exists(episode_values, named)
+        number = parse_number(text)
+        if number is None and op != "=":
+            raise InputError(f"Cannot read {name}{op}{text[:60]}: {op} needs a number.")
+        as_text = named & value.number.is_(None) & (value.text == text)
+        if number is None:
+            return self._has_row(episode_values, as_text)
+        as_number = named & OPERATORS[op](value.number, number)
+        # A number may also be stored as text, but asking for either is slower.
+        if op == "=" and self._connection.scalar(sa.select(sa.exists().where(as_text))):
+            return self._has_row(episode_values, as_number | as_text)
+        return self._has_row(episode_values, as_number)
 
 
-def _leave_out_archived(connection: sa.Connection) -> list[Clause]:
-    archived = connection.scalars(sa.select(runs.c.id).where(runs.c.archived)).all()
-    return [episodes.c.run_id.not_in(archived)] if archived else []
-
-
-def _has_mark(field: str, text: str | None) -> Clause:
-    if field in FLAGS:
-        wanted = {"yes": 1.0, "no": 0.0}.get(str(text).lower(), parse_number(text or ""))
-        if wanted not in (0, 1):
-            raise InputError(f"Write {field}=true or {field}=false.")
-        return FLAGS[field] if wanted else ~FLAGS[field]
-    if text is None:
-        return episodes.c.number.not_in(sa.select((tags if field == "tag" else notes).c.episode))
-    if field == "tag":
-        return _is_one_of(field, (text,))
-    return episodes.c.number.in_(_HAS_NOTE.where(mentions(text)))
+def _exists(table: sa.Table, clause: Clause) -> Clause:
+    return sa.exists().where(table.c.episode == episodes.c.number, clause).correlate(episodes)
 
 
 def _compare_number(column: sa.ColumnElement[Any], condition: Condition) -> Clause:
@@ -229,14 +294,6 @@ def _read(field: str, text: str) -> Any:
         raise InputError(f"{text[:60]!r} is no value for {field}. {error}") from None
 
 
-def _is_one_of(field: str, texts: tuple[str, ...]) -> Clause:
-    if field == "run":
-        return episodes.c.run_id.in_(sa.select(runs.c.id).where(is_named(texts)))
-    if field == "tag":
-        return episodes.c.number.in_(sa.select(tags.c.episode).where(tags.c.tag.in_(texts)))
-    return FIELDS[field].column.in_([sa.literal(_read(field, text)) for text in texts])
-
-
 def _compare(field: str, op: str, text: str) -> Clause:
     column, value = FIELDS[field].column, _read(field, text)
     if isinstance(value, datetime) and len(text) <= len("2026-12-25"):
@@ -251,17 +308,3 @@ def _compare_day(column: sa.ColumnElement[Any], op: str, day: date) -> Clause:
         return column.between(first, last)
     clause: Clause = OPERATORS[op](column, first if op in ("<", ">=") else last)
     return clause
-
-
-def _compare_value(name: str, op: str, text: str | None) -> Clause:
-    value = episode_values.c
-    having = sa.select(value.episode).where(value.name == name)
-    if text is None:
-        return episodes.c.number.not_in(having)
-    number = parse_number(text)
-    if number is None and op != "=":
-        raise InputError(f"Cannot read {name}{op}{text[:60]}: {op} needs a number.")
-    clause = sa.false() if number is None else OPERATORS[op](value.number, number)
-    return episodes.c.number.in_(
-        having.where(clause | (value.text == text) if op == "=" else clause)
-    )

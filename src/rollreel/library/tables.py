@@ -173,10 +173,40 @@ episodes = sa.Table(
     # Every change of the outcome, the oldest first; `outcome` and `reason` are the latest's.
     sa.Column("corrections", Json),
     sa.Index(None, "created_at", "number"),
-    sa.Index(None, "run_id", "outcome", "created_at", "number"),
+    sa.Index(None, "run_id", "outcome", "number"),
     sa.Index(None, "run_id", "checkpoint", "seed_order"),
-    sa.Index(None, "job_id"),
+    sa.Index(None, "job_id", **_only("job_id IS NOT NULL")),
+    # These serve sorting and filtering across all runs.
+    sa.Index(None, "return", "number", "outcome"),
+    sa.Index(None, "length", "number", "outcome"),
+    sa.Index(None, "checkpoint", "number", "outcome", **_only("checkpoint IS NOT NULL")),
+    sa.Index(None, "seed_order", "number", **_only("seed_order IS NOT NULL")),
+    sa.Index(None, "filmed_date", "number", **_only("filmed_date IS NOT NULL")),
+    sa.Index(
+        None, "starred", sqlite_where=sa.text("starred = 1"), postgresql_where=sa.text("starred")
+    ),
     sa.Index(None, "key", unique=True, **_only("key IS NOT NULL")),
+)
+
+# Returns beyond this would overflow the arithmetic of bins and means.
+IS_USUAL_RETURN = episodes.c["return"].between(-1e100, 1e100)
+
+# A row for each kind of episode in a run. tallies.py keeps them.
+tallies = sa.Table(
+    "tallies",
+    metadata,
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("run_id", sa.Text, sa.ForeignKey("runs.id", ondelete="CASCADE"), nullable=False),
+    sa.Column("env", sa.Text),
+    sa.Column("outcome", sa.Text, nullable=False),
+    sa.Column("reason", sa.Text),
+    sa.Column("episodes", sa.BigInteger, nullable=False),
+    sa.Column("filmed", sa.BigInteger, nullable=False),
+    sa.Column("media_bytes", sa.BigInteger, nullable=False),
+    sa.Column("returns", sa.BigInteger, nullable=False),
+    sa.Column("return_sum", sa.Double, nullable=False),
+    sa.Column("latest", Moment, nullable=False),
+    sa.Index(None, "run_id"),
 )
 
 traces = sa.Table(

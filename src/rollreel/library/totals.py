@@ -1,24 +1,24 @@
-"""Counts over a selection: by outcome, by group and by return."""
+"""Counts over a selection, by outcome and by group. They come from the tallies where they can."""
 
-import math
-from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from rollreel.analysis.rates import Counts
 from rollreel.episodes.episode import RESULTS
 from rollreel.library.library import Library
-from rollreel.library.query import Query
+from rollreel.library.query import TALLIED_FACETS, Query
 from rollreel.library.run_names import is_named
-from rollreel.library.selection import FIELDS, Selection
-from rollreel.library.tables import episodes, runs, signal_names, tags, value_names
+from rollreel.library.selection import FIELDS, Clause, Selection
+from rollreel.library.tables import episodes, runs, signal_names, tags, tallies, value_names
 
 COUNTS = [sa.func.count().filter(episodes.c.outcome == result) for result in RESULTS]
-# Returns beyond this would overflow the arithmetic of bins and means.
-IS_USUAL_RETURN = episodes.c["return"].between(-1e100, 1e100)
+TALLIED_COUNTS = [
+    sa.cast(sa.func.sum(sa.case((tallies.c.outcome == result, tallies.c.episodes))), sa.BigInteger)
+    for result in RESULTS
+]
 
 
 @dataclass(frozen=True)
@@ -27,20 +27,17 @@ class Group:
     counts: Counts
 
 
-@dataclass(frozen=True)
-class Bin:
-    """The episodes with `low <= return < high`."""
-
-    low: float
-    high: float
-    counts: Counts
+class _Source(NamedTuple):
+    table: sa.Table
+    clause: Clause
+    counts: list[Any]
+    latest: sa.ColumnElement[Any]
 
 
 def count_outcomes(library: Library, query: Query) -> Counts:
     with library.database.read() as connection:
-        clause = Selection(connection, query).clause
-        counts = list(connection.execute(sa.select(*COUNTS).where(clause)).one())
-    return Counts(*counts)
+        source = _source(connection, query, "outcome")
+        return read_counts(connection.execute(sa.select(*source.counts).where(source.clause)).one())
 
 
 def count_groups(
@@ -50,44 +47,38 @@ def count_groups(
 
     Seeds rise, checkpoints fall, the latest run comes first, and other values go by size.
     """
-    column = tags.c.tag if field == "tag" else FIELDS[field].column
-    source = {"tag": episodes.join(tags), "run": episodes.join(runs)}.get(field, episodes)
-    column = runs.c.name if field == "run" else column
-    shown = sa.func.min(episodes.c.seed) if field == "seed" else column
-    orders: dict[str, Any] = {
-        "seed": column.asc().nulls_last(),
-        "checkpoint": column.desc().nulls_last(),
-        "run": sa.func.max(episodes.c.created_at).desc(),
-        "outcome": sa.case({result: at for at, result in enumerate(RESULTS)}, value=column),
-    }
     with library.database.read() as connection:
+        table, clause, counts, latest = _source(connection, query, field)
+        named = {"tag": tags.c.tag, "run": runs.c.name}.get(field)
+        column = table.c[FIELDS[field].column.name] if named is None else named
+        size = sa.func.sum(tallies.c.episodes) if table is tallies else sa.func.count()
+        orders: dict[str, Any] = {
+            "seed": column.asc().nulls_last(),
+            "checkpoint": column.desc().nulls_last(),
+            "run": sa.func.max(latest).desc(),
+            "outcome": sa.case({result: at for at, result in enumerate(RESULTS)}, value=column),
+        }
         rows = connection.execute(
-            sa.select(shown, *COUNTS)
-            .select_from(source)
-            .where(Selection(connection, query).clause)
+            sa.select(sa.func.min(episodes.c.seed) if field == "seed" else column, *counts)
+            .select_from(table if named is None else table.join(named.table))
+            .where(clause)
             .group_by(column)
-            .order_by(orders.get(field, sa.func.count().desc()), column)
+            .order_by(orders.get(field, size.desc()), column)
             .limit(limit)
             .offset(offset)
         )
-        return [Group(value, Counts(*counts)) for value, *counts in rows]
+        return [Group(value, read_counts(found)) for value, *found in rows]
 
 
-def count_returns(library: Library, query: Query, bins: int = 40) -> list[Bin]:
-    """A histogram of at most about `bins` bins with round edges, empty bins included."""
-    value = episodes.c["return"]
-    with library.database.read() as connection:
-        clause = Selection(connection, query).clause & IS_USUAL_RETURN
-        extremes = sa.select(sa.func.min(value), sa.func.max(value)).where(clause)
-        least, greatest = connection.execute(extremes).one()
-        if least is None:
-            return []
-        edges = _round_edges(least, greatest, bins)
-        # Compared with the very edges that a filter would use, so that both count alike.
-        at = sa.case(*[(value < high, index) for index, high in enumerate(edges[1:])]).label("bin")
-        rows = connection.execute(sa.select(at, *COUNTS).where(clause).group_by(sa.text("bin")))
-        found = {index: Counts(*counts) for index, *counts in rows}
-    return [Bin(low, high, found.get(i, Counts())) for i, (low, high) in enumerate(pairwise(edges))]
+def read_counts(values: Sequence[int | None]) -> Counts:
+    return Counts(*(value or 0 for value in values))
+
+
+def _source(connection: sa.Connection, query: Query, field: str) -> _Source:
+    selection = Selection(connection, query)
+    if field in TALLIED_FACETS and query.is_tallied:
+        return _Source(tallies, selection.tally_clause, TALLIED_COUNTS, tallies.c.latest)
+    return _Source(episodes, selection.clause, COUNTS, episodes.c.created_at)
 
 
 def list_mixed_fields(library: Library, query: Query) -> set[str]:
@@ -115,14 +106,3 @@ def _list_names(library: Library, query: Query, table: sa.Table) -> list[str]:
         names = names.join(runs).where(is_named(query.run))
     with library.database.read() as connection:
         return list(connection.scalars(names))
-
-
-def _round_edges(least: float, greatest: float, bins: int) -> list[float]:
-    spread = (greatest - least) / bins or 1.0
-    rough = max(spread, abs(least) * 1e-9, abs(greatest) * 1e-9, 1e-9)
-    power = math.floor(math.log10(rough))
-    unit = next(unit for unit in (1, 2, 5, 10) if unit * 10.0**power >= rough)
-    width = unit * 10.0**power
-    multiples = range(math.floor(least / width) - 1, math.floor(greatest / width) + 3)
-    edges = [float(f"{multiple * unit}e{power}") for multiple in multiples]
-    return edges[bisect_right(edges, least) - 1 : bisect_right(edges, greatest) + 1]

@@ -84,8 +84,7 @@ class Manifest:
 
 
 def list_tables() -> list[Table]:
-    """A derived table is left out, because triggers fill it as the others are restored."""
-    return [Table.of(table) for table in metadata.sorted_tables if not table.info.get("derived")]
+    return [Table.of(table) for table in metadata.sorted_tables]
 
 
 def write_row(row: Sequence[Any]) -> bytes:

@@ -16,6 +16,7 @@ from rollreel.library.query import Query
 from rollreel.library.runs import check_runs_exist
 from rollreel.library.selection import RUN_NAME, Clause, Selection
 from rollreel.library.tables import episodes, notes, shares
+from rollreel.library.tallies import keeping_tally
 
 _Row = sa.Row[*tuple[Any, ...]]
 _IS_MARKED = (
@@ -140,12 +141,13 @@ def _drop(library: Library, numbers: list[int]) -> set[int]:
         "video_state": sa.case((has_recipe, "renderable"), else_="none"),
         "video_cause": sa.case((has_recipe, None), else_=f"{pruned}, and it cannot be replayed."),
     }
-    with library.database.write() as connection:
+    with keeping_tally(library.database) as (connection, tally):
         # Marks are read only when the rows are locked, so one that has just arrived wins.
         locked = sa.select(episodes.c.number).where(chosen).order_by(episodes.c.number)
         connection.execute(locked.with_for_update()).all()
         unmarked = sa.select(*episodes.c["number", "views"]).where(chosen, ~_IS_MARKED)
         views = {row.number: row.views for row in connection.execute(unmarked)}
+        tally.about_to_change(views)
         connection.execute(episodes.update().where(episodes.c.number.in_(views)).values(emptied))
     files.delete_unused(library, {key for each in views.values() for key in files.keys_of(each)})
     return set(views)

@@ -18,6 +18,7 @@ from rollreel.library.reports import list_reports
 from rollreel.library.run_names import is_named, lock_names
 from rollreel.library.runs import get_run_name
 from rollreel.library.tables import episodes, former_names, notes, runs, shares
+from rollreel.library.tallies import keeping_tally
 
 # A worker looks at its job several times a second, and then hands in what it has.
 _WIND_DOWN_SECONDS = 2
@@ -127,11 +128,14 @@ def _stop_jobs(library: Library, run_id: str) -> None:
 def _delete_batch(library: Library, run_id: str) -> bool:
     """The run itself goes with its last episodes. Returns whether there is more."""
     some = sa.select(episodes.c.number).where(episodes.c.run_id == run_id).limit(files.BATCH_SIZE)
-    deletion = episodes.delete().where(episodes.c.number.in_(some)).returning(episodes.c.views)
-    with library.database.write() as connection:
+    with keeping_tally(library.database) as (connection, tally):
         lock_names(connection, shared=False)
-        deleted = connection.scalars(deletion).all()
+        numbers = connection.scalars(some.order_by(episodes.c.number).with_for_update()).all()
+        tally.about_to_change(numbers)
+        deletion = episodes.delete().where(episodes.c.number.in_(numbers))
+        deleted = connection.scalars(deletion.returning(episodes.c.views)).all()
         if is_last := len(deleted) < files.BATCH_SIZE:
+            tally.settle()
             connection.execute(runs.delete().where(runs.c.id == run_id))
     files.delete_unused(library, {key for views in deleted for key in files.keys_of(views)})
     return not is_last

@@ -1,0 +1,80 @@
+"""Running totals of each run, so that counting a whole library reads no episode.
+
+Whoever adds or deletes episodes, or changes a column that `recount` reads, does it inside
+`keeping_tally`. Triggers would lock the totals in any order, and so deadlock on Postgres.
+"""
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import sqlalchemy as sa
+
+from rollreel.episodes.ids import derive_id
+from rollreel.library.database import Database
+from rollreel.library.tables import IS_USUAL_RETURN, episodes, tallies
+
+KINDS = ("run_id", "env", "outcome", "reason")
+_SUMS = {
+    "episodes": sa.func.count(),
+    "filmed": sa.func.count().filter(episodes.c.video_state == "ready"),
+    "media_bytes": sa.cast(sa.func.sum(episodes.c.media_bytes), sa.BigInteger),
+    "returns": sa.func.count().filter(IS_USUAL_RETURN),
+    "return_sum": sa.func.sum(sa.case((IS_USUAL_RETURN, episodes.c["return"]), else_=0.0)),
+}
+
+
+def recount(chosen: sa.ColumnElement[bool]) -> sa.Select[Any]:
+    """What these episodes add to the tallies."""
+    kinds = [episodes.c[name] for name in KINDS]
+    sums = [total.label(name) for name, total in _SUMS.items()]
+    latest = sa.func.max(episodes.c.created_at).label("latest")
+    return sa.select(*kinds, *sums, latest).where(chosen).group_by(*kinds)
+
+
+class Tally:
+    def __init__(self, database: Database, connection: sa.Connection) -> None:
+        self._database, self._connection = database, connection
+        self._numbers: set[int] = set()
+        self._changes: dict[str, dict[str, Any]] = {}
+
+    def added(self, numbers: Iterable[int]) -> None:
+        self._numbers.update(numbers)
+
+    def about_to_change(self, numbers: Iterable[int]) -> None:
+        """The caller holds the lock on these rows."""
+        fresh = set(numbers) - self._numbers
+        self._count(fresh, -1)
+        self._numbers |= fresh
+
+    def settle(self) -> None:
+        self._count(self._numbers, +1)
+        if not self._changes:
+            return
+        insert = self._database.insert(tallies)
+        old, new = tallies.c, insert.excluded
+        latest = sa.case((new.latest > old.latest, new.latest), else_=old.latest)
+        merged = {name: old[name] + new[name] for name in _SUMS} | {"latest": latest}
+        upsert = insert.on_conflict_do_update(index_elements=["key"], set_=merged)
+        # Last in the transaction and in one order, so that writers cannot deadlock here.
+        self._connection.execute(upsert, [self._changes[key] for key in sorted(self._changes)])
+        self._numbers, self._changes = set(), {}
+
+    def _count(self, numbers: set[int], sign: int) -> None:
+        if not numbers:
+            return
+        for row in self._connection.execute(recount(episodes.c.number.in_(numbers))).mappings():
+            key = derive_id(*(row[name] for name in KINDS))
+            change = self._changes.setdefault(key, {**row, **dict.fromkeys(_SUMS, 0), "key": key})
+            change["latest"] = max(change["latest"], row["latest"])
+            for name in _SUMS:
+                change[name] += sign * row[name]
+
+
+@contextlib.contextmanager
+def keeping_tally(database: Database) -> Iterator[tuple[sa.Connection, Tally]]:
+    """A writing transaction that ends by bringing the tallies up to date."""
+    with database.write() as connection:
+        tally = Tally(database, connection)
+        yield connection, tally
+        tally.settle()
