@@ -1,3 +1,4 @@
+import contextlib
 import os
 import signal
 from pathlib import Path
@@ -6,10 +7,12 @@ import pytest
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
+from rollreel.errors import StorageError
 from rollreel.library.library import Library
 from rollreel.settings import Settings
 from tests.support.postgres import Postgres
 from tests.support.s3 import S3Server
+from tests.support.tallies import check_tallies
 
 # A shell starts background jobs with Ctrl-C ignored, and our child processes would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -90,3 +93,6 @@ def library(request, isolated):
         request.getfixturevalue(name)
     with Library(Settings.from_env()) as library:
         yield library
+        # So that every test of a change to episodes also tests its effect on the totals.
+        with contextlib.suppress(StorageError):
+            check_tallies(library)

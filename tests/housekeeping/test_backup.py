@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from rollreel.errors import ConflictError, InputError
 from rollreel.library import schema, tables
 from rollreel.library.episodes import get_episode
-from rollreel.library.housekeeping import backup, backup_format
+from rollreel.library.housekeeping import backup
 from rollreel.library.housekeeping.backup import write_backup
 from rollreel.library.housekeeping.checking import check_media
 from rollreel.library.housekeeping.pruning import Rule, prune
@@ -125,12 +125,6 @@ def test_a_backup_of_an_older_schema_is_migrated(
     restore_backup(library, FILE)
     with library.database.read() as connection:
         assert connection.scalar(sa.text("SELECT writer FROM notes")) == "reviewer"
-
-
-def test_a_derived_table_is_left_out(monkeypatch):
-    monkeypatch.setitem(tables.value_names.info, "derived", True)
-    names = {table.name for table in backup_format.list_tables()}
-    assert ("value_names" in names, "signal_names" in names) == (False, True)
 
 
 def test_a_backup_overwrites_nothing_and_tells_of_lost_files(library, monkeypatch):

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from rollreel.analysis.rates import Counts
 from rollreel.errors import InputError
 from rollreel.library.episodes import count_before, find_all, find_page
+from rollreel.library.histogram import count_returns
 from rollreel.library.query import Query
 from rollreel.library.runs import list_runs
-from rollreel.library.totals import count_groups, count_outcomes, count_returns
+from rollreel.library.totals import count_groups, count_outcomes
 from tests.support.stock import episode, stock
 
 pytestmark = pytest.mark.usefixtures("each_database")
@@ -150,7 +151,7 @@ def test_totals(library, seeds_of):
 @pytest.mark.parametrize("returns", [[0.1, 0.3, 0.7, 0.30000000000000004], [500], [-1e9, 3, 1e30]])
 def test_each_bin_counts_what_its_filter_finds(library, returns):
     stock(library, [episode(return_=value) for value in [*returns, None]])
-    bins = count_returns(library, Query())
+    bins = count_returns(library, Query(), len(returns) + 1).bins
     assert sum(each.counts.total for each in bins) == len(returns)
     for each in bins:
         within = Query.of(where=[f"return>={each.low}", f"return<{each.high}"])

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import gc
 import logging
 import signal
 import socket
@@ -69,6 +70,7 @@ def run_server(
             _announce_sign_in(library, library.settings.public_url or address)
         show(address)
         on_ready(address)
+        gc.freeze()  # or a page now and then waits while the collector walks every module
         uvicorn.Server(config).run([listener])
     except KeyboardInterrupt:
         pass

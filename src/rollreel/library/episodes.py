@@ -123,7 +123,7 @@ def is_selected(library: Library, query: Query, episode_id: str) -> bool:
 
 def _stretches(
     connection: sa.Connection, selection: Selection, cursor: str | None, backwards: bool
-) -> list[tuple[Clause, list[sa.ColumnElement[Any]]]]:
+) -> Sequence[tuple[Clause, Sequence[sa.ColumnElement[Any]]]]:
     """The rows beyond a cursor, as clauses with their order.
 
     Rows without a sort value come last in either direction. They are a stretch of their own,
@@ -132,25 +132,19 @@ def _stretches(
     by, number = selection.order, episodes.c.number
     falling = selection.descending != backwards
     order, beyond = (sa.desc, OPERATORS["<"]) if falling else (sa.asc, OPERATORS[">"])
-    valued: Clause = by.valued
-    valueless: Clause = by.value.is_(None)
-    if cursor is not None:
-        at = connection.execute(sa.select(by.value, number).where(_has_id(cursor))).first()
-        if at is None:
-            raise InputError(
-                f"The cursor {cursor[:60]!r} is no episode. Start from the first page."
-            )
-        if at[0] is None:
-            valued = valued if backwards else sa.false()
-            valueless &= beyond(number, at[1])
-        else:
-            valued &= beyond(sa.tuple_(by.key, by.tie), tuple(at))
-            valueless = sa.false() if backwards else valueless
-    stretches: list[tuple[Clause, list[sa.ColumnElement[Any]]]] = [
-        (valued, [order(by.key), order(by.tie)]),
-        (valueless, [order(number)]),
-    ]
-    return stretches[::-1] if backwards else stretches
+    valued, valued_order = by.valued, [order(by.key), order(by.tie)]
+    valueless, valueless_order = by.value.is_(None), [order(number)]
+    if cursor is None:
+        both = [(valued, valued_order), (valueless, valueless_order)]
+        return both[::-1] if backwards else both
+    at = connection.execute(sa.select(by.value, number).where(_has_id(cursor))).first()
+    if at is None:
+        raise InputError(f"The cursor {cursor[:60]!r} is no episode. Start from the first page.")
+    if at[0] is None:
+        rest = (valueless & beyond(number, at[1]), valueless_order)
+        return [rest, (valued, valued_order)] if backwards else [rest]
+    rest = (valued & beyond(sa.tuple_(by.key, by.tie), tuple(at)), valued_order)
+    return [rest] if backwards else [rest, (valueless, valueless_order)]
 
 
 def _has_id(episode_id: str) -> Clause:

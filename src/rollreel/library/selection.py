@@ -169,7 +169,7 @@ class Selection:
         if field == "tag":
             return self._has_row(tags, tags.c.tag.in_(texts))
         values = [sa.literal(_read(field, text)) for text in texts]
-        return table.c[FIELDS[field].column.name].in_(values)
+        return table.c[str(FIELDS[field].column.name)].in_(values)
 
     def _run_ids(self, clause: Clause) -> list[str]:
         """Looked up first, since both databases plan better with values than with a subquery."""

@@ -10,6 +10,7 @@ from tests.support.commands import rollreel
 from tests.support.faults.lab import Lab
 from tests.support.faults.players import FILM_EVERY
 from tests.support.painted import decode, read_paint
+from tests.support.tallies import check_tallies
 
 
 def audit(lab: Lab, jobs: list[Job], children_killed: int) -> Counter:
@@ -36,6 +37,7 @@ def audit(lab: Lab, jobs: list[Job], children_killed: int) -> Counter:
         assert each.video.state == "ready" or not is_due, f"the video is lost: {each}"
         _audit_episode(lab, each)
 
+    check_tallies(lab.library)
     rollreel("check", "--grace", "0s")  # nothing is on its way in, so a young orphan is one too
     assert not list(lab.folder.glob("*/home/**/*.damaged"))
     ready = sum(each.video.state == "ready" for each in episodes)

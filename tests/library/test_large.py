@@ -1,0 +1,88 @@
+"""What changes its method on a large library gives the same answers."""
+
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from rollreel.analysis.rates import Counts
+from rollreel.library import histogram, selection
+from rollreel.library.episodes import count_before, find_all, find_page
+from rollreel.library.marks import Change, mark_selection
+from rollreel.library.query import Query
+from rollreel.library.runs import list_runs
+from rollreel.library.totals import count_groups, count_outcomes
+from tests.support.stock import episode, stock
+
+pytestmark = pytest.mark.usefixtures("each_database")
+
+
+def varied(count):
+    draw = random.Random(0)
+    return [
+        episode(
+            run=draw.choice("ab"),
+            outcome=draw.choice(["success", "failure"]),
+            reason=draw.choice(["fell", None]),
+            return_=draw.uniform(0, 100),
+            metrics={"fuel": draw.randrange(5)} if draw.random() < 0.8 else {},
+            params={"wind": draw.choice([2, "2", "west"])},
+            tags=("slow",) if draw.random() < 0.3 else (),
+        )
+        for _ in range(count)
+    ]
+
+
+@pytest.mark.parametrize("few", [0, 1000])
+def test_many_matches_and_few_select_alike(library, monkeypatch, few):
+    monkeypatch.setattr(selection, "_FEW_IN_ALL", few)
+    stored = stock(library, varied(60))
+    for where, holds in {
+        "fuel>2": lambda each: each.metrics.get("fuel", 0) > 2,
+        "fuel!=1": lambda each: each.metrics.get("fuel") != 1,
+        "wind=2": lambda each: each.params["wind"] != "west",
+        "tag=slow": lambda each: each.tags,
+    }.items():
+        found = {each.id for each in find_all(library, Query.of(where=where))}
+        assert found == {each.id for each in stored if holds(each)}
+
+
+@pytest.mark.parametrize("runs", [None, ["a", "b"]])
+def test_pages_by_a_metric_across_runs(library, runs):
+    stored = stock(library, varied(30))
+    valued = sorted((each for each in stored if each.metrics), key=lambda e: e.metrics["fuel"])
+    wanted = [each.id for each in valued + [each for each in stored if not each.metrics]]
+    query = Query.of(run=runs, sort="fuel", limit=4)
+    for at, id in enumerate(wanted):
+        page = find_page(library, query.replace(cursor=id))
+        assert [each.id for each in page.episodes] == wanted[at + 1 : at + 5]
+        assert count_before(library, query, id) == at
+
+
+def test_tallies_count_as_the_rows_do_while_writers_race(library):
+    episodes = varied(200)
+
+    def write(index):
+        stock(library, episodes[index * 40 : index * 40 + 80])
+        outcome = ["success", "failure"][index % 2]
+        mark_selection(library, Query.of(where=f"fuel={index}"), Change(outcome=outcome), "a")
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(write, range(4)))
+    scanned = Query.of(where="return>=0")
+    assert count_outcomes(library, Query()).total == 200
+    for field in "run", "outcome", "reason", "env":
+        assert count_groups(library, Query(), field) == count_groups(library, scanned, field)
+    for run in list_runs(library):
+        returns = [each.return_ for each in episodes if each.run == run.name]
+        assert run.mean_return == pytest.approx(sum(returns) / len(returns))
+
+
+def test_a_large_histogram_is_a_fixed_sample_and_says_so(library, monkeypatch):
+    monkeypatch.setattr(histogram, "MOST_READ", 500)
+    monkeypatch.setattr(histogram, "SAMPLE_SIZE", 200)
+    stock(library, varied(1000))
+    first, again = (histogram.count_returns(library, Query(), 1000) for _ in range(2))
+    assert first == again
+    assert 100 < first.sampled == sum(each.counts.total for each in first.bins) < 300
+    assert count_outcomes(library, Query(run=("none",))) == Counts()
