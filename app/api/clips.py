@@ -9,9 +9,8 @@ from fastapi import APIRouter, HTTPException, Query, Request
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import FileResponse
 
+from rollreel.app.exporting import POLL_SECONDS, RETRY, clip_in_turn
 from rollreel.app.inputs import TheLibrary
-from rollreel.clips.exporting import Export, export_clip, find_export
-from rollreel.clips.queue import ExportQueue
 from rollreel.clips.request import DEFAULT_MEGABYTES, ClipRequest, Format, Layout, read_parts
 from rollreel.clips.sources import list_unfilmed
 from rollreel.episodes.steps import Steps
@@ -22,9 +21,6 @@ from rollreel.video.notebook import MEDIA_TYPES
 
 router = APIRouter(prefix="/api/clips", tags=["media"])
 FILMING_SECONDS = 20
-_POLL_SECONDS = 0.25
-_RETRY = {"Retry-After": "5"}
-_queue = ExportQueue()
 
 
 @router.get(
@@ -54,7 +50,7 @@ async def read_clip(
     parts = read_parts(e, _read_steps(steps, step), view or ())
     request = ClipRequest(parts, format, layout, overlay, tuple(signal or ()), max_mb)
     await _await_filming(library, request)
-    export = await export_in_turn(http, library, request)
+    export = await clip_in_turn(http, library, request)
     # A renamed run or a corrected outcome changes a caption under the same address.
     headers = {"Cache-Control": "private, no-cache"}
     if export.reductions:
@@ -88,19 +84,6 @@ async def _await_filming(library: Library, request: ClipRequest) -> None:
                 503,
                 f"The episode {unfilmed[0]} is waiting to be filmed. Try again shortly, "
                 "and see the Jobs page if it takes long.",
-                _RETRY,
+                RETRY,
             )
-        await asyncio.sleep(_POLL_SECONDS)
-
-
-async def export_in_turn(http: Request, library: Library, request: ClipRequest) -> Export:
-    if found := await run_in_threadpool(find_export, library, request):
-        return found
-    if (job := _queue.offer(lambda: export_clip(library, request))) is None:
-        raise HTTPException(503, "Too many exports are waiting. Try again shortly.", _RETRY)
-    made = asyncio.wrap_future(job)
-    while not made.done():
-        await asyncio.wait([made], timeout=_POLL_SECONDS)
-        if await http.is_disconnected() and job.cancel():
-            raise HTTPException(503, "The export was cancelled.")
-    return made.result()
+        await asyncio.sleep(POLL_SECONDS)

@@ -1,11 +1,11 @@
 """What the reading commands ask of a server, beside the public API. These routes are private."""
 
-import asyncio
 from typing import Annotated, NamedTuple
 
-from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 
-from rollreel.app.api.reports import Format, TheDesk, export_text, exports
+from rollreel.app.api.reports import Format, TheDesk, export_text
+from rollreel.app.exporting import in_turn
 from rollreel.app.inputs import TheLibrary, TheQuery
 from rollreel.app.links import Links
 from rollreel.app.reports.drafting import draft_report
@@ -63,6 +63,4 @@ async def export_any_report(
     request: Request, library: TheLibrary, text: TheText, format: Format
 ) -> Response:
     root = Links(request).absolute("")
-    if (job := exports.offer(lambda: export_text(library, *text, format, root))) is None:
-        raise HTTPException(503, "Too many exports are waiting. Try again shortly.")
-    return await asyncio.wrap_future(job)
+    return await in_turn(request, lambda: export_text(library, *text, format, root))

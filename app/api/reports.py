@@ -1,13 +1,13 @@
 """Reports."""
 
-import asyncio
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
-from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 
 from rollreel.app.author import TheAuthor
+from rollreel.app.exporting import in_turn
 from rollreel.app.inputs import Body, TheLibrary
 from rollreel.app.links import Links
 from rollreel.app.reports.drafting import Draft, draft_report
@@ -15,7 +15,6 @@ from rollreel.app.reports.editing import Desk
 from rollreel.app.reports.figures import Figures, read_figures
 from rollreel.app.reports.folder import Folder
 from rollreel.app.reports.offline import export_html, file_stem
-from rollreel.clips.queue import ExportQueue
 from rollreel.library import reports
 from rollreel.library.library import Library
 from rollreel.library.reports import Report, ReportSummary
@@ -24,7 +23,6 @@ router = APIRouter(prefix="/api/reports", tags=["reports"])
 Format = Literal["html", "zip"]
 _TYPES = {"html": "text/html", "zip": "application/zip"}
 _FILES: dict[str, Any] = {"content": {kind: {} for kind in _TYPES.values()}}
-exports = ExportQueue()
 
 
 def _desk(request: Request, library: TheLibrary) -> Desk:
@@ -106,9 +104,7 @@ async def export_report(
 ) -> Response:
     """`html` is one file that plays offline, and `zip` a folder of Markdown and GIFs."""
     root = Links(request).absolute("")
-    if (job := exports.offer(lambda: _export(library, id, version, format, root))) is None:
-        raise HTTPException(503, "Too many exports are waiting. Try again shortly.")
-    return await asyncio.wrap_future(job)
+    return await in_turn(request, lambda: _export(library, id, version, format, root))
 
 
 def _export(library: Library, id: str, version: int | None, format: Format, root: str) -> Response:

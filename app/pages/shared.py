@@ -6,7 +6,7 @@ from fastapi import APIRouter, Depends, Request
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import FileResponse, Response
 
-from rollreel.app.api.clips import export_in_turn
+from rollreel.app.exporting import clip_in_turn
 from rollreel.app.guard import allow_framing
 from rollreel.app.inputs import TheLibrary
 from rollreel.app.links import Links
@@ -50,7 +50,7 @@ def page(request: Request, library: TheLibrary, secret: str) -> Response:
 
 @router.api_route("/clip.{format}", methods=["GET", "HEAD"])
 async def clip(request: Request, library: TheLibrary, share: TheShare, format: Format) -> Response:
-    export = await export_in_turn(request, library, _cut(share, format))
+    export = await clip_in_turn(request, library, _cut(share, format))
     return FileResponse(export.path, headers=_HEADERS)
 
 
@@ -66,7 +66,7 @@ async def scene(
     if (found := list_scenes(read_figures(report.citations)).get(key)) is None:
         raise NotFoundError(_ELSEWHERE)
     if found.is_cut:
-        path = (await export_in_turn(request, library, footage.scene_cut(found, medium))).path
+        path = (await clip_in_turn(request, library, footage.scene_cut(found, medium))).path
     else:
         path = await run_in_threadpool(footage.scene_file, library, found, medium)
     return FileResponse(path, headers=_HEADERS)
