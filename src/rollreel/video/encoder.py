@@ -13,13 +13,15 @@ from typing import IO, NoReturn, cast
 
 from rollreel.video.ffmpeg import QUIET, VideoError, find_ffmpeg, last_words
 from rollreel.video.pixels import Pixels, Size
+from rollreel.video.yuv import Converter
 
 QUEUE_BYTES = 8 << 20
 PIPE_BYTES = 1 << 20
 PATIENCE_SECONDS = 60
 
-H264 = "-c:v libx264 -preset veryfast -crf 23 -g 60 -threads 1"
+H264 = "-c:v libx264 -preset veryfast -crf 22 -g 60 -threads 1"
 COLOUR = "-colorspace bt709 -color_primaries bt709 -color_trc iec61966-2-1 -color_range tv"
+TAGS = "setparams=colorspace=bt709:color_primaries=bt709:color_trc=iec61966-2-1:range=tv"
 
 
 class Encoder:
@@ -32,7 +34,8 @@ class Encoder:
         self._broken = False
         room = QUEUE_BYTES // (size.width * size.height * 3)
         self._queue: queue.Queue[Pixels | None] = queue.Queue(min(max(room, 2), 1024))
-        self._process, self._pipe = _launch(_command(path, size, fps, zoom))
+        self._converter = Converter(size, zoom)
+        self._process, self._pipe = _launch(_command(path, self._converter.size, fps))
         self._writer = threading.Thread(target=self._feed, name="rollreel-encoder", daemon=True)
         self._writer.start()
 
@@ -95,11 +98,11 @@ class Encoder:
     def _feed(self) -> None:
         try:
             while (frame := self._queue.get()) is not None:
-                data = frame.data.cast("B")
+                data = self._converter.convert(frame)
                 while data:
                     data = data[self._pipe.write(data) :]
                 self._written += 1
-        except OSError:
+        except (OSError, MemoryError):
             self._broken = True
         _close(self._pipe)
         with cast(IO[bytes], self._process.stderr) as stderr:
@@ -107,30 +110,16 @@ class Encoder:
         self._process.wait()
 
 
-def _command(path: Path, size: Size, fps: float, zoom: int) -> list[str]:
+def _command(path: Path, size: Size, fps: float) -> list[str]:
     rate = Fraction(fps).limit_denominator(1001)
-    source = f"-f rawvideo -pix_fmt rgb24 -s {size.width}x{size.height} -framerate {rate}"
+    source = f"-f rawvideo -pix_fmt yuv420p -s {size.width}x{size.height} -framerate {rate}"
     return [
         find_ffmpeg(),
         *QUIET,
         *f"-y -xerror -filter_threads 1 -threads 1 -probesize 32 {source} -i pipe:0".split(),
-        *f"-vf {_filters(size, zoom)} {H264} {COLOUR} -movflags +faststart -f mp4".split(),
+        *f"-vf {TAGS} {H264} {COLOUR} -movflags +faststart -f mp4".split(),
         f"file:{path}",
     ]
-
-
-def _filters(size: Size, zoom: int) -> str:
-    width, height = size.width * zoom, size.height * zoom
-    filters = [f"scale={width}:{height}:flags=neighbor", "format=rgb24"] if zoom > 1 else []
-    if width % 2 or height % 2:
-        # A black border would bleed into the picture, so the edge is repeated.
-        filters += [
-            f"format=gbrp,pad={width + width % 2}:{height + height % 2}",
-            f"fillborders=right={width % 2}:bottom={height % 2}:mode=smear",
-        ]
-    convert = "scale=out_color_matrix=bt709:out_range=tv:flags=area,format=yuv420p"
-    tag = "setparams=colorspace=bt709:color_primaries=bt709:color_trc=iec61966-2-1"
-    return ",".join([*filters, convert, tag])
 
 
 # ffmpeg ends when every copy of its pipe is closed, so a forked child must close those it inherits.
