@@ -70,5 +70,5 @@ class GZipText(GZipMiddleware):
     """Older Starlettes compress video too, which breaks seeking."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        is_media = scope.get("path", "").endswith((".mp4", ".gif", ".png", "/poster"))
+        is_media = scope.get("path", "").endswith((".mp4", ".gif", ".png", "/video", "/poster"))
         await (self.app if is_media else super().__call__)(scope, receive, send)

@@ -15,6 +15,8 @@ from rollreel.app.links import own_path
 from rollreel.app.templating import render
 from rollreel.errors import AccessError, ConflictError, NotFoundError, RollreelError, StorageError
 from rollreel.library.access.attempts import TooManyAttemptsError
+from rollreel.library.media import MissingMediaError
+from rollreel.video.ffmpeg import VideoError
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,10 @@ def install(app: FastAPI) -> None:
 
 def respond(request: Request, error: Exception) -> Response:
     status, detail = explain(error)
-    if isinstance(error, StorageError) and visitor_of(request) is NOBODY:
+    if (
+        isinstance(error, StorageError | MissingMediaError | VideoError)
+        and visitor_of(request) is NOBODY
+    ):
         # The cause names hosts and folders.
         logging.getLogger("rollreel").warning("%s", error)
         detail = "The server cannot use its storage. Its log says why."

@@ -1,5 +1,6 @@
 """What a share link opens. The link's row decides what is shown, and never the request."""
 
+import dataclasses
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Request
@@ -11,7 +12,7 @@ from rollreel.app.guard import allow_framing
 from rollreel.app.inputs import TheLibrary
 from rollreel.app.links import Links
 from rollreel.app.reports import footage
-from rollreel.app.reports.figures import Scene, list_scenes, read_figures
+from rollreel.app.reports.figures import Figure, Scene, list_scenes, read_figures
 from rollreel.app.reports.rendering import render_body
 from rollreel.app.templating import render
 from rollreel.clips.request import ClipRequest, Format, Part
@@ -113,13 +114,19 @@ def _describe_report(
         return url(f"{here}/scenes/{scene.key}/{medium}")
 
     report, tags = _report(library, share), _open_graph(url, share, here)
-    figures = read_figures(report.citations)
+    figures = {link: _discreet(each) for link, each in read_figures(report.citations).items()}
     episodes = footage.find_episodes(library, figures)
     for each in list_scenes(figures).values():
         if not footage.explain_absence(each, episodes):
             tags.setdefault("image", url.absolute(f"{here}/scenes/{each.key}/poster"))
     body = render_body(library, report.text, figures, media, lambda _: None)
     return "access/shared_report.html", {"report": report, "body": body, "open_graph": tags}
+
+
+def _discreet(figure: Figure) -> Figure:
+    """A mistyped link's cause offers names from the rest of the library."""
+    is_problem = figure.kind == "problem"
+    return dataclasses.replace(figure, title="This link shows nothing.") if is_problem else figure
 
 
 def _open_graph(url: Links, share: Share, here: str) -> dict[str, str]:

@@ -88,3 +88,20 @@ def test_what_cannot_be_shared_is_explained(library, member, one):
     ]:
         assert cause in member.post("/api/shares", json=fields).json()["detail"]
     assert member.get("/api/shares").json() == []
+
+
+def test_a_link_tells_of_no_other_run_and_no_folder(app, library, member, one):
+    stock(library, [episode(run="unannounced")])
+    text = f"/runs?run=mistyped\n\n/e/{one.id}"
+    report = member.post("/api/reports", json={"title": "t", "text": text}).json()["id"]
+    link = member.post("/api/shares", json={"report": report}).json()["url"]
+    assert "unannounced" in member.get(f"/reports/{report}").text
+    guest = visit(app)
+    page = guest.get(link).text
+    assert "unannounced" not in page
+    video = link + re.search(r"/scenes/\w+/video", page)[0]
+    assert "content-encoding" not in guest.get(video).headers
+    for each in list(library.media.list()):
+        library.media.delete(each.key)
+    assert guest.get(video).status_code == 404
+    assert str(library.media) not in guest.get(video).text
