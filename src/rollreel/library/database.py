@@ -10,6 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
+from rollreel.episodes.ids import ID_PATTERN
 from rollreel.errors import StorageError
 from rollreel.settings import Settings
 
@@ -29,6 +30,11 @@ def database_url(settings: Settings) -> sa.URL:
         "ROLLREEL_DATABASE_URL is not a Postgres URL. Write it as "
         "postgresql://USER:PASSWORD@HOST:PORT/DATABASE, or unset it to use SQLite."
     )
+
+
+def has_id(table: sa.Table, id: str) -> sa.ColumnElement[bool]:
+    """For an id from outside, which may hold what no database takes."""
+    return table.c.id == id if ID_PATTERN.fullmatch(id) else sa.false()
 
 
 class Database:

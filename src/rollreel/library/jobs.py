@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from rollreel.episodes.ids import ID_PATTERN
 from rollreel.episodes.values import clean_text
 from rollreel.errors import NotFoundError
+from rollreel.library.database import has_id
 from rollreel.library.library import Library
 from rollreel.library.run_names import is_named
 from rollreel.library.tables import Moment, episodes, jobs, runs
@@ -73,8 +73,7 @@ def insert_job(
 
 
 def get_job(library: Library, job_id: str) -> Job:
-    own = jobs.c.id == job_id if ID_PATTERN.fullmatch(job_id) else sa.false()
-    if not (found := _find(library, _ROWS.where(own))):
+    if not (found := _find(library, _ROWS.where(has_id(jobs, job_id)))):
         raise NotFoundError(f"There is no job {job_id[:60]!r} in this library.")
     return found[0]
 

@@ -7,8 +7,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from rollreel import limits
-from rollreel.episodes.ids import ID_PATTERN, new_id
+from rollreel.episodes.ids import new_id
 from rollreel.errors import ConflictError, InputError, NotFoundError
+from rollreel.library.database import has_id
 from rollreel.library.episodes import get_episode
 from rollreel.library.library import Library
 from rollreel.library.tables import episodes, notes
@@ -129,7 +130,6 @@ def _update(connection: sa.Connection, note_id: str, **values: object) -> Note:
 
 
 def _note(connection: sa.Connection, rows: sa.Select[Any], note_id: str) -> Note:
-    has_id = notes.c.id == note_id if ID_PATTERN.fullmatch(note_id) else sa.false()
-    if (row := connection.execute(rows.where(has_id)).first()) is None:
+    if (row := connection.execute(rows.where(has_id(notes, note_id))).first()) is None:
         raise NotFoundError(f"There is no note {note_id[:60]!r}. It may have been deleted.")
     return Note(**row._mapping)

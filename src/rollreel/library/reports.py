@@ -7,8 +7,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from rollreel.episodes.ids import ID_PATTERN, new_id
+from rollreel.episodes.ids import new_id
 from rollreel.errors import ConflictError, NotFoundError
+from rollreel.library.database import has_id
 from rollreel.library.library import Library
 from rollreel.library.pins import pin
 from rollreel.library.tables import report_versions as versions
@@ -54,7 +55,7 @@ def list_reports(library: Library) -> list[ReportSummary]:
 
 
 def list_versions(library: Library, report_id: str) -> list[ReportSummary]:
-    return _summaries(library, _has_id(report_id))
+    return _summaries(library, has_id(reports, report_id))
 
 
 def get_report(library: Library, report_id: str, version: int | None = None) -> Report:
@@ -79,18 +80,20 @@ def edit_report(
     """`version` is the one that the author read. If there is a later one, nothing changes."""
     with library.database.write() as connection:
         _lock(connection, report_id, version)
-        connection.execute(reports.update().where(_has_id(report_id)).values(version=version + 1))
+        connection.execute(
+            reports.update().where(has_id(reports, report_id)).values(version=version + 1)
+        )
         return _add_version(connection, report_id, version + 1, content, author)
 
 
 def delete_report(library: Library, report_id: str, version: int) -> None:
     with library.database.write() as connection:
         _lock(connection, report_id, version)
-        connection.execute(reports.delete().where(_has_id(report_id)))
+        connection.execute(reports.delete().where(has_id(reports, report_id)))
 
 
 def _lock(connection: sa.Connection, report_id: str, version: int) -> None:
-    connection.execute(sa.select(reports.c.id).where(_has_id(report_id)).with_for_update())
+    connection.execute(sa.select(reports.c.id).where(has_id(reports, report_id)).with_for_update())
     if (latest := _report(connection, report_id)).version != version:
         raise ConflictError(
             f"{latest.edited_by} changed this report in the meantime. "
@@ -125,10 +128,6 @@ def _summaries(library: Library, clause: sa.ColumnElement[bool]) -> list[ReportS
 def _report(connection: sa.Connection, report_id: str, version: int | None = None) -> Report:
     wanted = _IS_LATEST if version is None else versions.c.version == version
     whole = _SUMMARIES.add_columns(*versions.c["text", "citations"])
-    if (row := connection.execute(whole.where(_has_id(report_id), wanted)).first()) is None:
+    if (row := connection.execute(whole.where(has_id(reports, report_id), wanted)).first()) is None:
         raise NotFoundError(f"There is no report {report_id[:60]!r}. It may have been deleted.")
     return Report(**row._mapping)
-
-
-def _has_id(report_id: str) -> sa.ColumnElement[bool]:
-    return reports.c.id == report_id if ID_PATTERN.fullmatch(report_id) else sa.false()

@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
-from rollreel.episodes.ids import ID_PATTERN, new_id
+from rollreel.episodes.ids import new_id
 from rollreel.errors import ConflictError, NotFoundError
+from rollreel.library.database import has_id
 from rollreel.library.library import Library
 from rollreel.library.tables import saved_views
 from rollreel.library.texts import check_line
@@ -41,7 +42,7 @@ def save_view(library: Library, name: str, parameters: str, author: str) -> Save
 
 
 def delete_view(library: Library, view_id: str) -> None:
-    has_id = saved_views.c.id == view_id if ID_PATTERN.fullmatch(view_id) else sa.false()
+    deletion = saved_views.delete().where(has_id(saved_views, view_id))
     with library.database.write() as connection:
-        if not connection.execute(sa.delete(saved_views).where(has_id)).rowcount:
+        if not connection.execute(deletion).rowcount:
             raise NotFoundError(f"There is no view {view_id[:60]!r}. It may have been deleted.")

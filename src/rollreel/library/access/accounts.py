@@ -10,7 +10,8 @@ import sqlalchemy as sa
 from rollreel.episodes.ids import new_id
 from rollreel.errors import ConflictError, InputError, NotFoundError, suggest
 from rollreel.library.access.passwords import hash_password
-from rollreel.library.access.secrets import columns_of, has_id
+from rollreel.library.access.secrets import columns_of
+from rollreel.library.database import has_id
 from rollreel.library.library import Library
 from rollreel.library.tables import accounts, invitations, sign_ins
 from rollreel.library.texts import check_line

@@ -4,19 +4,17 @@ import base64
 import dataclasses
 import hashlib
 import os
-import re
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
 from rollreel import limits
-from rollreel.episodes.ids import ID_PATTERN, new_id
+from rollreel.episodes.ids import new_id
 from rollreel.errors import InputError, NotFoundError
+from rollreel.library.database import has_id
 from rollreel.library.library import Library
 
-# The prefix lets a log, or a scanner of repositories, know one.
-SECRET_PATTERN = re.compile(r"rr_[a-z2-7]{32}")
 Record = TypeVar("Record")
 
 
@@ -24,6 +22,7 @@ def issue(connection: sa.Connection, table: sa.Table, days: int | None, **values
     """Add a row, and give the secret that finds it. Without `days` it does not expire."""
     if days is not None and not 1 <= days <= limits.MAX_SECRET_DAYS:
         raise InputError(f"Choose from 1 to {limits.MAX_SECRET_DAYS:,} days; got {days}.")
+    # The prefix lets a log, or a scanner of repositories, know one.
     secret = "rr_" + base64.b32encode(os.urandom(20)).decode().lower()
     now = datetime.now(UTC)
     connection.execute(table.delete().where(table.c.expires_at <= now))
@@ -44,10 +43,6 @@ def is_live(table: sa.Table) -> sa.ColumnElement[bool]:
 
 def opened_by(table: sa.Table, secret: str) -> sa.ColumnElement[bool]:
     return (table.c.digest == digest(secret)) & is_live(table)
-
-
-def has_id(table: sa.Table, id: str) -> sa.ColumnElement[bool]:
-    return table.c.id == id if ID_PATTERN.fullmatch(id) else sa.false()
 
 
 def read_all(
