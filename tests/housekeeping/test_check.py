@@ -1,10 +1,12 @@
 import os
+from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import timedelta
 
 import pytest
 
 from rollreel.errors import ConflictError
 from rollreel.library.housekeeping.checking import check_media, remove_orphans
+from rollreel.library.housekeeping.files import delete_unused
 from rollreel.library.housekeeping.pruning import Rule, prune
 from tests.support.commands import rollreel, write
 from tests.support.stock import episode, stock
@@ -47,3 +49,17 @@ def test_a_wrong_database_does_not_empty_the_media_store(library):
     with pytest.raises(ConflictError, match="another library"):
         remove_orphans(library, check_media(library, timedelta(seconds=-5)))
     assert path.exists()
+
+
+def test_no_episode_takes_up_a_file_that_is_being_deleted(each_database, library, monkeypatch):
+    write(library.media.folder / ORPHAN, "left by a crash")
+    arrivals = []
+
+    def delete_while_one_arrives(key):
+        arrivals.append(threads.submit(stock, library, [episode()]))
+        assert not wait(arrivals, timeout=0.5).done
+
+    monkeypatch.setattr(library.media, "delete", delete_while_one_arrives)
+    with ThreadPoolExecutor(1) as threads:
+        delete_unused(library, {ORPHAN})
+    assert [len(each.result()) for each in arrivals] == [1]

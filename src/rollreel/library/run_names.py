@@ -33,7 +33,7 @@ def list_former_names(connection: sa.Connection) -> dict[str, tuple[str, ...]]:
 
 
 def lock_names(connection: sa.Connection, *, shared: bool) -> None:
-    """Keeps a renaming or deletion apart from writers who look runs up by name.
+    """Keeps a renaming or deletion apart from writers who look runs up by name, as ingest does.
 
     SQLite has only one writer at a time.
     """

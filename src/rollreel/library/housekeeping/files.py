@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import re
+import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,13 @@ import sqlalchemy as sa
 from rollreel.episodes.ids import ID_PATTERN
 from rollreel.library.library import Library
 from rollreel.library.media import MissingMediaError
+from rollreel.library.run_names import lock_names
 from rollreel.library.tables import episodes
 
 BATCH_SIZE = 500
+# Writers wait while files are deleted, and on SQLite they look for the lock only this often.
+_DELETED_AT_ONCE = 20
+_POLL_SECONDS = 0.1
 # A whole file, or what a killed writer left of one. Anything else in a store is not ours.
 KEY_PATTERN = re.compile(rf"[a-z2-7]{{2}}/{ID_PATTERN.pattern}(-[0-9a-f]{{16}}\.(mp4|jpg)|\.part)")
 IS_FILMED = episodes.c.video_state == "ready"
@@ -38,18 +43,36 @@ def list_keys(connection: sa.Connection, *clauses: sa.ColumnElement[bool]) -> It
 def find_used(library: Library, keys: Iterable[str]) -> set[str]:
     """Those that an episode refers to at this moment."""
     used: set[str] = set()
-    rest = iter(keys)
-    while batch := set(itertools.islice(rest, BATCH_SIZE)):
-        own = episodes.c.id.in_({_episode_of(key) for key in batch})
+    for batch in _batches(keys, BATCH_SIZE):
         with library.database.read() as connection:
-            used |= batch.intersection(list_keys(connection, own))
+            used |= _used(connection, batch)
     return used
 
 
 def delete_unused(library: Library, keys: set[str]) -> None:
-    """Call it after the rows have changed, so that a crash leaves orphans and no gaps."""
-    for key in sorted(keys - find_used(library, keys)):
-        library.media.delete(key)
+    """Call it after the rows have changed, so that a crash leaves orphans and no gaps.
+
+    The same footage may be arriving again, so no ingest commits between the look and the deletion.
+    """
+    for batch in _batches(sorted(keys), _DELETED_AT_ONCE):
+        with library.database.write() as connection:
+            lock_names(connection, shared=False)
+            start = time.monotonic()
+            for key in batch - _used(connection, batch):
+                library.media.delete(key)
+            held = time.monotonic() - start
+        time.sleep(min(held, _POLL_SECONDS))
+
+
+def _used(connection: sa.Connection, keys: set[str]) -> set[str]:
+    own = episodes.c.id.in_({_episode_of(key) for key in keys})
+    return keys.intersection(list_keys(connection, own))
+
+
+def _batches(keys: Iterable[str], size: int) -> Iterator[set[str]]:
+    rest = iter(keys)
+    while batch := set(itertools.islice(rest, size)):
+        yield batch
 
 
 def is_intact(key: str, copy: Path) -> bool:
