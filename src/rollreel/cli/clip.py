@@ -35,7 +35,7 @@ def clip(
     ] = None,
     max_mb: Annotated[float, Option(metavar="MB", help="The size that a GIF must fit.")] = 5,
 ) -> None:
-    """Export episodes as an MP4, a GIF or a PNG, filming first any that need it."""
+    """Export episodes as an MP4, a GIF or a PNG. Unfilmed ones are filmed first."""
     from rollreel.exports import export_clip
 
     with stderr.status(plain(f"Making {output.name}")):

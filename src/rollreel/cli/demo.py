@@ -14,7 +14,7 @@ def demo(
     port: Port = 8000,
     no_browser: Annotated[bool, Option("--no-browser", help="Only print the address.")] = False,
 ) -> None:
-    """Open the gallery, and fill it with real rollouts while you watch."""
+    """Open the gallery, and fill it with real rollouts."""
     from rollreel.cli.server import listen, run_server
     from rollreel.library.library import Library
 

@@ -22,7 +22,7 @@ def diff(
         bool, Option("--fail-on-regression", help="Exit with 3 on a significant loss (p < 0.05).")
     ] = False,
 ) -> None:
-    """List the seeds that broke and were fixed, and test whether that is chance."""
+    """List the seeds that broke and were fixed. A test says whether that is chance."""
     from rollreel.remote.reader import open_reader
 
     reader = open_reader()

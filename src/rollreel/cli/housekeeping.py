@@ -77,7 +77,7 @@ def backup(file: Annotated[Path, Argument(metavar="FILE", help="A new zip file."
 
 
 def restore(file: Annotated[Path, Argument(metavar="FILE", help="A backup.")]) -> None:
-    """Fill an empty library from a backup, on any database and media storage."""
+    """Fill an empty library from a backup. Any database and media storage will do."""
     from rollreel.library.housekeeping.restore import read_manifest, restore_backup
     from rollreel.library.library import Library
 

@@ -98,7 +98,7 @@ def record(
     jobs: Jobs = None,
     detach: Annotated[bool, _flag("--detach", "Leave the job to a running worker.")] = False,
 ) -> None:
-    """Play a policy on many seeds, and store the episodes with their videos.
+    """Play a policy on many seeds, and store and film the episodes.
 
     Flags override the keys of a spec file. Those marked * can be repeated.
     """

@@ -9,7 +9,7 @@ _SHOWN_REFUSALS = 10
 
 
 def sync() -> None:
-    """Store the episodes that wait in the spool, or send them to ROLLREEL_SERVER."""
+    """Store the episodes that wait in the spool. With ROLLREEL_SERVER, send them."""
     settings = Settings.from_env()
     raise typer.Exit(_send(settings) if settings.server else _store())
 
