@@ -2,14 +2,10 @@
 
 import contextlib
 import statistics
-import subprocess
-import sys
 import time
-from collections.abc import Iterator
-from pathlib import Path
 
-from measure import clean_settings, measure, scratch
-from playwright.sync_api import sync_playwright
+from browsing import chromium
+from measure import measure, scratch, serving
 from simulate_first import RECORD
 
 from rollreel.episodes.trace import Trace
@@ -22,22 +18,7 @@ from rollreel.rollout.headless import prepare_rendering
 from rollreel.rollout.replay import film_replay
 from rollreel.settings import Settings
 
-sys.path.append(str(Path(__file__).parent.parent / "scripts"))
-from tools import find_chromium
-
 IS_PLAYING = "() => document.querySelector('main video:not(.card video)')?.currentTime > 0"
-
-
-@contextlib.contextmanager
-def serving(folder: Path) -> Iterator[str]:
-    command = [sys.executable, "-m", "rollreel", "serve", "--port", "0"]
-    with subprocess.Popen(
-        command, cwd=folder, env=clean_settings(), stdout=subprocess.PIPE, text=True
-    ) as server:
-        try:
-            yield server.stdout.readline().strip()
-        finally:
-            server.terminate()
 
 
 def film_alone(library: Library, episode_id: str) -> float:
@@ -49,14 +30,14 @@ def film_alone(library: Library, episode_id: str) -> float:
         return time.perf_counter() - start
 
 
-def click_to_play(clicks: int = 10) -> None:
+def main(clicks: int = 10) -> None:
     prepare_rendering()
     with scratch() as folder, Library(Settings(folder / "rollreel-data")) as library:
         measure(*RECORD, "--run", "a", "--seeds", f"0-{clicks}", "--film", "none", folder=folder)
         alone = {each.id: film_alone(library, each.id) for each in find_all(library, Query())}
         measure(*RECORD, "--run", "batch", "--seeds", "0-9999", "--detach", folder=folder)
-        with serving(folder) as address, sync_playwright() as playwright:
-            page = playwright.chromium.launch(executable_path=find_chromium()).new_page()
+        with serving(folder) as address, chromium() as browser:
+            page = browser.new_page()
             while not any(find_all(library, Query.of(run="batch"))):
                 time.sleep(0.5)
             waits = []
@@ -75,7 +56,3 @@ def click_to_play(clicks: int = 10) -> None:
         f"{sum(wait <= bound for wait, bound in warm)} of {clicks} within twice the time of "
         "filming alone plus a second."
     )
-
-
-if __name__ == "__main__":
-    click_to_play()

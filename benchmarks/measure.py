@@ -13,6 +13,9 @@ from pathlib import Path
 
 import psutil
 
+ROOT = Path(__file__).resolve().parent.parent
+ROLLREEL = ("-m", "rollreel")
+
 
 @dataclass(frozen=True)
 class Cost:
@@ -29,7 +32,32 @@ def scratch() -> Iterator[Path]:
 
 def clean_settings() -> dict[str, str]:
     settings = {name: value for name, value in os.environ.items() if "ROLLREEL" not in name}
-    return settings | {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
+    headless = {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
+    return settings | headless | {"PYTHONPATH": str(ROOT)}  # for the environments in tests.support
+
+
+@contextlib.contextmanager
+def running(*command: object, folder: Path, **settings: str) -> Iterator[subprocess.Popen]:
+    """A program in the background, with a pipe for its output. It is ended with the block."""
+    with subprocess.Popen(
+        [*map(str, command)],
+        cwd=folder,
+        env=clean_settings() | settings,
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+@contextlib.contextmanager
+def serving(folder: Path, *options: str, **settings: str) -> Iterator[str]:
+    """The address of `rollreel serve` on loopback."""
+    command = [sys.executable, *ROLLREEL, "serve", "--port", 0, *options]
+    with running(*command, folder=folder, **settings) as server:
+        yield server.stdout.readline().strip()
 
 
 def measure(*arguments: object, folder: Path | None = None, core: int | None = None) -> Cost:
