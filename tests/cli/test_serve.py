@@ -4,6 +4,7 @@ import subprocess
 import httpx
 import pytest
 
+from rollreel.cli.server import listen
 from tests.support.commands import PAINTED, rollreel, started, wait_for
 
 pytestmark = pytest.mark.slow
@@ -16,6 +17,13 @@ def test_the_server_runs_a_detached_job_and_stops_cleanly():
         wait_for(lambda: httpx.get(f"{address}/api/episodes").json()["total"] == 4)
         assert f"{address}/?run=b" in rollreel("record", PAINTED, "--run", "b", "--seeds", 0).stdout
     assert server.returncode == 0
+
+
+def test_small_answers_are_not_held_back():
+    with listen("127.0.0.1", 0) as listener, socket.create_connection(listener.getsockname()):
+        connection, _ = listener.accept()
+        with connection:
+            assert connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
 
 
 def test_a_port_in_use_gets_one_message():

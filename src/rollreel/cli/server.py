@@ -35,12 +35,15 @@ def listen(host: str, port: int) -> socket.socket:
             f"The host {host!r} is not known. Give an address of this machine, or 0.0.0.0 for all."
         ) from None
     try:
-        return socket.create_server(address, family=family)
+        listener = socket.create_server(address, family=family)
     except OSError as error:
         cause = "is in use" if error.errno == errno.EADDRINUSE else f"is refused ({error.strerror})"
         raise InputError(
             f"The port {port} on {host} {cause}. Choose another with --port."
         ) from None
+    # asyncio does not set this on such a socket, and a small answer then waits 40 ms for an ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def run_server(
