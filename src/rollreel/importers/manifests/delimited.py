@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -34,19 +35,18 @@ class _Header:
 def read_delimited(text: str) -> Table:
     lines = io.StringIO(text, newline="").readlines()
     header = _find_header(lines)
-    records = _split(lines, header)
-    _, _, titles = next(records)
+    _, _, titles = next(_split(lines, header))
     if isinstance(titles, csv.Error):
         raise InputError(f"Line {header.index + 1}: {_explain(titles)}")
     names = _name_columns(titles)
-    rows = gather(
-        _row(f"Line {number}", cells, names, is_cut=not last_line.endswith(("\n", "\r")))
-        for number, last_line, cells in records
-        if isinstance(cells, csv.Error) or (cells != titles and _holds_data(cells))
-    )
-    while rows and _is_summary(rows[-1]):
-        rows.pop()
-    return Table(names, rows, header.separator)
+
+    def parse() -> Iterator[Row]:
+        for number, last_line, cells in itertools.islice(_split(lines, header), 1, None):
+            if isinstance(cells, csv.Error) or (cells != titles and _holds_data(cells)):
+                is_cut = not last_line.endswith(("\n", "\r"))
+                yield _row(f"Line {number}", cells, names, is_cut)
+
+    return Table(names, gather(parse, _is_summary), header.separator)
 
 
 def _find_header(lines: list[str]) -> _Header:

@@ -40,14 +40,19 @@ def read_number(text: str, decimal_mark: str | None, is_whole: bool = False) -> 
 
 def find_decimal_marks(table: Table, names: Iterable[str]) -> dict[str, str | None]:
     """Each column's mark, as its own numbers show it, or else as the other columns do."""
-    shown = {name: _marks_shown(row.cells.get(name) for row in table.rows) for name in names}
+    shown: dict[str, set[str]] = {name: set() for name in names}
+    for row in table.rows:
+        for name in shown.keys() & row.cells.keys():
+            shown[name] |= _mark_shown(row.cells[name])
     everywhere = set().union(*shown.values())
     return {name: _only(marks or everywhere) for name, marks in shown.items()}
 
 
-def _marks_shown(cells: Iterable[object]) -> set[str]:
-    marked = {cell for cell in cells if isinstance(cell, str) and ("." in cell or "," in cell)}
-    return {mark for each in map(_readings, marked) if len(each) == 1 for mark in each}
+def _mark_shown(cell: object) -> set[str]:
+    """Empty unless the cell is a number that only one mark can read."""
+    is_marked = isinstance(cell, str) and ("." in cell or "," in cell)
+    marks = set(_readings(str(cell))) if is_marked else set()
+    return marks if len(marks) == 1 else set()
 
 
 def _only(marks: set[str]) -> str | None:

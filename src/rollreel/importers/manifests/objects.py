@@ -22,7 +22,8 @@ def is_json(text: str) -> bool:
 
 
 def read_objects(text: str) -> Table:
-    rows = gather(_scan(text.replace("\r\n", "\n").replace("\r", "\n")))
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    rows = gather(lambda: _scan(text))
     return Table(list(dict.fromkeys(name for row in rows for name in row.cells)), rows)
 
 

@@ -1,7 +1,7 @@
 """What CSV and JSON have in common."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,24 +19,43 @@ class Row:
 
 
 @dataclass(frozen=True)
+class Rows:
+    """Parsed anew for each pass, since they would take many times the memory of their text."""
+
+    parse: Callable[[], Iterable[Row]]
+    count: int
+
+    def __iter__(self) -> Iterator[Row]:
+        return itertools.islice(self.parse(), self.count)
+
+    def __len__(self) -> int:
+        return self.count
+
+
+@dataclass(frozen=True)
 class Table:
     names: list[str]
-    rows: list[Row]
+    rows: Rows
     separator: str | None = None
     """None for JSON."""
 
 
-def gather(rows: Iterable[Row]) -> list[Row]:
-    gathered: list[Row] = []
-    broken = itertools.count(1)
-    for row in rows:
-        gathered.append(row)
-        if len(gathered) > limits.MAX_MANIFEST_ROWS:
+def gather(
+    parse: Callable[[], Iterable[Row]], is_footer: Callable[[Row], bool] = lambda row: False
+) -> Rows:
+    """Check the limits, and leave out the footers at the end."""
+    count = 0
+    broken: list[Row] = []
+    for number, row in enumerate(parse(), 1):
+        if number > limits.MAX_MANIFEST_ROWS:
             raise InputError(f"A manifest has at most {limits.MAX_MANIFEST_ROWS:,} rows. Split it.")
-        if row.problem and next(broken) > limits.MAX_MANIFEST_BROKEN_ROWS:
-            first = next(each for each in gathered if each.problem)
+        if row.problem:
+            broken.append(row)
+        if len(broken) > limits.MAX_MANIFEST_BROKEN_ROWS:
             raise InputError(
                 f"Over {limits.MAX_MANIFEST_BROKEN_ROWS:,} rows are broken. "
-                f"{first.place}: {first.problem}"
+                f"{broken[0].place}: {broken[0].problem}"
             )
-    return gathered
+        if not is_footer(row):
+            count = number
+    return Rows(parse, count)
