@@ -5,6 +5,7 @@ from datetime import datetime
 
 from rollreel.episodes.numerals import MISSING as MISSING
 from rollreel.episodes.numerals import checkpoint as checkpoint
+from rollreel.episodes.numerals import counted as counted
 from rollreel.episodes.numerals import number as number
 
 
@@ -23,10 +24,6 @@ def duration(seconds: float) -> str:
         return f"{max(seconds, 1):.0f} s"
     hours, minutes = divmod(round(seconds / 60), 60)
     return f"{hours:,} h {minutes} min" if hours else f"{minutes} min"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def last_line(text: str) -> str:

@@ -10,7 +10,7 @@ from rollreel.library.housekeeping import files
 from rollreel.library.housekeeping.checking import check_media
 from rollreel.library.housekeeping.runs import rename_run
 from rollreel.library.housekeeping.turns import take_turn
-from rollreel.library.jobs import list_jobs
+from rollreel.library.job_reports import count_jobs
 from rollreel.library.notes import add_note
 from rollreel.library.runs import get_run_id, list_runs
 from tests.support.commands import PAINTED, rollreel, started, stored, wait_for
@@ -120,7 +120,7 @@ def test_a_job_follows_a_renaming_and_ends_with_its_run(library):
         assert "1 unfinished job" in rollreel("runs", "delete", "b", status=1, input="").stderr
         rollreel("runs", "delete", "b", "--yes")
         job.wait(60)
-    assert (stored(), count(), list_jobs(library)) == ([], {}, [])
+    assert (stored(), count(), count_jobs(library, None)) == ([], {}, 0)
 
 
 def test_commands_say_that_they_run_on_the_server(monkeypatch):

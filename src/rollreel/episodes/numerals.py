@@ -25,3 +25,7 @@ def checkpoint(value: int | None) -> str:
         if unit <= abs(value) < 1000 * unit and value % (unit // 10) == 0:
             return f"{value / unit:g}{suffix}"
     return f"{value:,}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -78,12 +78,6 @@ def get_job(library: Library, job_id: str) -> Job:
     return found[0]
 
 
-def list_jobs(library: Library, limit: int = 50, offset: int = 0) -> list[Job]:
-    """Unfinished ones first, then the latest."""
-    order = sa.case((_IS_OPEN, 0), else_=1), jobs.c.created_at.desc()
-    return _find(library, _ROWS.order_by(*order).limit(limit).offset(offset))
-
-
 def list_open(library: Library) -> list[Job]:
     return _find(library, _ROWS.where(_IS_OPEN).order_by(jobs.c.created_at))
 

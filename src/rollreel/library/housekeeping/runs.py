@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from rollreel.episodes.amounts import size
+from rollreel.episodes.numerals import counted
 from rollreel.episodes.values import check_run_name
 from rollreel.errors import ConflictError
 from rollreel.library.housekeeping import files
@@ -49,7 +50,7 @@ class Loss:
             "share link": self.share_links,
             "unfinished job": self.open_jobs,
         }
-        lines = [f"{n:,} {noun}{'' if n == 1 else 's'}" for noun, n in counts.items() if n]
+        lines = [counted(n, noun) for noun, n in counts.items() if n]
         if self.filmed:
             lines[0] += f", {self.filmed:,} with video ({size(self.media_bytes)})"
         lines += [f"its footage in the report “{title}”" for title in self.reports]
