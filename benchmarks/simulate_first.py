@@ -1,45 +1,23 @@
 """From a policy to a success rate with a few videos, beside filming everything with RecordVideo."""
 
 from measure import measure, scratch
+from record_video import run_baseline
+from startup import warm_up
+from tasks import TASKS
 
-RECORD = [
-    *("-m", "rollreel", "record", "LunarLander-v3", "--env-arg", "enable_wind=true"),
-    *("--policy", "rollreel.demo.policies:land"),
-]
-RECORD_VIDEO = """
-import pathlib
-import gymnasium as gym
-from gymnasium.envs.box2d.lunar_lander import heuristic
-
-env = gym.make("LunarLander-v3", enable_wind=True, render_mode="rgb_array")
-env = gym.wrappers.RecordVideo(env, "videos", lambda _: True, disable_logger=True)
-by_outcome = {{True: [], False: []}}
-for seed in range({episodes}):
-    observation, _ = env.reset(seed=seed)
-    done = False
-    while not done:
-        observation, reward, terminated, truncated, _ = env.step(heuristic(env, observation))
-        done = terminated or truncated
-    by_outcome[reward == 100].append(seed)
-env.close()
-for seed in by_outcome[True][5:] + by_outcome[False][5:]:
-    pathlib.Path(f"videos/rl-video-episode-{{seed}}.mp4").unlink()
-"""
+RECORD = TASKS["LunarLander"].record
 
 
-def five_of_each(episodes: int = 200) -> None:
-    seconds = {}
+def main(episodes: int = 200) -> None:
+    warm_up()
     choice = ["--run", "a", "--seeds", f"0-{episodes - 1}", "--film", "success=5,failure=5"]
-    for name, arguments in [
-        ("rollreel", [*RECORD, *choice]),
-        ("RecordVideo", ["-c", RECORD_VIDEO.format(episodes=episodes)]),
-    ]:
-        with scratch() as folder:
-            seconds[name] = measure(*arguments, folder=folder).seconds
-            print(f"  {name}: {seconds[name]:.1f} s, {len(list(folder.rglob('*.mp4')))} videos")
-    ratio = seconds["RecordVideo"] / seconds["rollreel"]
-    print(f"{episodes} LunarLander episodes with 5 + 5 on film: {ratio:.1f} times as fast.")
+    with scratch() as folder:
+        ours = measure(*RECORD, *choice, folder=folder).seconds
+        print(f"  rollreel: {ours:.1f} s, {len(list(folder.rglob('*.mp4')))} videos")
+    theirs = run_baseline("LunarLander", episodes).seconds(episodes)
+    print(f"  RecordVideo: {theirs:.1f} s, {episodes} videos")
+    print(f"{episodes} LunarLander episodes with 5 + 5 on film: {theirs / ours:.1f} times as fast.")
 
 
 if __name__ == "__main__":
-    five_of_each()
+    main()

@@ -4,6 +4,7 @@ import statistics
 from concurrent.futures import ThreadPoolExecutor
 
 from measure import measure
+from startup import warm_up
 
 LOOP = """
 import gymnasium as gym
@@ -35,22 +36,27 @@ def logging_overhead(steps: int = 1_000_000, pairs: int = 3) -> None:
         print(f"  bare {bare:.1f} s, logged {logged:.1f} s ({added[-1]:+.1%})")
     print(
         f"Logging {steps:,} LunarLander steps adds {statistics.median(added):.0%} to the CPU time "
-        f"of all processes (median of {pairs} pairs)."
+        f"of all processes (median of the pairs above)."
     )
 
 
-def filming_memory() -> None:
+def filming_memory(short: int = 2_000, long: int = 20_000) -> None:
     ours = ROLLREEL.format("all")
     for name, wrap, steps in [
-        ("RecordVideo", RECORD_VIDEO, 2_000),
-        ("rollreel", ours, 2_000),
-        ("rollreel", ours, 20_000),
+        ("RecordVideo", RECORD_VIDEO, short),
+        ("rollreel", ours, short),
+        ("rollreel", ours, long),
     ]:
         make = f"'Pendulum-v1', render_mode='rgb_array', max_episode_steps={steps}"
         cost = measure("-c", LOOP.format(make=make, wrap=wrap, steps=steps))
         print(f"{name}, one Pendulum episode of {steps:,} steps: {cost.peak_megabytes:,.0f} MB")
 
 
+def main(steps: int = 1_000_000, pairs: int = 1, short: int = 2_000, long: int = 20_000) -> None:
+    warm_up()
+    logging_overhead(steps, pairs)
+    filming_memory(short, long)
+
+
 if __name__ == "__main__":
-    logging_overhead()
-    filming_memory()
+    main()
