@@ -14,7 +14,7 @@ view, then optionally a fuller trace. A bundle holds no paths and no code.
 import struct
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -31,6 +31,7 @@ _U32 = struct.Struct(">I")
 _CHUNK = 1 << 20
 _MAX_HEADER = 16 << 20
 _MAX_BLOBS = 10_000
+_MAX_HELD = 4096
 
 
 class DamagedBundleError(InputError):
@@ -48,6 +49,8 @@ class Blob:
     path: Path
     offset: int
     size: int
+    held: bytes | None = field(default=None, compare=False, repr=False)
+    """The bytes of a short trace, since opening the file again costs more than keeping them."""
 
     def chunks(self) -> Iterator[bytes]:
         with self.path.open("rb") as file:
@@ -55,7 +58,7 @@ class Blob:
             yield from _read_chunks(file, self.size)
 
     def read(self) -> bytes:
-        return b"".join(self.chunks())
+        return self.held or b"".join(self.chunks())
 
 
 @dataclass(frozen=True)
@@ -153,13 +156,15 @@ def _read_record(path: Path, file: BinaryIO) -> Record:
     header_size = _read_u32(file)
     if header_size > _MAX_HEADER:
         raise DamagedBundleError(f"the record at byte {start} has an impossible size")
-    header = b"".join(_read_chunks(file, header_size))
+    header = _read_exactly(file, header_size)
     crc, blobs = zlib.crc32(header), []
     try:
         kind, body, sizes = _read_header(header)
         for size in sizes:
-            blobs.append(Blob(path, file.tell(), size))
-            for chunk in _read_chunks(file, size):
+            offset = file.tell()
+            held = _read_exactly(file, size) if len(sizes) == 1 and size <= _MAX_HELD else None
+            blobs.append(Blob(path, offset, size, held))
+            for chunk in [held] if held else _read_chunks(file, size):
                 crc = zlib.crc32(chunk, crc)
     except (ValueError, TypeError) as error:
         raise DamagedBundleError(f"the record at byte {start} cannot be read") from error
@@ -178,7 +183,13 @@ def _read_header(header: bytes) -> tuple[str, dict[str, Any], list[int]]:
 
 
 def _read_u32(file: BinaryIO) -> int:
-    return int.from_bytes(b"".join(_read_chunks(file, _U32.size)))
+    return int.from_bytes(_read_exactly(file, _U32.size))
+
+
+def _read_exactly(file: BinaryIO, size: int) -> bytes:
+    if len(data := file.read(size)) < size:
+        raise EOFError
+    return data
 
 
 def _read_chunks(file: BinaryIO, size: int) -> Iterator[bytes]:

@@ -15,6 +15,7 @@ from rollreel.errors import InputError
 
 _ARRAY, _SCALAR, _TUPLE, _BIG_INT = 1, 2, 3, 4
 _NUMPY = (np.ndarray, np.generic)
+_CONTAINERS = frozenset({list, tuple, dict})
 NUMERIC_KINDS = "biuf"
 _FORM = re.compile(rb"[<>|](?:b1|[iu][1248]|f[248]) ((?:[0-9]{1,9} ?){0,16}+)\n")
 _CONTAINER_COST = 8  # a list, mapping or array takes the memory of about this many numbers
@@ -96,11 +97,13 @@ def _restore_within(code: int, data: bytes, allowance: Allowance, depth: int) ->
 
 
 def _check_nesting(value: Any, depth: int) -> None:
-    if isinstance(value, list | tuple | dict):
+    level = [value]
+    while containers := [each for each in level if type(each) in _CONTAINERS]:
         if not depth:
             raise InputError(f"its values are nested more than {limits.MAX_NESTING} deep")
-        for item in [*value, *value.values()] if isinstance(value, dict) else value:
-            _check_nesting(item, depth - 1)
+        level, depth = [], depth - 1
+        for each in containers:
+            level += [*each, *each.values()] if type(each) is dict else each
 
 
 def _flatten(value: Any) -> Any:
@@ -132,6 +135,12 @@ def _restore(code: int, data: bytes) -> Any:
     if code == _TUPLE:
         return tuple(unpack(data))
     form, _, raw = data.partition(b"\n")
-    dtype, *shape = form.decode().split()
-    array = np.frombuffer(raw, dtype).reshape([int(side) for side in shape]).copy()
+    dtype, shape = _read_form(form)
+    array = np.frombuffer(raw, dtype).reshape(shape).copy()
     return array if code == _ARRAY else array[()]
+
+
+@functools.lru_cache(maxsize=1024)
+def _read_form(form: bytes) -> tuple[np.dtype[Any], tuple[int, ...]]:
+    dtype, *shape = form.decode().split()
+    return np.dtype(dtype), tuple(map(int, shape))

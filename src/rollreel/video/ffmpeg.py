@@ -1,9 +1,12 @@
 """Finding an ffmpeg that works, and reading its complaints."""
 
+import importlib.util
 import os
 import re
 import subprocess
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 
 from rollreel.errors import RollreelError
 
@@ -33,7 +36,14 @@ def last_words(stderr: bytes, status: int | None) -> str:
     return "; ".join([*list(lines)[:3], ending])[-600:]
 
 
+@cache
 def _bundled() -> str:
+    # imageio-ffmpeg's own search starts ffmpeg once more, so it is only the fallback.
+    package = importlib.util.find_spec("imageio_ffmpeg")
+    if package and package.origin:
+        for binary in Path(package.origin).parent.glob("binaries/ffmpeg-*"):
+            with suppress(VideoError):
+                return _tried(str(binary))
     try:
         import imageio_ffmpeg
 
