@@ -1,7 +1,6 @@
 // An episode's page.
 import { showInAddress } from "./address.js";
 import { Blank } from "./blank.js";
-import { installSignals } from "./charts/board.js";
 import { Clock, parseRange } from "./clock.js";
 import { installCommands } from "./commands.js";
 import { installFilming } from "./filming.js";
@@ -26,6 +25,12 @@ function holdStep() {
   showInAddress(clock);
 }
 
+// The charts are most of this page's script, and the video does not wait for them.
+async function drawSignals(ownClock, panel) {
+  const { installSignals } = await import("./charts/board.js");
+  installSignals(ownClock, panel);
+}
+
 function startPlayer(player) {
   const [video, view] = [player.querySelector("video"), JSON.parse(player.dataset.view)];
   const range = clock ? clock.range : parseRange(player.dataset.steps);
@@ -36,7 +41,7 @@ function startPlayer(player) {
     new Follower(clock, other, JSON.parse(other.dataset.view));
     explainTrouble(other);
   }
-  installSignals(clock, document.getElementById("readout"));
+  drawSignals(clock, document.getElementById("readout"));
   clock.setRange(range);
   if (heldStep !== null) clock.seekStep(Number(heldStep));
   else clock.begin(Boolean(video));

@@ -5,12 +5,10 @@ import { installHistogram } from "./histogram.js";
 import { installMenus } from "./menus.js";
 import { installNews } from "./news.js";
 import { installPictures } from "./pictures.js";
-import { installPreviews } from "./preview.js";
 import { installSavedViews } from "./saved-views.js";
 
 installMenus();
 installHistogram();
-installPreviews();
 installNews();
 installPictures();
 installBulk();

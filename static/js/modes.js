@@ -1,9 +1,8 @@
 // The page of failure modes.
 import { installPictures } from "./pictures.js";
-import { installPreviews } from "./preview.js";
+import "./preview.js";
 import { post } from "./server.js";
 
-installPreviews();
 installPictures();
 for (const form of document.querySelectorAll("form[data-tag]")) {
   form.addEventListener("submit", (event) => {

@@ -1,27 +1,28 @@
 // Plays the card under the pointer. A browser has few connections and decoders, so there is
-// one video at a time, and it is let go on leaving.
+// one video at a time, and it is let go on leaving. It is a script of its own, so that it waits
+// for no other.
 
 const DWELL_MS = 120; // a pointer that only crosses a card loads nothing
 let card = null;
 let timer;
 
-export function installPreviews() {
-  document.addEventListener("pointerover", ({ target, pointerType }) => {
-    if (pointerType !== "touch") moveTo(target);
-  });
-  document.addEventListener("focusin", ({ target }) => {
-    if (target.matches(":focus-visible")) moveTo(target);
-  });
-  document.documentElement.addEventListener("pointerleave", () => moveTo(null));
-  document.addEventListener("visibilitychange", () => moveTo(null));
-}
+document.addEventListener("pointerover", ({ target, pointerType }) => {
+  if (pointerType !== "touch") moveTo(target);
+});
+document.addEventListener("focusin", ({ target }) => {
+  if (target.matches(":focus-visible")) moveTo(target);
+});
+document.documentElement.addEventListener("pointerleave", () => moveTo(null));
+document.addEventListener("visibilitychange", () => moveTo(null));
+// The pointer may have arrived before this script.
+if (!matchMedia("(pointer: coarse)").matches) moveTo(document.querySelector(".card:hover"), 0);
 
-function moveTo(element) {
+function moveTo(element, dwell = DWELL_MS) {
   const next = element?.closest(".card:has([data-preview])") ?? null;
   if (next === card) return;
   release();
   card = next;
-  if (card) timer = setTimeout(play, DWELL_MS);
+  if (card) timer = setTimeout(play, dwell);
 }
 
 function play() {
