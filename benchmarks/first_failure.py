@@ -37,6 +37,7 @@ class Visit:
 
     def time(self, context: BrowserContext) -> float:
         page = context.new_page()
+        page.set_default_timeout(120_000)
         page.add_init_script(self.script)
         with page.expect_console_message(lambda said: said.text.startswith("elapsed")) as stopped:
             page.goto(self.address, wait_until="commit")

@@ -64,10 +64,10 @@ def measure(*arguments: object, folder: Path | None = None, core: int | None = N
     """Run Python with these arguments. Memory is the sum of resident sizes, sampled at 20 Hz."""
     cpu: dict[int, float] = {}
     peak, start = 0, time.perf_counter()
-    with scratch() as new:
+    with scratch() as new, tempfile.TemporaryFile("w+") as said:
         command = [sys.executable, *map(str, arguments)]
         root = psutil.Popen(
-            command, cwd=folder or new, env=clean_settings(), stdout=subprocess.DEVNULL
+            command, cwd=folder or new, env=clean_settings(), stdout=subprocess.DEVNULL, stderr=said
         )
         if core is not None:
             root.cpu_affinity([core])
@@ -86,6 +86,7 @@ def measure(*arguments: object, folder: Path | None = None, core: int | None = N
             peak = max(peak, resident)
             time.sleep(0.05)
         seconds = time.perf_counter() - start
-    if root.returncode:
-        raise SystemExit(f"{command} ended with status {root.returncode}")
+        if root.returncode:
+            said.seek(0)
+            raise SystemExit(f"{command} ended with status {root.returncode}:\n{said.read()}")
     return Cost(seconds, sum(cpu.values()), peak / 1e6)
