@@ -71,3 +71,17 @@ def test_a_policy_that_raises_costs_its_episodes():
     assert (result.errors, result.mean_return) == (1, 6.5)
     with pytest.raises(rollreel.RollreelError, match="in fragile"):
         rollreel.evaluate(PAINTED, fragile, run="a", seeds=[0], film="none")
+
+
+def test_an_evaluation_prints_as_one_line():
+    result = rollreel.evaluate(
+        "CartPole-v1", lambda _: 0, run="a", seeds=2, checkpoint=5, film="none"
+    )
+    assert str(result) == "a@5: 2 played, 0% succeeded (0% to 66%), mean return 10.5"
+
+
+def test_without_a_display_filming_prints_nothing(monkeypatch, capfd):
+    for name in "SDL_VIDEODRIVER", "DISPLAY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR":
+        monkeypatch.delenv(name, raising=False)
+    rollreel.evaluate("CartPole-v1", lambda _: 0, run="a", seeds=1)
+    assert capfd.readouterr().err == ""

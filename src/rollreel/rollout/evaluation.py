@@ -20,6 +20,7 @@ from rollreel.episodes.values import as_json, check_whole
 from rollreel.errors import InputError, RollreelError
 from rollreel.recording.controls import choose_lens
 from rollreel.recording.recorder import Options, OutcomeOption, Recorder
+from rollreel.rollout.headless import quieten_sdl
 from rollreel.rollout.loop import Played, Stage
 from rollreel.rollout.policies import Policy, as_policy
 from rollreel.rollout.replay import film_replay, replays_exactly
@@ -43,6 +44,18 @@ class Evaluation:
     mean_length: float | None
     std_length: float | None
     episode_ids: list[str] = dataclasses.field(repr=False)
+
+    def __str__(self) -> str:
+        side = self.run if self.checkpoint is None else f"{self.run}@{self.checkpoint}"
+        parts = [f"{side}: {len(self.episode_ids):,} played"]
+        if self.success_rate is not None and self.interval:
+            low, high = self.interval
+            parts.append(f"{self.success_rate:.0%} succeeded ({low:.0%} to {high:.0%})")
+        if self.mean_return is not None:
+            parts.append(f"mean return {self.mean_return:g}")
+        if self.errors:
+            parts.append(f"{self.errors:,} ended in an error")
+        return ", ".join(parts)
 
 
 class Evaluator:
@@ -70,6 +83,7 @@ class Evaluator:
         cap = (
             None if max_steps is None else check_whole("max_steps", max_steps, 1, limits.MAX_STEPS)
         )
+        quieten_sdl()
         with borrowed_globals():
             maker = maker_of(env, dict(env_args or {}), is_capped=bool(cap))
             self._scene = Scene(

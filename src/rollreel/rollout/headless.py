@@ -19,9 +19,19 @@ def prepare_rendering() -> None:
         ("PYGAME_HIDE_SUPPORT_PROMPT", "1"),
     ]:
         os.environ.setdefault(name, value)
-    has_display = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
-    if sys.platform == "linux" and not has_display and "MUJOCO_GL" not in os.environ:
+    if _lacks_display() and "MUJOCO_GL" not in os.environ:
         sys.meta_path.insert(0, _BeforeMujoco())
+
+
+def quieten_sdl() -> None:
+    """For the user's own process. SDL prints an error each time it looks for a missing display."""
+    if _lacks_display():
+        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+
+
+def _lacks_display() -> bool:
+    has_display = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    return sys.platform == "linux" and not has_display
 
 
 def find_gl_backend() -> str | None:
