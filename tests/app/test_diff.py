@@ -132,3 +132,13 @@ def test_the_command_fails_only_on_a_significant_loss(library):
     assert f"12 broke: {', '.join(map(str, BROKE))}\n1 fixed: 5\nRegression: p = 0.0034" in said
     assert "3 broke" in rollreel("diff", "a@600k", "a@650k", "--fail-on-regression").stdout
     assert "Regression" in rollreel("diff", "a@600k", "a").stdout
+
+
+@pytest.mark.slow
+def test_the_command_finds_the_regression_of_a_run_by_itself(library):
+    stock(library, played([1]))
+    assert "no two checkpoints" in rollreel("diff", "a", status=1).stderr
+    plant(library)
+    said = rollreel("diff", "a", "--fail-on-regression", status=3).stdout
+    assert "Before: a@600000" in said
+    assert "12 broke" in said

@@ -12,12 +12,16 @@ if TYPE_CHECKING:
     from rollreel.library.sides import Side
 
 _LISTED_SEEDS = 200
-_SIDE = "RUN[@CHECKPOINT]"
 
 
 def diff(
-    before: Annotated[str, Argument(metavar=_SIDE, help="The baseline.")],
-    after: Annotated[str, Argument(metavar=_SIDE, help="What to compare with it.")],
+    before: Annotated[str, Argument(metavar="BEFORE", help="The baseline: RUN or RUN@CHECKPOINT.")],
+    after: Annotated[
+        str | None,
+        Argument(
+            metavar="AFTER", help="Without it: the run's latest regression, or its last step."
+        ),
+    ] = None,
     fail_on_regression: Annotated[
         bool, Option("--fail-on-regression", help="Exit with 3 on a significant loss (p < 0.05).")
     ] = False,

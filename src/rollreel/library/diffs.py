@@ -6,13 +6,15 @@ from itertools import pairwise
 from rollreel import limits
 from rollreel.analysis import regressions
 from rollreel.analysis.regressions import Verdict
+from rollreel.errors import InputError
 from rollreel.library.library import Library
 from rollreel.library.pairs import Pair, Pairing, pair_episodes
 from rollreel.library.query import Query
 from rollreel.library.run_names import map_names
-from rollreel.library.runs import list_runs_in
+from rollreel.library.runs import get_run_id, get_run_name, list_runs_in
 from rollreel.library.scores import Score, list_evaluations
 from rollreel.library.sides import Side, read_side, spell_side
+from rollreel.library.totals import count_groups
 
 _TEST_NAMES = {
     "mcnemar": "exact McNemar test",
@@ -101,6 +103,15 @@ def find_latest_change(library: Library, run: str, envs: list[str]) -> Diff | No
         diff = diff_sides(library, *neighbours)
         return diff if diff.pairs else None
     return None
+
+
+def diff_run(library: Library, run: str) -> Diff:
+    """The change that the run's page leads with."""
+    name = get_run_name(library, get_run_id(library, run))
+    groups = count_groups(library, Query(run=(name,)), "env")
+    if found := find_latest_change(library, name, [str(e.value) for e in groups if e.value]):
+        return found
+    raise InputError(f"The run {name!r} has no two checkpoints to compare. Name a second run.")
 
 
 def _gain(pair: Pair) -> float:

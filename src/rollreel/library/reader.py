@@ -7,7 +7,7 @@ from typing import Literal, Protocol
 
 from rollreel.episodes.trace import Trace
 from rollreel.library.address import address_of
-from rollreel.library.diffs import Diff, diff_sides
+from rollreel.library.diffs import Diff, diff_run, diff_sides
 from rollreel.library.episodes import find_all, get_trace, media_path
 from rollreel.library.library import Library
 from rollreel.library.query import Query
@@ -36,7 +36,7 @@ class Reader(Protocol):
 
     def media_path(self, episode_id: str, kind: Medium, view: str | None = None) -> Path: ...
 
-    def diff(self, before: str, after: str) -> Diff: ...
+    def diff(self, before: str, after: str | None) -> Diff: ...
 
 
 class LibraryReader:
@@ -60,5 +60,7 @@ class LibraryReader:
     def media_path(self, episode_id: str, kind: Medium, view: str | None = None) -> Path:
         return media_path(self._library, episode_id, kind, view)
 
-    def diff(self, before: str, after: str) -> Diff:
+    def diff(self, before: str, after: str | None) -> Diff:
+        if after is None:
+            return diff_run(self._library, before)
         return diff_sides(self._library, before, after)

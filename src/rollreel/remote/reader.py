@@ -69,8 +69,9 @@ class ServerReader:
             self._client.download(f"{_path_of(episode_id)}/{name}", path, params=params)
         return path
 
-    def diff(self, before: str, after: str) -> Diff:
-        return self._client.get(Diff, "/api/commands/diff", params={"a": before, "b": after})
+    def diff(self, before: str, after: str | None) -> Diff:
+        sides = {"a": before} if after is None else {"a": before, "b": after}
+        return self._client.get(Diff, "/api/commands/diff", params=sides)
 
     def film(self, ids: Sequence[str]) -> list[EpisodeRecord]:
         """Have the server's workers replay those that need it. Returns each as it is then."""
