@@ -1,4 +1,4 @@
-"""PPO on four subprocess environments: every training episode, and an evaluation now and then."""
+"""PPO on subprocess environments: every training episode, and an evaluation now and then."""
 
 import argparse
 from functools import partial
@@ -12,13 +12,15 @@ import rollreel
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("--timesteps", type=int, default=40_000)
+    parser.add_argument("--evaluate-every", type=int, default=10_000)
+    parser.add_argument("--envs", type=int, default=4)
     args = parser.parse_args()
 
     record = partial(rollreel.RecordEpisodes, run="ppo-training", film={"failure": 1}, config=args)
-    envs = make_vec_env("CartPole-v1", n_envs=4, wrapper_class=record, vec_env_cls=SubprocVecEnv)
+    envs = make_vec_env("CartPole-v1", args.envs, wrapper_class=record, vec_env_cls=SubprocVecEnv)
     envs = VecNormalize(envs)
 
-    evaluation = rollreel.sb3.RollreelCallback("CartPole-v1", run="ppo", every=args.timesteps // 4)
+    evaluation = rollreel.sb3.RollreelCallback("CartPole-v1", run="ppo", every=args.evaluate_every)
     PPO("MlpPolicy", envs, n_steps=128, seed=0).learn(args.timesteps, callback=evaluation)
     envs.close()
     print(*evaluation.evaluations, sep="\n")

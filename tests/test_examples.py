@@ -24,8 +24,8 @@ def test_cleanrl_style():
 
 
 def test_sb3_ppo():
-    run("sb3_ppo.py", "--timesteps", "512")
-    assert {each.checkpoint for each in filmed(run="ppo")} == {128, 256, 384, 512}
+    run("sb3_ppo.py", "--timesteps", "128", "--evaluate-every", "64", "--envs", "1")
+    assert {each.checkpoint for each in filmed(run="ppo")} == {64, 128}
     assert filmed(run="ppo-training")
 
 
