@@ -9,6 +9,7 @@ from rollreel.worker.orders import Batch
 from rollreel.worker.process import Stopped
 
 _POLL_SECONDS = 0.05
+_POLLS_PER_ASKING = 5  # whether a job is wanted takes a query, on a core that could be playing
 
 Done = Callable[[], bool]
 """Whether a batch is stored. Raises if it failed."""
@@ -30,10 +31,18 @@ def dispatch(
 ) -> None:
     under_way: list[Done] = []
     while is_wanted():
-        under_way = [done for done in under_way if not done()]
         room = dispatcher.window - len(under_way)
         under_way += [dispatcher.start(batch) for batch in itertools.islice(batches, room)]
         if not under_way:
             return
-        time.sleep(_POLL_SECONDS)
+        under_way = _wait_for_any(under_way)
     raise Stopped
+
+
+def _wait_for_any(under_way: list[Done]) -> list[Done]:
+    """Or until it is time to ask again. Returns those that are still under way."""
+    for _ in range(_POLLS_PER_ASKING):
+        time.sleep(_POLL_SECONDS)
+        if len(left := [done for done in under_way if not done()]) < len(under_way):
+            return left
+    return under_way

@@ -141,8 +141,8 @@ class Film:
                 f"There is no usable frame: {got}. "
                 'Make the environment with render_mode="rgb_array".'
             )
+        frames = take.encoder.close()  # first, so that its memory is free for the poster
         poster = take.trail.poster(take.last, take.zoom, self._reader.is_text)
-        frames = take.encoder.close()
         try:
             self._partial.replace(self.path)
         except OSError as error:
