@@ -51,7 +51,8 @@ def title(program: Path, arguments: list[str]) -> str:
 def passes(program: Path, arguments: list[str], venv: Venv) -> bool:
     say(title(program, arguments))
     path = os.pathsep.join([str(venv.bin), *os.get_exec_path()])
-    return run(program, *arguments, env={"PATH": path})
+    # The tests start hundreds of processes, and without a cache each would compile rollreel again.
+    return run(program, *arguments, env={"PATH": path, "PYTHONDONTWRITEBYTECODE": ""})
 
 
 if __name__ == "__main__":
