@@ -25,8 +25,15 @@ from tests.support.server import serving
 
 pytestmark = pytest.mark.slow
 
-# The README's training, at toy size.
+# Training and evaluation run at toy size.
 SMALLER = {"10_000": "1000", "20_000": "2000", "seeds=20": "seeds=2"}
+SMALLER |= {"0-9": "0-1", "0-99": "0-2", "failure=10": "failure=1"}
+# The commands of performance.md are benchmarks.
+WITH_EXAMPLES = [
+    page
+    for page in PAGES
+    if page.name != "performance.md" and any(each.runs or each.file for each in blocks_of(page))
+]
 
 
 def record_runs():
@@ -105,20 +112,12 @@ def run_shell(block):
     assert done.returncode == 0, f"line {block.line}:\n{done.stdout}{done.stderr}"
 
 
-@pytest.mark.parametrize(
-    "page",
-    [page for page in PAGES if any(block.runs or block.file for block in blocks_of(page))],
-    ids=lambda page: page.name,
-)
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
 def test_a_pages_examples_run(page, project, monkeypatch):
     folder, values = project
     shutil.copytree(folder, Path.cwd(), dirs_exist_ok=True)
     monkeypatch.delenv("ROLLREEL_HOME")
     blocks, names = blocks_of(page), {"__name__": "__main__"}
-    if any("--checkpoints logs" in block.text for block in blocks):
-        from stable_baselines3 import PPO
-
-        PPO("MlpPolicy", "CartPole-v1", seed=0).save("logs/rl_model_1000_steps.zip")
     with Library() as library, serving(library) as address:
         values = values | SMALLER | {"localhost:8000": address}
         for block in (filled_in(block, values) for block in blocks):
