@@ -38,7 +38,7 @@ WITH_EXAMPLES = [
 
 def record_runs():
     """`ppo-1`, on two cameras, gets worse. `baseline` can be replayed, and is not filmed."""
-    camera = np.zeros((32, 48, 3), np.uint8)
+    camera = np.full((32, 48, 3), 200, np.uint8)
     views = {"front": camera, "wrist": camera}
     with rollreel.open_run("ppo-1") as run:
         for checkpoint, outcome in (600_000, "success"), (700_000, "failure"):
