@@ -5,6 +5,7 @@ import pytest
 from rollreel.app.reports.editing import Desk
 from rollreel.episodes.amounts import parse_age, parse_size, size
 from rollreel.errors import InputError
+from rollreel.library import ingest
 from rollreel.library.episodes import get_episode, get_trace
 from rollreel.library.housekeeping import files, pruning
 from rollreel.library.housekeeping.checking import check_media
@@ -84,3 +85,18 @@ def test_amounts_are_read_as_people_write_them():
     for parse, text in (parse_size, "50"), (parse_size, "-1GB"), (parse_age, "3m"), (parse_age, ""):
         with pytest.raises(InputError, match="Write it as"):
             parse(text)
+
+
+def test_footage_that_arrives_again_during_its_pruning_is_kept(each_database, library, monkeypatch):
+    every = stock(library, [episode()], film=True)
+    transaction = ingest.keeping_tally
+
+    def prune_first(database):
+        monkeypatch.setattr(ingest, "keeping_tally", transaction)
+        assert prune(library, Rule(budget=0)).videos.total() == 1
+        return transaction(database)
+
+    monkeypatch.setattr(ingest, "keeping_tally", prune_first)
+    stock(library, every, film=True)
+    assert are_filmed(library, every) == [True]
+    assert check_media(library, timedelta(0)).is_clean

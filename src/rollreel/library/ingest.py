@@ -29,6 +29,7 @@ from rollreel.episodes.trace import Trace
 from rollreel.episodes.values import as_number, clean_text, finite
 from rollreel.errors import disk_errors
 from rollreel.library import tables
+from rollreel.library.housekeeping.files import delete_unused, keys_of
 from rollreel.library.imports import add_facts
 from rollreel.library.library import Library
 from rollreel.library.runs import add_config, ensure_runs
@@ -148,8 +149,11 @@ def _store(library: Library, batch: _Batch) -> int:
         unused = [
             key for entry in filmed for key in _attach(connection, tally, batch.uploader, *entry)
         ]
-    for key in unused:
-        library.media.delete(key)
+    delete_unused(library, set(unused))
+    for footage, blobs, views in filmed:
+        # Until the rows were there, a prune or a check could take the same files for unused.
+        if not all(map(library.media.has, keys_of(views).difference(unused))):
+            _put_media(library, footage, blobs)
     return stored
 
 
@@ -261,7 +265,7 @@ def _attach(
     own = episodes.c.id == footage.episode
     row = connection.execute(sa.select(episodes).where(own).with_for_update()).first()
     if row is None or row.views or uploader not in (None, row.uploader):
-        return _keys(views) - _keys(row.views if row else [])
+        return keys_of(views) - keys_of(row.views if row else [])
     warnings = list(dict.fromkeys([*row.warnings, *footage.warnings]))
     state = {"video_state": "ready" if views else "failed", "video_cause": footage.failure}
     size = sum(blob.size for blob in blobs[: 2 * len(views)])
@@ -274,7 +278,3 @@ def _attach(
             traces.update().where(traces.c.episode == row.number).values(data=fuller)
         )
     return set()
-
-
-def _keys(views: list[dict[str, Any]]) -> set[str]:
-    return {view[kind] for view in views for kind in ("video", "poster")}

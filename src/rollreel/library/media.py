@@ -65,6 +65,9 @@ class Media(ABC):
         """A file to read now, and neither to change nor to count on later."""
 
     @abstractmethod
+    def has(self, key: str) -> bool: ...
+
+    @abstractmethod
     def list(self) -> Iterator[StoredFile]:
         """Every file, in no order."""
 
@@ -87,6 +90,13 @@ class RemoteMedia(Media):
     def read(self, key: str, span: range) -> Iterator[bytes]:
         """These bytes of the file, fetched only as they are taken."""
 
+    def has(self, key: str) -> bool:
+        try:
+            self.size(key)
+        except MissingMediaError:
+            return False
+        return True
+
 
 class FolderMedia(Media):
     def __init__(self, folder: Path) -> None:
@@ -108,6 +118,9 @@ class FolderMedia(Media):
         if not (path := self._path(key)).is_file():
             raise MissingMediaError(key, self)
         return path
+
+    def has(self, key: str) -> bool:
+        return self._path(key).is_file()
 
     def list(self) -> Iterator[StoredFile]:
         for folder, _, names in os.walk(self.folder):
