@@ -3,9 +3,6 @@
 import dataclasses
 from typing import Any
 
-from rollreel.episodes.trace import Trace
-from rollreel.errors import NotFoundError
-from rollreel.library.episodes import get_trace
 from rollreel.library.job_reports import explain_wait
 from rollreel.library.library import Library
 from rollreel.library.records import EpisodeRecord
@@ -30,13 +27,6 @@ def describe_footage(library: Library, record: EpisodeRecord) -> dict[str, Any]:
 def every_step(last: int, fps: float = TRACE_FPS) -> dict[str, Any]:
     """A view for a clock that has no video."""
     return {"fps": fps, "frames": last + 1, "stride": 1, "first_step": 0, "last_step": last}
-
-
-def find_trace(library: Library, record: EpisodeRecord) -> Trace | None:
-    try:
-        return get_trace(library, record.id)
-    except NotFoundError:
-        return None
 
 
 def _view(record: EpisodeRecord) -> dict[str, Any] | None:

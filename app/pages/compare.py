@@ -9,14 +9,14 @@ from starlette.responses import RedirectResponse, Response
 from rollreel import limits
 from rollreel.analysis.markers import Marker, first_difference
 from rollreel.app import sharing
-from rollreel.app.footage import TRACE_FPS, describe_footage, every_step, find_trace
+from rollreel.app.footage import TRACE_FPS, describe_footage, every_step
 from rollreel.app.inputs import TheLibrary
 from rollreel.app.links import Links
 from rollreel.app.templating import render
 from rollreel.clips.signals import list_signals
 from rollreel.errors import InputError
 from rollreel.library.captions import caption
-from rollreel.library.episodes import get_episode
+from rollreel.library.episodes import find_trace, get_episode
 from rollreel.library.library import Library
 from rollreel.library.neighbours import nearest_success
 
@@ -34,7 +34,7 @@ def compare(
 ) -> Response:
     members = _members(library, e)
     records = [member["episode"] for member in members]
-    traces = {record.id: trace for record in records if (trace := find_trace(library, record))}
+    traces = {record.id: trace for record in records if (trace := find_trace(library, record.id))}
     actions = [trace.actions for trace in traces.values() if len(trace.actions)]
     parting = first_difference(actions)
     view = _shared_view(members)

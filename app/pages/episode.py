@@ -9,7 +9,7 @@ from starlette.responses import Response
 
 from rollreel.analysis.markers import find_markers
 from rollreel.app import sharing
-from rollreel.app.footage import describe_footage, find_trace
+from rollreel.app.footage import describe_footage
 from rollreel.app.gallery.shelves import group_of, within_group
 from rollreel.app.gallery.state import read_state
 from rollreel.app.inputs import TheLibrary
@@ -18,7 +18,7 @@ from rollreel.app.templating import render
 from rollreel.clips.signals import list_signals
 from rollreel.episodes.trace import Trace
 from rollreel.library.captions import caption
-from rollreel.library.episodes import count_before, find_page, get_episode, is_selected
+from rollreel.library.episodes import count_before, find_page, find_trace, get_episode, is_selected
 from rollreel.library.library import Library
 from rollreel.library.moments import find_moments
 from rollreel.library.neighbours import has_success, same_seed_by_checkpoint
@@ -52,7 +52,7 @@ def episode(
     state, _ = read_state(
         library, [p for p in request.query_params.multi_items() if p[0] not in ("step", "steps")]
     )
-    footage = _footage(library, record, find_trace(library, record))
+    footage = _footage(library, record, find_trace(library, record.id))
     clip = sharing.read_steps(steps, footage["view"])
     if step is None and not clip["steps"]:
         step = find_moments(library, state.query, [id]).get(id)
@@ -76,7 +76,7 @@ def footage(request: Request, library: TheLibrary, id: str) -> Response:
     """What a page polls while it has no video."""
     record = get_episode(library, id)
     # Until the video is there, the page takes only the notice.
-    context = _footage(library, record, find_trace(library, record) if record.views else None)
+    context = _footage(library, record, find_trace(library, record.id) if record.views else None)
     return render(request, "episode/footage.html", step=None, steps=None, **context)
 
 

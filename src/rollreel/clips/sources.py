@@ -9,7 +9,7 @@ from rollreel.episodes.episode import View
 from rollreel.episodes.steps import Steps
 from rollreel.episodes.trace import Trace
 from rollreel.errors import InputError, NotFoundError, suggest
-from rollreel.library.episodes import get_episode, get_trace, media_path
+from rollreel.library.episodes import find_trace, get_episode, media_path
 from rollreel.library.library import Library
 from rollreel.library.records import EpisodeRecord
 from rollreel.video.decoding import read_frames
@@ -48,10 +48,7 @@ class Source:
         return read_frames(self.video_path(), self.view.fps, self.frames, self.size, size)
 
     def find_trace(self) -> Trace | None:
-        try:
-            return get_trace(self.library, self.episode.id)
-        except NotFoundError:
-            return None
+        return find_trace(self.library, self.episode.id)
 
 
 def find_sources(library: Library, request: ClipRequest) -> list[Source]:

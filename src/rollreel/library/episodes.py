@@ -14,6 +14,7 @@ from rollreel.episodes.episode import View
 from rollreel.episodes.ids import ID_PATTERN
 from rollreel.episodes.trace import Trace
 from rollreel.errors import InputError, NotFoundError, suggest
+from rollreel.library.database import has_id
 from rollreel.library.library import Library
 from rollreel.library.query import Query
 from rollreel.library.records import Correction, EpisodeRecord, Video
@@ -48,12 +49,16 @@ def get_episodes(library: Library, ids: Sequence[str]) -> list[EpisodeRecord]:
 
 
 def get_trace(library: Library, episode_id: str) -> Trace:
+    if (trace := find_trace(library, episode_id)) is None:
+        raise NotFoundError(f"The episode {episode_id} has no trace.")
+    return trace
+
+
+def find_trace(library: Library, episode_id: str) -> Trace | None:
     with library.database.read() as connection:
         number = _one_row(connection, episode_id).number
         data = connection.scalar(sa.select(traces.c.data).where(traces.c.episode == number))
-    if data is None:
-        raise NotFoundError(f"The episode {episode_id} has no trace.")
-    return Trace.from_bytes(data)
+    return None if data is None else Trace.from_bytes(data)
 
 
 def media_path(
@@ -117,7 +122,7 @@ def check_query(library: Library, query: Query) -> None:
 
 def is_selected(library: Library, query: Query, episode_id: str) -> bool:
     with library.database.read() as connection:
-        clause = Selection(connection, query).clause & _has_id(episode_id)
+        clause = Selection(connection, query).clause & has_id(episodes, episode_id)
         return connection.scalar(sa.select(episodes.c.number).where(clause)) is not None
 
 
@@ -137,7 +142,7 @@ def _stretches(
     if cursor is None:
         both = [(valued, valued_order), (valueless, valueless_order)]
         return both[::-1] if backwards else both
-    at = connection.execute(sa.select(by.value, number).where(_has_id(cursor))).first()
+    at = connection.execute(sa.select(by.value, number).where(has_id(episodes, cursor))).first()
     if at is None:
         raise InputError(f"The cursor {cursor[:60]!r} is no episode. Start from the first page.")
     if at[0] is None:
@@ -147,12 +152,8 @@ def _stretches(
     return [rest] if backwards else [rest, (valueless, valueless_order)]
 
 
-def _has_id(episode_id: str) -> Clause:
-    return episodes.c.id == episode_id if ID_PATTERN.fullmatch(episode_id) else sa.false()
-
-
 def _one_row(connection: sa.Connection, episode_id: str) -> sa.Row[Any]:
-    row = connection.execute(_ROWS.where(_has_id(episode_id))).first()
+    row = connection.execute(_ROWS.where(has_id(episodes, episode_id))).first()
     if row is None:
         raise NotFoundError(f"There is no episode {episode_id[:60]!r} in this library.")
     return row
