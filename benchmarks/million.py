@@ -104,6 +104,6 @@ def on_postgres() -> None:
         server.stop()
 
 
-if __name__ == "__main__":
+def main() -> None:
     on_sqlite()
     on_postgres()
