@@ -63,8 +63,10 @@ class Conductor:
 
     def _only_checkpoint(self) -> Checkpoint:
         spec = self._spec
-        if spec.checkpoint is None and (spec.load or spec.policy.endswith(".zip")):
-            path = Path(self._job.site.folder) / Path(spec.policy).expanduser()
+        path = Path(self._job.site.folder) / Path(spec.policy).expanduser()
+        if not spec.load and (zipped := Path(f"{path}.zip")).is_file():
+            path = zipped
+        if spec.checkpoint is None and (spec.load or path.suffix == ".zip"):
             return Checkpoint(number=0 if spec.untrained else step_of(path))
         return Checkpoint(number=spec.checkpoint)
 

@@ -34,7 +34,9 @@ class Performer:
         if self._replays is not False:
             played = self._play(trial, film=False)
             if self._replays is None and not played.episode.error:
-                self._replays = replays_exactly(played.episode.recipe, played.trace)
+                self._replays = replays_exactly(
+                    played.episode.recipe, played.trace, self._stage.on_step
+                )
             if self._replays is not False:
                 return self._stage.send(played)
         return self._film_live(trial, filming)

@@ -43,6 +43,12 @@ def test_caps_repeat_and_speed(studio):
     assert [read_paint(frame)[1] for frame in studio.frames] == [0, 2, 4, 5]
 
 
+@pytest.mark.parametrize("repeat", [2, 3, 5])
+def test_a_fall_is_a_failure_however_long_actions_are_held(studio, repeat):
+    fields = {"env": "BipedalWalker-v3", "actions": [[0, 0, 0, 0]] * 200, "action_repeat": repeat}
+    assert {each.episode.reason for each in studio.play_all([0, 1], **fields)} == {"fell"}
+
+
 def test_noise_is_seeded_and_the_commanded_action_is_kept(studio):
     fields = {"env": "Pendulum-v1", "actions": [1.5] * 200, "action_noise": 0.5}
     first, again, other = (each.trace for each in studio.play_all([1, 1, 2], **fields))

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from rollreel.cli.output import plural, say, show, show_table
+from rollreel.cli.output import say, show, show_table
 from rollreel.episodes.amounts import parse_age, parse_size, size
+from rollreel.episodes.numerals import counted
 from rollreel.errors import InputError
 from rollreel.settings import Settings
 
@@ -47,7 +48,7 @@ def prune(
         rows = [(name, f"{done.videos[name]:,}", size(n)) for name, n in done.freed.most_common()]
         show_table(["run", "videos>", "size>"], rows)
     show(
-        f"{'Dropped' if yes else 'Would drop'} {plural(count, 'video')} "
+        f"{'Dropped' if yes else 'Would drop'} {counted(count, 'video')} "
         f"({size(done.freed.total())}), leaving {size(done.bytes_left)}."
     )
     if count:
@@ -69,9 +70,11 @@ def backup(file: Annotated[Path, Argument(metavar="FILE", help="A new zip file."
         waiting = library.spool.peek()
     show(f"Wrote {_contents(made.rows)} to {file} ({size(file.stat().st_size)}).")
     if waiting:
-        say(f"It lacks {plural(len(waiting), 'bundle')} in the spool; `rollreel sync` stores them.")
+        say(
+            f"It lacks {counted(len(waiting), 'bundle')} in the spool; `rollreel sync` stores them."
+        )
     if made.faulty:
-        faults = plural(len(made.faulty), "missing or damaged file")
+        faults = counted(len(made.faulty), "missing or damaged file")
         say(f"The library has {faults}, and so has the backup. See `rollreel check`.", "red")
         raise typer.Exit(1)
 
@@ -81,7 +84,7 @@ def restore(file: Annotated[Path, Argument(metavar="FILE", help="A backup.")]) -
     from rollreel.library.housekeeping.restore import read_manifest, restore_backup
     from rollreel.library.library import Library
 
-    _refuse_server("restore")
+    refuse_server("restore")
     read_manifest(file)  # so that a mistyped name creates no library
     with Library() as library:
         show(f"Restored {_contents(restore_backup(library, file).rows)} into {library.database}.")
@@ -108,13 +111,13 @@ def check(
             for key in keys:
                 show(f"{fault} {key}")
         counts = ", ".join(f"{len(keys):,} {fault}" for fault, keys in faults.items() if keys)
-        show(f"Checked {plural(found.used, 'file')}: {counts or 'clean'}.")
+        show(f"Checked {counted(found.used, 'file')}: {counts or 'clean'}.")
         if found.recent:
-            say(f"Left out {plural(len(found.recent), 'new file')} that no episode has yet.")
+            say(f"Left out {counted(len(found.recent), 'new file')} that no episode has yet.")
         if found.orphaned and remove_orphans:
-            confirm(f"Delete {plural(len(found.orphaned), 'orphaned file')}?", yes)
+            confirm(f"Delete {counted(len(found.orphaned), 'orphaned file')}?", yes)
             checking.remove_orphans(library, found)
-            show(f"Deleted {plural(len(faults.pop('orphaned')), 'orphaned file')}.")
+            show(f"Deleted {counted(len(faults.pop('orphaned')), 'orphaned file')}.")
         elif found.orphaned:
             say("Add --remove-orphans to delete the orphans.")
     raise typer.Exit(1 if any(faults.values()) else 0)
@@ -123,7 +126,7 @@ def check(
 def open_here(command: str) -> "Library":
     from rollreel.library.library import Library
 
-    _refuse_server(command)
+    refuse_server(command)
     return Library.existing()
 
 
@@ -135,7 +138,7 @@ def confirm(question: str, yes: bool) -> None:
     typer.confirm(question, abort=True, err=True)
 
 
-def _refuse_server(command: str) -> None:
+def refuse_server(command: str) -> None:
     if Settings.from_env().server:
         raise InputError(
             f"`rollreel {command}` runs on the server's machine. Run it there, "
@@ -145,5 +148,5 @@ def _refuse_server(command: str) -> None:
 
 def _contents(rows: dict[str, int]) -> str:
     return ", ".join(
-        plural(rows[f"{each}s"], each) for each in ("run", "episode", "note", "report")
+        counted(rows[f"{each}s"], each) for each in ("run", "episode", "note", "report")
     )

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from rollreel.cli.output import plural, say, show, stderr
+from rollreel.cli.output import say, show, stderr
+from rollreel.episodes.numerals import counted
 from rollreel.errors import InputError
 
 if TYPE_CHECKING:
@@ -84,7 +85,7 @@ def _progress() -> Iterator[Callable[[int, int, int], None]]:
         task = bar.add_task("reading", total=None)
 
         def on_progress(videos: int, total: int, episodes: int) -> None:
-            label = f"{videos:,} of {plural(total, 'video')}, {plural(episodes, 'episode')}"
+            label = f"{videos:,} of {counted(total, 'video')}, {counted(episodes, 'episode')}"
             bar.update(task, completed=videos, total=total or None, description=label)
 
         yield on_progress
@@ -92,18 +93,18 @@ def _progress() -> Iterator[Callable[[int, int, int], None]]:
 
 def _report(summary: "Summary", path: Path, *, dry_run: bool) -> None:
     episodes, filmed = summary.imported - summary.windows, summary.filmed - summary.windows
-    windows = f", and {plural(summary.windows, 'window')}" if summary.windows else ""
+    windows = f", and {counted(summary.windows, 'window')}" if summary.windows else ""
     with_video = f" ({filmed:,} with video)" if episodes else ""
     verb, added = ("Would import", "Would add") if dry_run else ("Imported", "Added")
-    show(f"{verb} {plural(episodes, 'episode')}{with_video}{windows}.")
+    show(f"{verb} {counted(episodes, 'episode')}{with_video}{windows}.")
     _show_some([f"{count:,} in {run}" for run, count in summary.runs.items()])
     if summary.completed:
-        show(f"{added} missing videos or facts to {plural(summary.completed, 'episode')}.")
+        show(f"{added} missing videos or facts to {counted(summary.completed, 'episode')}.")
     if summary.known:
         show(f"Skipped {summary.known.total():,} that the library has already.")
         _show_some([f"{count:,} in {run}" for run, count in summary.known.items()])
     if summary.unmatched:
-        show(f"The pattern does not fit the name of {plural(summary.unmatched, 'video')}.")
+        show(f"The pattern does not fit the name of {counted(summary.unmatched, 'video')}.")
     _show_reasons("Skipped", summary.skipped, path)
     _show_reasons("Refused", summary.refused, path)
 

@@ -5,8 +5,9 @@ from datetime import timedelta
 
 import yaml
 
-from rollreel.cli.output import plural, say, show, show_table
+from rollreel.cli.output import say, show, show_table
 from rollreel.cli.summary import show_scores
+from rollreel.episodes.numerals import counted
 from rollreel.library.job_reports import (
     NO_WORKER,
     JobReport,
@@ -25,7 +26,7 @@ def show_jobs(library: Library, limit: int) -> None:
     reports, workers = list_reports(library, None, limit), list_alive(library)
     if reports:
         show_table(("id", "kind", "run", "state", "done>", "errors>", "left>"), map(_row, reports))
-    say(f"{len(reports):,} of {plural(count_jobs(library, None), 'job')}", style="dim")
+    say(f"{len(reports):,} of {counted(count_jobs(library, None), 'job')}", style="dim")
     for report in reports:
         if report.waiting_for not in (None, NO_WORKER):
             show(f"{report.job.id} waits: {report.waiting_for}")
@@ -33,7 +34,7 @@ def show_jobs(library: Library, limit: int) -> None:
             show(f"{report.job.id}: {report.job.activity}")
     for each in workers:
         only = "" if each.takes_jobs else ", for its own job only"
-        show(f"Worker on {each.host}, pid {each.pid}: {plural(each.slots, 'slot')}{only}")
+        show(f"Worker on {each.host}, pid {each.pid}: {counted(each.slots, 'slot')}{only}")
     if not any(each.takes_jobs for each in workers):
         say(NO_WORKER, style="dim")
 
@@ -44,7 +45,7 @@ def show_job(library: Library, job_id: str) -> None:
     facts = {
         "job": f"{job.id} ({job.kind})",
         "state": job.state,
-        "done": f"{report.done:,} of {plural(job.total, 'episode')}",
+        "done": f"{report.done:,} of {counted(job.total, 'episode')}",
         "left": _time_left(report),
         "now": report.waiting_for or job.activity,
         "created": f"{job.created_at.astimezone():%Y-%m-%d %H:%M}",
@@ -66,7 +67,7 @@ def show_job(library: Library, job_id: str) -> None:
         cause = each.video.cause if job.kind == "replay" else each.error
         show(f"\nEpisode {each.id} (seed {each.seed}{at}):\n{cause}")
     if report.errors > len(errors):
-        show(f"\nAnd {plural(report.errors - len(errors), 'more error')}.")
+        show(f"\nAnd {counted(report.errors - len(errors), 'more error')}.")
 
 
 def _row(report: JobReport) -> tuple[object, ...]:

@@ -49,9 +49,5 @@ def number(value: float) -> str:
     return f"{value:,.1f}" if 10 <= abs(value) < 1e9 else f"{value:.3g}"
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def _spell(cell: object) -> str:
     return "–" if cell is None else number(cell) if isinstance(cell, float) else str(cell)

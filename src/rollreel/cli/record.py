@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from rollreel.cli.output import plural, say, show
+from rollreel.cli.output import say, show
+from rollreel.episodes.numerals import counted
 from rollreel.errors import InputError
 from rollreel.rollout.literals import parse_pair, parse_value, parse_values
 from rollreel.settings import Settings
@@ -123,7 +124,7 @@ def record(
         foreground.check(spec)
         if detach:
             job = foreground.queue(spec)
-            what = plural(job.total, "episode") + (" a checkpoint" if spec.checkpoints else "")
+            what = counted(job.total, "episode") + (" a checkpoint" if spec.checkpoints else "")
             say(f"Queued {what} for `rollreel serve` or `rollreel worker`.")
             return show(job.id)
         with follow(library, spec.run, spec if spec.watch else None) as on_progress:

@@ -6,8 +6,9 @@ import typer
 from typer import Argument, Option
 
 from rollreel.cli.housekeeping import Yes, confirm, open_here
-from rollreel.cli.output import plural, say, show, show_table
+from rollreel.cli.output import say, show, show_table
 from rollreel.episodes.amounts import size
+from rollreel.episodes.numerals import counted
 
 app = typer.Typer(rich_markup_mode=None)
 RunName = Annotated[str, Argument(metavar="RUN", help="Its name.")]
@@ -32,7 +33,7 @@ def list_all(
     ]
     show_table(["run", "episodes>", "filmed>", "media>", "last episode"], rows)
     if not archived and len(rows) < len(runs):
-        say(f"Add --archived for {plural(len(runs) - len(rows), 'archived run')}.")
+        say(f"Add --archived for {counted(len(runs) - len(rows), 'archived run')}.")
 
 
 @app.command()

@@ -3,7 +3,8 @@
 import contextlib
 
 from rollreel.analysis.rates import Counts, Spread
-from rollreel.cli.output import number, plural, say, show, show_table
+from rollreel.cli.output import number, say, show, show_table
+from rollreel.episodes.numerals import counted
 from rollreel.errors import InputError
 from rollreel.library.address import address_of
 from rollreel.library.episodes import find_page
@@ -75,13 +76,13 @@ def _select_evaluated(library: Library, job: Job, spec: JobSpec) -> Query:
 
 def _tabulate(run: str, scores: list[Score]) -> None:
     total, filmed = sum(s.counts.total for s in scores), sum(s.filmed for s in scores)
-    show(f"{run}: {len(scores):,} checkpoints, {plural(total, 'episode')}, {filmed:,} filmed")
+    show(f"{run}: {len(scores):,} checkpoints, {counted(total, 'episode')}, {filmed:,} filmed")
     headers = "checkpoint>", "episodes>", "success>", "95% interval>", "return>", "length>"
     show_table(headers, map(_row, scores))
     if not any(score.counts.decided for score in scores):
         show(f"  success is unknown; {_SUCCESS_CURE}")
     elif unknown := sum(score.counts.unknown for score in scores):
-        show(f"  the rates leave out {plural(unknown, 'episode')} of unknown outcome")
+        show(f"  the rates leave out {counted(unknown, 'episode')} of unknown outcome")
 
 
 def _row(score: Score) -> tuple[str | None, ...]:
@@ -98,7 +99,7 @@ def _row(score: Score) -> tuple[str | None, ...]:
 
 def _describe(score: Score) -> str:
     return (
-        f"{plural(score.counts.total, 'episode')}, {score.filmed:,} filmed\n"
+        f"{counted(score.counts.total, 'episode')}, {score.filmed:,} filmed\n"
         f"  success  {_rate(score.counts)}\n"
         f"  return   {_spread(score.returns)}\n"
         f"  length   {_spread(score.lengths)}"
@@ -131,7 +132,7 @@ def _report_faults(library: Library, query: Query) -> int:
         if count := count_outcomes(library, faulty).total:
             found = find_page(library, faulty).episodes
             seeds = ", ".join(str(each.seed) for each in found) + (", ..." if count > 10 else "")
-            say(f"\nError: {plural(count, 'episode')} {what} (seeds: {seeds}).", style="red")
+            say(f"\nError: {counted(count, 'episode')} {what} (seeds: {seeds}).", style="red")
             say(f"Seed {found[0].seed}: {found[0].error or found[0].video.cause}")
             faults += count
     return faults

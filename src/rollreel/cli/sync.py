@@ -2,7 +2,8 @@
 
 import typer
 
-from rollreel.cli.output import plural, say, show
+from rollreel.cli.output import say, show
+from rollreel.episodes.numerals import counted
 from rollreel.settings import Settings
 
 _SHOWN_REFUSALS = 10
@@ -19,9 +20,9 @@ def _store() -> int:
     from rollreel.library.library import Library
 
     with Library.existing() as library:
-        show(f"Stored {plural(store_spool(library), 'new episode')}.")
+        show(f"Stored {counted(store_spool(library), 'new episode')}.")
         if left := library.spool.damaged():
-            say(f"{plural(len(left), 'damaged bundle')} in {library.spool.folder}.", style="red")
+            say(f"{counted(len(left), 'damaged bundle')} in {library.spool.folder}.", style="red")
     return 1 if left else 0
 
 
@@ -37,11 +38,11 @@ def _send(settings: Settings) -> int:
         if not spool.waiting():
             say(f"Nothing waits in {spool.folder}.")
         try:
-            show(f"Sent {plural(send_spool(client, spool), 'new episode')} to {client.address}.")
+            show(f"Sent {counted(send_spool(client, spool), 'new episode')} to {client.address}.")
         except ServerError as error:
             raise ServerError(f"{error} The episodes still wait in {spool.folder}.") from None
     if refusals := spool.refusals():
         for bundle, reason in list(refusals.items())[:_SHOWN_REFUSALS]:
             say(f"{bundle.name}: {reason}", style="red")
-        say(f"Kept {plural(len(refusals), 'refused bundle')} in {spool.folder}.", style="red")
+        say(f"Kept {counted(len(refusals), 'refused bundle')} in {spool.folder}.", style="red")
     return 1 if refusals else 0

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from rollreel.cli.housekeeping import open_here
 from rollreel.cli.output import say, show, show_table
 
 app = typer.Typer(rich_markup_mode=None, no_args_is_help=True, help="Manage API tokens.")
@@ -22,9 +23,8 @@ def create(
     """Make a token and print it. It cannot be shown again."""
     from rollreel.library.access.accounts import get_account
     from rollreel.library.access.tokens import create_token
-    from rollreel.library.library import Library
 
-    with Library.existing() as library:
+    with open_here("token") as library:
         account = get_account(library, user)
         show(create_token(library, account, name, upload_only=upload_only, days=days))
 
@@ -34,9 +34,8 @@ def list_() -> None:
     """List everybody's tokens."""
     from rollreel.library.access.accounts import list_accounts
     from rollreel.library.access.tokens import list_tokens
-    from rollreel.library.library import Library
 
-    with Library.existing() as library:
+    with open_here("token") as library:
         owners = {account.id: account.name for account in list_accounts(library)}
         rows = [
             (
@@ -58,8 +57,7 @@ def revoke(
 ) -> None:
     """Stop a token from working."""
     from rollreel.library.access.tokens import revoke_token
-    from rollreel.library.library import Library
 
-    with Library.existing() as library:
+    with open_here("token") as library:
         revoke_token(library, token_id)
     say(f"Revoked {token_id}.")

@@ -37,9 +37,13 @@ class FinishedEpisode:
     """For each success flag that appeared in an info, the first step at which it was true."""
     missed_limit: int | None = None
     """The environment's own time limit, if the episode ended before reaching it."""
+    last_frame_reward: float | None = None
+    """The environment's own last reward, where one step of the agent spans several of its."""
 
     @property
     def last_reward(self) -> float:
+        if self.last_frame_reward is not None:
+            return self.last_frame_reward
         return float(self.rewards[-1]) if len(self.rewards) else math.nan
 
 

@@ -4,9 +4,11 @@ import dataclasses
 import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal, Protocol, Self, TypeVar
 
 from rollreel.episodes.episode import RESULTS
+from rollreel.episodes.ids import derive_id
 from rollreel.errors import InputError, suggest
 
 
@@ -111,3 +113,8 @@ def _read_pairs(text: str) -> dict[str, Any]:
             )
         pairs[name] = int(count)
     return pairs
+
+
+def ledger_folder(home: Path, name: str) -> Path:
+    """Where this machine counts what a run or job has filmed."""
+    return home / "quotas" / derive_id(name)

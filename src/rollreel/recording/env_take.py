@@ -53,7 +53,10 @@ class EnvTake(Take):
     def judge(self, **facts: Any) -> None:
         limit = own_time_limit(self._env.unwrapped.spec)
         missed = limit if limit and len(self.game.rewards) < limit else None
-        super().judge(observation=self.game.observation, missed_limit=missed)
+        last = self.game.rewards[-1] if self.game.rewards else None
+        super().judge(
+            observation=self.game.observation, missed_limit=missed, last_frame_reward=last
+        )
 
     def finish(self, cut: Ended | None = None) -> tuple[Episode, Trace]:
         if not hasattr(self, "game"):

@@ -19,9 +19,11 @@ class KeeperLink:
         self._starting = FileLock(spool.lock_path("keeper-start"))
 
     def summon(self) -> None:
-        if self._process and self._process.poll() != 0:
+        if self._process and self._process.poll() is None:
             return
         self._starting.release()
+        if self._process and self._process.returncode:  # it crashed, so let another trainer try
+            return
         with FileLock(self._spool.lock_path("keeper")) as running:
             is_needed = running.acquire() and self._starting.acquire()
         if is_needed:

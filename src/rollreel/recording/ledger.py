@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rollreel.episodes.ids import derive_id
 from rollreel.episodes.locks import FileLock
-from rollreel.episodes.quota import Played, Quota
+from rollreel.episodes.quota import Played, Quota, ledger_folder
 from rollreel.errors import disk_errors
 
 
@@ -18,7 +18,7 @@ class Ledger:
     def __init__(self, home: Path, name: str, quota: Quota) -> None:
         self.quota = quota
         self._home = home
-        self._folder = home / "quotas" / derive_id(name)
+        self._folder = ledger_folder(home, name)
 
     def attempt(self, period: object, most: int | None = None) -> bool:
         """Whether to film an episode live, before its outcome is known."""

@@ -79,9 +79,11 @@ def replay(
     return dataclasses.replace(trace, observations=observations) if is_whole else trace  # type: ignore[arg-type]
 
 
-def replays_exactly(recipe: Recipe | None, trace: Trace) -> bool:
+def replays_exactly(
+    recipe: Recipe | None, trace: Trace, on_step: Callable[[], None] = lambda: None
+) -> bool:
     try:
-        return recipe is not None and replay(recipe, trace) is not None
+        return recipe is not None and replay(recipe, trace, on_step=on_step) is not None
     except Exception:
         return False
 

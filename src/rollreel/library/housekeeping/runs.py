@@ -1,5 +1,6 @@
 """Renaming, archiving and deleting runs."""
 
+import shutil
 import time
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ import sqlalchemy as sa
 
 from rollreel.episodes.amounts import size
 from rollreel.episodes.numerals import counted
+from rollreel.episodes.quota import ledger_folder
 from rollreel.episodes.values import check_run_name
 from rollreel.errors import ConflictError
 from rollreel.library.housekeeping import files
@@ -107,6 +109,9 @@ def delete_run(library: Library, run_id: str, *, wait: bool = True) -> None:
     """In batches, so that others can write in between. If it is cut short, call it again."""
     with take_turn(library, wait=wait):
         _stop_jobs(library, run_id)
+        # Or a new run of the same name would find its film quotas spent.
+        counted = ledger_folder(library.settings.home, get_run_name(library, run_id))
+        shutil.rmtree(counted, ignore_errors=True)
         while _delete_batch(library, run_id):
             time.sleep(_PAUSE_SECONDS)
 
