@@ -1,6 +1,8 @@
 """From loading the gallery until a failure plays, beside Trackio's media page showing any video."""
 
+import itertools
 import statistics
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,13 +39,21 @@ class Visit:
 
     def time(self, context: BrowserContext) -> float:
         page = context.new_page()
-        page.set_default_timeout(120_000)
+        said: list[str] = []
+        page.on("console", lambda line: line.text.startswith("elapsed") and said.append(line.text))
         page.add_init_script(self.script)
-        with page.expect_console_message(lambda said: said.text.startswith("elapsed")) as stopped:
-            page.goto(self.address, wait_until="commit")
+        page.goto(self.address, wait_until="commit")
+        deadline = time.monotonic() + 60
+        for nudge in itertools.cycle([0, 1]):
+            if said:
+                break
+            if time.monotonic() > deadline:
+                raise SystemExit(f"{self.name}: no video showed.")
+            # Again and again, since a browser drops the moves that come before its first paint.
             if self.pointer:
-                page.mouse.move(*self.pointer)
-        milliseconds = float(stopped.value.text.split()[1])
+                page.mouse.move(self.pointer[0] + nudge, self.pointer[1])
+            page.wait_for_timeout(30)
+        milliseconds = float(said[0].split()[1])
         page.close()
         return milliseconds
 

@@ -19,7 +19,7 @@ from rollreel.settings import Settings
 from tests.support.postgres import Postgres
 
 PER_RUN = 10_000
-ROUNDS = 5
+ROUNDS = 3
 CHOICES = [
     "outcome=failure",
     "reason=timeout",

@@ -35,16 +35,19 @@ def varied(count):
 
 @pytest.mark.parametrize("few", [0, 1000])
 def test_many_matches_and_few_select_alike(library, monkeypatch, few):
-    monkeypatch.setattr(selection, "_FEW_IN_ALL", few)
+    monkeypatch.setattr(selection, "_FEW", few)
     stored = stock(library, varied(60))
     for where, holds in {
         "fuel>2": lambda each: each.metrics.get("fuel", 0) > 2,
         "fuel!=1": lambda each: each.metrics.get("fuel") != 1,
         "wind=2": lambda each: each.params["wind"] != "west",
+        "min(reward)>0": lambda each: True,
+        "max(reward)!=1": lambda each: False,
         "tag=slow": lambda each: each.tags,
     }.items():
         found = {each.id for each in find_all(library, Query.of(where=where))}
         assert found == {each.id for each in stored if holds(each)}
+        assert count_outcomes(library, Query.of(where=where)).total == len(found)
 
 
 @pytest.mark.parametrize("runs", [None, ["a", "b"]])

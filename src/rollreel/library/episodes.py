@@ -85,7 +85,7 @@ def find_page(library: Library, query: Query, *, backwards: bool = False) -> Pag
     limit = DEFAULT_PAGE_SIZE if query.limit is None else query.limit
     rows: list[sa.Row[Any]] = []
     with library.database.read() as connection:
-        selection = Selection(connection, query)
+        selection = Selection(connection, query, reads_few=True)
         for clause, order in _stretches(connection, selection, query.cursor, backwards):
             if len(rows) <= limit:
                 stretch = _ROWS.where(selection.clause, clause).order_by(*order)
@@ -122,7 +122,7 @@ def check_query(library: Library, query: Query) -> None:
 
 def is_selected(library: Library, query: Query, episode_id: str) -> bool:
     with library.database.read() as connection:
-        clause = Selection(connection, query).clause & has_id(episodes, episode_id)
+        clause = Selection(connection, query, reads_few=True).clause & has_id(episodes, episode_id)
         return connection.scalar(sa.select(episodes.c.number).where(clause)) is not None
 
 

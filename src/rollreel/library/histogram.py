@@ -48,7 +48,8 @@ def count_returns(library: Library, query: Query, total: int, bins: int = 40) ->
     value = sa.case((IS_USUAL_RETURN, episodes.c["return"]))
     facts = sa.select(value, *episodes.c["outcome", "run_id", "checkpoint"])
     with library.database.read() as connection:
-        rows = connection.execute(facts.where(clause, Selection(connection, query).clause)).all()
+        selection = Selection(connection, query, reads_few=is_sampled)
+        rows = connection.execute(facts.where(clause, selection.clause)).all()
     places = {"run": 2, "checkpoint": 3}
     mixed = {name for name, at in places.items() if len({row[at] for row in rows}) > 1}
     known = [(value, outcome) for value, outcome, _, _ in rows if value is not None]

@@ -95,7 +95,7 @@ FIELDS = {
     "job": Field(episodes.c.job_id),
     "id": Field(episodes.c.id),
 }
-_FEW_IN_A_RUN, _FEW_IN_ALL = 2000, 60_000
+_FEW = 2000
 FLAGS: dict[str, Clause] = {
     "starred": episodes.c.starred == sa.true(),
     "pinned": episodes.c.pinned == sa.true(),
@@ -137,12 +137,19 @@ class Selection:
     """`clause` picks a query's rows of `episodes`, and `order` sorts them.
 
     Archived runs are left out, unless the query names a run, a job or an episode.
+    `reads_few` tells that only a page or a sample will be read, which changes only the speed.
     """
 
     def __init__(
-        self, connection: sa.Connection, query: Query, *, with_archived: bool = False
+        self,
+        connection: sa.Connection,
+        query: Query,
+        *,
+        with_archived: bool = False,
+        reads_few: bool = False,
     ) -> None:
         self._connection, self._query = connection, query
+        self._reads_library = not (reads_few or query.run)
         is_specific = any(
             c.field in ("run", "job", "id") and c.op == "=" and c.value for c in query.where
         )
@@ -176,10 +183,9 @@ class Selection:
         return list(self._connection.scalars(sa.select(runs.c.id).where(clause)))
 
     def _has_row(self, table: sa.Table, clause: Clause) -> Clause:
-        """SQLite does as it is told: it lists a few matches first, and asks of each for many."""
+        """SQLite does as it is told: it lists all matches first, or asks of each episode."""
         matches = sa.select(table.c.episode).where(clause).correlate(None)
-        few = _FEW_IN_A_RUN if self._query.run else _FEW_IN_ALL
-        if self._connection.scalar(matches.offset(few).limit(1)) is None:
+        if self._reads_library or self._connection.scalar(matches.offset(_FEW).limit(1)) is None:
             return episodes.c.number.in_(matches)
         return _exists(table, clause)
 
@@ -237,7 +243,7 @@ class Selection:
         if field in UNSORTED:
             return self._has_mark(field, text)
         if extreme := parse_extreme(field):
-            return _compare_number(self._extreme(*extreme), condition)
+            return self._compare_extreme(*extreme, condition)
         if field not in FIELDS:
             return self._compare_value(self._value_name(field), op, text)
         if text is None:
@@ -255,6 +261,13 @@ class Selection:
         if field == "tag":
             return self._is_one_of(field, (text,))
         return self._has_row(notes, mentions(text))
+
+    def _compare_extreme(self, kind: str, name: str, condition: Condition) -> Clause:
+        own = self._extreme(kind, name)
+        if condition.value is None or not self._reads_library:
+            return _compare_number(own, condition)
+        meets = _compare_number(signal_extremes.c[kind], condition)
+        return self._has_row(signal_extremes, (signal_extremes.c.name == name) & meets)
 
     def _compare_value(self, name: str, op: str, text: str | None) -> Clause:
         value = episode_values.c
