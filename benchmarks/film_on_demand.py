@@ -23,7 +23,7 @@ IS_PLAYING = "() => document.querySelector('main video:not(.card video)')?.curre
 
 def film_alone(library: Library, episode_id: str) -> float:
     """In this process, with nothing else running, into a spool that is thrown away."""
-    recipe, trace = get_replay(library, episode_id)
+    recipe, trace, _ = get_replay(library, episode_id)
     with scratch() as home, contextlib.closing(Outbox(home)) as outbox:
         start = time.perf_counter()
         assert film_replay(outbox, episode_id, recipe, Trace.from_bytes(trace)) is None
