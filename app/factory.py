@@ -1,25 +1,20 @@
 """Putting the app together."""
 
-import mimetypes
 import pkgutil
-from importlib import import_module, metadata, resources
+from importlib import import_module, metadata
 from types import ModuleType
 
 from fastapi import APIRouter, FastAPI
 from starlette.middleware.gzip import GZipMiddleware
-from starlette.responses import Response
 from starlette.routing import Route
-from starlette.staticfiles import StaticFiles
 from starlette.types import Receive, Scope, Send
 
 from rollreel.app import api, pages, problems
 from rollreel.app.access.gate import Gate
+from rollreel.app.assets import Assets
 from rollreel.app.guard import Guard
 from rollreel.app.prefix import UnderPrefix, prefix_of
 from rollreel.library.library import Library
-
-# Windows' registry may call scripts text/plain, which browsers refuse to run as modules.
-mimetypes.add_type("text/javascript", ".js")
 
 
 def create_app(library: Library, *, exposed: bool = False) -> FastAPI:
@@ -37,7 +32,7 @@ def create_app(library: Library, *, exposed: bool = False) -> FastAPI:
     for router in _routers_in(pages):
         routes += router.routes
         app.include_router(router, include_in_schema=False)
-    app.mount("/static", RevalidatedFiles(directory=str(resources.files("rollreel") / "static")))
+    app.mount("/static", Assets())
     problems.install(app)
     app.add_middleware(Gate, routes=[*routes, app.routes[-1]])
     app.add_middleware(GZipText, compresslevel=5)
@@ -55,15 +50,6 @@ def _routers_in(package: ModuleType) -> list[APIRouter]:
     """Each module there has one."""
     names = (each.name for each in pkgutil.iter_modules(package.__path__))
     return [import_module(f"{package.__name__}.{name}").router for name in names]
-
-
-class RevalidatedFiles(StaticFiles):
-    """After an upgrade, no browser pairs new pages with old scripts."""
-
-    async def get_response(self, path: str, scope: Scope) -> Response:
-        response = await super().get_response(path, scope)
-        response.headers["Cache-Control"] = "no-cache"
-        return response
 
 
 class GZipText(GZipMiddleware):

@@ -5,6 +5,8 @@ from urllib.parse import quote, urlencode
 
 from fastapi import Request
 
+from rollreel.app.assets import edition
+
 Parameters = Iterable[tuple[str, str]]
 
 
@@ -16,6 +18,9 @@ class Links:
 
     def __call__(self, path: str, parameters: Parameters = (), **more: object) -> str:
         return _with_query(self._root + path, [*parameters, *more.items()])
+
+    def asset(self, path: str) -> str:
+        return self(f"/static/{edition()}/{path}")
 
     def public(self, path: str) -> str:
         """The address to hand to others. Without a public URL the browser completes it."""

@@ -4,11 +4,11 @@ import base64
 import functools
 import mimetypes
 import re
-from importlib import resources
 
 from markupsafe import Markup
 
 from rollreel import limits
+from rollreel.app import assets
 from rollreel.app.reports.figures import Figures, Scene
 from rollreel.app.reports.footage import Medium, scene_file
 from rollreel.app.reports.rendering import render_body
@@ -44,5 +44,5 @@ def file_stem(title: str) -> str:
 
 @functools.cache
 def _styles() -> Markup:
-    folder = resources.files("rollreel") / "static" / "css"
+    folder = assets.FOLDER / "css"
     return Markup("\n".join((folder / f"{name}.css").read_text("utf-8") for name in SHEETS))

@@ -2,11 +2,12 @@
 
 import dataclasses
 import re
+import shutil
 
 import pytest
 from starlette.testclient import TestClient
 
-from rollreel.app import create_app
+from rollreel.app import assets, create_app
 from tests.support.stock import episode, stock
 
 PUBLIC = "https://reel.example/lab"
@@ -70,10 +71,21 @@ def test_every_response_has_the_policy(client, path):
     assert headers["x-content-type-options"] == "nosniff"
 
 
-def test_static_files_revalidate(client):
-    first = client.get("/static/js/clock.js")
-    again = client.get("/static/js/clock.js", headers={"If-None-Match": first.headers["etag"]})
-    assert (first.headers["cache-control"], again.status_code) == ("no-cache", 304)
+def test_browsers_keep_only_the_static_files_of_this_edition(client):
+    current = re.search(r'href="(/static/\w+/icon.svg)"', client.get("/runs").text)[1]
+    assert "immutable" in client.get(current).headers["cache-control"]
+    for path in "/static/icon.svg", "/static/0123456789ab/icon.svg":
+        first = client.get(path)
+        again = client.get(path, headers={"If-None-Match": first.headers["etag"]})
+        assert (first.headers["cache-control"], again.status_code) == ("no-cache", 304)
+    assert client.get(current.replace("icon.svg", "%2e%2e/app/factory.py")).status_code == 404
+
+
+def test_the_edition_changes_with_any_static_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(assets, "FOLDER", shutil.copytree(assets.FOLDER, tmp_path / "static"))
+    assert assets.edition.__wrapped__() == assets.edition()
+    (assets.FOLDER / "js/charts/plot.js").write_text("")
+    assert assets.edition.__wrapped__() != assets.edition()
 
 
 def test_every_address_lies_under_the_prefix(public, library):
