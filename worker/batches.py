@@ -1,19 +1,31 @@
 """The queue of batches that all workers share, on DBOS. One to a process."""
 
-import itertools
+import logging
+import time
 from collections.abc import Callable
+from typing import NamedTuple
 
 from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID
 
 from rollreel.episodes.ids import derive_id
 from rollreel.library.library import Library
-from rollreel.worker.dispatch import Done
+from rollreel.worker.dispatch import PAUSE_SECONDS
 from rollreel.worker.orders import BATCH, Batch
 from rollreel.worker.process import JobError
 
 # Pinned, because DBOS's own version changes with our code and would strand tasks at an upgrade.
 _VERSION = "1"
 _QUEUE = "rollreel-batches"
+
+
+class Offer(NamedTuple):
+    batch: str
+    attempt: int = 0
+
+    @property
+    def task_id(self) -> str:
+        """A conductor that takes over arrives at the same ids, and so finds the same tasks."""
+        return derive_id(self.batch, self.attempt)
 
 
 class BatchQueue:
@@ -55,37 +67,42 @@ class BatchQueue:
         # batches and spreads them over its own slots; the second fills the tail of the first.
         self._queue = DBOS.register_queue(_QUEUE, worker_concurrency=2, polling_interval_sec=0.25)
 
-    def start(self, batch: Batch) -> Done:
-        text = batch.model_dump_json()
-        # A conductor that takes over arrives at the same ids, and so finds the same tasks.
-        offers = (self._offer(derive_id(text, n), text) for n in itertools.count())
-        task_id = next(offers)
+    def start(self, batch: Batch) -> Offer:
+        return self._enqueue(Offer(batch.model_dump_json()))
 
-        def done() -> bool:
-            nonlocal task_id
-            task = DBOS.get_workflow_status(task_id)
-            if task and task.status in ("ENQUEUED", "PENDING"):
-                return False
-            if task and (task.status != "SUCCESS" or isinstance(task.output, str)):
-                raise JobError(task.output or f"A batch failed: {task.error or task.status}")
-            if task and task.output:
-                DBOS.delete_workflow(task_id)
-                return True
-            task_id = next(offers)
-            return False
-
-        return done
+    def wait(self, under_way: list[Offer]) -> list[Offer]:
+        time.sleep(PAUSE_SECONDS)
+        offers = {offer.task_id: offer for offer in under_way}
+        unfinished = DBOS.list_workflows(
+            workflow_ids=list(offers), status=["ENQUEUED", "PENDING"], load_input=False
+        )
+        left = [offers.pop(task.workflow_id) for task in unfinished]
+        declined = [offer for task_id, offer in offers.items() if not _collect(task_id)]
+        return left + [self._enqueue(Offer(batch, attempt + 1)) for batch, attempt in declined]
 
     def take_over_from(self, worker_ids: list[str]) -> None:
         DBOS.recover_workflows(worker_ids)
 
     def close(self) -> None:
+        # DBOS logs an error for a task that it takes as it stops, though the next worker gets it.
+        logging.getLogger("dbos").setLevel(logging.CRITICAL)
         DBOS.destroy(destroy_registry=True)
 
-    def _offer(self, task_id: str, batch: str) -> str:
-        with SetWorkflowID(task_id):
-            self._queue.enqueue(self._workflow, batch)
-        return task_id
+    def _enqueue(self, offer: Offer) -> Offer:
+        with SetWorkflowID(offer.task_id):
+            self._queue.enqueue(self._workflow, offer.batch)
+        return offer
+
+
+def _collect(task_id: str) -> bool:
+    """Whether a task that has ended stored its batch. Raises if it failed."""
+    if (task := DBOS.get_workflow_status(task_id)) is None:
+        return False
+    if task.status != "SUCCESS" or isinstance(task.output, str):
+        raise JobError(task.output or f"A batch failed: {task.error or task.status}")
+    if task.output:
+        DBOS.delete_workflow(task_id)
+    return bool(task.output)
 
 
 def _database_url(library: Library) -> str:

@@ -5,6 +5,7 @@ import itertools
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from rollreel import limits
 from rollreel.episodes.quota import Quota
@@ -34,7 +35,7 @@ def folder_of(spec: JobSpec, start: str) -> CheckpointFolder:
 
 class Conductor:
     def __init__(
-        self, library: Library, job: Job, dispatcher: Dispatcher, is_wanted: Callable[[], bool]
+        self, library: Library, job: Job, dispatcher: Dispatcher[Any], is_wanted: Callable[[], bool]
     ) -> None:
         self._library, self._job = library, job
         self._dispatcher, self._is_wanted = dispatcher, is_wanted

@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent import futures
 from typing import Self
 
 from rollreel.episodes.episode import Run
@@ -19,7 +19,7 @@ from rollreel.rollout.jobs import queue_job
 from rollreel.rollout.spec import JobSpec
 from rollreel.worker.conductor import Conductor, folder_of
 from rollreel.worker.crew import Crew
-from rollreel.worker.dispatch import Done
+from rollreel.worker.dispatch import PAUSE_SECONDS
 from rollreel.worker.heartbeat import Heartbeat
 from rollreel.worker.orders import Batch, Order
 from rollreel.worker.process import Stopped, this_site
@@ -40,7 +40,7 @@ class Foreground:
         self._job_id = new_id()
         self._role = Role(this_site(), self._job_id)
         self._crew = Crew(library, range(slots))
-        self._batches = ThreadPoolExecutor(self.window)
+        self._batches = futures.ThreadPoolExecutor(self.window)
 
     def check(self, spec: JobSpec) -> None:
         """Load everything in the children, so that a mistake is found before anything is stored."""
@@ -77,9 +77,14 @@ class Foreground:
         self.close()
         return [get_job(library, job.id) for job in jobs]
 
-    def start(self, batch: Batch) -> Done:
-        future = self._batches.submit(self._crew.play, self._role, batch, lambda: True)
-        return lambda: future.done() and future.result() is None
+    def start(self, batch: Batch) -> futures.Future[None]:
+        return self._batches.submit(self._crew.play, self._role, batch, lambda: True)
+
+    def wait(self, under_way: list[futures.Future[None]]) -> list[futures.Future[None]]:
+        done, left = futures.wait(under_way, PAUSE_SECONDS, futures.FIRST_COMPLETED)
+        for batch in done:
+            batch.result()
+        return list(left)
 
     def close(self) -> None:
         self._crew.close()

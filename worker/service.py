@@ -51,7 +51,6 @@ class Worker:
                     self._wait_out(error)
 
     def _look_around(self) -> None:
-        store_spool(self._library)
         if self._heartbeat.is_steady and (expired := workers.list_expired(self._library)):
             self._queue.take_over_from(expired)
             workers.forget(self._library, expired)
@@ -61,6 +60,7 @@ class Worker:
                 thread = threading.Thread(target=self._conduct, args=[job], daemon=True)
                 self._conductors[job.id] = _kind_of(job), thread
                 thread.start()
+        store_spool(self._library)  # last, as somebody may be waiting for one of those jobs
 
     def _can_take(self, job: Job) -> bool:
         kind = _kind_of(job)
