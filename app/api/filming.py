@@ -23,14 +23,14 @@ class RenderRequest(Body):
 
 @dataclass(frozen=True)
 class RenderReceipt:
-    """The ids of the new jobs. An episode that is filmed or being filmed needs none."""
+    """The ids of the new jobs. An episode that is filmed or asked for already needs none."""
 
     jobs: list[str]
 
 
 @router.post("/episodes/{id}/render")
 def render_episode(library: TheLibrary, id: str, _: NoBody = None) -> RenderReceipt:
-    """Ask a worker to film this episode. Its `video.state` tells how that goes."""
+    """Ask a worker to film this episode first. Its `video.state` tells how that goes."""
     return _request(library, [id])
 
 

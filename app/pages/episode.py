@@ -1,10 +1,13 @@
 """The player."""
 
+import asyncio
+import time
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 import fastapi
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Depends, Request
+from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response
 
 from rollreel.analysis.markers import find_markers
@@ -24,9 +27,11 @@ from rollreel.library.moments import find_moments
 from rollreel.library.neighbours import has_success, same_seed_by_checkpoint
 from rollreel.library.query import Query
 from rollreel.library.records import EpisodeRecord
+from rollreel.library.replays import is_being_filmed
 from rollreel.library.totals import count_outcomes
 
 router = APIRouter()
+_HOLD_SECONDS, _LOOK_SECONDS = 1, 0.04
 
 
 @dataclass(frozen=True)
@@ -71,7 +76,14 @@ def episode(
     )
 
 
-@router.get("/e/{id}/footage")
+async def _hold_while_filming(library: TheLibrary, id: str, wait: bool = False) -> None:
+    """So that a page learns of its video at once, without asking many times a second."""
+    end = time.monotonic() + _HOLD_SECONDS if wait else 0
+    while time.monotonic() < end and await run_in_threadpool(is_being_filmed, library, id):
+        await asyncio.sleep(_LOOK_SECONDS)
+
+
+@router.get("/e/{id}/footage", dependencies=[Depends(_hold_while_filming)])
 def footage(request: Request, library: TheLibrary, id: str) -> Response:
     """What a page polls while it has no video."""
     record = get_episode(library, id)

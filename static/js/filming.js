@@ -8,10 +8,12 @@ const notice = () => document.getElementById("filming");
 // `onVideo` gets the part of the page that has the player.
 export function installFilming(onVideo) {
   if (!notice()) return;
-  const hurry = poll(() => check(onVideo), 150);
+  const hurry = poll(() => check(onVideo), 50);
   const film = () => request().then(hurry);
   document.addEventListener("click", ({ target }) => target.closest("#film") && film());
+  // One that is being filmed may stand behind a page of others, and asking puts it first.
   if (notice().dataset.state === "renderable") film();
+  else if (notice().dataset.state === "rendering") request();
 }
 
 async function request() {
@@ -24,7 +26,8 @@ async function request() {
 
 async function check(onVideo) {
   if (!notice()) return;
-  const page = await loadPage(notice().dataset.footage);
+  const { footage, state } = notice().dataset;
+  const page = await loadPage(`${footage}?wait=${state === "rendering"}`);
   if (!notice()) return;
   const fresh = page.getElementById("filming");
   if (fresh) morph(notice(), fresh);

@@ -12,7 +12,15 @@ export function installPictures() {
   const hurry = poll(refresh, 500);
   document.addEventListener("click", ({ target }) => {
     if (target.closest("#film")) film(target.closest("#film")).then(hurry);
+    filmAhead(target.closest("a")?.querySelector("[data-video=renderable]"));
   });
+}
+
+// The episode's page asks too, and shows any refusal. This lets filming begin while it loads.
+function filmAhead(picture) {
+  const address = document.getElementById("film")?.dataset.render;
+  if (!picture || !address) return;
+  post(address, { episodes: [idOf(picture)] }, { keepalive: true }).catch(() => {});
 }
 
 async function film(button) {

@@ -15,14 +15,14 @@ export async function loadPage(address) {
   return new DOMParser().parseFromString(await (await load(address)).text(), "text/html");
 }
 
-export async function send(method, address, fields) {
+export async function send(method, address, fields, options = {}) {
   const headers = { "Content-Type": "application/json" };
-  const response = await load(address, { method, headers, body: JSON.stringify(fields) });
+  const response = await load(address, { method, headers, body: JSON.stringify(fields), ...options });
   return response.status === 204 ? null : response.json();
 }
 
-export function post(address, fields = {}) {
-  return send("POST", address, fields);
+export function post(address, fields = {}, options = {}) {
+  return send("POST", address, fields, options);
 }
 
 export const mayWrite = !document.body.matches(".reads-only");

@@ -1,6 +1,7 @@
 """Jobs and filming through the API. No worker runs, so everything stays queued."""
 
 import sys
+import threading
 
 import pytest
 
@@ -28,6 +29,23 @@ def test_only_a_post_asks_for_a_video_and_only_once(each_database, client, libra
         assert "No worker is running" in client.get(path).text
     client.post(f"/api/jobs/{first['jobs'][0]}/cancel")
     assert video_state(client, stored) == "renderable"
+
+
+def test_an_episode_asked_for_alone_does_not_wait_among_many(each_database, client, library):
+    ids = [each.id for each in stock(library, [episode(recipe=RECIPE) for _ in range(3)])]
+    for asked in ids, ids[1:], ids[2:], ids[2:]:
+        client.post("/api/render", json={"episodes": asked})
+    many, own = list_open(library)
+    assert (many.spec["episodes"], own.spec["episodes"]) == (ids, ids[2:])
+    assert f"/jobs/{own.id}" in client.get(f"/e/{ids[2]}").text
+
+
+def test_a_waiting_page_is_answered_when_the_filming_ends(client, library, monkeypatch):
+    monkeypatch.setattr("rollreel.app.pages.episode._HOLD_SECONDS", 600)
+    (stored,) = stock(library, [episode(recipe=RECIPE)])
+    (job,) = client.post(f"/api/episodes/{stored.id}/render").json()["jobs"]
+    threading.Timer(0.3, end_job, [library, job, "failed", "No camera."]).start()
+    assert "No camera." in client.get(f"/e/{stored.id}/footage?wait=true").text
 
 
 def test_one_episode_that_cannot_be_replayed_refuses_the_request(client, library):

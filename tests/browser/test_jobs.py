@@ -8,9 +8,10 @@ from playwright.sync_api import expect
 from rollreel.library.episodes import find_all
 from rollreel.library.jobs import end_job
 from rollreel.library.query import Query
+from rollreel.library.replays import is_being_filmed
 from tests.browser.test_accessibility import check
 from tests.browser.test_player import painted
-from tests.support.commands import PAINTED, rollreel, started, write
+from tests.support.commands import PAINTED, rollreel, started, wait_for, write
 from tests.support.server import queue_painted
 from tests.support.stock import episode, stock
 
@@ -80,6 +81,14 @@ def test_a_table_says_that_no_worker_is_running(page, library):
     page.get_by_role("button", name="Film this one").click()
     expect(page.locator("#waiting")).to_contain_text("No worker is running")
     check(page)
+
+
+def test_a_click_asks_for_the_video_before_its_page_has_loaded(page, library):
+    (stored,) = stock(library, [episode(recipe={"python": "python", "folder": "."})])
+    page.route("**/episode.js", lambda route: route.fulfill(content_type="text/javascript"))
+    page.goto("/")
+    page.locator(".card").click()
+    wait_for(lambda: is_being_filmed(library, stored.id))
 
 
 def test_a_trace_plays_without_a_video(page, library):

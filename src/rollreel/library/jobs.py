@@ -15,7 +15,7 @@ from rollreel.library.tables import Moment, episodes, jobs, runs
 
 JobKind = Literal["record", "replay"]
 JobState = Literal["queued", "running", "done", "failed", "cancelled"]
-_IS_OPEN = jobs.c.state.in_(["queued", "running"])
+IS_OPEN = jobs.c.state.in_(["queued", "running"])
 _ROWS = sa.select(jobs, runs.c.name.label("run")).select_from(jobs.outerjoin(runs))
 
 
@@ -79,7 +79,7 @@ def get_job(library: Library, job_id: str) -> Job:
 
 
 def list_open(library: Library) -> list[Job]:
-    return _find(library, _ROWS.where(_IS_OPEN).order_by(jobs.c.created_at))
+    return _find(library, _ROWS.where(IS_OPEN).order_by(jobs.c.created_at))
 
 
 def list_earlier(library: Library, job: Job) -> list[Job]:
@@ -133,7 +133,7 @@ def count_done(library: Library, job: Job) -> int:
 
 
 def _update(job_id: str) -> sa.Update:
-    return jobs.update().where(jobs.c.id == job_id, _IS_OPEN)
+    return jobs.update().where(jobs.c.id == job_id, IS_OPEN)
 
 
 def _find(library: Library, rows: sa.Executable) -> list[Job]:

@@ -9,9 +9,10 @@ import sqlalchemy as sa
 from rollreel import limits
 from rollreel.episodes.ids import ID_PATTERN, new_id
 from rollreel.errors import InputError
-from rollreel.library.jobs import Job, Site, insert_job, list_open
+from rollreel.library.database import has_id
+from rollreel.library.jobs import IS_OPEN, Job, Site, insert_job, list_open
 from rollreel.library.library import Library
-from rollreel.library.tables import episodes, recipes, traces
+from rollreel.library.tables import episodes, jobs, recipes, traces
 
 # A recipe names code to run, so only those written on the library's own machines are followed.
 # That of an upload is a claim, which a worker compares with its operator's list.
@@ -19,7 +20,7 @@ _IS_REPLAYABLE = episodes.c.origin.in_(["job", "loop", "upload"]) & (
     episodes.c.video_state != "ready"
 )
 _RECIPES = (
-    sa.select(episodes.c.id, episodes.c.run_id, episodes.c.origin, recipes.c.recipe)
+    sa.select(*episodes.c["id", "run_id", "origin", "video_state"], recipes.c.recipe)
     .join(recipes)
     .where(_IS_REPLAYABLE)
 )
@@ -35,14 +36,18 @@ class Replayable(NamedTuple):
 def request_replays(
     library: Library, ids: Sequence[str], worker_id: str | None = None
 ) -> list[Job]:
-    """Queue those that can be replayed and are not yet asked for, in a job for each site."""
+    """Queue those that can be replayed and are not yet asked for, in a job for each site.
+
+    One that is asked for alone gets a job of its own, rather than wait for its turn among many.
+    """
     if len(ids) > limits.MAX_PAGE_SIZE:
         raise InputError(f"At most {limits.MAX_PAGE_SIZE:,} episodes can be filmed at once.")
     wanted = episodes.c.id.in_(list(filter(ID_PATTERN.fullmatch, ids)))
     by_site: dict[tuple[Site, str, bool], list[str]] = defaultdict(list)
     with library.database.write() as connection:
-        unasked = _RECIPES.where(wanted, episodes.c.video_state != "rendering")
-        rows = {row.id: row for row in connection.execute(unasked.with_for_update(of=episodes))}
+        found = connection.execute(_RECIPES.where(wanted).with_for_update(of=episodes)).all()
+        goes_first = len(ids) == 1 and not _has_own_job(connection, ids[0])
+        rows = {row.id: row for row in found if goes_first or row.video_state != "rendering"}
         for row in (rows[id] for id in dict.fromkeys(ids) if id in rows):
             if row.origin == "upload":
                 site, portable = WORKERS_OWN_SITE, False
@@ -68,11 +73,21 @@ def request_replays(
         ]
 
 
+def _has_own_job(connection: sa.Connection, episode_id: str) -> bool:
+    singles = sa.select(jobs.c.spec).where(IS_OPEN, jobs.c.kind == "replay", jobs.c.total == 1)
+    return any(spec["episodes"] == [episode_id] for spec in connection.scalars(singles))
+
+
+def is_being_filmed(library: Library, episode_id: str) -> bool:
+    state = sa.select(episodes.c.video_state).where(has_id(episodes, episode_id))
+    with library.database.read() as connection:
+        return bool(connection.scalar(state) == "rendering")
+
+
 def find_replay_job(library: Library, episode_id: str) -> Job | None:
-    """The unfinished job that is to film this episode."""
-    return next(
-        (job for job in list_open(library) if episode_id in job.spec.get("episodes", ())), None
-    )
+    """The latest unfinished job that is to film this episode."""
+    latest_first = reversed(list_open(library))
+    return next((job for job in latest_first if episode_id in job.spec.get("episodes", ())), None)
 
 
 def get_recipe(library: Library, episode_id: str) -> dict[str, Any] | None:
