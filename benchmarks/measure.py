@@ -22,6 +22,7 @@ class Cost:
     seconds: float
     cpu_seconds: float
     peak_megabytes: float
+    peak_at_seconds: float
 
 
 @contextlib.contextmanager
@@ -63,7 +64,7 @@ def serving(folder: Path, *options: str, **settings: str) -> Iterator[str]:
 def measure(*arguments: object, folder: Path | None = None, core: int | None = None) -> Cost:
     """Run Python with these arguments. Memory is the sum of resident sizes, sampled at 20 Hz."""
     cpu: dict[int, float] = {}
-    peak, start = 0, time.perf_counter()
+    peak, peak_at, start = 0, 0.0, time.perf_counter()
     with scratch() as new, tempfile.TemporaryFile("w+") as said:
         command = [sys.executable, *map(str, arguments)]
         root = psutil.Popen(
@@ -83,10 +84,11 @@ def measure(*arguments: object, folder: Path | None = None, core: int | None = N
                 with contextlib.suppress(psutil.Error):
                     cpu[process.pid] = sum(process.cpu_times()[:2])
                     resident += process.memory_info().rss
-            peak = max(peak, resident)
+            if resident > peak:
+                peak, peak_at = resident, time.perf_counter() - start
             time.sleep(0.05)
         seconds = time.perf_counter() - start
         if root.returncode:
             said.seek(0)
             raise SystemExit(f"{command} ended with status {root.returncode}:\n{said.read()}")
-    return Cost(seconds, sum(cpu.values()), peak / 1e6)
+    return Cost(seconds, sum(cpu.values()), peak / 1e6, peak_at)

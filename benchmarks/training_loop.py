@@ -49,7 +49,10 @@ def filming_memory(short: int = 2_000, long: int = 20_000) -> None:
     ]:
         make = f"'Pendulum-v1', render_mode='rgb_array', max_episode_steps={steps}"
         cost = measure("-c", LOOP.format(make=make, wrap=wrap, steps=steps))
-        print(f"{name}, one Pendulum episode of {steps:,} steps: {cost.peak_megabytes:,.0f} MB")
+        print(
+            f"{name}, one Pendulum episode of {steps:,} steps: {cost.peak_megabytes:,.0f} MB, "
+            f"reached after {cost.peak_at_seconds:.0f} of {cost.seconds:.0f} s"
+        )
 
 
 def main(steps: int = 1_000_000, pairs: int = 1, short: int = 2_000, long: int = 20_000) -> None:

@@ -5,7 +5,7 @@ import io
 import numpy as np
 from PIL import Image
 
-from rollreel.video.poster import GHOSTS, LONGEST_SIDE, overlay
+from rollreel.video.poster import GHOSTS, LONGEST_SIDE, PACKING_STRIDE, overlay
 
 
 def dot_at(x):
@@ -28,6 +28,13 @@ def test_a_trail_is_evenly_spaced_and_fades_into_the_past(shoot):
     assert len(set(np.diff(starts[:-1]))) == 1
     assert (np.diff(line[starts + 5].astype(int)) > 0).all()
     assert line[593] > 245
+
+
+def test_packing_the_samples_of_a_long_episode_leaves_its_poster_the_same(shoot, monkeypatch):
+    frames = [dot_at(step // 2) for step in range(2 * GHOSTS * PACKING_STRIDE)]
+    packed = shoot(frames).poster
+    monkeypatch.setattr("rollreel.video.poster.PACKING_STRIDE", len(frames))
+    assert shoot(frames).poster == packed
 
 
 def test_an_agent_that_comes_to_rest_stays_solid():

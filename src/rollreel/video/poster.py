@@ -1,6 +1,7 @@
 """One picture of how an episode went: what moved leaves a trail, older positions fainter."""
 
 import io
+import zlib
 from functools import reduce
 
 import numpy as np
@@ -14,6 +15,7 @@ FAINTEST, STRONGEST = 0.22, 0.62  # the opacity of the oldest and of the newest 
 NOTICEABLE = 24  # the least change in a channel that counts as movement
 CAMERA_MOVED = 0.25  # when this share of the picture changes, a trail would be a smear
 BACKDROP = 0.05  # a colour that covers this share of the picture is scenery
+PACKING_STRIDE = 32  # with samples this far apart, compressing them costs next to nothing a frame
 
 
 class Trail:
@@ -24,16 +26,13 @@ class Trail:
         from PIL import Image
 
         Image.preinit()
-        self._samples: list[Pixels] = []
+        self._samples: list[Pixels | bytes] = []
         self._stride = 1
         self._seen = 0
 
     def add(self, frame: Pixels) -> None:
         if self._seen % self._stride == 0:
-            self._samples.append(_shrunk(frame))
-        if len(self._samples) == 2 * GHOSTS:
-            del self._samples[1::2]
-            self._stride *= 2
+            self._keep(_shrunk(frame))
         self._seen += 1
 
     def poster(self, last: Pixels, zoom: int, is_text: bool) -> bytes:
@@ -41,10 +40,20 @@ class Trail:
 
         # With one common step the ghosts' spacing shows speed, and nothing else.
         step = max(1, round(len(self._samples) / GHOSTS))
-        picture = overlay([*self._samples[::step], _shrunk(last)], is_text)
+        last = _shrunk(last)
+        ghosts = [_unpacked(sample, last.shape) for sample in self._samples[::step]]
+        picture = overlay([*ghosts, last], is_text)
         image = Image.fromarray(resize(picture, Size.of(picture).times(zoom)))
         image.save(jpeg := io.BytesIO(), "JPEG", quality=85, subsampling=0)
         return jpeg.getvalue()
+
+    def _keep(self, sample: Pixels) -> None:
+        self._samples.append(sample)
+        if len(self._samples) == 2 * GHOSTS:
+            del self._samples[1::2]
+            self._stride *= 2
+        if self._stride >= PACKING_STRIDE:
+            self._samples = [_packed(each) for each in self._samples]
 
 
 def overlay(frames: list[Pixels], is_text: bool = False) -> Pixels:
@@ -117,3 +126,13 @@ def _differ(one: Pixels, other: Pixels) -> NDArray[np.bool_]:
 
 def _shrunk(frame: Pixels) -> Pixels:
     return resize(frame, Size.of(frame).within(LONGEST_SIDE))
+
+
+def _packed(sample: Pixels | bytes) -> bytes:
+    return sample if isinstance(sample, bytes) else zlib.compress(sample.tobytes(), level=1)
+
+
+def _unpacked(sample: Pixels | bytes, shape: tuple[int, ...]) -> Pixels:
+    if isinstance(sample, bytes):
+        return np.frombuffer(zlib.decompress(sample), np.uint8).reshape(shape)
+    return sample
