@@ -123,6 +123,7 @@ def test_a_job_follows_a_renaming_and_ends_with_its_run(library):
     assert (stored(), count(), count_jobs(library, None)) == ([], {}, 0)
 
 
-def test_commands_say_that_they_run_on_the_server(monkeypatch):
+@pytest.mark.parametrize("command", ["check", "user add ci", "token list"])
+def test_commands_say_that_they_run_on_the_server(monkeypatch, command):
     monkeypatch.setenv("ROLLREEL_SERVER", "http://127.0.0.1:1")
-    assert "runs on the server's machine" in rollreel("check", status=1).stderr
+    assert "runs on the server's machine" in rollreel(*command.split(), status=1).stderr

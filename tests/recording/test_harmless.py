@@ -1,5 +1,6 @@
 """Whatever happens to rollreel, training goes on; whatever happens to training, episodes stay."""
 
+import contextlib
 import random
 import signal
 import sqlite3
@@ -13,7 +14,11 @@ import psutil
 import pytest
 
 from rollreel import RecordEpisodes, RollreelWarning, find_episodes
+from rollreel.episodes.episode import Run
+from rollreel.library.runs import list_run_names
 from rollreel.recording import courier
+from rollreel.recording.keeper_link import KeeperLink
+from rollreel.recording.outbox import Outbox
 from tests.support.commands import processes_naming, rollreel, started, wait_for, write
 from tests.support.loops import filmed, frames, painted, play
 from tests.support.painted import PaintedEnv
@@ -221,3 +226,17 @@ def test_many_ranks_write_one_run(each_database):
     ranks = [subprocess.Popen([sys.executable, script]) for _ in range(4)]
     assert [rank.wait(120) for rank in ranks] == [0] * 4
     assert (len(find_episodes()), len(filmed())) == (4 * 53, 4)
+
+
+def test_another_trainer_replaces_a_keeper_that_crashed(library):
+    crashed, other = (KeeperLink(library.settings, library.spool) for _ in range(2))
+    with contextlib.closing(Outbox(library.settings.home)) as outbox:
+        crashed.summon()
+        crashed._process.kill()
+        assert "ended with status -9" in wait_for(crashed.trouble)
+        outbox.send(Run("a"))
+        outbox.hand_in()
+        crashed.summon()
+        other.summon()
+        assert wait_for(lambda: list_run_names(library))
+    other.close()

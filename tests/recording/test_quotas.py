@@ -2,6 +2,8 @@ import gymnasium as gym
 import pytest
 
 from rollreel import RecordEpisodes, RollreelWarning, find_episodes
+from rollreel.library.housekeeping.runs import delete_run
+from rollreel.library.runs import get_run_id
 from tests.support import odd_envs
 from tests.support.commands import wait_for
 from tests.support.loops import filmed, frames, painted, play
@@ -95,3 +97,11 @@ def test_sixty_four_environments_run_few_encoders():
     envs.step([0] * 64), envs.step([0] * 64)
     envs.close()
     assert (len(find_episodes()), len(filmed())) == (64, 3)
+
+
+def test_a_new_run_under_a_deleted_name_has_its_quotas_whole(library):
+    for _ in range(2):
+        with RecordEpisodes(painted(render_mode=None), run="a", film={"success": 1}) as env:
+            play(env, range(2))
+        assert len(filmed()) == 1
+        delete_run(library, get_run_id(library, "a"))

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from rollreel.errors import RollreelError
+from tests.support.commands import rollreel, stored
 
 pytestmark = pytest.mark.slow
 
@@ -159,3 +160,9 @@ def test_a_bad_checkpoint_is_named(studio, trained):
     ]:
         with pytest.raises(RollreelError, match=message):
             studio.play(**{"env": "Pendulum-v1", "path": model} | fields)
+
+
+def test_a_zip_named_without_its_suffix_keeps_its_checkpoint(trained):
+    policy = trained / "rl_model_128_steps"
+    rollreel("record", "Pendulum-v1", "--run=a", "--seeds=0", "--film=none", f"--policy={policy}")
+    assert [each["checkpoint"] for each in stored()] == [128]

@@ -1,6 +1,7 @@
 """Painted environments that misbehave."""
 
 import os
+import time
 
 import gymnasium as gym
 
@@ -20,5 +21,12 @@ class Hidden(PaintedEnv):
         return observation, reward + noise * (self.episode >= self.honest), *rest
 
 
+class Slow(PaintedEnv):
+    def step(self, action):
+        time.sleep(0.1)
+        return super().step(action)
+
+
+gym.register("Slow-v0", "tests.support.odd_envs:Slow")
 HIDDEN = "Hidden-v0"
 gym.register(HIDDEN, "tests.support.odd_envs:Hidden")

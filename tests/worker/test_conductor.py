@@ -120,3 +120,9 @@ def test_a_worker_watches_a_folder_films_on_demand_and_retries(library, each_dat
         wait_for(lambda: len(rollreel.find_episodes(checkpoint=2)) == 3)
     assert {each.job for each in rollreel.find_episodes(checkpoint=2)} == {retry.id}
     assert len(rollreel.find_episodes(checkpoint=1)) == 3
+
+
+def test_a_trial_replay_that_outlasts_the_step_timeout_is_no_hang(library):
+    slow = {"env": "tests.support.odd_envs:Slow-v0", "env_args": {"length": 45}}
+    conduct(library, 1, **slow, seeds="0", film="failure=1", step_timeout=3)
+    assert [(each.outcome, each.error) for each in rollreel.find_episodes()] == [("success", None)]
