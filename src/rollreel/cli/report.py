@@ -116,15 +116,11 @@ def _film(library: "Library", figures: "Figures") -> None:
     """Replays the cited episodes that have no video, and names those that still have none."""
     from rollreel.app.reports.footage import find_gaps
     from rollreel.cli.progress import follow
-    from rollreel.worker.crew import usable_cores
-    from rollreel.worker.foreground import Foreground
+    from rollreel.exports import film
 
     if wanted := find_gaps(library, figures).unfilmed:
-        with (
-            Foreground(library, min(usable_cores(), len(wanted))) as foreground,
-            follow(library, "filming") as on_progress,
-        ):
-            foreground.render(wanted, on_progress)
+        with follow(library, "filming") as on_progress:
+            film(library, wanted, on_progress=on_progress)
     for absence in find_gaps(library, figures).absences:
         say(f"Warning: {absence}", style="yellow")
 
