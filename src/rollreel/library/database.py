@@ -1,11 +1,12 @@
 """Connections to SQLite or Postgres."""
 
 import contextlib
+import functools
 import re
 import sqlite3
 import time
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, cast
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
@@ -15,6 +16,7 @@ from rollreel.errors import StorageError
 from rollreel.settings import Settings
 
 BUSY_SECONDS = 30
+Insert = sqlite.Insert | postgresql.Insert
 
 
 def database_url(settings: Settings) -> sa.URL:
@@ -59,9 +61,13 @@ class Database:
         with self._transaction("BEGIN IMMEDIATE") as connection:
             yield connection
 
-    def insert(self, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
+    def insert(self, table: sa.Table) -> Insert:
         """An INSERT that has the `on_conflict` methods."""
-        return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)
+        return _insert(table, self.is_sqlite)
+
+    def insert_new(self, table: sa.Table, *returning: str) -> Insert:
+        """An INSERT that passes over the rows that are there already."""
+        return _insert_new(self.insert(table), returning)
 
     def now(self) -> sa.ColumnElement[float]:
         """Seconds since 1970 on the database's clock, the one clock that all machines share."""
@@ -86,6 +92,18 @@ class Database:
                 else "Check that Postgres is running and that ROLLREEL_DATABASE_URL is right."
             )
             raise StorageError(f"Cannot use the database {self}: {cause}. {cure}") from error
+
+
+# Statements are kept, since building one takes longer than storing a few episodes with it.
+@functools.cache
+def _insert(table: sa.Table, is_sqlite: bool) -> Insert:
+    return sqlite.insert(table) if is_sqlite else postgresql.insert(table)
+
+
+@functools.cache
+def _insert_new(insert: Insert, returning: tuple[str, ...]) -> Insert:
+    insert = insert.on_conflict_do_nothing()
+    return cast(Insert, insert.returning(*insert.table.c[returning])) if returning else insert
 
 
 def _postgres_engine(url: sa.URL, pool: Mapping[str, Any]) -> sa.Engine:

@@ -178,7 +178,7 @@ def _insert_episodes(
 ) -> int:
     def insert_new(table: sa.Table, rows: Iterable[dict[str, Any]]) -> None:
         if rows := list(rows):
-            connection.execute(library.database.insert(table).on_conflict_do_nothing(), rows)
+            connection.execute(library.database.insert_new(table), rows)
 
     if not batch.episodes:
         return 0
@@ -190,14 +190,13 @@ def _insert_episodes(
             recipe_ids |= dict.fromkeys((each.id for each in same), derive_id(recipe))
     recipes = {id: batch.episodes[each][0].recipe for each, id in recipe_ids.items()}
     insert_new(tables.recipes, ({"id": id, "recipe": recipes[id]} for id in sorted(recipes)))
-    insert = library.database.insert(tables.episodes).on_conflict_do_nothing()
     rows: list[dict[str, Any]] = [
         _episode_row(each, run_ids[each.run], recipe_ids.get(each.id))
         | {"uploader": batch.uploader}
         for each in episodes
     ]
-    returning = insert.returning(tables.episodes.c.number, tables.episodes.c.id)
-    inserted = {id: number for number, id in connection.execute(returning, rows)}
+    insert = library.database.insert_new(tables.episodes, "number", "id")
+    inserted = {id: number for number, id in connection.execute(insert, rows)}
     tally.added(inserted.values())
     retold = (row for row in rows if row["key"] and row["id"] not in inserted)
     filled = {row["id"]: number for row in retold if (number := add_facts(connection, tally, row))}

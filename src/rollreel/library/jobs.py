@@ -67,7 +67,7 @@ def insert_job(
     } | columns
     if worker_id:
         row |= {"state": "running", "worker_id": worker_id, "started_at": now}
-    connection.execute(library.database.insert(jobs).on_conflict_do_nothing(), row)
+    connection.execute(library.database.insert_new(jobs), row)
     made = jobs.c.key == row["key"] if row.get("key") else jobs.c.id == row["id"]
     return _job(connection.execute(_ROWS.where(made)).one())
 

@@ -8,12 +8,22 @@ from rollreel.library.library import Library
 from rollreel.library.tables import former_names, runs
 
 _POSTGRES_LOCK = 0x6E616D65
+_NAMES = sa.bindparam("names", type_=sa.Text, expanding=True)
+_IDS = sa.union_all(
+    sa.select(runs.c.name, runs.c.id).where(runs.c.name.in_(_NAMES)),
+    sa.select(former_names.c.name, former_names.c.run_id).where(former_names.c.name.in_(_NAMES)),
+)
 
 
 def is_named(names: Collection[str]) -> sa.ColumnElement[bool]:
     """A clause on `runs`."""
     renamed = sa.select(former_names.c.run_id).where(former_names.c.name.in_(names))
     return runs.c.name.in_(names) | runs.c.id.in_(renamed)
+
+
+def find_ids(connection: sa.Connection, names: Collection[str]) -> dict[str, str]:
+    """The id of the run that answers to each name, where one does."""
+    return {row.name: row.id for row in connection.execute(_IDS, {"names": list(names)})}
 
 
 def map_names(library: Library) -> dict[str, str]:

@@ -12,10 +12,9 @@ from rollreel.episodes.episode import Run
 from rollreel.episodes.ids import derive_id, new_id
 from rollreel.errors import NotFoundError, suggest
 from rollreel.library.library import Library
-from rollreel.library.run_names import lock_names, map_names
+from rollreel.library.run_names import find_ids, lock_names, map_names
 from rollreel.library.tables import (
     episodes,
-    former_names,
     run_configs,
     runs,
     tallies,
@@ -132,21 +131,18 @@ def ensure_runs(
     """The id of each named run, which is created if it is new."""
     lock_names(connection, shared=True)
     names = set(names)
-    renamed = connection.execute(sa.select(former_names).where(former_names.c.name.in_(names)))
-    ids = {row.name: row.run_id for row in renamed}
-    for name in sorted(names - ids.keys()):
-        new = {"id": new_id(), "created_at": datetime.now(UTC)}
-        connection.execute(
-            library.database.insert(runs).on_conflict_do_nothing(), new | {"name": name}
-        )
-    found = connection.execute(sa.select(runs.c.name, runs.c.id).where(runs.c.name.in_(names)))
-    return ids | {row.name: row.id for row in found}
+    ids = find_ids(connection, names)
+    if new := sorted(names - ids.keys()):
+        rows = [{"id": new_id(), "name": name, "created_at": datetime.now(UTC)} for name in new]
+        connection.execute(library.database.insert_new(runs), rows)
+        ids |= find_ids(connection, new)
+    return ids
 
 
 def add_config(library: Library, connection: sa.Connection, run_id: str, run: Run) -> None:
     row = {"config": run.config, "provenance": run.provenance}
     key = {"run_id": run_id, "digest": derive_id(row), "created_at": datetime.now(UTC)}
-    connection.execute(library.database.insert(run_configs).on_conflict_do_nothing(), row | key)
+    connection.execute(library.database.insert_new(run_configs), row | key)
 
 
 def list_configs(library: Library, run_id: str) -> list[RunConfig]:

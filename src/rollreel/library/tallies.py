@@ -5,13 +5,14 @@ Whoever adds or deletes episodes, or changes a column that `recount` reads, does
 """
 
 import contextlib
+import functools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import sqlalchemy as sa
 
 from rollreel.episodes.ids import derive_id
-from rollreel.library.database import Database
+from rollreel.library.database import Database, Insert
 from rollreel.library.tables import IS_USUAL_RETURN, episodes, tallies
 
 KINDS = ("run_id", "env", "outcome", "reason")
@@ -30,6 +31,17 @@ def recount(chosen: sa.ColumnElement[bool]) -> sa.Select[Any]:
     sums = [total.label(name) for name, total in _SUMS.items()]
     latest = sa.func.max(episodes.c.created_at).label("latest")
     return sa.select(*kinds, *sums, latest).where(chosen).group_by(*kinds)
+
+
+_RECOUNT_SOME = recount(episodes.c.number.in_(sa.bindparam("numbers", expanding=True)))
+
+
+@functools.cache
+def _adding(insert: Insert) -> Insert:
+    old, new = tallies.c, insert.excluded
+    latest = sa.case((new.latest > old.latest, new.latest), else_=old.latest)
+    merged = {name: old[name] + new[name] for name in _SUMS} | {"latest": latest}
+    return insert.on_conflict_do_update(index_elements=["key"], set_=merged)
 
 
 class Tally:
@@ -51,11 +63,7 @@ class Tally:
         self._count(self._numbers, +1)
         if not self._changes:
             return
-        insert = self._database.insert(tallies)
-        old, new = tallies.c, insert.excluded
-        latest = sa.case((new.latest > old.latest, new.latest), else_=old.latest)
-        merged = {name: old[name] + new[name] for name in _SUMS} | {"latest": latest}
-        upsert = insert.on_conflict_do_update(index_elements=["key"], set_=merged)
+        upsert = _adding(self._database.insert(tallies))
         # Last in the transaction and in one order, so that writers cannot deadlock here.
         self._connection.execute(upsert, [self._changes[key] for key in sorted(self._changes)])
         self._numbers, self._changes = set(), {}
@@ -63,7 +71,7 @@ class Tally:
     def _count(self, numbers: set[int], sign: int) -> None:
         if not numbers:
             return
-        for row in self._connection.execute(recount(episodes.c.number.in_(numbers))).mappings():
+        for row in self._connection.execute(_RECOUNT_SOME, {"numbers": list(numbers)}).mappings():
             key = derive_id(*(row[name] for name in KINDS))
             change = self._changes.setdefault(key, {**row, **dict.fromkeys(_SUMS, 0), "key": key})
             change["latest"] = max(change["latest"], row["latest"])
