@@ -78,8 +78,9 @@ class Courier:
     def _finish_films(self) -> None:
         next_hand_in = time.monotonic() + _HAND_IN_SECONDS
         while not self._dismissed.is_set():
+            pause = max(next_hand_in - time.monotonic(), 0)
             try:
-                episode, camera, warn = self._cameras.get(timeout=_HAND_IN_SECONDS / 4)
+                episode, camera, warn = self._cameras.get(timeout=pause)
             except queue.Empty:
                 pass
             else:

@@ -8,6 +8,7 @@ from typing import Any, SupportsFloat
 import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
+from numpy import ndarray  # looking up `np.ndarray` is slow, and every step would
 
 from rollreel.episodes.packing import pack, unpack
 from rollreel.episodes.trace import Series
@@ -97,8 +98,11 @@ class Tap(gym.Wrapper[Any, Any, Any, Any]):
             tape.actions.drop_last()
             raise
         tape.rewards.append(reward if isinstance(reward, float) else reward_as_float(reward))
-        tape.observation, tape.seen = observation, _digest(observation, tape.seen)
-        tape.ended = terminated or truncated
+        if type(observation) is ndarray and not observation.dtype.hasobject:  # spares a call
+            tape.seen = zlib.crc32(observation.tobytes(), tape.seen)
+        else:
+            tape.seen = _digest(observation, tape.seen)
+        tape.observation, tape.ended = observation, terminated or truncated
         return result
 
 
