@@ -1,5 +1,6 @@
 """Getting a trainer's episodes into the library, off its thread."""
 
+import contextlib
 import os
 import queue
 import threading
@@ -15,11 +16,17 @@ from rollreel.recording.outbox import Outbox
 from rollreel.recording.replays import ReplayRequest, film_by_replay
 from rollreel.settings import Settings
 
-_HAND_IN_SECONDS = 1.0
+_HAND_IN_SECONDS, _BUSY_HAND_IN_SECONDS = 1.0, 4.0
+_BUSY_RECORDS_A_SECOND = 20
 _STALL_SECONDS = 20
 _WAITING_CAMERAS = 4
 
 Warn = Callable[[str, str], None]
+
+
+def _choose_pause(records_a_second: float) -> float:
+    """Each bundle costs a transaction, and nobody follows a flood of episodes one by one."""
+    return _BUSY_HAND_IN_SECONDS if records_a_second > _BUSY_RECORDS_A_SECOND else _HAND_IN_SECONDS
 
 
 class Courier:
@@ -76,19 +83,18 @@ class Courier:
                     self.outbox.close()
 
     def _finish_films(self) -> None:
-        next_hand_in = time.monotonic() + _HAND_IN_SECONDS
+        pause = _HAND_IN_SECONDS
         while not self._dismissed.is_set():
-            pause = max(next_hand_in - time.monotonic(), 0)
-            try:
-                episode, camera, warn = self._cameras.get(timeout=pause)
-            except queue.Empty:
-                pass
-            else:
-                self._finish_film(episode, camera, warn)
+            before = self.outbox.sent
+            self._finish_films_until(time.monotonic() + pause)
+            self._hand_in()
+            pause = _choose_pause((self.outbox.sent - before) / pause)
+
+    def _finish_films_until(self, end: float) -> None:
+        with contextlib.suppress(queue.Empty):
+            while (left := end - time.monotonic()) > 0:
+                self._finish_film(*self._cameras.get(timeout=left))
                 self._cameras.task_done()
-            if time.monotonic() >= next_hand_in:
-                next_hand_in = time.monotonic() + _HAND_IN_SECONDS
-                self._hand_in()
 
     def _finish_film(self, episode: Episode, camera: Camera, warn: Warn) -> None:
         footage, files = camera.finish(episode.id, episode.length)

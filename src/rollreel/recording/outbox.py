@@ -18,6 +18,7 @@ class Outbox:
         self._disk_errors = disk_errors(home)
         self._bundle: BundleWriter | None = None
         self._lock = threading.RLock()
+        self.sent = 0
         self.spool = Spool(home)
         with self._disk_errors:
             self.workspace = Workspace(self.spool)
@@ -26,6 +27,7 @@ class Outbox:
         with self._lock, self._disk_errors:
             self._bundle = self._bundle or BundleWriter(self.workspace.new_bundle_path())
             self._bundle.append(body, blobs)
+            self.sent += 1
 
     def together(self) -> AbstractContextManager[object]:
         """A block whose records go into the same bundle."""
