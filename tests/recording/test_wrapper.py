@@ -11,7 +11,9 @@ from gymnasium.utils.env_checker import check_env
 
 import rollreel
 from rollreel import RecordEpisodes, RollreelWarning, find_episodes
+from rollreel.library.replays import get_recipe
 from rollreel.library.runs import list_configs, list_runs
+from rollreel.rollout.replay import replays_exactly
 from tests.support.loops import filmed, frames, painted, play
 from tests.support.painted import PaintedEnv, decode
 
@@ -250,3 +252,37 @@ def test_an_action_that_the_environment_refuses_is_not_part_of_the_episode():
     assert (episode.ended, episode.return_) == ("interrupted", 2)
     assert list(episode.trace.actions) == [1, 0]
     assert list(episode.trace.last_observation) == list(last)
+
+
+@pytest.mark.parametrize("as_action", [int, np.int64])
+def test_two_recorders_of_one_fast_loop_store_the_same(as_action):
+    direct = RecordEpisodes(gym.make("Acrobot-v1", max_episode_steps=700), "direct", film="none")
+    actions = [as_action(step // 200 % 3) for step in range(1000)]
+    with RecordEpisodes(direct, "above", film="none") as above:
+        above.reset(seed=0)
+        for step, action in enumerate(actions):
+            if step == 300:
+                direct.annotate(value=1.0)
+                above.annotate(value=1.0)
+            last, _, _, truncated, _ = above.step(action)
+            if truncated:
+                above.reset(seed=1)
+
+    episodes = find_episodes(run="direct")
+    assert [(each.length, each.return_) for each in episodes] == [(700, -700), (300, -300)]
+    assert [action for each in episodes for action in each.trace.actions] == actions
+    assert episodes[0].trace.signals["value"][300] == 1
+    assert episodes[1].trace.last_observation.tolist() == last.tolist()
+    for ours, theirs in zip(episodes, find_episodes(run="above"), strict=True):
+        assert ours.trace.to_bytes() == theirs.trace.to_bytes()
+
+
+@pytest.mark.parametrize("steps", [100, 700])
+def test_a_fast_loop_that_nobody_looks_at_replays_exactly(library, steps):
+    with RecordEpisodes(gym.make("MountainCar-v0", max_episode_steps=700), "a", "none") as env:
+        env.reset(seed=0)
+        for step in range(steps):
+            env.step(step % 3)
+    [episode] = find_episodes()
+    assert episode.trace.actions.tolist() == [step % 3 for step in range(steps)]
+    assert replays_exactly(get_recipe(library, episode.id), episode.trace)

@@ -13,11 +13,16 @@ from rollreel.recording.tape import Env, Step, Tape
 class EnvTake(Take):
     """Steps and frames are those that the agent sees; rewards are the base environment's."""
 
-    _is_direct = False
+    _shared: Tape | None = None
 
     def share(self, tape: Tape) -> None:
         """With no wrapper above the tap, its tape already holds the agent's actions and rewards."""
-        self._is_direct, self._actions, self._rewards = True, tape.actions, tape.rewards
+        self._shared, self._actions, self._rewards = tape, tape.actions, tape.rewards
+
+    @property
+    def length(self) -> int:
+        # Asking the tape makes it file its backlog.
+        return len(self._shared.rewards if self._shared else self._rewards)
 
     def start(
         self, env: Env, game: Tape, tape: Tape, observation: Any, info: dict[str, Any]
@@ -34,11 +39,11 @@ class EnvTake(Take):
     @property
     def is_idle(self) -> bool:
         """Whether it can be spared the steps that end nothing and have no info."""
-        return self._is_direct and not (self.camera or self.info)
+        return self._shared is not None and not (self.camera or self.info)
 
     def step(self, action: Any, result: Step) -> None:
         observation, _, terminated, truncated, info = result
-        if not self._is_direct:
+        if not self._shared:
             # The base environment's reward, over however many steps the wrappers took.
             paid, claimed = self.game.rewards, self._claimed
             self._claimed = count = len(paid)
@@ -61,14 +66,12 @@ class EnvTake(Take):
     def finish(self, cut: Ended | None = None) -> tuple[Episode, Trace]:
         if not hasattr(self, "game"):
             self.amend(recipe=None, **no_replay("it never began"))
-        elif self._is_direct:
+        elif self._shared:
             self.observation = self.game.observation
         return super().finish(cut)
 
     def trace(self, **more: Any) -> Trace:
         if self.episode.recipe:
-            changes = (
-                {} if self._is_direct else self._tape.list_changes(self._marks, self.actions())
-            )
+            changes = {} if self._shared else self._tape.list_changes(self._marks, self.actions())
             more["replay"] = self._tape.to_replay() | changes
         return super().trace(**more)

@@ -53,7 +53,7 @@ class Take:
     @property
     def return_(self) -> float:
         # Added in order, as a training loop does; `sum` rounds otherwise from Python 3.12 on.
-        return functools.reduce(operator.add, self._rewards, 0.0)
+        return functools.reduce(operator.add, self._rewards[: self.length], 0.0)
 
     @property
     def is_over(self) -> bool:
@@ -146,7 +146,8 @@ class Take:
         return episode, self.trace()
 
     def actions(self) -> Series:
-        return self._actions.series()[: self.length]
+        length = self.length  # first, as it brings a shared tape up to date
+        return self._actions.series()[:length]
 
     def trace(self, **more: Any) -> Trace:
         # Ctrl-C may land between two appends, so everything is cut to the length.

@@ -8,7 +8,6 @@ from typing import Any, SupportsFloat
 import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
-from numpy import ndarray  # looking up `np.ndarray` is slow, and every step would
 
 from rollreel.episodes.packing import pack, unpack
 from rollreel.episodes.trace import Series
@@ -27,10 +26,12 @@ class Tape:
 
     def __init__(self, base: Env, seed: int | None, options: Any) -> None:
         self.seed = seed
-        self.actions = Column()
-        self.rewards = array("d")
-        self.seen = 0
+        self._actions = Column()
+        self._rewards = array("d")
+        self._seen = 0
         """A checksum of the observations."""
+        self.backlog: list[tuple[Any, float, bytes]] = []
+        """The action, reward and observation of steps that are filed when somebody looks."""
         self.observation: Any = None
         self.ended = False
         self.fault: str | None = None
@@ -45,8 +46,30 @@ class Tape:
             self.fault = "an Atari game replays only from a seeded reset"
 
     @property
+    def actions(self) -> Column:
+        if self.backlog:
+            self._file_backlog()
+        return self._actions
+
+    @property
+    def rewards(self) -> "array[float]":
+        if self.backlog:
+            self._file_backlog()
+        return self._rewards
+
+    @property
     def digest(self) -> int:
-        return zlib.crc32(self.rewards, self.seen)
+        return zlib.crc32(self.rewards, self._seen)
+
+    def see(self, observation: Any) -> None:
+        self.observation, self._seen = observation, _digest(observation, self._seen)
+
+    def add_answer(self, answer: Step) -> None:
+        """To the action that was appended last."""
+        observation, reward, terminated, truncated, _ = answer
+        self._rewards.append(reward if isinstance(reward, float) else reward_as_float(reward))
+        self.see(observation)
+        self.ended = terminated or truncated
 
     def to_replay(self) -> dict[str, Any]:
         return {"start": self._start, "native": self.actions.is_native, "digest": self.digest}
@@ -58,6 +81,14 @@ class Tape:
         if list(marks) != list(range(len(actions) + 1)):
             return {"marks": np.array(marks), "actions": actions}
         return {} if _are_same(actions, shown) else {"actions": actions}
+
+    def _file_backlog(self) -> None:
+        backlog, self.backlog = self.backlog, []
+        actions, rewards, observations = zip(*backlog, strict=True)
+        for action in actions:
+            self._actions.append(action)
+        self._rewards.extend(rewards)
+        self._seen = zlib.crc32(b"".join(observations), self._seen)
 
 
 def _are_same(first: Series, second: Series) -> bool:
@@ -84,7 +115,7 @@ class Tap(gym.Wrapper[Any, Any, Any, Any]):
     ) -> tuple[Any, dict[str, Any]]:
         tape = Tape(self._base, None if seed is None else int(seed), options)
         observation, info = self.env.reset(seed=seed, options=options)
-        tape.observation, tape.seen = observation, _digest(observation, 0)
+        tape.see(observation)
         self.tape = tape
         return observation, info
 
@@ -93,17 +124,12 @@ class Tap(gym.Wrapper[Any, Any, Any, Any]):
             return self.env.step(action)
         tape.actions.append(action)  # first, as some environments change it
         try:
-            observation, reward, terminated, truncated, _ = result = self.env.step(action)
+            answer = self.env.step(action)
         except Exception:
             tape.actions.drop_last()
             raise
-        tape.rewards.append(reward if isinstance(reward, float) else reward_as_float(reward))
-        if type(observation) is ndarray and not observation.dtype.hasobject:  # spares a call
-            tape.seen = zlib.crc32(observation.tobytes(), tape.seen)
-        else:
-            tape.seen = _digest(observation, tape.seen)
-        tape.observation, tape.ended = observation, terminated or truncated
-        return result
+        tape.add_answer(answer)
+        return answer
 
 
 def layers_of(env: Env) -> list[Env]:

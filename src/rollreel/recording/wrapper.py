@@ -4,6 +4,7 @@ import sys
 from typing import Any, Unpack
 
 import gymnasium as gym
+from numpy import integer, ndarray
 
 from rollreel.episodes.values import clean_text
 from rollreel.errors import InputError
@@ -20,6 +21,8 @@ from rollreel.recording.recipes import (
 from rollreel.recording.recorder import Options, OutcomeOption, Recorder
 from rollreel.recording.tape import Env, Step, layers_of, tap_base
 
+_BACKLOG_STEPS, _BACKLOG_OBSERVATION_BYTES = 256, 4096
+
 
 class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
     """Stores every episode of an environment, and films some of them.
@@ -29,6 +32,10 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
     every 1,000th. `outcome` is a rule such as `"return>=200"`, or a function of a
     `FinishedEpisode`. PettingZoo environments of either API can be wrapped too.
     """
+
+    _is_idle: bool
+    _routine_action: type | None
+    """The type of the actions whose steps may wait in the tape's backlog."""
 
     def __new__(cls, env: Any = None, *arguments: Any, **options: Any) -> Any:
         if (zoo := sys.modules.get("pettingzoo")) and isinstance(env, zoo.AECEnv | zoo.ParallelEnv):
@@ -64,7 +71,7 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
             "warnings": label_return(self._recorder, list_reward_changers(layers_of(self._tap))),
         }
         self._last_game = self._tap.tape
-        self._is_idle = False
+        self._wake()
 
     def annotate(self, **signals: Any) -> None:
         """Signals of the action about to be taken, such as `value=v, probs=p`."""
@@ -79,7 +86,7 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
                 self._recorder.set_params(take, params)
 
     def start_filming(self) -> None:
-        self._is_idle = False
+        self._wake()
         super().start_filming()
 
     def reset(
@@ -95,7 +102,23 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
         return observation, info
 
     def step(self, action: Any) -> Step:
-        result = self.env.step(action)
+        if type(action) is self._routine_action and (tape := self._tap.tape):
+            # In a fast environment every call here costs about 1%, so this one bypasses the tap.
+            observation, reward, terminated, truncated, info = result = self._tap.env.step(action)
+            if (
+                not (terminated or truncated or info)
+                and isinstance(reward, float)
+                and type(observation) is ndarray
+                and not observation.dtype.hasobject
+                and len(tape.backlog) < _BACKLOG_STEPS
+            ):
+                tape.backlog.append((action, reward, observation.tobytes()))
+                tape.observation = observation
+                return result
+            tape.actions.append(action)
+            tape.add_answer(result)
+        else:
+            result = self.env.step(action)
         if self._is_idle and not (result[2] or result[3] or result[4]):
             return result
         with self._recorder.guard:
@@ -105,6 +128,8 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
             elif take:
                 take.step(action, result)
                 self._is_idle = take.is_idle
+                is_routine = self._is_idle and _can_wait(action, result[0])
+                self._routine_action = type(action) if is_routine else None
                 if take.truncated or (take.terminated and take.game.ended):
                     self._recorder.end()
         return result
@@ -116,9 +141,13 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
         finally:
             super().close()
 
+    def _wake(self) -> None:
+        self._is_idle = False
+        self._routine_action = None
+
     def _begin(self, observation: Any, info: dict[str, Any]) -> None:
         self._last_game = game = self._tap.tape
-        self._is_idle = False
+        self._wake()
         assert game
         with self._recorder.guard:
             self._recorder.end(cut="interrupted")
@@ -129,6 +158,12 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
             take.share(game)
         self._recorder.begin(take)
         take.start(self.env, game, game, observation, info)
+
+
+def _can_wait(action: Any, observation: Any) -> bool:
+    """Whether steps like this suit a backlog: the action cannot change, and little is held."""
+    is_small = type(observation) is ndarray and observation.nbytes <= _BACKLOG_OBSERVATION_BYTES
+    return is_small and isinstance(action, int | integer)
 
 
 def _check_kind(env: object) -> None:
