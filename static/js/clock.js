@@ -136,12 +136,13 @@ export class Clock extends EventTarget {
     this.setLoop(this.#loops);
   }
 
-  // A pause lands anywhere near the announced frame; seeking to it makes both agree.
+  // A pause lands anywhere near the announced frame, and a busy browser drops even the last one.
+  // Seeking makes the picture and the step agree.
   #settle() {
     if (this.playing) return;
-    if (!this.#video.ended) return this.seekFrame(this.#frame);
-    this.#setFrame(this.lastFrame);
-    if (this.#range) this.play();
+    const { ended } = this.#video;
+    this.seekFrame(ended ? this.lastFrame : this.#frame);
+    if (ended && this.#range) this.play();
   }
 
   #followFrames() {
