@@ -18,7 +18,7 @@ import psutil
 ROOT = Path(__file__).resolve().parent.parent
 USUAL = [
     *("filming", "simulate_first", "scaling", "million", "first_failure", "film_on_demand"),
-    *("crowd", "storing", "page_weight", "startup", "training_loop", "tenfold"),
+    *("crowd", "storing", "page_weight", "in_step", "startup", "training_loop", "tenfold"),
 ]
 ONLY_BY_NAME = ["faults"]
 

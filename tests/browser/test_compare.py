@@ -9,27 +9,9 @@ from tests.browser.test_signals import values
 from tests.support.commands import PAINTED, started
 from tests.support.stock import episode
 from tests.support.traced import stock_traced
+from tests.support.watching import watch
 
 pytestmark = pytest.mark.slow
-
-# At each display frame between two steps: the step in each video's pixels, and its own position.
-WATCH = """async ([from, to]) => {
-  const videos = [...document.querySelectorAll("video")];
-  const context = new OffscreenCanvas(8, 24).getContext("2d", { willReadFrequently: true });
-  const read = (video) => {
-    context.drawImage(video, 0, 0, 8, 24);
-    const rows = [12, 17].map((y) => context.getImageData(0, y, 8, 1).data);
-    const bits = rows.flatMap((row) => [...row].filter((_, at) => at % 4 === 1));
-    return bits.reduce((step, green) => 2 * step + (green > 127), 0);
-  };
-  const position = ({ currentTime, dataset }) => currentTime * JSON.parse(dataset.view).fps;
-  const samples = [];
-  for (let step = 0; step < to; step = Number(document.getElementById("step").textContent)) {
-    if (step >= from) samples.push([videos.map(position), videos.map(read)]);
-    await new Promise(requestAnimationFrame);
-  }
-  return samples;
-}"""
 
 
 def address(episodes, **more):
@@ -74,20 +56,22 @@ def test_one_seed_at_four_checkpoints_agrees_when_paused(page, library):
     check(page)
 
 
-def test_videos_stay_within_two_display_frames_while_playing(page, library):
+@pytest.mark.parametrize("setback", [10, 40], ids=["a little", "far"])
+def test_a_playing_video_that_falls_behind_catches_up(page, library, setback):
+    """How close they keep depends on the machine's load; the `in_step` benchmark measures it."""
     stored = [
-        stock_traced(library, episode(length=length), {"main": (fps, 1)})
-        for length, fps in [(200, 50), (180, 30), (220, 125), (170, 4)]
+        stock_traced(library, episode(length=2000), {"main": (fps, 1)}) for fps in (50, 30, 4)
     ]
     page.goto(address(stored, step=0))
-    painted(page, 3)
+    painted(page, 2)
     page.keyboard.press("Space")
-    positions, pixels = np.array(page.evaluate(WATCH, [10, 160])).transpose(1, 0, 2)
-    two_display_frames = 50 * 2 / 60  # in steps
-    # A machine that is busy with other tests drops some frames of any video.
-    assert np.quantile(np.ptp(positions, axis=1), 0.9) <= two_display_frames
-    assert np.median(np.ptp(pixels, axis=1)) <= two_display_frames
-    assert np.ptp(pixels, axis=0).min() > 100
+    watch(page, until_step=50)
+    page.locator("video").nth(1).evaluate(f"(video) => video.currentTime -= {setback} / 30")
+    for end in range(60 + setback, 1900, 10):
+        spreads = np.ptp(watch(page, until_step=end), axis=2)
+        if (spreads <= 50 * 2 / 60).all(axis=1).any():
+            return
+    pytest.fail("They never came within two display frames of each other.")
 
 
 def test_unfilmed_members_are_filmed_in_place(page, library):
