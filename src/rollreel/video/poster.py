@@ -1,6 +1,8 @@
 """One picture of how an episode went: what moved leaves a trail, older positions fainter."""
 
+import ctypes
 import io
+import sys
 import zlib
 from functools import reduce
 
@@ -48,12 +50,13 @@ class Trail:
         return jpeg.getvalue()
 
     def _keep(self, sample: Pixels) -> None:
-        self._samples.append(sample)
+        self._samples.append(_packed(sample) if self._stride >= PACKING_STRIDE else sample)
         if len(self._samples) == 2 * GHOSTS:
             del self._samples[1::2]
             self._stride *= 2
-        if self._stride >= PACKING_STRIDE:
-            self._samples = [_packed(each) for each in self._samples]
+            if self._stride == PACKING_STRIDE:
+                self._samples = [_packed(each) for each in self._samples]
+                _return_freed_memory()
 
 
 def overlay(frames: list[Pixels], is_text: bool = False) -> Pixels:
@@ -136,3 +139,9 @@ def _unpacked(sample: Pixels | bytes, shape: tuple[int, ...]) -> Pixels:
     if isinstance(sample, bytes):
         return np.frombuffer(zlib.decompress(sample), np.uint8).reshape(shape)
     return sample
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps freed frames in its heap, where they would count against the trainer for good."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
