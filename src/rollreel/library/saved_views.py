@@ -34,9 +34,9 @@ def list_views(library: Library) -> list[SavedView]:
 def save_view(library: Library, name: str, parameters: str, author: str) -> SavedView:
     name = check_line("A view's name", name)
     view = SavedView(new_id(), name, parameters, author, datetime.now(UTC))
-    insert = library.database.insert(saved_views).values(dataclasses.asdict(view))
+    insert = library.database.insert_new(saved_views, "id")
     with library.database.write() as connection:
-        if not connection.scalar(insert.on_conflict_do_nothing().returning(saved_views.c.id)):
+        if not connection.scalar(insert, dataclasses.asdict(view)):
             raise ConflictError(f"A view is named {name!r} already. Delete it or use another name.")
     return view
 

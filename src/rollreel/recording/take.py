@@ -53,7 +53,7 @@ class Take:
     @property
     def return_(self) -> float:
         # Added in order, as a training loop does; `sum` rounds otherwise from Python 3.12 on.
-        return functools.reduce(operator.add, self._rewards[: self.length], 0.0)
+        return functools.reduce(operator.add, self.rewards(), 0.0)
 
     @property
     def is_over(self) -> bool:
@@ -112,7 +112,7 @@ class Take:
             "truncated": self.truncated,
             "observation": self.observation,
             "info": self.info,
-            "rewards": np.frombuffer(self._rewards[:]),
+            "rewards": np.frombuffer(self.rewards()),
             "actions": self.actions(),
             "params": self.episode.params,
             "first_true": self._first_true,
@@ -145,8 +145,12 @@ class Take:
             episode.metrics = as_metrics(facts) | episode.metrics
         return episode, self.trace()
 
-    def actions(self) -> Series:
+    def rewards(self) -> "array[float]":
         length = self.length  # first, as it brings a shared tape up to date
+        return self._rewards[:length]
+
+    def actions(self) -> Series:
+        length = self.length
         return self._actions.series()[:length]
 
     def trace(self, **more: Any) -> Trace:
@@ -154,7 +158,7 @@ class Take:
         states = self.length + 1
         seen = self._observations.series() if self._observations else None
         return Trace(
-            rewards=np.frombuffer(self._rewards[:]),
+            rewards=np.frombuffer(self.rewards()),
             actions=self.actions(),
             signals={clean_text(name): s.series(states) for name, s in self._signals.items()},
             observations=seen if isinstance(seen, np.ndarray) and len(seen) == states else None,

@@ -59,7 +59,8 @@ class Tape:
 
     @property
     def digest(self) -> int:
-        return zlib.crc32(self.rewards, self._seen)
+        rewards = self.rewards  # first, as filing the backlog also adds to the checksum
+        return zlib.crc32(rewards, self._seen)
 
     def see(self, observation: Any) -> None:
         self.observation, self._seen = observation, _digest(observation, self._seen)
