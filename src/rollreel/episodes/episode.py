@@ -44,6 +44,8 @@ class Episode:
     warnings: tuple[str, ...] = ()
     error: str | None = None
     job: str | None = None
+    policy: str | None = None
+    """The files that a job played it with, as `NAME=DIGEST` for the policy's and for the rest."""
     recipe: dict[str, Any] | None = None
     """How to build the environment again; with one, the episode can be filmed by replay."""
     no_video_cause: str | None = None

@@ -39,7 +39,7 @@ def check_episode(body: dict[str, Any]) -> Episode:
     for name, greatest in bounds.items():
         if (value := getattr(episode, name)) is not None:
             check_whole(f"Its {name}", value, 0, greatest)
-    for name in "env", "reason", "rule", "key":
+    for name in "env", "reason", "rule", "key", "policy":
         check_names(name, [getattr(episode, name) or ""])
     for name in "metrics", "params", "agents":
         check_names(name, getattr(episode, name))
