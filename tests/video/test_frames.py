@@ -1,5 +1,7 @@
 """Whatever render() returns arrives in the video as it looked."""
 
+import io
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -93,10 +95,45 @@ def test_a_shared_array_is_filmed_as_it_was(shoot):
         ([flat(0.0), flat(0.5)], [0, 128]),
         ([flat(1, np.uint8)], [1]),
         ([flat(1, np.int64), flat(300, np.int64)], [1, 255]),
+        ([flat(1), flat(40), flat(160), flat(0.5)], [1, 40, 160, 0]),
+        ([None, flat(0.7), None, flat(90, np.uint8), flat(200)], [0, 1, 1, 90, 200]),
+        ([flat(0.5)] * 70 + [flat(120)], [0] * 70 + [120]),
+        ([flat(-1), flat(0), flat(1)], [0, 128, 255]),
+        ([flat(0.6), flat(0), flat(-0.6)], [204, 128, 51]),
+        ([flat(0.6), flat(-0.1)], [153, 0]),
+        ([flat(200, np.uint16), flat(32768, np.uint16)], [1, 128]),
     ],
 )
-def test_the_scale_is_chosen_once(shoot, frames, expected):
-    assert greys(shoot(frames)) == expected
+def test_one_scale_holds_for_the_whole_episode(shoot, tmp_path, frames, expected):
+    clip = shoot(frames)
+    assert greys(clip) == expected
+    assert clip.frames == len(frames)
+    assert list(tmp_path.iterdir()) == [clip.path]
+
+
+def test_pictures_and_the_poster_survive_a_scale_that_shows_late(shoot):
+    pale = flag(33, 47) / 255  # on -1..1, grey in place of black
+    clip = shoot([pale, pale * 2 - 1])
+    first, second = decode(clip.path)
+    assert first[10, 10] == pytest.approx((255, 128, 128), abs=6)
+    assert second[10, 10] == pytest.approx(RED, abs=6)
+    assert clip.warnings == ()
+
+    poster = Image.open(io.BytesIO(shoot([flat(1), flat(60)]).poster))
+    assert np.mean(poster) == pytest.approx(60, abs=3)
+
+
+def test_a_highlight_does_not_darken_a_picture_in_0_to_1(shoot):
+    glinting = flat(0.4)
+    glinting[0, 0] = 90
+    assert greys(shoot([glinting, flat(0.4), glinting])) == [102] * 3
+
+
+def test_a_small_bright_shape_shows_a_scale_of_255():
+    reader, frame = FrameReader(), flat(1)
+    reader.read(frame)
+    frame[0, 0] = 200
+    assert reader.read(frame)[0, :2, 0].tolist() == [200, 1]
 
 
 @pytest.mark.filterwarnings("error")

@@ -2,13 +2,15 @@
 
 import math
 import os
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
 from rollreel.errors import InputError
 from rollreel.limits import MAX_FPS
+from rollreel.video.brightness import Scale
+from rollreel.video.decoding import read_frames
 from rollreel.video.encoder import Encoder
 from rollreel.video.ffmpeg import VideoError
 from rollreel.video.frames import FrameReader, UnreadableFrame
@@ -129,10 +131,31 @@ class Film:
                 return
             self._take = _Take(self._partial, Size.of(pixels), self.fps, self._max_size)
             for _ in range(self._added):
-                self._take.encoder.write(self._take.last)
+                self._take.add_black()
         if pixels is not None and (size := Size.of(pixels)) != self._take.rendered:
             self._resized.note(self._added, f"{size.width}x{size.height}")
-        self._take.add(pixels)
+        scale = self._reader.scale
+        if scale and self._take.scale not in (None, scale):
+            self._rescale(self._take, scale)
+        self._take.add(pixels, scale)
+
+    def _rescale(self, old: "_Take", scale: Scale) -> None:
+        """Encode the frames so far again, now that a later one has shown what they meant."""
+        frames = range(old.encoder.close())
+        misread = self._partial.with_suffix(".misread")
+        try:
+            self._partial.replace(misread)
+            self._take = _Take(self._partial, old.rendered, self.fps, self._max_size)
+            with closing(read_frames(misread, self.fps, frames, old.size, old.size)) as pictures:
+                for pixels, was_scaled in zip(pictures, old.scaled, strict=False):
+                    if was_scaled and old.scale:
+                        self._take.add(scale.to_bytes(old.scale.to_values(pixels)), scale)
+                    else:
+                        self._take.add(pixels, None)
+        except OSError as error:
+            raise VideoError(f"Cannot write {self.path}: {error.strerror}.") from error
+        finally:
+            misread.unlink(missing_ok=True)
 
     def _finish(self) -> Clip:
         if (take := self._take) is None:
@@ -168,10 +191,20 @@ class _Take:
         self.zoom = zoom_for(self.size, max_size)
         self.last = black(self.size)
         self.lit = False
+        self.scale: Scale | None = None
+        self.scaled = bytearray()
+        """For each frame, whether it was read on that scale."""
         self.trail = Trail()
         self.encoder = Encoder(path, self.size, fps, self.zoom)
 
-    def add(self, pixels: Pixels | None) -> None:
+    def add_black(self) -> None:
+        """For a frame before the first good one, which the poster leaves out."""
+        self.scaled.append(False)
+        self.encoder.write(self.last)
+
+    def add(self, pixels: Pixels | None, scale: Scale | None) -> None:
+        self.scale = scale or self.scale
+        self.scaled.append(self.scaled[-1] if pixels is None else scale is not None)
         if pixels is not None:
             fit = resize if Size.of(pixels) == self.rendered else letterbox
             self.last = fit(pixels, self.size)

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rollreel.video.brightness import BYTE, Scale, ScaleFinder
 from rollreel.video.ffmpeg import VideoError
 from rollreel.video.pixels import Pixels, Size
 from rollreel.video.text import Terminal
 
 CHANNELS = (1, 3, 4)
-UNIT_PEAK = 1.5  # floats meant for 0..1 often overshoot a little
 
 
 class UnreadableFrame(Exception):
@@ -23,11 +23,14 @@ class FrameReader:
 
     def __init__(self) -> None:
         self.is_text = False
-        self._gain: float | None = None
+        self.scale: Scale | None = None
+        """That of the frame last read; None if it needed none."""
+        self._finder = ScaleFinder()
         self._terminal = Terminal()
 
     def read(self, frame: object) -> Pixels:
         """A contiguous copy. Raises VideoError for a picture that is ambiguous or too large."""
+        self.scale = None
         if isinstance(frame, io.StringIO):
             frame = frame.getvalue()
         if isinstance(frame, str):
@@ -44,21 +47,9 @@ class FrameReader:
         if array.dtype == np.uint8:
             return array
         values: NDArray[Any] = array.astype(np.float32)
-        if self._gain is None:
-            self._gain = _gain(array.dtype, values.max(initial=0, where=np.isfinite(values)))
-        # fmax, unlike clip, turns NaN into black.
-        values = np.minimum(np.fmax(values, 0), 65535) * (self._gain or 1) + 0.5
-        scaled: Pixels = np.minimum(values, 255).astype(np.uint8)
-        return scaled
-
-
-def _gain(dtype: np.dtype[Any], peak: float) -> float | None:
-    """What takes these values to 0..255. A black frame cannot tell."""
-    if peak <= 0:
-        return None
-    if dtype.kind in "fb" and peak <= UNIT_PEAK:
-        return 255
-    return 255 / 65535 if dtype == np.uint16 and peak > 255 else 1
+        self._finder.see(values, array.dtype)
+        self.scale = self._finder.scale
+        return (self.scale or BYTE).to_bytes(values)
 
 
 def _picture(frame: Any) -> NDArray[Any]:
