@@ -17,6 +17,8 @@ from tests.support.painted import HEIGHT, WIDTH, decode, read_paint
 KINDS = {
     "part2.mp4": "-c:v mpeg4 -q:v 3",
     "444.mp4": "-c:v libx264 -pix_fmt yuv444p",
+    "lossless.mp4": f"{H264} -qp 0",
+    "ten-bits.mp4": "-c:v libx264 -pix_fmt yuv420p10le",
     "av1.mp4": "-c:v libaom-av1 -cpu-used 8 -pix_fmt yuv420p",
     "vp9.webm": "-c:v libvpx-vp9 -deadline realtime -pix_fmt yuv420p",
     "loop.gif": "",
@@ -71,6 +73,28 @@ def test_a_playable_video_keeps_its_packets_and_gains_faststart(library, fps, ra
     assert packets(copy) == packets(original)
     assert copy.read_bytes().index(b"moov") < copy.read_bytes().index(b"mdat")
     assert (episode.video.frames, episode.video.fps) == (45, pytest.approx(rate))
+
+
+@pytest.mark.parametrize(
+    ("options", "is_copied"),
+    [
+        ("-profile:v baseline", True),
+        ("-profile:v main", True),
+        ("-qp 0", False),
+        ("-qp 0 -g 1", False),
+        ("-tag:v avc3", False),
+        ("-flags +ildct", False),
+    ],
+)
+def test_only_the_h264_that_every_browser_decodes_is_copied(library, options, is_copied):
+    original = video("old/a.mp4", output=f"{H264} {options}")
+    import_path(original)
+    (episode,) = imported(library)
+    copy = media_path(library, episode.id, "video")
+    assert (packets(copy) == packets(original)) == is_copied
+    header = copy.read_bytes().partition(b"avcC")
+    assert b"avc1" in header[0].partition(b"stsd")[2]
+    assert header[2][1] in (66, 77, 100)  # the numbers of Baseline, Main and High
 
 
 @pytest.mark.parametrize("dry_run", [False, True])

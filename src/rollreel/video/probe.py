@@ -14,8 +14,12 @@ from rollreel.video.refilm import SAFE_INPUT
 
 _LIST_PACKETS = ("-map", "0:v:0", "-c", "copy", "-f", "framecrc", "-")
 _JITTER = 0.1  # of a frame; a seek aims at a frame's middle
-_PLAYS_EVERYWHERE = re.compile(r"Video: h264 .*, yuv420p[(,]")
-_DISTORTED = re.compile(r"rotation of|SAR (?!1:1\b)|(top|bottom) (coded )?first")
+# The pixel format alone does not tell: lossless H.264 is High 4:4:4 Predictive even in yuv420p.
+# Some players also refuse the tag avc3, which keeps the stream's parameters out of the header.
+_PLAYS_EVERYWHERE = re.compile(
+    r"Video: h264 \((Constrained Baseline|Main|High)\)(?! \(avc3).*, yuv420p[(,]"
+)
+_DISTORTED = re.compile(r"rotation of|SAR (?!1:1\b)|(top|bottom) (coded )?first|Frame cropping")
 _COMPLAINT = re.compile(r"^(?:\[[^\]]* @ \w+\] )*\[(?:error|fatal)\] (.*)", re.MULTILINE)
 _CAUSES = {
     "moov atom not found": "it has no index, so it is no mp4 or was cut off while being written",
