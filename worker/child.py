@@ -51,10 +51,11 @@ class Watchdog:
 
 
 class Child:
-    """Plays the trials of one job only, so what it has loaded stays valid."""
+    """Plays the trials of one job and one version of its code, so its imports stay valid."""
 
     def __init__(self, home: Path, replies: TextIO) -> None:
         self._home, self._replies = home, replies
+        self._folder = str(Path.cwd())  # before the user's code can change it
         self._watchdog = Watchdog()
         self._stage: Stage | None = None
         self._performer: Performer | None = None
@@ -86,11 +87,11 @@ class Child:
         stage = self._stage = self._stage or self._set_stage(order)
         if order.spec.checkpoints and not order.trials:
             return
-        if self._performer is None or self._performer.checkpoint != order.checkpoint:
-            self._performer = Performer(self._home, stage, order)
+        if self._performer is None or not self._performer.can_play(order):
+            self._performer = Performer(self._home, self._folder, stage, order)
         for trial in order.trials:
             self._begin(order.id_of(trial), order)
-            self._performer.perform(trial)
+            self._performer.perform(order, trial)
 
     def _set_stage(self, order: Order) -> Stage:
         if hasattr(os, "nice"):

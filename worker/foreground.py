@@ -15,9 +15,11 @@ from rollreel.library.jobs import Job, claim_job, end_job, get_job, list_open
 from rollreel.library.library import Library
 from rollreel.library.replays import request_replays
 from rollreel.recording.outbox import Outbox
+from rollreel.rollout.checkpoints import Checkpoint
+from rollreel.rollout.job_files import JobFiles
 from rollreel.rollout.jobs import queue_job
 from rollreel.rollout.spec import JobSpec
-from rollreel.worker.conductor import Conductor, folder_of
+from rollreel.worker.conductor import Conductor, folder_of, only_checkpoint
 from rollreel.worker.crew import Crew
 from rollreel.worker.dispatch import PAUSE_SECONDS
 from rollreel.worker.heartbeat import Heartbeat
@@ -46,8 +48,17 @@ class Foreground:
         """Load everything in the children, so that a mistake is found before anything is stored."""
         if spec.checkpoints and not spec.watch:
             folder_of(spec, self._role.site.folder).list_all()
-        orders = [Order(job=self._job_id, spec=spec)] * self._crew.size
-        self._crew.fill(self._role, orders, lambda: True)
+        folder = self._role.site.folder
+        checkpoint = Checkpoint() if spec.checkpoints else only_checkpoint(spec, folder)
+        files = JobFiles(spec, checkpoint, folder)
+        order = Order(
+            job=self._job_id,
+            spec=spec,
+            checkpoint=checkpoint,
+            code=files.code,
+            version=files.version,
+        )
+        self._crew.fill(self._role, [order] * self._crew.size, lambda: True)
 
     def queue(self, spec: JobSpec, worker_id: str | None = None) -> Job:
         site = self._role.site

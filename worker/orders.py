@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter
 
 from rollreel.episodes.episode import Episode
 from rollreel.episodes.ids import derive_id
+from rollreel.library.policy_files import write_policy
 from rollreel.rollout.checkpoints import Checkpoint
 from rollreel.rollout.spec import JobSpec
 
@@ -19,10 +20,6 @@ class Trial(BaseModel):
     options: dict[str, Any] = {}
     params: dict[str, Any] = {}
 
-    def episode_id(self, job: str, checkpoint: Checkpoint) -> str:
-        """It follows from the job, so a batch can be played twice and add nothing."""
-        return derive_id(job, checkpoint.number, self.params, self.seed, self.repeat)
-
 
 class Order(BaseModel):
     """Load what the spec names, then play the trials. With none, only check that it all works."""
@@ -31,6 +28,12 @@ class Order(BaseModel):
     spec: JobSpec
     checkpoint: Checkpoint = Checkpoint()
     trials: list[Trial] = []
+    code: str = ""
+    version: str = ""
+    """Both as JobFiles had them. A child that finds other files refuses the order."""
+    digests: dict[str, str] = {}
+    replaced: int = 0
+    """How many episodes of these digests the job has lost, as a file changed and changed back."""
 
     @property
     def step_timeout(self) -> float:
@@ -40,7 +43,11 @@ class Order(BaseModel):
         return self.model_copy(update={"trials": trials})
 
     def id_of(self, trial: Trial) -> str:
-        return trial.episode_id(self.job, self.checkpoint)
+        """It follows from the job, so a batch can be played twice and add nothing."""
+        files = [*self.digests.values(), self.replaced] if self.digests else []
+        return derive_id(
+            self.job, self.checkpoint.number, trial.params, trial.seed, trial.repeat, *files
+        )
 
     def blank_episode(self, trial: Trial) -> Episode:
         return Episode(
@@ -48,6 +55,7 @@ class Order(BaseModel):
             run=self.spec.run,
             origin="job",
             job=self.job,
+            policy=write_policy(self.digests),
             created_at=time.time(),
             env=(self.spec.env or self.spec.factory or "").rpartition(":")[2],
             seed=trial.seed,

@@ -31,6 +31,7 @@ class Slot:
         self._library, self._index = library, index
         self._child: ChildProcess | None = None
         self._role: Role | None = None
+        self._code: str | None = None
 
     def fill(self, role: Role, batch: Batch, stop: threading.Event) -> None:
         """A crash costs only the episode in which it came."""
@@ -38,6 +39,9 @@ class Slot:
             for episode_id in batch.episodes:
                 self._film(role, episode_id, batch.step_timeout, stop)
         else:
+            if self._code not in (None, batch.code):  # the child has imported another version
+                self.dismiss()
+            self._code = batch.code
             while rest := self._play(role, batch, stop):
                 batch = rest
 

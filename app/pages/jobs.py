@@ -9,7 +9,13 @@ from starlette.responses import Response
 from rollreel.app.inputs import TheLibrary
 from rollreel.app.templating import render
 from rollreel.library.episodes import get_episodes
-from rollreel.library.job_reports import count_jobs, list_errors, list_reports, report_on
+from rollreel.library.job_reports import (
+    count_jobs,
+    count_replaced_in,
+    list_errors,
+    list_reports,
+    report_on,
+)
 from rollreel.library.jobs import JobKind, get_job
 from rollreel.library.workers import list_alive
 
@@ -49,6 +55,7 @@ def job(request: Request, library: TheLibrary, id: str) -> Response:
         job=found,
         report=report_on(library, found),
         errors=list_errors(library, found),
+        replaced=count_replaced_in(library, found),
         replayed=get_episodes(library, found.spec.get("episodes", [])[:PAGE_SIZE]),
         workers=list_alive(library),
     )

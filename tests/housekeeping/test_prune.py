@@ -71,11 +71,34 @@ def test_filters_combine_and_nothing_goes_without_yes(library):
 def test_a_pruned_episode_is_filmed_again_as_it_was(library):
     rollreel("record", PAINTED, "--run", "a", "--seeds", "3", "--jobs", "1")
     before = {each.key for each in library.media.list()}
-    prune(library, Rule(budget=0))
+    assert prune(library, Rule(budget=0)).replays == {("a", "unproven"): 1}
     (pruned,) = stored()
     assert (pruned["video"]["state"], list(library.media.list())) == ("renderable", [])
     rollreel("render", pruned["id"])
     assert {each.key for each in library.media.list()} == before
+    assert plan_pruning(library, Rule(budget=0)).replays == {("a", "proven"): 1}
+
+
+@pytest.mark.slow
+def test_only_a_video_that_a_replay_made_is_promised_back(each_database, library, client):
+    record = "record", "--seeds", "0", "--jobs", "1", "--run"
+    rollreel(*record, "replayed", PAINTED, "--film", "any=1")
+    rollreel(*record, "live", "tests.support.odd_envs:Hidden-v0")
+    stock(library, [episode(run="bare")], film=True)
+    at_risk = stored("--where", "video=ready", "--where", "replayed=false")
+    assert {each["run"] for each in at_risk} == {"live", "bare"}
+    assert "again" not in rollreel("prune", "--max-size", "0B", "--run", "live").stdout
+
+    lines = rollreel("prune", "--max-size", "0B", "--yes").stdout.splitlines()
+    columns = {line.split()[0]: "".join(line.split()[-3:]) for line in lines[2:5]}
+    assert columns == {"replayed": "100", "live": "010", "bare": "001"}
+    left = {each["run"]: each for each in stored()}
+    states = {run: each["video"]["state"] for run, each in left.items()}
+    assert states == {"replayed": "renderable", "live": "renderable", "bare": "none"}
+    assert left["replayed"]["video"]["cause"] is None
+    assert "so one may fail" in client.get(f"/e/{left['live']['id']}").text
+    rollreel("render", left["replayed"]["id"])
+    rollreel("render", left["live"]["id"], status=1)
 
 
 def test_amounts_are_read_as_people_write_them():

@@ -14,6 +14,6 @@ def check_tallies(library):
             connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
         kept, counted = (
             {tuple(row[name] for name in EXACT) for row in connection.execute(select).mappings()}
-            for select in (sa.select(tallies).where(tallies.c.episodes != 0), recount(sa.true()))
+            for select in (sa.select(tallies), recount(sa.true()))
         )
-    assert kept == counted
+    assert {row for row in kept ^ counted if any(row[len(KINDS) :])} == set()

@@ -15,9 +15,15 @@ from rollreel.errors import InputError
 from rollreel.settings import Settings
 
 if TYPE_CHECKING:
+    from rollreel.library.housekeeping.pruning import Pruning, Replay
     from rollreel.library.library import Library
 
 Yes = Annotated[bool, Option("--yes", help="Do not ask first.")]
+_REPLAYS: dict["Replay", tuple[str, str]] = {
+    "proven": ("replayed", "came from a replay, and can be filmed again."),
+    "unproven": ("maybe only copy", "may be the only copy: no replay is known to have worked."),
+    "impossible": ("only copy", "cannot be replayed, so the library has no other copy."),
+}
 
 
 def prune(
@@ -45,20 +51,28 @@ def prune(
     with open_here("prune") as library:
         done = (pruning.prune if yes else pruning.plan_pruning)(library, rule)
     if count := done.videos.total():
-        rows = [(name, f"{done.videos[name]:,}", size(n)) for name, n in done.freed.most_common()]
-        show_table(["run", "videos>", "size>"], rows)
+        _tabulate_pruning(done)
     show(
         f"{'Dropped' if yes else 'Would drop'} {counted(count, 'video')} "
         f"({size(done.freed.total())}), leaving {size(done.bytes_left)}."
     )
-    if count:
-        show(f"{done.replayable:,} of them can be filmed again by replay.")
+    for replay, (_, meaning) in _REPLAYS.items():
+        if some := sum(done.replays[name, replay] for name in done.videos):
+            show(f"{some:,} of them {meaning}")
     if done.spared:
         show(f"Spared {done.spared:,} with a pin, star, note or citation.")
     if rule.budget is not None and done.bytes_left > rule.budget:
         say(f"That is more than {size(rule.budget)}: the rest are spared or do not match.", "red")
     if count and not yes:
         say("Nothing has changed. Add --yes to do it.")
+
+
+def _tabulate_pruning(done: "Pruning") -> None:
+    rows = [
+        (name, f"{done.videos[name]:,}", size(n), *(f"{done.replays[name, r]:,}" for r in _REPLAYS))
+        for name, n in done.freed.most_common()
+    ]
+    show_table(["run", "videos>", "size>", *(f"{head}>" for head, _ in _REPLAYS.values())], rows)
 
 
 def backup(file: Annotated[Path, Argument(metavar="FILE", help="A new zip file.")]) -> None:

@@ -55,7 +55,7 @@ def _label(title: str, activity: str | None = None) -> str:
 class _Announcer:
     def __init__(self, library: Library, trials: int) -> None:
         self._library, self._trials = library, trials
-        self._told: dict[int | None, int] = {}
+        self._told: dict[int | None, tuple[int, str]] = {}
         self._noted: set[str] = set()
         self._next_look = 0.0
 
@@ -68,10 +68,10 @@ class _Announcer:
                 self._noted.add(note)
                 say(note, style="yellow")
         scores = score_checkpoints(self._library, Query().narrowed("job", job.id))
-        is_idle = sum(score.counts.total for score in scores) >= job.total
+        is_idle = count_done(self._library, job) >= job.total
         for score in scores:
-            count = score.counts.total
+            count, line = score.counts.total, describe_in_a_line(score)
             is_finished = is_idle or (count >= self._trials and score is not scores[-1])
-            if is_finished and self._told.get(score.checkpoint) != count:
-                self._told[score.checkpoint] = count
-                show(describe_in_a_line(score))
+            if is_finished and self._told.get(score.checkpoint) != (count, line):
+                self._told[score.checkpoint] = count, line
+                show(line)

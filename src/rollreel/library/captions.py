@@ -13,6 +13,7 @@ def identity(episode: EpisodeRecord) -> str:
         f"Run {episode.run}",
         episode.checkpoint is not None and f"checkpoint {numerals.checkpoint(episode.checkpoint)}",
         episode.seed and f"seed {episode.seed}",
+        episode.is_replaced and "replaced",
     )
 
 

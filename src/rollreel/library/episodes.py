@@ -16,6 +16,7 @@ from rollreel.episodes.trace import Trace
 from rollreel.errors import InputError, NotFoundError, suggest
 from rollreel.library.database import has_id
 from rollreel.library.library import Library
+from rollreel.library.policy_files import own_digest
 from rollreel.library.query import Query
 from rollreel.library.records import Correction, EpisodeRecord, Video
 from rollreel.library.selection import RUN_NAME, Clause, Selection
@@ -196,6 +197,9 @@ def _record(row: sa.Row[Any], episode_tags: list[str]) -> EpisodeRecord:
         origin=row.origin,
         is_window=row.is_window,
         job=row.job_id,
+        policy=own_digest(row.policy),
+        is_replaced=row.is_replaced,
+        was_replayed=row.was_replayed,
         created_at=row.created_at,
         video=Video(state=row.video_state, cause=row.video_cause, **main),
         views={entry["view"]["name"]: View(**entry["view"]) for entry in row.views},

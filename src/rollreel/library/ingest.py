@@ -32,6 +32,7 @@ from rollreel.library import tables
 from rollreel.library.housekeeping.files import delete_unused, keys_of
 from rollreel.library.imports import add_facts
 from rollreel.library.library import Library
+from rollreel.library.policy_files import replace_outdated
 from rollreel.library.runs import add_config, ensure_runs
 from rollreel.library.tallies import Tally, keeping_tally
 
@@ -198,6 +199,8 @@ def _insert_episodes(
     insert = library.database.insert_new(tables.episodes, "number", "id")
     inserted = {id: number for number, id in connection.execute(insert, rows)}
     tally.added(inserted.values())
+    arrived = (row for row in rows if row["policy"] and row["id"] in inserted)
+    replace_outdated(library, connection, tally, ((inserted[row["id"]], row) for row in arrived))
     retold = (row for row in rows if row["key"] and row["id"] not in inserted)
     filled = {row["id"]: number for row in retold if (number := add_facts(connection, tally, row))}
     new = [(number, *batch.episodes[id]) for id, number in (inserted | filled).items()]
@@ -228,6 +231,7 @@ def _episode_row(episode: Episode, run_id: str, recipe_id: str | None) -> dict[s
     return {name: getattr(episode, name) for name in same.split()} | {
         "key": episode.key,
         "is_window": episode.is_window,
+        "policy": episode.policy,
         "run_id": run_id,
         "job_id": episode.job,
         "recipe_id": recipe_id,
@@ -268,7 +272,14 @@ def _attach(
     warnings = list(dict.fromkeys([*row.warnings, *footage.warnings]))
     state = {"video_state": "ready" if views else "failed", "video_cause": footage.failure}
     size = sum(blob.size for blob in blobs[: 2 * len(views)])
-    filmed = {"views": views, "warnings": warnings, "media_bytes": size}
+    # Only a replay sends a fuller trace. That it worked for an uploader proves nothing here.
+    was_replayed = len(blobs) % 2 == 1 and uploader is None
+    filmed = {
+        "views": views,
+        "warnings": warnings,
+        "media_bytes": size,
+        "was_replayed": was_replayed,
+    }
     tally.about_to_change([row.number])
     connection.execute(episodes.update().where(own).values(filmed | state))
     if len(blobs) % 2:

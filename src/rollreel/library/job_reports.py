@@ -58,6 +58,10 @@ def list_errors(library: Library, job: Job, limit: int = 20) -> list[EpisodeReco
     return find_page(library, _errors_of(job).replace(sort="seed", limit=limit)).episodes
 
 
+def count_replaced_in(library: Library, job: Job) -> int:
+    return count_outcomes(library, Query.of(where=[f"job={job.id}", "replaced=true"])).total
+
+
 def explain_wait(library: Library, job: Job) -> str | None:
     if job.finished_at:
         return None

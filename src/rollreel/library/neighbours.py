@@ -54,7 +54,7 @@ def nearest_success(library: Library, episode: EpisodeRecord) -> str:
 
 def _kin(episode: EpisodeRecord) -> Clause:
     run = sa.select(runs.c.id).where(is_named([episode.run])).scalar_subquery()
-    return (episodes.c.run_id == run) & (episodes.c.env == episode.env)
+    return (episodes.c.run_id == run) & (episodes.c.env == episode.env) & ~episodes.c.is_replaced
 
 
 def _candidates(

@@ -64,6 +64,12 @@ class EpisodeRecord:
     origin: Origin
     is_window: bool
     job: str | None
+    policy: str | None = None
+    """A digest of the policy's file, if a job played one and kept it."""
+    is_replaced: bool = False
+    """Its job's files were evaluated again in another version, so it counts in nothing."""
+    was_replayed: bool = False
+    """A replay made its video, so one can make it again."""
     created_at: datetime
     video: Video
     views: dict[str, View]

@@ -100,6 +100,8 @@ FLAGS: dict[str, Clause] = {
     "starred": episodes.c.starred == sa.true(),
     "pinned": episodes.c.pinned == sa.true(),
     "window": episodes.c.is_window == sa.true(),
+    "replaced": episodes.c.is_replaced == sa.true(),
+    "replayed": episodes.c.was_replayed == sa.true(),
     "reviewed": episodes.c.reviewed_by.is_not(None),
     "corrected": episodes.c.corrections.is_not(None),
     "unresolved": sa.exists()
@@ -136,7 +138,8 @@ class Order:
 class Selection:
     """`clause` picks a query's rows of `episodes`, and `order` sorts them.
 
-    Archived runs are left out, unless the query names a run, a job or an episode.
+    Archived runs are left out, unless the query names a run, a job or an episode. So are
+    replaced episodes, unless it names one or has a condition on `replaced`.
     `reads_few` tells that only a page or a sample will be read, which changes only the speed.
     """
 
@@ -145,7 +148,7 @@ class Selection:
         connection: sa.Connection,
         query: Query,
         *,
-        with_archived: bool = False,
+        with_hidden: bool = False,
         reads_few: bool = False,
     ) -> None:
         self._connection, self._query = connection, query
@@ -153,9 +156,11 @@ class Selection:
         is_specific = any(
             c.field in ("run", "job", "id") and c.op == "=" and c.value for c in query.where
         )
-        shows_all = with_archived or query.run or is_specific
+        shows_all = with_hidden or query.run or is_specific
         self._archived = [] if shows_all else self._run_ids(runs.c.archived)
         self.clause = sa.and_(self._facets(episodes), *map(self._meets, query.where))
+        if not with_hidden and self._hides_replaced():
+            self.clause &= ~episodes.c.is_replaced
         self.descending = query.sort.startswith("-")
         self.order = self._order(query.sort.removeprefix("-"))
 
@@ -163,6 +168,14 @@ class Selection:
     def tally_clause(self) -> Clause:
         """The same choice among `tallies`, for a query that `is_tallied`."""
         return self._facets(tallies) & (tallies.c.episodes > 0)
+
+    def _hides_replaced(self) -> bool:
+        """Only if there are any, since the condition keeps an index from answering alone."""
+        where, names = self._query.where, self._query.run
+        if any(c.field == "replaced" or (c.field == "id" and c.op == "=") for c in where):
+            return False
+        own = [self._is_one_of("run", names)] if names else []
+        return bool(self._connection.scalar(sa.select(sa.exists().where(FLAGS["replaced"], *own))))
 
     def _facets(self, table: sa.Table) -> Clause:
         given = {name: values for name in FACETS if (values := getattr(self._query, name))}

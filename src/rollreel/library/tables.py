@@ -172,6 +172,11 @@ episodes = sa.Table(
     sa.Column("reviewed_by", sa.Text),
     # Every change of the outcome, the oldest first; `outcome` and `reason` are the latest's.
     sa.Column("corrections", Json),
+    # policy_files.py reads the first and sets the second.
+    sa.Column("policy", sa.Text),
+    sa.Column("is_replaced", sa.Boolean, nullable=False, server_default=sa.false()),
+    # Whether a replay on the library's own machines made its latest video. A recipe proves nothing.
+    sa.Column("was_replayed", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Index(None, "created_at", "number"),
     sa.Index(None, "run_id", "outcome", "number"),
     sa.Index(None, "run_id", "checkpoint", "seed_order"),
@@ -186,6 +191,24 @@ episodes = sa.Table(
         None, "starred", sqlite_where=sa.text("starred = 1"), postgresql_where=sa.text("starred")
     ),
     sa.Index(None, "key", unique=True, **_only("key IS NOT NULL")),
+    sa.Index(
+        None,
+        "is_replaced",
+        "run_id",
+        sqlite_where=sa.text("is_replaced = 1"),
+        postgresql_where=sa.text("is_replaced"),
+    ),
+)
+
+# The latest digest of each file that was evaluated at a run's checkpoint.
+policy_files = sa.Table(
+    "policy_files",
+    metadata,
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("run_id", sa.Text, sa.ForeignKey("runs.id", ondelete="CASCADE"), nullable=False),
+    sa.Column("digest", sa.Text, nullable=False),
+    sa.Column("read_at", Moment, nullable=False),
+    sa.Column("is_played", sa.Boolean, nullable=False),
 )
 
 # Returns beyond this would overflow the arithmetic of bins and means.

@@ -6,6 +6,7 @@ Whoever adds or deletes episodes, or changes a column that `recount` reads, does
 
 import contextlib
 import functools
+import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -16,13 +17,23 @@ from rollreel.library.database import Database, Insert
 from rollreel.library.tables import IS_USUAL_RETURN, episodes, tallies
 
 KINDS = ("run_id", "env", "outcome", "reason")
+_ROWS_AT_ONCE = 5000
+# A replaced episode still takes space, and adds to nothing else.
+_COUNTS = ~episodes.c.is_replaced
+_HAS_RETURN = _COUNTS & IS_USUAL_RETURN
 _SUMS = {
-    "episodes": sa.func.count(),
-    "filmed": sa.func.count().filter(episodes.c.video_state == "ready"),
+    "episodes": sa.func.count().filter(_COUNTS),
+    "filmed": sa.func.count().filter(_COUNTS, episodes.c.video_state == "ready"),
     "media_bytes": sa.cast(sa.func.sum(episodes.c.media_bytes), sa.BigInteger),
-    "returns": sa.func.count().filter(IS_USUAL_RETURN),
-    "return_sum": sa.func.sum(sa.case((IS_USUAL_RETURN, episodes.c["return"]), else_=0.0)),
+    "returns": sa.func.count().filter(_HAS_RETURN),
+    "return_sum": sa.func.sum(sa.case((_HAS_RETURN, episodes.c["return"]), else_=0.0)),
 }
+
+
+def in_chunks(numbers: Iterable[int]) -> Iterator[list[int]]:
+    """Few enough for the parameters of one statement."""
+    rest = iter(numbers)
+    return iter(lambda: list(itertools.islice(rest, _ROWS_AT_ONCE)), [])
 
 
 def recount(chosen: sa.ColumnElement[bool]) -> sa.Select[Any]:
@@ -69,9 +80,11 @@ class Tally:
         self._numbers, self._changes = set(), {}
 
     def _count(self, numbers: set[int], sign: int) -> None:
-        if not numbers:
-            return
-        for row in self._connection.execute(_RECOUNT_SOME, {"numbers": list(numbers)}).mappings():
+        for some in in_chunks(numbers):
+            self._count_some(some, sign)
+
+    def _count_some(self, numbers: list[int], sign: int) -> None:
+        for row in self._connection.execute(_RECOUNT_SOME, {"numbers": numbers}).mappings():
             key = derive_id(*(row[name] for name in KINDS))
             change = self._changes.setdefault(key, {**row, **dict.fromkeys(_SUMS, 0), "key": key})
             change["latest"] = max(change["latest"], row["latest"])

@@ -11,7 +11,9 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from rollreel.episodes.conditions import parse_number
+from rollreel.episodes.ids import derive_id
 from rollreel.errors import InputError
+from rollreel.rollout import sb3_files
 
 _COUNT = r"([0-9]{1,15}(?:\.[0-9]+(?=[km])|e[0-9](?![0-9]))?(?:[km](?![a-z]))?)"
 _STEP_IN_NAME = [
@@ -29,23 +31,23 @@ class Checkpoint(BaseModel, frozen=True):
     number: int | None = None
     path: str | None = None
     version: str | None = None
-    """Changes whenever the file does."""
+    """Changes whenever the file or its VecNormalize statistics do."""
 
     @property
     def name(self) -> str:
         return Path(self.path or "").name
 
-    def check_unchanged(self) -> None:
-        if self.path and _version(Path(self.path)) != self.version:
-            raise InputError(f"{self.name} changed or vanished while it was being evaluated.")
-
 
 class CheckpointFolder:
     """`where` is a folder or a glob. Without a loader, only SB3's zips are checkpoints."""
 
-    def __init__(self, where: str, start: str, *, has_loader: bool) -> None:
-        self._where = Path(start) / Path(where).expanduser()
-        self._has_loader = has_loader
+    def __init__(
+        self, where: str, start: str, *, has_loader: bool, vecnormalize: str | None = None
+    ) -> None:
+        self._start, self._where = Path(start), Path(start) / Path(where).expanduser()
+        self._has_loader, self._vecnormalize = has_loader, vecnormalize
+        self._pickles: set[Path] = set()
+        self._statistics: dict[Path, Path | None] = {}
         self._first_seen: dict[tuple[Path, str], float] = {}
 
     def list_all(self) -> list[Checkpoint]:
@@ -60,10 +62,23 @@ class CheckpointFolder:
     def list_settled(self) -> list[Checkpoint]:
         """Those that nobody seems to be writing. Call it again and again."""
         now, before = time.monotonic(), self._first_seen
-        present = [(path, _version(path)) for path in self._paths()]
+        paths = self._paths()
+        self._forget_statistics({path.parent for path in paths})
+        present = [(path, self._version(path)) for path in paths]
         self._first_seen = {each: before.get(each, now) for each in present}
         still = {path: now - since for (path, _), since in self._first_seen.items()}
         return self._number([path for path, age in still.items() if age >= _patience(path)])
+
+    def _forget_statistics(self, folders: set[Path]) -> None:
+        """Finding a file's statistics lists its folder, which is too slow to do at every look."""
+        pickles = {path for each in folders for p in ("*.pkl", "*/*.pkl") for path in each.glob(p)}
+        if pickles != self._pickles:
+            self._pickles, self._statistics = pickles, {}
+
+    def _version(self, path: Path) -> str:
+        if path not in self._statistics:
+            self._statistics[path] = find_statistics(path, self._vecnormalize, self._start)
+        return f"{stat_version(path)}, {stat_version(self._statistics[path])}"
 
     def _paths(self) -> list[Path]:
         is_pattern = not self._where.is_dir()
@@ -92,7 +107,7 @@ class CheckpointFolder:
         # A zip without a step is a broken one, which its evaluation then names.
         broken = [(None, path) for path in unnumbered if not self._has_loader]
         return [
-            Checkpoint(number=number, path=str(path), version=_version(path))
+            Checkpoint(number=number, path=str(path), version=self._version(path))
             for number, path in [*sorted(by_number.items()), *broken]
         ]
 
@@ -133,9 +148,17 @@ def _patience(path: Path) -> float:
     return _BROKEN_ZIP_SECONDS if is_cut else _SETTLE_SECONDS
 
 
-def _version(path: Path) -> str:
+def find_statistics(model: Path | None, vecnormalize: str | None, start: Path) -> Path | None:
+    """The file of VecNormalize statistics that a job's option means."""
+    if not vecnormalize:
+        return model and sb3_files.find_statistics(model)
+    return None if vecnormalize.lower() == "none" else start / Path(vecnormalize).expanduser()
+
+
+def stat_version(path: Path | None) -> str:
+    """Changes whenever the file or folder does, even if a copy sets its date back."""
     try:
-        stats = [each.stat() for each in (path, *path.rglob("*"))]
+        stats = [each.stat() for each in (path, *path.rglob("*"))] if path else []
     except OSError:
         return ""
-    return f"{sum(each.st_size for each in stats)} {max(each.st_mtime_ns for each in stats)}"
+    return derive_id([(each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in stats])

@@ -35,7 +35,7 @@ _SIGNS_OF_EXPORT = {"id", "run", "outcome", "rule", "ended", "video"}
 # What a JSON export has besides. A CSV export would have a metric under such a name.
 _ONLY_IN_JSON = (
     *("metrics", "agents", "pinned", "corrections", "note_count"),
-    *("warnings", "error", "origin", "job", "views"),
+    *("warnings", "error", "origin", "job", "views", "policy", "is_replaced", "was_replayed"),
 )
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Literal
 
 import sqlalchemy as sa
 
@@ -25,8 +25,16 @@ _IS_MARKED = (
     | sa.exists().where(notes.c.episode == episodes.c.number).correlate(episodes)
     | sa.exists().where(shares.c.episode_id == episodes.c.id).correlate(episodes)
 )
+Replay = Literal["proven", "unproven", "impossible"]
+"""Whether a replay can bring a video back. Only one that has done so proves it."""
+_REPLAY = sa.case(
+    (episodes.c.recipe_id.is_(None), "impossible"),
+    (episodes.c.was_replayed, "proven"),
+    else_="unproven",
+)
 _CANDIDATES = sa.select(
-    *episodes.c["number", "id", "created_at", "media_bytes", "recipe_id"],
+    *episodes.c["number", "id", "created_at", "media_bytes"],
+    _REPLAY.label("replay"),
     RUN_NAME.label("run"),
     _IS_MARKED.label("is_marked"),
 ).order_by(episodes.c.created_at, episodes.c.number)
@@ -50,7 +58,8 @@ class Pruning:
     videos: Counter[str] = field(default_factory=Counter)
     freed: Counter[str] = field(default_factory=Counter)
     """Bytes. Both count by the run's name."""
-    replayable: int = 0
+    replays: Counter[tuple[str, Replay]] = field(default_factory=Counter)
+    """Videos, by the run's name and whether they can come back."""
     spared: int = 0
 
     @property
@@ -60,7 +69,7 @@ class Pruning:
     def count(self, row: _Row) -> None:
         self.videos[row.run] += 1
         self.freed[row.run] += row.media_bytes
-        self.replayable += row.recipe_id is not None
+        self.replays[row.run, row.replay] += 1
 
 
 def plan_pruning(library: Library, rule: Rule) -> Pruning:
@@ -87,7 +96,7 @@ def prune(library: Library, rule: Rule) -> Pruning:
 def _start(library: Library, rule: Rule) -> Pruning:
     check_runs_exist(library, rule.runs)
     with library.database.read() as connection:
-        own = Selection(connection, Query(run=rule.runs), with_archived=True).clause
+        own = Selection(connection, Query(run=rule.runs), with_hidden=True).clause
         total = connection.scalar(sa.select(sa.func.sum(episodes.c.media_bytes)).where(own))
     return Pruning(int(total or 0))
 
@@ -97,7 +106,7 @@ def _choose(library: Library, rule: Rule, pruning: Pruning) -> Iterator[list[_Ro
     query = Query(run=rule.runs, outcome=rule.outcomes)
     with library.database.read() as connection:
         cited = find_citations(connection)
-        clause = Selection(connection, query, with_archived=True).clause & files.IS_FILMED
+        clause = Selection(connection, query, with_hidden=True).clause & files.IS_FILMED
     if rule.before:
         clause &= episodes.c.created_at < rule.before
     batch: list[_Row] = []
@@ -134,12 +143,15 @@ def _drop(library: Library, numbers: list[int]) -> set[int]:
     """Returns the episodes that were still unmarked, and so lost their videos."""
     chosen = episodes.c.number.in_(numbers)
     pruned = f"Its video was pruned on {datetime.now(UTC):%Y-%m-%d}"
-    has_recipe = episodes.c.recipe_id.is_not(None)
+    causes: dict[Replay, str] = {
+        "unproven": f"{pruned}. No replay of it is known to have worked, so one may fail.",
+        "impossible": f"{pruned}, and it cannot be replayed.",
+    }
     emptied = {
         "views": [],
         "media_bytes": 0,
-        "video_state": sa.case((has_recipe, "renderable"), else_="none"),
-        "video_cause": sa.case((has_recipe, None), else_=f"{pruned}, and it cannot be replayed."),
+        "video_state": sa.case({"impossible": "none"}, value=_REPLAY, else_="renderable"),
+        "video_cause": sa.case(causes, value=_REPLAY),
     }
     with keeping_tally(library.database) as (connection, tally):
         # Marks are read only when the rows are locked, so one that has just arrived wins.

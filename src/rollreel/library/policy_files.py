@@ -1,0 +1,188 @@
+"""Replacing the episodes of a file that has changed.
+
+An episode's `policy` lists names, each of which stands for some files, with a digest of their
+content. At a run's checkpoint, each name has one latest digest. Once that has an episode, those
+with another digest under the name are replaced, for good. Until then they count, so a file that
+does not load costs no results.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from rollreel.episodes.ids import derive_id
+from rollreel.library.library import Library
+from rollreel.library.selection import Clause
+from rollreel.library.tables import episodes, jobs, policy_files
+from rollreel.library.tallies import Tally, in_chunks, keeping_tally
+
+Digests = Mapping[str, str]
+"""By name. An empty digest is an unknown one."""
+POLICY_PREFIX = "policy:"
+"""Starts the name of the policy's own file."""
+
+
+def write_policy(digests: Digests) -> str | None:
+    return " ".join(f"{name}={digest}" for name, digest in digests.items()) or None
+
+
+def read_policy(policy: str | None) -> Digests:
+    return dict(pair.partition("=")[::2] for pair in (policy or "").split())
+
+
+def own_digest(policy: str | None) -> str | None:
+    found = (d for name, d in read_policy(policy).items() if name.startswith(POLICY_PREFIX))
+    return next(found, None) or None
+
+
+class _File(NamedTuple):
+    run_id: str
+    checkpoint: int | None
+    uploader: str | None
+    name: str
+
+    @property
+    def key(self) -> str:
+        return derive_id(*self)
+
+    def outdated(self, digest: str) -> Clause:
+        """Its episodes that count, though they have another digest."""
+        listed = " " + episodes.c.policy + " "
+        return sa.and_(
+            episodes.c.run_id == self.run_id,
+            episodes.c.checkpoint == self.checkpoint,
+            episodes.c.uploader == self.uploader,
+            ~episodes.c.is_replaced,
+            listed.contains(f" {self.name}=", autoescape=True),
+            ~listed.contains(f" {self.name}={digest} ", autoescape=True),
+        )
+
+
+def note_reading(
+    library: Library,
+    job_id: str,
+    checkpoint: int | None,
+    digests: Digests,
+    same_file: Collection[str],
+) -> None:
+    """A job has just read these digests.
+
+    `same_file` are the jobs that named the same file. Their episodes from before digests were
+    kept are of an unknown version of it.
+    """
+    if not digests:
+        return
+    with library.database.write() as connection:
+        for file, digest in _list_files(connection, job_id, checkpoint, digests):
+            _write_digest(library, connection, file, digest, datetime.now(UTC))
+        undigested = episodes.update().where(
+            episodes.c.job_id.in_(same_file),
+            episodes.c.checkpoint == checkpoint,
+            episodes.c.policy.is_(None),
+        )
+        connection.execute(undigested.values(policy=write_policy({next(iter(digests)): ""})))
+
+
+def count_outdated(library: Library, job_id: str, checkpoint: int | None, digests: Digests) -> int:
+    """How many episodes these digests would replace."""
+    with library.database.read() as connection:
+        files = _list_files(connection, job_id, checkpoint, digests)
+        outdated = sa.or_(sa.false(), *(file.outdated(digest) for file, digest in files))
+        return connection.scalar(sa.select(sa.func.count()).where(outdated)) or 0
+
+
+def note_played(library: Library, job_id: str, checkpoint: int | None, digests: Digests) -> None:
+    """Needed where no episode has arrived, because a copy of the file had been played."""
+    with keeping_tally(library.database) as (connection, tally):
+        for file, digest in _list_files(connection, job_id, checkpoint, digests):
+            _take_in(connection, tally, file, {digest: []})
+
+
+def replace_outdated(
+    library: Library,
+    connection: sa.Connection,
+    tally: Tally,
+    rows: Iterable[tuple[int, dict[str, Any]]],
+) -> None:
+    """For the rows that a transaction has just inserted, each with its number."""
+    arrived: dict[_File, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    newest: dict[_File, tuple[str, datetime]] = {}
+    for number, row in sorted(rows, key=lambda each: each[1]["created_at"]):
+        for name, digest in read_policy(row["policy"]).items():
+            file = _File(row["run_id"], row["checkpoint"], row["uploader"], name)
+            arrived[file][digest].append(number)
+            newest[file] = digest, row["created_at"]
+    # In one order, so that writers cannot deadlock.
+    for file in sorted(arrived, key=lambda file: file.key):
+        # A job here notes what it reads. Of one elsewhere, only the episodes tell.
+        _write_digest(library, connection, file, *newest[file], is_news=file.uploader is not None)
+        _take_in(connection, tally, file, arrived[file])
+
+
+def count_replaced(
+    library: Library, job_ids: Collection[str], checkpoint: int | None, digests: Digests
+) -> dict[str, int]:
+    """By job, its replaced episodes that have these digests, under whatever names."""
+    counts: dict[str, int] = defaultdict(int)
+    kinds = episodes.c.job_id, episodes.c.policy
+    replaced = sa.select(*kinds, sa.func.count()).where(
+        episodes.c.is_replaced, episodes.c.job_id.in_(job_ids), episodes.c.checkpoint == checkpoint
+    )
+    with library.database.read() as connection:
+        for job_id, policy, count in connection.execute(replaced.group_by(*kinds)):
+            if list(read_policy(policy).values()) == list(digests.values()):
+                counts[job_id] += count
+    return dict(counts)
+
+
+def _list_files(
+    connection: sa.Connection, job_id: str, checkpoint: int | None, digests: Digests
+) -> list[tuple[_File, str]]:
+    """Empty if the job has been deleted with its run."""
+    own = connection.scalars(sa.select(jobs.c.run_id).where(jobs.c.id == job_id))
+    files = [(_File(run, checkpoint, None, name), d) for run in own for name, d in digests.items()]
+    return sorted(files, key=lambda each: each[0].key)
+
+
+def _write_digest(
+    library: Library,
+    connection: sa.Connection,
+    file: _File,
+    digest: str,
+    read_at: datetime,
+    *,
+    is_news: bool = True,
+) -> None:
+    """Without `is_news`, only a first digest is written."""
+    insert = library.database.insert(policy_files)
+    old, new = policy_files.c, insert.excluded
+    row = {"key": file.key, "run_id": file.run_id, "digest": digest, "read_at": read_at}
+    # The clocks of a library's own machines may differ, so there the order of writing decides.
+    is_later = new.read_at >= old.read_at if file.uploader else sa.true()
+    is_played = old.is_played & (old.digest == new.digest)
+    upsert = insert.on_conflict_do_update(
+        index_elements=["key"],
+        set_={"digest": new.digest, "read_at": new.read_at, "is_played": is_played},
+        where=is_later if is_news else sa.false(),
+    )
+    connection.execute(upsert, row | {"is_played": False})
+
+
+def _take_in(
+    connection: sa.Connection, tally: Tally, file: _File, arrived: Mapping[str, list[int]]
+) -> None:
+    """`arrived` has the numbers of new episodes, by digest."""
+    own = policy_files.c.key == file.key
+    latest = connection.execute(sa.select(policy_files).where(own).with_for_update()).one()
+    numbers = [n for digest, some in arrived.items() if digest != latest.digest for n in some]
+    if latest.digest in arrived and not latest.is_played:
+        connection.execute(policy_files.update().where(own).values(is_played=True))
+        outdated = sa.select(episodes.c.number).where(file.outdated(latest.digest))
+        numbers += connection.scalars(outdated.order_by(episodes.c.number).with_for_update())
+    for some in in_chunks(numbers):
+        tally.about_to_change(some)
+        replaced = episodes.update().where(episodes.c.number.in_(some))
+        connection.execute(replaced.values(is_replaced=True))
