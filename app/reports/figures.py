@@ -1,12 +1,14 @@
-"""What a cited link showed. These values are stored as JSON, so a new field needs a default."""
+"""What a cited link showed. Reports store these values as JSON.
+
+The stored keys are spelled out below, and saved reports lack any that is added later.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from pydantic import TypeAdapter
-
+from rollreel.analysis.rates import Counts, Spread
 from rollreel.episodes.episode import Result
 from rollreel.episodes.ids import derive_id
 from rollreel.episodes.steps import Steps
@@ -76,16 +78,15 @@ class Figure:
 
 Figures = dict[str, Figure]
 """By the link as it is written."""
-_JSON = TypeAdapter(Figures)
+_Json = dict[str, Any]
 
 
 def read_figures(citations: Mapping[str, Any]) -> Figures:
-    return _JSON.validate_python(citations)
+    return {link: _read_figure(stored) for link, stored in citations.items()}
 
 
 def write_figures(figures: Figures) -> dict[str, Any]:
-    citations: dict[str, Any] = _JSON.dump_python(figures, mode="json")
-    return citations
+    return {link: _write_figure(figure) for link, figure in figures.items()}
 
 
 def list_scenes(figures: Figures) -> dict[str, Scene]:
@@ -96,3 +97,100 @@ def list_scenes(figures: Figures) -> dict[str, Scene]:
 def list_episodes(figures: Figures) -> list[str]:
     members = (each for scene in list_scenes(figures).values() for each in scene.members)
     return list(dict.fromkeys(each.episode for each in members))
+
+
+def _write_figure(figure: Figure) -> _Json:
+    return {
+        "kind": figure.kind,
+        "path": figure.path,
+        "title": figure.title,
+        "findings": figure.findings,
+        "scores": [[name, _write_score(score)] for name, score in figure.scores],
+        "course": figure.course and _write_course(figure.course),
+        "scenes": [_write_scene(scene) for scene in figure.scenes],
+        "cited_at": figure.cited_at.isoformat().replace("+00:00", "Z"),
+    }
+
+
+def _read_figure(stored: _Json) -> Figure:
+    return Figure(
+        kind=stored["kind"],
+        path=stored["path"],
+        title=stored["title"],
+        findings=stored["findings"],
+        scores=[(name, _read_score(score)) for name, score in stored["scores"]],
+        course=stored["course"] and _read_course(stored["course"]),
+        scenes=[_read_scene(scene) for scene in stored["scenes"]],
+        cited_at=datetime.fromisoformat(stored["cited_at"]),
+    )
+
+
+def _write_scene(scene: Scene) -> _Json:
+    members = [_write_member(member) for member in scene.members]
+    return {"path": scene.path, "members": members, "label": scene.label, "step": scene.step}
+
+
+def _read_scene(stored: _Json) -> Scene:
+    members = [_read_member(member) for member in stored["members"]]
+    return Scene(stored["path"], members, stored["label"], stored["step"])
+
+
+def _write_member(member: Member) -> _Json:
+    return {
+        "episode": member.episode,
+        "caption": member.caption,
+        "outcome": member.outcome,
+        "steps": member.steps and {"first": member.steps.first, "last": member.steps.last},
+    }
+
+
+def _read_member(stored: _Json) -> Member:
+    steps = stored["steps"] and Steps(stored["steps"]["first"], stored["steps"]["last"])
+    return Member(stored["episode"], stored["caption"], stored["outcome"], steps)
+
+
+def _write_course(course: Course) -> _Json:
+    runs = {
+        run: [{"first": s.first, "last": s.last, "score": _write_score(s.score)} for s in stretches]
+        for run, stretches in course.runs.items()
+    }
+    axis = {"by": course.axis.by, "width": course.axis.width}
+    return {"axis": axis, "runs": runs, "smooth": course.smooth}
+
+
+def _read_course(stored: _Json) -> Course:
+    runs = {
+        run: [Stretch(s["first"], s["last"], _read_score(s["score"])) for s in stretches]
+        for run, stretches in stored["runs"].items()
+    }
+    return Course(Axis(stored["axis"]["by"], stored["axis"]["width"]), runs, stored["smooth"])
+
+
+def _write_score(score: Score) -> _Json:
+    counts = score.counts
+    return {
+        "checkpoint": score.checkpoint,
+        "counts": {"success": counts.success, "failure": counts.failure, "unknown": counts.unknown},
+        "filmed": score.filmed,
+        "returns": score.returns and _write_spread(score.returns),
+        "lengths": score.lengths and _write_spread(score.lengths),
+    }
+
+
+def _read_score(stored: _Json) -> Score:
+    counts = stored["counts"]
+    return Score(
+        checkpoint=stored["checkpoint"],
+        counts=Counts(counts["success"], counts["failure"], counts["unknown"]),
+        filmed=stored["filmed"],
+        returns=stored["returns"] and _read_spread(stored["returns"]),
+        lengths=stored["lengths"] and _read_spread(stored["lengths"]),
+    )
+
+
+def _write_spread(spread: Spread) -> _Json:
+    return {"mean": spread.mean, "std": spread.std, "count": spread.count}
+
+
+def _read_spread(stored: _Json) -> Spread:
+    return Spread(stored["mean"], stored["std"], stored["count"])

@@ -1,7 +1,6 @@
 """Writing a backup of a library that is in use."""
 
 import contextlib
-import dataclasses
 import json
 import os
 import tempfile
@@ -42,7 +41,7 @@ def write_backup(library: Library, path: Path) -> Backup:
             keys = list(files.list_keys(connection))
         now = datetime.now(UTC).isoformat(timespec="seconds")
         manifest = Manifest(FORMAT, __version__, REVISIONS[-1], now, tables, rows)
-        archive.writestr(MANIFEST, json.dumps(dataclasses.asdict(manifest), indent=1))
+        archive.writestr(MANIFEST, json.dumps(manifest.to_json(), indent=1))
         faulty = _write_media(library, keys, archive)
     return Backup(rows, len(keys), faulty)
 

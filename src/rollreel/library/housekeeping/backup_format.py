@@ -16,6 +16,7 @@ from datetime import datetime
 from typing import Any, Literal, Self
 
 import sqlalchemy as sa
+from pydantic import TypeAdapter
 
 from rollreel.library.tables import Json, metadata
 
@@ -81,6 +82,30 @@ class Manifest:
     tables: list[Table]
     """Each after those that it refers to."""
     rows: dict[str, int]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "format": self.format,
+            "rollreel": self.rollreel,
+            "schema": self.schema,
+            "created_at": self.created_at,
+            "tables": [{"name": table.name, "columns": table.columns} for table in self.tables],
+            "rows": self.rows,
+        }
+
+    @classmethod
+    def from_json(cls, stated: dict[str, Any]) -> Self:
+        """Raises KeyError, TypeError or ValueError for what is no manifest."""
+        text = TypeAdapter(str).validate_python
+        columns = TypeAdapter(dict[str, Kind]).validate_python
+        return cls(
+            format=TypeAdapter(int).validate_python(stated["format"]),
+            rollreel=text(stated["rollreel"]),
+            schema=text(stated["schema"]),
+            created_at=text(stated["created_at"]),
+            tables=[Table(text(t["name"]), columns(t["columns"])) for t in stated["tables"]],
+            rows=TypeAdapter(dict[str, int]).validate_python(stated["rows"]),
+        )
 
 
 def list_tables() -> list[Table]:

@@ -7,7 +7,6 @@ import zlib
 from pathlib import Path
 
 import sqlalchemy as sa
-from pydantic import TypeAdapter
 
 from rollreel import __version__, migrations
 from rollreel.errors import ConflictError, InputError, disk_errors
@@ -33,7 +32,7 @@ def read_manifest(path: Path) -> Manifest:
         is_newer = stated["format"] > FORMAT or stated["schema"] > schema.REVISIONS[-1]
         if not is_newer:
             schema.REVISIONS.index(stated["schema"])
-            return TypeAdapter(Manifest).validate_python(stated)
+            return Manifest.from_json(stated)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
     except _DAMAGE as error:
