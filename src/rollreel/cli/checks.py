@@ -16,6 +16,7 @@ from rollreel.episodes.spool import Spool
 from rollreel.errors import StorageError, disk_errors
 from rollreel.library.library import Library
 from rollreel.library.query import Query
+from rollreel.library.sqlite_version import is_sqlite_too_old
 from rollreel.library.totals import count_outcomes
 from rollreel.remote.client import Client, RefusedError
 from rollreel.settings import Settings
@@ -91,11 +92,12 @@ def check_rendering(settings: Settings) -> str:
     from rollreel.worker.foreground import Foreground
 
     drawn = []
+    database_url = settings.database_url if is_sqlite_too_old() else None  # nothing is stored
     for module, env in ("pygame", "CartPole"), ("Box2D", "LunarLander"), ("mujoco", "Hopper"):
         if module == "pygame" or importlib.util.find_spec(module):
             with (
                 tempfile.TemporaryDirectory() as home,
-                Library(Settings(Path(home))) as scratch,
+                Library(Settings(Path(home), database_url=database_url)) as scratch,
                 Foreground(scratch, 1) as foreground,
             ):
                 foreground.check(JobSpec(env=env, run="doctor"))

@@ -13,6 +13,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from rollreel.episodes.ids import ID_PATTERN
 from rollreel.errors import StorageError
+from rollreel.library.sqlite_version import check_sqlite_version
 from rollreel.settings import Settings
 
 BUSY_SECONDS = 30
@@ -112,6 +113,7 @@ def _postgres_engine(url: sa.URL, pool: Mapping[str, Any]) -> sa.Engine:
 
 
 def _sqlite_engine(url: sa.URL, pool: Mapping[str, Any]) -> sa.Engine:
+    check_sqlite_version()
     engine = sa.create_engine(url, connect_args={"timeout": BUSY_SECONDS}, **pool)
 
     @sa.event.listens_for(engine, "connect")

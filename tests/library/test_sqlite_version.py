@@ -1,0 +1,28 @@
+import sqlite3
+
+import pytest
+from typer.testing import CliRunner
+
+from rollreel.cli import app, checks
+from rollreel.errors import StorageError
+from rollreel.library.library import Library
+from rollreel.settings import Settings
+
+
+@pytest.fixture
+def old_sqlite(monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version", "3.34.1")
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+
+
+def test_an_old_sqlite_is_refused_before_anything_is_made(old_sqlite, tmp_path):
+    with pytest.raises(StorageError, match=r"SQLite 3\.34\.1.*3\.35.*ROLLREEL_DATABASE_URL"):
+        Library(Settings(tmp_path / "new"))
+    assert not (tmp_path / "new").exists()
+
+
+def test_the_doctor_names_an_old_sqlite(old_sqlite, monkeypatch):
+    monkeypatch.delitem(checks.CHECKS, "rendering")  # which takes seconds
+    result = CliRunner().invoke(app, ["doctor"])
+    assert result.exit_code == 1
+    assert "✕ database: This Python has SQLite 3.34.1" in result.output
