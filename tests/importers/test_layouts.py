@@ -5,6 +5,7 @@ import math
 import os
 import subprocess
 import sys
+import time
 import zipfile
 from pathlib import Path
 
@@ -14,7 +15,15 @@ import pytest
 
 from rollreel import limits
 from rollreel.importers.found import Found, Refused, Skipped, Tree
-from rollreel.importers.layouts import gym_monitor, lerobot, maniskill, record_video, sb3, wandb
+from rollreel.importers.layouts import (
+    gym_monitor,
+    lerobot,
+    maniskill,
+    record_video,
+    sb3,
+    sb3_monitor,
+    wandb,
+)
 
 
 def put(name, content=None):
@@ -111,6 +120,34 @@ def test_maniskill_ties_clips_to_the_episodes_of_one_environment():
     ]
 
 
+@pytest.mark.parametrize(
+    ("env_kwargs", "seeds"), [({}, [7, None, None]), ({"enhanced_determinism": True}, [7, 7, 7])]
+)
+def test_maniskill_gives_a_seed_only_to_the_reset_that_used_it(env_kwargs, seeds):
+    resets = [{"seed": 7, "options": None}, {"options": None}, {}]
+    rows = [{"episode_id": n, "episode_seed": 7, "reset_kwargs": r} for n, r in enumerate(resets)]
+    put("a.json", {"env_info": {"env_kwargs": env_kwargs}, "episodes": rows})
+    assert [f.seed for f in find(maniskill)] == seeds
+
+
+def test_maniskill_takes_no_episode_that_was_cut_short_for_a_failure():
+    rows = [{"episode_id": n, "success": False} for n in (0, 1)]
+    with h5py.File(put("a.json", {"env_info": {}, "episodes": rows}).with_suffix(".h5"), "w") as h5:
+        h5["traj_0/terminated"], h5["traj_0/truncated"] = [False, False], [False, True]
+        h5["traj_1/terminated"], h5["traj_1/truncated"] = [False], [False]
+    assert [(f.outcome, f.ended) for f in find(maniskill)] == [
+        ("failure", "truncated"),
+        ("unknown", "interrupted"),
+    ]
+
+
+def test_rows_without_a_number_of_their_own_are_reported():
+    put("a/a.json", {"env_info": {}, "episodes": [{"episode_id": 0}, {"episode_id": 0}, {}]})
+    put("b/eval_info.json", {"per_episode": [{"episode_ix": 0}, {"sum_reward": 1}]})
+    assert "left out: 2" in find(maniskill, Refused)[0].reason
+    assert "episode 2 has no episode_ix" in find(lerobot, Refused)[0].reason
+
+
 @pytest.mark.parametrize(("num_envs", "numbers"), [(2, (0, 1)), (1, (0,)), (1, (0, 1, 2))])
 def test_maniskill_keeps_tiled_or_miscounted_clips_apart(num_envs, numbers):
     _, clips = maniskill_folder(num_envs, numbers)
@@ -180,7 +217,7 @@ def test_sb3_monitor_gives_its_whole_rows():
     head = '#{"t_start": 1600000000.5, "env_id": "None"}\nr,l,t,is_success,speed,map\r\n'
     rows = "1.5,3,2.0,True,4,a\r\nnan,4,3.0,0.0,5,b\n\nx,y\n7,5,4.0,,6,c\r\n9,5,4"
     put("0.monitor.csv", head + rows)
-    found = find(sb3)
+    found = find(sb3_monitor)
     assert [(f.return_, f.length, f.outcome) for f in found] == [
         (1.5, 3, "success"),
         (None, 4, "failure"),
@@ -188,10 +225,24 @@ def test_sb3_monitor_gives_its_whole_rows():
     ]
     assert (found[0].env, found[0].created_at) == (None, 1600000002.5)
     assert (found[0].metrics, found[0].params) == ({"speed": 4}, {"map": "a"})
-    assert "row 3" in find(sb3, Refused)[0].reason
+    assert find(sb3_monitor, Refused)[0].reason == "Line 6: it lacks r, l or t. Rows left out: 2."
 
     put("0.monitor.csv", head + rows + ".5,False,1,d\r\n")
-    assert find(sb3)[:-1] == found
+    assert find(sb3_monitor)[:-1] == found
+
+
+def test_sb3_monitor_leaves_a_row_that_is_being_written_for_later(monkeypatch):
+    path = put("monitor.csv", '#{"t_start": 1600000000}\nr,l,t,speed\r\n1,2,3,40\r\n5,6,7,8')
+    path.touch()
+
+    def finish_the_row(_):
+        with path.open("ab") as file:
+            file.write(b"0\r\n")
+
+    monkeypatch.setattr(time, "time", lambda: path.stat().st_mtime)
+    monkeypatch.setattr(time, "sleep", finish_the_row)
+    assert [f.metrics["speed"] for f in find(sb3_monitor)] == [40]
+    assert [f.metrics["speed"] for f in find(sb3_monitor)] == [40, 80]
 
 
 class Tripwire:

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import os
 from dataclasses import replace
 
 import pandas as pd
@@ -67,6 +68,7 @@ def read(folder):
     def read(content, name="m.csv", alone=True):
         path = folder / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        os.utime(path, (1.7e9, 1.7e9))  # or one without a last line end is given time to grow
         findings = list(find(Tree(folder, [path] if alone else [folder / "clips/a.mp4", path])))
         messages = [each.reason for each in findings if not isinstance(each, Found)]
         return [each for each in findings if isinstance(each, Found)], messages

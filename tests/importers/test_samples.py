@@ -17,9 +17,10 @@ pytestmark = [
 def test_maniskill():
     rollreel("import", SAMPLES / "maniskill")
     episodes = stored()
-    assert [
-        (e["env"], e["outcome"], e["seed"], e["length"], e["video"]["frames"]) for e in episodes
-    ] == [("PickCube-v1", "failure", "0", 50, 51)] * 2
+    assert [(e["env"], e["outcome"], e["length"], e["video"]["frames"]) for e in episodes] == [
+        ("PickCube-v1", "failure", 50, 51)
+    ] * 2
+    assert {e["seed"] for e in episodes} == {"0", None}  # only the first reset was seeded
     assert sorted(round(e["return"], 4) for e in episodes) == [1.0320, 1.1488]
 
 

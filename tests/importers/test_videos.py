@@ -1,3 +1,4 @@
+import json
 import shutil
 import subprocess
 from pathlib import Path
@@ -95,6 +96,17 @@ def test_only_the_h264_that_every_browser_decodes_is_copied(library, options, is
     header = copy.read_bytes().partition(b"avcC")
     assert b"avc1" in header[0].partition(b"stsd")[2]
     assert header[2][1] in (66, 77, 100)  # the numbers of Baseline, Main and High
+
+
+def test_a_clip_of_another_length_is_not_shown_as_a_maniskill_episode(library):
+    rows = [{"episode_id": n, "episode_seed": n, "elapsed_steps": 5} for n in (0, 1)]
+    video("old/0.mp4", frames=6)
+    video("old/1.mp4", frames=9)  # left by an earlier recording
+    write("old/trajectory.json", json.dumps({"env_info": {}, "episodes": rows}))
+    (refused,) = import_path(Path("old")).refused
+    assert refused.path.name == "1.mp4"
+    assert "9 frames and not 6" in refused.reason
+    assert [e.video.state for e in imported(library)] == ["ready", "none"]
 
 
 @pytest.mark.parametrize("dry_run", [False, True])

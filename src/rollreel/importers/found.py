@@ -19,6 +19,8 @@ class Found:
     id: str | None = None
     """Its id in the library that exported it. It keeps that, so no library holds it twice."""
     video: Path | None = None
+    frames: int | None = None
+    """How many its video must have, where only a count of files ties the two."""
     is_window: bool = False
     run: str | None = None
     created_at: float | None = None

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from rollreel.episodes.episode import Episode
-from rollreel.errors import RollreelError
+from rollreel.errors import InputError, RollreelError
 from rollreel.importers.conversion import NO_VIDEO, as_episode, as_footage, as_trace
 from rollreel.importers.destination import Destination
 from rollreel.importers.found import Refused
@@ -51,7 +51,8 @@ class Sender:
                 video = plan.found.video if plan.needs_footage else None
                 if video:
                     find_ffmpeg()  # without one, every file would be blamed
-                waiting.append((plan, pool.submit(self._copy, video) if video else None))
+                copying = pool.submit(self._copy, video, plan.found.frames) if video else None
+                waiting.append((plan, copying))
                 if len(waiting) > _AHEAD * jobs:
                     yield self._finish(*waiting.popleft())
             while waiting:
@@ -59,13 +60,18 @@ class Sender:
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def _copy(self, video: Path) -> Clip | None:
+    def _copy(self, video: Path, frames: int | None) -> Clip | None:
         if not video.is_file():
             raise FileNotFoundError
         video.open("rb").close()
+        found = probe(video)
+        if frames not in (None, found.frames):
+            raise InputError(
+                f"The video has {found.frames:,} frames and not {frames:,}, "
+                "so it does not show this episode."
+            )
         if self._outbox:
-            return playable_copy(video, self._outbox.workspace.new_path(".mp4"))
-        probe(video)
+            return playable_copy(video, found, self._outbox.workspace.new_path(".mp4"))
         return None
 
     def _finish(self, plan: Plan, copying: Future[Clip | None] | None) -> Plan:

@@ -6,12 +6,11 @@ from pathlib import Path
 from rollreel.video.ffmpeg import QUIET, find_ffmpeg
 from rollreel.video.film import Clip, zoom_for
 from rollreel.video.poster import GHOSTS, Trail
-from rollreel.video.probe import Probe, probe
+from rollreel.video.probe import Probe
 from rollreel.video.refilm import SAFE_INPUT, read_pictures, refilm
 
 
-def playable_copy(source: Path, target: Path) -> Clip:
-    found = probe(source)
+def playable_copy(source: Path, found: Probe, target: Path) -> Clip:
     fps = found.steady_fps if found.plays_everywhere else None
     if fps and _remux(source, target) and (poster := _poster(target, found)):
         return Clip(target, poster, fps, found.frames, *found.size, warnings=())

@@ -13,6 +13,7 @@ from rollreel.importers.layouts import (
     plain,
     record_video,
     sb3,
+    sb3_monitor,
     wandb,
 )
 
@@ -22,6 +23,7 @@ LAYOUTS: tuple[Layout, ...] = (
     lerobot.find,
     maniskill.find,
     gym_monitor.find,
+    sb3_monitor.find,
     sb3.find,
     wandb.find,
     record_video.find,

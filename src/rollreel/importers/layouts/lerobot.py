@@ -7,7 +7,7 @@ from typing import Any
 
 from rollreel import limits
 from rollreel.episodes.values import as_json, as_metrics
-from rollreel.importers.found import Finding, Found, Skipped, Tree
+from rollreel.importers.found import Finding, Found, Refused, Skipped, Tree
 from rollreel.importers.layouts import sources
 from rollreel.importers.layouts.sources import as_dict, as_list, item
 
@@ -21,15 +21,16 @@ def find(tree: Tree) -> Iterator[Finding]:
         yield Skipped(path, "It is a model's prediction, not a rollout.")
 
 
-def _episodes(tree: Tree, path: Path) -> Iterator[Found]:
+def _episodes(tree: Tree, path: Path) -> Iterator[Finding]:
     info = sources.read_object(path)
     files = set(sources.with_clips(tree, "**/eval_episode_*.mp4").files)
     run = sources.run_name(tree, path.parent, "" if path.stem == "eval_info" else path.stem)
     for task, rows, listed in _tasks(info):
         clips = _by_episode(listed)
-        for row in rows:
+        for number, row in enumerate(rows, 1):
             index = sources.whole(row.get("episode_ix"))
             if index is None:
+                yield Refused(path, f"Its episode {number:,} has no episode_ix.")
                 continue
             # Every task has an eval_episode_0.mp4, so a task's clip needs its folder too.
             video = _locate(clips.get(index, ()), path.parent, files, 2 if task else 1)

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from rollreel.errors import InputError
 from rollreel.importers.found import Finding, Refused, Skipped, Tree
+from rollreel.importers.layouts.sb3_monitor import is_monitor
 from rollreel.importers.manifests.columns import VAGUE_VIDEO_NAMES, Columns, bare, match_columns
-from rollreel.importers.manifests.decoding import read_head, read_text
+from rollreel.importers.manifests.decoding import read_head, read_text, whole_lines
 from rollreel.importers.manifests.delimited import read_delimited
 from rollreel.importers.manifests.episodes import read_episodes
 from rollreel.importers.manifests.objects import is_json, read_objects
@@ -17,9 +18,7 @@ from rollreel.importers.manifests.videos import VIDEO_SUFFIX, names_video
 _SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson", ".xlsx", ".xls", ".ods")
 _OTHER_TOOLS_NAMES = re.compile(r"openaigym\..*|.*\.meta\.json|wandb-.*")
 _OTHER_TOOLS_CONTENT = re.compile(
-    r'#\s*\{.*"t_start"'  # SB3's Monitor
-    r"|r,l,t\b"
-    r'|\s*\{(?s:.*)"(?:per_episode|per_task)"\s*:'  # LeRobot
+    r'\s*\{(?s:.*)"(?:per_episode|per_task)"\s*:'  # LeRobot
     r'|\s*\{(?=(?s:.*)"env_info"\s*:)(?s:.*)"episodes"\s*:\s*\['  # ManiSkill
 )
 _WORTH_READING = re.compile(rf"video|clip|{VIDEO_SUFFIX}", re.IGNORECASE)
@@ -38,8 +37,10 @@ def _read(path: Path, is_alone: bool) -> Iterable[Finding]:
         head = read_head(path)
         if _OTHER_TOOLS_CONTENT.match(head) or not (is_alone or _WORTH_READING.search(head)):
             return []
+        if is_monitor(path):
+            return []
         text = read_text(path)
-        table = read_objects(text) if is_json(text) else read_delimited(text)
+        table = read_objects(text) if is_json(text) else read_delimited(whole_lines(path, text))
         columns = match_columns(table.names, is_json=table.separator is None)
         if not columns.fields:
             raise InputError(_explain_no_fields(table))

@@ -36,13 +36,13 @@ def find(tree: Tree) -> Iterator[Finding]:
 def _recording(tree: Tree, path: Path, clips: dict[int, Path], is_alone: bool) -> Iterator[Finding]:
     record = sources.read_object(path)
     info = as_dict(record.get("env_info"))
-    rows = {
-        index: row
-        for row in map(as_dict, as_list(record.get("episodes")))
-        if (index := sources.whole(row.get("episode_id"))) is not None
-    }
+    listed = list(map(as_dict, as_list(record.get("episodes"))))
+    rows = {i: row for row in listed if (i := sources.whole(row.get("episode_id"))) is not None}
+    if lost := len(listed) - len(rows):
+        yield Refused(path, f"Episodes without an episode_id of their own are left out: {lost:,}.")
+    env_kwargs = as_dict(info.get("env_kwargs"))
     # Clips and episodes are counted apart. They agree only if each episode gave one clip.
-    is_tiled = as_dict(info.get("env_kwargs")).get("num_envs", 1) != 1
+    is_tiled = env_kwargs.get("num_envs", 1) != 1
     clips_behind = max(rows, default=-1) - max(clips, default=-1)
     is_tied = is_alone and not is_tiled and clips_behind == 0
 
@@ -62,15 +62,17 @@ def _recording(tree: Tree, path: Path, clips: dict[int, Path], is_alone: bool) -
 
     env = sources.env_name(info.get("env_id"))
     for index, row in rows.items():
+        length = sources.whole(row.get("elapsed_steps"))
         yield Found(
             source=path,
             entry=str(index),
             video=clips.pop(index, None) if is_tied else None,
             run=sources.run_name(tree, path.parent, "" if is_alone else path.stem),
-            seed=sources.whole(row.get("episode_seed"), limits.MAX_SEED),
-            length=sources.whole(row.get("elapsed_steps")),
+            frames=None if length is None else length + 1,
+            seed=_seed(row, env_kwargs),
+            length=length,
             env=env,
-            **_verdict(row),
+            **_verdict(row, _ending(steps.get(index, {}))),
             **_from_steps(steps.get(index, {})),
         )
     for clip in clips.values():
@@ -89,19 +91,37 @@ def _is_fresh(path: Path) -> bool:
     return abs(time.time() - path.stat().st_mtime) < _LAST_CLIP_SECONDS
 
 
-def _verdict(row: dict[str, Any]) -> dict[str, Any]:
-    if read_flag(row.get("fail")) and not read_flag(row.get("success")):
-        return {"outcome": "failure", "reason": "failed", "rule": "info['fail']"}
+def _seed(row: dict[str, Any], env_kwargs: dict[str, Any]) -> int | None:
+    """A reset without a seed leaves the last one in place, though it draws another scene."""
+    is_unseeded = "reset_kwargs" in row and as_dict(row["reset_kwargs"]).get("seed") is None
+    if is_unseeded and not env_kwargs.get("enhanced_determinism"):  # which draws a seed each time
+        return None
+    return sources.whole(row.get("episode_seed"), limits.MAX_SEED)
+
+
+def _verdict(row: dict[str, Any], ended: Ended | None) -> dict[str, Any]:
+    if not read_flag(row.get("success")):
+        if read_flag(row.get("fail")):
+            return {"outcome": "failure", "reason": "failed", "rule": "info['fail']"}
+        if ended == "interrupted":  # it might yet have succeeded
+            return {}
     return sources.verdict(row.get("success"), "info['success'] at the last step")
+
+
+def _ending(steps: Steps) -> Ended | None:
+    """The recorder also writes the episodes that a reset or `close` cuts short."""
+    endings: tuple[Ended, ...] = ("terminated", "truncated")
+    if ending := next((each for each in endings if any(steps.get(each, [])[-1:])), None):
+        return ending
+    return "interrupted" if all(map(steps.get, endings)) else None
 
 
 def _from_steps(steps: Steps) -> dict[str, Any]:
     rewards, successes = steps.get("rewards"), steps.get("success")
-    endings: tuple[Ended, ...] = ("terminated", "truncated")
     return {
         "rewards": rewards,
         "return_": sources.number(sum(rewards)) if rewards else None,
-        "ended": next((ending for ending in endings if any(steps.get(ending, [])[-1:])), None),
+        "ended": _ending(steps),
         "metrics": as_metrics({"success_ever": any(successes)} if successes else {}),
     }
 

@@ -2,12 +2,14 @@
 
 import codecs
 import re
+import time
 from pathlib import Path
 
 from rollreel import limits
 from rollreel.errors import InputError
 
 _HEAD_BYTES = 2**16
+_REST_SECONDS = 1
 # UTF-32 goes first, because its little-endian mark starts with UTF-16's.
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -41,6 +43,18 @@ def read_text(path: Path) -> str:
     if not text.strip():
         raise InputError("It is empty.")
     return fenced[1] if (fenced := _FENCE.match(text)) else text
+
+
+def whole_lines(path: Path, text: str) -> str:
+    """The file's text, less a last line that is still being written. Its last number may be cut.
+
+    Many programs end a finished file without a line end, so only a change can tell.
+    """
+    if text.endswith(("\n", "\r")):
+        return text
+    if (rest := path.stat().st_mtime + _REST_SECONDS - time.time()) > 0:
+        time.sleep(min(rest, _REST_SECONDS))
+    return text if read_text(path) == text else text[: text.rfind("\n") + 1]
 
 
 def _decode(data: bytes) -> str:

@@ -5,7 +5,7 @@ import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,9 +32,12 @@ class _Header:
         )
 
 
-def read_delimited(text: str) -> Table:
+def read_delimited(
+    text: str, known: Callable[[str], str | None] = field_of, most_rows: int | None = None
+) -> Table:
+    """`known` gives the meaning of a column's title, by which the header is found."""
     lines = io.StringIO(text, newline="").readlines()
-    header = _find_header(lines)
+    header = _find_header(lines, known)
     _, _, titles = next(_split(lines, header))
     if isinstance(titles, csv.Error):
         raise InputError(f"Line {header.index + 1}: {_explain(titles)}")
@@ -46,10 +49,10 @@ def read_delimited(text: str) -> Table:
                 is_cut = not last_line.endswith(("\n", "\r"))
                 yield _row(f"Line {number}", cells, names, is_cut)
 
-    return Table(names, gather(parse, _is_summary), header.separator)
+    return Table(names, gather(parse, _is_summary, most_rows), header.separator)
 
 
-def _find_header(lines: list[str]) -> _Header:
+def _find_header(lines: list[str], known: Callable[[str], str | None]) -> _Header:
     """The line, and the separator, that give the most known names."""
 
     def known_fields(header: _Header) -> int:
@@ -57,7 +60,7 @@ def _find_header(lines: list[str]) -> _Header:
             titles: list[str] = next(header.reader(iter([lines[header.index]])), [])
         except csv.Error:
             return 0
-        return len(set(filter(None, map(field_of, titles))))
+        return len(set(filter(None, map(known, titles))))
 
     candidates = [
         _Header(index, separator, separator + " " in line)

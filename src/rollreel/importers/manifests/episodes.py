@@ -29,7 +29,7 @@ def read_episodes(path: Path, table: Table, columns: Columns) -> Iterator[Findin
     warned: list[str] = []
     for row in table.rows:
         try:
-            found = _RowReader(row, columns, marks, table.separator).episode(path)
+            found = _RowReader(row, columns, marks, table).episode(path)
         except InputError as error:
             yield Refused(path, f"{row.place}: {error}")
             continue
@@ -57,12 +57,12 @@ class _RowReader:
     """Takes the fields out of a row; the cells that are left are metrics and parameters."""
 
     def __init__(
-        self, row: Row, columns: Columns, marks: dict[str, str | None], separator: str | None
+        self, row: Row, columns: Columns, marks: dict[str, str | None], table: Table
     ) -> None:
         if row.problem:
             raise InputError(row.problem)
         self._left = {name: value for name, value in row.cells.items() if value is not None}
-        self._columns, self._marks, self._separator = columns, marks, separator
+        self._columns, self._marks, self._table = columns, marks, table
         self._metrics: dict[str, float | None] = {}
         self._params: dict[str, Any] = {}
         self._warnings: list[str] = []
@@ -162,16 +162,14 @@ class _RowReader:
 
     def _column(self, field: str) -> str | None:
         """In JSON each row may choose its own name for a field; a table has one for all."""
-        names = self._columns.fields.get(field, [])[: 1 if self._separator else None]
+        names = self._columns.fields.get(field, [])[: 1 if self._table.separator else None]
         return next((name for name in names if name in self._left), None)
 
     def _cell(self, column: str | None) -> Cell:
         if column is None:
             return Cell()
-        value, mark = self._left[column], self._marks.get(column)
-        # Only the languages that separate cells by semicolons put a point between thousands.
-        if mark is None and self._separator != ";" and "," not in str(value):
-            mark = "."
+        value = self._left[column]
+        mark = self._table.decimal_mark(self._marks.get(column), value)
         return Cell(value, mark, self._columns.is_export)
 
     def _take(self, field: str, convert: Callable[[Cell], _T]) -> _T:

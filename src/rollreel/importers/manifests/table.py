@@ -39,16 +39,23 @@ class Table:
     separator: str | None = None
     """None for JSON."""
 
+    def decimal_mark(self, shown: str | None, value: object) -> str | None:
+        """For one cell, given the mark that its column shows."""
+        # Only the languages that separate cells by semicolons put a point between thousands.
+        return shown or ("." if self.separator != ";" and "," not in str(value) else None)
+
 
 def gather(
-    parse: Callable[[], Iterable[Row]], is_footer: Callable[[Row], bool] = lambda row: False
+    parse: Callable[[], Iterable[Row]],
+    is_footer: Callable[[Row], bool] = lambda row: False,
+    most_rows: int | None = None,
 ) -> Rows:
     """Check the limits, and leave out the footers at the end."""
-    count = 0
+    count, most_rows = 0, most_rows or limits.MAX_MANIFEST_ROWS
     broken: list[Row] = []
     for number, row in enumerate(parse(), 1):
-        if number > limits.MAX_MANIFEST_ROWS:
-            raise InputError(f"A manifest has at most {limits.MAX_MANIFEST_ROWS:,} rows. Split it.")
+        if number > most_rows:
+            raise InputError(f"A manifest has at most {most_rows:,} rows. Split it.")
         if row.problem:
             broken.append(row)
         if len(broken) > limits.MAX_MANIFEST_BROKEN_ROWS:
