@@ -58,9 +58,10 @@ def test_returns_under_vecnormalize_are_those_of_sb3(studio, trained):
 
     shutil.copy(model, "alone.zip")
     assert returns(studio, policy="alone", vecnormalize=str(statistics)) == expected
-    assert returns(studio, policy="alone.zip") != expected
-    played = studio.play(env="Pendulum-v1", policy="alone.zip", max_steps=1)
-    assert "VecNormalize" in played.episode.warnings[0]
+    with pytest.raises(RollreelError, match=r"VecNormalize.*save_vecnormalize=True"):
+        returns(studio, policy="alone.zip")
+    assert returns(studio, policy="alone.zip", vecnormalize="none") != expected
+    played = studio.play(env="Pendulum-v1", path=model, max_steps=1)
     assert {"value", "entropy"} <= played.trace.signals.keys()
 
 
@@ -105,6 +106,14 @@ def test_each_algorithm_is_recognised(studio):
         algorithm("MlpPolicy", env, policy_kwargs={"net_arch": [4]}).save(name)
         assert type(load_model(Path(f"{name}.zip"), None)) is algorithm
         assert studio.play(env=env, policy=name, max_steps=2, untrained=True).episode.length == 2
+
+
+def test_one_model_leaves_nothing_behind_for_the_next(studio):
+    from stable_baselines3 import DQN
+
+    for name, n_steps in ("three", 3), ("plain", 1):
+        DQN("MlpPolicy", "CartPole-v1", n_steps=n_steps, buffer_size=10).save(name)
+        assert studio.play(env="CartPole-v1", policy=name, max_steps=2).episode.length == 2
 
 
 def test_stacked_images_reach_the_model_as_in_sb3(studio):

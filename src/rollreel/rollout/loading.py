@@ -1,5 +1,6 @@
 """From a job's spec to the scene and policy that it names."""
 
+import contextlib
 import sys
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,11 @@ from rollreel.rollout.scene import Scene
 from rollreel.rollout.seeding import seed_globals
 from rollreel.rollout.spec import JobSpec
 from rollreel.rollout.usercode import anchor, blame_user, is_reference, load_object
+
+_STATISTICS_CURE = (
+    "Name their file with `vecnormalize`; CheckpointCallback writes it with "
+    "save_vecnormalize=True. If it saw raw observations, set `vecnormalize` to none."
+)
 
 
 def scene_of(spec: JobSpec) -> Scene:
@@ -130,6 +136,7 @@ def _forget_training(thing: Any, name: str) -> None:
 
 
 def _as_sb3_policy(model: Any, path: Path | None, spec: JobSpec, env: Env) -> Policy:
+    from rollreel.rollout.sb3_normalization import check_raw_observations, never_had_vecnormalize
     from rollreel.rollout.sb3_policy import Sb3Actor
 
     name = str(path or spec.policy)
@@ -137,15 +144,18 @@ def _as_sb3_policy(model: Any, path: Path | None, spec: JobSpec, env: Env) -> Po
     normalizer, warnings = model.get_vec_normalize_env(), []
     if (spec.vecnormalize or "").lower() == "none":
         normalizer = None
-    elif spec.vecnormalize or normalizer is None:
+    elif spec.vecnormalize or not (normalizer or never_had_vecnormalize(model)):
         given = spec.vecnormalize and Path(spec.vecnormalize).expanduser()
         if statistics := given or (path and sb3_files.find_statistics(path)):
             normalizer = sb3_files.load_statistics(statistics)
             sb3_spaces.check_statistics_fit(normalizer, env, f"{statistics}, for {name},")
-        elif sb3_files.misses_statistics(model, path):
-            warnings.append(
-                f"{name} seems to have been trained with VecNormalize, but its statistics were "
-                "not found, so it may do badly. Name their file with vecnormalize."
+        elif not spec.untrained:
+            warnings = check_raw_observations(
+                model,
+                name,
+                _STATISTICS_CURE,
+                lambda: contextlib.nullcontext(env),
+                is_suspected=bool(path and sb3_files.has_statistics_nearby(path)),
             )
     return lambda env: Sb3Actor(
         model, normalizer, env, deterministic=spec.deterministic, warnings=warnings

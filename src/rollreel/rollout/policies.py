@@ -3,6 +3,7 @@
 import inspect
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,21 @@ def as_policy(thing: Any, *, deterministic: bool = True) -> Policy:
         return _Predictor(policy, deterministic) if hasattr(policy, "predict") else policy
 
     return start
+
+
+def check_policy(
+    thing: Any, open_env: Callable[[], AbstractContextManager[Env]] | None
+) -> list[str]:
+    """Refuse a model that lacks its VecNormalize. Returns a warning where doubt remains."""
+    if not is_sb3_model(thing) or thing.get_vec_normalize_env() is not None:
+        return []
+    from rollreel.rollout.sb3_normalization import check_raw_observations
+
+    cure = (
+        f"Load it as {type(thing).__name__}.load(path, env=VecNormalize.load(statistics, venv)). "
+        "If it saw raw observations, give `model.policy` in its place."
+    )
+    return check_raw_observations(thing, "This model", cure, open_env)
 
 
 class _Predictor:

@@ -1,5 +1,6 @@
 """Reading what Stable-Baselines3 saves: a model's zip, and VecNormalize statistics beside it."""
 
+import copy
 import importlib
 import json
 import pickle
@@ -52,8 +53,9 @@ def load_model(path: Path, algorithm: str | None) -> Any:
         raise InputError(
             f"Cannot load {path}: {error}. Install rollreel with its 'sb3' extra."
         ) from None
+    unneeded = copy.deepcopy(_UNNEEDED)  # the model keeps these objects, and changes them
     try:
-        return getattr(package, name).load(path, device="cpu", custom_objects=_UNNEEDED)
+        return getattr(package, name).load(path, device="cpu", custom_objects=unneeded)
     except Exception as error:
         raise InputError(
             f"Cannot load {path} as {name}: {describe(error)[:1000]}\n"
@@ -79,12 +81,8 @@ def find_statistics(model: Path) -> Path | None:
     return next((path for path in paths if path.is_file()), None)
 
 
-def misses_statistics(model: Any, path: Path | None) -> bool:
-    """Whether a model seems to have been trained under VecNormalize."""
-    # Off-policy algorithms keep this observation in any case.
-    if hasattr(model, "rollout_buffer"):
-        return model._last_original_obs is not None
-    return path is not None and any(path.parent.glob("*vec*norm*.pkl"))
+def has_statistics_nearby(model: Path) -> bool:
+    return any(model.parent.glob("*vec*norm*.pkl"))
 
 
 def load_statistics(path: Path) -> Any:
