@@ -57,7 +57,7 @@ class Conductor:
         self._dispatcher, self._is_wanted = dispatcher, is_wanted
         self._spec = JobSpec.parse(job.spec | {"run": job.run})
         self._finished: dict[int | None, object] = {}
-        self._total = self._skipped = 0
+        self._total = self._skipped = self._replaced = 0
         self._notes: list[str] = []
         self._broken: dict[str, str] = {}
 
@@ -123,7 +123,6 @@ class Conductor:
         reading = self._library, self._job.id, number, order.digests
         note_reading(*reading, tally.list_same_file())
         outdated = count_outdated(*reading)
-        earlier = f"{counted(outdated, 'episode')} from an earlier or unknown version of the files"
         version = list(order.digests.values()), order.replaced
         try:
             if self._finished.pop(number, None) == version:  # it was only touched
@@ -132,13 +131,12 @@ class Conductor:
                 self._play_and_film(tally)
         except JobError as error:
             if count_outdated(*reading):
-                raise JobError(f"{error}\nStill counted: {earlier}.") from None
+                raise JobError(f"{error}\nStill counted: {_earlier(outdated)}.") from None
             raise
         self._finished[number] = version
         if outdated:
             note_played(*reading)
-            at = f" at checkpoint {number:,}" if number is not None else ""
-            self._notes.append(f"Replaced {earlier}{at}. The filter `replaced=true` shows them.")
+            self._replaced += outdated
 
     def _play_and_film(self, tally: Tally) -> None:
         seeds = parse_seeds(self._spec.seeds)
@@ -211,4 +209,10 @@ class Conductor:
     def _report(self, activity: str | None) -> None:
         skipped = [f"Skipped {self._skipped:,} episodes that were done."] if self._skipped else []
         notes = [*skipped, *self._notes, *self._broken.values()]
+        if self._replaced:
+            notes.append(f"Replaced {_earlier(self._replaced)}. To list them: `replaced=true`.")
         report_progress(self._library, self._job.id, self._total, activity, notes)
+
+
+def _earlier(count: int) -> str:
+    return f"{counted(count, 'episode')} from an earlier or unknown version of the files"

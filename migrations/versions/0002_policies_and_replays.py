@@ -13,8 +13,9 @@ down_revision = "0001"
 def upgrade() -> None:
     op.add_column("episodes", sa.Column("policy", sa.Text()))
     for name in "is_replaced", "was_replayed":
-        flag = sa.Column(name, sa.Boolean(), server_default=sa.false(), nullable=False)
-        op.add_column("episodes", flag)
+        op.add_column(
+            "episodes", sa.Column(name, sa.Boolean(), server_default=sa.false(), nullable=False)
+        )
     op.create_index(
         "ix_episodes_is_replaced_run_id",
         "episodes",

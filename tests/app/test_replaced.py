@@ -50,7 +50,7 @@ def test_replaced_episodes_count_nowhere_and_stay_viewable(each_database, librar
     ]
     assert told[0]["note_count"] == 1
     assert ["Replaced:" in client.get(f"/e/{e[0].id}").text for e in (old, new)] == [True, False]
-    assert "9 episodes</a>" in client.get(f"/jobs/{old[0].job}").text
+    assert "9 replaced episodes" in client.get(f"/jobs/{old[0].job}").text
 
 
 def test_a_job_that_still_plays_the_old_file_does_not_bring_it_back(each_database, library, client):

@@ -159,8 +159,8 @@ class Selection:
         shows_all = with_hidden or query.run or is_specific
         self._archived = [] if shows_all else self._run_ids(runs.c.archived)
         self.clause = sa.and_(self._facets(episodes), *map(self._meets, query.where))
-        if not with_hidden and self._hides_replaced():
-            self.clause &= ~episodes.c.is_replaced
+        if not with_hidden:
+            self.clause &= self._without_replaced()
         self.descending = query.sort.startswith("-")
         self.order = self._order(query.sort.removeprefix("-"))
 
@@ -169,13 +169,19 @@ class Selection:
         """The same choice among `tallies`, for a query that `is_tallied`."""
         return self._facets(tallies) & (tallies.c.episodes > 0)
 
-    def _hides_replaced(self) -> bool:
-        """Only if there are any, since the condition keeps an index from answering alone."""
+    def _without_replaced(self) -> Clause:
+        """Reading the flag of each row would keep an index from answering alone."""
         where, names = self._query.where, self._query.run
         if any(c.field == "replaced" or (c.field == "id" and c.op == "=") for c in where):
-            return False
+            return sa.true()
         own = [self._is_one_of("run", names)] if names else []
-        return bool(self._connection.scalar(sa.select(sa.exists().where(FLAGS["replaced"], *own))))
+        replaced = sa.select(episodes.c.number).where(FLAGS["replaced"], *own).correlate(None)
+        if self._connection.scalar(replaced.limit(1)) is None:
+            return sa.true()
+        # Postgres reads a long NOT IN list again for every row.
+        if self._reads_library and self._connection.dialect.name == "sqlite":
+            return episodes.c.number.not_in(replaced)
+        return ~episodes.c.is_replaced
 
     def _facets(self, table: sa.Table) -> Clause:
         given = {name: values for name in FACETS if (values := getattr(self._query, name))}

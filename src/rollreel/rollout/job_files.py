@@ -132,7 +132,7 @@ def _digest_members(path: Path) -> dict[str, str]:
     """A zip has dates in it, so the same model saved twice gives other bytes."""
     with contextlib.suppress(Exception), zipfile.ZipFile(path) as archive:
         return {
-            name: hashlib.file_digest(archive.open(name), "sha256").hexdigest()  # type: ignore[arg-type]
+            name: hashlib.file_digest(archive.open(name), "sha256").hexdigest()  # type: ignore[call-overload]
             for name in archive.namelist()
         }
     return {}
