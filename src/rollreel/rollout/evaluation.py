@@ -1,29 +1,33 @@
-"""Evaluating a policy object in the calling process."""
+"""Evaluating a policy object of the calling process."""
 
+import contextlib
 import dataclasses
-import time
+import functools
+import gc
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Unpack
 
+import gymnasium as gym
 import numpy as np
 
 from rollreel import limits
 from rollreel.analysis.rates import Counts
 from rollreel.episodes.episode import Episode
-from rollreel.episodes.ids import new_id
-from rollreel.episodes.quota import Quota, parse_film
+from rollreel.episodes.quota import parse_film
 from rollreel.episodes.seeds import check_seeds
-from rollreel.episodes.trace import Trace
 from rollreel.episodes.values import as_json, check_whole
 from rollreel.errors import InputError, RollreelError
 from rollreel.recording.controls import choose_lens
 from rollreel.recording.recorder import Options, OutcomeOption, Recorder
-from rollreel.rollout.headless import quieten_sdl
-from rollreel.rollout.loop import Played, Stage
-from rollreel.rollout.policies import Policy, as_policy
-from rollreel.rollout.replay import film_replay, replays_exactly
+from rollreel.recording.tape import Env
+from rollreel.rollout.borrowing import borrowed_network
+from rollreel.rollout.env_process import run_in_env_process
+from rollreel.rollout.graphics import is_process_drawing, keeping_pygame
+from rollreel.rollout.headless import quiet_sdl
+from rollreel.rollout.policies import as_policy
+from rollreel.rollout.rounds import Round, Survey
 from rollreel.rollout.scene import Scene, maker_of
 from rollreel.rollout.seeding import borrowed_globals
 
@@ -59,7 +63,11 @@ class Evaluation:
 
 
 class Evaluator:
-    """Evaluates again and again on the same seeds, and leaves every generator as it found it."""
+    """Evaluates again and again on the same seeds, and leaves a trainer's process as it was.
+
+    A GL context is never opened beside another: where this process holds one, the environment is
+    made in a process of its own. One that is already made stays, and is filmed by replay.
+    """
 
     def __init__(
         self,
@@ -74,20 +82,21 @@ class Evaluator:
         fps: float | None = None,
         **options: Unpack[Options],
     ) -> None:
-        self._seeds, self._film = check_seeds(seeds), parse_film(film)
+        seeds, plan = check_seeds(seeds), parse_film(film)
         lens = choose_lens(fps, options, {})
         self._recorder = recorder = Recorder(run, "none", outcome, lens, options)
-        self._run, self._params = run, options.get("params") or {}
-        if callable(self._params):
+        params = options.get("params") or {}
+        if callable(params):
             raise InputError("An evaluation's params must be a mapping, not a function.")
         cap = (
             None if max_steps is None else check_whole("max_steps", max_steps, 1, limits.MAX_STEPS)
         )
-        quieten_sdl()
-        with borrowed_globals():
-            maker = maker_of(env, dict(env_args or {}), is_capped=bool(cap))
-            self._scene = Scene(
-                maker,
+        self._is_made = isinstance(env, gym.Env)
+        self._is_named = isinstance(env, str) and not callable(outcome)
+        self._base: Callable[[], Env | None] = lambda: None
+        with _sparing_the_trainer():
+            scene = Scene(
+                maker_of(env, dict(env_args or {}), is_capped=bool(cap)),
                 recorder.rule,
                 cap,
                 fps,
@@ -96,60 +105,62 @@ class Evaluator:
                 recorder.info_keys,
                 recorder.labels,
             )
-            self._scene.rehearse(film=self._film == "all")
+            home = recorder.settings.recording_home
+            self._round = Round(scene, run, as_json(params), seeds, plan, home)
+            self._rehearse()
 
-    def evaluate(self, policy: Policy, checkpoint: int | None) -> Evaluation:
-        stage = Stage(self._scene, self._recorder.courier().outbox)
-        with borrowed_globals():
-            if isinstance(self._film, Quota):
-                episodes = self._fill_quota(stage, policy, checkpoint, self._film)
+    def plays_in(self, env: Env) -> bool:
+        """Whether evaluating resets and steps this very environment, under any wrappers."""
+        return self._base() is env.unwrapped
+
+    def evaluate(self, policy: Any, checkpoint: int | None, *, deterministic: bool) -> Evaluation:
+        start = as_policy(policy, deterministic=deterministic)
+        outbox = self._recorder.courier().outbox
+        with _sparing_the_trainer(), borrowed_network(policy):
+            if self._needs_env_process():
+                outbox.hand_in()  # the run goes before its episodes
+                work = functools.partial(self._round.play_alone, checkpoint)
+                episodes, unfilmed = run_in_env_process(work, start)
             else:
-                episodes = []
-                for seed in self._seeds:
-                    played = self._play(stage, policy, checkpoint, seed, film=self._film == "all")
-                    stage.send(played)
-                    episodes.append(played.episode)
+                # The trainer may have opened a context since the last time.
+                survey = self._round.survey() if self._is_made else self._survey
+                with _collecting_contexts(survey):
+                    episodes, unfilmed = self._round.play(
+                        checkpoint, lambda _: start, outbox, survey
+                    )
+        for seed, cause in unfilmed.items():
+            self._recorder.guard.warn_once("film", f"Seed {seed} was not filmed. {cause}")
         self._report_errors(episodes)
-        return _summarise(self._run, checkpoint, episodes)
+        return _summarise(self._round.run, checkpoint, episodes)
 
     def close(self) -> None:
         self._recorder.close()
 
-    def _fill_quota(
-        self, stage: Stage, policy: Policy, checkpoint: int | None, quota: Quota
-    ) -> list[Episode]:
-        """Simulate all and replay the chosen; where replay fails, film while there is room."""
-        probe = self._play(stage, policy, checkpoint, self._seeds[0], film=False)
-        is_live = not probe.episode.error and not replays_exactly(probe.episode.recipe, probe.trace)
-        episodes: list[Episode] = []
-        chosen: list[Episode] = []
-        traces: dict[str, Trace] = {}
-        for seed in self._seeds:
-            film = is_live and quota.has_room(chosen)
-            is_probe = not episodes and not is_live
-            played = probe if is_probe else self._play(stage, policy, checkpoint, seed, film=film)
-            episodes.append(played.episode)
-            traces[played.episode.id] = played.trace
-            chosen = quota.choose([*chosen, played.episode])
-            traces = {each.id: traces[each.id] for each in chosen}
-            stage.send(played, with_footage=played.episode.id in traces)
-        for each in [] if is_live else chosen:
-            if each.recipe and (
-                cause := film_replay(stage.outbox, each.id, each.recipe, traces[each.id])
-            ):
-                self._recorder.guard.warn_once("film", f"Seed {each.seed} was not filmed. {cause}")
-        return episodes
+    def _needs_env_process(self) -> bool:
+        if self._is_made:
+            return False
+        if is_process_drawing():
+            return True
+        # Only the user's code could do otherwise in another process, so without any it is safe
+        # to keep GL out of this one altogether.
+        survey = self._survey
+        return (
+            self._is_named and survey.is_stock and survey.shares_gl and self._round.film != "none"
+        )
 
-    def _play(
-        self, stage: Stage, policy: Policy, checkpoint: int | None, seed: int, *, film: bool
-    ) -> Played:
-        known = {"seed": seed, "checkpoint": checkpoint, "params": as_json(self._params)}
-        blank = Episode(id=new_id(), run=self._run, origin="loop", created_at=time.time(), **known)
-        played = stage.play(blank, policy, film=film)
-        if played.episode.ended == "interrupted":
-            stage.send(played)
-            raise KeyboardInterrupt
-        return played
+    @functools.cached_property
+    def _survey(self) -> Survey:
+        return self._round.survey()
+
+    def _rehearse(self) -> None:
+        scene, film = self._round.scene, self._round.film == "all"
+        if self._needs_env_process():
+            run_in_env_process(lambda _: scene.rehearse(film=film))
+            return
+        self._base = self._survey.base
+        with _collecting_contexts(self._survey):
+            # One that is made is not reset, as it may turn out to be the trainer's.
+            scene.rehearse(film=film, reset=not self._is_made)
 
     def _report_errors(self, episodes: list[Episode]) -> None:
         if failed := [each for each in episodes if each.error]:
@@ -179,12 +190,27 @@ def evaluate(
     the seeds, a range such as "0-99", or their number. docs/recording.md lists the other options.
     """
     checkpoint = None if checkpoint is None else check_whole("checkpoint", checkpoint)
-    actor = as_policy(policy, deterministic=deterministic)
     evaluator = Evaluator(env, run, seeds=seeds, film=film, **options)
     try:
-        return evaluator.evaluate(actor, checkpoint)
+        return evaluator.evaluate(policy, checkpoint, deterministic=deterministic)
     finally:
         evaluator.close()
+
+
+@contextlib.contextmanager
+def _sparing_the_trainer() -> Iterator[None]:
+    with borrowed_globals(), quiet_sdl(), keeping_pygame():
+        yield
+
+
+@contextlib.contextmanager
+def _collecting_contexts(survey: Survey) -> Iterator[None]:
+    """Frees what closed environments left behind now, and not while a trainer's is current."""
+    try:
+        yield
+    finally:
+        if survey.shares_gl:
+            gc.collect()
 
 
 def _summarise(run: str, checkpoint: int | None, episodes: list[Episode]) -> Evaluation:

@@ -1,9 +1,11 @@
 """Rendering without a display."""
 
+import contextlib
 import importlib.abc
 import os
 import subprocess
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 GL_CURE = "Install libegl1 and libgl1-mesa-dri, or libosmesa6 (these are Debian's names)."
@@ -23,10 +25,19 @@ def prepare_rendering() -> None:
         sys.meta_path.insert(0, _BeforeMujoco())
 
 
-def quieten_sdl() -> None:
-    """For the user's own process. SDL prints an error each time it looks for a missing display."""
+@contextlib.contextmanager
+def quiet_sdl() -> Iterator[None]:
+    """In the user's own process, SDL would take over SIGTERM and report a missing display."""
+    wanted = {"SDL_NO_SIGNAL_HANDLERS": "1"}
     if _lacks_display():
-        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+        wanted["SDL_VIDEODRIVER"] = "dummy"
+    added = {name: value for name, value in wanted.items() if name not in os.environ}
+    os.environ.update(added)
+    try:
+        yield
+    finally:
+        for name in added:
+            os.environ.pop(name, None)
 
 
 def _lacks_display() -> bool:

@@ -1,10 +1,11 @@
 """The process that replays a trainer's episodes: `python -P -m rollreel.rollout.replayer [HOME]`.
 
-It reads them from stdin and prints the id of each that came out the same. With a home, it films
-them into that spool.
+It reads them from stdin and prints a line of JSON for each: its id, and why it failed or null. With
+a home, it films them into that spool.
 """
 
 import contextlib
+import json
 import os
 import sys
 from pathlib import Path
@@ -24,7 +25,7 @@ def main() -> None:
     if len(sys.argv) == 1:
         for episode_id, recipe, trace in requests:
             replay(recipe, Trace.from_bytes(trace))
-            os.write(answers, f"{episode_id}\n".encode())
+            _answer(answers, episode_id, None)
         return
     if hasattr(os, "nice"):
         os.nice(10)
@@ -32,8 +33,12 @@ def main() -> None:
         for episode_id, recipe, trace in requests:
             failure = film_replay(outbox, episode_id, recipe, Trace.from_bytes(trace))
             outbox.hand_in()
-            with contextlib.suppress(BrokenPipeError):  # the trainer need not wait
-                os.write(answers, b"" if failure else f"{episode_id}\n".encode())
+            _answer(answers, episode_id, failure)
+
+
+def _answer(pipe: int, episode_id: str, failure: str | None) -> None:
+    with contextlib.suppress(BrokenPipeError):  # the trainer need not wait
+        os.write(pipe, f"{json.dumps([episode_id, failure])}\n".encode())
 
 
 if __name__ == "__main__":

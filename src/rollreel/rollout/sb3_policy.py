@@ -1,5 +1,6 @@
 """A Stable-Baselines3 model as a policy, with what it knows as signals."""
 
+import copy
 import inspect
 import math
 from collections.abc import Sequence
@@ -38,6 +39,8 @@ class Sb3Actor:
         self._get_masks = env.get_wrapper_attr("action_masks") if has_masks else None
 
     def __call__(self, observation: Any) -> Decision:
+        # As a VecEnv does. MuJoCo's pictures are flipped views, which torch refuses.
+        observation = copy.deepcopy(observation)
         if self._normalizer:
             observation = self._normalizer.normalize_obs(observation)
         if self._depth > 1:

@@ -20,6 +20,7 @@ from rollreel.recording.recipes import describe_blueprint, describe_replay, give
 from rollreel.recording.tape import Env, Tap, layers_of, tap_base
 from rollreel.rollout.actions import Noise
 from rollreel.rollout.blueprint import Blueprint, call_factory
+from rollreel.rollout.borrowing import borrowed_env
 from rollreel.rollout.clocks import natural_fps, step_seconds
 from rollreel.rollout.environments import closing, find_env, make_env
 from rollreel.rollout.headless import GL_CURE
@@ -94,12 +95,14 @@ class Scene:
                 max_base_steps=self._count_base_steps(env),
             )
 
-    def rehearse(self, *, film: bool) -> None:
+    def rehearse(self, *, film: bool, reset: bool = True) -> None:
         """Raise now what would otherwise fail every episode."""
         if film:
             find_ffmpeg()
         with blame_user("Making the environment"), self.build(for_filming=film) as built:
             self._check_spaces(built.env)
+            if not reset:
+                return
             try:
                 built.env.reset(seed=0)
             except RollreelError:
@@ -138,16 +141,23 @@ def check_render_mode(env: Env) -> None:
 def maker_of(env: object, args: dict[str, Any], *, is_capped: bool) -> Maker:
     """From an id, a function that makes one, or an environment, which stays the caller's."""
     if isinstance(env, gym.Env):
-        return lambda _: contextlib.nullcontext(env)
+        return lambda _: borrowed_env(env)
     if isinstance(env, str):
         spec = find_env(env)
-        return lambda film: closing(make_env(spec, args, is_capped=is_capped, for_filming=film))
+        return lambda film: _owned(make_env(spec, args, is_capped=is_capped, for_filming=film))
     if callable(env):
-        return lambda film: closing(call_factory(env, args, for_filming=film))
+        return lambda film: _owned(call_factory(env, args, for_filming=film))
     raise InputError(
         f"A {type(env).__name__} is no environment. Give a Gymnasium id, a function that makes "
         "one environment, or the environment itself."
     )
+
+
+@contextlib.contextmanager
+def _owned(env: Env) -> Iterator[Env]:
+    # A new environment may still share a space or statistics with the trainer's.
+    with closing(env), borrowed_env(env):
+        yield env
 
 
 def _has_time_limit(env: Env) -> bool:

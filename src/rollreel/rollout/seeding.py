@@ -8,6 +8,9 @@ from typing import Any
 
 import numpy as np
 
+_first_seeds: dict[Any, int] = {}
+"""What each of torch's generators was seeded with before any episode."""
+
 
 def derive_seeds(seed: int) -> dict[str, int]:
     """A 32-bit seed for each generator besides the environment's, so that no two are alike."""
@@ -21,6 +24,7 @@ def seed_globals(seed: int) -> None:
     random.seed(seeds["python"])
     np.random.seed(seeds["numpy"])
     for generator in _torch_generators():
+        _first_seeds.setdefault(generator, generator.initial_seed())
         generator.manual_seed(seeds["torch"])
 
 
@@ -28,14 +32,17 @@ def seed_globals(seed: int) -> None:
 def borrowed_globals() -> Iterator[None]:
     """Put the generators back afterwards, so that a trainer never notices an evaluation."""
     python_state, numpy_state = random.getstate(), np.random.get_state()
-    torch_states = [(each, each.get_state()) for each in _torch_generators()]
+    torch_states = {each: each.get_state() for each in _torch_generators()}
     try:
         yield
     finally:
         random.setstate(python_state)
         np.random.set_state(numpy_state)
-        for generator, state in torch_states:
-            generator.set_state(state)
+        for generator in _torch_generators():
+            if generator in torch_states:
+                generator.set_state(torch_states[generator])
+            else:  # the evaluation started the GPU, or imported torch
+                generator.manual_seed(_first_seeds.get(generator, generator.initial_seed()))
 
 
 def _torch_generators() -> list[Any]:
