@@ -4,6 +4,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
+import rollreel
 from rollreel.errors import InputError
 
 pytestmark = pytest.mark.slow
@@ -88,3 +89,23 @@ def test_the_statistics_of_another_model_are_not_applied(studio):
     alone = play(studio, pendulum).return_
     statistics.save("vecnormalize.pkl")
     assert play(studio, pendulum).return_ == alone
+
+
+def evaluate(policy):
+    return rollreel.evaluate("CartPole-v1", policy, "a", seeds=1, film="none", max_steps=2)
+
+
+@pytest.mark.parametrize("algorithm", ["DQN", "PPO"])
+def test_evaluate_refuses_a_loaded_model_and_both_cures_work(algorithm):
+    trained = train(algorithm, cart_pole, "observations")
+    loaded = type(trained).load("model")
+    with pytest.raises(InputError, match=rf"{NEEDS_THEM}.*{algorithm}\.load\(path, env="):
+        evaluate(loaded)
+    assert evaluate(type(trained).load("model", env=trained.env)).mean_length == 2
+    assert evaluate(loaded.policy).mean_length == 2
+
+
+@pytest.mark.parametrize("normalized", ["rewards", "nothing"])
+def test_evaluate_plays_a_loaded_model_that_saw_raw_observations(normalized):
+    model = type(train("DQN", cart_pole, normalized)).load("model")
+    assert evaluate(model).mean_length == 2

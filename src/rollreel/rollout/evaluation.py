@@ -26,7 +26,7 @@ from rollreel.rollout.borrowing import borrowed_network
 from rollreel.rollout.env_process import run_in_env_process
 from rollreel.rollout.graphics import is_process_drawing, keeping_pygame
 from rollreel.rollout.headless import quiet_sdl
-from rollreel.rollout.policies import as_policy
+from rollreel.rollout.policies import as_policy, check_policy
 from rollreel.rollout.rounds import Round, Survey
 from rollreel.rollout.scene import Scene, maker_of
 from rollreel.rollout.seeding import borrowed_globals
@@ -117,6 +117,8 @@ class Evaluator:
         start = as_policy(policy, deterministic=deterministic)
         outbox = self._recorder.courier().outbox
         with _sparing_the_trainer(), borrowed_network(policy):
+            for doubt in check_policy(policy, None if self._needs_env_process() else self._open):
+                self._recorder.guard.warn_once("policy", doubt)
             if self._needs_env_process():
                 outbox.hand_in()  # the run goes before its episodes
                 work = functools.partial(self._round.play_alone, checkpoint)
@@ -135,6 +137,11 @@ class Evaluator:
 
     def close(self) -> None:
         self._recorder.close()
+
+    @contextlib.contextmanager
+    def _open(self) -> Iterator[Env]:
+        with _collecting_contexts(self._survey), self._round.scene.make(False) as env:
+            yield env
 
     def _needs_env_process(self) -> bool:
         if self._is_made:
