@@ -102,7 +102,9 @@ def _defines(kind: type, *names: str) -> bool:
 
 
 def _package_of(thing: Any) -> str:
-    name = thing.__name__ if type(thing) is ModuleType else type(thing).__module__
+    kind = type(thing)
+    # Some of SWIG's types, in Box2D, have no module.
+    name = thing.__name__ if kind is ModuleType else getattr(kind, "__module__", "")
     return str(name).partition(".")[0]
 
 
