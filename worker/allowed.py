@@ -84,8 +84,8 @@ def allowed_recipe(allowed: list[Entry], claimed: Recipe, trace: bytes) -> Recip
             "say `any_reset_options: true`."
         )
     blueprint = alike[0].model_dump(exclude={"any_reset_options"}) | {"is_capped": claim.is_capped}
-    own = {"env": alike[0].env or alike[0].factory, "blueprint": blueprint, **vars(this_site())}
-    return own | {"lens": claim.lens.model_dump()}
+    own, site = {"env": alike[0].env or alike[0].factory, "blueprint": blueprint}, this_site()
+    return own | {"python": site.python, "folder": site.folder, "lens": claim.lens.model_dump()}
 
 
 def _compared(setup: Setup) -> tuple[Any, ...]:

@@ -1,3 +1,5 @@
+import dataclasses
+
 import msgpack
 import numpy as np
 import pytest
@@ -5,9 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rollreel.episodes.bundle import BundleWriter, DamagedBundleError, read_bundle
-from rollreel.episodes.episode import Run
+from rollreel.episodes.ending import Ending
+from rollreel.episodes.episode import Episode, Footage, Run, View
 from rollreel.episodes.packing import Allowance, pack, unpack_within
+from rollreel.episodes.trace import Trace
 from rollreel.errors import InputError
+from rollreel.recording.camera import Lens
+from rollreel.rollout.blueprint import Blueprint
 from tests.support.bundles import bundle, framed, record
 
 contents = st.lists(st.tuples(st.text(), st.lists(st.binary(), max_size=3)), min_size=1, max_size=4)
@@ -90,3 +96,8 @@ def nested_tuples(depth):
 def test_few_bytes_cannot_stand_for_much(packed, message):
     with pytest.raises(ValueError, match=message):
         unpack_within(packed, Allowance(1_000_000))
+
+
+@pytest.mark.parametrize("kind", [Run, Episode, Footage, View, Trace, Ending, Lens, Blueprint])
+def test_every_field_has_a_stored_name(kind):
+    assert sorted(kind.STORED.values()) == sorted(each.name for each in dataclasses.fields(kind))

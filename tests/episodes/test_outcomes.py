@@ -5,7 +5,8 @@ from rollreel.episodes.episode import Episode
 from rollreel.episodes.finished import Outcome
 from rollreel.episodes.outcomes import function_rule, parse_rule
 from rollreel.errors import InputError
-from rollreel.recording.take import Take
+from rollreel.recording.env_take import EnvTake
+from rollreel.recording.tape import Game
 
 
 def judged(
@@ -17,16 +18,16 @@ def judged(
     ends="terminated",
     x=0,
     params=None,
-    **facts,
+    time_limit=None,
 ):
     episode = Episode(id="a", run="a", origin="job", created_at=0, env=env, params=params or {})
-    take = Take(episode, parse_rule(rule) if isinstance(rule, str) else rule)
-    take.see([0], {})
-    for reward, info in zip(rewards, infos or [{}] * len(rewards), strict=True):
-        take.act(0, reward)
-        take.see([x], info)
-    take.terminated, take.truncated = "terminated" in ends, "truncated" in ends
-    take.judge(**facts)
+    take = EnvTake(episode, parse_rule(rule) if isinstance(rule, str) else rule)
+    take.start(Game(time_limit), None, ([0], {}))
+    for step, (reward, info) in enumerate(zip(rewards, infos or [{}] * len(rewards), strict=True)):
+        flags = [step + 1 == len(rewards) and flag in ends for flag in ("terminated", "truncated")]
+        take.game.add_answer(result := ([x], reward, *flags, info))
+        take.step(0, result)
+    take.judge()
     return take.finish()[0]
 
 
@@ -36,7 +37,7 @@ def judged(
         ("CartPole-v1", {"ends": "truncated"}, "success", "survived"),
         ("CartPole-v1", {"ends": "truncated and terminated"}, "failure", "fell"),
         ("CartPole-v1", {"x": -2.41}, "failure", "left the track"),
-        ("Hopper-v5", {"ends": "truncated", "missed_limit": 1000}, "unknown", "not 1000 steps"),
+        ("Hopper-v5", {"ends": "truncated", "time_limit": 1000}, "unknown", "not 1000 steps"),
         ("Ant-v5", {"params": {"terminate_when_unhealthy": False}}, "unknown", "not detected"),
         ("MountainCar-v0", {"rewards": [-199]}, "success", "reached the goal"),
         ("Taxi-v4", {"ends": "truncated"}, "failure", "timeout"),

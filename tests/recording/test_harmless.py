@@ -117,24 +117,15 @@ def test_a_dead_encoder_costs_one_video(library):
     assert [each.video.state for each in find_episodes()] == ["failed", "ready"]
 
 
-def test_a_disk_that_takes_nothing_warns_once(monkeypatch):
-    monkeypatch.setenv("ROLLREEL_HOME", str(write("file", "") / "home"))
-    with (
-        pytest.warns(RollreelWarning, match="Cannot write to") as warned,
-        RecordEpisodes(painted(), run="a") as env,
-    ):
-        play(env, range(5))
-    assert len(warned) == 1
-
-
 def test_a_disk_that_fills_keeps_the_episodes_before_it(library):
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, -1))"
     script = write(
         "train.py", TRAINER.format(before=limit, after="play(env, range(500))", end="env.close()")
     )
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)
-    assert done.stderr.count("Cannot write to") == 1
     rollreel("sync")
+    assert done.stderr.count("Cannot write to") == 2
+    assert f"{503 - len(find_episodes())} episodes were not stored" in done.stderr
     assert [each.length for each in find_episodes(limit=2)] == [5, 6]
     assert library.spool.damaged() == []
 

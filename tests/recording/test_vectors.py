@@ -1,9 +1,11 @@
+import contextlib
 from functools import partial
 
 import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
+from gymnasium.wrappers import RecordEpisodeStatistics
 
 from rollreel import RecordEpisodes, RecordVectorEpisodes, RollreelWarning, find_episodes
 from tests.support.commands import PAINTED
@@ -83,11 +85,74 @@ def test_the_vector_wrapper_says_when_the_last_frame_cannot_be_had():
     assert all("lacks the last frame" in each.warnings[0] for each in check(shown_steps=3))
 
 
-def test_scaling_inside_the_sub_environments_is_labelled():
-    envs = SyncVectorEnv([lambda: gym.wrappers.NormalizeReward(make())] * 2)
-    with pytest.warns(RollreelWarning, match="NormalizeReward"):
-        drive(RecordVectorEpisodes(envs, run="a", film="none"), AutoresetMode.NEXT_STEP)
-    assert all("NormalizeReward" in each.warnings[0] for each in find_episodes())
+def test_scaling_inside_the_sub_environments_is_bypassed_or_refused():
+    makers = [lambda: gym.wrappers.NormalizeReward(make())] * 2
+    envs = RecordVectorEpisodes(SyncVectorEnv(makers), run="a", film="all")
+    drive(envs, AutoresetMode.NEXT_STEP)
+    check(shown_steps=4)
+    with (
+        contextlib.closing(AsyncVectorEnv(makers, context="fork")) as envs,
+        pytest.raises(ValueError, match=r"^NormalizeReward may change.*Wrap each"),
+    ):
+        RecordVectorEpisodes(envs, run="b")
+
+
+def test_harmless_wrappers_in_other_processes_are_accepted():
+    makers = [lambda: RecordEpisodeStatistics(gym.wrappers.FlattenObservation(make()))] * 2
+    envs = RecordVectorEpisodes(AsyncVectorEnv(makers, context="fork"), run="a", film="all")
+    drive(envs, AutoresetMode.NEXT_STEP)
+    check(shown_steps=4)
+
+
+def test_a_vector_that_does_not_say_how_it_resets_must_be_told():
+    class Silent(gym.vector.VectorEnv):
+        num_envs, metadata = 1, {}
+
+        def reset(self, *, seed=None, options=None):
+            self.steps = 0
+            return np.zeros((1, 1)), [{}]
+
+        def step(self, actions):
+            self.steps += 1
+            is_over = self.steps % 5 == 0
+            info = {"terminal_observation": [7], "is_success": True} if is_over else {}
+            return np.zeros((1, 1)), np.ones(1), np.array([False]), np.array([is_over]), [info]
+
+    with pytest.raises(ValueError, match="Pass autoreset_mode="):
+        RecordVectorEpisodes(Silent(), run="a", film="none")
+    envs = RecordVectorEpisodes(Silent(), run="a", film="none", autoreset_mode="SameStep")
+    envs.reset()
+    for _ in range(15):
+        envs.step([0])
+    envs.close()
+    assert [(e.return_, e.outcome, *e.trace.last_observation) for e in find_episodes()] == [
+        (5, "success", 7)
+    ] * 3
+
+
+def test_a_vectors_own_mode_wins_over_metadata_that_another_has_overwritten():
+    envs = SyncVectorEnv([make] * 2)
+    envs.metadata = {"autoreset_mode": AutoresetMode.SAME_STEP}
+    drive(RecordVectorEpisodes(envs, run="a", film="all"), AutoresetMode.NEXT_STEP)
+    check(shown_steps=4)
+
+
+def test_steps_and_flags_of_a_batch_under_wrappers_of_the_whole_vector():
+    class Meddling(gym.vector.VectorWrapper):
+        def step(self, actions):
+            self.env.step(actions)
+            observations, rewards, terminated, truncated, info = self.env.step(actions)
+            terminated[:] = True
+            return observations, rewards, terminated, truncated, info
+
+    counted = gym.wrappers.vector.RecordEpisodeStatistics(gym.make_vec("CartPole-v1", 2))
+    envs = RecordVectorEpisodes(Meddling(counted), run="a", film="none")
+    envs.reset(seed=0)
+    for _ in range(20):
+        envs.step(np.array([0, 1]))
+    envs.close()
+    fallen = find_episodes(outcome="failure")
+    assert [each.return_ for each in fallen] == list(counted.return_queue) != []
 
 
 def test_a_natively_batched_environment_agrees_with_gymnasiums_own_statistics():

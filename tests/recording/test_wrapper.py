@@ -10,7 +10,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import rollreel
-from rollreel import RecordEpisodes, RollreelWarning, find_episodes
+from rollreel import RecordEpisodes, find_episodes
 from rollreel.library.replays import get_recipe
 from rollreel.library.runs import list_configs, list_runs
 from rollreel.rollout.replay import replays_exactly
@@ -76,7 +76,7 @@ def test_an_environment_that_cannot_render_is_refused_unless_nothing_is_filmed_l
     assert "not made by gym.make" in episode.video.cause
 
 
-@pytest.mark.filterwarnings("ignore:.*different from the unwrapped")
+@pytest.mark.filterwarnings("ignore:.*(different from the unwrapped|Steps are not recorded)")
 def test_it_is_a_proper_wrapper_that_can_be_copied_in_mid_episode():
     with RecordEpisodes(gym.make("CartPole-v1"), run="a", film="none", outcome="return>9") as env:
         check_env(env, skip_render_check=True, skip_close_check=True)
@@ -198,12 +198,55 @@ def test_the_return_is_raw_and_the_game_whole_under_other_wrappers():
     assert [step for _, step in frames(game)] == [0, 1, 2, 4, 5, 7, 8]
 
 
-def test_a_raw_return_that_is_out_of_reach_is_labelled():
+def test_the_return_is_raw_however_deep_the_scaling_lies():
     buried = gym.wrappers.OrderEnforcing(gym.wrappers.ClipReward(PaintedEnv(), 0, 0.5))
-    with pytest.warns(RollreelWarning, match="ClipReward") as warned:
-        episodes = record(buried, [0, 1], film="none")
-    assert len(warned) == 1
-    assert all("as changed by ClipReward" in each.warnings[0] for each in episodes)
+    assert [each.return_ for each in record(buried, [0, 1], film="none")] == [5, 6]
+
+
+def test_wrappers_still_reach_the_environment_under_them():
+    class Own(PaintedEnv):
+        def reset(self, *, seed=None, level=0):
+            self.level = level
+            return super().reset(seed=seed)
+
+    class Reaching(gym.Wrapper):
+        def reset(self, *, seed=None, options=None):
+            self.env.length = self.env.last_seed + 3
+            return self.env.reset(seed=seed, level=1)
+
+    assert [each.length for each in record(Reaching(Own()), [4, 0], film="none")] == [2, 7]
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        (np.zeros(4), np.ones(4), np.zeros(4, bool), np.zeros(4, bool), {}),
+        (0, 1.0, False, {}),
+        (0, None, None, None, None),
+        ([np.zeros(1), np.zeros(2)], [1, 2], [False, True], False, [{}, {}]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::rollreel.RollreelWarning")
+def test_a_result_of_any_form_passes_through(result):
+    class Odd(PaintedEnv):
+        def reset(self, *, seed=None, options=None):
+            return super().reset()
+
+        def step(self, action):
+            return super().step(action) if self.steps < 2 else result
+
+    with RecordEpisodes(Odd(), run="a", film="none") as env:
+        env.reset(seed=[1, 2])
+        env.step(0), env.step(0)
+        assert all(env.step(action) is result for action in (0, 0, object(), [[1], [1, 2]]))
+
+
+def test_a_batched_simulator_is_sent_to_the_vector_wrapper():
+    class Batched(PaintedEnv):
+        num_envs = 4
+
+    with pytest.raises(ValueError, match="Use RecordVectorEpisodes"):
+        RecordEpisodes(gym.Wrapper(Batched()), run="a", film="none")
 
 
 @pytest.mark.parametrize("reward", [np.nan, np.inf])

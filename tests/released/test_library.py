@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
+from rollreel import find_episodes
 from rollreel.app import create_app
 from rollreel.library import tables
 from rollreel.library.housekeeping.backup import write_backup
@@ -158,3 +159,9 @@ def test_unfilmed_episodes_replay_as_they_did_in_the_release(release, upgraded):
     client = client_of(upgraded)
     check_answers(client, replayed)
     check_videos(client, episodes)
+
+
+def test_episodes_without_a_fingerprint_are_not_shown_on_another_map(upgraded):
+    rollreel("render", *(each.id for each in find_episodes(run="random-lake")), status=1)
+    causes = [each.video.cause for each in find_episodes(run="random-lake")]
+    assert ["desc cannot be restored" in cause for cause in causes] == [True] * 5

@@ -35,6 +35,7 @@ class Studio:
                 blank, policy, film=live, options=spec.list_options()[0]
             )
             if played.camera:
+                played.camera.finish(blank.id)
                 assert played.camera.failure is None
                 played.camera.discard()
             assert played.episode.error is None, played.episode.error

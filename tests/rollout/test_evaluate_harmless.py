@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 import rollreel
+from rollreel.rollout.environments import closing
 from rollreel.rollout.headless import prepare_rendering
 from tests.support.drawing import (
     PENDULUM,
@@ -314,3 +315,13 @@ def test_a_gpu_that_the_evaluation_starts_keeps_the_trainers_seed(monkeypatch):
 
     rollreel.evaluate(painted, policy, run="a", seeds=2, film="none")
     assert torch.equal(gpu.get_state(), torch.Generator().manual_seed(5).get_state())
+
+
+@slow
+def test_collecting_an_earlier_episodes_context_spoils_no_later_picture(gl):
+    with closing(pixel_pendulum()) as earlier:
+        pictures = watch(earlier)
+    with closing(pixel_pendulum()) as env:
+        del earlier
+        gc.collect()
+        assert np.array_equal(watch(env), pictures)

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 import types
@@ -63,7 +64,7 @@ def test_portable_recipes_replay_in_a_new_process_without_their_folder(studio):
             requests.append([played.episode.id, recipe, played.trace.to_bytes()])
     command = [sys.executable, "-P", "-m", "rollreel.rollout.replayer"]
     answers = subprocess.check_output(command, input=pack(requests))
-    assert answers.decode().split() == [each[0] for each in requests]
+    assert [*map(json.loads, answers.splitlines())] == [[each[0], None] for each in requests]
 
 
 def test_an_unseeded_training_episode_replays_to_its_live_frames(studio, library):

@@ -1,6 +1,6 @@
 """The bundle: the one file format in which episodes travel from a producer to the library.
 
-After the line `rollreel-bundle 1` come records, appended one at a time:
+After the line `rollreel-bundle 2` come records, appended one at a time:
 
     4 bytes   the header's length, big-endian
     header    MessagePack: {"kind": ..., "body": {...}, "blobs": [size, ...]}
@@ -8,25 +8,31 @@ After the line `rollreel-bundle 1` come records, appended one at a time:
     4 bytes   CRC-32 of the header and the blobs
 
 A run has no blobs. An episode has its trace, or none. Footage has a video and a poster for each
-view, then optionally a fuller trace. A bundle holds no paths and no code.
+view, then optionally a fuller trace. A bundle holds no paths and no code. Format 2 only adds
+fields to format 1.
 """
 
 import struct
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from rollreel.episodes.episode import Episode, Footage, Run
-from rollreel.episodes.packing import Allowance, pack_plain, unpack_within
+from rollreel.episodes.episode import Episode, Footage, Run, View
+from rollreel.episodes.packing import Allowance, Parts, pack_plain, unpack_within
+from rollreel.episodes.stored import from_stored
 from rollreel.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
 SIGNATURE = b"rollreel-bundle "
 FIRST_LINE = SIGNATURE + b"%d\n" % FORMAT
 KINDS: dict[type, str] = {Run: "run", Episode: "episode", Footage: "footage"}
 
+Content = bytes | Parts | Path
+"""What a blob is written from."""
+
+_CLASSES = {name: kind for kind, name in KINDS.items()}
 _U32 = struct.Struct(">I")
 _CHUNK = 1 << 20
 _MAX_HEADER = 16 << 20
@@ -70,6 +76,17 @@ class Record:
     """All of the record's bytes."""
 
     @property
+    def arguments(self) -> dict[str, Any]:
+        """The body, under the names of its class's attributes."""
+        fields = from_stored(_CLASSES[self.kind], self.body)
+        if self.kind == "footage" and isinstance(fields.get("views"), list):
+            fields["views"] = [
+                from_stored(View, each) if isinstance(each, dict) else each
+                for each in fields["views"]
+            ]
+        return fields
+
+    @property
     def title(self) -> str:
         """For a message about it."""
         name = self.body.get({"run": "name", "episode": "id", "footage": "episode"}[self.kind])
@@ -95,7 +112,7 @@ class BundleWriter:
         self._size = 0
         self._write(FIRST_LINE)
 
-    def append(self, body: Run | Episode | Footage, blobs: Sequence[bytes | Path] = ()) -> None:
+    def append(self, body: Run | Episode | Footage, blobs: Sequence[Content] = ()) -> None:
         """Add a whole record or, if the disk refuses, none of it."""
         start = self._size
         try:
@@ -108,25 +125,42 @@ class BundleWriter:
     def close(self) -> None:
         self._file.close()
 
-    def _append(self, body: Run | Episode | Footage, blobs: Sequence[bytes | Path]) -> None:
-        sizes = [len(blob) if isinstance(blob, bytes) else blob.stat().st_size for blob in blobs]
-        header = pack_plain({"kind": KINDS[type(body)], "body": vars(body), "blobs": sizes})
-        # Gathered, so that a record without a file costs one system call.
-        pending, crc = [_U32.pack(len(header)), header], zlib.crc32(header)
+    def _append(self, body: Run | Episode | Footage, blobs: Sequence[Content]) -> None:
+        sizes = [_measure(blob) for blob in blobs]
+        header = pack_plain({"kind": KINDS[type(body)], "body": body, "blobs": sizes})
+        if len(header) > _MAX_HEADER:
+            raise InputError(f"The {KINDS[type(body)]}'s fields take over {_MAX_HEADER >> 20} MiB.")
+        # Gathered, so that a small record costs one system call.
+        pending: Parts = [_U32.pack(len(header)), header]
+        crc = zlib.crc32(header)
         for blob, size in zip(blobs, sizes, strict=True):
-            for chunk in [blob] if isinstance(blob, bytes) else Blob(blob, 0, size).chunks():
-                pending.append(chunk)
+            for chunk in _list_chunks(blob, size):
                 crc = zlib.crc32(chunk, crc)
-                if len(chunk) >= _CHUNK:
+                if len(chunk) < _CHUNK:
+                    pending.append(chunk)
+                else:
                     self._write(b"".join(pending))
+                    self._write(chunk)
                     pending = []
         self._write(b"".join([*pending, _U32.pack(crc)]))
 
-    def _write(self, data: bytes) -> None:
+    def _write(self, data: bytes | memoryview) -> None:
         rest = memoryview(data)
         while rest:
             rest = rest[self._file.write(rest) :]
         self._size += len(data)
+
+
+def _measure(blob: Content) -> int:
+    if isinstance(blob, Path):
+        return blob.stat().st_size
+    return len(blob) if isinstance(blob, bytes) else sum(map(len, blob))
+
+
+def _list_chunks(blob: Content, size: int) -> Iterable[bytes | memoryview]:
+    if isinstance(blob, Path):
+        return Blob(blob, 0, size).chunks()
+    return [blob] if isinstance(blob, bytes) else blob
 
 
 def read_bundle(path: Path, *, must_be_whole: bool = False) -> Iterator[Record]:

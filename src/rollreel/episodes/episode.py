@@ -1,7 +1,9 @@
 """What a producer says about an episode, its run and its footage."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, get_args
+from typing import Any, ClassVar, Literal, get_args
+
+from rollreel.episodes.stored import stored_names
 
 Result = Literal["success", "failure", "unknown"]
 Ended = Literal["terminated", "truncated", "interrupted", "error"]
@@ -14,6 +16,8 @@ MAIN_VIEW = "main"
 
 @dataclass(frozen=True)
 class Run:
+    STORED: ClassVar = stored_names("name config provenance")
+
     name: str
     config: dict[str, Any] = field(default_factory=dict)
     provenance: dict[str, Any] = field(default_factory=dict)
@@ -22,6 +26,11 @@ class Run:
 @dataclass(kw_only=True)
 class Episode:
     """Its producer fills it in as the episode goes."""
+
+    STORED: ClassVar = stored_names(
+        "id run origin created_at env seed checkpoint return_ length outcome reason rule ended "
+        "metrics params agents tags warnings error job policy recipe no_video_cause key is_window"
+    )
 
     id: str
     run: str
@@ -59,6 +68,8 @@ class Episode:
 class View:
     """One camera's video. Frame k shows step `min(first_step + k * stride, last_step)`."""
 
+    STORED: ClassVar = stored_names("name fps frames width height stride first_step last_step")
+
     name: str = MAIN_VIEW
     fps: float
     frames: int
@@ -72,6 +83,8 @@ class View:
 @dataclass(frozen=True, kw_only=True)
 class Footage:
     """The videos of an episode, or why filming failed. It may arrive after the episode."""
+
+    STORED: ClassVar = stored_names("episode views failure warnings")
 
     episode: str
     views: tuple[View, ...] = ()

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rollreel.episodes.ending import Ending
 from rollreel.episodes.episode import RESULTS, Result
 from rollreel.episodes.trace import Series
-from rollreel.episodes.values import as_number, from_tensor
+from rollreel.episodes.values import as_number
 from rollreel.errors import InputError
 
 
@@ -22,29 +23,28 @@ class FinishedEpisode:
     seed: int | None
     return_: float
     length: int
-    terminated: bool
-    truncated: bool
     observation: Any
     """The last one."""
     info: Mapping[str, Any]
     """The last step's."""
     rewards: NDArray[np.float64]
     actions: Series
+    ending: Ending
     params: Mapping[str, Any] = field(default_factory=dict)
     agents: Mapping[str, float] = field(default_factory=dict)
     """Each agent's return, where there are several."""
-    first_true: Mapping[str, int | None] = field(default_factory=dict)
-    """For each success flag that appeared in an info, the first step at which it was true."""
-    missed_limit: int | None = None
-    """The environment's own time limit, if the episode ended before reaching it."""
-    last_frame_reward: float | None = None
-    """The environment's own last reward, where one step of the agent spans several of its."""
+
+    @property
+    def terminated(self) -> bool | None:
+        return self.ending.terminated
+
+    @property
+    def truncated(self) -> bool | None:
+        return self.ending.truncated
 
     @property
     def last_reward(self) -> float:
-        if self.last_frame_reward is not None:
-            return self.last_frame_reward
-        return float(self.rewards[-1]) if len(self.rewards) else math.nan
+        return math.nan if self.ending.env_reward is None else self.ending.env_reward
 
 
 @dataclass
@@ -79,14 +79,3 @@ def as_outcome(answer: Any) -> Outcome:
     if isinstance(answer, Mapping):
         return Outcome(**answer)
     return Outcome(*answer) if isinstance(answer, tuple) else Outcome(answer)
-
-
-def read_flag(value: object) -> bool | None:
-    """An info flag's truth; with one entry per agent, all must be true. None if it is no flag."""
-    if value is None or type(value) is bool:
-        return value
-    try:
-        flags = np.asarray(from_tensor(value), dtype=float)
-    except (TypeError, ValueError):
-        return None
-    return bool(flags.all()) if flags.size and not np.isnan(flags).any() else None

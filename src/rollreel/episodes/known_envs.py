@@ -1,87 +1,126 @@
-"""What success means in well-known environments. `terminated` alone means nothing."""
+"""What success means in well-known environments. `terminated` alone means nothing.
+
+These rules read the environment's own flags and rewards, whatever a wrapper made of them.
+"""
 
 import functools
+import math
 import re
 from collections.abc import Callable
 
-from rollreel.episodes.finished import FinishedEpisode, Outcome, read_flag
+from rollreel.episodes.ending import read_flag
+from rollreel.episodes.finished import FinishedEpisode, Outcome
 
 Judge = Callable[[FinishedEpisode], Outcome]
+UNTOLD = "how it ended was not recorded"
 
 
 @functools.cache
 def known_rule(env: str | None) -> tuple[str, Judge] | None:
     """The rule's description and its function."""
     name = re.sub(r"-v\d+$", "", (env or "").rpartition(":")[2])
-    return _RULES.get("MiniGrid" if name.startswith(("MiniGrid-", "BabyAI-")) else name)
+    if rule := _RULES.get("MiniGrid" if name.startswith(("MiniGrid-", "BabyAI-")) else name):
+        return rule[0], functools.partial(_judge, judge=rule[1])
+    return None
 
 
 def timeout(episode: FinishedEpisode) -> Outcome:
-    early = f" before step {episode.missed_limit}" if episode.missed_limit else ""
-    return Outcome(False, "timeout" + early)
+    if episode.ending.by == "wrapper" and episode.terminated:
+        return Outcome(False, "stopped by a wrapper")
+    limit = episode.ending.missed_limit
+    return Outcome(False, f"timeout before step {limit}" if limit else "timeout")
 
 
 def survival(episode: FinishedEpisode) -> Outcome:
-    if episode.missed_limit:
-        return Outcome(None, f"survived only a shortened limit, not {episode.missed_limit} steps")
+    ending = episode.ending
+    is_stopped = ending.by == "wrapper" and not ending.truncated
+    if is_stopped and (ending.missed_limit or not ending.time_limit):
+        return Outcome(None, "stopped by a wrapper")
+    if limit := ending.missed_limit:
+        return Outcome(None, f"survived only a shortened limit, not {limit} steps")
     return Outcome(True, "survived")
+
+
+def _judge(episode: FinishedEpisode, judge: Judge) -> Outcome:
+    return Outcome(None, UNTOLD) if episode.ending.env_terminated is None else judge(episode)
+
+
+def _by_last_reward(judge: Judge) -> Judge:
+    """For environments that terminate either way, and tell which by the reward."""
+
+    def judge_if_terminated(episode: FinishedEpisode) -> Outcome:
+        if not episode.ending.env_terminated:
+            return timeout(episode)
+        if math.isnan(episode.last_reward):
+            return Outcome(None, "its last reward is unknown")
+        return judge(episode)
+
+    return judge_if_terminated
+
+
+def _how_far_out(episode: FinishedEpisode) -> float:
+    """The distance from the middle, or NaN if the observation was not recorded."""
+    try:
+        return abs(float(episode.observation[0]))
+    except (TypeError, ValueError, LookupError):
+        return math.nan
 
 
 def _stay_up(episode: FinishedEpisode) -> Outcome:
     if episode.params.get("terminate_when_unhealthy") is False:
         return Outcome(None, "falls are not detected")
-    return Outcome(False, "fell") if episode.terminated else survival(episode)
+    return Outcome(False, "fell") if episode.ending.env_terminated else survival(episode)
 
 
 def _balance(episode: FinishedEpisode) -> Outcome:
-    if episode.terminated and abs(episode.observation[0]) > 2.4:
+    if episode.ending.env_terminated and _how_far_out(episode) > 2.4:
         return Outcome(False, "left the track")
     return _stay_up(episode)
 
 
 def _reach_goal(episode: FinishedEpisode) -> Outcome:
-    return Outcome(True, "reached the goal") if episode.terminated else timeout(episode)
+    return Outcome(True, "reached the goal") if episode.ending.env_terminated else timeout(episode)
 
 
+@_by_last_reward
 def _land(episode: FinishedEpisode) -> Outcome:
-    if not episode.terminated:
-        return timeout(episode)
     if episode.last_reward == 100:
         return Outcome(True, "landed")
-    return Outcome(False, "left the screen" if abs(episode.observation[0]) >= 1 else "crashed")
+    if episode.last_reward != -100:
+        return Outcome(None, "its last reward is neither 100 nor -100")
+    return Outcome(False, "left the screen" if _how_far_out(episode) >= 1 else "crashed")
 
 
+@_by_last_reward
 def _walk(episode: FinishedEpisode) -> Outcome:
-    if not episode.terminated:
-        return timeout(episode)
     return Outcome(False, "fell") if episode.last_reward == -100 else Outcome(True, "finished")
 
 
 def _lap(episode: FinishedEpisode) -> Outcome:
-    if read_flag(episode.info.get("lap_finished")):
+    finished = read_flag(episode.info.get("lap_finished"))
+    if finished:
         return Outcome(True, "finished the lap")
-    return Outcome(False, "left the track") if episode.terminated else timeout(episode)
+    if not episode.ending.env_terminated:
+        return timeout(episode)
+    return Outcome(finished, "info has no lap_finished" if finished is None else "left the track")
 
 
+@_by_last_reward
 def _cross_lake(episode: FinishedEpisode) -> Outcome:
     goal, hole, _ = episode.params.get("reward_schedule") or (1, 0, 0)
-    if not episode.terminated:
-        return timeout(episode)
     if goal == hole:
         return Outcome(None, "goal and hole pay the same")
     reached = episode.last_reward == goal
     return Outcome(reached, "reached the goal" if reached else "fell in a hole")
 
 
+@_by_last_reward
 def _solve_mission(episode: FinishedEpisode) -> Outcome:
-    if not episode.terminated:
-        return timeout(episode)
     return Outcome(True, "solved") if episode.last_reward > 0 else Outcome(False, "lost")
 
 
+@_by_last_reward
 def _win_hand(episode: FinishedEpisode) -> Outcome:
-    if not episode.terminated:
-        return timeout(episode)
     if episode.last_reward > 0:
         return Outcome(True, "won")
     return Outcome(False, "draw" if episode.last_reward == 0 else "lost")

@@ -9,8 +9,9 @@ from functools import partial
 from typing import Any
 
 from rollreel.episodes.conditions import OPERATORS, Condition, parse_conditions, parse_number
-from rollreel.episodes.finished import FinishedEpisode, Outcome, as_outcome, read_flag
-from rollreel.episodes.known_envs import known_rule, survival, timeout
+from rollreel.episodes.ending import read_flag
+from rollreel.episodes.finished import FinishedEpisode, Outcome, as_outcome
+from rollreel.episodes.known_envs import UNTOLD, known_rule, survival, timeout
 from rollreel.episodes.values import as_number
 from rollreel.errors import InputError
 
@@ -65,15 +66,21 @@ def decide(episode: FinishedEpisode, rule: Rule | None = None) -> tuple[Outcome,
     if rule is None and known:
         return known[1](episode), known[0]
     if rule is None:
-        return Outcome(None, "terminated" if episode.terminated else "time limit"), None
+        return Outcome(None, _name_ending(episode)), None
     outcome = as_outcome(rule.judge(episode))
     reason = outcome.reason or _describe(outcome, episode, rule, known and known[1](episode))
     metrics = {**_flag_metrics(episode, rule.flag), **outcome.metrics}
     return Outcome(outcome.outcome, reason, metrics), rule.name
 
 
+def _name_ending(episode: FinishedEpisode) -> str | None:
+    if episode.terminated:
+        return "terminated"
+    return "time limit" if episode.truncated else None
+
+
 def _info_rule(episode: FinishedEpisode) -> Rule | None:
-    for rule in (_flag_rule(key) for key in SUCCESS_FLAGS if key in episode.first_true):
+    for rule in (_flag_rule(key) for key in SUCCESS_FLAGS if key in episode.ending.first_true):
         if rule.judge(episode).outcome != "unknown":
             return rule
     if read_flag(episode.info.get("fail")):
@@ -96,15 +103,16 @@ def _flag_rule(key: str, when: str | None = None) -> Rule:
 
 
 def _has_flag(episode: FinishedEpisode, key: str, ever: bool) -> Outcome:
-    seen = episode.first_true[key] is not None if key in episode.first_true else None
+    first_true = episode.ending.first_true
+    seen = first_true[key] is not None if key in first_true else None
     flag = seen if ever else read_flag(episode.info.get(key))
     return Outcome(flag, f"info has no {key}" if flag is None else None)
 
 
 def _flag_metrics(episode: FinishedEpisode, ruling_flag: str | None) -> dict[str, Any]:
     for key in filter(None, (ruling_flag, *SUCCESS_FLAGS)):
-        if key in episode.first_true:
-            first = episode.first_true[key]
+        if key in episode.ending.first_true:
+            first = episode.ending.first_true[key]
             return {
                 "success_ever": first is not None,
                 "success_at_end": read_flag(episode.info.get(key)),
@@ -123,7 +131,7 @@ def _describe(
         return "succeeded" if outcome.outcome == "success" else None
     if read_flag(episode.info.get("crashed")):
         return "crashed"
-    return timeout(episode).reason if rule.flag and not episode.terminated else "fell short"
+    return timeout(episode).reason if rule.flag and episode.terminated is False else "fell short"
 
 
 def _check(condition: Condition) -> None:
@@ -145,7 +153,7 @@ def _meets(episode: FinishedEpisode, conditions: list[Condition]) -> Outcome:
         value = facts.get(condition.field, episode.info.get(key))
         number, wanted = as_number(value), parse_number(condition.value or "")
         if value is None:
-            return Outcome(None, f"info has no {key}")
+            return Outcome(None, UNTOLD if condition.field in facts else f"info has no {key}")
         if wanted is None:
             met.append(OPERATORS[condition.op](str(value), condition.value))
         elif number is None or math.isnan(number):

@@ -3,6 +3,7 @@
 import functools
 import math
 import re
+import struct
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,15 +11,21 @@ import msgpack
 import numpy as np
 
 from rollreel import limits
+from rollreel.episodes.stored import to_stored
 from rollreel.episodes.values import from_tensor
 from rollreel.errors import InputError
 
 _ARRAY, _SCALAR, _TUPLE, _BIG_INT = 1, 2, 3, 4
+_EXT_32 = 0xC9  # MessagePack's mark for an extension with a 32-bit length
+_COPIED_BYTES = 1 << 20
 _NUMPY = (np.ndarray, np.generic)
 _CONTAINERS = frozenset({list, tuple, dict})
 NUMERIC_KINDS = "biuf"
 _FORM = re.compile(rb"[<>|](?:b1|[iu][1248]|f[248]) ((?:[0-9]{1,9} ?){0,16}+)\n")
 _CONTAINER_COST = 8  # a list, mapping or array takes the memory of about this many numbers
+
+Parts = list[bytes | memoryview]
+"""Bytes to be written one after another."""
 
 
 def pack(value: Any) -> bytes:
@@ -28,8 +35,28 @@ def pack(value: Any) -> bytes:
     return packed
 
 
+def pack_in_parts(fields: Mapping[str, Any]) -> Parts:
+    """The same as `pack`, but a large array among the fields is not copied."""
+    large = {
+        name: np.ascontiguousarray(value)
+        for name, value in fields.items()
+        if type(value) is np.ndarray and value.nbytes > _COPIED_BYTES
+    }
+    if not large:
+        return [pack(fields)]
+    parts: Parts = [msgpack.Packer().pack_map_header(len(fields))]
+    for name, value in fields.items():
+        if name in large:
+            form = _write_form(value)
+            head = struct.pack(">BIb", _EXT_32, len(form) + value.nbytes, _ARRAY)
+            parts += [pack(name) + head + form, large[name].data.cast("B")]
+        else:
+            parts.append(pack(name) + pack(value))
+    return parts
+
+
 def pack_plain(value: Any) -> bytes:
-    """For what JSON could hold, and dataclasses of that. Tuples come back as lists."""
+    """For what JSON could hold, and storable records of that. Tuples come back as lists."""
     packed: bytes = msgpack.packb(value, default=_flatten, buf_size=4096)
     return packed
 
@@ -107,15 +134,13 @@ def _check_nesting(value: Any, depth: int) -> None:
 
 
 def _flatten(value: Any) -> Any:
-    return _extend(value) if isinstance(value, int) else vars(value)
+    return _extend(value) if isinstance(value, int) else to_stored(value)
 
 
 def _extend(value: Any) -> Any:
     if isinstance(value, _NUMPY) and value.dtype.kind in NUMERIC_KINDS:
-        form = f"{value.dtype.str} {' '.join(map(str, value.shape))}\n".encode()
-        return msgpack.ExtType(
-            _ARRAY if isinstance(value, np.ndarray) else _SCALAR, form + value.tobytes()
-        )
+        code = _ARRAY if isinstance(value, np.ndarray) else _SCALAR
+        return msgpack.ExtType(code, _write_form(value) + value.tobytes())
     if hasattr(value, "detach"):
         return _extend(from_tensor(value))
     if isinstance(value, tuple):
@@ -138,6 +163,10 @@ def _restore(code: int, data: bytes) -> Any:
     dtype, shape = _read_form(form)
     array = np.frombuffer(raw, dtype).reshape(shape).copy()
     return array if code == _ARRAY else array[()]
+
+
+def _write_form(value: np.ndarray | np.generic) -> bytes:
+    return f"{value.dtype.str} {' '.join(map(str, value.shape))}\n".encode()
 
 
 @functools.lru_cache(maxsize=1024)

@@ -12,6 +12,7 @@ from rollreel import limits
 from rollreel.episodes.conditions import OPERATORS
 from rollreel.episodes.episode import View
 from rollreel.episodes.ids import ID_PATTERN
+from rollreel.episodes.stored import from_stored
 from rollreel.episodes.trace import Trace
 from rollreel.errors import InputError, NotFoundError, suggest
 from rollreel.library.database import has_id
@@ -202,5 +203,7 @@ def _record(row: sa.Row[Any], episode_tags: list[str]) -> EpisodeRecord:
         was_replayed=row.was_replayed,
         created_at=row.created_at,
         video=Video(state=row.video_state, cause=row.video_cause, **main),
-        views={entry["view"]["name"]: View(**entry["view"]) for entry in row.views},
+        views={
+            entry["view"]["name"]: View(**from_stored(View, entry["view"])) for entry in row.views
+        },
     )

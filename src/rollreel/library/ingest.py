@@ -25,6 +25,7 @@ from rollreel.episodes.bundle import (
 from rollreel.episodes.episode import Episode, Footage, Run
 from rollreel.episodes.extremes import Extremes, list_extremes
 from rollreel.episodes.ids import ID_PATTERN, derive_id
+from rollreel.episodes.stored import to_stored
 from rollreel.episodes.trace import Trace
 from rollreel.episodes.values import as_number, clean_text, finite
 from rollreel.errors import disk_errors
@@ -113,11 +114,11 @@ class _Batch:
     def add(self, record: Record) -> None:
         try:
             if record.kind == "run":
-                self.runs.append(_RUN.validate_python(record.body))
+                self.runs.append(_RUN.validate_python(record.arguments))
             elif record.kind == "episode":
-                self._add_episode(_EPISODE.validate_python(record.body), record.blobs)
+                self._add_episode(_EPISODE.validate_python(record.arguments), record.blobs)
             else:
-                self._add_footage(_FOOTAGE.validate_python(record.body), record.blobs)
+                self._add_footage(_FOOTAGE.validate_python(record.arguments), record.blobs)
         except ValidationError as error:
             problem = error.errors()[0]
             raise DamagedBundleError(f"{problem['loc']}: {problem['msg']}") from error
@@ -162,7 +163,7 @@ def _put_media(library: Library, footage: Footage, blobs: list[Blob]) -> list[di
     with library.spool.workspace() as workspace:
         return [
             {
-                "view": vars(view),
+                "view": to_stored(view),
                 "video": library.media.put(footage.episode, video, ".mp4", workspace),
                 "poster": library.media.put(footage.episode, poster, ".jpg", workspace),
             }

@@ -1,88 +1,35 @@
 """The wrappers for PettingZoo's two APIs."""
 
 import dataclasses
-from collections.abc import Mapping
 from typing import Any, Unpack
 
 from pettingzoo import ParallelEnv
 from pettingzoo.utils import BaseParallelWrapper, BaseWrapper
 
-from rollreel.episodes.episode import Ended, Episode
 from rollreel.episodes.finished import FinishedEpisode, Outcome
 from rollreel.episodes.outcomes import Rule
-from rollreel.episodes.trace import Trace
-from rollreel.episodes.values import clean_text, finite
+from rollreel.episodes.values import clean_text
 from rollreel.errors import InputError, suggest
 from rollreel.recording.controls import Controls, check_filmable, choose_lens
 from rollreel.recording.film_plans import FilmOption
 from rollreel.recording.recipes import no_replay
 from rollreel.recording.recorder import Options, OutcomeOption, Recorder
-from rollreel.recording.take import Take
+from rollreel.recording.take import ByAgent, Take
 from rollreel.recording.tape import reward_as_float
-
-ByAgent = Mapping[Any, Any]
 
 
 class AgentsTake(Take):
-    """Every agent has an entry at every step: no action and no reward where it did nothing."""
-
-    def cast(self, counted: Any) -> None:
-        """`counted` is the agent whose return is the episode's; by default it is their sum."""
-        self._counted = counted
-        self._agents: dict[Any, Take] = {}
-
-    def agent(self, name: Any) -> Take:
-        if name not in self._agents:
-            self._agents[name] = Take(self.episode, info_keys=self._info_keys)
-            self._agents[name].labels = self.labels
-            for _ in range(self.length):
-                self._agents[name].act(None, 0.0)
-        return self._agents[name]
+    counted: Any = None
+    """The agent whose return and info are the episode's; by default they are the team's."""
 
     def play(self, actions: ByAgent, rewards: ByAgent) -> None:
-        paid = {name: reward_as_float(reward) for name, reward in rewards.items()}
-        for name in dict.fromkeys([*self._agents, *paid, *actions]):
-            self.agent(name).act(actions.get(name), paid.get(name, 0.0))
-        total = sum(paid.values()) if self._counted is None else paid.get(self._counted, 0.0)
-        self.act(actions, total)
+        paid = rewards.values() if self.counted is None else [rewards.get(self.counted, 0.0)]
+        self.act(actions, sum(map(reward_as_float, paid)))
+        self.share_out(actions, rewards)
 
     def look(self, observations: ByAgent, infos: ByAgent) -> None:
-        infos = {name: info for name, info in infos.items() if isinstance(info, Mapping)}
-        for name in infos.keys() & self._agents.keys():
-            self._agents[name].see(observations.get(name), infos[name])
-        self.see(
-            observations, _merge(infos) if self._counted is None else infos.get(self._counted, {})
-        )
-        self.shoot(is_last=self.is_over)
-
-    def judge(self, **facts: Any) -> None:
-        super().judge(agents={name: take.return_ for name, take in self._agents.items()})
-
-    def finish(self, cut: Ended | None = None) -> tuple[Episode, Trace]:
-        self.amend(
-            agents={clean_text(name): finite(take.return_) for name, take in self._agents.items()}
-        )
-        return super().finish(cut)
-
-    def trace(self, **more: Any) -> Trace:
-        return super().trace(
-            agents={clean_text(name): take.trace() for name, take in self._agents.items()}
-        )
-
-
-def _merge(infos: ByAgent) -> dict[str, Any]:
-    """One info for the team: a tuple for each key, or the one value where all agree on it."""
-    merged: dict[str, list[Any]] = {}
-    for info in infos.values():
-        for key, value in info.items():
-            merged.setdefault(key, []).append(value)
-    return {
-        key: values[0] if _all_same(values) else tuple(values) for key, values in merged.items()
-    }
-
-
-def _all_same(values: list[Any]) -> bool:
-    return all(isinstance(each, str | int | float) and each == values[0] for each in values)
+        team = self.show_agents(observations, infos)
+        self.see(observations, team if self.counted is None else infos.get(self.counted, {}))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -113,6 +60,7 @@ class _RecordAgents(Controls):
         **options: Unpack[Options],
     ) -> None:
         super().__init__(env)  # type: ignore[call-arg]
+        _check_rewards_are_raw(env)
         if agent is not None and agent not in env.possible_agents:
             known = map(str, env.possible_agents)
             raise InputError(f"There is no agent {agent!r}. {suggest(str(agent), known)}")
@@ -120,7 +68,7 @@ class _RecordAgents(Controls):
             outcome = Rule("the highest return wins", _Winner(agent))
         self._agent = agent
         self._recorder = Recorder(
-            run, film, outcome, choose_lens(fps, options, env.metadata), options
+            run, film, outcome, choose_lens(fps, options, env.metadata.get("render_fps")), options
         )
         self._can_film = check_filmable(env, self._recorder, can_replay=False)
 
@@ -129,7 +77,7 @@ class _RecordAgents(Controls):
         with self._recorder.guard:
             agent = getattr(self.env, "agent_selection", None) if agent is None else agent
             if take := self._recorder.open.get(None):
-                (take if agent is None else take.agent(agent)).annotate(signals)
+                (take if agent is None else take.agent(agent, take.length)).annotate(signals)
 
     def set_params(self, **params: Any) -> None:
         with self._recorder.guard:
@@ -143,7 +91,7 @@ class _RecordAgents(Controls):
             self.env.close()
 
     def _begin(self, seed: int | None, observations: ByAgent, infos: ByAgent) -> None:
-        self._recorder.end(cut="interrupted")
+        self._recorder.end(cut="reset")
         take = self._recorder.new_take(
             AgentsTake,
             self.env.render if self._can_film else None,
@@ -152,11 +100,12 @@ class _RecordAgents(Controls):
             seed=None if seed is None else int(seed),
             **no_replay("it has several agents"),
         )
-        take.cast(self._agent)
+        take.counted = self._agent
         for name in self.env.agents:
-            take.agent(name)
+            take.agent(name, 0)
         self._recorder.begin(take)
         take.look(observations, infos)
+        take.shoot()
 
     def _advance(
         self,
@@ -169,10 +118,11 @@ class _RecordAgents(Controls):
     ) -> None:
         if take := self._recorder.open.get(None):
             take.play(actions, rewards)
+            take.look(observations, infos)
             if all(terminations.get(name) or truncations.get(name) for name in self.env.agents):
                 take.truncated = any(truncations.values())
                 take.terminated = all(terminations.values()) or not take.truncated
-            take.look(observations, infos)
+            take.shoot(is_last=take.is_over)
             if take.is_over:
                 self._recorder.end()
 
@@ -208,6 +158,16 @@ class RecordTurns(_RecordAgents, BaseWrapper):  # type: ignore[misc]
                 self._advance(
                     {mover: action}, {}, env.rewards, env.terminations, env.truncations, env.infos
                 )
+
+
+def _check_rewards_are_raw(env: Any) -> None:
+    while (inner := vars(env).get("env") or vars(env).get("aec_env")) is not None:
+        if "reward" in (name := type(env).__name__).lower():
+            raise InputError(
+                f"{name} changes the rewards, so the returns would not be the task's own. "
+                "Apply RecordEpisodes first, and that wrapper around it."
+            )
+        env = inner
 
 
 def record_agents(env: Any, *arguments: Any, **options: Any) -> _RecordAgents:

@@ -45,6 +45,23 @@ def pick_info(
     return picked
 
 
+def pick_final(info: Any, index: int, count: int) -> tuple[Any, dict[str, Any]]:
+    """The observation and info that an episode ended with, where the step shows the next's."""
+    names = ("final_obs", "final_observation", "terminal_observation")
+    if isinstance(info, Mapping):
+        observations = next((info[name] for name in names if name in info), None)
+        return pick(observations, index), pick_info(info.get("final_info", info), index, count)
+    own = info[index] or {}
+    rest = {key: value for key, value in own.items() if key not in names}
+    return next((own[name] for name in names if name in own), None), own.get("final_info", rest)
+
+
+def list_flags(info: Any) -> set[str]:
+    """The keys of the batches of booleans."""
+    items = info.items() if isinstance(info, Mapping) else ()
+    return {key for key, value in items if "bool" in str(getattr(value, "dtype", ""))}
+
+
 def is_batch(value: Any, count: int) -> bool:
     shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
     return tuple(shape[:1]) == (count,)

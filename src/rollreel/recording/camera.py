@@ -6,10 +6,11 @@ import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from rollreel.episodes.episode import MAIN_VIEW, Footage, View
 from rollreel.episodes.spool import Workspace
+from rollreel.episodes.stored import stored_names
 from rollreel.episodes.values import clean_text, from_tensor
 from rollreel.errors import describe
 from rollreel.video import Clip, Film, frame_rate, refilm
@@ -18,6 +19,8 @@ from rollreel.video import Clip, Film, frame_rate, refilm
 @dataclass(frozen=True)
 class Lens:
     """How to film. `fps` counts steps, so a stride keeps the playing speed."""
+
+    STORED: ClassVar = stored_names("fps stride size")
 
     fps: float
     stride: int = 1
@@ -58,12 +61,15 @@ class Camera:
             self._fail(error)
         self._shots += 1
 
-    def offer(self, step: int, frame: Any) -> None:
-        """For a source that does not say which frame is its last: one that is not due is held."""
+    def offer(self, step: int, render: Callable[[], Any]) -> None:
+        """For a step that may turn out to be the last: if it is not due, its frame is held."""
         if self._is_due(step, is_last=False):
-            self.shoot(step, lambda: frame)
-        else:
-            self._held = step, _copy(frame)
+            self.shoot(step, render)
+        elif step > self._last_step and not (self.failure or self._is_stopped):
+            try:
+                self._held = step, _copy(render())
+            except Exception as error:
+                self._fail(error)
 
     def attach(self, view: str, video: Path) -> None:
         try:

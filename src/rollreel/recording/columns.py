@@ -1,8 +1,9 @@
 """Compact storage for one value a step, copied at once because environments reuse their arrays."""
 
 import copy
+import math
 from array import array
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -35,23 +36,32 @@ class Column:
             self._scalar_type = None
         self.count += 1
 
-    def drop_last(self) -> None:
+    def extend(self, values: Iterable[Any]) -> None:
+        for value in values:
+            self.append(value)
+
+    def truncate(self, count: int) -> None:
+        """Also drops what an interrupted `append` has left."""
+        self.count = count = min(count, self.count)
         if self._items is not None:
-            self._items.pop()
-        else:
-            del self._bytes[len(self._bytes) // self.count * (self.count - 1) :]
-        self.count -= 1
+            del self._items[count:]
+        elif self._form is not None:
+            _, dtype, shape = self._form
+            del self._bytes[count * dtype.itemsize * math.prod(shape) :]
 
     @property
     def is_native(self) -> bool:
         """Whether the array stands for Python's own numbers, which NumPy promotes differently."""
         return self._form is not None and self._form[0] in (bool, int, float)
 
-    def series(self) -> Series:
+    def series(self, *, is_last: bool = False) -> Series:
+        """The last one is no copy, so nothing may be added after it."""
         if self._items is not None or self._form is None:
             return self._items or []
         _, dtype, shape = self._form
-        return np.ndarray((self.count, *shape), dtype, bytes(self._bytes))
+        return np.ndarray(
+            (self.count, *shape), dtype, self._bytes if is_last else bytes(self._bytes)
+        )
 
     def _append_number(self, value: Any) -> bool:
         if not isinstance(value, _NUMERIC):

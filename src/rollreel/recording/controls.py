@@ -1,6 +1,5 @@
 """What a training loop can ask of any wrapper."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from rollreel import limits
@@ -46,15 +45,15 @@ class Controls:
             self._recorder.film_by_hand(False)
 
 
-def choose_lens(fps: float | None, options: Options, metadata: Mapping[str, Any]) -> Lens:
-    """Also checks that every option has a known name."""
+def choose_lens(fps: float | None, options: Options, usual: Any = None) -> Lens:
+    """`usual` is the rate without `fps`. Also checks that every option has a known name."""
     for name in options.keys() - Options.__annotations__.keys():
         raise InputError(f"Unknown argument {name!r}. {suggest(name, Options.__annotations__)}")
     if fps is not None and not 0 < (as_number(fps) or 0) <= limits.MAX_FPS:
         raise InputError(f"fps must be a number above 0 and up to {limits.MAX_FPS}; got {fps!r}.")
     size = options.get("size")
     return Lens(
-        frame_rate(fps, metadata.get("render_fps")),
+        frame_rate(fps, usual),
         check_whole("stride", options.get("stride", 1), 1),
         None if size is None else check_whole("size", size, 2, limits.MAX_FRAME_SIDE),
     )
@@ -71,12 +70,3 @@ def check_filmable(env: Any, recorder: Recorder, *, can_replay: bool) -> bool:
             "render_mode='rgb_array', or pass film='none' to record episodes without videos."
         )
     return False
-
-
-def label_return(recorder: Recorder, changers: list[str]) -> tuple[str, ...]:
-    """Warn once, and give the label for episodes whose raw return is out of reach."""
-    if not changers:
-        return ()
-    label = f"The return is as changed by {', '.join(dict.fromkeys(changers))}, not the task's own."
-    recorder.guard.warn_once("raw", f"{label} Wrap the environment inside those wrappers.")
-    return (label,)

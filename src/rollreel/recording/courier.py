@@ -45,6 +45,7 @@ class Courier:
         self.outbox = Outbox(settings.recording_home)
         self._settings = settings
         self._users = 0
+        self._damaged_before = set(self.outbox.spool.damaged())
         self._guard = SharedGuard()
         self._keeper = KeeperLink(settings, self.outbox.spool)
         self._cameras: queue.Queue[tuple[Episode, Camera, Warn]] = queue.Queue(_WAITING_CAMERAS)
@@ -70,6 +71,8 @@ class Courier:
                 time.sleep(0.01)
             self._hand_in()
             self._wait_until_stored(deadline)
+            if damaged := sorted(set(self.outbox.spool.damaged()) - self._damaged_before):
+                self._guard.warn_once("damaged", f"Episodes in {damaged[0]} cannot be read.")
             if refusal := self._keeper.refusal():
                 kept = f"It is kept in {self.outbox.spool.folder}; `rollreel sync` tries again."
                 self._guard.warn_once("refused", f"The server refused a record. {refusal} {kept}")

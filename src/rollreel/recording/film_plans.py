@@ -7,6 +7,7 @@ from typing import Any
 
 from rollreel.episodes.episode import Episode
 from rollreel.episodes.quota import Quota
+from rollreel.episodes.trace import Trace
 from rollreel.episodes.values import check_whole
 from rollreel.errors import InputError
 from rollreel.recording.ledger import Ledger
@@ -59,19 +60,19 @@ class Quotas:
         return self._ledger.claim(period, episode) is not None
 
     def consider_unfilmed(
-        self, episode: Episode, trace: bytes, period: int | None, *, can_film_live: bool
+        self, episode: Episode, trace: Trace, period: int | None, *, can_film_live: bool
     ) -> ReplayRequest | None:
         if episode.recipe and can_film_live and self._ledger.quota.admits(episode):
             # Waited for, once a run: the next episodes are filmed live if the answer is no.
             with self._ledger.replay_verdict() as verdict:
                 if not verdict[_start_of(episode)]:
-                    works = replays_exactly(ReplayRequest(episode, trace))
+                    works = replays_exactly(ReplayRequest(episode, trace.to_bytes()))
                     verdict[_start_of(episode)] = 1 if works else -1
         if not self._replays(episode):
             self._ledger.note_missed(period, episode, self._attempts)
         elif kind := self._ledger.claim(period, episode):
             return ReplayRequest(
-                episode, trace, lambda: self._give_up_replay(episode, period, kind)
+                episode, trace.to_bytes(), lambda: self._give_up_replay(episode, period, kind)
             )
         return None
 

@@ -38,13 +38,16 @@ class Guard:
         return error is not None and isinstance(error, Exception)
 
     def warn_once(self, kind: str, message: str) -> None:
-        if kind in self._warned:
-            return
-        self._warned.add(kind)
-        try:
-            warnings.warn(f"rollreel: {message}", RollreelWarning, stacklevel=1)
-        except RollreelWarning:  # the user's filter turns warnings into errors
-            logging.getLogger("rollreel").warning(message)
+        if kind not in self._warned:
+            self._warned.add(kind)
+            warn(message)
+
+
+def warn(message: str) -> None:
+    try:
+        warnings.warn(f"rollreel: {message}", RollreelWarning, stacklevel=1)
+    except RollreelWarning:  # the user's filter turns warnings into errors
+        logging.getLogger("rollreel").warning(message)
 
 
 class SharedGuard(Guard):

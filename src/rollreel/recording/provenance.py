@@ -9,7 +9,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from rollreel.episodes.values import as_json
+from rollreel import limits
+from rollreel.episodes.fitting import fit_fields
 from rollreel.errors import InputError
 
 _PACKAGES = (
@@ -27,7 +28,7 @@ def as_config(config: Any) -> dict[str, Any]:
         config = vars(config)
     if not isinstance(config, Mapping | None):
         raise InputError(f"config must be a mapping, a dataclass or a namespace; got {config!r}.")
-    return dict(as_json(config or {}))
+    return fit_fields(config or {}, limits.MAX_CONFIG_BYTES)
 
 
 def find_provenance() -> dict[str, Any]:

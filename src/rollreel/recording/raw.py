@@ -8,7 +8,8 @@ from types import TracebackType
 from typing import Any, Self, Unpack
 
 from rollreel import limits
-from rollreel.episodes.episode import MAIN_VIEW, Ended, Episode
+from rollreel.episodes.ending import Cut, Ending, read_end_flag, read_flag
+from rollreel.episodes.episode import MAIN_VIEW, Episode
 from rollreel.episodes.finished import Outcome
 from rollreel.episodes.trace import Trace
 from rollreel.episodes.values import as_metrics, as_number, check_whole, clean_text, finite
@@ -19,42 +20,66 @@ from rollreel.recording.film_plans import FilmOption
 from rollreel.recording.guard import SharedGuard
 from rollreel.recording.recorder import Options, OutcomeOption, Recorder
 from rollreel.recording.take import Take
+from rollreel.recording.tap import own_time_limit
 from rollreel.recording.tape import reward_as_float
 
 
 class _RawTake(Take):
-    """Invents nothing: without a reward there is no return, and without a step no length."""
+    """Invents nothing: without a reward there is no return, and without a flag no ending."""
 
-    is_rewarded = is_declared = False
-    verdict: Outcome | None = None
+    is_rewarded = is_declared = is_finished = False
     reason: str | None = None
     total: float | None = None
+    time_limit: int | None = None
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.terminated = self.truncated = None
 
     @property
     def is_empty(self) -> bool:
         return not (self.length or self.is_declared)
 
+    def tell(self, terminated: Any, truncated: Any) -> None:
+        """The flags that the caller gave, if any."""
+        if terminated is not None:
+            self.terminated = read_end_flag(terminated)
+        if truncated is not None:
+            self.truncated = read_end_flag(truncated)
+
+    def is_cut_short(self, cut: Cut) -> bool:
+        return not (self.is_finished or (self.is_over and cut != "error"))
+
     def judge(self, **facts: Any) -> None:
-        if self.verdict:
-            return self.rule_on(self.verdict, "given to finish()")
-        super().judge(return_=self._return(math.nan))
-        if self.reason or not self.episode.rule:
-            self.amend(reason=self.reason and clean_text(self.reason))
-        return None
+        if not self.verdict:
+            super().judge(return_=self._return())
+            assert self.verdict
+            outcome, rule = self.verdict
+            self.verdict = dataclasses.replace(outcome, reason=self.reason or outcome.reason), rule
 
-    def finish(self, cut: Ended | None = None) -> tuple[Episode, Trace]:
+    def ending(self) -> Ending:
+        ending = super().ending()
+        if read_flag(self.info.get("TimeLimit.truncated")):  # how old gym says it
+            ending.terminated, ending.truncated = False, True
+        elif self.terminated or self.truncated:
+            ending.terminated, ending.truncated = bool(self.terminated), bool(self.truncated)
+        ending.env_terminated, ending.env_truncated = ending.terminated, ending.truncated
+        ending.by = "environment" if ending.terminated or ending.truncated else None
+        if ending.terminated is False and not ending.truncated and self.is_finished:
+            ending.by, ending.truncated = "caller", True
+        ending.env_steps, ending.time_limit = self.length or None, self.time_limit
+        ending.env_reward = ending.env_reward if self.is_rewarded else None
+        return ending
+
+    def finish(self, cut: Cut | None = None) -> tuple[Episode, Trace]:
         episode, trace = super().finish(cut)
-        known = {"return_": finite(self._return(math.nan)), "length": self.length or None}
-        return dataclasses.replace(episode, **known), trace  # type: ignore[arg-type]
+        episode.return_, episode.length = finite(self._return()), self.length or None
+        return episode, trace
 
-    def _return(self, otherwise: float) -> float:
-        return (
-            self.total
-            if self.total is not None
-            else self.return_
-            if self.is_rewarded
-            else otherwise
-        )
+    def _return(self) -> float:
+        if self.total is not None:
+            return self.total
+        return self.return_ if self.is_rewarded else math.nan
 
 
 class EpisodeRecorder:
@@ -85,6 +110,8 @@ class EpisodeRecorder:
         reward: float | None = None,
         observation: Any = None,
         info: Mapping[str, Any] | None = None,
+        terminated: bool | None = None,
+        truncated: bool | None = None,
         **signals: Any,
     ) -> None:
         """The action just taken, and the state that it led to, with that state's signals."""
@@ -94,6 +121,7 @@ class EpisodeRecorder:
                 self._take.act(action, 0.0 if reward is None else reward_as_float(reward))
                 self._take.annotate(signals)
                 self._show(frame, observation, info or {})
+                self._take.tell(terminated, truncated)
 
     def attach_video(self, path: str | Path, view: str = MAIN_VIEW) -> None:
         """Use a video that the simulator has finished writing. It is copied, and left as it is."""
@@ -109,17 +137,22 @@ class EpisodeRecorder:
         reason: str | None = None,
         metrics: Mapping[str, float] | None = None,
         *,
-        truncated: bool = False,
+        terminated: bool | None = None,
+        truncated: bool | None = None,
         return_: float | None = None,
     ) -> None:
         """Without an outcome, the run's rule or an info flag decides. A wrong one is an error."""
         verdict = None if outcome is None else Outcome(outcome, reason)  # type: ignore[arg-type]
         with self._recorder.guard:
             take = self._take
-            take.verdict, take.reason, take.total = verdict, reason, as_number(return_)
+            take.verdict = (verdict, "given to finish()") if verdict else None
+            take.reason, take.total = reason, as_number(return_)
             take.is_declared = True
             take.amend(metrics=as_metrics(metrics or {}))
-            self._end(truncated)
+            take.tell(terminated, truncated)
+            if take.terminated is None and truncated is not None:
+                take.terminated = not take.truncated  # it is finished, and was not cut short
+            self._end()
 
     def __enter__(self) -> Self:
         return self
@@ -129,12 +162,12 @@ class EpisodeRecorder:
     ) -> None:
         with self._recorder.guard:
             if error is None:
-                self._end(truncated=False)
+                self._end()
             elif isinstance(error, Exception):
                 self._take.amend(error=clean_text(user_traceback(error), 20_000))
                 self._recorder.end(self.id, "error")
             else:
-                self._recorder.end(self.id, "interrupted")
+                self._recorder.end(self.id, "close")
 
     def _is_open(self) -> bool:
         if self.id not in self._recorder.open:
@@ -145,12 +178,10 @@ class EpisodeRecorder:
         take = self._take
         take.see(observation, info)
         if take.camera and (frame is not None or take.camera.is_rolling):
-            take.camera.offer(take.length, frame)
+            take.camera.offer(take.length, lambda: frame)
 
-    def _end(self, truncated: bool) -> None:
-        take = self._take
-        take.truncated = truncated or bool(take.info.get("TimeLimit.truncated"))
-        take.terminated = not take.truncated
+    def _end(self) -> None:
+        self._take.is_finished = True
         self._recorder.end(self.id)
 
 
@@ -180,8 +211,9 @@ class RunRecorder:
             else check_whole("checkpoint", checkpoint),
             "no_video_cause": "It was recorded without frames.",
         }
-        rate = choose_lens(fps, {}, {"render_fps": recorder.lens.fps}).fps
+        rate = choose_lens(fps, {}, recorder.lens.fps).fps
         take = recorder.new_take(_RawTake, lambda: None, **known)
+        take.time_limit = own_time_limit(self._env)
         with recorder.guard:
             recorder.set_params(take, params or {})
             recorder.begin(take, take.episode.id)
@@ -212,4 +244,4 @@ def open_run(
     """Record episodes whose frames and steps you supply. `env` is a name to show and filter by."""
     # Frames that are handed over cannot be had again, so no cap may turn them away.
     options = {"max_encoders": 1024, **options}
-    return RunRecorder(Recorder(run, film, outcome, choose_lens(fps, options, {}), options), env)
+    return RunRecorder(Recorder(run, film, outcome, choose_lens(fps, options), options), env)

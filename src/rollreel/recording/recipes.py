@@ -2,13 +2,16 @@
 
 import json
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
+from rollreel import limits
+from rollreel.episodes.fitting import fit_fields
+from rollreel.episodes.stored import to_stored
 from rollreel.episodes.values import as_json
 from rollreel.recording.camera import Lens
 
@@ -24,11 +27,12 @@ class NoRecipe(Exception):
 
 def env_params(args: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments that change what happens, and not just how it is drawn."""
-    return {
-        name: as_json(value)
+    kept = {
+        name: value
         for name, value in args.items()
         if not name.startswith(_PICTURE_ARGUMENTS) and name not in ("width", "height")
     }
+    return fit_fields(kept, limits.MAX_PARAMS_BYTES)
 
 
 def given_params(spec: EnvSpec | None) -> dict[str, Any]:
@@ -37,11 +41,6 @@ def given_params(spec: EnvSpec | None) -> dict[str, Any]:
     defaults = env_params(registered.kwargs) if registered else {}
     params = env_params(getattr(spec, "kwargs", {}))
     return {k: v for k, v in params.items() if k not in defaults or defaults[k] != v}
-
-
-def own_time_limit(spec: EnvSpec | None) -> int | None:
-    registered = gym.registry.get(spec.id) if spec else None
-    return registered.max_episode_steps if registered else None
 
 
 def describe_replay(spec: EnvSpec | None, lens: Lens) -> dict[str, Any]:
@@ -92,7 +91,7 @@ def _write_recipe(spec: EnvSpec | None, lens: Lens) -> Recipe:
 
 def _finish(recipe: Recipe, lens: Lens, is_portable: bool) -> Recipe:
     site = {"python": sys.executable, "folder": str(Path.cwd())}
-    return recipe | site | {"lens": vars(lens), "portable": is_portable}
+    return recipe | site | {"lens": to_stored(lens), "portable": is_portable}
 
 
 def _is_portable(spec: EnvSpec | None) -> bool:
@@ -111,16 +110,12 @@ def _check_deterministic(spec: EnvSpec | None) -> None:
 
 def _as_plain(values: dict[str, Any]) -> Any:
     try:
-        return json.loads(json.dumps(values, allow_nan=False))
+        text = json.dumps(values, allow_nan=False)
     except (TypeError, ValueError):
         raise NoRecipe("the environment's arguments are not plain JSON values") from None
-
-
-def list_reward_changers(layers: Iterable[object]) -> list[str]:
-    """The wrappers, or names of wrappers, after which a return is no longer the task's own."""
-    marks = ("NormalizeReward", "ClipReward", "TransformReward", "ScaleReward", "EpisodicLife")
-    named = [(each if isinstance(each, str) else type(each).__name__, each) for each in layers]
-    return [n for n, each in named if n.startswith(marks) or isinstance(each, gym.RewardWrapper)]
+    if len(text) > limits.MAX_RECIPE_BYTES:
+        raise NoRecipe(f"the environment's arguments take over {limits.MAX_RECIPE_BYTES >> 10} KiB")
+    return json.loads(text)
 
 
 def _name_entry_point(entry_point: object) -> str:

@@ -2,22 +2,29 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, TypedDict, TypeVar
 
-from rollreel.episodes.episode import Ended, Episode, Run
+from rollreel import limits
+from rollreel.episodes.ending import Cut
+from rollreel.episodes.episode import Episode, Run
 from rollreel.episodes.finished import FinishedEpisode
+from rollreel.episodes.fitting import fit_fields
 from rollreel.episodes.ids import new_id
 from rollreel.episodes.locks import FileLock
 from rollreel.episodes.outcomes import Rule, as_rule
-from rollreel.episodes.values import as_json, check_run_name, check_whole, clean_text
+from rollreel.episodes.trace import Trace
+from rollreel.episodes.values import check_run_name, check_whole, clean_text
 from rollreel.errors import InputError, describe
+from rollreel.library.sqlite_version import check_sqlite_version
 from rollreel.recording import shutdown
 from rollreel.recording.camera import Camera, Lens
 from rollreel.recording.courier import Courier
 from rollreel.recording.film_plans import FilmOption, Quotas, plan_filming
-from rollreel.recording.guard import Guard
+from rollreel.recording.guard import Guard, warn
 from rollreel.recording.provenance import as_config, find_provenance
+from rollreel.recording.recipes import no_replay
 from rollreel.recording.take import Take
 from rollreel.settings import Settings
 from rollreel.video import find_ffmpeg
@@ -69,11 +76,17 @@ class Recorder:
         }
         self._max_encoders = check_whole("max_encoders", options.get("max_encoders", 8), 1)
         self._begun = self._steps = 0
+        self._losses = Counter[str]()
+        """How many episodes could not be stored, by cause."""
+        self._is_announced = False
+        self._provenance: dict[str, Any] = {}
         self._courier: Courier | None = None
         self._speculative: set[str] = set()
         self._encoder_locks: dict[str, FileLock] = {}
         if not isinstance(self._params, Mapping) and not callable(self._params):
             raise InputError(f"params must be a mapping or a function; got {self._params!r}.")
+        if not (self.settings.server or self.settings.database_url):
+            check_sqlite_version()
         if film != "none":
             find_ffmpeg()
 
@@ -113,7 +126,7 @@ class Recorder:
         return take
 
     def set_params(self, take: Take, params: Mapping[str, Any]) -> None:
-        take.amend(params=take.episode.params | as_json(params))
+        take.amend(params=fit_fields({**take.episode.params, **params}, limits.MAX_PARAMS_BYTES))
 
     def begin(self, take: Take, slot: Hashable = None) -> None:
         """Open an episode, before its first `see`, with a camera if it is to be filmed live."""
@@ -154,38 +167,50 @@ class Recorder:
                 take.camera.stop()
             self._speculative.discard(take.episode.id)
 
-    def end(self, slot: Hashable = None, cut: Ended | None = None) -> None:
+    def end(self, slot: Hashable = None, cut: Cut | None = None) -> None:
         """Send an episode off. One that took no step is dropped."""
-        take: Take | None = self.open.pop(slot, None)
+        take: Take | None = self.open.get(slot)
         if take is None:
             return
-        if lock := self._encoder_locks.pop(take.episode.id, None):
-            lock.release()
+        # It stays open until it is written, so that after Ctrl-C the next `end` writes it.
         try:
-            if not take.is_empty:
-                self._deliver(take, None if take.is_over else cut)
+            trace = None if take.is_empty else self._store(take, cut)
+        except Exception as error:
+            self._losses[describe(error)] += 1
+            self._release(slot)
+            raise
+        try:
+            if trace:
+                self._film(take, trace)
         finally:
-            self._speculative.discard(take.episode.id)
-            if take.camera:
-                take.camera.discard()
+            self._release(slot)
 
     def cut(self) -> None:
         for slot in list(self.open):
             with self.guard:
-                self.end(slot, "interrupted")
+                self.end(slot, "close")
 
     def close(self, patience: float = math.inf) -> None:
         self.cut()
         courier, self._courier = self._courier, None
         if courier:
-            courier.dismiss(patience)
+            with self.guard:
+                courier.dismiss(patience)
         shutdown.unwatch(self)
+        if lost := self._losses.total():
+            [(cause, _)] = self._losses.most_common(1)
+            count = "1 episode was" if lost == 1 else f"{lost:,} episodes were"
+            warn(f"{count} not stored in the run {self._run.name!r}. {cause}")
+            self._losses.clear()
 
     def courier(self) -> Courier:
         if self._courier is None:
-            self._courier = Courier.hire(self.settings)
             shutdown.watch(self)
-            self._courier.outbox.send(Run(self._run.name, self._run.config, find_provenance()))
+            self._courier, self._is_announced = Courier.hire(self.settings), False
+        if not self._is_announced:
+            self._provenance = self._provenance or find_provenance()
+            self._courier.outbox.send(Run(self._run.name, self._run.config, self._provenance))
+            self._is_announced = True
         return self._courier
 
     def forget(self) -> None:
@@ -194,7 +219,8 @@ class Recorder:
         self.guard.__init__()  # type: ignore[misc]
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"open": {}, "_courier": None, "_encoder_locks": {}}
+        own = {"_courier": None, "_losses": Counter[str]()}
+        return vars(self) | own | {"open": {}, "_encoder_locks": {}}
 
     def _wants_live(self, take: Take, index: int) -> bool:
         if self.by_hand or not isinstance(self.plan, Quotas):
@@ -202,24 +228,37 @@ class Recorder:
         self._speculative.add(take.episode.id)
         return self.plan.wants_live(take.episode, self.plan.period(self._checkpoint, self._steps))
 
-    def _deliver(self, take: Take, cut: Ended | None) -> None:
-        if cut is None:
+    def _store(self, take: Take, cut: Cut | None) -> Trace:
+        if not (cut := cut if cut and take.is_cut_short(cut) else None):
             self._judge(take)
+        if take.episode.recipe and take.episode.id in self._speculative and take.camera:
+            take.amend(recipe=None, **no_replay("a trial replay came out differently"))
         episode, trace = take.finish(cut)
-        packed, courier, is_kept = trace.to_bytes(), self.courier(), True
-        courier.outbox.send(episode, [packed])
+        self.courier().outbox.send_episode(episode, trace)
+        return trace
+
+    def _film(self, take: Take, trace: Trace) -> None:
+        episode, courier, is_kept = take.episode, self.courier(), True
         if isinstance(plan := self.plan, Quotas):
             period = plan.period(episode.checkpoint, self._steps)
             if take.camera:
                 is_kept = episode.id not in self._speculative or plan.keeps(episode, period)
             elif request := plan.consider_unfilmed(
-                episode, packed, period, can_film_live=bool(take.render)
+                episode, trace, period, can_film_live=bool(take.render)
             ):
                 courier.film_by_replay(request)
         self._steps += take.length
         if take.camera and is_kept and not take.camera.is_blank:
             camera, take.camera = take.camera, None
             courier.finish_film(episode, camera, self.guard.warn_once)
+
+    def _release(self, slot: Hashable) -> None:
+        take: Take = self.open.pop(slot)
+        self._speculative.discard(take.episode.id)
+        if lock := self._encoder_locks.pop(take.episode.id, None):
+            lock.release()
+        if take.camera:
+            take.camera.discard()
 
     def _judge(self, take: Take) -> None:
         try:

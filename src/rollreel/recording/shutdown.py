@@ -28,7 +28,8 @@ _finalised_in: int | None = None
 
 def watch(recorder: Closable) -> None:
     global _finalised_in
-    _open.append(recorder)
+    if recorder not in _open:
+        _open.append(recorder)
     catch_sigterm()
     # multiprocessing's children never run atexit, but they do run its own finalisers.
     if (util := sys.modules.get("multiprocessing.util")) and _finalised_in != os.getpid():

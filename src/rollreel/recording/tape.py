@@ -1,5 +1,6 @@
-"""What an environment was given and what it answered: all that replay needs."""
+"""What an environment was given and what it answered: what judging and replay need."""
 
+import copy
 import zlib
 from array import array
 from collections.abc import Mapping, Sequence
@@ -7,43 +8,97 @@ from typing import Any, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.envs.registration import EnvSpec
 
+from rollreel.episodes.ending import read_end_flag, read_flag
 from rollreel.episodes.packing import pack, unpack
 from rollreel.episodes.trace import Series
 from rollreel.episodes.values import as_number, from_tensor
 from rollreel.recording.columns import Column
+from rollreel.recording.fingerprint import Fingerprint, Fingerprinter
 
 Env = gym.Env[Any, Any]
 Step = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
 
-# What gym.make itself puts around an environment.
-_STANDARD_WRAPPERS = ("PassiveEnvChecker", "OrderEnforcing", "TimeLimit")
 
+class Game:
+    """What an environment answered under its wrappers, from one of its resets to the next."""
 
-class Tape:
-    """One game, from a reset to the next."""
-
-    def __init__(self, base: Env, seed: int | None, options: Any) -> None:
-        self.seed = seed
-        self._actions = Column()
+    def __init__(self, time_limit: int | None = None) -> None:
+        self.time_limit = time_limit
+        """The one that the environment is registered with."""
+        self.observation: Any = None
+        self.last: Step | None = None
+        self.terminated_at: int | None = None
+        self.truncated_at: int | None = None
+        self.is_timed_out = False
+        """Whether it was a time limit that truncated it."""
+        self.is_replaced = False
+        """Whether the environment has been reset since."""
+        self.has_lives = False
+        """Whether a wrapper may end the agent's episode and keep the game going."""
+        self.watched: set[str] = set()
+        self.raised: set[str] = set()
+        """Of the watched keys of infos, those that were true since somebody emptied this."""
         self._rewards = array("d")
-        self._seen = 0
-        """A checksum of the observations."""
+
+    @property
+    def rewards(self) -> "array[float]":
+        return self._rewards
+
+    @property
+    def ended_at(self) -> int:
+        """The latest step that first raised one of its flags, or 0."""
+        return max(self.terminated_at or 0, self.truncated_at or 0)
+
+    def add_answer(self, answer: Step) -> None:
+        observation, reward, terminated, truncated, info = answer
+        if type(terminated) is not bool or type(truncated) is not bool:
+            if is_by_agent(answer):
+                reward = sum(map(reward_as_float, reward.values()))
+            terminated, truncated = read_end_flag(terminated), read_end_flag(truncated)
+        paid = reward if isinstance(reward, float) else reward_as_float(reward)
+        if self.watched and info and isinstance(info, Mapping):
+            self.raised.update(key for key in info.keys() & self.watched if read_flag(info[key]))
+        if terminated or truncated:
+            count = len(self._rewards) + 1
+            if truncated and not self.truncated_at:
+                self.is_timed_out, self.truncated_at = self._has_run_out(count), count
+            if terminated and not self.terminated_at:
+                self.terminated_at = count
+        self.observation, self.last = observation, answer
+        self._rewards.append(paid)
+
+    def preserve(self) -> None:
+        """Keep what a reset would overwrite."""
+        self.observation = copy.copy(self.observation)
+
+    def _has_run_out(self, steps: int) -> bool:
+        return steps == self.time_limit
+
+
+class Tape(Game):
+    """A game with all that it takes to play it again."""
+
+    def __init__(
+        self, time_limit: int | None, limiters: Sequence[Any], fingerprinter: Fingerprinter | None
+    ) -> None:
+        super().__init__(time_limit)
+        self.seed: int | None = None
+        self.fault: str | None = None
+        """Why it cannot be replayed."""
         self.backlog: list[tuple[Any, float, bytes]] = []
         """The action, reward and observation of steps that are filed when somebody looks."""
-        self.observation: Any = None
-        self.ended = False
-        self.fault: str | None = None
-        try:
-            state = base.np_random.bit_generator.state if seed is None else None
-            # The options are copied, as environments change them, and must be fit to store.
-            options = None if options is None else unpack(pack(options))
-            self._start = {"seed": seed, "random_state": state, "options": options}
-        except (TypeError, AttributeError, ValueError) as error:
-            self.fault = f"its reset cannot be stored ({error})"
-        if seed is None and "ale" in vars(base):
-            self.fault = "an Atari game replays only from a seeded reset"
+        self.resets: list[int] = []
+        """The counts of steps after which a reset kept the game going."""
+        self.fingerprints: dict[str, Fingerprint] = {}
+        """Under "start" and "end"."""
+        self._limiters, self._fingerprinter = limiters, fingerprinter
+        self._actions = Column()
+        self._seen = 0
+        """A checksum of the observations."""
+        self._before_backlog: tuple[int, int] | None = None
+        self._preserved_at: int | None = None
+        self._start: dict[str, Any] = {}
 
     @property
     def actions(self) -> Column:
@@ -62,18 +117,56 @@ class Tape:
         rewards = self.rewards  # first, as filing the backlog also adds to the checksum
         return zlib.crc32(rewards, self._seen)
 
-    def see(self, observation: Any) -> None:
-        self.observation, self._seen = observation, _digest(observation, self._seen)
+    @property
+    def endings(self) -> list[int | None]:
+        """Without a time limit's, as a replay has none."""
+        return [self.terminated_at, None if self.is_timed_out else self.truncated_at]
+
+    def note_reset(self, base: Env, seed: Any = None, options: Any = None) -> None:
+        """Before the environment has it."""
+        self.seed = None if seed is None else int(seed)
+        state = base.np_random.bit_generator.state if seed is None else None
+        # The options are copied, as environments change them, and must be fit to store.
+        options = None if options is None else unpack(pack(options))
+        self._start = {"seed": self.seed, "random_state": state, "options": options}
+        if seed is None and "ale" in vars(base):
+            self.fault = "an Atari game replays only from a seeded reset"
+
+    def begin(self, observation: Any) -> None:
+        self.observation, self._seen = observation, checksum(observation)
+        if self._fingerprinter:
+            self.fingerprints["start"] = self._fingerprinter.take()
 
     def add_answer(self, answer: Step) -> None:
         """To the action that was appended last."""
-        observation, reward, terminated, truncated, _ = answer
-        self._rewards.append(reward if isinstance(reward, float) else reward_as_float(reward))
-        self.see(observation)
-        self.ended = terminated or truncated
+        seen = checksum(answer[0], self._seen)
+        super().add_answer(answer)
+        self._seen = seen
+
+    def drop_unanswered(self) -> None:
+        """After a step that raised. It may have changed the environment in part."""
+        self.actions.truncate(len(self.rewards))
+        self.fingerprints.pop("end", None)
+        self._preserved_at = len(self.rewards)
+
+    def preserve(self) -> None:
+        if self.is_replaced or self._preserved_at == (steps := len(self.rewards)):
+            return
+        super().preserve()
+        if self._fingerprinter:
+            self.fingerprints["end"] = self._fingerprinter.take()
+        self._preserved_at = steps
 
     def to_replay(self) -> dict[str, Any]:
-        return {"start": self._start, "native": self.actions.is_native, "digest": self.digest}
+        self.preserve()
+        return {
+            "start": self._start,
+            "native": self.actions.is_native,
+            "digest": self.digest,
+            "endings": self.endings,
+            "fingerprints": self.fingerprints,
+            "resets": self.resets,
+        }
 
     def list_changes(self, marks: Sequence[int], shown: Series) -> dict[str, Any]:
         """What replay also needs if wrappers changed it: the actions, where the agent's own are
@@ -83,78 +176,26 @@ class Tape:
             return {"marks": np.array(marks), "actions": actions}
         return {} if _are_same(actions, shown) else {"actions": actions}
 
+    def _has_run_out(self, steps: int) -> bool:
+        return any(each._elapsed_steps >= each._max_episode_steps for each in self._limiters)
+
     def _file_backlog(self) -> None:
-        backlog, self.backlog = self.backlog, []
-        actions, rewards, observations = zip(*backlog, strict=True)
-        for action in actions:
-            self._actions.append(action)
-        self._rewards.extend(rewards)
-        self._seen = zlib.crc32(b"".join(observations), self._seen)
+        # It starts from the same place each time, so Ctrl-C halfway loses and doubles nothing.
+        steps, seen = self._before_backlog = self._before_backlog or (
+            len(self._rewards),
+            self._seen,
+        )
+        self._actions.truncate(steps)
+        actions, rewards, observations = zip(*self.backlog, strict=True)
+        self._actions.extend(actions)
+        self._rewards[steps:] = array("d", rewards)
+        self._seen = zlib.crc32(b"".join(observations), seen)
+        self.backlog, self._before_backlog = [], None
 
 
-def _are_same(first: Series, second: Series) -> bool:
-    if isinstance(first, list) or isinstance(second, list):
-        return False
-    is_same_form = first.dtype == second.dtype and first.shape == second.shape
-    return is_same_form and first.tobytes() == second.tobytes()
-
-
-class Tap(gym.Wrapper[Any, Any, Any, Any]):
-    """Keeps a tape of whatever passes through it, and changes nothing."""
-
-    def __init__(self, env: Env) -> None:
-        super().__init__(env)
-        self.tape: Tape | None = None
-        self._base = env.unwrapped
-
-    @property
-    def spec(self) -> EnvSpec | None:  # type: ignore[override]
-        return self.env.spec
-
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
-        tape = Tape(self._base, None if seed is None else int(seed), options)
-        observation, info = self.env.reset(seed=seed, options=options)
-        tape.see(observation)
-        self.tape = tape
-        return observation, info
-
-    def step(self, action: Any) -> Step:
-        if (tape := self.tape) is None:
-            return self.env.step(action)
-        tape.actions.append(action)  # first, as some environments change it
-        try:
-            answer = self.env.step(action)
-        except Exception:
-            tape.actions.drop_last()
-            raise
-        tape.add_answer(answer)
-        return answer
-
-
-def layers_of(env: Env) -> list[Env]:
-    """From the outermost wrapper to the environment itself."""
-    return [env, *layers_of(env.env)] if isinstance(env, gym.Wrapper) else [env]
-
-
-def tap_base(env: Env) -> tuple[Env, Tap]:
-    """Tap what `gym.make` returned, under the user's wrappers. Returns the top and the tap."""
-    layers = layers_of(env)
-    standard = [
-        at for at, layer in enumerate(layers) if type(layer).__name__ in _STANDARD_WRAPPERS[:2]
-    ]
-    at = standard[-1] if standard else len(layers) - 1
-    while at and type(layers[at - 1]).__name__ in _STANDARD_WRAPPERS:
-        at -= 1
-    above = layers[at - 1] if at else None
-    if isinstance(above, Tap):
-        return env, above
-    tap = Tap(layers[at])
-    if not isinstance(above, gym.Wrapper):
-        return tap, tap
-    above.env = tap
-    return env, tap
+def is_by_agent(answer: Step) -> bool:
+    """Whether it is RLlib's form, with a mapping of rewards and one of flags."""
+    return isinstance(answer[1], Mapping) and isinstance(answer[2], Mapping)
 
 
 def reward_as_float(reward: Any) -> float:
@@ -162,19 +203,24 @@ def reward_as_float(reward: Any) -> float:
     return np.nan if number is None else number
 
 
-def _digest(value: Any, digest: int) -> int:
+def checksum(value: Any, crc: int = 0) -> int:
+    """Of an observation or a frame."""
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-        return zlib.crc32(value.tobytes(), digest)
+        return zlib.crc32(value.tobytes(), crc)
     if isinstance(value, Mapping | tuple | list):
         for item in value.values() if isinstance(value, Mapping) else value:
-            digest = _digest(item, digest)
-        return digest
+            crc = checksum(item, crc)
+        return crc
     if hasattr(value, "detach"):
-        return _digest(from_tensor(value), digest)
+        return checksum(from_tensor(value), crc)
     # Other objects have no stable bytes; their repr may hold an address.
-    stable = isinstance(value, int | float | str | bytes | np.generic)
-    return (
-        zlib.crc32(ascii(value.item() if isinstance(value, np.generic) else value).encode(), digest)
-        if stable
-        else digest
-    )
+    if not isinstance(value, int | float | str | bytes | np.generic):
+        return crc
+    return zlib.crc32(ascii(value.item() if isinstance(value, np.generic) else value).encode(), crc)
+
+
+def _are_same(first: Series, second: Series) -> bool:
+    if isinstance(first, list) or isinstance(second, list):
+        return False
+    is_same_form = first.dtype == second.dtype and first.shape == second.shape
+    return is_same_form and first.tobytes() == second.tobytes()

@@ -1,39 +1,34 @@
 """The wrapper for batched environments, which have no sub-environments to wrap."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterable
 from typing import Any, Unpack
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv, VectorWrapper
 
+from rollreel.episodes.ending import Ending
 from rollreel.episodes.values import clean_text
 from rollreel.errors import InputError
-from rollreel.recording.batches import is_batch, pick, pick_info, to_numpy
-from rollreel.recording.controls import Controls, check_filmable, choose_lens, label_return
+from rollreel.recording import vector_base
+from rollreel.recording.batches import is_batch, list_flags, pick, pick_final, pick_info, to_numpy
+from rollreel.recording.controls import Controls, check_filmable, choose_lens
+from rollreel.recording.env_take import NO_LAST_FRAME, EnvTake
 from rollreel.recording.film_plans import FilmOption
-from rollreel.recording.recipes import given_params, list_reward_changers, no_replay, own_time_limit
+from rollreel.recording.recipes import given_params, no_replay
 from rollreel.recording.recorder import Options, OutcomeOption, Recorder
-from rollreel.recording.take import Take
-
-_NO_LAST_FRAME = "The video lacks the last frame: the environment had already reset itself."
-
-
-class _RawResults(VectorWrapper):  # type: ignore[type-arg,unused-ignore]
-    """Sits under the user's wrappers, and remembers the last step as it was there."""
-
-    def step(self, actions: Any) -> Any:
-        result = self.env.step(actions)
-        self.last = result[0], np.array(to_numpy(result[1]))  # wrappers scale rewards in place
-        return result
+from rollreel.recording.tap import own_time_limit
+from rollreel.recording.tape import Game
 
 
-class _LaneTake(Take):
-    time_limit: int | None = None
+class _RepeatedTake(EnvTake):
+    """Under a wrapper that repeats actions out of reach, the environment's own facts are unseen."""
 
-    def judge(self, **facts: Any) -> None:
-        limit = self.time_limit
-        super().judge(missed_limit=limit if limit and self.length < limit else None)
+    def ending(self) -> Ending:
+        seen = super().ending()
+        return Ending(
+            terminated=seen.terminated, truncated=seen.truncated, first_true=seen.first_true
+        )
 
 
 class RecordVectorEpisodes(Controls, VectorWrapper):  # type: ignore[type-arg,unused-ignore]
@@ -53,29 +48,34 @@ class RecordVectorEpisodes(Controls, VectorWrapper):  # type: ignore[type-arg,un
         autoreset_mode: AutoresetMode | str | None = None,
         **options: Unpack[Options],
     ) -> None:
-        if (hasattr(envs, "step_async") and hasattr(envs, "env_method")) or not hasattr(
-            envs, "num_envs"
-        ):
+        is_sb3 = hasattr(envs, "step_async") and hasattr(envs, "env_method")
+        if is_sb3 or not vector_base.count_lanes(envs):
             raise InputError(
                 f"A {type(envs).__name__} does not follow Gymnasium's vector API. "
                 "Wrap each environment with RecordEpisodes instead."
             )
-        # Simulators such as Isaac Lab are batched without being a VectorEnv.
         super().__init__(envs if isinstance(envs, VectorEnv) else VectorEnv())
         self.env = envs
-        self._mode = _read_mode(envs, autoreset_mode)
-        lens = choose_lens(fps, options, getattr(envs, "metadata", {}))
-        self._recorder = Recorder(run, film, outcome, lens, options)
-        self._can_film = check_filmable(envs, self._recorder, can_replay=False)
-        self._base, self._raw = _tap_base(envs)
-        spec, wrappers = _describe_lanes(self._base)
-        self._time_limit = own_time_limit(spec)
+        self._base, above = vector_base.find_base(envs)
+        self._mode = vector_base.read_mode(self._base, envs, autoreset_mode)
+        self._kind = (
+            EnvTake if vector_base.check_unreachable_wrappers(self._base) else _RepeatedTake
+        )
+        lens = choose_lens(fps, options, getattr(envs, "metadata", {}).get("render_fps"))
+        self._recorder = recorder = Recorder(run, film, outcome, lens, options)
+        self._can_film = check_filmable(envs, recorder, can_replay=False)
+        spec = vector_base.read_spec(self._base)
+        name = spec.id if spec else type(getattr(self._base, "unwrapped", self._base)).__name__
+        self._time_limit = own_time_limit(name)
         self._facts = {
-            "env": clean_text(spec.id if spec else type(self._base).__name__),
+            "env": clean_text(name),
             "params": given_params(spec),
-            "warnings": label_return(self._recorder, list_reward_changers(wrappers)),
             **no_replay("it ran in a batched environment"),
         }
+        self._tap = vector_base.VectorTap(self._base, recorder.guard, self._on_reset, self._on_step)
+        (self if above is None else above).env = self._tap
+        self._lane_taps = vector_base.tap_lanes(self._base)
+        self._count = self._tap.num_envs
         self._resets_next: set[int] = set()
         self._frames: Any = None
 
@@ -87,42 +87,22 @@ class RecordVectorEpisodes(Controls, VectorWrapper):  # type: ignore[type-arg,un
                 take.annotate({name: self._share(value, lane) for name, value in batches.items()})
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
-        mask = (options or {}).get("reset_mask")  # Gymnasium removes it from the options
-        observations, info = result = self.env.reset(seed=seed, options=options)
-        with self._recorder.guard:
-            self._frames = None
-            lanes = range(self.num_envs) if mask is None else np.flatnonzero(to_numpy(mask))
-            for lane in map(int, lanes):
-                self._begin(lane, observations, info, self._seed_of(lane, seed))
+        result = self.env.reset(seed=seed, options=options)
+        self._tap.file(result)
         return result
 
     def step(self, actions: Any) -> Any:
         result = self.env.step(actions)
-        with self._recorder.guard:
-            self._frames = None
-            observations, rewards = self._raw.last if self._raw else result[:2]
-            rewards, terminations, truncations = (
-                np.ravel(to_numpy(each)).tolist() for each in (rewards, *result[2:4])
-            )
-            actions = to_numpy(actions)
-            for lane in range(self.num_envs):
-                with self._recorder.guard:
-                    if lane in self._resets_next:
-                        self._begin(lane, observations, result[4])
-                    elif take := self._recorder.open.get(lane):
-                        take.act(pick(actions, lane), float(rewards[lane]))
-                        take.terminated, take.truncated = (
-                            bool(terminations[lane]),
-                            bool(truncations[lane]),
-                        )
-                        self._arrive(lane, take, observations, result[4])
+        self._tap.file(actions, result)
         return result
 
     def close(self, **options: Any) -> None:
         """When this returns, the episodes are in the library."""
+        if "_tap" not in vars(self):
+            return  # It was refused, so the environments are still the caller's.
         try:
-            if "_recorder" in vars(self):
-                self._recorder.close()
+            self._tap.file()
+            self._recorder.close()
         finally:
             self.env.close(**options)
 
@@ -131,43 +111,82 @@ class RecordVectorEpisodes(Controls, VectorWrapper):  # type: ignore[type-arg,un
             raise AttributeError(name)
         return getattr(self.env, name)
 
-    def _begin(self, lane: int, observations: Any, info: Any, seed: int | None = None) -> None:
+    def _on_reset(self, seed: Any, options: dict[str, Any], own: Any, seen: Any) -> None:
+        self._frames = None
+        lanes: Iterable[Any] = range(self._count)
+        if (mask := options.get("reset_mask")) is not None:
+            lanes = np.flatnonzero(to_numpy(mask))
+        elif (chosen := options.get("env_idx")) is not None:  # ManiSkill's
+            lanes = np.ravel(to_numpy(chosen))
+        for lane in map(int, lanes):
+            self._restart(lane, own[0], seen[1], self._seed_of(lane, seed))
+
+    def _on_step(self, actions: Any, own: Any, seen: Any) -> None:
+        """`own` is the vector's result, and `seen` what its wrappers made of that."""
+        self._frames = None
+        actions, info = to_numpy(actions), seen[-1]
+        told = [np.ravel(to_numpy(flags)).tolist() for flags in seen[2:4]]
+        flags = list_flags(info)
+        for lane in range(self._count):
+            with self._recorder.guard:
+                if lane in self._resets_next:
+                    self._restart(lane, own[0], info)
+                elif take := self._recorder.open.get(lane):
+                    ends = bool(told[0][lane]), bool(told[1][lane])
+                    self._advance(lane, take, pick(actions, lane), own, ends, info, flags)
+
+    def _advance(
+        self,
+        lane: int,
+        take: EnvTake,
+        action: Any,
+        own: Any,
+        told: tuple[bool, bool],
+        info: Any,
+        flags: set[str],
+    ) -> None:
+        reward, terminated, truncated = float(own[1][lane]), bool(own[2][lane]), bool(own[3][lane])
+        is_done = terminated or truncated
+        is_last, has_reset = is_done or any(told), is_done and self._mode is AutoresetMode.SAME_STEP
+        if has_reset:
+            observation = pick_final(own[4], lane, self._count)[0]
+            own_info = pick_final(info, lane, self._count)[1]
+        else:
+            observation = pick(own[0], lane) if is_last or take.camera else None
+            keys = None if is_last else take.watched_keys | flags
+            own_info = pick_info(info, lane, self._count, keys)
+        if not self._lane_taps:
+            take.game.add_answer((observation, reward, terminated, truncated, {}))
+            take.game.is_replaced = has_reset
+        if not any(told):  # The vector goes by its own flags, even if a wrapper hides them.
+            told = terminated, truncated
+        take.step(action, (observation, reward, *told, own_info), has_reset=has_reset)
+        if take.camera and take.game.is_replaced:
+            self._recorder.guard.warn_once("last frame", NO_LAST_FRAME)
+        if is_done and self._mode is AutoresetMode.NEXT_STEP:
+            self._resets_next.add(lane)
+        if has_reset:
+            self._restart(lane, own[0], info)
+        elif is_done and take.is_final:
+            self._recorder.end(lane)
+
+    def _restart(self, lane: int, observations: Any, info: Any, seed: int | None = None) -> None:
         self._resets_next.discard(lane)
-        self._recorder.end(lane, "interrupted")
+        tape = self._lane_taps[lane].tape if self._lane_taps else None
+        if (take := self._recorder.open.get(lane)) and take.game is tape:
+            return take.resume(None)  # type: ignore[no-any-return]
+        with self._recorder.guard:
+            self._recorder.end(lane, "reset")
         render = functools.partial(self._render, lane) if self._can_film else None
-        own = pick_info(info, lane, self.num_envs)
-        facts = self._facts | {"seed": seed, "metrics": {"env_index": float(lane)}}
-        take = self._recorder.new_take(_LaneTake, render, (self.env, own), **facts)
-        take.time_limit = self._time_limit
+        own = pick_info(info, lane, self._count)
+        facts = self._facts | {
+            "seed": tape.seed if tape else seed,
+            "metrics": {"env_index": float(lane)},
+        }
+        take = self._recorder.new_take(self._kind, render, (self.env, own), **facts)
         self._recorder.begin(take, lane)
-        take.see(pick(observations, lane) if take.camera else None, own)
-        take.shoot()
-
-    def _arrive(self, lane: int, take: Take, observations: Any, info: Any) -> None:
-        if take.is_over and self._mode is AutoresetMode.SAME_STEP:
-            take.see(*self._final_state(lane, info))
-            if take.camera:
-                take.warn(_NO_LAST_FRAME)
-                self._recorder.guard.warn_once("last frame", _NO_LAST_FRAME)
-            self._recorder.end(lane)
-            return self._begin(lane, observations, info)
-        own = pick_info(info, lane, self.num_envs, None if take.is_over else take.watched_keys)
-        take.see(pick(observations, lane) if take.camera or take.is_over else None, own)
-        take.shoot(is_last=take.is_over)
-        if take.is_over:
-            if self._mode is AutoresetMode.NEXT_STEP:
-                self._resets_next.add(lane)
-            self._recorder.end(lane)
-        return None
-
-    def _final_state(self, lane: int, info: Any) -> tuple[Any, dict[str, Any]]:
-        """The observation and info that an episode ended with, where the step shows the next's."""
-        if not isinstance(info, Mapping):
-            return info[lane].get("final_obs"), dict(info[lane].get("final_info") or {})
-        observations = info.get("final_obs", info.get("final_observation"))
-        return pick(observations, lane), pick_info(
-            info.get("final_info", info), lane, self.num_envs
-        )
+        first = pick(observations, lane) if take.camera else None
+        return take.start(tape or Game(self._time_limit), None, (first, own))
 
     def _render(self, lane: int) -> Any:
         if isinstance(self._base, SyncVectorEnv):
@@ -175,44 +194,17 @@ class RecordVectorEpisodes(Controls, VectorWrapper):  # type: ignore[type-arg,un
         if self._frames is None:
             self._frames = self.env.render()
         is_one_picture = getattr(self._frames, "ndim", 4) < 4
-        if self.num_envs == 1 and is_one_picture:
+        if self._count == 1 and is_one_picture:
             return self._frames
-        if is_one_picture or not is_batch(self._frames, self.num_envs):
+        if is_one_picture or not is_batch(self._frames, self._count):
             raise InputError("render() must give one frame for each environment, not a tiled one.")
         return self._frames[lane]
 
     def _share(self, value: Any, lane: Any) -> Any:
-        return value[lane] if is_batch(value, self.num_envs) else value
+        return value[lane] if is_batch(value, self._count) else value
 
     def _seed_of(self, lane: int, seed: Any) -> int | None:
         if isinstance(seed, list | tuple | np.ndarray):
-            return None if seed[lane] is None else int(seed[lane])
+            return None if len(seed) != self._count or seed[lane] is None else int(seed[lane])
         # Gymnasium's vectors count up from one seed; a truly batched one has none for an episode.
         return int(seed) + lane if seed is not None and hasattr(self._base, "env_fns") else None
-
-
-def _read_mode(envs: Any, given: AutoresetMode | str | None) -> AutoresetMode:
-    usual = AutoresetMode.NEXT_STEP if isinstance(envs, VectorEnv) else AutoresetMode.SAME_STEP
-    mode = given or getattr(envs, "metadata", {}).get("autoreset_mode") or usual
-    try:
-        return AutoresetMode(mode)
-    except ValueError:
-        names = ", ".join(repr(each.value) for each in AutoresetMode)
-        raise InputError(f"autoreset_mode is {mode!r}. Choose from: {names}.") from None
-
-
-def _tap_base(envs: Any) -> tuple[Any, _RawResults | None]:
-    above = None
-    while isinstance(envs, VectorWrapper):
-        above, envs = envs, envs.env
-    if above is None:
-        return envs, None
-    above.env = raw = _RawResults(envs)
-    return envs, raw
-
-
-def _describe_lanes(base: Any) -> tuple[Any, list[str]]:
-    """The spec of the environments, and the names of any wrappers around each."""
-    if hasattr(base, "env_fns") and (spec := base.get_attr("spec")[0]):
-        return spec, [wrapper.name for wrapper in spec.additional_wrappers]
-    return getattr(base, "spec", None), []

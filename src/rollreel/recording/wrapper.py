@@ -6,21 +6,23 @@ from typing import Any, Unpack
 import gymnasium as gym
 from numpy import integer, ndarray
 
-from rollreel.episodes.values import clean_text
+from rollreel.episodes.ending import read_end_flag
+from rollreel.episodes.values import as_number, clean_text
 from rollreel.errors import InputError
-from rollreel.recording.controls import Controls, check_filmable, choose_lens, label_return
+from rollreel.recording.clocks import natural_fps
+from rollreel.recording.controls import Controls, check_filmable, choose_lens
 from rollreel.recording.env_take import EnvTake
 from rollreel.recording.film_plans import FilmOption
 from rollreel.recording.known_names import known_labels
-from rollreel.recording.recipes import (
-    describe_replay,
-    given_params,
-    list_reward_changers,
-    no_replay,
-)
+from rollreel.recording.recipes import describe_replay, given_params, no_replay
 from rollreel.recording.recorder import Options, OutcomeOption, Recorder
-from rollreel.recording.tape import Env, Step, layers_of, tap_base
+from rollreel.recording.tap import tap_base
+from rollreel.recording.tape import Env, Step, Tape
 
+_UNBEGUN = (
+    "Steps are not recorded from the end of an episode until the next reset(). If the environment "
+    "resets itself, use RecordVectorEpisodes or rollreel.open_run."
+)
 _BACKLOG_STEPS, _BACKLOG_OBSERVATION_BYTES = 256, 4096
 
 
@@ -56,21 +58,21 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
         _check_kind(env)
         given = {"run": run, "film": film, "outcome": outcome, "fps": fps, **options}
         gym.utils.RecordConstructorArgs.__init__(self, _disable_deepcopy=True, **given)
-        self._recorder = Recorder(
-            run, film, outcome, choose_lens(fps, options, env.metadata), options
-        )
+        lens = choose_lens(fps, options, natural_fps(env))
+        self._recorder = Recorder(run, film, outcome, lens, options)
         self._recorder.labels = known_labels(env) | self._recorder.labels
         spec = env.unwrapped.spec
-        self._replay = describe_replay(spec, self._recorder.lens)
-        self._can_film = check_filmable(env, self._recorder, can_replay="recipe" in self._replay)
-        env, self._tap = tap_base(env)
-        gym.Wrapper.__init__(self, env)
         self._facts = {
             "env": clean_text(spec.id if spec else type(env.unwrapped).__name__),
             "params": given_params(spec),
-            "warnings": label_return(self._recorder, list_reward_changers(layers_of(self._tap))),
+            **describe_replay(spec, lens),
         }
-        self._last_game = self._tap.tape
+        self._can_film = check_filmable(env, self._recorder, can_replay="recipe" in self._facts)
+        env, self._tap = tap_base(env)
+        if "recipe" in self._facts:
+            self._tap.take_fingerprints()
+        gym.Wrapper.__init__(self, env)
+        self._game: Tape | None = self._tap.tape
         self._wake()
 
     def annotate(self, **signals: Any) -> None:
@@ -92,46 +94,46 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        observation, info = self.env.reset(seed=seed, options=options)
+        result = self.env.reset(seed=seed, options=options)
         with self._recorder.guard:
-            if self._tap.tape is not self._last_game:
-                self._begin(observation, info)
+            if self._tap.tape is not self._game:
+                self._begin(*result)
             elif take := self._recorder.open.get(None):
-                # A life-loss wrapper kept the game going, so this is still the same episode.
-                take.terminated = False
-        return observation, info
+                take.resume(result[0])
+        return result
 
-    def step(self, action: Any) -> Step:
-        if type(action) is self._routine_action and (tape := self._tap.tape):
-            # In a fast environment every call here costs about 1%, so this one bypasses the tap.
-            observation, reward, terminated, truncated, info = result = self._tap.env.step(action)
-            if (
-                not (terminated or truncated or info)
-                and isinstance(reward, float)
-                and type(observation) is ndarray
-                and not observation.dtype.hasobject
-                and len(tape.backlog) < _BACKLOG_STEPS
-            ):
-                tape.backlog.append((action, reward, observation.tobytes()))
-                tape.observation = observation
-                return result
-            tape.actions.append(action)
-            tape.add_answer(result)
-        else:
-            result = self.env.step(action)
-        if self._is_idle and not (result[2] or result[3] or result[4]):
-            return result
-        with self._recorder.guard:
-            take: EnvTake | None = self._recorder.open.get(None)
-            if self._tap.tape is not self._last_game:
-                self._begin(result[0], result[4])  # an inner wrapper has reset by itself
-            elif take:
-                take.step(action, result)
-                self._is_idle = take.is_idle
-                is_routine = self._is_idle and _can_wait(action, result[0])
-                self._routine_action = type(action) if is_routine else None
-                if take.truncated or (take.terminated and take.game.ended):
-                    self._recorder.end()
+    def step(self, action: Any) -> Any:
+        result: Any = None
+        try:
+            if type(action) is self._routine_action and (tape := self._tap.tape):
+                # In a fast environment every call here costs about 1%, so this bypasses the tap.
+                result = self._tap.env.step(action)
+                try:
+                    observation, reward, terminated, truncated, info = result
+                    if (
+                        not (terminated or truncated or info)
+                        and isinstance(reward, float)
+                        and type(observation) is ndarray
+                        and not observation.dtype.hasobject
+                        and len(tape.backlog) < _BACKLOG_STEPS
+                    ):
+                        tape.backlog.append((action, reward, observation.tobytes()))
+                        tape.observation = observation
+                        return result
+                except Exception:  # a result of another form, which the guarded path takes
+                    pass
+                with self._recorder.guard:
+                    _add_step(tape, action, result)
+            else:
+                result = self.env.step(action)
+                if self._is_idle and _is_uneventful(result):
+                    return result
+            with self._recorder.guard:
+                self._record(action, result)
+        except (KeyboardInterrupt, SystemExit):
+            with self._recorder.guard:
+                self._catch_up(action, result)
+            raise
         return result
 
     def close(self) -> None:
@@ -145,19 +147,64 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
         self._is_idle = False
         self._routine_action = None
 
-    def _begin(self, observation: Any, info: dict[str, Any]) -> None:
-        self._last_game = game = self._tap.tape
+    def _record(self, action: Any, result: Step) -> None:
+        take: EnvTake | None = self._recorder.open.get(None)
+        if self._tap.tape is not self._game:  # an inner wrapper has reset by itself
+            if take and take.game.last and not take.is_over and _is_last(result):
+                info = result[4].get("final_info", take.game.last[4])
+                take.step(action, (take.game.observation, *result[1:4], info))
+            self._begin(result[0], result[4])
+        elif take is None:
+            self._recorder.guard.warn_once("unbegun", _UNBEGUN)
+        else:
+            take.step(action, result)
+            if take.is_final:
+                self._wake()
+                self._recorder.end()
+            else:
+                self._is_idle = take.is_idle
+                is_routine = self._is_idle and _can_wait(action, result[0])
+                self._routine_action = type(action) if is_routine else None
+
+    def _catch_up(self, action: Any, result: Any) -> None:
+        """Ctrl-C came during a step. If that was an episode's last, the episode is still whole."""
+        take: EnvTake | None = self._recorder.open.get(None)
+        tape, may_have_bypassed = self._tap.tape, self._routine_action and _is_last(result)
+        if tape and may_have_bypassed and tape.ended_at != len(tape.rewards):
+            _add_step(tape, action, result)
         self._wake()
-        assert game
+        if take and take.game is tape and (take.game.ended_at or _is_last(result)):
+            take.catch_up(action, result)
+
+    def _begin(self, observation: Any, info: dict[str, Any]) -> None:
+        self._wake()
         with self._recorder.guard:
-            self._recorder.end(cut="interrupted")
+            self._recorder.end(cut="reset")
+        self._game = game = self._tap.tape
+        assert game
         render = self.env.render if self._can_film else None
-        facts = self._facts | (no_replay(game.fault) if game.fault else self._replay)
+        facts = self._facts | ({"recipe": None, **no_replay(game.fault)} if game.fault else {})
         take = self._recorder.new_take(EnvTake, render, (self.env, info), seed=game.seed, **facts)
-        if self.env is self._tap:
-            take.share(game)
         self._recorder.begin(take)
-        take.start(self.env, game, game, observation, info)
+        take.start(game, game, (observation, info), is_shared=self.env is self._tap)
+
+
+def _add_step(tape: Tape, action: Any, result: Step) -> None:
+    """One that has bypassed the tap."""
+    tape.actions.truncate(len(tape.rewards))
+    tape.actions.append(action)
+    tape.add_answer(result)
+
+
+def _is_uneventful(result: Any) -> bool:
+    try:
+        return not (result[2] or result[3] or result[4])
+    except Exception:  # flags for several agents, or a result of another form
+        return False
+
+
+def _is_last(result: Step | None) -> bool:
+    return result is not None and (read_end_flag(result[2]) or read_end_flag(result[3]))
 
 
 def _can_wait(action: Any, observation: Any) -> bool:
@@ -168,6 +215,11 @@ def _can_wait(action: Any, observation: Any) -> bool:
 
 def _check_kind(env: object) -> None:
     if isinstance(env, gym.Env):
+        if (as_number(getattr(env.unwrapped, "num_envs", 1)) or 1) > 1:
+            raise InputError(
+                f"{type(env.unwrapped).__name__} runs several environments at once. "
+                "Use RecordVectorEpisodes."
+            )
         return
     if isinstance(env, gym.vector.VectorEnv) or hasattr(env, "num_envs"):
         cure = "Wrap each sub-environment, or use RecordVectorEpisodes."

@@ -5,12 +5,13 @@ import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
+from rollreel.episodes.stored import from_stored, stored_names
 from rollreel.episodes.values import as_json
 from rollreel.errors import InputError, suggest
 from rollreel.recording.recipes import Recipe
@@ -24,6 +25,8 @@ PROCESS_INDEX = "ROLLREEL_PROCESS_INDEX"
 
 @dataclass(frozen=True)
 class Blueprint:
+    STORED: ClassVar = stored_names("env factory args wrappers initial_state is_capped")
+
     env: str | None = None
     factory: str | None = None
     args: dict[str, Any] = field(default_factory=dict)
@@ -66,7 +69,8 @@ def make_from_recipe(recipe: Recipe, *, for_filming: bool) -> Env:
         if folder and folder not in sys.path:
             sys.path.append(folder)
     if "blueprint" in recipe:
-        return Blueprint(**recipe["blueprint"]).build(for_filming=for_filming)
+        blueprint = Blueprint(**from_stored(Blueprint, recipe["blueprint"]))
+        return blueprint.build(for_filming=for_filming)
     spec = EnvSpec(recipe["env"], load_object(recipe["entry_point"], "environment"))
     # JSON turned tuples into lists, and Atari minds.
     registered = getattr(gym.registry.get(spec.id), "kwargs", {})

@@ -10,7 +10,8 @@ from typing import Any
 import gymnasium as gym
 
 from rollreel.recording.controls import Controls
-from rollreel.recording.tape import Env, layers_of
+from rollreel.recording.tap import layers_of
+from rollreel.recording.tape import Env
 from rollreel.rollout.graphics import close_own_context, has_own_context
 from rollreel.rollout.policies import is_sb3_model
 

@@ -11,6 +11,7 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from rollreel.errors import InputError, RollreelError, nearest
 from rollreel.recording.tape import Env
+from rollreel.rollout.graphics import close_own_context
 from rollreel.rollout.usercode import UserCodeError, load_module
 
 _EXTRAS = ("box2d", "mujoco")
@@ -74,6 +75,8 @@ def closing(env: Env) -> Iterator[Env]:
 
 def close_quietly(env: Env) -> None:
     # The episode is whole by now, and a failing close must not cost it.
+    with contextlib.suppress(Exception):
+        close_own_context(env)  # or collecting it later would delete the next one's buffers
     with contextlib.suppress(Exception):
         env.close()
 

@@ -15,9 +15,10 @@ import numpy as np
 from rollreel import limits
 from rollreel.analysis.rates import Counts
 from rollreel.episodes.episode import Episode
+from rollreel.episodes.fitting import fit_fields
 from rollreel.episodes.quota import parse_film
 from rollreel.episodes.seeds import check_seeds
-from rollreel.episodes.values import as_json, check_whole
+from rollreel.episodes.values import check_whole
 from rollreel.errors import InputError, RollreelError
 from rollreel.recording.controls import choose_lens
 from rollreel.recording.recorder import Options, OutcomeOption, Recorder
@@ -83,7 +84,7 @@ class Evaluator:
         **options: Unpack[Options],
     ) -> None:
         seeds, plan = check_seeds(seeds), parse_film(film)
-        lens = choose_lens(fps, options, {})
+        lens = choose_lens(fps, options)
         self._recorder = recorder = Recorder(run, "none", outcome, lens, options)
         params = options.get("params") or {}
         if callable(params):
@@ -106,7 +107,8 @@ class Evaluator:
                 recorder.labels,
             )
             home = recorder.settings.recording_home
-            self._round = Round(scene, run, as_json(params), seeds, plan, home)
+            params = fit_fields(params, limits.MAX_PARAMS_BYTES)
+            self._round = Round(scene, run, params, seeds, plan, home)
             self._rehearse()
 
     def plays_in(self, env: Env) -> bool:

@@ -13,7 +13,8 @@ from collections.abc import Iterable, Iterator
 from types import ModuleType
 from typing import Any
 
-from rollreel.recording.tape import Env, layers_of
+from rollreel.recording.tap import layers_of
+from rollreel.recording.tape import Env
 
 _GL_PACKAGES = {"mujoco", "dm_control", "OpenGL", "glfw", "pyglet", "moderngl", "pybullet"}
 _CURRENT_CONTEXT_GETTERS = {

@@ -9,7 +9,8 @@ import gymnasium as gym
 import numpy as np
 
 from rollreel.errors import InputError, describe
-from rollreel.recording.tape import Env, layers_of
+from rollreel.recording.tap import layers_of
+from rollreel.recording.tape import Env
 
 _OBSERVERS = ("_get_obs", "_get_ob", "get_obs", "_get_observation", "get_observation")
 

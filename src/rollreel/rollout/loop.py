@@ -5,10 +5,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from rollreel.episodes.episode import Ended, Episode
+from rollreel.episodes.ending import Cut, read_end_flag
+from rollreel.episodes.episode import Episode
 from rollreel.episodes.trace import Trace
 from rollreel.episodes.values import clean_text, from_tensor
-from rollreel.errors import user_traceback
+from rollreel.errors import InputError, user_traceback
 from rollreel.recording.camera import Camera
 from rollreel.recording.env_take import EnvTake
 from rollreel.recording.outbox import Outbox
@@ -46,7 +47,7 @@ class Stage:
     ) -> Played:
         """An error in the user's code costs only this episode. Ctrl-C interrupts it."""
         take = EnvTake(episode, self.scene.rule, self.scene.info_keys)
-        cut: Ended | None = None
+        cut: Cut | None = None
         assert episode.seed is not None
         try:
             seed_globals(episode.seed)
@@ -57,9 +58,13 @@ class Stage:
                         built.env.render,
                     )
                     take.keep_observations()
-                self._run(take, built, policy, episode.seed, options)
+                try:
+                    self._run(take, built, policy, episode.seed, options)
+                finally:
+                    if tape := built.taped.tape:
+                        tape.preserve()
         except KeyboardInterrupt:
-            cut = "interrupted"
+            cut = "close"
         except (Exception, SystemExit) as error:
             cut = "error"
             take.amend(error=clean_text(user_traceback(error), 20_000))
@@ -75,7 +80,10 @@ class Stage:
                     if footage.failure:
                         self.outbox.check_space()
                     self.outbox.send(footage, files)
-                self.outbox.send(played.episode, [played.trace.to_bytes()])
+                self.outbox.send_episode(played.episode, played.trace)
+        except KeyboardInterrupt:
+            self.outbox.send_episode(played.episode, played.trace)  # twice is stored as once
+            raise
         finally:
             if camera:
                 camera.discard()
@@ -94,11 +102,15 @@ class Stage:
         seeds, level = derive_seeds(seed), self.scene.action_noise
         noise = Noise(env.action_space, level, seeds["noise"]) if level else None
         env.action_space.seed(seeds["actions"])
-        observation, info = env.reset(
-            seed=seed, options=copy.deepcopy(dict(options)) if options else None
-        )
-        assert built.base.tape and built.taped.tape
-        take.start(env, built.base.tape, built.taped.tape, observation, info)
+        built.taped.take_fingerprints()
+        earlier = built.base.tape
+        first = env.reset(seed=seed, options=copy.deepcopy(dict(options)) if options else None)
+        if (game := built.base.tape) is None or game is earlier:
+            raise InputError(
+                "reset() went on with an earlier game, as a life-loss wrapper does. Give a "
+                "function that makes the environment, so that each episode gets a new one."
+            )
+        take.start(game, built.taped.tape, first)
         actor = policy(env)
         take.labels |= getattr(actor, "labels", {})
         for warning in getattr(actor, "warnings", ()):
@@ -108,25 +120,45 @@ class Stage:
             if noise:
                 take.annotate({"commanded_action": action})
                 action = noise(action)
-            observation, reward, terminated, truncated, info = self._hold(built, action)
+            observation, reward, terminated, truncated, info = self._hold(take, built, action)
             is_capped = take.length + 1 == built.max_steps or getattr(actor, "is_spent", False)
-            truncated = truncated or is_capped or built.is_out_of_time
-            take.step(action, (observation, reward, terminated, truncated, info))
-        take.shoot(is_last=True)  # A wrapper may have ended the episode between strides.
+            is_capped = is_capped or built.is_out_of_time
+            take.is_capped = is_capped and not (
+                read_end_flag(terminated) or read_end_flag(truncated)
+            )
+            take.step(action, (observation, reward, terminated, is_capped or truncated, info))
+            if take.terminated and not (take.truncated or take.is_final):
+                _play_on_after_lost_life(take, built)
         if built.is_cap_ours and take.length == built.max_steps:
             take.warn(
                 f"Stopped at the default cap of {take.length:,} steps. Set max_steps for more."
             )
         take.judge()
 
-    def _hold(self, built: Set, action: Any) -> Step:
+    def _hold(self, take: EnvTake, built: Set, action: Any) -> Step:
         """The last answer to a repeated action. The tape has the rewards of them all."""
-        for _ in range(self.scene.action_repeat):
+        for left in reversed(range(self.scene.action_repeat)):
             self.on_step()
             result = built.env.step(action)
-            if result[2] or result[3] or built.is_out_of_time:
+            if not left or read_end_flag(result[2]) or read_end_flag(result[3]):
                 break
+            if built.is_out_of_time:
+                break
+            take.note_flags(result[4], take.length + 1)
         return result
+
+
+def _play_on_after_lost_life(take: EnvTake, built: Set) -> None:
+    """Only a wrapper has ended the episode. If its reset keeps the game going, so do we."""
+    tape = built.taped.tape
+    assert tape
+    tape.preserve()
+    # A tap above the wrappers is bypassed, so that its tape goes on too.
+    is_taped_above = built.taped is not built.base
+    observation, _ = (built.taped.env if is_taped_above else built.env).reset()
+    if built.base.tape is take.game:
+        take.resume(observation)
+        tape.resets += [len(tape.rewards)] if is_taped_above else []
 
 
 def _decide(actor: Actor, take: Take) -> Any:

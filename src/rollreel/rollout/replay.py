@@ -1,25 +1,29 @@
 """Playing a recorded episode again, and proving that it came out the same."""
 
+import contextlib
 import copy
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from rollreel.episodes.episode import Footage
+from rollreel.episodes.stored import from_stored
 from rollreel.episodes.trace import Trace
 from rollreel.episodes.values import clean_text
 from rollreel.errors import RollreelError, describe
 from rollreel.recording.camera import Camera, Lens
 from rollreel.recording.columns import Column, restore, small_observation
+from rollreel.recording.fingerprint import Fingerprint, Fingerprinter, list_differences
 from rollreel.recording.outbox import Outbox
 from rollreel.recording.recipes import Recipe
-from rollreel.recording.tape import Env, Tap
+from rollreel.recording.tap import Tap
+from rollreel.recording.tape import Tape, checksum
 from rollreel.rollout.blueprint import make_from_recipe
-from rollreel.rollout.environments import close_quietly
+from rollreel.rollout.environments import closing
 from rollreel.rollout.scene import check_render_mode
-from rollreel.rollout.seeding import seed_globals
+from rollreel.rollout.seeding import borrowed_globals, seed_globals
 
 MISMATCH = (
     "The replay differs from what was recorded, so no footage is kept. The environment has "
@@ -30,6 +34,8 @@ MISMATCH = (
 _GENERATORS: dict[str, Any] = {
     name: getattr(np.random, name) for name in ("PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64")
 }
+_SAMPLED_FRAMES = 20
+_COMPARED_BUILDS = 6
 
 
 class ReplayError(RollreelError):
@@ -42,41 +48,16 @@ def replay(
     camera: Camera | None = None,
     on_step: Callable[[], None] = lambda: None,
 ) -> Trace:
-    """Returns the trace with every observation. Raises unless the digests agree."""
-    if (tape := trace.replay) is None:
+    """Returns the trace with every observation. Raises unless it is the same episode."""
+    if trace.replay is None:
         raise ReplayError("The episode was stored without what a replay needs.")
-    start = copy.deepcopy(tape["start"])
-    if start["seed"] is not None:
-        seed_globals(start["seed"])
-    try:
-        env = Tap(make_from_recipe(recipe, for_filming=camera is not None))
-    except RollreelError as error:
-        raise ReplayError(
-            f"The environment {recipe['env']} is missing or broken where the replay ran. {error}"
-        ) from None
-    try:
-        if camera:
-            check_render_mode(env)
-        _reset(env, start)
-        assert env.tape
-        actions, seen = restore(tape.get("actions", trace.actions), tape["native"]), Column()
-        marks = tape.get("marks", range(len(actions) + 1))
-        for step, mark in enumerate(marks):
-            on_step()
-            for action in actions[env.tape.actions.count : mark]:
-                env.step(action)
-            seen.append(small_observation(env.tape.observation))
-            if camera:
-                camera.shoot(step, env.render, is_last=step == len(marks) - 1)
-        for action in actions[env.tape.actions.count :]:  # those of a reset that ended the game
-            env.step(action)
-    finally:
-        close_quietly(env)
-    if env.tape.digest != tape["digest"]:
-        raise ReplayError(MISMATCH)
-    observations = seen.series()
+    player = _Player(recipe, trace, trace.replay, on_step)
+    if "fingerprints" not in trace.replay:
+        player.check_builds_are_alike()
+    if (observations := player.verify(camera, draws=camera is not None)) is None:
+        observations = player.verify(None, draws=True)
     is_whole = isinstance(observations, np.ndarray) and len(observations) == len(trace.rewards) + 1
-    return dataclasses.replace(trace, observations=observations) if is_whole else trace  # type: ignore[arg-type]
+    return dataclasses.replace(trace, observations=observations) if is_whole else trace
 
 
 def replays_exactly(
@@ -96,7 +77,7 @@ def film_replay(
     on_step: Callable[[], None] = lambda: None,
 ) -> str | None:
     """Send an episode's footage to the outbox, or else the reason, which is also returned."""
-    camera = Camera(outbox.workspace, Lens(**recipe["lens"]))
+    camera = Camera(outbox.workspace, Lens(**from_stored(Lens, recipe["lens"])))
     try:
         try:
             fuller = replay(recipe, trace, camera, on_step)
@@ -105,13 +86,125 @@ def film_replay(
             footage = Footage(episode=episode_id, failure=clean_text(describe(error), 5000))
         if footage.failure:
             outbox.check_space()
-        outbox.send(footage, [] if footage.failure else [*files, fuller.to_bytes()])
+            outbox.send(footage)
+        else:
+            outbox.send(footage, [*files, outbox.fit(fuller)[0]])
     finally:
         camera.discard()
     return footage.failure
 
 
-def _reset(env: Env, start: dict[str, Any]) -> None:
+@dataclasses.dataclass
+class _Player:
+    recipe: Recipe
+    trace: Trace
+    recorded: dict[str, Any]
+    """What `Tape.to_replay` wrote."""
+    on_step: Callable[[], None]
+
+    def verify(self, camera: Camera | None, *, draws: bool) -> Any:
+        """Returns the observations, or None if it cannot tell without drawing."""
+        frames: dict[int, int] = {}
+        seen, last = Column(), len(self.trace.rewards)
+
+        def render(step: int) -> Any:
+            frames[step] = checksum(frame := env.render())
+            return frame
+
+        with self._build(self.recorded["start"]["seed"], for_filming=draws) as env:
+            with borrowed_globals():
+                for step, tape in self._play(env):
+                    seen.append(small_observation(tape.observation))
+                    if camera:
+                        camera.shoot(step, lambda: render(step), is_last=step == last)  # noqa: B023
+                    elif draws and step % (last // _SAMPLED_FRAMES + 1) == 0:
+                        render(step)
+            endings = self.recorded.get("endings", tape.endings)
+            if tape.digest != self.recorded["digest"] or tape.endings != endings:
+                raise ReplayError(MISMATCH)
+            if changed := _compare(self.recorded.get("fingerprints", {}), tape.fingerprints):
+                if not draws:
+                    return None
+                self._check_undrawn(env, changed, tape, frames)
+        return seen.series(is_last=True)
+
+    def check_builds_are_alike(self) -> None:
+        """For an episode without fingerprints: a world that is random at each build is unknown."""
+        first: dict[int, Fingerprint] = {}
+        for number in range(_COMPARED_BUILDS):
+            with self._build(number, for_filming=False) as env:
+                _, tape = next(self._play(env))
+            # Where the first observation shows the difference, the digest will.
+            fingerprint = tape.fingerprints["start"]
+            if changed := list_differences(first.setdefault(tape.digest, fingerprint), fingerprint):
+                raise _other_world(changed)
+
+    def _check_undrawn(
+        self, env: Tap, changed: set[str], first: Tape, frames: dict[int, int]
+    ) -> None:
+        """Counters and caches differ in any replay. Playing once more tells them from the world:
+        they change again and the picture does not, or it is drawing that changes them."""
+        fingerprinter, is_same_picture = Fingerprinter(env.unwrapped), True
+        for step, tape in self._play(env):  # noqa: B007
+            if step in frames:
+                before = fingerprinter.take()
+                is_same_picture &= checksum(env.render()) == frames[step]
+                changed -= list_differences(fingerprinter.take(), before)
+        if is_same_picture:
+            changed -= _compare(tape.fingerprints, first.fingerprints)
+        if changed:
+            raise _other_world(changed)
+
+    @contextlib.contextmanager
+    def _build(self, seed: int | None, *, for_filming: bool) -> Iterator[Tap]:
+        if seed is not None:
+            seed_globals(seed)
+        try:
+            env = Tap(make_from_recipe(self.recipe, for_filming=for_filming))
+        except RollreelError as error:
+            raise ReplayError(
+                f"The environment {self.recipe['env']} is missing or broken where the replay ran. "
+                f"{error}"
+            ) from None
+        with closing(env):
+            if for_filming:
+                check_render_mode(env)
+            env.take_fingerprints()
+            yield env
+
+    def _play(self, env: Tap) -> Iterator[tuple[int, Tape]]:
+        """Pauses at each state that the agent saw."""
+        recorded, resets = self.recorded, set(self.recorded.get("resets", ()))
+        actions = restore(recorded.get("actions", self.trace.actions), recorded["native"])
+        tape = _reset(env, copy.deepcopy(recorded["start"]))
+
+        def advance(mark: int) -> None:
+            for action in actions[tape.actions.count : mark]:
+                if tape.actions.count in resets:
+                    env.env.reset()
+                env.step(action)
+
+        for step, mark in enumerate(recorded.get("marks", range(len(actions) + 1))):
+            self.on_step()
+            advance(mark)
+            yield step, tape
+        advance(len(actions))  # those of a reset that ended the game
+        tape.preserve()
+
+
+def _compare(recorded: dict[str, Fingerprint], replayed: dict[str, Fingerprint]) -> set[str]:
+    return set().union(*(list_differences(recorded[when], replayed[when]) for when in recorded))
+
+
+def _other_world(changed: set[str]) -> ReplayError:
+    return ReplayError(
+        f"The replay would show another world, so no footage is kept: the environment's "
+        f"{', '.join(sorted(changed)[:5])} cannot be restored. It is random at each build, or was "
+        "set from outside. Pass it to gym.make or in reset's options, or film live."
+    )
+
+
+def _reset(env: Tap, start: dict[str, Any]) -> Tape:
     if state := start["random_state"]:
         if (kind := _GENERATORS.get(state["bit_generator"])) is None:
             raise ReplayError("The episode's random generator is not one of NumPy's.")
@@ -119,3 +212,5 @@ def _reset(env: Env, start: dict[str, Any]) -> None:
         generator.state = state
         env.np_random = np.random.Generator(generator)
     env.reset(seed=start["seed"], options=start["options"])
+    assert env.tape
+    return env.tape

@@ -18,7 +18,8 @@ from rollreel.errors import InputError
 from rollreel.recording import replays
 from rollreel.recording.controls import FILMABLE_MODES
 from rollreel.recording.outbox import Outbox
-from rollreel.recording.tape import Env, layers_of
+from rollreel.recording.tap import layers_of
+from rollreel.recording.tape import Env
 from rollreel.rollout.env_process import PolicyFor
 from rollreel.rollout.graphics import has_own_context, holds_gl_context, uses_gl
 from rollreel.rollout.loop import Played, Stage

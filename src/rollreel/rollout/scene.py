@@ -11,17 +11,19 @@ import gymnasium as gym
 
 from rollreel import limits
 from rollreel.episodes.outcomes import Rule
+from rollreel.episodes.stored import to_stored
 from rollreel.episodes.values import clean_text
 from rollreel.errors import InputError, RollreelError
 from rollreel.recording.camera import Lens
+from rollreel.recording.clocks import natural_fps, step_seconds
 from rollreel.recording.controls import FILMABLE_MODES
 from rollreel.recording.known_names import count_names, known_labels
 from rollreel.recording.recipes import describe_blueprint, describe_replay, given_params
-from rollreel.recording.tape import Env, Tap, layers_of, tap_base
+from rollreel.recording.tap import Tap, layers_of, tap_base
+from rollreel.recording.tape import Env
 from rollreel.rollout.actions import Noise
 from rollreel.rollout.blueprint import Blueprint, call_factory
 from rollreel.rollout.borrowing import borrowed_env
-from rollreel.rollout.clocks import natural_fps, step_seconds
 from rollreel.rollout.environments import closing, find_env, make_env
 from rollreel.rollout.headless import GL_CURE
 from rollreel.rollout.usercode import UserCodeError, blame_user
@@ -80,7 +82,7 @@ class Scene:
             replay = describe_replay(spec, lens)
             if (plan := self.blueprint) and not (plan.is_plain and "recipe" in replay):
                 env = taped = Tap(env)
-                replay = describe_blueprint(vars(plan), spec, lens, plan.names_user_code)
+                replay = describe_blueprint(to_stored(plan), spec, lens, plan.names_user_code)
             name = clean_text(spec.id if spec else type(env.unwrapped).__name__)
             is_cap_ours = not (self.max_steps or self.max_seconds or _has_time_limit(env))
             yield Set(

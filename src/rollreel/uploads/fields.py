@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from rollreel import limits
+from rollreel.episodes.ending import Ending
 from rollreel.episodes.episode import Episode, Footage, Run, View
 from rollreel.episodes.ids import ID_PATTERN
 from rollreel.episodes.values import UNSTORABLE, check_run_name, check_whole
@@ -18,6 +19,7 @@ from rollreel.video.film import MIN_FPS
 
 T = TypeVar("T")
 _RUN, _EPISODE, _FOOTAGE = TypeAdapter(Run), TypeAdapter(Episode), TypeAdapter(Footage)
+_ENDING = TypeAdapter(Ending)
 _YEAR_3000 = 32_503_680_000
 _LONGEST = 2**31 - 1
 
@@ -60,6 +62,10 @@ def check_footage(body: dict[str, Any]) -> Footage:
     for view in footage.views:
         _check_view(view)
     return footage
+
+
+def check_ending(ending: Ending) -> None:
+    _parse(_ENDING, vars(ending))
 
 
 def check_names(what: str, names: Collection[Any], length: int = limits.MAX_NAME_LENGTH) -> None:

@@ -8,6 +8,7 @@ from rollreel import limits
 from rollreel.episodes.bundle import Receipt, Record, read_bundle
 from rollreel.episodes.episode import Episode, Footage, Run
 from rollreel.episodes.spool import Workspace
+from rollreel.episodes.stored import to_stored
 from rollreel.errors import InputError
 from rollreel.library.ingest import find_uploaders, ingest_records
 from rollreel.library.library import Library
@@ -36,7 +37,7 @@ def receive(library: Library, bundle: Path, uploader: str, workspace: Workspace)
                 )
             if isinstance(body, Episode) and body.key:
                 keyed.add(body.id)
-            yield dataclasses.replace(record, body=vars(body))
+            yield dataclasses.replace(record, body=to_stored(body))
 
     receipt.stored = ingest_records(library, fit_records(), uploader)
     owners = find_uploaders(library, {id for id, _ in mentions})
@@ -59,12 +60,12 @@ def _check_whole(bundle: Path) -> None:
 def _check(record: Record, workspace: Workspace) -> Run | Episode | Footage:
     body: Run | Episode | Footage
     if record.kind == "run":
-        body, views, most_traces = check_run(record.body), 0, 0
+        body, views, most_traces = check_run(record.arguments), 0, 0
     elif record.kind == "episode":
-        body, views, most_traces = check_episode(record.body), 0, 1
+        body, views, most_traces = check_episode(record.arguments), 0, 1
         body.recipe = body.recipe if record.blobs else None  # a replay needs the trace
     else:
-        body = check_footage(record.body)
+        body = check_footage(record.arguments)
         views, most_traces = len(body.views), int(bool(body.views))
     if not 0 <= len(record.blobs) - 2 * views <= most_traces:
         raise InputError("It comes with the wrong number of files.")

@@ -6,10 +6,9 @@ import numpy as np
 
 from rollreel import limits
 from rollreel.episodes.bundle import Blob
-from rollreel.episodes.packing import Allowance, unpack_within
 from rollreel.episodes.trace import Trace
 from rollreel.errors import InputError
-from rollreel.uploads.fields import check_json, check_names
+from rollreel.uploads.fields import check_ending, check_json, check_names
 
 _MAX_INDEXED_BYTES = 2000  # Postgres indexes no longer name
 
@@ -17,23 +16,19 @@ _MAX_INDEXED_BYTES = 2000  # Postgres indexes no longer name
 def check_trace(blob: Blob) -> None:
     if blob.size > limits.MAX_UPLOADED_TRACE_BYTES:
         raise InputError(f"Its trace takes more than {limits.MAX_UPLOADED_TRACE_BYTES >> 20} MiB.")
-    allowance = Allowance()
-    trace = _unpack(blob.read(), allowance)
+    trace = _unpack(blob.read())
     _check(trace)
-    for agent, packed in trace.agents.items():
-        own = _unpack(packed, allowance)
+    for agent, own in trace.agents.items():
         _check(own, f"{agent}/")
         _require(not own.agents, "an agent has agents of its own")
 
 
-def _unpack(packed: Any, allowance: Allowance) -> Trace:
-    """Its agents' traces are still packed."""
+def _unpack(packed: bytes) -> Trace:
     try:
-        fields = unpack_within(packed, allowance)
-        return Trace(**fields | {"agents": fields["agents"]})
+        return Trace.from_untrusted(packed)
     except InputError as error:
         raise InputError(f"Its trace is refused: {error}.") from None
-    except (ValueError, TypeError, KeyError, IndexError):
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
         raise InputError("Its trace cannot be read.") from None
 
 
@@ -56,6 +51,8 @@ def _check(trace: Trace, prefix: str = "") -> None:
         is_fit = _is_array(last, 1) and 0 < len(last) <= limits.MAX_OBSERVATION_SIZE
         _require(is_fit, "its last observation is odd")
     _check_labels(trace.labels)
+    if trace.ending:
+        check_ending(trace.ending)
     if trace.replay is not None:
         _require(isinstance(trace.replay, dict), "what it gives for a replay is odd")
         marks = trace.replay.get("marks")

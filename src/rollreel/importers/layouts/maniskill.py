@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from rollreel import limits
+from rollreel.episodes.ending import read_flag
 from rollreel.episodes.episode import Ended
-from rollreel.episodes.finished import read_flag
 from rollreel.episodes.values import as_metrics
 from rollreel.importers.found import Finding, Found, Refused, Skipped, Tree
 from rollreel.importers.layouts import sources

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from rollreel import limits
-from rollreel.episodes.finished import as_result, read_flag
+from rollreel.episodes.ending import read_flag
+from rollreel.episodes.finished import as_result
 from rollreel.episodes.values import as_number, clean_text, finite
 from rollreel.errors import InputError, describe
 from rollreel.importers.found import Finding, Refused, Tree
