@@ -322,6 +322,6 @@ def test_collecting_an_earlier_episodes_context_spoils_no_later_picture(gl):
     with closing(pixel_pendulum()) as earlier:
         pictures = watch(earlier)
     with closing(pixel_pendulum()) as env:
-        del earlier
+        vars(earlier.unwrapped.mujoco_renderer).clear()  # as when it is collected
         gc.collect()
         assert np.array_equal(watch(env), pictures)
