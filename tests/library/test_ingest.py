@@ -92,7 +92,7 @@ def test_damaged_and_newer_bundles_are_kept_and_stop_nothing(library, caplog):
     before, hit, later = episode(), episode(reason="crashed"), episode()
     damaged = write_bundle(library.spool.folder / "1.bundle", before, hit)
     damaged.write_bytes(damaged.read_bytes().replace(b"crashed", b"cra5hed"))
-    (library.spool.folder / "2.bundle").write_bytes(b"rollreel-bundle 2\n...")
+    (library.spool.folder / "2.bundle").write_bytes(b"rollreel-bundle 99\n...")
     write_bundle(library.spool.folder / "3.bundle", episode(id="../../x"))
     write_bundle(library.spool.folder / "4.bundle", later)
     store_spool(library)

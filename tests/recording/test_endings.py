@@ -136,6 +136,42 @@ def test_a_wrapper_that_resets_in_the_last_step_loses_none():
     assert frames(first) == [(0, 0), (0, 1), (0, 2)]
 
 
+def test_a_fall_that_a_wrapper_hides_by_resetting_is_still_an_episode():
+    class Respawn(ResetAtOnce):
+        def step(self, action):
+            observation, reward, *_, info = super().step(action)
+            return observation, reward, False, False, info
+
+    episodes = record(gym.wrappers.TimeLimit(Respawn(painted(length=3)), 7))
+    assert [(e.length, e.return_) for e in episodes] == [(3, 3), (3, 3), (1, 1)]
+    assert [each.outcome for each in episodes[:2]] == ["success", "failure"]
+
+
+@pytest.mark.parametrize("way", ["_env", "unwrapped"])
+@pytest.mark.filterwarnings("ignore::rollreel.RollreelWarning")
+def test_a_wrapper_that_takes_another_way_down_gets_no_false_return(way):
+    class Direct(gym.Wrapper):
+        def __init__(self, env):
+            super().__init__(env)
+            self._env = env
+
+        def reset(self, **options):
+            return getattr(self, way).reset(**options)
+
+        def step(self, action):
+            return getattr(self, way).step(action)
+
+    returns = [3, 3] if way == "_env" else [None, None]
+    episodes = record(Direct(painted(length=3)), [0, 1])
+    assert [each.return_ for each in episodes] == returns
+    assert [(e.length, e.outcome) for e in episodes] == [(3, "success"), (3, "failure")]
+
+
+def test_a_registered_task_that_wraps_another_has_its_own_return():
+    gym.register("Tripled-v0", lambda: gym.wrappers.TransformReward(painted(), lambda r: 3 * r))
+    assert record(gym.make("Tripled-v0"))[0].return_ == 15
+
+
 def test_steps_after_the_end_are_not_dropped_in_silence():
     with RecordEpisodes(painted(length=2), "a", "none") as env:
         play(env, [0])
@@ -185,6 +221,8 @@ def test_raw_episodes_are_judged_only_if_told_how_they_ended(told):
     ("name", "step", "reason"),
     [
         ("CartPole-v1", {"terminated": False}, "survived only a shortened limit, not 500 steps"),
+        ("Hopper-v0", {"terminated": False}, "stopped by the caller"),
+        ("MountainCar-v0", {"truncated": False}, "how it ended was not recorded"),
         ("LunarLander-v3", {"terminated": True}, "its last reward is unknown"),
     ],
 )

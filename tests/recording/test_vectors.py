@@ -92,7 +92,7 @@ def test_scaling_inside_the_sub_environments_is_bypassed_or_refused():
     check(shown_steps=4)
     with (
         contextlib.closing(AsyncVectorEnv(makers, context="fork")) as envs,
-        pytest.raises(ValueError, match=r"^NormalizeReward may change.*Wrap each"),
+        pytest.raises(ValueError, match=r"^NormalizeReward may hide.*Wrap each"),
     ):
         RecordVectorEpisodes(envs, run="b")
 

@@ -1,10 +1,13 @@
 """A replay shows the world that was recorded, or nothing."""
 
+import dataclasses
 import os
 import types
 
 import gymnasium as gym
 import numpy as np
+import pandas as pd
+import pygame
 import pytest
 
 import rollreel
@@ -150,3 +153,46 @@ def test_dm_control_plays_at_the_rate_of_its_simulation(studio):
     with rollreel.RecordEpisodes(env, run="a", film={"any": 1}, size=32) as env:
         play(env, [0], lambda _: np.zeros(1))
     assert filmed()[0].video.fps == 100
+
+
+@dataclasses.dataclass(slots=True)
+class Slots:
+    goal: int
+
+
+class Furnished(PaintedEnv):
+    """Draws one thing, and keeps records that it never draws."""
+
+    shared = 0
+
+    def __init__(self, drawn, **options):
+        super().__init__(**options)
+        self.drawn, self.best, self.log = drawn, 0, f"logs/{os.urandom(4).hex()}"
+        self.rects, self.slots = [pygame.Rect(0, 0, 1, 1)], Slots(0)
+        self.frame, self.grid = pd.DataFrame({"x": [0]}), [[0.5] * 80 for _ in range(80)]
+        self.episodes = 0
+
+    def reset(self, **options):
+        self.episodes += 1
+        if self.last_seed > self.best:
+            self.best = self.last_seed
+        return super().reset(**options)
+
+    def render(self):
+        return paint(len(str(getattr(self, self.drawn))), self.steps)
+
+
+gym.register("Furnished-v0", Furnished)
+
+
+@pytest.mark.parametrize(
+    "drawn", ["rects", "slots", "frame", "grid", "shared", "episodes", "length"]
+)
+def test_a_change_stops_a_replay_only_where_it_is_drawn(replay_last, monkeypatch, drawn):
+    with monkeypatch.context() as patch, recorded("Furnished-v0", drawn=drawn) as env:
+        own = env.unwrapped
+        own.rects[0].x = own.slots.goal = own.frame["x"] = own.grid[0][0] = 7
+        patch.setattr(Furnished, "shared", 7)
+        play(env, range(4))
+    cause = replay_last()
+    assert cause is None if drawn == "length" else f"environment's {drawn} cannot" in cause

@@ -36,6 +36,8 @@ def survival(episode: FinishedEpisode) -> Outcome:
     is_stopped = ending.by == "wrapper" and not ending.truncated
     if is_stopped and (ending.missed_limit or not ending.time_limit):
         return Outcome(None, "stopped by a wrapper")
+    if ending.by == "caller" and not ending.time_limit:
+        return Outcome(None, "stopped by the caller")
     if limit := ending.missed_limit:
         return Outcome(None, f"survived only a shortened limit, not {limit} steps")
     return Outcome(True, "survived")

@@ -119,7 +119,9 @@ class Courier:
                 requests.append(self._replays.get())
             self._hand_in()  # An episode must reach the library before its footage.
             with Guard():
-                film_by_replay(self._settings.recording_home, requests)
+                causes = film_by_replay(self._settings.recording_home, requests).values()
+                for cause in filter(None, causes):
+                    self._guard.warn_once("replay", f"An episode was not filmed. {cause}")
             for _ in requests:
                 self._replays.task_done()
 

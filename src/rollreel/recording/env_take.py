@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import itertools
+import math
 from array import array
 from collections.abc import Mapping
 from typing import Any
@@ -15,6 +16,10 @@ from rollreel.recording.take import Take, add_up
 from rollreel.recording.tape import Game, Step, Tape, is_by_agent
 
 NO_LAST_FRAME = "The video lacks the last frame: the environment had already reset itself."
+BYPASSED = (
+    "The return is unknown, because a wrapper steps the environment directly and its own rewards "
+    "cannot be heard. Have that wrapper call self.env.step."
+)
 
 
 class EnvTake(Take):
@@ -40,7 +45,17 @@ class EnvTake(Take):
 
     @property
     def return_(self) -> float:
-        return add_up(self.game.rewards)
+        return math.nan if self.is_bypassed else add_up(self.game.rewards)
+
+    @property
+    def is_bypassed(self) -> bool:
+        """Whether the agent's steps never reached the tap."""
+        return bool(self.length) and not self.game.rewards
+
+    @property
+    def has_unseen_steps(self) -> bool:
+        """Whether the game has gone on since the agent's last step."""
+        return not self._is_shared and self._marks[-1] < len(self.game.rewards)
 
     @property
     def is_final(self) -> bool:
@@ -75,10 +90,10 @@ class EnvTake(Take):
         self._arrive(action, result, has_reset)
 
     def catch_up(self, action: Any, result: Step | None) -> None:
-        """Complete the last step, which Ctrl-C has cut short. Its result may not have come."""
+        """Complete a step that Ctrl-C has cut short. Its result may not have come."""
         if self._is_shared:
-            result = self.game.last
-        elif self._marks[-1] < len(self.game.rewards):
+            result = self.game.last if self.game.ended_at else None
+        elif self.has_unseen_steps:
             self._actions.truncate(self.length)
             self._count(action)
         if result:
@@ -103,6 +118,8 @@ class EnvTake(Take):
 
     def ending(self) -> Ending:
         ending, game = super().ending(), self.game
+        if self.is_bypassed:
+            return ending
         ending.by = self._name_ender()
         ending.env_terminated, ending.env_truncated = (
             bool(game.terminated_at),
@@ -115,6 +132,9 @@ class EnvTake(Take):
 
     def finish(self, cut: Cut | None = None) -> tuple[Episode, Trace]:
         fault = self._tape.fault if self._tape else "it never began"
+        if self.is_bypassed:
+            fault = "a wrapper steps it directly"
+            self.warn(BYPASSED)
         if self.episode.recipe and fault:
             self.amend(recipe=None, **no_replay(fault))
         if self._is_shared:
@@ -124,6 +144,8 @@ class EnvTake(Take):
     def rewards(self) -> "array[float]":
         """What the game paid during a wrapper's reset goes to the step beside it."""
         paid = self.game.rewards
+        if self.is_bypassed:
+            return array("d", [math.nan]) * self.length
         if self._is_shared or self._marks == array("q", range(len(paid) + 1)):
             return paid[:]
         bounds = [0, *self._marks[1:-1], len(paid)] if self.length else []
@@ -172,14 +194,13 @@ class EnvTake(Take):
 
     def _see_unseen_end(self) -> None:
         """A life-loss wrapper's reset takes a step of its own, which may be the game's last."""
-        if not self._is_shared and self.game.last and self._marks[-1] < len(self.game.rewards):
+        if self.game.last and self.has_unseen_steps:
             self.info = {**self.info, **self.game.last[4]}
             self._note_skipped_flags(is_comparable=False)
 
     def _prepare_for_reset(self) -> None:
         """This may turn out to be the end, and by then the environment will have moved on."""
         self.observation, self.info = copy.copy(self.observation), dict(self.info)
-        self.game.has_lives |= bool(read_flag(self.info.get("lives")))
         self.game.preserve()
         if self.camera and self.render and not self.game.is_replaced:
             self.camera.offer(self.length, self.render)

@@ -20,6 +20,7 @@ Fingerprint = dict[str, int]
 
 # These differ between an environment that is built to train and one that is built to draw.
 _INCIDENTAL = re.compile(r"render|headless|np_random|ezpickle|^(metadata|spec|_saved_kwargs)$")
+_NO_STATE = ("gymnasium.spaces", "matplotlib", "PIL", "pathlib", "logging")
 _MUJOCO_ARRAYS = {
     "MjModel": "body_mass body_pos body_quat geom_pos geom_quat geom_rgba geom_size mat_rgba "
     "site_pos site_rgba site_size",
@@ -29,32 +30,59 @@ _MUJOCO_ARRAYS = {
 _MAX_ATTRIBUTE_BYTES = 32_000
 _MAX_ARRAY_NUMBERS = 20_000
 _MAX_FILTERED_KEYS = 200
+_SAMPLED, _SAMPLED_DEPTH = 12, 3
+_SAMPLE_MARK = "~"
 
 
 class Fingerprinter:
-    def __init__(self, env: object) -> None:
+    """What proves large is only sampled from then on. A thorough one takes all both ways."""
+
+    def __init__(self, env: object, *, is_thorough: bool = False) -> None:
+        self._is_thorough = is_thorough
         self._env = env
         self._package = type(env).__module__.partition(".")[0]
+        self._class_attributes = _list_class_attributes(type(env))
         self._too_large: set[str] = set()
         self._visited: set[int] = set()
+        self._opaque: set[str] = set()
+        self._name = ""
 
     def take(self) -> Fingerprint:
         """What is not plain, such as a window or a physics engine, counts as None."""
         packer = msgpack.Packer(default=self._make_plain, buf_size=4096)
-        checksums = {}
-        for name, value in list(vars(self._env).items()):
-            if name in self._too_large or _is_incidental(name):
+        kind, checksums = type(self._env), {}
+        inherited = {name: getattr(kind, name) for name in self._class_attributes}
+        for name, value in (inherited | vars(self._env)).items():
+            if _is_incidental(name):
                 continue
-            self._visited = {id(self._env)}
             try:
-                packed = packer.pack(self._strip(value))
+                if self._is_thorough or name not in self._too_large:
+                    self._name, self._visited = name, {id(self._env)}
+                    checksums[name] = zlib.crc32(packed := packer.pack(self._strip(value)))
+                    if len(packed) > _MAX_ATTRIBUTE_BYTES:
+                        self._too_large.add(name)
+                if self._is_thorough or name in self._too_large:
+                    self._name, self._visited = name, {id(self._env)}
+                    sample = self._sample(self._strip(value), _SAMPLED_DEPTH)
+                    checksums[name + _SAMPLE_MARK] = zlib.crc32(packer.pack(sample))
             except Exception:  # nested without end, or an object of the user's has raised
-                packed = None
-            if packed is None or len(packed) > _MAX_ATTRIBUTE_BYTES:
-                self._too_large.add(name)
-            else:
-                checksums[name] = zlib.crc32(packed)
+                self._opaque.add(name)
         return checksums
+
+    def is_opaque(self, name: str) -> bool:
+        """Whether the attribute has held state that no fingerprint shows."""
+        return name in self._opaque
+
+    def _sample(self, value: Any, depth: int) -> Any:
+        """Evenly, a few entries at each level."""
+        if not (value is None or isinstance(value, int | float | str | list | tuple | dict)):
+            value = self._make_plain(value)
+        if not isinstance(value, list | tuple | dict):
+            return value[:_MAX_FILTERED_KEYS] if isinstance(value, str) else value
+        if not depth:
+            return len(value)
+        items = list(value.values()) if isinstance(value, dict) else value
+        return [self._sample(each, depth - 1) for each in items[:: len(items) // _SAMPLED + 1]]
 
     def _strip(self, value: Any) -> Any:
         """An attribute without what depends on the machine or on the render mode."""
@@ -64,7 +92,7 @@ class Fingerprinter:
         if kind is dict and len(value) <= _MAX_FILTERED_KEYS:
             return _drop_incidental(value)
         # LunarLander keeps a list of particles only if it is to draw them.
-        if kind is list and (not value or _is_foreign(type(value[0]).__module__, self._package)):
+        if kind is list and (not value or type(value[0]).__module__.startswith("Box2D")):
             return None
         return value
 
@@ -84,19 +112,43 @@ class Fingerprinter:
             return list(value)
         if kind.__name__ == "Tensor" and value.numel() <= _MAX_ARRAY_NUMBERS:
             return _checksum_array(from_tensor(value))
-        fields = {} if isinstance(value, type | ModuleType) else getattr(value, "__dict__", {})
+        if kind.__module__.startswith("pygame"):  # a Rect or a Vector2; the rest is for drawing
+            return (
+                list(value) if hasattr(kind, "__getitem__") and hasattr(kind, "__len__") else None
+            )
+        if kind.__module__.startswith("pandas") and hasattr(kind, "iloc"):
+            return _checksum_array(value.iloc[:: len(value) // _SAMPLED**3 + 1].to_numpy())
+        if isinstance(value, type | ModuleType) or callable(value) or id(value) in self._visited:
+            return None
+        fields = getattr(value, "__dict__", {})
         if kind.__module__.startswith("dm_control.") and "_physics" in fields:
             return [fields["_physics"].model, fields["_physics"].data]
-        if _is_foreign(kind.__module__, self._package) or id(value) in self._visited:
+        if _is_foreign(kind.__module__, self._package):
+            if not kind.__module__.startswith(_NO_STATE):
+                self._opaque.add(self._name)
             return None
         self._visited.add(id(value))
-        return _drop_incidental(fields) or None
+        slots = {name: getattr(value, name, None) for name in getattr(kind, "__slots__", ())}
+        return _drop_incidental(fields | slots) or None
 
 
 def list_differences(recorded: Fingerprint, replayed: Fingerprint) -> set[str]:
     """An attribute that only the replay has, as under a newer library, is no difference."""
     absent = zlib.crc32(msgpack.packb(None))
-    return {name for name, value in recorded.items() if replayed.get(name, absent) != value}
+    changed = (name for name, value in recorded.items() if replayed.get(name, absent) != value)
+    return {name.removesuffix(_SAMPLE_MARK) for name in changed}
+
+
+def _list_class_attributes(kind: type) -> list[str]:
+    own = (
+        each for each in kind.__mro__ if not each.__module__.startswith(("gymnasium.", "typing"))
+    )
+    return [
+        name
+        for each in own
+        for name, value in vars(each).items()
+        if not (name.startswith(("__", "_abc")) or callable(value) or hasattr(value, "__get__"))
+    ]
 
 
 @functools.cache

@@ -150,8 +150,6 @@ class EpisodeRecorder:
             take.is_declared = True
             take.amend(metrics=as_metrics(metrics or {}))
             take.tell(terminated, truncated)
-            if take.terminated is None and truncated is not None:
-                take.terminated = not take.truncated  # it is finished, and was not cut short
             self._end()
 
     def __enter__(self) -> Self:

@@ -182,7 +182,7 @@ class Take:
         )
 
     def finish(self, cut: Cut | None = None) -> tuple[Episode, Trace]:
-        if not math.isfinite(total := self.return_):
+        if not math.isfinite(total := self.return_) and not self.episode.warnings:
             self.warn(f"The return is {total}, because a reward was not a finite number.")
         episode, ending = self.episode, self.ending()
         episode.created_at, episode.ended = time.time(), _name_end(ending, cut)

@@ -1,5 +1,6 @@
 """Listening to an environment under the user's wrappers, without their noticing."""
 
+import contextlib
 from typing import Any
 
 import gymnasium as gym
@@ -33,29 +34,34 @@ class Forwarding:
 class Tap(Forwarding, gym.Wrapper[Any, Any, Any, Any]):
     """Keeps a tape of whatever passes through it. It changes nothing and raises nothing."""
 
-    def __init__(self, env: Env) -> None:
+    def __init__(self, env: Env, *, has_lives: bool = False) -> None:
         super().__init__(env)
         self.tape: Tape | None = None
         self._tapped_base = env.unwrapped
         self._time_limit = own_time_limit(getattr(env.unwrapped.spec, "id", None))
         self._limiters = [each for each in layers_of(env) if type(each) is gym.wrappers.TimeLimit]
         self._fingerprinter: Fingerprinter | None = None
+        self._has_lives = has_lives
         self._is_forwarding = True
 
     @property
     def spec(self) -> EnvSpec | None:  # type: ignore[override]
         return self.env.spec
 
-    def take_fingerprints(self) -> None:
+    def take_fingerprints(self, *, is_thorough: bool = False) -> None:
         """For games that may be replayed."""
-        vars(self)["_fingerprinter"] = self._fingerprinter or Fingerprinter(self._tapped_base)
+        new = Fingerprinter(self._tapped_base, is_thorough=is_thorough)
+        vars(self)["_fingerprinter"] = self._fingerprinter or new
+
+    def note_unheard_reset(self, observation: Any) -> None:
+        """A wrapper has reset the environment by another way than through here."""
+        tape = vars(self)["tape"] = self._follow_tape()
+        tape.fault = "a wrapper resets it directly"
+        tape.begin(observation)
 
     def reset(self, *arguments: Any, **options: Any) -> tuple[Any, dict[str, Any]]:
-        tape = Tape(self._time_limit, self._limiters, self._fingerprinter)
+        tape = self._follow_tape()
         try:
-            if old := self.tape:
-                old.preserve()
-                old.is_replaced, tape.has_lives = True, old.has_lives
             tape.note_reset(self._tapped_base, *arguments, **options)
         except Exception as error:
             tape.fault = f"its reset cannot be stored ({describe(error)})"
@@ -87,6 +93,15 @@ class Tap(Forwarding, gym.Wrapper[Any, Any, Any, Any]):
             tape.fault = f"a step's result cannot be read ({describe(error)})"
         return answer
 
+    def _follow_tape(self) -> Tape:
+        tape = Tape(self._time_limit, self._limiters, self._fingerprinter)
+        tape.has_lives = self._has_lives
+        if old := self.tape:
+            with contextlib.suppress(Exception):
+                old.preserve()
+            old.is_replaced, tape.has_lives = True, old.has_lives
+        return tape
+
 
 def own_time_limit(env_id: str | None) -> int | None:
     registered = gym.registry.get(env_id or "")
@@ -105,7 +120,7 @@ def tap_base(env: Env) -> tuple[Env, Tap]:
     layers = layers_of(env)
     names = [type(layer).__name__ for layer in layers]
     made = [at for at, name in enumerate(names) if name in _STANDARD_WRAPPERS[:2]]
-    at = made[-1] if made and env.unwrapped.spec else len(layers) - 1
+    at = made[0] if made and env.unwrapped.spec else len(layers) - 1
     at = max(
         [at, *(at + 1 for at, name in enumerate(names[:-1]) if name.startswith(_LEARNING_AIDS))]
     )
@@ -115,8 +130,10 @@ def tap_base(env: Env) -> tuple[Env, Tap]:
     for layer in above, layers[at]:
         if isinstance(layer, Tap):
             return env, layer
-    tap = Tap(layers[at])
+    tap = Tap(layers[at], has_lives=any(name.startswith("EpisodicLife") for name in names))
     if not isinstance(above, gym.Wrapper):
         return tap, tap
-    above.env = tap
+    for name, value in list(vars(above).items()):
+        if value is layers[at]:  # some keep it under a second name, such as `_env`
+            setattr(above, name, tap)
     return env, tap

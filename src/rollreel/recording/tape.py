@@ -125,6 +125,9 @@ class Tape(Game):
     def note_reset(self, base: Env, seed: Any = None, options: Any = None) -> None:
         """Before the environment has it."""
         self.seed = None if seed is None else int(seed)
+        if seed is None and not hasattr(base.np_random, "bit_generator"):
+            self.fault = "its kind of random generator replays only from a seeded reset"
+            return
         state = base.np_random.bit_generator.state if seed is None else None
         # The options are copied, as environments change them, and must be fit to store.
         options = None if options is None else unpack(pack(options))
@@ -133,13 +136,13 @@ class Tape(Game):
             self.fault = "an Atari game replays only from a seeded reset"
 
     def begin(self, observation: Any) -> None:
-        self.observation, self._seen = observation, checksum(observation)
+        self.observation, self._seen = observation, _checksum(observation)
         if self._fingerprinter:
             self.fingerprints["start"] = self._fingerprinter.take()
 
     def add_answer(self, answer: Step) -> None:
         """To the action that was appended last."""
-        seen = checksum(answer[0], self._seen)
+        seen = _checksum(answer[0], self._seen)
         super().add_answer(answer)
         self._seen = seen
 
@@ -203,16 +206,16 @@ def reward_as_float(reward: Any) -> float:
     return np.nan if number is None else number
 
 
-def checksum(value: Any, crc: int = 0) -> int:
-    """Of an observation or a frame."""
+def _checksum(value: Any, crc: int = 0) -> int:
+    """Of an observation."""
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
         return zlib.crc32(value.tobytes(), crc)
     if isinstance(value, Mapping | tuple | list):
         for item in value.values() if isinstance(value, Mapping) else value:
-            crc = checksum(item, crc)
+            crc = _checksum(item, crc)
         return crc
     if hasattr(value, "detach"):
-        return checksum(from_tensor(value), crc)
+        return _checksum(from_tensor(value), crc)
     # Other objects have no stable bytes; their repr may hold an address.
     if not isinstance(value, int | float | str | bytes | np.generic):
         return crc

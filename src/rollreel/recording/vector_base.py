@@ -115,8 +115,10 @@ def tap_lanes(base: Any) -> list[Tap]:
 def check_unreachable_wrappers(base: Any) -> bool:
     """Raises if any might change the return. Returns whether the steps are the environment's."""
     if isinstance(base, AsyncVectorEnv):
-        names = {name for text in base.call("__str__") for name in _name_wrappers(text)}
-        names -= {*_PASSIVE.split(), *_list_stepless(gym.Wrapper)}
+        found = {name for text in base.call("__str__") for name in _name_wrappers(text)}
+        names = found - {*_PASSIVE.split(), *_list_stepless(gym.Wrapper)}
+        # Their functions would have to be pickled to read the spec, which ends the worker.
+        names |= {name for name in found if name.startswith("Transform")}
         cure = "Wrap each sub-environment with RecordEpisodes instead."
     else:
         wrappers = layers_of(base)[:-1]
@@ -125,8 +127,8 @@ def check_unreachable_wrappers(base: Any) -> bool:
         cure = "Apply RecordVectorEpisodes first, and that wrapper around it."
     if unknown := sorted(names - set(_REPEATING.split())):
         raise InputError(
-            f"{', '.join(unknown)} may change rewards or endings, and the environment's own cannot "
-            f"be reached from here. {cure}"
+            f"{', '.join(unknown)} may hide the environment's own rewards, endings or arguments, "
+            f"which cannot be reached from here. {cure}"
         )
     return not names
 

@@ -11,7 +11,7 @@ from rollreel.episodes.values import as_number, clean_text
 from rollreel.errors import InputError
 from rollreel.recording.clocks import natural_fps
 from rollreel.recording.controls import Controls, check_filmable, choose_lens
-from rollreel.recording.env_take import EnvTake
+from rollreel.recording.env_take import BYPASSED, EnvTake
 from rollreel.recording.film_plans import FilmOption
 from rollreel.recording.known_names import known_labels
 from rollreel.recording.recipes import describe_replay, given_params, no_replay
@@ -96,9 +96,14 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
     ) -> tuple[Any, dict[str, Any]]:
         result = self.env.reset(seed=seed, options=options)
         with self._recorder.guard:
+            take: EnvTake | None = self._recorder.open.get(None)
+            if take and take.is_bypassed:
+                self._recorder.guard.warn_once("bypassed", BYPASSED)
+            if self._tap.tape is self._game and (take is None or take.is_bypassed):
+                self._tap.note_unheard_reset(result[0])
             if self._tap.tape is not self._game:
                 self._begin(*result)
-            elif take := self._recorder.open.get(None):
+            elif take:
                 take.resume(result[0])
         return result
 
@@ -107,8 +112,8 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
         try:
             if type(action) is self._routine_action and (tape := self._tap.tape):
                 # In a fast environment every call here costs about 1%, so this bypasses the tap.
-                result = self._tap.env.step(action)
                 try:
+                    result = self._tap.env.step(action)
                     observation, reward, terminated, truncated, info = result
                     if (
                         not (terminated or truncated or info)
@@ -120,8 +125,9 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
                         tape.backlog.append((action, reward, observation.tobytes()))
                         tape.observation = observation
                         return result
-                except Exception:  # a result of another form, which the guarded path takes
-                    pass
+                except Exception:
+                    if result is None:  # otherwise it has another form, which the guard takes
+                        raise
                 with self._recorder.guard:
                     _add_step(tape, action, result)
             else:
@@ -150,9 +156,10 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
     def _record(self, action: Any, result: Step) -> None:
         take: EnvTake | None = self._recorder.open.get(None)
         if self._tap.tape is not self._game:  # an inner wrapper has reset by itself
-            if take and take.game.last and not take.is_over and _is_last(result):
-                info = result[4].get("final_info", take.game.last[4])
-                take.step(action, (take.game.observation, *result[1:4], info))
+            if take and (own := take.game.last) and take.has_unseen_steps:
+                flags = result[2:4] if _is_last(result) and not _is_last(own) else own[2:4]
+                info = result[4].get("final_info", own[4])
+                take.step(action, (take.game.observation, result[1], *flags, info))
             self._begin(result[0], result[4])
         elif take is None:
             self._recorder.guard.warn_once("unbegun", _UNBEGUN)
@@ -173,8 +180,8 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
         if tape and may_have_bypassed and tape.ended_at != len(tape.rewards):
             _add_step(tape, action, result)
         self._wake()
-        if take and take.game is tape and (take.game.ended_at or _is_last(result)):
-            take.catch_up(action, result)
+        if take and take.game is tape:
+            take.catch_up(action, result if _is_last(result) else None)
 
     def _begin(self, observation: Any, info: dict[str, Any]) -> None:
         self._wake()

@@ -36,7 +36,8 @@ def borrowed_env(env: Env) -> Iterator[Env]:
                     _replace(undo, holder, name, copy.deepcopy(vars(holder).get(name)))
         for layer in layers:
             if isinstance(layer, gym.Wrapper):
-                _replace(undo, layer, "env", layer.env)  # `tap_base` inserts a wrapper
+                for name in [name for name, each in vars(layer).items() if each is layer.env]:
+                    _replace(undo, layer, name, layer.env)  # `tap_base` inserts a wrapper
                 for name in ("reset", "step") if isinstance(layer, Controls) else ():
                     _replace(
                         undo, layer, name, functools.partial(getattr(gym.Wrapper, name), layer)

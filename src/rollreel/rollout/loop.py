@@ -107,8 +107,8 @@ class Stage:
         first = env.reset(seed=seed, options=copy.deepcopy(dict(options)) if options else None)
         if (game := built.base.tape) is None or game is earlier:
             raise InputError(
-                "reset() went on with an earlier game, as a life-loss wrapper does. Give a "
-                "function that makes the environment, so that each episode gets a new one."
+                "reset() did not reach the environment. Under a life-loss wrapper, give a function "
+                "that makes the environment. Any other wrapper must call self.env.reset."
             )
         take.start(game, built.taped.tape, first)
         actor = policy(env)
@@ -127,7 +127,7 @@ class Stage:
                 read_end_flag(terminated) or read_end_flag(truncated)
             )
             take.step(action, (observation, reward, terminated, is_capped or truncated, info))
-            if take.terminated and not (take.truncated or take.is_final):
+            if take.terminated and not (take.truncated or take.is_final or take.is_bypassed):
                 _play_on_after_lost_life(take, built)
         if built.is_cap_ours and take.length == built.max_steps:
             take.warn(

@@ -10,20 +10,21 @@ import numpy as np
 
 from rollreel.episodes.episode import Footage
 from rollreel.episodes.stored import from_stored
-from rollreel.episodes.trace import Trace
+from rollreel.episodes.trace import Series, Trace
 from rollreel.episodes.values import clean_text
 from rollreel.errors import RollreelError, describe
 from rollreel.recording.camera import Camera, Lens
 from rollreel.recording.columns import Column, restore, small_observation
-from rollreel.recording.fingerprint import Fingerprint, Fingerprinter, list_differences
+from rollreel.recording.fingerprint import Fingerprint, list_differences
 from rollreel.recording.outbox import Outbox
 from rollreel.recording.recipes import Recipe
 from rollreel.recording.tap import Tap
-from rollreel.recording.tape import Tape, checksum
+from rollreel.recording.tape import Tape
 from rollreel.rollout.blueprint import make_from_recipe
+from rollreel.rollout.drawn_state import Watcher
 from rollreel.rollout.environments import closing
 from rollreel.rollout.scene import check_render_mode
-from rollreel.rollout.seeding import borrowed_globals, seed_globals
+from rollreel.rollout.seeding import seed_globals
 
 MISMATCH = (
     "The replay differs from what was recorded, so no footage is kept. The environment has "
@@ -34,7 +35,7 @@ MISMATCH = (
 _GENERATORS: dict[str, Any] = {
     name: getattr(np.random, name) for name in ("PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64")
 }
-_SAMPLED_FRAMES = 20
+_WATCHED_FRAMES = 50
 _COMPARED_BUILDS = 6
 
 
@@ -54,10 +55,10 @@ def replay(
     player = _Player(recipe, trace, trace.replay, on_step)
     if "fingerprints" not in trace.replay:
         player.check_builds_are_alike()
-    if (observations := player.verify(camera, draws=camera is not None)) is None:
-        observations = player.verify(None, draws=True)
-    is_whole = isinstance(observations, np.ndarray) and len(observations) == len(trace.rewards) + 1
-    return dataclasses.replace(trace, observations=observations) if is_whole else trace
+    observations = player.verify(camera)
+    if isinstance(observations, np.ndarray) and len(observations) == len(trace.rewards) + 1:
+        return dataclasses.replace(trace, observations=observations)
+    return trace
 
 
 def replays_exactly(
@@ -102,58 +103,52 @@ class _Player:
     """What `Tape.to_replay` wrote."""
     on_step: Callable[[], None]
 
-    def verify(self, camera: Camera | None, *, draws: bool) -> Any:
-        """Returns the observations, or None if it cannot tell without drawing."""
-        frames: dict[int, int] = {}
+    def verify(self, camera: Camera | None) -> Series:
+        """Returns the observations."""
         seen, last = Column(), len(self.trace.rewards)
-
-        def render(step: int) -> Any:
-            frames[step] = checksum(frame := env.render())
-            return frame
-
-        with self._build(self.recorded["start"]["seed"], for_filming=draws) as env:
-            with borrowed_globals():
-                for step, tape in self._play(env):
-                    seen.append(small_observation(tape.observation))
-                    if camera:
-                        camera.shoot(step, lambda: render(step), is_last=step == last)  # noqa: B023
-                    elif draws and step % (last // _SAMPLED_FRAMES + 1) == 0:
-                        render(step)
-            endings = self.recorded.get("endings", tape.endings)
-            if tape.digest != self.recorded["digest"] or tape.endings != endings:
-                raise ReplayError(MISMATCH)
-            if changed := _compare(self.recorded.get("fingerprints", {}), tape.fingerprints):
-                if not draws:
-                    return None
-                self._check_undrawn(env, changed, tape, frames)
+        with self._build(self.recorded["start"]["seed"], for_filming=camera is not None) as env:
+            for step, tape in self._play(env):
+                seen.append(small_observation(tape.observation))
+                if camera:
+                    camera.shoot(step, env.render, is_last=step == last)
+        endings = self.recorded.get("endings", tape.endings)
+        if tape.digest != self.recorded["digest"] or tape.endings != endings:
+            raise ReplayError(MISMATCH)
+        recorded = self.recorded.get("fingerprints", {}).items()
+        self._check_undrawn(
+            {n for at, own in recorded for n in list_differences(own, tape.fingerprints[at])}
+        )
         return seen.series(is_last=True)
 
     def check_builds_are_alike(self) -> None:
         """For an episode without fingerprints: a world that is random at each build is unknown."""
         first: dict[int, Fingerprint] = {}
+        changed: set[str] = set()
         for number in range(_COMPARED_BUILDS):
             with self._build(number, for_filming=False) as env:
                 _, tape = next(self._play(env))
             # Where the first observation shows the difference, the digest will.
             fingerprint = tape.fingerprints["start"]
-            if changed := list_differences(first.setdefault(tape.digest, fingerprint), fingerprint):
-                raise _other_world(changed)
+            changed |= list_differences(first.setdefault(tape.digest, fingerprint), fingerprint)
+        self._check_undrawn(changed)
 
-    def _check_undrawn(
-        self, env: Tap, changed: set[str], first: Tape, frames: dict[int, int]
-    ) -> None:
-        """Counters and caches differ in any replay. Playing once more tells them from the world:
-        they change again and the picture does not, or it is drawing that changes them."""
-        fingerprinter, is_same_picture = Fingerprinter(env.unwrapped), True
-        for step, tape in self._play(env):  # noqa: B007
-            if step in frames:
-                before = fingerprinter.take()
-                is_same_picture &= checksum(env.render()) == frames[step]
-                changed -= list_differences(fingerprinter.take(), before)
-        if is_same_picture:
-            changed -= _compare(tape.fingerprints, first.fingerprints)
-        if changed:
-            raise _other_world(changed)
+    def _check_undrawn(self, changed: set[str]) -> None:
+        """Counters and clocks differ in any replay, and do no harm unless they are drawn."""
+        if not changed:
+            return
+        last = len(self.trace.rewards)
+        with self._build(self.recorded["start"]["seed"], for_filming=True) as env:
+            watcher = Watcher(env)
+            for step, _ in self._play(env):
+                if step == last or step % (last // _WATCHED_FRAMES + 1) == 0:
+                    watcher.draw()
+            names = sorted(watcher.list_influential(changed))
+        if names:
+            raise ReplayError(
+                "The replay would show another world, so no footage is kept: the environment's "
+                f"{', '.join(names[:5])} cannot be restored from the seed and the actions. Pass it "
+                "to gym.make or in reset's options, or film live."
+            )
 
     @contextlib.contextmanager
     def _build(self, seed: int | None, *, for_filming: bool) -> Iterator[Tap]:
@@ -169,7 +164,7 @@ class _Player:
         with closing(env):
             if for_filming:
                 check_render_mode(env)
-            env.take_fingerprints()
+            env.take_fingerprints(is_thorough=True)
             yield env
 
     def _play(self, env: Tap) -> Iterator[tuple[int, Tape]]:
@@ -190,18 +185,6 @@ class _Player:
             yield step, tape
         advance(len(actions))  # those of a reset that ended the game
         tape.preserve()
-
-
-def _compare(recorded: dict[str, Fingerprint], replayed: dict[str, Fingerprint]) -> set[str]:
-    return set().union(*(list_differences(recorded[when], replayed[when]) for when in recorded))
-
-
-def _other_world(changed: set[str]) -> ReplayError:
-    return ReplayError(
-        f"The replay would show another world, so no footage is kept: the environment's "
-        f"{', '.join(sorted(changed)[:5])} cannot be restored. It is random at each build, or was "
-        "set from outside. Pass it to gym.make or in reset's options, or film live."
-    )
 
 
 def _reset(env: Tap, start: dict[str, Any]) -> Tape:
