@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from rollreel.analysis.rates import MOST_CUT_SHARE, Interval
 from rollreel.analysis.significance import (
     SIGNIFICANCE,
     Estimate,
@@ -22,7 +23,6 @@ from rollreel.analysis.significance import (
     estimate_values,
     find_holm_limit,
 )
-from rollreel.analysis.significance import Interval as Interval
 from rollreel.analysis.significance import Test as Test
 from rollreel.episodes.episode import Ended, Result
 
@@ -30,7 +30,6 @@ Verdict = Literal["regression", "improvement", "no_change", "cannot_tell"]
 Subject = Literal["success", "value", "errors"]
 
 _WORST_FIRST: list[Verdict] = ["regression", "cannot_tell", "no_change", "improvement"]
-_MOST_MISSING = 0.1
 _DETECTABLE = 0.1
 _POWER = 0.8
 
@@ -169,7 +168,7 @@ class _Episodes(NamedTuple):
         for name, side in (("candidate", self.is_b), ("baseline", ~self.is_b)):
             total, interrupted = int(side.sum()), int(self.interrupted[side].sum())
             raised = 0 if excuse_errors and name == "baseline" else int(self.raised[side].sum())
-            if raised + interrupted > _MOST_MISSING * total:
+            if raised + interrupted > MOST_CUT_SHARE * total:
                 ways = {"raised an error": raised, "were interrupted": interrupted}
                 how = " or ".join(way for way, count in ways.items() if count)
                 return f"{raised + interrupted} of the {name}'s {total} episodes {how}"

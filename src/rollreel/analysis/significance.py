@@ -14,11 +14,10 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from rollreel.analysis.rates import Counts
+from rollreel.analysis.rates import Counts, Interval, Score
 
 SIGNIFICANCE = 0.05
 Test = Literal["mcnemar", "fisher", "stratified", "wilcoxon", "welch", "stratified_rank"]
-Interval = tuple[float, float]
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
@@ -186,7 +185,7 @@ def estimate_shares(strata: Strata) -> Estimate:
 
 def _newcombe(a: Counts, b: Counts) -> Interval:
     rate_a, rate_b = a.success / a.decided, b.success / b.decided
-    (low_a, high_a), (low_b, high_b) = a.interval or (0, 1), b.interval or (0, 1)
+    (low_a, high_a), (low_b, high_b) = (Score(counts=c).interval or (0, 1) for c in (a, b))
     return (
         rate_b - rate_a - math.hypot(rate_b - low_b, high_a - rate_a),
         rate_b - rate_a + math.hypot(high_b - rate_b, rate_a - low_a),
