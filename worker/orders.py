@@ -58,6 +58,8 @@ class Order(BaseModel):
             policy=write_policy(self.digests),
             created_at=time.time(),
             env=(self.spec.env or self.spec.factory or "").rpartition(":")[2],
+            task=self.spec.task,
+            phase="eval",
             seed=trial.seed,
             checkpoint=self.checkpoint.number,
             params=trial.params,

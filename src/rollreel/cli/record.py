@@ -35,6 +35,7 @@ def record(
         Text, Argument(metavar="ENV|SPEC.yaml", help="A Gymnasium id, MODULE:ID, or a spec file.")
     ] = None,
     run: Annotated[Text, _flag("--run NAME", "The run that the episodes join.")] = None,
+    task: Annotated[Text, _flag("--task NAME", "A label; by default the environment.")] = None,
     seeds: Annotated[Text, _flag("--seeds RANGES", "Such as 0-99,200; by default 0-9.")] = None,
     policy: Annotated[
         Text, _flag("--policy P", "random, MODULE:NAME, FILE.py:NAME, MODEL.zip.")

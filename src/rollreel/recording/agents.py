@@ -46,8 +46,6 @@ class _Winner:
 
 
 class _RecordAgents(Controls):
-    env: Any
-
     def __init__(
         self,
         env: Any,
@@ -104,6 +102,7 @@ class _RecordAgents(Controls):
         for name in self.env.agents:
             take.agent(name, 0)
         self._recorder.begin(take)
+        take.note_instruction(*observations.values(), *infos.values())
         take.look(observations, infos)
         take.shoot()
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from rollreel import limits
+from rollreel.episodes.tasks import check_instruction, check_task
 from rollreel.episodes.values import as_number, check_whole
 from rollreel.errors import InputError, suggest
 from rollreel.recording.camera import Lens
@@ -15,6 +16,7 @@ FILMABLE_MODES = ("rgb_array", "ansi")
 
 class Controls:
     _recorder: Recorder
+    env: Any
 
     @property
     def checkpoint(self) -> int | None:
@@ -30,6 +32,24 @@ class Controls:
         with self._recorder.guard:
             self._recorder.checkpoint = value
 
+    def set_task(self, task: Any, instruction: Any = None) -> None:
+        """Label the episode that takes the next step, and those after it.
+
+        A value that is no label goes to the environment's own `set_task`, if it has one, since
+        this method hides that one."""
+        try:
+            self._label(task, instruction)
+        except InputError as error:
+            if instruction is None and (own := _find_set_task(self.env)):
+                own(task)
+            else:
+                self._recorder.guard.warn_once("task", f"set_task was ignored: {error}")
+
+    def _label(self, task: Any, instruction: Any) -> None:
+        facts = check_task(task), check_instruction(instruction)
+        with self._recorder.guard:
+            self._recorder.set_task(*facts)
+
     def start_filming(self) -> None:
         """Film from the current step on, whatever `film` says."""
         with self._recorder.guard:
@@ -43,6 +63,12 @@ class Controls:
         """End the video at the current step. From the next episode on, `film` decides again."""
         with self._recorder.guard:
             self._recorder.film_by_hand(False)
+
+
+def _find_set_task(env: Any) -> Any:
+    if hasattr(env, "get_wrapper_attr"):
+        return env.get_wrapper_attr("set_task") if env.has_wrapper_attr("set_task") else None
+    return getattr(env, "set_task", None)
 
 
 def choose_lens(fps: float | None, options: Options, usual: Any = None) -> Lens:

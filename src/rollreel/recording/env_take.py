@@ -80,6 +80,7 @@ class EnvTake(Take):
             self._is_shared, self._actions = True, tape.actions
         else:
             game.watched |= self._flags
+        self.note_instruction(*first, game.observation)
         self.see(*first)
         self.shoot()
 

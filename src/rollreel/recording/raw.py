@@ -9,8 +9,9 @@ from typing import Any, Self, Unpack
 
 from rollreel import limits
 from rollreel.episodes.ending import Cut, Ending, read_end_flag, read_flag
-from rollreel.episodes.episode import MAIN_VIEW, Episode
+from rollreel.episodes.episode import MAIN_VIEW, Episode, Phase
 from rollreel.episodes.finished import Outcome
+from rollreel.episodes.tasks import check_instruction, check_phase, check_task
 from rollreel.episodes.trace import Trace
 from rollreel.episodes.values import as_metrics, as_number, check_whole, clean_text, finite
 from rollreel.errors import user_traceback
@@ -174,6 +175,8 @@ class EpisodeRecorder:
 
     def _show(self, frame: Any, observation: Any, info: Mapping[str, Any]) -> None:
         take = self._take
+        if take.length <= 1:  # `start` is optional
+            take.note_instruction(observation, info)
         take.see(observation, info)
         if take.camera and (frame is not None or take.camera.is_rolling):
             take.camera.offer(take.length, lambda: frame)
@@ -196,6 +199,9 @@ class RunRecorder:
         *,
         seed: int | None = None,
         checkpoint: int | None = None,
+        task: str | int | None = None,
+        instruction: str | None = None,
+        phase: Phase | None = None,
         fps: float | None = None,
         params: Mapping[str, Any] | None = None,
     ) -> EpisodeRecorder:
@@ -207,6 +213,9 @@ class RunRecorder:
             "checkpoint": recorder.checkpoint
             if checkpoint is None
             else check_whole("checkpoint", checkpoint),
+            "task": check_task(task) or recorder.task,
+            "instruction": check_instruction(instruction),
+            "phase": check_phase(phase) or recorder.phase,
             "no_video_cause": "It was recorded without frames.",
         }
         rate = choose_lens(fps, {}, recorder.lens.fps).fps

@@ -8,12 +8,13 @@ from typing import Any, TypedDict, TypeVar
 
 from rollreel import limits
 from rollreel.episodes.ending import Cut
-from rollreel.episodes.episode import Episode, Run
+from rollreel.episodes.episode import Episode, Phase, Run
 from rollreel.episodes.finished import FinishedEpisode
 from rollreel.episodes.fitting import fit_fields
 from rollreel.episodes.ids import new_id
 from rollreel.episodes.locks import FileLock
 from rollreel.episodes.outcomes import Rule, as_rule
+from rollreel.episodes.tasks import check_phase, check_task
 from rollreel.episodes.trace import Trace
 from rollreel.episodes.values import check_run_name, check_whole, clean_text
 from rollreel.errors import InputError, describe
@@ -36,6 +37,9 @@ OutcomeOption = str | Callable[[FinishedEpisode], Any] | None
 class Options(TypedDict, total=False):
     """The keyword arguments of every wrapper; docs/recording.md explains them."""
 
+    task: Any
+    """A label. A vector also takes one for each environment."""
+    phase: Phase | None
     checkpoint: int | None
     config: Any
     params: Mapping[str, Any] | Callable[..., Mapping[str, Any]] | None
@@ -64,6 +68,10 @@ class Recorder:
         self.open: dict[Hashable, Any] = {}
         self.plan = plan_filming(film, self.settings.home, check_run_name(run))
         self.checkpoint = options.get("checkpoint")
+        self.task = check_task(options.get("task"))
+        self.phase = check_phase(options.get("phase"))
+        self._tasks: dict[Hashable, Mapping[str, Any]] = {}
+        """What `set_task` last said, by slot."""
         self.by_hand = False
         self._run = Run(run, as_config(options.get("config")))
         self.rule = as_rule(outcome)
@@ -114,6 +122,8 @@ class Recorder:
             "id": new_id(),
             "run": self._run.name,
             "checkpoint": self._checkpoint,
+            "task": self.task,
+            "phase": self.phase,
         }
         episode = Episode(origin="loop", created_at=time.time(), **known | fields)
         take = kind(episode, self.rule, self.info_keys, render)
@@ -128,9 +138,16 @@ class Recorder:
     def set_params(self, take: Take, params: Mapping[str, Any]) -> None:
         take.amend(params=fit_fields({**take.episode.params, **params}, limits.MAX_PARAMS_BYTES))
 
+    def set_task(self, task: str | None, instruction: str | None, slot: Hashable = None) -> None:
+        self._tasks[slot] = facts = {"task": task, "instruction": instruction}
+        if take := self.open.get(slot):
+            take.change_task(facts)
+
     def begin(self, take: Take, slot: Hashable = None) -> None:
         """Open an episode, before its first `see`, with a camera if it is to be filmed live."""
         self.open[slot] = take
+        if self._tasks:
+            take.amend(**self._tasks.get(slot, {}))
         index, self._begun = self._begun, self._begun + 1
         with self.guard:
             self.courier()

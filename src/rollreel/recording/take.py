@@ -18,6 +18,7 @@ from rollreel.episodes.episode import Ended, Episode
 from rollreel.episodes.finished import FinishedEpisode, Outcome, as_result
 from rollreel.episodes.fitting import fit_fields
 from rollreel.episodes.outcomes import SUCCESS_FLAGS, Rule, decide
+from rollreel.episodes.tasks import find_instruction
 from rollreel.episodes.trace import Series, Trace
 from rollreel.episodes.values import as_metrics, clean_text, finite
 from rollreel.recording.camera import Camera
@@ -51,6 +52,8 @@ class Take:
         self.verdict: tuple[Outcome, str | None] | None = None
         """The outcome, and the name of the rule that decided it."""
         self._rule = rule
+        self._own_instruction: str | None = None
+        self._task_changes: dict[int, Mapping[str, Any]] = {}
         self._info_keys = info_keys
         self._flags = {*SUCCESS_FLAGS, rule.flag} if rule and rule.flag else set(SUCCESS_FLAGS)
         self._first_true: dict[str, int | None] = {}
@@ -99,6 +102,14 @@ class Take:
             for key in self._info_keys:
                 if key in info:
                     self._signals[key].put(self.length, info[key])
+
+    def note_instruction(self, *sources: Any) -> None:
+        """From the first observations and infos. One that the user gives goes before it."""
+        self._own_instruction = self._own_instruction or find_instruction(*sources)
+
+    def change_task(self, facts: Mapping[str, Any]) -> None:
+        """It holds only if another step follows: a call before a reset means the next episode."""
+        self._task_changes[self.length] = facts
 
     def note_flags(self, info: Mapping[str, Any], step: int) -> None:
         """What is true at the reset is not the agent's doing, and often left from before."""
@@ -187,6 +198,10 @@ class Take:
         episode, ending = self.episode, self.ending()
         episode.created_at, episode.ended = time.time(), _name_end(ending, cut)
         episode.length, episode.return_ = self.length, finite(total)
+        for step, facts in self._task_changes.items():
+            if step < episode.length:
+                self.amend(**facts)
+        episode.instruction = episode.instruction or self._own_instruction
         episode.agents = {
             clean_text(name): finite(own.return_) for name, own in self.agents.items()
         }

@@ -1,14 +1,15 @@
 """The wrapper for batched environments, which have no sub-environments to wrap."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Unpack
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv, VectorWrapper
 
 from rollreel.episodes.ending import Ending
-from rollreel.episodes.values import clean_text
+from rollreel.episodes.tasks import INSTRUCTION_KEYS, check_instruction, check_task
+from rollreel.episodes.values import clean_text, from_tensor
 from rollreel.errors import InputError
 from rollreel.recording import vector_base
 from rollreel.recording.batches import is_batch, list_flags, pick, pick_final, pick_info, to_numpy
@@ -62,7 +63,11 @@ class RecordVectorEpisodes(Controls, VectorWrapper):  # type: ignore[type-arg,un
             EnvTake if vector_base.check_unreachable_wrappers(self._base) else _RepeatedTake
         )
         lens = choose_lens(fps, options, getattr(envs, "metadata", {}).get("render_fps"))
+        self._count = vector_base.count_lanes(self._base) or 0
+        task = options.pop("task", None)
         self._recorder = recorder = Recorder(run, film, outcome, lens, options)
+        if task is not None:
+            self._label(task, None)
         self._can_film = check_filmable(envs, recorder, can_replay=False)
         spec = vector_base.read_spec(self._base)
         name = spec.id if spec else type(getattr(self._base, "unwrapped", self._base)).__name__
@@ -75,7 +80,6 @@ class RecordVectorEpisodes(Controls, VectorWrapper):  # type: ignore[type-arg,un
         self._tap = vector_base.VectorTap(self._base, recorder.guard, self._on_reset, self._on_step)
         (self if above is None else above).env = self._tap
         self._lane_taps = vector_base.tap_lanes(self._base)
-        self._count = self._tap.num_envs
         self._resets_next: set[int] = set()
         self._frames: Any = None
 
@@ -110,6 +114,26 @@ class RecordVectorEpisodes(Controls, VectorWrapper):  # type: ignore[type-arg,un
         if name.startswith("_") or name == "env":
             raise AttributeError(name)
         return getattr(self.env, name)
+
+    def _label(self, task: Any, instruction: Any) -> None:
+        """Each is one value for all the environments, or has an entry for each."""
+        tasks = list(map(check_task, self._for_each("task", task)))
+        instructions = list(map(check_instruction, self._for_each("instruction", instruction)))
+        with self._recorder.guard:
+            for lane in range(self._count):
+                self._recorder.set_task(tasks[lane], instructions[lane], lane)
+
+    def _for_each(self, name: str, value: Any) -> list[Any]:
+        value = from_tensor(value)
+        value = value.tolist() if isinstance(value, np.ndarray) else value
+        if not isinstance(value, list | tuple):
+            return [value] * self._count
+        if len(value) != self._count:
+            raise InputError(
+                f"{name} has {len(value)} entries for {self._count} environments. "
+                "Give one for each, or a single value for all."
+            )
+        return list(value)
 
     def _on_reset(self, seed: Any, options: dict[str, Any], own: Any, seen: Any) -> None:
         self._frames = None
@@ -185,6 +209,9 @@ class RecordVectorEpisodes(Controls, VectorWrapper):  # type: ignore[type-arg,un
         }
         take = self._recorder.new_take(self._kind, render, (self.env, own), **facts)
         self._recorder.begin(take, lane)
+        for batch in observations, info:
+            if isinstance(batch, Mapping) and (keys := [k for k in INSTRUCTION_KEYS if k in batch]):
+                take.note_instruction({key: self._share(batch[key], lane) for key in keys})
         first = pick(observations, lane) if take.camera else None
         return take.start(tape or Game(self._time_limit), None, (first, own))
 

@@ -13,7 +13,7 @@ import gymnasium as gym
 import numpy as np
 
 from rollreel import limits
-from rollreel.analysis.rates import Counts
+from rollreel.analysis.rates import Counts, Score
 from rollreel.episodes.episode import Episode
 from rollreel.episodes.fitting import fit_fields
 from rollreel.episodes.quota import parse_film
@@ -42,8 +42,9 @@ class Evaluation:
     counts: Counts
     errors: int
     success_rate: float | None
+    """None also where so many episodes raised an error that only a range is known."""
     interval: tuple[float, float] | None
-    """Wilson's 95% interval."""
+    """Wilson's 95% interval, or that range."""
     mean_return: float | None
     std_return: float | None
     mean_length: float | None
@@ -53,9 +54,10 @@ class Evaluation:
     def __str__(self) -> str:
         side = self.run if self.checkpoint is None else f"{self.run}@{self.checkpoint}"
         parts = [f"{side}: {len(self.episode_ids):,} played"]
-        if self.success_rate is not None and self.interval:
-            low, high = self.interval
-            parts.append(f"{self.success_rate:.0%} succeeded ({low:.0%} to {high:.0%})")
+        if self.interval:
+            rate = Score(counts=self.counts, errors=self.errors).spell_rate()
+            share, bracket, interval = rate.partition(" (")
+            parts.append(f"{share} succeeded{bracket}{interval}")
         if self.mean_return is not None:
             parts.append(f"mean return {self.mean_return:g}")
         if self.errors:
@@ -86,6 +88,8 @@ class Evaluator:
         seeds, plan = check_seeds(seeds), parse_film(film)
         lens = choose_lens(fps, options)
         self._recorder = recorder = Recorder(run, "none", outcome, lens, options)
+        if recorder.phase == "train":
+            raise InputError("An evaluation's phase is always 'eval'. Leave phase out.")
         params = options.get("params") or {}
         if callable(params):
             raise InputError("An evaluation's params must be a mapping, not a function.")
@@ -108,7 +112,7 @@ class Evaluator:
             )
             home = recorder.settings.recording_home
             params = fit_fields(params, limits.MAX_PARAMS_BYTES)
-            self._round = Round(scene, run, params, seeds, plan, home)
+            self._round = Round(scene, run, params, seeds, plan, home, recorder.task)
             self._rehearse()
 
     def plays_in(self, env: Env) -> bool:
@@ -228,8 +232,9 @@ def _summarise(run: str, checkpoint: int | None, episodes: list[Episode]) -> Eva
     returns = _mean_and_std([each.return_ for each in whole if each.return_ is not None])
     lengths = _mean_and_std([each.length or 0 for each in whole])
     errors, ids = len(episodes) - len(whole), [each.id for each in episodes]
+    score = Score(counts=counts, errors=errors)
     return Evaluation(
-        run, checkpoint, counts, errors, counts.rate, counts.interval, *returns, *lengths, ids
+        run, checkpoint, counts, errors, score.rate, score.interval, *returns, *lengths, ids
     )
 
 

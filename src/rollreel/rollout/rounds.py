@@ -60,6 +60,7 @@ class Round:
     seeds: Sequence[int]
     film: Quota | Literal["all", "none"]
     home: Path
+    task: str | None
 
     def play_alone(self, checkpoint: int | None, policy_for: PolicyFor) -> Results:
         """In a process of its own."""
@@ -99,6 +100,7 @@ class Round:
 
         def play(seed: int, film: bool) -> Played:
             known: dict[str, Any] = {"seed": seed, "checkpoint": checkpoint, "params": self.params}
+            known |= {"task": self.task, "phase": "eval"}
             blank = Episode(
                 id=new_id(), run=self.run, origin="loop", created_at=time.time(), **known
             )

@@ -20,6 +20,7 @@ from rollreel.episodes.conditions import parse_number
 from rollreel.episodes.outcomes import parse_rule
 from rollreel.episodes.quota import Quota, parse_film
 from rollreel.episodes.seeds import parse_seeds
+from rollreel.episodes.tasks import check_task
 from rollreel.episodes.values import check_run_name
 from rollreel.errors import InputError, suggest
 from rollreel.rollout.literals import parse_call, parse_values
@@ -105,6 +106,7 @@ class JobSpec(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     run: Annotated[str, AfterValidator(check_run_name)]
+    task: Annotated[str | None, BeforeValidator(check_task)] = None
     env: str | None = None
     factory: str | None = None
     env_args: dict[str, Any] = {}

@@ -41,8 +41,14 @@ def check_episode(body: dict[str, Any]) -> Episode:
     for name, greatest in bounds.items():
         if (value := getattr(episode, name)) is not None:
             check_whole(f"Its {name}", value, 0, greatest)
-    for name in "env", "reason", "rule", "key", "policy":
+    for name in "env", "reason", "rule", "key", "policy", "task", "attempt":
         check_names(name, [getattr(episode, name) or ""])
+    check_names("instruction", [episode.instruction or ""], limits.MAX_INSTRUCTION)
+    episode.task, episode.instruction = (
+        (text or "").strip() or None for text in (episode.task, episode.instruction)
+    )
+    if episode.origin == "job":
+        episode.phase = "eval"
     for name in "metrics", "params", "agents":
         check_names(name, getattr(episode, name))
     check_names("tags", episode.tags, limits.MAX_TAG_LENGTH)
