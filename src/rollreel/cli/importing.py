@@ -25,6 +25,7 @@ def import_(
     run: Annotated[
         str | None, Option(metavar="NAME", help="Put everything in this run, not one per folder.")
     ] = None,
+    task: Annotated[str | None, Option(metavar="NAME", help="The task of everything.")] = None,
     pattern: Annotated[
         str | None, Option(help="Read fields from names, as in 'seed{seed}_ret{return}'.")
     ] = None,
@@ -48,7 +49,7 @@ def import_(
     settings = Settings.from_env()
     path = check_path(path, settings.home)
     parsed = None if pattern is None else Pattern(pattern)
-    options = Options(run=run, pattern=parsed, dry_run=dry_run, jobs=jobs)
+    options = Options(run=run, task=task, pattern=parsed, dry_run=dry_run, jobs=jobs)
     with open_destination(settings, create=not dry_run) as destination:
         if watch:
             say(f"Watching {path}. Stop with Ctrl-C.")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from rollreel.episodes.episode import Ended, Result
+from rollreel.episodes.episode import Ended, Phase, Result
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +25,10 @@ class Found:
     run: str | None = None
     created_at: float | None = None
     env: str | None = None
+    task: str | None = None
+    instruction: str | None = None
+    phase: Phase | None = None
+    is_extra: bool = False
     seed: int | None = None
     checkpoint: int | None = None
     return_: float | None = None

@@ -4,7 +4,9 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
+from rollreel.episodes.tasks import check_task, find_instruction, read_task_facts
 from rollreel.episodes.values import check_run_name
 from rollreel.errors import InputError
 from rollreel.importers.conversion import check_numbers
@@ -24,6 +26,7 @@ from rollreel.settings import Settings
 @dataclass(frozen=True, kw_only=True)
 class Options:
     run: str | None = None
+    task: str | None = None
     pattern: Pattern | None = None
     dry_run: bool = False
     jobs: int | None = None
@@ -31,12 +34,14 @@ class Options:
     def __post_init__(self) -> None:
         if self.run is not None:
             check_run_name(self.run)
+        check_task(self.task)
 
 
 def import_path(
     path: Path,
     *,
     run: str | None = None,
+    task: str | None = None,
     pattern: str | None = None,
     dry_run: bool = False,
     jobs: int | None = None,
@@ -45,7 +50,7 @@ def import_path(
     """Import a folder, a video or a manifest."""
     settings = settings or Settings.from_env()
     parsed = None if pattern is None else Pattern(pattern)
-    options = Options(run=run, pattern=parsed, dry_run=dry_run, jobs=jobs)
+    options = Options(run=run, task=task, pattern=parsed, dry_run=dry_run, jobs=jobs)
     path = check_path(path, settings.home)
     with open_destination(settings, create=not dry_run) as destination:
         return import_once(path, destination, options)
@@ -69,7 +74,7 @@ def import_once(
     planner = Planner(destination, options.run, remember=not options.dry_run)
     try:
         with Sender(destination, summary, options.run, dry_run=options.dry_run) as sender:
-            plans = planner.plan(_episodes(tree, findings, options.pattern, summary))
+            plans = planner.plan(_episodes(tree, findings, options, summary))
             for done, plan in enumerate(sender.send(plans, options.jobs), 1):
                 videos += plan.found.video is not None
                 if on_progress:
@@ -80,7 +85,7 @@ def import_once(
 
 
 def _episodes(
-    tree: Tree, findings: Iterable[Finding], pattern: Pattern | None, summary: Summary
+    tree: Tree, findings: Iterable[Finding], options: Options, summary: Summary
 ) -> Iterator[Found]:
     for finding in findings:
         if isinstance(finding, Skipped):
@@ -89,16 +94,26 @@ def _episodes(
             summary.refused.append(finding)
         else:
             try:
-                yield _completed(tree, finding, pattern, summary)
+                yield _completed(tree, finding, options, summary)
             except InputError as error:
                 summary.refused.append(Refused(finding.source, str(error)))
 
 
-def _completed(tree: Tree, found: Found, pattern: Pattern | None, summary: Summary) -> Found:
-    if pattern and found.video:
-        filled = pattern.fill(found)
+def _completed(tree: Tree, found: Found, options: Options, summary: Summary) -> Found:
+    if options.pattern and found.video:
+        filled = options.pattern.fill(found)
         summary.unmatched += filled is None
         found = filled or found
     check_numbers(found)
     run = one_line(found.run or "") or run_name(tree, found.source.parent)
-    return replace(with_folder_outcome(found), run=run)
+    return replace(with_folder_outcome(found), run=run, **_task_facts(found, options.task))
+
+
+def _task_facts(found: Found, chosen_task: str | None) -> dict[str, Any]:
+    """Columns and fields of these names stay values too, as an episode's key is made of those."""
+    named = read_task_facts(found.metrics | found.params)
+    return {
+        "task": check_task(chosen_task) or found.task or named.get("task"),
+        "instruction": found.instruction or find_instruction(found.params),
+        "phase": found.phase or named.get("phase"),
+    }

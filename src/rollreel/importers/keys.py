@@ -21,6 +21,10 @@ class Keys(NamedTuple):
     """Goes to the first of the look-alikes."""
     own: str
 
+    def within(self, task: str | None) -> "Keys":
+        """For a look-alike of another task's episode."""
+        return Keys(_hash(self.shared, task), _hash(self.own, task))
+
 
 class Keyring:
     """Hands out the keys of one pass over a tree."""

@@ -4,7 +4,7 @@ import functools
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rollreel.episodes.values import finite
 from rollreel.importers.destination import Destination
@@ -35,6 +35,9 @@ class Plan:
         found = self.found
         told = {
             "env": found.env or None,
+            "task": None if found.task == found.env else found.task,
+            "instruction": found.instruction,
+            "phase": found.phase,
             "seed": found.seed,
             "checkpoint": found.checkpoint,
             "return": finite(found.return_),
@@ -105,6 +108,9 @@ class Planner:
             keys = {key for each in batch for key in (*each.facts, *(each.video or ()))}
             keys |= {each.found.id for each in batch if each.found.id}
             stored = self._destination.look_up(keys)
+            batch = [_apart_from_other_task(each, stored) for each in batch]
+            if more := {key for each in batch for key in each.facts} - keys:
+                stored |= self._destination.look_up(more)
             yield from ((each, stored) for each in batch)
 
     def _other_run(self, each: _Keyed, stored: dict[str, Stored]) -> str | None:
@@ -126,6 +132,13 @@ class Planner:
         if exported := stored.get(each.found.id or ""):
             known = exported._replace(unknown=())
         return Plan(each.found, video_key, facts_key, known)
+
+
+def _apart_from_other_task(each: _Keyed, stored: dict[str, Stored]) -> _Keyed:
+    """Two tasks' results often have equal rows, such as seed 0 and a success."""
+    twin, task = stored.get(each.facts.own) or stored.get(each.facts.shared), each.found.task
+    is_other = twin and task and twin.task not in (None, task)
+    return replace(each, facts=each.facts.within(task)) if is_other else each
 
 
 def _is_one_run(one: str, other: str | None) -> bool:

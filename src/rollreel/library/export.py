@@ -7,10 +7,12 @@ from collections.abc import Iterable, Iterator
 
 from rollreel.library.records import EpisodeRecord
 
+TASK_COLUMNS = ("task", "instruction", "phase", "left_out")
 COLUMNS = (
     *("id", "run", "env", "seed", "checkpoint", "return", "length"),
     *("outcome", "reason", "rule", "ended", "tags", "starred", "reviewed_by", "created_at"),
     *("video", "is_window", "params"),
+    *TASK_COLUMNS,
 )
 METRIC_PREFIX = "metrics."
 
@@ -27,14 +29,14 @@ def as_csv_text(records: Iterable[EpisodeRecord], value_names: list[str]) -> Ite
 
     `params` repeats the parameters as JSON, so that an import knows them and their types.
     """
-    yield _line([*COLUMNS, *map(_title, value_names)])
+    yield as_csv_line([*COLUMNS, *map(_title, value_names)])
     for record in records:
         fields = record.to_json()
         fields |= {"tags": _tags(record.tags), "video": record.video.state}
         fields["params"] = record.params or None
         metrics = {name: "NaN" if n is None else n for name, n in record.metrics.items()}
         values = record.params | metrics
-        yield _line([*map(fields.get, COLUMNS), *map(values.get, value_names)])
+        yield as_csv_line([*map(fields.get, COLUMNS), *map(values.get, value_names)])
 
 
 def unescape(cell: str) -> str:
@@ -52,7 +54,7 @@ def _tags(tags: list[str]) -> str | list[str]:
     return ", ".join(tags) if is_plain else tags
 
 
-def _line(cells: list[object]) -> str:
+def as_csv_line(cells: list[object]) -> str:
     line = io.StringIO()
     csv.writer(line).writerow(map(_cell, cells))
     return line.getvalue()

@@ -13,6 +13,9 @@ from rollreel.library.tallies import Tally
 # Each fact with the columns that hold it.
 _FACTS = {
     "env": ("env",),
+    "task": ("task",),
+    "instruction": ("instruction",),
+    "phase": ("phase",),
     "seed": ("seed", "seed_order"),
     "checkpoint": ("checkpoint",),
     "return": ("return",),
@@ -29,6 +32,8 @@ class Stored(NamedTuple):
     """The facts that it lacks."""
     former_runs: tuple[str, ...] = ()
     """The names that its run had before."""
+    task: str | None = None
+    """Its own, if it has one besides its environment."""
 
 
 def look_up_keys(
@@ -53,7 +58,7 @@ def look_up_keys(
 def _stored(row: sa.Row[*tuple[Any, ...]], uploader: str | None) -> Stored:
     if uploader not in (None, row.uploader):  # it can add nothing, and is not told the id
         return Stored("", row.name, True, ())
-    return Stored(row.id, row.name, row.video_state == "ready", _unknown(row))
+    return Stored(row.id, row.name, row.video_state == "ready", _unknown(row), (), _own_task(row))
 
 
 def add_facts(connection: sa.Connection, tally: Tally, told: dict[str, Any]) -> int | None:
@@ -61,8 +66,11 @@ def add_facts(connection: sa.Connection, tally: Tally, told: dict[str, Any]) -> 
     same = (episodes.c.id == told["id"]) & (episodes.c.origin == told["origin"])
     same &= episodes.c.key.is_not(None) & episodes.c.uploader.is_not_distinct_from(told["uploader"])
     row = connection.execute(sa.select(episodes).where(same).with_for_update()).first()
-    facts = [fact for fact in _unknown(row) if _is_known(told[fact])] if row else []
-    if not row or not facts:
+    if not row:
+        return None
+    if told["task"] == told["env"]:  # it names no task, so the stored environment stays the task
+        told = told | {"task": None if row.env else told["env"]}
+    if not (facts := [fact for fact in _unknown(row) if _is_known(told[fact])]):
         return None
     values = {column: told[column] for fact in facts for column in _FACTS[fact]}
     values |= {name: told[name] | getattr(row, name) for name in ("metrics", "params")}
@@ -73,8 +81,13 @@ def add_facts(connection: sa.Connection, tally: Tally, told: dict[str, Any]) -> 
 
 def _unknown(row: sa.Row[*tuple[Any, ...]]) -> tuple[str, ...]:
     settled = {"outcome"} if row.corrections else set()
-    gaps = (f for f in _FACTS if f not in settled and not _is_known(getattr(row, f)))
+    known = {**row._mapping, "task": _own_task(row)}
+    gaps = (fact for fact in _FACTS if fact not in settled and not _is_known(known[fact]))
     return () if row.is_window else tuple(gaps)
+
+
+def _own_task(row: sa.Row[*tuple[Any, ...]]) -> str | None:
+    return None if row.task == row.env else row.task
 
 
 def _is_known(value: object) -> bool:

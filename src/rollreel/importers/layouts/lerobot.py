@@ -40,6 +40,7 @@ def _episodes(tree: Tree, path: Path) -> Iterator[Finding]:
                 entry="/".join(map(str, [*task.values(), index])),
                 video=video,
                 run=run,
+                task="/".join(str(part) for part in task.values() if part is not None) or None,
                 seed=sources.whole(row.get("seed"), limits.MAX_SEED),
                 return_=sources.number(row.get("sum_reward")),
                 metrics=as_metrics({"episode": index, "max_reward": row.get("max_reward")}),

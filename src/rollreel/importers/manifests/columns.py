@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from rollreel.episodes.values import clean_text
-from rollreel.library.export import COLUMNS, METRIC_PREFIX
+from rollreel.library.export import COLUMNS, METRIC_PREFIX, TASK_COLUMNS
 
 # Where a file has two names of one field, the earlier wins and the other is a metric or parameter.
 USUAL_NAMES = {
@@ -67,7 +67,9 @@ class Columns:
 
 def match_columns(names: list[str], is_json: bool) -> Columns:
     if is_export(names):
-        return _match_export(names, (*COLUMNS, *(_ONLY_IN_JSON if is_json else ())))
+        # In an export from before these columns, one of their names is a metric or parameter.
+        own = [each for each in COLUMNS if each not in TASK_COLUMNS or "left_out" in names]
+        return _match_export(names, (*own, *(_ONLY_IN_JSON if is_json else ())))
     rank = {name: index for index, name in enumerate(_FIELD_OF)}
     fields: dict[str, list[str]] = {}
     for name in sorted(filter(field_of, names), key=lambda name: rank[bare(name)]):

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar, cast, get_args
+from typing import Any, TypeVar, get_args
 
 from rollreel import limits
-from rollreel.episodes.episode import Ended
+from rollreel.episodes.episode import Ended, LeftOut, Phase
 from rollreel.episodes.ids import ID_PATTERN, derive_id
 from rollreel.episodes.values import as_json, check_run_name, clean_text
 from rollreel.errors import InputError
@@ -19,7 +19,17 @@ from rollreel.importers.manifests.table import Row, Table
 from rollreel.importers.manifests.videos import is_address, locate, names_video
 
 _T = TypeVar("_T")
-_TEXT_FIELDS = ("video", "run", "env", "reason", "rule", "tags", "created_at")
+_TEXT_FIELDS = (
+    "video",
+    "run",
+    "env",
+    "task",
+    "instruction",
+    "reason",
+    "rule",
+    "tags",
+    "created_at",
+)
 
 
 def read_episodes(path: Path, table: Table, columns: Columns) -> Iterator[Finding]:
@@ -81,6 +91,10 @@ class _RowReader:
             video=self._video(source.parent),
             run=run and check_run_name(run),
             env=self._take("env", Cell.name),
+            task=self._take("task", Cell.name),
+            instruction=self._take("instruction", Cell.text),
+            phase=self._take("phase", _one_of(Phase)),
+            is_extra=self._take("left_out", _one_of(LeftOut)) == "extra",
             seed=self._take("seed", Cell.seed),
             checkpoint=self._checkpoint(),
             return_=self._take("return", Cell.number),
@@ -88,7 +102,7 @@ class _RowReader:
             outcome=outcome,
             reason=self._take("reason", Cell.text),
             rule=rule,
-            ended=self._take("ended", _ended),
+            ended=self._take("ended", _one_of(Ended)),
             is_window=self._take("is_window", Cell.outcome) == "success",
             tags=self._take("tags", Cell.tags),
             created_at=self._created_at(),
@@ -192,7 +206,10 @@ def _exported_id(cell: Cell) -> str | None:
     return cell.word if ID_PATTERN.fullmatch(cell.word) else None
 
 
-def _ended(cell: Cell) -> Ended | None:
-    if cell.word not in get_args(Ended) and not cell.is_blank():
-        raise InputError(f"is not one of {', '.join(get_args(Ended))}")
-    return None if cell.is_blank() else cast(Ended, cell.word)
+def _one_of(choices: Any) -> Callable[[Cell], Any]:
+    def convert(cell: Cell) -> str | None:
+        if cell.word not in get_args(choices) and not cell.is_blank():
+            raise InputError(f"is not one of {', '.join(get_args(choices))}")
+        return None if cell.is_blank() else cell.word
+
+    return convert
