@@ -152,7 +152,7 @@ class _Episodes(NamedTuple):
         _, place, sizes = np.unique(case, return_inverse=True, return_counts=True)
         in_b = np.bincount(place[is_b], minlength=len(sizes))
         is_shared = ((in_b > 0) & (in_b < sizes))[place] & (case >= 0)
-        return Strata.of(values[known], is_b, task, np.where(is_shared, case, -1 - task))
+        return Strata.of(values[known], is_b, task, np.where(is_shared, place, len(sizes) + task))
 
     def assume(self, *, b_succeeds: bool) -> Strata:
         """The outcomes, had all that were cut short gone one side's way."""
@@ -227,7 +227,7 @@ class _Trial:
         """Whether not even a total collapse could be significant."""
         if self.counts or len(self.strata.values) > 2 / SIGNIFICANCE:
             return False
-        collapse = replace(self.strata, values=1.0 - self.strata.is_b)
+        collapse = replace(self.strata, values=np.where(self.strata.is_b, 0.0, 1.0))
         return compare_shares(collapse).p_value >= SIGNIFICANCE
 
     def report(self) -> Finding:
@@ -251,7 +251,9 @@ class _Scope:
         self.value = None if self.success else self.test_value()
         self.lead = self.success or self.value
         raised = episodes.raised
-        self.errors = self._test_shares("errors", 1.0 * raised) if raised.any() else None
+        self.errors = (
+            self._test_shares("errors", raised.astype(np.float64)) if raised.any() else None
+        )
 
     def _test_shares(self, subject: Subject, values: Floats) -> _Trial | None:
         if not (strata := self.episodes.stratify(values)):

@@ -76,7 +76,7 @@ def find_fall(course: Course) -> Fall | None:
         return None
     measures: dict[Subject, Floats] = {
         "success": course.success,
-        "errors": 1.0 - course.raised,
+        "errors": np.where(course.raised, 0.0, 1.0),
         "value": course.value,
     }
     measures = {name: each for name, each in measures.items() if _varies(each, course.task)}
@@ -279,7 +279,8 @@ def _locate(sums: _Sums, start: int, end: int) -> tuple[int, bool]:
     best = int(steps.z.argmin())
     split = int(splits[best])
     at_once = sums.contrast((split - 1, split), (split, split + 1)).change[0]
-    fits_a_step = steps.z[best] <= sums.measure_trend(start, end) + 1e-6
+    # The step had its place chosen to fit, so it must beat a straight line by a margin.
+    fits_a_step = len(splits) == 1 or steps.z[best] ** 2 > sums.measure_trend(start, end) ** 2 + 2
     return split, bool(fits_a_step and at_once <= steps.change[best] / 2)
 
 
@@ -293,7 +294,7 @@ def _find_recovery(sums: _Sums, start: int, split: int, end: int) -> int | None:
     rest = sums.contrast(earlier, (later, sums.points))
 
     def is_short(part: _Contrast) -> Flags:
-        return (part.z < -_CLEAR) & (part.change < -drop / 10)
+        return np.asarray((part.z < -_CLEAR) & (part.change < -drop / 10))
 
     # Nothing before the place where the points come to lie nearer the old level than the low one,
     # nor before another dip. Many points are looked at, so a dip needs more evidence.

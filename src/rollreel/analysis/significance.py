@@ -7,7 +7,7 @@ test suite.
 import math
 from collections import Counter
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from statistics import NormalDist
 from typing import Literal, NamedTuple, Self
 
@@ -61,7 +61,8 @@ class Strata:
 
     @classmethod
     def of(cls, values: Floats, is_b: Flags, task: Ints, stratum: Ints) -> Self:
-        _, stratum, sizes = np.unique(stratum, return_inverse=True, return_counts=True)
+        """`stratum` is numbered from 0, and may have gaps."""
+        sizes = np.bincount(stratum)
         size_b = np.bincount(stratum[is_b], minlength=len(sizes))
         shared = (size_b > 0) & (size_b < sizes)
         kept = shared[stratum]
@@ -72,11 +73,11 @@ class Strata:
     def __len__(self) -> int:
         return len(self.size_a)
 
-    @property
+    @cached_property
     def sizes(self) -> Ints:
         return self.size_a + self.size_b
 
-    @property
+    @cached_property
     def weights(self) -> Floats:
         return self.size_a * self.size_b / self.sizes
 
@@ -110,7 +111,7 @@ def compare_shares(strata: Strata) -> Evidence:
     varies = (a + b > 0) & (a + b < strata.sizes)
     margins = (each[varies].tolist() for each in (strata.size_a, strata.size_b, a + b))
     tables = Counter(zip(*margins, strict=True))
-    parts = [_sum_tables(*table, count) for table, count in tables.items()]
+    parts = [_sum_tables(n, m, events, count) for (n, m, events), count in tables.items()]
     least, chances = reduce(_add, parts) if parts else (0, np.ones(1))
     place = int(b[varies].sum()) - least
     seen = chances[place] if 0 <= place < len(chances) else 0.0
@@ -144,7 +145,7 @@ def _from_ratios(ratios: Floats) -> Floats:
     """Chances, from the ratio of each to the one before it."""
     logs = np.concatenate([[0.0], np.cumsum(np.log(ratios))])
     chances: Floats = np.exp(logs - logs.max())
-    return chances / chances.sum()
+    return chances / float(chances.sum())
 
 
 def _repeat(part: _Distribution, count: int) -> _Distribution:
@@ -225,7 +226,9 @@ def _fit_welch(strata: Strata) -> tuple[float, float, float] | None:
     if len(strata) > 1:
         return None
     a, b = strata.values[~strata.is_b], strata.values[strata.is_b]
-    if min(len(a), len(b)) < 2 or not (np.ptp(a) or np.ptp(b)):
+    # A few episodes may all reach a cap by chance, and Welch would take their mean to be exact.
+    fewest = min(len(a), len(b))
+    if not any(np.ptp(side) for side in (a, b) if len(side) == fewest):
         return None
     of_a, of_b = (float(side.var(ddof=1)) / len(side) for side in (a, b))
     if not 0 < (variance := of_a + of_b) < math.inf:
