@@ -7,12 +7,7 @@ from rollreel.episodes.numerals import MISSING as MISSING
 from rollreel.episodes.numerals import checkpoint as checkpoint
 from rollreel.episodes.numerals import counted as counted
 from rollreel.episodes.numerals import number as number
-
-
-def percent(share: float) -> str:
-    """Never 0% or 100% for a share that is not."""
-    rounded = f"{share:.0%}"
-    return rounded if share in (0, 1) else {"0%": "<1%", "100%": ">99%"}.get(rounded, rounded)
+from rollreel.episodes.numerals import percent as percent
 
 
 def moment(value: datetime) -> str:

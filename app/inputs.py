@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any
 
+import fastapi
 from fastapi import Depends, Request
 from pydantic import BaseModel, ConfigDict
 
@@ -22,6 +23,13 @@ async def _query(request: Request) -> Query:
 
 TheLibrary = Annotated[Library, Depends(_library)]
 TheQuery = Annotated[Query, Depends(_query)]
+Conditions = Annotated[
+    tuple[str, ...], fastapi.Query(description="Conditions for both sides: `task=lift`.")
+]
+MeasureName = Annotated[
+    str,
+    fastapi.Query(description="success, return, length or a metric; `-NAME` if less is better."),
+]
 
 
 class Body(BaseModel):

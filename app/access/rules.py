@@ -46,6 +46,7 @@ RULES: dict[tuple[str, str], Rule] = {
     ("GET", "/api/runs/{id}/loss"): "member",
     ("DELETE", "/api/runs/{id}"): "admin",
     ("GET", "/api/diff"): "viewer",
+    ("GET", "/api/summary"): "viewer",
     # Jobs
     ("GET", "/jobs"): "viewer",
     ("GET", "/jobs/{id}"): "viewer",

@@ -6,12 +6,12 @@ from fastapi import APIRouter, Depends, Request, Response
 
 from rollreel.app.api.reports import Format, TheDesk, export_text
 from rollreel.app.exporting import in_turn
-from rollreel.app.inputs import TheLibrary, TheQuery
+from rollreel.app.inputs import Conditions, TheLibrary, TheQuery
 from rollreel.app.links import Links
 from rollreel.app.reports.drafting import draft_report
 from rollreel.app.reports.figures import Figures, read_figures
 from rollreel.app.reports.footage import Gaps, find_gaps
-from rollreel.library.diffs import Diff, diff_run, diff_sides
+from rollreel.library.diffs import Diff
 from rollreel.library.episodes import get_trace
 from rollreel.library.reader import LibraryReader, Survey
 from rollreel.library.reports import get_report
@@ -49,8 +49,10 @@ def read_packed_trace(library: TheLibrary, id: str) -> Response:
 
 
 @router.get("/diff")
-def read_whole_diff(library: TheLibrary, a: str, b: str | None = None) -> Diff:
-    return diff_run(library, a) if b is None else diff_sides(library, a, b)
+def read_whole_diff(
+    library: TheLibrary, a: str, b: str | None = None, where: Conditions = (), measure: str = ""
+) -> Diff:
+    return LibraryReader(library).diff(a, b, where, measure)
 
 
 @router.get("/gaps")

@@ -1,77 +1,44 @@
-"""Regressions."""
+"""Summaries and verdicts."""
 
-from dataclasses import dataclass
-from typing import Annotated, Any, Self
+from typing import Annotated
 
-from fastapi import APIRouter, Query
+import fastapi
+from fastapi import APIRouter, Request
 
-from rollreel.analysis.regressions import Test
-from rollreel.app.api.runs import Totals
-from rollreel.app.inputs import TheLibrary
-from rollreel.library.diffs import Diff, diff_sides
-from rollreel.library.pairs import Pair
-from rollreel.library.sides import Side
+from rollreel.app.inputs import SELECTION_PARAMETERS, Conditions, MeasureName, TheLibrary
+from rollreel.library.diff_results import DiffResult
+from rollreel.library.diffs import diff_sides
+from rollreel.library.query import Query
+from rollreel.library.reader import LibraryReader
+from rollreel.library.summaries import Summary
+from rollreel.library.trends import diff_run
 
 router = APIRouter(prefix="/api", tags=["runs"])
-SideName = Annotated[str, Query(description="`RUN` or `RUN@CHECKPOINT`.", min_length=1)]
+_SIDE = "`RUN`, `RUN@CHECKPOINT` or `RUN@FIRST..LAST`."
 
 
-@dataclass(frozen=True)
-class Compared:
-    run: str
-    checkpoint: int | None
-    totals: Totals
-
-    @classmethod
-    def of(cls, side: Side) -> Self:
-        return cls(side.run, side.checkpoint, Totals.of(side.score))
-
-
-@dataclass(frozen=True)
-class Change:
-    seed: str
-    env: str | None
-    params: dict[str, Any]
-    episodes: tuple[str, str]
-    return_change: float | None
-
-    @classmethod
-    def of(cls, pair: Pair) -> Self:
-        return cls(pair.seed, pair.env, pair.params, (pair.a.id, pair.b.id), pair.gain)
-
-
-@dataclass(frozen=True)
-class DiffResult:
-    broke: list[str]
-    fixed: list[str]
-    p_value: float | None
-    test: Test | None
-    regression: bool
-    pairs: int
-    notes: list[str]
-    a: Compared
-    b: Compared
-    worse: list[Change]
-    better: list[Change]
-
-    @classmethod
-    def of(cls, diff: Diff) -> Self:
-        return cls(
-            broke=[pair.seed for pair in diff.worse if diff.by_outcome],
-            fixed=[pair.seed for pair in diff.better if diff.by_outcome],
-            p_value=diff.verdict.p_value,
-            test=diff.verdict.test,
-            regression=diff.is_regression,
-            pairs=len(diff.pairs),
-            notes=diff.notes,
-            a=Compared.of(diff.a),
-            b=Compared.of(diff.b),
-            worse=[Change.of(pair) for pair in diff.worse],
-            better=[Change.of(pair) for pair in diff.better],
-        )
+@router.get("/summary", openapi_extra={"parameters": SELECTION_PARAMETERS})
+def read_summary(
+    request: Request,
+    library: TheLibrary,
+    by: Annotated[tuple[str, ...], fastapi.Query(description="A field or parameter.")] = (),
+    measure: MeasureName = "",
+) -> Summary:
+    """A success rate or a mean, with its interval, for each group of a selection."""
+    given = request.query_params.multi_items()
+    query = Query.parse(each for each in given if each[0] not in ("by", "measure"))
+    return LibraryReader(library).summarise(query, by, measure)
 
 
 @router.get("/diff")
-def read_diff(library: TheLibrary, a: SideName, b: SideName) -> DiffResult:
-    """The seeds that broke and were fixed from `a` to `b`, and whether that is more than chance."""
-    return DiffResult.of(diff_sides(library, a, b))
+def read_diff(
+    library: TheLibrary,
+    a: Annotated[str, fastapi.Query(description=_SIDE, min_length=1)],
+    b: Annotated[str, fastapi.Query(description="Without it, the run `a` is searched.")] = "",
+    where: Conditions = (),
+    measure: MeasureName = "",
+) -> DiffResult:
+    """Whether `b` is worse than `a`, in which tasks, and on which seeds."""
+    if not b:
+        return DiffResult.of(diff_run(library, a, where, measure))
+    return DiffResult.of(diff_sides(library, a, b, where, measure))

@@ -39,6 +39,7 @@ class EpisodeTrace:
     signals: dict[str, list[Any]]
     observations: list[Any] | None
     labels: dict[str, Any]
+    ending: dict[str, Any] | None
     agents: dict[str, "EpisodeTrace"]
 
 

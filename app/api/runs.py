@@ -1,42 +1,70 @@
 """Runs."""
 
 from dataclasses import dataclass
-from typing import Annotated, Self
+from datetime import datetime
+from typing import Annotated, Any, Self
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Depends, Query
 
-from rollreel.analysis.rates import Counts, Spread
+from rollreel.analysis.rates import Counts
 from rollreel.app.inputs import Body, TheLibrary
 from rollreel.errors import InputError
 from rollreel.library.curves import Axis, Ending, Point
+from rollreel.library.diff_results import DiffResult, Totals
 from rollreel.library.grid import Cell, Row
 from rollreel.library.housekeeping import runs as housekeeping
-from rollreel.library.overviews import build_overview
+from rollreel.library.overviews import Choice, build_overview
 from rollreel.library.runs import RunConfig, RunSummary, get_run_name, is_archived, list_runs
-from rollreel.library.scores import Score
 
 router = APIRouter(prefix="/api", tags=["runs"])
 Overlay = Annotated[tuple[str, ...], Query(description="Other runs, by name, for the same axis.")]
 SeedPage = Annotated[int, Query(description="Which page of the grid's seeds.", ge=1)]
 
 
-@dataclass(frozen=True)
-class RunList:
-    runs: list[RunSummary]
+def _choose(
+    overlay: Overlay = (),
+    env: str = "",
+    task: str = "",
+    phase: Annotated[str, Query(description="`train` for what is no evaluation.")] = "",
+    measure: Annotated[str, Query(description="A metric for the curves.")] = "",
+    by: Annotated[str, Query(description="`task` for each one's curves.")] = "",
+    page: SeedPage = 1,
+) -> Choice:
+    return Choice(overlay, env, task, phase, measure, by, page)
+
+
+TheChoice = Annotated[Choice, Depends(_choose)]
 
 
 @dataclass(frozen=True)
-class Totals:
+class RunRow:
+    id: str
+    name: str
+    envs: list[str]
     counts: Counts
-    rate: float | None
-    interval: tuple[float, float] | None
-    returns: Spread | None
-    lengths: Spread | None
+    """Of all its episodes."""
+    filmed: int
+    media_bytes: int
+    archived: bool
+    last_checkpoint: int | None
+    evaluated: int | None
+    """The last checkpoint that was, if any."""
+    result: Totals
+    """At that checkpoint, or else of the whole run."""
+    mean_return: float | None
+    created_at: datetime
+    updated_at: datetime
 
     @classmethod
-    def of(cls, score: Score) -> Self:
-        counts = score.counts
-        return cls(counts, counts.rate, counts.interval, score.returns, score.lengths)
+    def of(cls, run: RunSummary) -> Self:
+        mean = run.result.returns.mean if run.result.returns else None
+        own: dict[str, Any] = {"result": Totals.of(run.result), "mean_return": mean}
+        return cls(**vars(run) | own)
+
+
+@dataclass(frozen=True)
+class RunList:
+    runs: list[RunRow]
 
 
 @dataclass(frozen=True)
@@ -59,7 +87,7 @@ class GridRow:
 
     @classmethod
     def of(cls, row: Row) -> Self:
-        return cls(row.score.checkpoint, row.cells)
+        return cls(row.checkpoint, row.cells)
 
 
 @dataclass(frozen=True)
@@ -68,14 +96,21 @@ class RunDetail:
     name: str
     archived: bool
     envs: list[str]
+    tasks: list[str]
     totals: Totals
+    evaluated: int | None
+    result: Totals
+    """At the last evaluated checkpoint, or else of the whole run."""
     axis: Axis
     curves: dict[str, list[CurvePoint]]
+    task_curves: dict[str, dict[str, list[CurvePoint]]]
     reasons: list[Ending]
     grid: list[GridRow]
     seed_count: int
     latest_diff: dict[str, str] | None
-    """The parameters for /api/diff."""
+    """The sides of `change`."""
+    change: DiffResult | None
+    """A fall anywhere on the curve, or else the last step."""
     configs: list[RunConfig]
 
 
@@ -87,27 +122,30 @@ class RunChange(Body):
 @router.get("/runs")
 def read_runs(library: TheLibrary, archived: bool = False) -> RunList:
     """The runs in use or else the archived ones, the one with the latest episode first."""
-    return RunList([run for run in list_runs(library) if run.archived == archived])
+    return RunList([RunRow.of(run) for run in list_runs(library) if run.archived == archived])
 
 
 @router.get("/runs/{id}")
-def read_run(
-    library: TheLibrary, id: str, overlay: Overlay = (), env: str = "", page: SeedPage = 1
-) -> RunDetail:
-    """What the run's page shows: its curves, reasons, grid of seeds and configs."""
-    run = build_overview(library, id, overlay, env, page)
+def read_run(library: TheLibrary, id: str, choice: TheChoice) -> RunDetail:
+    """What the run's page shows: its verdict, curves, reasons, grid of seeds and configs."""
+    run = build_overview(library, id, choice)
     return RunDetail(
         id=run.id,
         name=run.name,
         archived=is_archived(library, id),
         envs=run.envs,
+        tasks=run.tasks,
         totals=Totals.of(run.score),
+        evaluated=run.evaluated,
+        result=Totals.of(run.result),
         axis=run.axis,
-        curves={name: [CurvePoint.of(each) for each in own] for name, own in run.curves.items()},
+        curves=_list_points(run.curves),
+        task_curves={task: _list_points(own) for task, own in run.task_curves.items()},
         reasons=run.endings,
         grid=[GridRow.of(row) for row in run.grid.rows] if run.grid else [],
         seed_count=run.grid.seed_count if run.grid else 0,
         latest_diff={"a": run.change.a.name, "b": run.change.b.name} if run.change else None,
+        change=DiffResult.of(run.change) if run.change else None,
         configs=run.configs,
     )
 
@@ -136,3 +174,7 @@ def delete_run(
     if confirm.strip() != (name := get_run_name(library, id)).strip():
         raise InputError(f"Nothing was deleted. To confirm, give the run's name, {name!r}.")
     housekeeping.delete_run(library, id, wait=False)
+
+
+def _list_points(curves: dict[str, list[Point]]) -> dict[str, list[CurvePoint]]:
+    return {name: list(map(CurvePoint.of, points)) for name, points in curves.items()}

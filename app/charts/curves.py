@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from rollreel.analysis.rates import Spread, pool_counts, pool_spreads
+from rollreel.analysis.rates import Score, Spread, pool_scores
 from rollreel.app import formats
 from rollreel.app.charts.scales import SHARES, Scale, Tick, short, span
 from rollreel.library.curves import Axis, Point
+from rollreel.library.measures import Measure
 from rollreel.library.query import Query
-from rollreel.library.scores import Score
 
 SMOOTHING_REACH = 2
 LEAST_SMOOTHED_POINTS = 10
@@ -17,24 +17,30 @@ LEAST_SMOOTHED_POINTS = 10
 
 @dataclass(frozen=True)
 class Reading:
-    value: float
+    value: float | None
+    """None where only the range from `low` to `high` is known."""
     low: float
     high: float
     text: str
 
+    @property
+    def middle(self) -> float:
+        return (self.low + self.high) / 2 if self.value is None else self.value
+
 
 @dataclass(frozen=True)
-class Measure:
+class Quantity:
     title: str
     band: str
-    read: Callable[[Sequence[Score]], Reading | None]
-    """Of the episodes of several points together."""
+    read: Callable[[Score], Reading | None]
 
 
 @dataclass(frozen=True)
 class Dot:
     x: float
     y: float
+    reach: float | None
+    """How far up and down its range goes, where it has no one value."""
     label: str
     query: Query
 
@@ -58,18 +64,14 @@ class Curve:
     y_ticks: list[Tick]
 
 
-def _read_rate(scores: Sequence[Score]) -> Reading | None:
-    counts = pool_counts([score.counts for score in scores])
-    if counts.rate is None or counts.interval is None:
+def _read_rate(score: Score) -> Reading | None:
+    if score.interval is None:
         return None
-    rate, low, high = map(formats.percent, (counts.rate, *counts.interval))
-    text = f"{rate} ({low} to {high}), {counts.success:,} of {counts.decided:,}"
-    unknown = f", {counts.unknown:,} unknown" if counts.unknown else ""
-    return Reading(counts.rate, *counts.interval, text + unknown)
+    return Reading(score.rate, *score.interval, f"{score.spell_rate()}, {score.spell_basis()}")
 
 
-def _read_spread(spreads: Sequence[Spread | None], floor: float = -1e300) -> Reading | None:
-    if not (spread := pool_spreads(spreads)):
+def _read_spread(spread: Spread | None, floor: float = -1e300) -> Reading | None:
+    if not spread:
         return None
     mean, std = spread.mean, spread.std
     over = formats.counted(spread.count, "episode")
@@ -78,10 +80,15 @@ def _read_spread(spreads: Sequence[Spread | None], floor: float = -1e300) -> Rea
 
 
 _SPREAD = "mean ± standard deviation"
-RATE = Measure("Success rate", "95% Wilson interval", _read_rate)
-RETURN = Measure("Return", _SPREAD, lambda scores: _read_spread([s.returns for s in scores]))
-LENGTH = Measure("Length", _SPREAD, lambda scores: _read_spread([s.lengths for s in scores], 0))
-MEASURES = RATE, RETURN, LENGTH
+RATE = Quantity("Success rate", "95% Wilson interval", _read_rate)
+RETURN = Quantity("Return", _SPREAD, lambda score: _read_spread(score.returns))
+LENGTH = Quantity("Length", _SPREAD, lambda score: _read_spread(score.lengths, 0))
+
+
+def quantity_of(measure: Measure) -> Quantity:
+    if measure.metric is not None:
+        return Quantity(measure.metric, _SPREAD, lambda score: _read_spread(score.metric))
+    return {"success": RATE, "return": RETURN, "length": LENGTH}[measure.name]
 
 
 def is_noisy(points: Sequence[Point], axis: Axis) -> bool:
@@ -92,7 +99,7 @@ def is_noisy(points: Sequence[Point], axis: Axis) -> bool:
 
 
 def draw_curve(
-    measure: Measure, runs: Mapping[str, Sequence[Point]], axis: Axis, smooth: bool = False
+    measure: Quantity, runs: Mapping[str, Sequence[Point]], axis: Axis, smooth: bool = False
 ) -> Curve | None:
     """Dots are always as measured; smoothing pools neighbours for the line and its band."""
     read = {run: _read_points(measure, points, smooth) for run, points in runs.items()}
@@ -100,7 +107,7 @@ def draw_curve(
     if not found:
         return None
     x = Scale.across([end for own in runs.values() for p in own for end in (p.first, p.last)])
-    heights = [height for _, own, near in found for height in (own.value, near.low, near.high)]
+    heights = [height for _, own, near in found for height in (own.middle, near.low, near.high)]
     y = SHARES if measure is RATE else Scale.around(heights)
     series = [_draw_series(run, readings, axis, x, y) for run, readings in read.items()]
     y_ticks = y.ticks(formats.percent if measure is RATE else short)
@@ -115,13 +122,13 @@ _Read = tuple[Point, Reading, Reading]
 """A point, its own reading, and that of its neighbourhood."""
 
 
-def _read_points(measure: Measure, points: Sequence[Point], smooth: bool) -> list[_Read]:
+def _read_points(measure: Quantity, points: Sequence[Point], smooth: bool) -> list[_Read]:
     reach = SMOOTHING_REACH if smooth and len(points) >= LEAST_SMOOTHED_POINTS else 0
     scores = [point.score for point in points]
     return [
-        (point, own, measure.read(scores[max(at - reach, 0) : at + reach + 1]) or own)
+        (point, own, measure.read(pool_scores(scores[max(at - reach, 0) : at + reach + 1])) or own)
         for at, point in enumerate(points)
-        if (own := measure.read([point.score]))
+        if (own := measure.read(point.score))
     ]
 
 
@@ -132,11 +139,15 @@ def _draw_series(run: str, readings: list[_Read], axis: Axis, x: Scale, y: Scale
     dots, trend = [], []
     for point, own, near in readings:
         label = f"{run}, {name_point(point, axis)}: {own.text}"
-        dots.append(Dot(left := x.place(_middle(point)), drop(own.value), label, point.query))
+        left, top = x.place(_middle(point)), drop(own.middle)
+        reach = round(drop(own.low) - top, 2) if own.value is None else None
+        dots.append(Dot(left, top, reach, label, point.query))
         trend.append((left, near))
     if len(trend) == 1:
-        trend = [(trend[0][0] + side, trend[0][1]) for side in (-2, 2)]
-    line = [f"{left},{drop(near.value)}" for left, near in trend]
+        [(point, _, near)] = readings
+        half = max(trend[0][0] - x.place(point.first), 2)
+        trend = [(trend[0][0] + side, near) for side in (-half, half)]
+    line = [f"{left},{drop(near.value)}" for left, near in trend if near.value is not None]
     above = [f"{left},{drop(near.high)}" for left, near in trend]
     below = [f"{left},{drop(near.low)}" for left, near in reversed(trend)]
     return Series(dots, " ".join(line), " ".join(above + below))

@@ -8,15 +8,26 @@ from fastapi import APIRouter, Request
 from starlette.responses import RedirectResponse, Response
 
 from rollreel import limits
-from rollreel.app.api.runs import Overlay, SeedPage
-from rollreel.app.charts.curves import LEAST_SMOOTHED_POINTS, MEASURES, draw_curve, is_noisy
+from rollreel.app.api.runs import TheChoice
+from rollreel.app.charts.curves import (
+    LEAST_SMOOTHED_POINTS,
+    LENGTH,
+    RATE,
+    RETURN,
+    draw_curve,
+    is_noisy,
+    quantity_of,
+)
 from rollreel.app.charts.endings import draw_endings
 from rollreel.app.inputs import TheLibrary
 from rollreel.app.links import Links
 from rollreel.app.templating import render
+from rollreel.library import verdicts
+from rollreel.library.curves import Point
 from rollreel.library.grid import Grid
 from rollreel.library.housekeeping.runs import count_loss
-from rollreel.library.overviews import build_overview
+from rollreel.library.measures import list_measures
+from rollreel.library.overviews import Choice, build_overview
 from rollreel.library.run_names import map_names
 from rollreel.library.runs import get_run_id, get_run_name, is_archived, list_run_names, list_runs
 from rollreel.library.sides import spell_side
@@ -26,21 +37,23 @@ _MOST_COMPARED = 9
 
 
 @dataclass(frozen=True)
-class View:
+class View(Choice):
     """What a run page's address says."""
 
-    overlay: tuple[str, ...]
-    env: str
-    smooth: bool | None
-    page: int
+    smooth: bool | None = None
+
+    @property
+    def where(self) -> list[tuple[str, str]]:
+        """Its filters, as a diff's parameters."""
+        return [("where", str(condition)) for condition in self.conditions]
 
     def parameters(self, **changes: Any) -> list[tuple[str, str]]:
         view = dataclasses.replace(self, **changes)
         smooth = "" if view.smooth is None else str(int(view.smooth))
         page = "" if view.page == 1 else str(view.page)
         pairs = [("overlay", name) for name in view.overlay]
-        pairs += [("env", view.env), ("smooth", smooth), ("page", page)]
-        return [(name, value) for name, value in pairs if value]
+        pairs += [(name, getattr(view, name)) for name in ("env", "task", "phase", "measure", "by")]
+        return [pair for pair in [*pairs, ("smooth", smooth), ("page", page)] if pair[1]]
 
 
 @router.api_route("/runs", methods=["GET", "HEAD"])
@@ -69,29 +82,36 @@ def manage_page(request: Request, library: TheLibrary, id: str) -> Response:
 
 @router.api_route("/runs/{id}", methods=["GET", "HEAD"])
 def run_page(
-    request: Request,
-    library: TheLibrary,
-    id: str,
-    overlay: Overlay = (),
-    env: str = "",
-    smooth: bool | None = None,
-    page: SeedPage = 1,
+    request: Request, library: TheLibrary, id: str, choice: TheChoice, smooth: bool | None = None
 ) -> Response:
-    run = build_overview(library, id, overlay, env, page)
+    run = build_overview(library, id, choice)
     url, points, names = Links(request), run.curves[run.name], map_names(library)
     is_smooth = is_noisy(points, run.axis) if smooth is None else smooth
     has_room = len(run.curves) <= limits.MAX_OVERLAID_RUNS
+    asked = quantity_of(run.measure)
+    if run.task_curves:
+        drawn = [(task, asked, own) for task, own in run.task_curves.items()]
+    else:
+        quantities = dict.fromkeys([asked, RATE, RETURN, LENGTH]) if run.has_course else {}
+        drawn = [(each.title, each, run.curves) for each in quantities]
+    whole = [Point(1, 1, run.score, run.query)]
     return render(
         request,
         "runs/page.html",
         run=run,
         archived=is_archived(library, id),
-        view=View(tuple(run.curves)[1:], env, smooth, page),
+        view=dataclasses.replace(
+            View(**vars(choice), smooth=smooth), overlay=tuple(run.curves)[1:]
+        ),
         is_smooth=is_smooth,
         can_smooth=max(map(len, run.curves.values())) >= LEAST_SMOOTHED_POINTS,
-        curves=[(each, draw_curve(each, run.curves, run.axis, is_smooth)) for each in MEASURES],
-        endings=draw_endings(run.endings, points, run.axis, run.query),
+        curves=[
+            (title, each, draw_curve(each, own, run.axis, is_smooth)) for title, each, own in drawn
+        ],
+        measures=list_measures(library, run.query),
+        endings=draw_endings(run.endings, whole if run.is_fixed else points, run.axis, run.query),
         unplaced=max(run.score.counts.total - sum(each.score.counts.total for each in points), 0),
+        verdicts=verdicts,
         other_runs=[
             name for name in list_run_names(library).values() if has_room and name not in run.curves
         ],

@@ -20,9 +20,9 @@ class Draft:
 
 def draft_report(library: Library, run_name: str) -> Draft:
     run = build_overview(library, get_run_id(library, run_name))
-    change = "There is no earlier checkpoint, and no other run on the same seeds, to compare with."
+    change = "The run has no two checkpoints to compare. Paste a diff's link here."
     if run.change:
-        change = "/diff?" + urlencode({"a": run.change.a.name, "b": run.change.b.name})
+        change = "/diff?" + urlencode({"a": run.name})
     blocks = [
         "## Results",
         f"/runs/{run.id}",

@@ -8,12 +8,11 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from rollreel.analysis.rates import Counts, Spread
+from rollreel.analysis.rates import Counts, Score, Spread
 from rollreel.episodes.episode import Result
 from rollreel.episodes.ids import derive_id
 from rollreel.episodes.steps import Steps
 from rollreel.library.curves import Axis
-from rollreel.library.scores import Score
 
 Kind = Literal["clip", "comparison", "selection", "run", "diff", "modes", "problem"]
 
@@ -61,6 +60,7 @@ class Course:
     axis: Axis
     runs: dict[str, list[Stretch]]
     smooth: bool
+    metric: str | None = None
 
 
 @dataclass(frozen=True)
@@ -155,7 +155,7 @@ def _write_course(course: Course) -> _Json:
         for run, stretches in course.runs.items()
     }
     axis = {"by": course.axis.by, "width": course.axis.width}
-    return {"axis": axis, "runs": runs, "smooth": course.smooth}
+    return {"axis": axis, "runs": runs, "smooth": course.smooth, "metric": course.metric}
 
 
 def _read_course(stored: _Json) -> Course:
@@ -163,28 +163,35 @@ def _read_course(stored: _Json) -> Course:
         run: [Stretch(s["first"], s["last"], _read_score(s["score"])) for s in stretches]
         for run, stretches in stored["runs"].items()
     }
-    return Course(Axis(stored["axis"]["by"], stored["axis"]["width"]), runs, stored["smooth"])
+    axis = Axis(stored["axis"]["by"], stored["axis"]["width"])
+    return Course(axis, runs, stored["smooth"], stored.get("metric"))
 
 
 def _write_score(score: Score) -> _Json:
     counts = score.counts
     return {
-        "checkpoint": score.checkpoint,
         "counts": {"success": counts.success, "failure": counts.failure, "unknown": counts.unknown},
+        "errors": score.errors,
+        "interrupted": score.interrupted,
+        "left_out": dict(score.left_out),
         "filmed": score.filmed,
         "returns": score.returns and _write_spread(score.returns),
         "lengths": score.lengths and _write_spread(score.lengths),
+        "metric": score.metric and _write_spread(score.metric),
     }
 
 
 def _read_score(stored: _Json) -> Score:
     counts = stored["counts"]
     return Score(
-        checkpoint=stored["checkpoint"],
         counts=Counts(counts["success"], counts["failure"], counts["unknown"]),
+        errors=stored.get("errors", 0),
+        interrupted=stored.get("interrupted", 0),
+        left_out=stored.get("left_out", {}),
         filmed=stored["filmed"],
         returns=stored["returns"] and _read_spread(stored["returns"]),
         lengths=stored["lengths"] and _read_spread(stored["lengths"]),
+        metric=_read_spread(stored["metric"]) if stored.get("metric") else None,
     )
 
 

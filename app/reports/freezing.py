@@ -11,20 +11,24 @@ from rollreel.app.gallery.state import Parameter, State
 from rollreel.app.reports.figures import Course, Figure, Member, Scene, Stretch
 from rollreel.episodes.steps import Steps
 from rollreel.errors import InputError, NotFoundError
+from rollreel.library import verdicts
 from rollreel.library.captions import caption, joined
-from rollreel.library.diffs import diff_sides
+from rollreel.library.diffs import Diff
 from rollreel.library.episodes import find_page, get_episode
 from rollreel.library.library import Library
 from rollreel.library.modes import find_modes
-from rollreel.library.overviews import build_overview
+from rollreel.library.overviews import Choice, build_overview
 from rollreel.library.pairs import Pair
 from rollreel.library.query import FACETS, Query
+from rollreel.library.reader import LibraryReader
 from rollreel.library.records import EpisodeRecord
 from rollreel.library.runs import get_run_id
-from rollreel.library.scores import list_evaluations, score_selection
+from rollreel.library.summaries import score_groups, score_selection
+from rollreel.library.totals import count_outcomes
 
 SHOWN_EPISODES = 6
 SHOWN_PAIRS = 2
+SHOWN_TASKS = 20
 LISTED_SEEDS = 50
 
 
@@ -89,12 +93,14 @@ def _selection(library: Library, address: Address) -> Figure:
     scores = [("Selected", own)]
     if query.outcome:
         scores.append(("With all outcomes", score_selection(library, query.replace(outcome=()))))
-    rest = own.counts.total > len(shown)
+    for each in score_groups(library, query, ["env"])[:SHOWN_TASKS] if own.is_mixed else ():
+        scores.append((each.key["env"] or "No environment", each.score))
+    total = count_outcomes(library, query).total
     return Figure(
         "selection",
         address.path,
         _describe("Episodes", query),
-        [f"The first {len(shown)} of {own.counts.total:,} are shown."] if rest else [],
+        [f"The first {len(shown)} of {total:,} are shown."] if total > len(shown) else [],
         scores,
         scenes=[_whole(record) for record in shown],
     )
@@ -102,35 +108,44 @@ def _selection(library: Library, address: Address) -> Figure:
 
 def _run(library: Library, address: Address) -> Figure:
     id = get_run_id(library, address.one("run")) if address.page == "/runs" else address.id
-    run = build_overview(library, id, address.all("overlay"), address.one("env"))
+    env, task, phase, measure = map(address.one, ("env", "task", "phase", "measure"))
+    choice = Choice(tuple(address.all("overlay")), env, task, phase, measure)
+    run = build_overview(library, id, choice)
     scores = [("Whole run", run.score)]
-    for last in list_evaluations(library, run.query, 2)[1:]:
-        scores.append((f"Last checkpoint, {formats.checkpoint(last.checkpoint)}", last))
+    if run.evaluated is not None and not run.is_fixed:
+        scores.append((f"Last checkpoint, {formats.checkpoint(run.evaluated)}", run.result))
+    scores += [
+        (each.key["task"] or "No task", each.score) for each in run.task_results[:SHOWN_TASKS]
+    ]
     stretches = {
         name: [Stretch(point.first, point.last, point.score) for point in points]
         for name, points in run.curves.items()
     }
-    asked = address.one("smooth")
-    smooth = asked == "1" if asked else is_noisy(run.curves[run.name], run.axis)
-    title = joined(f"Run {run.name}", *(run.query.env or run.envs[:5]))
-    course = Course(run.axis, stretches, smooth)
+    smooth = address.one("smooth")
+    is_smooth = smooth == "1" if smooth else is_noisy(run.curves[run.name], run.axis)
+    title = joined(f"Run {run.name}", *(run.query.task or run.query.env or run.envs[:5]))
+    course = Course(run.axis, stretches, is_smooth, run.measure.metric) if run.has_course else None
     return Figure("run", address.path, title, scores=scores, course=course)
 
 
 def _diff(library: Library, address: Address) -> Figure:
-    if not (address.one("a") and address.one("b")):
-        raise InputError("A diff names two sides, as in /diff?a=RUN&b=RUN.")
-    diff = diff_sides(library, address.one("a"), address.one("b"))
-    worse, better = ("broke", "fixed") if diff.by_outcome else ("lost return", "gained return")
-    changes = [(worse, diff.worse), (better, diff.better)] if diff.pairs else []
-    lists = [_list_seeds(change, pairs, len(diff.pairs)) for change, pairs in changes]
+    if not address.one("a"):
+        raise InputError("A diff names its sides, as in /diff?a=RUN&b=RUN.")
+    sides = address.one("a"), address.one("b") or None
+    diff = LibraryReader(library).diff(*sides, address.all("where"), address.one("measure"))
+    named = zip(verdicts.name_changes(diff), (diff.worse, diff.better), strict=True)
+    changes = list(named) if diff.shared else []
     shown = [(change, pair) for change, pairs in changes for pair in pairs][:SHOWN_PAIRS]
+    scores = [(side.name, side.score) for side in (diff.a, diff.b)]
+    for each in diff.tasks[:SHOWN_TASKS] if len(diff.tasks) > 1 else ():
+        name = each.result.task or "No task"
+        scores += [(f"{name}, before", each.a), (f"{name}, after", each.b)]
     return Figure(
         "diff",
         address.path,
-        f"{diff.headline} from {diff.a.name} to {diff.b.name}",
-        [diff.evidence, *lists, *diff.notes],
-        [(side.name, side.score) for side in (diff.a, diff.b)],
+        f"{verdicts.headline(diff)} from {diff.a.name} to {diff.b.name}",
+        [*verdicts.explain(diff), *(_list_seeds(diff, *each) for each in changes), *diff.notes],
+        scores,
         scenes=[_before_and_after(library, pair, change) for change, pair in shown],
     )
 
@@ -202,12 +217,9 @@ def _before_and_after(library: Library, pair: Pair, change: str) -> Scene:
     return Scene(path, members, f"Seed {pair.seed}: {change}")
 
 
-def _list_seeds(change: str, pairs: list[Pair], total: int) -> str:
-    seeds = ", ".join(pair.seed for pair in pairs[:LISTED_SEEDS])
-    if (more := len(pairs) - LISTED_SEEDS) > 0:
-        seeds += f" and {more:,} more"
-    count = f"{change.capitalize()}, {len(pairs):,} of {formats.counted(total, 'seed')}"
-    return f"{count}: {seeds}" if seeds else count
+def _list_seeds(diff: Diff, change: str, pairs: list[Pair]) -> str:
+    count = f"{change.capitalize()}, {len(pairs):,} of {formats.counted(diff.shared, 'seed')}"
+    return f"{count}: {verdicts.list_seeds(diff, pairs, LISTED_SEEDS)}" if pairs else count
 
 
 def _describe(noun: str, query: Query) -> str:

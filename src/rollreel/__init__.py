@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from rollreel.recording.raw import open_run
     from rollreel.recording.vector import RecordVectorEpisodes
     from rollreel.recording.wrapper import RecordEpisodes
+    from rollreel.results import compare, summarise
     from rollreel.rollout.decision import Decision
     from rollreel.rollout.evaluation import evaluate
 
@@ -24,10 +25,12 @@ __all__ = [
     "RecordVectorEpisodes",
     "RollreelError",
     "RollreelWarning",
+    "compare",
     "evaluate",
     "export_clip",
     "find_episodes",
     "open_run",
+    "summarise",
 ]
 
 # Loaded on first use, so that a training script pays only for what it calls.
@@ -39,10 +42,12 @@ _HOMES = {
     "RecordVectorEpisodes": "recording.vector",
     "RollreelError": "errors",
     "RollreelWarning": "recording.guard",
+    "compare": "results",
     "evaluate": "rollout.evaluation",
     "export_clip": "exports",
     "find_episodes": "finding",
     "open_run": "recording.raw",
+    "summarise": "results",
 }
 
 

@@ -40,6 +40,8 @@ def test_every_field_of_every_row_is_kept(release, old_library):
 
     with old_library.database.read() as connection:
         for name, rows in read_rows(release).items():
+            if name == "tallies":  # a cache, which the fixture checks against a fresh count
+                continue
             table = sa.Table(name, sa.MetaData(), autoload_with=connection, resolve_fks=False)
             now = connection.execute(sa.select(*table.c[tuple(rows[0])])).mappings()
             assert spell(map(dict, now)) == spell(rows), name

@@ -5,7 +5,7 @@ import sqlalchemy as sa
 from rollreel.library.tables import tallies
 from rollreel.library.tallies import KINDS, recount
 
-EXACT = (*KINDS, "episodes", "filmed", "media_bytes", "returns")
+EXACT = (*KINDS, "episodes", "filmed", "media_bytes", "returns", "lengths")
 
 
 def check_tallies(library):

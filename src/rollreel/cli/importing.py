@@ -36,7 +36,7 @@ def import_(
     ] = None,
 ) -> None:
     """Bring in the videos and results that other tools wrote."""
-    from rollreel.cli.summary import INTERRUPTED
+    from rollreel.cli.job_results import INTERRUPTED
     from rollreel.importers.destination import open_destination
     from rollreel.importers.importing import Options, import_once
     from rollreel.importers.patterns import Pattern

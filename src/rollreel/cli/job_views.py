@@ -5,8 +5,8 @@ from datetime import timedelta
 
 import yaml
 
+from rollreel.cli.job_results import show_scores
 from rollreel.cli.output import say, show, show_table
-from rollreel.cli.summary import show_scores
 from rollreel.episodes.numerals import counted
 from rollreel.library.job_reports import (
     NO_WORKER,

@@ -6,12 +6,11 @@ from collections.abc import Callable, Iterator
 
 from rich import progress
 
+from rollreel.cli.job_results import describe_in_a_line, score_checkpoints
 from rollreel.cli.output import plain, say, show, stderr, stdout
-from rollreel.cli.summary import describe_in_a_line
 from rollreel.library.jobs import Job, count_done
 from rollreel.library.library import Library
 from rollreel.library.query import Query
-from rollreel.library.scores import score_checkpoints
 from rollreel.rollout.spec import JobSpec
 
 _LOOK_SECONDS = 1
@@ -69,9 +68,9 @@ class _Announcer:
                 say(note, style="yellow")
         scores = score_checkpoints(self._library, Query().narrowed("job", job.id))
         is_idle = count_done(self._library, job) >= job.total
-        for score in scores:
-            count, line = score.counts.total, describe_in_a_line(score)
-            is_finished = is_idle or (count >= self._trials and score is not scores[-1])
-            if is_finished and self._told.get(score.checkpoint) != (count, line):
-                self._told[score.checkpoint] = count, line
+        for checkpoint, score in scores.items():
+            count, line = score.counts.total, describe_in_a_line(checkpoint, score)
+            is_finished = is_idle or (count >= self._trials and checkpoint != [*scores][-1])
+            if is_finished and self._told.get(checkpoint) != (count, line):
+                self._told[checkpoint] = count, line
                 show(line)

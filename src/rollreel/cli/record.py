@@ -107,7 +107,7 @@ def record(
     given = dict(locals())
 
     from rollreel.cli.progress import follow
-    from rollreel.cli.summary import summarise
+    from rollreel.cli.job_results import show_results
     from rollreel.rollout.spec import JobSpec
     from rollreel.rollout.spec_sources import make_spec
     from rollreel.worker.crew import usable_cores
@@ -130,7 +130,7 @@ def record(
             return show(job.id)
         with follow(library, spec.run, spec if spec.watch else None) as on_progress:
             job = foreground.run(spec, on_progress)
-        raise typer.Exit(summarise(library, job, spec))
+        raise typer.Exit(show_results(library, job, spec))
 
 
 @contextlib.contextmanager

@@ -31,8 +31,8 @@ def render(
 
 
 def _render(ids: list[str], jobs: int | None) -> int:
+    from rollreel.cli.job_results import INTERRUPTED
     from rollreel.cli.progress import follow
-    from rollreel.cli.summary import INTERRUPTED
     from rollreel.exports import film
     from rollreel.library.episodes import get_episode, get_episodes, media_path
     from rollreel.library.library import Library

@@ -9,7 +9,12 @@ Result = Literal["success", "failure", "unknown"]
 Ended = Literal["terminated", "truncated", "interrupted", "error"]
 VideoState = Literal["ready", "renderable", "rendering", "failed", "none"]
 Origin = Literal["job", "loop", "import", "upload"]
+Phase = Literal["train", "eval"]
+LeftOut = Literal["extra", "abandoned"]
+"""Why an episode counts in no rate: it was drawn to fill a quota, or its run was resumed from an
+earlier checkpoint."""
 
+PHASES: tuple[Phase, ...] = get_args(Phase)
 RESULTS: tuple[Result, ...] = get_args(Result)
 MAIN_VIEW = "main"
 
@@ -29,7 +34,8 @@ class Episode:
 
     STORED: ClassVar = stored_names(
         "id run origin created_at env seed checkpoint return_ length outcome reason rule ended "
-        "metrics params agents tags warnings error job policy recipe no_video_cause key is_window"
+        "metrics params agents tags warnings error job policy recipe no_video_cause key is_window "
+        "task instruction phase attempt is_extra"
     )
 
     id: str
@@ -38,6 +44,14 @@ class Episode:
     created_at: float
     """Seconds since 1970."""
     env: str | None = None
+    task: str | None = None
+    """Without one, a parameter of that name is the task, or else the environment."""
+    instruction: str | None = None
+    phase: Phase | None = None
+    attempt: str | None = None
+    """Names one process's stretch of a run, in which the checkpoint never went back."""
+    is_extra: bool = False
+    """Its seed was drawn to fill a quota of videos, so it counts in no rate."""
     seed: int | None = None
     checkpoint: int | None = None
     return_: float | None = None

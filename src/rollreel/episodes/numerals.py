@@ -17,6 +17,12 @@ def number(value: float | None) -> str:
     return text.replace("-", "−")
 
 
+def percent(share: float) -> str:
+    """Never 0% or 100% for a share that is not."""
+    rounded = f"{share:.0%}"
+    return rounded if share in (0, 1) else {"0%": "<1%", "100%": ">99%"}.get(rounded, rounded)
+
+
 def checkpoint(value: int | None) -> str:
     """600k or 1.5M where that is exact, since neighbours must stay apart."""
     if value is None:

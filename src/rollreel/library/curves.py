@@ -3,16 +3,18 @@
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import count
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import sqlalchemy as sa
 
+from rollreel.analysis.rates import Score
 from rollreel.episodes.conditions import Condition
 from rollreel.episodes.episode import Result
 from rollreel.library.library import Library
+from rollreel.library.measures import Measure
 from rollreel.library.query import Query
-from rollreel.library.scores import Score, read_score, score_columns
 from rollreel.library.selection import Selection
+from rollreel.library.summaries import Scorer, score_selection
 from rollreel.library.tables import episodes
 
 MAX_POINTS = 60
@@ -25,6 +27,11 @@ class Axis:
     by: Literal["checkpoint", "episode"]
     width: int
     """How many checkpoints or episodes one point spans."""
+
+    @classmethod
+    def whole(cls, score: Score) -> Self:
+        """With one point for all these episodes."""
+        return cls("episode", max(score.counts.total, 1))
 
 
 @dataclass(frozen=True)
@@ -54,32 +61,51 @@ class Ending:
         return query.replace(where=(*query.where, *others))
 
 
-def choose_axis(library: Library, queries: list[Query]) -> Axis:
-    """One axis for all: checkpoints if each has some, else episodes in the order played."""
+def trace_runs(
+    library: Library, queries: dict[str, Query], measure: Measure
+) -> tuple[Axis, dict[str, list[Point]], set[str]]:
+    """One axis for all, each one's curve, and those that evaluated a fixed policy.
+
+    The axis is checkpoints if each course has some, else episodes in the order played. A fixed
+    policy has no course: it is one point, which spans the others' curves.
+    """
     column = episodes.c.checkpoint
     extent = sa.select(
-        sa.func.count(column.distinct()), sa.func.min(column), sa.func.max(column), sa.func.count()
+        sa.func.count(column.distinct()).label("checkpoints"),
+        sa.func.min(column).label("least"),
+        sa.func.max(column).label("greatest"),
+        sa.func.count().label("total"),
+        sa.func.count().filter(episodes.c.phase == "eval").label("evaluated"),
     )
     with library.database.read() as connection:
-        rows = [
-            connection.execute(extent.where(Selection(connection, query).clause)).one()
-            for query in queries
-        ]
-    distinct, least, greatest, totals = zip(*([r for r in rows if r[3]] or rows), strict=True)
-    if not all(distinct):
-        return Axis("episode", max(_round_width(max(totals)), _LEAST_EPISODES_PER_BIN))
-    is_few = max(distinct) <= MAX_POINTS
-    return Axis("checkpoint", 1 if is_few else _round_width(max(greatest) - min(least) + 1))
+        rows = {
+            run: connection.execute(extent.where(Selection(connection, query).clause)).one()
+            for run, query in queries.items()
+        }
+    fixed = {run for run, r in rows.items() if r.checkpoints < 2 and r.evaluated == r.total > 0}
+    courses = [row for run, row in rows.items() if row.total and run not in fixed]
+    axis = _choose_axis(courses or list(rows.values()), is_fixed=not courses)
+    flat = fixed if courses else set()
+    curves = {
+        run: [] if run in flat else trace_curve(library, query, axis, measure)
+        for run, query in queries.items()
+    }
+    ends = [end for points in curves.values() for each in points for end in (each.first, each.last)]
+    for run in flat if ends else ():
+        score = score_selection(library, queries[run], measure)
+        curves[run] = [Point(min(ends), max(ends), score, queries[run])]
+    return axis, curves, fixed
 
 
-def trace_curve(library: Library, query: Query, axis: Axis) -> list[Point]:
+def trace_curve(library: Library, query: Query, axis: Axis, measure: Measure) -> list[Point]:
     when = episodes.c.created_at
     with library.database.read() as connection:
         binned, place = _binned(connection, query, axis)
         ends = sa.func.min(place), sa.func.max(place), sa.func.min(when), sa.func.max(when)
-        rows = connection.execute(binned.add_columns(*ends, *score_columns()))
+        scorer = Scorer(connection, query, measure)
+        rows = connection.execute(binned.add_columns(*ends, *scorer.columns))
         return [
-            Point(first, last, read_score(None, values), _within(query, axis, first, last, t0, t1))
+            Point(first, last, scorer.read(values), _within(query, axis, first, last, t0, t1))
             for _, first, last, t0, t1, *values in rows
         ]
 
@@ -108,6 +134,18 @@ def count_endings(library: Library, query: Query, axis: Axis) -> list[Ending]:
             named = tuple(each.reason for each in common if each.outcome == result)
             endings.append(Ending(result, None, named, counts))
     return endings
+
+
+def _choose_axis(extents: list[Any], *, is_fixed: bool) -> Axis:
+    if not all(each.checkpoints for each in extents):
+        most = max(each.total for each in extents)
+        return Axis(
+            "episode", max(most if is_fixed else _round_width(most), _LEAST_EPISODES_PER_BIN)
+        )
+    if max(each.checkpoints for each in extents) <= MAX_POINTS:
+        return Axis("checkpoint", 1)
+    span = max(each.greatest for each in extents) - min(each.least for each in extents) + 1
+    return Axis("checkpoint", _round_width(span))
 
 
 def _successes_first(kind: tuple[str, int]) -> tuple[bool, tuple[str, int]]:

@@ -1,162 +1,220 @@
-"""What changed from one checkpoint or run to another."""
+"""The one comparison: what changed from one checkpoint or run to another."""
 
+import dataclasses
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 from rollreel import limits
-from rollreel.analysis import regressions
-from rollreel.analysis.regressions import Verdict
+from rollreel.analysis.comparison import Comparison, Sample, TaskComparison, Verdict, compare
+from rollreel.analysis.rates import Score
+from rollreel.episodes.conditions import Condition
 from rollreel.errors import InputError
 from rollreel.library.library import Library
-from rollreel.library.pairs import Pair, Pairing, pair_episodes
+from rollreel.library.measures import Measure
+from rollreel.library.pairs import Changes, Pair, Worth, find_changes
 from rollreel.library.query import Query
-from rollreel.library.run_names import map_names
-from rollreel.library.runs import get_run_id, get_run_name, list_runs_in
-from rollreel.library.scores import Score, list_evaluations
-from rollreel.library.sides import Side, read_side, spell_side
-from rollreel.library.totals import count_groups
+from rollreel.library.samples import Played, read_played
+from rollreel.library.sides import Side, read_run, read_side
+from rollreel.library.summaries import score_groups
 
-_TEST_NAMES = {
-    "mcnemar": "exact McNemar test",
-    "wilcoxon": "Wilcoxon signed-rank test of returns",
-    "fisher": "Fisher's exact test of success rates",
-    "welch": "Welch's t-test of returns",
-}
-# How far back a run's page looks for a regression: in checkpoints, and in dips among them.
-_SEARCHED_CHECKPOINTS = 100
-_SEARCHED_DIPS = 5
+ByTask = dict[str | None, list[Played]]
+
+
+@dataclass(frozen=True)
+class TaskDiff:
+    result: TaskComparison
+    a: Score
+    b: Score
+    by_outcome: bool
+    """Whether `changes` are of outcomes, or else of the measure's value."""
+    changes: Changes
+
+
+@dataclass(frozen=True)
+class Search:
+    """What came of searching a run's whole curve."""
+
+    checkpoints: int
+    p_value: float | None = None
+    """Of the fall, if one was found."""
+    task: str | None = None
+    """The one that fell, if the whole run did not."""
+    recovered_at: int | None = None
 
 
 @dataclass(frozen=True)
 class Diff:
     a: Side
     b: Side
+    measure: Measure
+    where: tuple[Condition, ...]
     verdict: Verdict
-    pairs: list[Pair]
-    """The pairs that the test counted."""
-    worse: list[Pair]
-    """What broke or, without outcomes, what lost return, the largest loss first."""
-    better: list[Pair]
+    comparison: Comparison
+    tasks: list[TaskDiff]
+    """The worst first."""
     notes: list[str]
-
-    @property
-    def is_regression(self) -> bool:
-        return self.verdict.is_significant and self.verdict.is_loss
+    has_rule_conflict: bool = False
+    search: Search | None = None
+    """Where the two sides were chosen by one. It then has the last word on the verdict."""
 
     @property
     def by_outcome(self) -> bool:
-        return self.verdict.test == "mcnemar"
+        return any(each.by_outcome for each in self.tasks)
 
     @property
-    def headline(self) -> str:
-        if self.verdict.p_value is None:
-            return "Too little to compare"
-        if not self.verdict.is_significant:
-            return "No significant change"
-        return "Regression" if self.verdict.is_loss else "Improvement"
+    def shared(self) -> int:
+        return sum(each.changes.shared for each in self._alike)
 
     @property
-    def evidence(self) -> str:
-        test, p_value = self.verdict.test, self.verdict.p_value
-        if test is None or p_value is None:
-            return "A test needs outcomes, or returns that vary, on both sides."
-        size = "< 0.0001" if p_value < 0.0001 else f"= {p_value:.4f}"
-        return f"p {size} ({_TEST_NAMES[test]})"
+    def worse(self) -> list[Pair]:
+        return [pair for each in self._alike for pair in each.changes.worse]
+
+    @property
+    def better(self) -> list[Pair]:
+        return [pair for each in self._alike for pair in each.changes.better]
+
+    @property
+    def parameters(self) -> list[tuple[str, str]]:
+        """Of the page that gives this same verdict, and of /api/diff."""
+        sides = self.between(self.a, self.b)
+        return [("a", self.a.run), *sides[2:]] if self.search else sides
+
+    def between(self, a: Side, b: Side) -> list[tuple[str, str]]:
+        measure = [] if self.measure.is_success else [("measure", str(self.measure))]
+        where = [("where", str(condition)) for condition in self.where]
+        return [("a", a.name), ("b", b.name), *where, *measure]
+
+    def of_task(self, task: str | None) -> list[tuple[str, str]]:
+        return [*self.between(self.a, self.b), ("where", str(Condition("task", "=", task)))]
+
+    @property
+    def _alike(self) -> list[TaskDiff]:
+        by_outcome = self.by_outcome
+        return [each for each in self.tasks if each.by_outcome == by_outcome]
 
 
-def diff_sides(library: Library, first: str, second: str) -> Diff:
-    """By the best evidence there is: paired outcomes, paired returns, rates, or returns."""
-    a, b = read_side(library, first), read_side(library, second)
-    pairing = pair_episodes(library, a.query, b.query)
-    if pairs := [pair for pair in pairing.pairs if pair.is_decided]:
-        changed = [pair for pair in pairs if pair.a.outcome != pair.b.outcome]
-        worse = [pair for pair in changed if pair.b.outcome == "failure"]
-        better = [pair for pair in changed if pair.b.outcome == "success"]
-        verdict = regressions.compare_paired_outcomes(len(worse), len(better))
-    elif pairs := [pair for pair in pairing.pairs if pair.gain is not None]:
-        by_size = sorted(pairs, key=lambda pair: -abs(_gain(pair)))
-        worse = [pair for pair in by_size if _gain(pair) < 0]
-        better = [pair for pair in by_size if _gain(pair) > 0]
-        verdict = regressions.compare_paired_returns([_gain(pair) for pair in pairs])
-    else:
-        worse, better, verdict = [], [], _compare_unpaired(a.score, b.score)
-    notes = _explain_pairs(pairing, pairs, verdict, a, b) if pairs else [_explain_none(pairing)]
-    return Diff(a, b, verdict, pairs, worse, better, notes)
+def diff_sides(
+    library: Library, first: str, second: str, where: Sequence[str] = (), measure: str | None = None
+) -> Diff:
+    conditions = Query.of(where=where).where
+    runs = Query(run=tuple(read_run(library, text) for text in (first, second)))
+    chosen = Measure.read(library, measure, runs)
+    a, b = (read_side(library, text, conditions, chosen) for text in (first, second))
+    (before, a_copies), (after, b_copies) = (_read_tasks(library, side, chosen) for side in (a, b))
+    shared = [task for task in before if task in after]
+    conflicts = {
+        task: cause
+        for task in shared
+        if (cause := _find_conflict(before[task], after[task], chosen))
+    }
+    mixed = {task for task in shared if len({e.env for e in before[task] + after[task]}) > 1}
+    samples = (_list_samples(side, chosen, conflicts, mixed) for side in (before, after))
+    comparison = compare(*samples, by_success=chosen.is_success)
+    if conflicts:
+        comparison = _add_conflicts(comparison, conflicts)
+    scores = [_score_tasks(library, *each, chosen) for each in ((a, before), (b, after))]
+    tasks = []
+    for result in comparison.tasks:
+        task = result.task
+        played = [[] if task in conflicts else side.get(task, []) for side in (before, after)]
+        by_outcome = chosen.is_success and all(_has_outcomes(side) for side in played)
+        changes = find_changes(played[0], played[1], _worth(chosen, by_outcome, task in mixed))
+        own = [each.get(task, Score()) for each in scores]
+        tasks.append(TaskDiff(result, own[0], own[1], by_outcome, changes))
+    notes = _list_notes(a, b, a_copies + b_copies, before.keys() ^ after.keys(), mixed)
+    verdict = comparison.verdict
+    return Diff(a, b, chosen, conditions, verdict, comparison, tasks, notes, bool(conflicts))
 
 
-def find_latest_change(library: Library, run: str, envs: list[str]) -> Diff | None:
-    """The run's latest regression, else its last step, else its diff with a neighbouring run."""
-    names = map_names(library)
-    steps = list(pairwise(list_evaluations(library, Query(run=(run,)), _SEARCHED_CHECKPOINTS)))
-
-    def diff_step(step: tuple[Score, Score]) -> Diff:
-        return diff_sides(library, *(spell_side(run, each.checkpoint or 0, names) for each in step))
-
-    dips = [step for step in reversed(steps) if _is_dip(*step)][:_SEARCHED_DIPS]
-    if found := next((diff for diff in map(diff_step, dips) if diff.is_regression), None):
-        return found
-    if steps:
-        return diff_step(steps[-1])
-    if neighbours := next(
-        (two for two in pairwise(list_runs_in(library, envs)) if run in two), None
-    ):
-        diff = diff_sides(library, *neighbours)
-        return diff if diff.pairs else None
-    return None
+def _read_tasks(library: Library, side: Side, measure: Measure) -> tuple[ByTask, int]:
+    if side.score.counts.total > limits.MAX_COMPARED_EPISODES:
+        raise InputError(
+            f"{side.name[:60]!r} has over {limits.MAX_COMPARED_EPISODES:,} episodes. "
+            "Name a checkpoint, or narrow it with a condition."
+        )
+    played, copies = read_played(library, side.query, measure)
+    tasks: ByTask = defaultdict(list)
+    for each in played:
+        tasks[each.task].append(each)
+    return dict(tasks), copies
 
 
-def diff_run(library: Library, run: str) -> Diff:
-    """The change that the run's page leads with."""
-    name = get_run_name(library, get_run_id(library, run))
-    groups = count_groups(library, Query(run=(name,)), "env")
-    if found := find_latest_change(library, name, [str(e.value) for e in groups if e.value]):
-        return found
-    raise InputError(f"The run {name!r} has no two checkpoints to compare. Name a second run.")
+def _list_samples(
+    side: ByTask, measure: Measure, conflicts: dict[str | None, str], mixed: set[str | None]
+) -> list[Sample]:
+    samples = []
+    for task, played in side.items():
+        worth = _worth(measure, False, task in mixed)
+        for each in [] if task in conflicts else played:
+            samples.append(Sample(task, each.case, each.outcome, worth(each), each.ended))
+    return samples
 
 
-def _gain(pair: Pair) -> float:
-    return pair.gain or 0.0
+def _worth(measure: Measure, by_outcome: bool, is_mixed: bool) -> Worth:
+    if by_outcome:
+        return lambda each: {"success": 1.0, "failure": 0.0}.get(each.outcome)
+    if is_mixed and measure.value_name == "return":
+        return lambda _: None
+    sign = -1 if measure.less_is_better else 1
+    return lambda each: None if each.value is None else sign * each.value
 
 
-def _is_dip(a: Score, b: Score) -> bool:
-    if a.counts.rate is not None and b.counts.rate is not None:
-        return b.counts.rate < a.counts.rate
-    return bool(a.returns and b.returns and b.returns.mean < a.returns.mean)
+def _has_outcomes(played: list[Played]) -> bool:
+    return any(each.outcome != "unknown" for each in played)
 
 
-def _compare_unpaired(a: Score, b: Score) -> Verdict:
-    if a.counts.decided and b.counts.decided:
-        return regressions.compare_rates(a.counts, b.counts)
-    if a.returns and b.returns:
-        return regressions.compare_returns(a.returns, b.returns)
-    return Verdict()
+def _find_conflict(a: list[Played], b: list[Played], measure: Measure) -> str | None:
+    """Why the two sides' outcomes do not mean the same."""
+    first, second = ({e.rule for e in side if e.rule and e.outcome != "unknown"} for side in (a, b))
+    # Which info flag decides can vary between episodes that were recorded alike.
+    is_alike = first & second and all(rule.startswith("info[") for rule in first ^ second)
+    if not (measure.is_success and first and second) or first == second or is_alike:
+        return None
+    before, after = (" and ".join(map(repr, sorted(rules)[:3])) for rules in (first, second))
+    return (
+        f"the sides were judged by different rules, {before} before and {after} after. "
+        "Record both with one rule, or compare their returns"
+    )
 
 
-def _explain_pairs(
-    pairing: Pairing, counted: list[Pair], verdict: Verdict, a: Side, b: Side
+def _add_conflicts(comparison: Comparison, conflicts: dict[str | None, str]) -> Comparison:
+    rows = [TaskComparison(task, "cannot_tell", None, [], why) for task, why in conflicts.items()]
+    lost = [each for each in comparison.tasks if each.verdict == "regression"]
+    tasks = lost + rows + [each for each in comparison.tasks if each.verdict != "regression"]
+    if comparison.verdict == "regression":
+        return dataclasses.replace(comparison, tasks=tasks)
+    return dataclasses.replace(
+        comparison, verdict="cannot_tell", tasks=tasks, cause=rows[0].cause, more_episodes=None
+    )
+
+
+def _score_tasks(
+    library: Library, side: Side, tasks: ByTask, measure: Measure
+) -> dict[str | None, Score]:
+    if len(tasks) == 1:
+        return dict.fromkeys(tasks, side.score)
+    return {e.key["task"]: e.score for e in score_groups(library, side.query, ["task"], measure)}
+
+
+def _list_notes(
+    a: Side, b: Side, copies: int, lone: set[str | None], mixed: set[str | None]
 ) -> list[str]:
-    by_outcome = verdict.test == "mcnemar"
-    total = a.score.counts.total + b.score.counts.total
-    alone = total - 2 * len(pairing.pairs) - pairing.superseded
-    skipped = len(pairing.pairs) - len(counted)
-    lack = "an unknown outcome" if by_outcome else "no return of a whole episode"
     notes = [
-        not by_outcome and "No pair has an outcome on both sides, so returns are compared.",
-        pairing.repeated
-        and f"Repeated seeds: {pairing.repeated:,}. Each counts once, by its latest episode.",
-        skipped and f"Pairs left out for {lack}: {skipped:,}.",
-        alone and f"Episodes left out for want of a partner: {alone:,}.",
-        pairing.is_cut
-        and f"Only a side's first {limits.MAX_PAIRED_EPISODES:,} episodes by seed are paired.",
+        *(
+            f"Not in the rate {when}: {'; '.join(side.score.gaps)}."
+            for when, side in (("before", a), ("after", b))
+            if side.score.gaps and (side.score.interval or side.score.left_out)
+        ),
+        copies
+        and f"Repeats with the same actions and rewards are tested once: {copies:,} dropped.",
+        lone and f"Tasks that only one side has are not compared: {name_tasks(lone)}.",
+        mixed and f"Returns of different environments are not compared: {name_tasks(mixed)}.",
     ]
     return [note for note in notes if isinstance(note, str)]
 
 
-def _explain_none(pairing: Pairing) -> str:
-    if pairing.pairs:
-        cause = "No pair has an outcome or a return on both sides"
-    elif pairing.shares_seeds:
-        cause = "There are no shared seeds with the same environment and parameters"
-    else:
-        cause = "There are no shared seeds"
-    return f"{cause}, so overall rates are compared, or returns where outcomes are unknown."
+def name_tasks(tasks: Iterable[str | None], most: int = 5) -> str:
+    names = sorted(task or "no task" for task in tasks)
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

@@ -170,12 +170,16 @@ def _records(connection: sa.Connection, rows: Sequence[sa.Row[Any]]) -> list[Epi
 
 
 def _record(row: sa.Row[Any], episode_tags: list[str]) -> EpisodeRecord:
-    main = dict(row.views[0]["view"]) if row.views else {}
+    main = from_stored(View, row.views[0]["view"]) if row.views else {}
     main.pop("name", None)
     return EpisodeRecord(
         id=row.id,
         run=row.run,
         env=row.env,
+        task=row.task,
+        instruction=row.instruction,
+        phase=row.phase,
+        left_out=row.left_out,
         seed=row.seed,
         checkpoint=row.checkpoint,
         return_=getattr(row, "return"),

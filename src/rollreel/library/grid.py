@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from rollreel.analysis.rates import Counts
+from rollreel.analysis.rates import Counts, Score
 from rollreel.library.library import Library
 from rollreel.library.query import Query
-from rollreel.library.scores import Score, list_evaluations, score_selection
 from rollreel.library.selection import Selection
-from rollreel.library.tables import IS_USUAL_RETURN, episodes
+from rollreel.library.summaries import list_evaluations, score_groups, score_selection
+from rollreel.library.sums import WHOLE_RETURN
+from rollreel.library.tables import episodes
 from rollreel.library.totals import COUNTS
 
 MAX_ROWS = 20
@@ -32,6 +33,7 @@ class Cell:
 
 @dataclass(frozen=True)
 class Row:
+    checkpoint: int | None
     score: Score
     cells: dict[str, Cell]
     """By seed."""
@@ -53,9 +55,12 @@ class Grid:
 def build_grid(library: Library, query: Query, page: int = 1) -> Grid | None:
     """A row for each evaluated checkpoint, or else one for the whole run. None without seeds."""
     evaluations = list_evaluations(library, query, MAX_ROWS + 1)
-    scores = evaluations[-MAX_ROWS:] or [score_selection(library, query)]
+    scores: dict[int | None, Score] = {}
     if evaluations:
-        query = query.replace(checkpoint=tuple(str(score.checkpoint) for score in scores))
+        query = query.replace(checkpoint=tuple(map(str, evaluations[-MAX_ROWS:])))
+        groups = score_groups(library, query, ["checkpoint"], with_means=False)
+        scores = {each.key["checkpoint"]: each.score for each in groups}
+    scores = scores or {None: score_selection(library, query)}
     order, seed = episodes.c.seed_order, episodes.c.seed
     with library.database.read() as connection:
         clause = Selection(connection, query).clause & order.is_not(None)
@@ -68,7 +73,7 @@ def build_grid(library: Library, query: Query, page: int = 1) -> Grid | None:
             every.limit(SEEDS_PER_PAGE).offset((page - 1) * SEEDS_PER_PAGE)
         ).all()
         clause &= order.between(shown[0].seed_order, shown[-1].seed_order)
-        rows = [Row(score, _cells(connection, clause, score.checkpoint)) for score in scores]
+        rows = [Row(at, score, _cells(connection, clause, at)) for at, score in scores.items()]
     return Grid([each.seed for each in shown], rows, page, total, len(evaluations) > MAX_ROWS)
 
 
@@ -77,7 +82,8 @@ def _cells(
 ) -> dict[str, Cell]:
     if checkpoint is not None:
         clause &= episodes.c.checkpoint == checkpoint
-    mean = sa.func.avg(episodes.c["return"]).filter(IS_USUAL_RETURN)
+    env = sa.func.coalesce(episodes.c.env, "")
+    mean = sa.case((sa.func.min(env) == sa.func.max(env), sa.func.avg(WHOLE_RETURN)))
     cells = sa.select(episodes.c.seed, sa.func.min(episodes.c.id), mean, *COUNTS).where(clause)
     rows = connection.execute(cells.group_by(episodes.c.seed))
     return {seed: Cell(id, Counts(*counts), mean) for seed, id, mean, *counts in rows}

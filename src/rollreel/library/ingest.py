@@ -26,10 +26,12 @@ from rollreel.episodes.episode import Episode, Footage, Run
 from rollreel.episodes.extremes import Extremes, list_extremes
 from rollreel.episodes.ids import ID_PATTERN, derive_id
 from rollreel.episodes.stored import to_stored
+from rollreel.episodes.tasks import read_task_facts
 from rollreel.episodes.trace import Trace
 from rollreel.episodes.values import as_number, clean_text, finite
 from rollreel.errors import disk_errors
 from rollreel.library import tables
+from rollreel.library.attempts import follow_attempts, lock_attempts, name_version
 from rollreel.library.housekeeping.files import delete_unused, keys_of
 from rollreel.library.imports import add_facts
 from rollreel.library.library import Library
@@ -197,11 +199,13 @@ def _insert_episodes(
         | {"uploader": batch.uploader}
         for each in episodes
     ]
+    lock_attempts(connection, rows)
     insert = library.database.insert_new(tables.episodes, "number", "id")
     inserted = {id: number for number, id in connection.execute(insert, rows)}
     tally.added(inserted.values())
-    arrived = (row for row in rows if row["policy"] and row["id"] in inserted)
-    replace_outdated(library, connection, tally, ((inserted[row["id"]], row) for row in arrived))
+    arrived = {inserted[row["id"]]: row for row in rows if row["id"] in inserted}
+    replace_outdated(library, connection, tally, (e for e in arrived.items() if e[1]["policy"]))
+    follow_attempts(library.database, connection, tally, arrived)
     retold = (row for row in rows if row["key"] and row["id"] not in inserted)
     filled = {row["id"]: number for row in retold if (number := add_facts(connection, tally, row))}
     new = [(number, *batch.episodes[id]) for id, number in (inserted | filled).items()]
@@ -229,7 +233,13 @@ def _list_extremes(trace: bytes | None) -> list[Extremes]:
 
 def _episode_row(episode: Episode, run_id: str, recipe_id: str | None) -> dict[str, Any]:
     same = "id origin env checkpoint length outcome reason rule ended metrics params agents error"
+    named = read_task_facts(episode.params)
     return {name: getattr(episode, name) for name in same.split()} | {
+        "task": episode.task or named.get("task") or episode.env,
+        "instruction": episode.instruction or named.get("instruction"),
+        "phase": episode.phase or ("eval" if episode.origin == "job" else named.get("phase")),
+        "attempt": episode.attempt or name_version(episode.checkpoint, episode.policy),
+        "left_out": "extra" if episode.is_extra else None,
         "key": episode.key,
         "is_window": episode.is_window,
         "policy": episode.policy,

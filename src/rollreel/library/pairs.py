@@ -1,104 +1,79 @@
-"""The episodes of two selections that share an environment, parameters and a seed."""
+"""The cases that two sides share: the same task, parameters and seed."""
 
-import functools
 import json
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any
 
-import sqlalchemy as sa
-
-from rollreel import limits
 from rollreel.episodes.episode import Result
-from rollreel.library.library import Library
-from rollreel.library.query import Query
-from rollreel.library.scores import IS_WHOLE
-from rollreel.library.selection import Selection
-from rollreel.library.tables import IS_USUAL_RETURN, episodes
+from rollreel.library.samples import Case, Played
 
-Case = tuple[str, str | None, str]
-"""A seed, an environment, and parameters as JSON."""
+Worth = Callable[[Played], float | None]
+"""How well an episode did, of which more is better. None if that is unknown."""
 
 
 @dataclass(frozen=True, slots=True)
-class Attempt:
+class Example:
     id: str
     outcome: Result
     reason: str | None
-    whole_return: float | None
-    """None for an episode that was cut short."""
+    value: float | None
 
 
 @dataclass(frozen=True, slots=True)
 class Pair:
+    """Of a repeated case, `a` and `b` are the episodes that show its change best."""
+
     seed: str
+    task: str | None
     env: str | None
     params: dict[str, Any]
-    a: Attempt
-    b: Attempt
-
-    @property
-    def is_decided(self) -> bool:
-        return "unknown" not in (self.a.outcome, self.b.outcome)
+    a: Example
+    b: Example
 
     @property
     def gain(self) -> float | None:
-        before, after = self.a.whole_return, self.b.whole_return
+        before, after = self.a.value, self.b.value
         return None if before is None or after is None else after - before
 
 
 @dataclass(frozen=True)
-class Pairing:
-    pairs: list[Pair]
-    """In the order of their seeds."""
-    repeated: int
-    """How many of the pairs were played more than once on a side."""
-    superseded: int
-    """How many episodes gave way to a later one."""
-    shares_seeds: bool
-    is_cut: bool
+class Changes:
+    shared: int
+    """How many cases have a known result on both sides."""
+    worse: list[Pair]
+    better: list[Pair]
+    """Like `worse`, the largest change first, and then by seed."""
 
 
-def pair_episodes(library: Library, a: Query, b: Query) -> Pairing:
-    """Of repeats the latest stands: a vote would favour the side that has more of them."""
-    with library.database.read() as connection:
-        sides = _attempts(connection, a, b), _attempts(connection, b, a)
-    before, after = sides
-    shared = {case: (before[case], after[case]) for case in before if case in after}
-    pairs = [
-        Pair(seed, env, json.loads(params), first[0], second[0])
-        for (seed, env, params), (first, second) in shared.items()
-    ]
-    extras = [len(first) + len(second) - 2 for first, second in shared.values()]
-    loaded = max(sum(map(len, side.values())) for side in sides)
-    is_cut = loaded >= limits.MAX_PAIRED_EPISODES
-    return Pairing(pairs, sum(map(bool, extras)), sum(extras), bool(before), is_cut)
+def find_changes(a: list[Played], b: list[Played], worth: Worth) -> Changes:
+    before, after = _by_case(a, worth), _by_case(b, worth)
+    shared = [case for case in before if case in after]
+    changes = []
+    for case in shared:
+        first, second = before[case], after[case]
+        if change := _mean(second) - _mean(first):
+            old, new = (max(first), min(second)) if change < 0 else (min(first), max(second))
+            changes.append((change, _pair(old[1], new[1])))
+    changes.sort(key=lambda each: (-abs(each[0]), int(each[1].seed)))
+    worse = [pair for change, pair in changes if change < 0]
+    return Changes(len(shared), worse, [pair for change, pair in changes if change > 0])
 
 
-def _attempts(connection: sa.Connection, own: Query, other: Query) -> dict[Case, list[Attempt]]:
-    """The attempts at each case whose seed the other side has too, the one that counts first."""
-    column = episodes.c
-    theirs = sa.select(column.seed_order).where(Selection(connection, other).clause)
-    whole_return = sa.case((IS_WHOLE & IS_USUAL_RETURN, column["return"]))
-    rows = connection.execute(
-        sa.select(column.seed, column.env, sa.cast(column.params, sa.Text))
-        .add_columns(column.id, column.outcome, column.reason, whole_return)
-        .where(Selection(connection, own).clause, column.seed_order.in_(theirs.correlate(None)))
-        .order_by(column.seed_order, column.outcome == "unknown", ~IS_WHOLE)
-        .order_by(column.created_at.desc(), column.number.desc())
-        .limit(limits.MAX_PAIRED_EPISODES)
-    )
-    found: dict[Case, list[Attempt]] = {}
-    for seed, env, params, *facts in rows:
-        found.setdefault((seed, env, _canonical(params)), []).append(Attempt(*facts))
-    return found
+def _by_case(played: list[Played], worth: Worth) -> dict[Case, list[tuple[float, Played]]]:
+    cases = defaultdict(list)
+    for each in played:
+        if (case := each.case) and (value := worth(each)) is not None:
+            cases[case].append((value, each))
+    return cases
 
 
-@functools.lru_cache(maxsize=256)
-def _canonical(params: str) -> str:
-    """The same text whatever the order of the keys, and for 2 as for 2.0."""
-    return json.dumps(json.loads(params, parse_float=_whole_if_exact), sort_keys=True)
+def _mean(repeats: list[tuple[float, Played]]) -> float:
+    return repeats[0][0] if len(repeats) == 1 else fmean(value for value, _ in repeats)
 
 
-def _whole_if_exact(text: str) -> int | float:
-    number = float(text)
-    return int(number) if number.is_integer() else number
+def _pair(a: Played, b: Played) -> Pair:
+    examples = (Example(each.id, each.outcome, each.reason, each.value) for each in (a, b))
+    return Pair(str(b.seed), b.task, b.env, json.loads(b.params), *examples)

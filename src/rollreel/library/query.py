@@ -14,9 +14,9 @@ from rollreel.episodes.conditions import Condition, parse_conditions
 from rollreel.episodes.values import UNSTORABLE
 from rollreel.errors import InputError, suggest
 
-FACETS = ("run", "env", "outcome", "reason", "seed", "checkpoint", "tag")
-TALLIED_FACETS = ("run", "env", "outcome", "reason")
-GROUPS = ("outcome", "reason", "run", "checkpoint", "seed", "none")
+TALLIED_FACETS = ("run", "env", "task", "phase", "outcome", "reason")
+FACETS = (*TALLIED_FACETS, "instruction", "seed", "checkpoint", "tag")
+GROUPS = ("outcome", "reason", "run", "task", "phase", "instruction", "checkpoint", "seed", "none")
 PARAMETERS = (*FACETS, "where", "sort", "group", "limit", "cursor")
 
 
@@ -26,8 +26,12 @@ class Query:
 
     run: tuple[str, ...] = ()
     env: tuple[str, ...] = ()
+    task: tuple[str, ...] = ()
+    phase: tuple[str, ...] = ()
     outcome: tuple[str, ...] = ()
     reason: tuple[str, ...] = ()
+    instruction: tuple[str, ...] = ()
+    """Parts of one, in either case."""
     seed: tuple[str, ...] = ()
     checkpoint: tuple[str, ...] = ()
     tag: tuple[str, ...] = ()
@@ -95,6 +99,7 @@ class Query:
     def narrowed(self, field: str, value: object) -> Self:
         """This selection's episodes whose `field` has `value`, which may be None."""
         text = None if value is None else str(value)
+        field = "whole_instruction" if field == "instruction" else field
         if field in FACETS and text and text.strip():
             return self.replace(**{field: (text,)})
         return self.replace(where=(*self.where, Condition(field, "=", text)))

@@ -1,19 +1,21 @@
 """What commands and `find_episodes` read. remote/reader.py answers the same over HTTP."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
 from rollreel.episodes.trace import Trace
 from rollreel.library.address import address_of
-from rollreel.library.diffs import Diff, diff_run, diff_sides
+from rollreel.library.diffs import Diff, diff_sides
 from rollreel.library.episodes import find_all, get_trace, media_path
 from rollreel.library.library import Library
 from rollreel.library.query import Query
 from rollreel.library.records import EpisodeRecord
 from rollreel.library.runs import check_runs_exist
+from rollreel.library.summaries import Summary, summarise
 from rollreel.library.totals import count_outcomes, list_value_names
+from rollreel.library.trends import diff_run
 
 Medium = Literal["video", "poster"]
 
@@ -36,7 +38,11 @@ class Reader(Protocol):
 
     def media_path(self, episode_id: str, kind: Medium, view: str | None = None) -> Path: ...
 
-    def diff(self, before: str, after: str | None) -> Diff: ...
+    def summarise(self, query: Query, by: Sequence[str], measure: str | None) -> Summary: ...
+
+    def diff(
+        self, before: str, after: str | None, where: Sequence[str], measure: str | None
+    ) -> Diff: ...
 
 
 class LibraryReader:
@@ -60,7 +66,13 @@ class LibraryReader:
     def media_path(self, episode_id: str, kind: Medium, view: str | None = None) -> Path:
         return media_path(self._library, episode_id, kind, view)
 
-    def diff(self, before: str, after: str | None) -> Diff:
+    def summarise(self, query: Query, by: Sequence[str], measure: str | None) -> Summary:
+        check_runs_exist(self._library, query.run)
+        return summarise(self._library, query, by, measure)
+
+    def diff(
+        self, before: str, after: str | None, where: Sequence[str], measure: str | None
+    ) -> Diff:
         if after is None:
-            return diff_run(self._library, before)
-        return diff_sides(self._library, before, after)
+            return diff_run(self._library, before, where, measure)
+        return diff_sides(self._library, before, after, where, measure)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter
 
-from rollreel.episodes.episode import Ended, Origin, Result, VideoState, View
+from rollreel.episodes.episode import Ended, LeftOut, Origin, Phase, Result, VideoState, View
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +42,10 @@ class EpisodeRecord:
     id: str
     run: str
     env: str | None
+    task: str | None = None
+    instruction: str | None = None
+    phase: Phase | None = None
+    left_out: LeftOut | None = None
     seed: str | None
     checkpoint: int | None
     return_: Annotated[float | None, Field(serialization_alias="return")]

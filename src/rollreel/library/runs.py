@@ -1,5 +1,6 @@
 """Runs, and what their episodes add up to."""
 
+import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -7,12 +8,14 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from rollreel.analysis.rates import Counts
+from rollreel.analysis.rates import Counts, Score
 from rollreel.episodes.episode import Run
 from rollreel.episodes.ids import derive_id, new_id
 from rollreel.errors import NotFoundError, suggest
 from rollreel.library.library import Library
+from rollreel.library.query import Query
 from rollreel.library.run_names import find_ids, lock_names, map_names
+from rollreel.library.summaries import Scored, score_groups, select_evaluations
 from rollreel.library.tables import (
     episodes,
     run_configs,
@@ -21,6 +24,7 @@ from rollreel.library.tables import (
 )
 from rollreel.library.totals import TALLIED_COUNTS, read_counts
 
+_RUNS_AT_ONCE = 200
 _HAS_EPISODES = tallies.c.episodes > 0
 
 
@@ -41,7 +45,10 @@ class RunSummary:
     media_bytes: int
     archived: bool
     last_checkpoint: int | None
-    mean_return: float | None
+    evaluated: int | None
+    """The last checkpoint that was, if any."""
+    result: Score
+    """At that checkpoint, or else of the whole run."""
     created_at: datetime
     updated_at: datetime
 
@@ -55,8 +62,7 @@ def list_runs(library: Library) -> list[RunSummary]:
         total(tallies.c.filmed).label("filmed"),
         total(tallies.c.media_bytes).label("media_bytes"),
         last_checkpoint.where(episodes.c.run_id == runs.c.id).label("last_checkpoint"),
-        total(tallies.c.return_sum).label("return_sum"),
-        total(tallies.c.returns).label("returns"),
+        sa.func.max(sa.case((_HAS_EPISODES & (tallies.c.phase == "eval"), 1))).label("has_eval"),
         sa.func.max(tallies.c.latest).label("latest"),
         *TALLIED_COUNTS,
     ).select_from(runs.outerjoin(tallies))
@@ -66,6 +72,16 @@ def list_runs(library: Library) -> list[RunSummary]:
         envs: dict[str, list[str]] = {}
         for run_id, env in connection.execute(pairs.distinct().order_by(tallies.c.env)):
             envs.setdefault(run_id, []).append(env)
+        counts = episodes.c.left_out.is_(None) & ~episodes.c.is_replaced
+        evaluated = {
+            row.id: checkpoint
+            for row in rows
+            if row.last_checkpoint is not None
+            for checkpoint in select_evaluations(
+                connection, counts & (episodes.c.run_id == row.id), bool(row.has_eval), 1
+            )
+        }
+    results = _score_results(library, {row.id: row.name for row in rows}, evaluated)
     summaries = [
         RunSummary(
             id=row.id,
@@ -76,13 +92,30 @@ def list_runs(library: Library) -> list[RunSummary]:
             media_bytes=int(row.media_bytes or 0),
             archived=row.archived,
             last_checkpoint=row.last_checkpoint,
-            mean_return=row.return_sum / int(row.returns) if row.returns else None,
+            evaluated=evaluated.get(row.id),
+            result=results.get(row.name, Score()),
             created_at=row.created_at,
             updated_at=row.latest or row.created_at,
         )
         for row in rows
     ]
     return sorted(summaries, key=lambda run: run.updated_at, reverse=True)
+
+
+def _score_results(
+    library: Library, names: dict[str, str], evaluated: dict[str, int]
+) -> dict[str, Score]:
+    """By the name of the run."""
+    found: list[Scored] = []
+    ids = sorted(names, key=evaluated.__contains__)
+    for has_evaluation, same in itertools.groupby(ids, evaluated.__contains__):
+        while some := list(itertools.islice(same, _RUNS_AT_ONCE)):
+            query, only = Query(run=tuple(names[id] for id in some)), None
+            if has_evaluation:
+                place = episodes.c.run_id, episodes.c.checkpoint
+                only = sa.or_(*((place[0] == id) & (place[1] == evaluated[id]) for id in some))
+            found += score_groups(library, query, ["run"], only=only)
+    return {each.key["run"]: each.score for each in found}
 
 
 def list_run_names(library: Library) -> dict[str, str]:
@@ -108,16 +141,6 @@ def get_run_id(library: Library, name: str) -> str:
 def is_archived(library: Library, run_id: str) -> bool:
     with library.database.read() as connection:
         return bool(connection.scalar(sa.select(runs.c.archived).where(runs.c.id == run_id)))
-
-
-def list_runs_in(library: Library, envs: list[str]) -> list[str]:
-    """The names of the runs that played one of these environments, the oldest first."""
-    has_played = sa.exists().where(
-        tallies.c.run_id == runs.c.id, tallies.c.env.in_(envs), _HAS_EPISODES
-    )
-    alike = sa.select(runs.c.name).where(has_played).order_by(runs.c.created_at, runs.c.name)
-    with library.database.read() as connection:
-        return list(connection.scalars(alike))
 
 
 def check_runs_exist(library: Library, names: Iterable[str]) -> None:

@@ -10,7 +10,7 @@ from typing import Any, Self, get_args
 import sqlalchemy as sa
 
 from rollreel.episodes.conditions import OPERATORS, Condition, parse_number
-from rollreel.episodes.episode import RESULTS, Ended, VideoState
+from rollreel.episodes.episode import PHASES, RESULTS, Ended, LeftOut, VideoState
 from rollreel.errors import InputError, suggest
 from rollreel.library.query import FACETS, Query
 from rollreel.library.run_names import is_named
@@ -88,6 +88,11 @@ FIELDS = {
     "filmed_date": Field(episodes.c.filmed_date, _moment, ordered=True),
     "run": Field(RUN_NAME),
     "env": Field(episodes.c.env),
+    "task": Field(episodes.c.task),
+    "instruction": Field(episodes.c.instruction),
+    "whole_instruction": Field(episodes.c.instruction),
+    "phase": Field(episodes.c.phase, _one_of(PHASES)),
+    "left_out": Field(episodes.c.left_out, _one_of(get_args(LeftOut))),
     "outcome": Field(episodes.c.outcome, _one_of(RESULTS)),
     "reason": Field(episodes.c.reason),
     "ended": Field(episodes.c.ended, _one_of(get_args(Ended))),
@@ -169,6 +174,35 @@ class Selection:
         """The same choice among `tallies`, for a query that `is_tallied`."""
         return self._facets(tallies) & (tallies.c.episodes > 0)
 
+    @cached_property
+    def counted(self) -> Clause:
+        """Its episodes that count in rates, means and verdicts."""
+        cause = self.left_out(episodes)
+        return self.clause if cause is None else self.clause & cause.is_(None)
+
+    def left_out(
+        self, table: sa.Table, *, keeps_phases: bool = False
+    ) -> sa.ColumnElement[Any] | None:
+        """Why a row counts in no rate, or null; None if all count.
+
+        A run that has evaluations is judged by those. A condition on `phase` or `left_out` says
+        otherwise."""
+        named = {condition.field for condition in self._query.where}
+        kinds = sa.select(*tallies.c["run_id", "phase", "left_out"]).where(tallies.c.episodes > 0)
+        if self._query.run:
+            kinds = kinds.where(self._is_one_of("run", self._query.run, tallies))
+        found = self._connection.execute(kinds.distinct()).all()
+        mixed = {row.run_id for row in found if row.phase == "eval"}
+        mixed &= {row.run_id for row in found if row.phase != "eval"}
+        if keeps_phases or self._query.phase or "phase" in named:
+            mixed = set()
+        has_flagged = "left_out" not in named and any(row.left_out for row in found)
+        flagged = table.c.left_out if has_flagged else None
+        if not mixed:
+            return flagged
+        is_training = table.c.run_id.in_(mixed) & table.c.phase.is_distinct_from("eval")
+        return sa.case((is_training, "training"), else_=flagged)
+
     def _without_replaced(self) -> Clause:
         """Reading the flag of each row would keep an index from answering alone."""
         where, names = self._query.where, self._query.run
@@ -194,6 +228,8 @@ class Selection:
             return table.c.run_id.in_(self._run_ids(is_named(texts)))
         if field == "tag":
             return self._has_row(tags, tags.c.tag.in_(texts))
+        if field == "instruction":
+            return sa.or_(*map(_instructs, texts))
         values = [sa.literal(_read(field, text)) for text in texts]
         return table.c[str(FIELDS[field].column.name)].in_(values)
 
@@ -304,6 +340,17 @@ class Selection:
         if op == "=" and self._connection.scalar(sa.select(sa.exists().where(as_text))):
             return self._has_row(episode_values, as_number | as_text)
         return self._has_row(episode_values, as_number)
+
+
+def _instructs(text: str) -> Clause:
+    """Whether the instruction holds this text, in either case."""
+    column = episodes.c.instruction
+    if text.isascii():
+        return column.icontains(text, autoescape=True)
+    # SQLite knows the case of ASCII letters only, and so may Postgres.
+    spellings = (dict.fromkeys(map(re.escape, (c, c.lower(), c.upper()))) for c in text)
+    pattern = "".join(f"(?:{'|'.join(each)})" for each in spellings)
+    return column.is_not(None) & column.regexp_match(pattern)
 
 
 def _exists(table: sa.Table, clause: Clause) -> Clause:

@@ -1,15 +1,19 @@
-"""One side of a diff, as people type it: `RUN` or `RUN@CHECKPOINT`."""
+"""One side of a diff, as people type it: `RUN`, `RUN@CHECKPOINT` or `RUN@FIRST..LAST`."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from rollreel.analysis.rates import Score
+from rollreel.episodes import numerals
+from rollreel.episodes.conditions import Condition
 from rollreel.errors import NotFoundError, suggest
 from rollreel.library.library import Library
+from rollreel.library.measures import SUCCESS, Measure
 from rollreel.library.query import Query
 from rollreel.library.run_names import map_names
 from rollreel.library.runs import list_run_names
-from rollreel.library.scores import Score, list_evaluations, score_selection
-from rollreel.library.totals import count_groups
+from rollreel.library.summaries import list_evaluations, narrow_to_counted, score_selection
+from rollreel.library.totals import count_groups, find_checkpoints
 
 WHOLE_RUN = "all"
 
@@ -19,30 +23,52 @@ class Side:
     name: str
     """What `read_side` reads back into this side."""
     run: str
-    checkpoint: int | None
+    checkpoints: tuple[int, int] | None
+    """The first and the last."""
+    query: Query
+    """Exactly the episodes that count."""
     score: Score
 
     @property
-    def query(self) -> Query:
-        return Query.of(run=self.run, checkpoint=self.checkpoint)
+    def checkpoint(self) -> int | None:
+        first, last = self.checkpoints or (None, None)
+        return first if first == last else None
+
+    @property
+    def place(self) -> str:
+        """Its checkpoints, for people."""
+        return "–".join(dict.fromkeys(map(numerals.checkpoint, self.checkpoints or ())))
 
 
-def read_side(library: Library, text: str) -> Side:
+def read_side(
+    library: Library, text: str, where: tuple[Condition, ...] = (), measure: Measure = SUCCESS
+) -> Side:
     """A bare run stands for its last evaluated checkpoint, or for all of it if it has none."""
     names = map_names(library)
     run, written = _split(text, names)
-    checkpoint = _find_checkpoint(library, run, written)
-    score = score_selection(library, Query.of(run=run, checkpoint=checkpoint))
+    query = Query(run=(run,), where=where)
+    if span := _find_span(library, query, written):
+        query = _within(query, *map(str, span))
+    score = score_selection(library, query, measure)
     if not score.counts.total:
-        raise NotFoundError(f"The run {run[:60]!r} has no episodes yet.")
+        raise NotFoundError(_explain_empty(text if written else run, score, where))
     whole = f"{run}@{WHOLE_RUN}" if written else run
-    name = whole if checkpoint is None else spell_side(run, checkpoint, names)
-    return Side(name, run, checkpoint, score)
+    name = spell_side(run, span[0], names, span[1]) if span else whole
+    return Side(name, run, span, narrow_to_counted(query, score), score)
 
 
-def spell_side(run: str, checkpoint: int, names: Collection[str]) -> str:
+def read_run(library: Library, text: str, *, whole: bool = False) -> str:
+    """The present name of a side's run. With `whole`, the text must name nothing more."""
+    names = map_names(library)
+    run, written = _split(text, names)
+    if whole and written:
+        raise NotFoundError(f"There is no run {text[:60]!r}. Name a run alone, or two sides.")
+    return run
+
+
+def spell_side(run: str, first: int, names: Collection[str], last: int | None = None) -> str:
     """A run that is named `a@5` wins that text, so checkpoint 5 of `a` is then `a@05`."""
-    written = str(checkpoint)
+    written = str(first) if last in (None, first) else f"{first}..{last}"
     while f"{run}@{written}" in names:
         written = "0" + written
     return f"{run}@{written}"
@@ -54,9 +80,9 @@ def suggest_sides(library: Library, *typed: str) -> list[str]:
     known = map_names(library)
     stems = {known.get(stem) for text in typed for stem in (text, text.rpartition("@")[0])}
     checkpoints = [
-        spell_side(run, score.checkpoint or 0, known)
+        spell_side(run, checkpoint, known)
         for run in [name for name in names if name in stems] or names[:3]
-        for score in reversed(list_evaluations(library, Query(run=(run,)), 30))
+        for checkpoint in reversed(list_evaluations(library, Query(run=(run,)), 30))
     ]
     return checkpoints + names
 
@@ -73,16 +99,34 @@ def _split(text: str, names: dict[str, str]) -> tuple[str, str]:
     return names[run], written.strip()
 
 
-def _find_checkpoint(library: Library, run: str, written: str) -> int | None:
-    whole = Query(run=(run,))
+def _find_span(library: Library, query: Query, written: str) -> tuple[int, int] | None:
     if written == WHOLE_RUN:
         return None
     if not written:
-        return next((each.checkpoint for each in list_evaluations(library, whole, 1)), None)
-    asked = Query.of(run=run, checkpoint=written.replace(",", "").replace("_", "") or written)
-    if found := count_groups(library, asked, "checkpoint"):
-        return int(str(found[0].value))
+        return next(((each, each) for each in list_evaluations(library, query, 1)), None)
+    first, _, last = (written.replace(",", "").replace("_", "") or written).partition("..")
+    whole = Query(run=query.run)
+    if found := find_checkpoints(library, _within(whole, first or written, last or first)):
+        return found
     groups = count_groups(library, whole, "checkpoint", 10)
-    last = ", ".join(str(group.value) for group in reversed(groups) if group.value is not None)
-    hint = f"Its last ones are {last}." if last else "It has none; give its name alone."
-    raise NotFoundError(f"The run {run[:60]!r} has no checkpoint {written[:60]}. {hint}")
+    known = ", ".join(str(group.value) for group in reversed(groups) if group.value is not None)
+    hint = f"Its last ones are {known}." if known else "It has none; give its name alone."
+    raise NotFoundError(f"The run {query.run[0][:60]!r} has no checkpoint {written[:60]}. {hint}")
+
+
+def _within(query: Query, first: str, last: str) -> Query:
+    if first == last:
+        return query.narrowed("checkpoint", first)
+    bounds = Condition("checkpoint", ">=", first), Condition("checkpoint", "<=", last)
+    return query.replace(where=(*query.where, *bounds))
+
+
+def _explain_empty(name: str, score: Score, where: tuple[Condition, ...]) -> str:
+    if score.left_out:
+        return (
+            f"No episode of {name[:60]!r} counts: {'; '.join(score.gaps)}. "
+            "To compare such episodes, add a condition on phase or left_out."
+        )
+    if where:
+        return f"No episode of {name[:60]!r} meets {', '.join(map(str, where))[:200]}."
+    return f"The run {name[:60]!r} has no episodes yet."

@@ -143,6 +143,11 @@ episodes = sa.Table(
     sa.Column("recipe_id", sa.Text, sa.ForeignKey("recipes.id")),
     sa.Column("created_at", Moment, nullable=False),
     sa.Column("env", sa.Text),
+    sa.Column("task", sa.Text),
+    sa.Column("instruction", sa.Text),
+    sa.Column("phase", sa.Text),
+    sa.Column("attempt", sa.Text),
+    sa.Column("left_out", sa.Text),
     sa.Column("seed", sa.Text),
     sa.Column("seed_order", sa.Text),
     sa.Column("checkpoint", sa.BigInteger),
@@ -211,6 +216,22 @@ policy_files = sa.Table(
     sa.Column("is_played", sa.Boolean, nullable=False),
 )
 
+# A row for each attempt and phase of a run, so that ingest need not read the run's episodes.
+attempts = sa.Table(
+    "attempts",
+    metadata,
+    sa.Column("run_id", sa.Text, sa.ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("phase", sa.Text, primary_key=True),
+    sa.Column("is_job", sa.Boolean, nullable=False),
+    sa.Column("file", sa.Text),
+    sa.Column("first", sa.BigInteger, nullable=False),
+    sa.Column("last", sa.BigInteger, nullable=False),
+    sa.Column("started_at", Moment, nullable=False),
+    sa.Column("ended_at", Moment, nullable=False),
+    sa.Column("abandoned_from", sa.BigInteger),
+)
+
 # Returns beyond this would overflow the arithmetic of bins and means.
 IS_USUAL_RETURN = episodes.c["return"].between(-1e100, 1e100)
 
@@ -221,13 +242,21 @@ tallies = sa.Table(
     sa.Column("key", sa.Text, primary_key=True),
     sa.Column("run_id", sa.Text, sa.ForeignKey("runs.id", ondelete="CASCADE"), nullable=False),
     sa.Column("env", sa.Text),
+    sa.Column("task", sa.Text),
+    sa.Column("phase", sa.Text),
     sa.Column("outcome", sa.Text, nullable=False),
     sa.Column("reason", sa.Text),
+    sa.Column("ended", sa.Text),
+    sa.Column("left_out", sa.Text),
     sa.Column("episodes", sa.BigInteger, nullable=False),
     sa.Column("filmed", sa.BigInteger, nullable=False),
     sa.Column("media_bytes", sa.BigInteger, nullable=False),
     sa.Column("returns", sa.BigInteger, nullable=False),
     sa.Column("return_sum", sa.Double, nullable=False),
+    sa.Column("return_squares", sa.Double, nullable=False),
+    sa.Column("lengths", sa.BigInteger, nullable=False),
+    sa.Column("length_sum", sa.Double, nullable=False),
+    sa.Column("length_squares", sa.Double, nullable=False),
     sa.Column("latest", Moment, nullable=False),
     sa.Index(None, "run_id"),
 )

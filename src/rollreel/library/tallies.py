@@ -14,19 +14,14 @@ import sqlalchemy as sa
 
 from rollreel.episodes.ids import derive_id
 from rollreel.library.database import Database, Insert
-from rollreel.library.tables import IS_USUAL_RETURN, episodes, tallies
+from rollreel.library.sums import sum_episodes
+from rollreel.library.tables import episodes, tallies
 
-KINDS = ("run_id", "env", "outcome", "reason")
+KINDS = ("run_id", "env", "task", "phase", "outcome", "reason", "ended", "left_out")
 _ROWS_AT_ONCE = 5000
 # A replaced episode still takes space, and adds to nothing else.
-_COUNTS = ~episodes.c.is_replaced
-_HAS_RETURN = _COUNTS & IS_USUAL_RETURN
-_SUMS = {
-    "episodes": sa.func.count().filter(_COUNTS),
-    "filmed": sa.func.count().filter(_COUNTS, episodes.c.video_state == "ready"),
-    "media_bytes": sa.cast(sa.func.sum(episodes.c.media_bytes), sa.BigInteger),
-    "returns": sa.func.count().filter(_HAS_RETURN),
-    "return_sum": sa.func.sum(sa.case((_HAS_RETURN, episodes.c["return"]), else_=0.0)),
+_SUMS = sum_episodes(~episodes.c.is_replaced) | {
+    "media_bytes": sa.cast(sa.func.sum(episodes.c.media_bytes), sa.BigInteger)
 }
 
 

@@ -1,5 +1,6 @@
-"""Counts over a selection, by outcome and by group. They come from the tallies where they can."""
+"""How many episodes a selection lists, and the names that they use. Rates are in summaries.py."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -68,6 +69,23 @@ def count_groups(
             .offset(offset)
         )
         return [Group(value, read_counts(found)) for value, *found in rows]
+
+
+def find_checkpoints(library: Library, query: Query) -> tuple[int, int] | None:
+    """The first and the last."""
+    ends = sa.select(sa.func.min(episodes.c.checkpoint), sa.func.max(episodes.c.checkpoint))
+    with library.database.read() as connection:
+        first, last = connection.execute(ends.where(Selection(connection, query).clause)).one()
+    return None if first is None else (first, last)
+
+
+def list_warnings(library: Library, query: Query, limit: int = 5) -> list[str]:
+    """Some of the different warnings that the episodes carry."""
+    text = sa.cast(episodes.c.warnings, sa.Text)
+    with library.database.read() as connection:
+        warned = sa.select(text).where(Selection(connection, query).clause, text != "[]")
+        lists = connection.scalars(warned.distinct().limit(limit))
+        return list(dict.fromkeys(each for found in lists for each in json.loads(found)))[:limit]
 
 
 def read_counts(values: Sequence[int | None]) -> Counts:

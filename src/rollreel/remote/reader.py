@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 from pydantic import TypeAdapter
 
@@ -17,6 +18,7 @@ from rollreel.library.library import Library
 from rollreel.library.query import Query
 from rollreel.library.reader import LibraryReader, Medium, Reader, Survey
 from rollreel.library.records import EpisodeRecord
+from rollreel.library.summaries import Summary
 from rollreel.remote.client import Client, ServerError
 from rollreel.settings import Settings
 
@@ -69,9 +71,16 @@ class ServerReader:
             self._client.download(f"{_path_of(episode_id)}/{name}", path, params=params)
         return path
 
-    def diff(self, before: str, after: str | None) -> Diff:
-        sides = {"a": before} if after is None else {"a": before, "b": after}
-        return self._client.get(Diff, "/api/commands/diff", params=sides)
+    def summarise(self, query: Query, by: Sequence[str], measure: str | None) -> Summary:
+        asked = [*query.parameters(), *(("by", key) for key in by), ("measure", measure or "")]
+        return self._client.get(Summary, f"/api/summary?{urlencode(asked)}")
+
+    def diff(
+        self, before: str, after: str | None, where: Sequence[str], measure: str | None
+    ) -> Diff:
+        asked = {"a": before, "b": after, "where": list(where), "measure": measure}
+        given = {name: value for name, value in asked.items() if value is not None}
+        return self._client.get(Diff, f"/api/commands/diff?{urlencode(given, doseq=True)}")
 
     def film(self, ids: Sequence[str]) -> list[EpisodeRecord]:
         """Have the server's workers replay those that need it. Returns each as it is then."""

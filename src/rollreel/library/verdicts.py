@@ -1,0 +1,202 @@
+"""A diff in words, the same on pages, in commands and in reports."""
+
+from rollreel.analysis.comparison import Finding, Verdict
+from rollreel.analysis.rates import Score
+from rollreel.episodes.numerals import MISSING, checkpoint, counted, number
+from rollreel.library.diffs import Diff, TaskDiff, name_tasks
+from rollreel.library.pairs import Pair
+
+HEADLINES: dict[Verdict, str] = {
+    "regression": "Regression",
+    "improvement": "Improvement",
+    "no_change": "No significant change",
+    "cannot_tell": "Cannot tell",
+}
+_TEST_NAMES = {
+    "mcnemar": "exact McNemar test",
+    "fisher": "Fisher's exact test",
+    "stratified": "exact stratified test",
+    "wilcoxon": "Wilcoxon signed-rank test",
+    "welch": "Welch's t-test",
+    "stratified_rank": "stratified rank test",
+}
+_MOST_TASKS = 5
+
+
+def headline(diff: Diff, *, named: bool = False) -> str:
+    """With `named`, it says between which sides."""
+    text = HEADLINES[diff.verdict]
+    if lost := [each.result.task for each in diff.tasks if verdict_of(diff, each) == "regression"]:
+        text += f" in {name_tasks(lost, 3)}" if len(lost) < len(diff.tasks) else ""
+    if not named:
+        return text
+    a, b = diff.a, diff.b
+    is_course = a.run == b.run and a.place and b.place
+    return (
+        f"{text} from {a.place} to {b.place}" if is_course else f"{text} from {a.name} to {b.name}"
+    )
+
+
+def verdict_of(diff: Diff, task: TaskDiff) -> Verdict:
+    """A search has the last word on each task too."""
+    own, search = task.result.verdict, diff.search
+    if search and search.p_value is None and own == "regression":
+        return "no_change"
+    is_found = search and search.p_value is not None and search.task == task.result.task
+    return (
+        "regression" if is_found or (len(diff.tasks) == 1 and diff.verdict == "regression") else own
+    )
+
+
+def explain(diff: Diff) -> list[str]:
+    """The evidence for the verdict, the weightiest first."""
+    comparison, lead = diff.comparison, diff.comparison.lead
+    lines = _explain_search(diff)
+    if diff.verdict == "cannot_tell" and (cause := comparison.cause):
+        lines.append(cause[0].upper() + cause[1:].removesuffix(".") + ".")
+    found = [
+        _spell_finding(diff, finding, each.result.task or "No task")
+        for each in diff.tasks
+        if len(diff.tasks) > 1
+        for finding in each.result.findings
+        if finding.is_significant and finding.is_loss
+    ]
+    overall = [each for each in comparison.findings if each.is_significant or each == lead]
+    overall.sort(key=lambda each: not (each.is_significant and each.is_loss))
+    scope = "Over all tasks" if len(diff.tasks) > 1 else ""
+    lines += found[:_MOST_TASKS]
+    lines += [_spell_finding(diff, each, scope) for each in overall]
+    return lines + _explain_misses(diff)
+
+
+def spell_change(diff: Diff, finding: Finding | None) -> tuple[str, str]:
+    """After minus before, and its 95% interval."""
+    change, interval = read_change(diff, finding)
+    if finding is None or change is None:
+        return MISSING, ""
+    unit, spell = ("", _signed) if finding.subject == "value" else (" points", _signed_points)
+    return spell(change) + unit, " to ".join(map(spell, interval or ()))
+
+
+def read_change(
+    diff: Diff, finding: Finding | None
+) -> tuple[float | None, tuple[float, float] | None]:
+    """In the measure's own direction, where the tests had it turned round."""
+    if finding is None or finding.change is None:
+        return None, None
+    if not (finding.subject == "value" and diff.measure.less_is_better):
+        return finding.change, finding.interval
+    return -finding.change, finding.interval and (-finding.interval[1], -finding.interval[0])
+
+
+def spell_verdict(diff: Diff, task: TaskDiff) -> str:
+    """With what it rests on, where that is not the change that the task's row shows."""
+    verdict, result = verdict_of(diff, task), task.result
+    text = HEADLINES[verdict].lower().replace(" significant", "")
+    if verdict == "cannot_tell":
+        return f"{text}: {result.cause}" if result.cause and len(diff.tasks) > 1 else text
+    is_loss = verdict == "regression"
+    causes = [each for each in result.findings if each.is_significant and each.is_loss == is_loss]
+    if verdict == "no_change" or not causes or result.lead in causes:
+        return text
+    return f"{text}: {spell_subject(diff, causes[0])} {spell_change(diff, causes[0])[0]}"
+
+
+def spell_subject(diff: Diff, finding: Finding) -> str:
+    return diff.measure.value_name if finding.subject == "value" else finding.subject
+
+
+def spell_level(diff: Diff, task: TaskDiff, score: Score) -> str:
+    """One side's rate or mean, in the terms of the task's lead."""
+    if not score.counts.total:
+        return MISSING
+    lead = task.result.lead
+    if diff.measure.is_success and score.interval and not (lead and lead.subject == "value"):
+        counts = score.counts
+        rate = score.spell_rate().partition(" (")[0]
+        return rate if score.is_range else f"{rate} ({counts.success:,} of {counts.decided:,})"
+    spread = diff.measure.spread_in(score)
+    return f"{number(spread.mean)} ± {number(spread.std)}" if spread else "unknown"
+
+
+def name_changes(diff: Diff) -> tuple[str, str]:
+    """What happened to the worse seeds, and to the better ones."""
+    if diff.by_outcome:
+        return "broke", "fixed"
+    name = diff.measure.value_name
+    if diff.measure.less_is_better:
+        return f"had more {name}", f"had less {name}"
+    return f"lost {name}", f"gained {name}"
+
+
+def list_seeds(diff: Diff, pairs: list[Pair], most: int) -> str:
+    """Task by task, where there are several. A seed that stands for several settings comes once."""
+    by_task: dict[str | None, dict[str, None]] = {}
+    for pair in pairs[:most]:
+        by_task.setdefault(pair.task, {})[pair.seed] = None
+    lists = [
+        (f"{task or 'no task'} " if len(diff.tasks) > 1 else "") + ", ".join(seeds)
+        for task, seeds in by_task.items()
+    ]
+    return "; ".join(lists) + (f" and {len(pairs) - most:,} more" if len(pairs) > most else "")
+
+
+def _explain_search(diff: Diff) -> list[str]:
+    if (search := diff.search) is None:
+        return []
+    searched = counted(search.checkpoints, "checkpoint")
+    if search.p_value is None:
+        line = f"No fall anywhere in the {searched} is more than chance. This is the last step."
+        alone = " Alone it would look like a fall, as one step in many does by chance."
+        return [line + alone * (diff.comparison.verdict == "regression")]
+    recovery = (
+        "The run has not recovered."
+        if search.recovered_at is None
+        else f"The run has recovered since {checkpoint(search.recovered_at)}."
+    )
+    return [f"A search of all {searched} found this fall, {_spell_p(search.p_value)}. {recovery}"]
+
+
+def _explain_misses(diff: Diff) -> list[str]:
+    comparison, lead = diff.comparison, diff.comparison.lead
+    if comparison.verdict != "no_change" or diff.verdict != "no_change" or lead is None:
+        return []
+    lines = []
+    spell = number if lead.subject == "value" else _points
+    if lead.interval and lead.interval[0] < 0:
+        lines.append(f"A loss of up to {spell(-lead.interval[0])} could have been missed.")
+    if comparison.detectable and (more := comparison.more_episodes) is not None:
+        size = f"a loss of {spell(comparison.detectable)}"
+        lines.append(
+            f"About {more:,} more seeds a side would show {size}."
+            if more
+            else f"There are enough seeds to show {size}."
+        )
+    return [" ".join(lines)] if lines else []
+
+
+def _spell_finding(diff: Diff, finding: Finding, scope: str) -> str:
+    subject = spell_subject(diff, finding)
+    change, interval = spell_change(diff, finding)
+    has_fallen = finding.is_loss != (finding.subject == "errors" or diff.measure.less_is_better)
+    if change == MISSING:
+        change = ("fell" if has_fallen else "rose") if finding.is_significant else "did not change"
+    size = f"{change} ({interval})" if interval else change
+    name = f"{scope}: {subject}" if scope else subject[0].upper() + subject[1:]
+    return f"{name} {size}, {_spell_p(finding.p_value)} ({_TEST_NAMES[finding.test]})."
+
+
+def _spell_p(p_value: float) -> str:
+    return "p < 0.0001" if p_value < 0.0001 else f"p = {p_value:.4f}"
+
+
+def _signed(value: float) -> str:
+    return "+" * (value > 0) + number(value)
+
+
+def _signed_points(share: float) -> str:
+    return _signed(round(100 * share, 1 if abs(share) < 0.01 else 0)).removesuffix(".0")
+
+
+def _points(share: float) -> str:
+    return f"{_signed_points(share).removeprefix('+')} points"
