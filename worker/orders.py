@@ -19,6 +19,8 @@ class Trial(BaseModel):
     repeat: int = 0
     options: dict[str, Any] = {}
     params: dict[str, Any] = {}
+    is_extra: bool = False
+    """Its seed is drawn beyond those that the job asks for, to fill a quota."""
 
 
 class Order(BaseModel):
@@ -63,6 +65,7 @@ class Order(BaseModel):
             seed=trial.seed,
             checkpoint=self.checkpoint.number,
             params=trial.params,
+            is_extra=trial.is_extra,
         )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from rollreel.episodes.ids import derive_id
 from rollreel.episodes.quota import Quota
+from rollreel.episodes.seeds import parse_seeds
 from rollreel.library.jobs import Job, list_earlier
 from rollreel.library.library import Library
 from rollreel.library.policy_files import POLICY_PREFIX, count_replaced
@@ -27,9 +28,11 @@ def list_trials(spec: JobSpec, seeds: Iterable[int]) -> Iterator[Trial]:
     """Every point of the sweep for each seed. A repeated seed is played again."""
     points = [(options, env_params(spec.env_args) | options) for options in spec.list_options()]
     repeats: Counter[int] = Counter()
+    last_asked = max(parse_seeds(spec.seeds))
     for seed in seeds:
+        repeat, is_extra = repeats[seed], seed > last_asked
         for options, params in points:
-            yield Trial(seed=seed, repeat=repeats[seed], options=options, params=params)
+            yield Trial(seed=seed, repeat=repeat, options=options, params=params, is_extra=is_extra)
         repeats[seed] += 1
 
 
@@ -72,7 +75,9 @@ class Tally:
             found = find_results(self._library, [id for each in ids for id in each])
             for trial, (own, *earlier) in zip(chunk, ids, strict=True):
                 whole = (found[id] for id in earlier if id in found and found[id].ended != "error")
-                yield trial, found.get(own) or next(whole, None)
+                # An extra episode counts in no rate, so a seed that is asked for is played again.
+                fitting = (each for each in whole if trial.is_extra or not each.is_extra)
+                yield trial, found.get(own) or next(fitting, None)
 
     def choose(self, trials: Iterator[Trial], quota: Quota) -> list[Result]:
         """The episodes that fill the quota: those with a video, then those that can get one."""

@@ -33,9 +33,14 @@ def read_policy(policy: str | None) -> Digests:
     return dict(pair.partition("=")[::2] for pair in (policy or "").split())
 
 
+def own_file(policy: str | None) -> tuple[str, str] | None:
+    """The name and digest of the policy's own file."""
+    found = (each for each in read_policy(policy).items() if each[0].startswith(POLICY_PREFIX))
+    return next(found, None)
+
+
 def own_digest(policy: str | None) -> str | None:
-    found = (d for name, d in read_policy(policy).items() if name.startswith(POLICY_PREFIX))
-    return next(found, None) or None
+    return (file[1] or None) if (file := own_file(policy)) else None
 
 
 class _File(NamedTuple):

@@ -20,6 +20,7 @@ from rollreel.episodes.values import check_run_name, check_whole, clean_text
 from rollreel.errors import InputError, describe
 from rollreel.library.sqlite_version import check_sqlite_version
 from rollreel.recording import shutdown
+from rollreel.recording.attempts import Attempts
 from rollreel.recording.camera import Camera, Lens
 from rollreel.recording.courier import Courier
 from rollreel.recording.film_plans import FilmOption, Quotas, plan_filming
@@ -67,6 +68,7 @@ class Recorder:
         self.guard = Guard()
         self.open: dict[Hashable, Any] = {}
         self.plan = plan_filming(film, self.settings.home, check_run_name(run))
+        self.attempts = Attempts(run)
         self.checkpoint = options.get("checkpoint")
         self.task = check_task(options.get("task"))
         self.phase = check_phase(options.get("phase"))
@@ -108,7 +110,8 @@ class Recorder:
         # An episode belongs to the policy that takes its first step.
         for take in self.open.values():
             if take.length == 0:
-                take.amend(checkpoint=self._checkpoint)
+                attempt = self.attempts.at(self._checkpoint, take.episode.phase)
+                take.amend(checkpoint=self._checkpoint, attempt=attempt)
 
     def new_take(
         self,
@@ -126,6 +129,7 @@ class Recorder:
             "phase": self.phase,
         }
         episode = Episode(origin="loop", created_at=time.time(), **known | fields)
+        episode.attempt = self.attempts.at(episode.checkpoint, episode.phase)
         take = kind(episode, self.rule, self.info_keys, render)
         take.labels = self.labels
         if self._params:

@@ -122,6 +122,8 @@ class Evaluator:
     def evaluate(self, policy: Any, checkpoint: int | None, *, deterministic: bool) -> Evaluation:
         start = as_policy(policy, deterministic=deterministic)
         outbox = self._recorder.courier().outbox
+        attempt = self._recorder.attempts.at(checkpoint, "eval")
+        self._round = dataclasses.replace(self._round, attempt=attempt)
         with _sparing_the_trainer(), borrowed_network(policy):
             for doubt in check_policy(policy, None if self._needs_env_process() else self._open):
                 self._recorder.guard.warn_once("policy", doubt)

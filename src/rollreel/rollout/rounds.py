@@ -61,6 +61,7 @@ class Round:
     film: Quota | Literal["all", "none"]
     home: Path
     task: str | None
+    attempt: str | None = None
 
     def play_alone(self, checkpoint: int | None, policy_for: PolicyFor) -> Results:
         """In a process of its own."""
@@ -100,7 +101,7 @@ class Round:
 
         def play(seed: int, film: bool) -> Played:
             known: dict[str, Any] = {"seed": seed, "checkpoint": checkpoint, "params": self.params}
-            known |= {"task": self.task, "phase": "eval"}
+            known |= {"task": self.task, "phase": "eval", "attempt": self.attempt}
             blank = Episode(
                 id=new_id(), run=self.run, origin="loop", created_at=time.time(), **known
             )

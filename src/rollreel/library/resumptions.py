@@ -1,0 +1,286 @@
+"""Telling where a run was resumed from an earlier checkpoint. In doubt, it was not.
+
+Going back is not enough: people also fill in checkpoints, add seeds, and repeat evaluations.
+"""
+
+import itertools
+import statistics
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
+
+import sqlalchemy as sa
+
+from rollreel.episodes.ids import derive_id
+from rollreel.library.selection import Clause
+from rollreel.library.tables import episodes
+
+_MOST_CHECKPOINTS = 10
+_MOST_EPISODES = 500
+"""Both bound what is read for each attempt that went back, as every batch asks again."""
+_PACE_TOLERANCE = 1.5
+
+
+class Attempt(NamedTuple):
+    name: str
+    """Empty for the episodes that name none."""
+    phase: str
+    is_job: bool
+    file: str | None
+    """The name of a job's policy file, of which the attempt is one version."""
+    first: int
+    last: int
+    started_at: datetime
+    ended_at: datetime
+    abandoned_from: int | None
+
+
+@dataclass
+class _Chain:
+    """Attempts that overlap in time, or follow each other with rising checkpoints."""
+
+    first: int
+    last: int
+    started_at: datetime
+    ended_at: datetime
+
+    def take_in(self, other: "_Chain") -> None:
+        self.first, self.last = min(self.first, other.first), max(self.last, other.last)
+        self.ended_at = max(self.ended_at, other.ended_at)
+
+
+class _Resumption(NamedTuple):
+    phase: str
+    checkpoint: int
+    started_at: datetime
+    left_at: datetime
+    """When the attempts before it ended."""
+
+
+def find_abandoned(
+    connection: sa.Connection, run_id: str, attempts: Sequence[Attempt]
+) -> dict[Attempt, int]:
+    """The checkpoint from which an attempt's episodes are abandoned, for those that have one."""
+    trainers = [each for each in attempts if not each.is_job]
+    found = [
+        resumption
+        for phase in {each.phase for each in trainers if each.name}
+        for resumption in _find_resumptions(connection, run_id, phase, trainers)
+    ]
+    abandoned = {each: each.first for each in _find_stale_versions(attempts)}
+    for resumption in found:
+        for attempt, start in _list_left_behind(resumption, found, attempts):
+            abandoned[attempt] = min(start, abandoned.get(attempt, start))
+    return abandoned
+
+
+def _list_left_behind(
+    resumption: _Resumption, found: Sequence[_Resumption], attempts: Sequence[Attempt]
+) -> Iterator[tuple[Attempt, int]]:
+    """The other phases follow. They keep the checkpoint itself, unless they play it again."""
+    phase, checkpoint, moment, left_at = resumption
+    ahead = {each.phase for each in found if left_at < each.started_at < moment}
+    later = (each for each in attempts if each.started_at > left_at and not each.is_job)
+    again = {phase} | {each.phase for each in later if each.first == checkpoint}
+    for each in attempts:
+        if each.is_job:
+            start, is_before = checkpoint + 1, each.started_at < moment
+        else:
+            start = checkpoint if each.phase in again or not each.name else checkpoint + 1
+            has_resumed = each.phase in ahead and each.started_at > left_at
+            is_before = each.ended_at < moment and not has_resumed
+        if is_before and each.last >= start:
+            yield each, start
+
+
+def _find_stale_versions(attempts: Sequence[Attempt]) -> Iterator[Attempt]:
+    """Files that are older than two overwritten ones in a row before them."""
+    by_checkpoint = defaultdict(list)
+    for each in attempts:
+        if each.file:
+            by_checkpoint[each.first].append(each)
+    first_rewritten_at = resumed_at = None
+    previous: Attempt | None = None
+    for at, (_, versions) in enumerate(sorted(by_checkpoint.items())):
+        if len({each.file for each in versions}) > 1:  # of several trainers, perhaps
+            previous = None
+            continue
+        current = max(versions, key=lambda each: each.ended_at)
+        is_overwritten = any(each.started_at < current.started_at for each in versions)
+        if is_overwritten and not at:
+            first_rewritten_at = current.started_at
+        # A run that began anew was not resumed.
+        is_own = not first_rewritten_at or first_rewritten_at < current.started_at
+        if resumed_at and is_own and current.started_at < resumed_at:
+            yield current
+        if is_overwritten and previous:
+            moment = min(previous.started_at, current.started_at)
+            resumed_at = max(resumed_at or moment, moment)
+        previous = current if is_overwritten else None
+
+
+def _find_resumptions(
+    connection: sa.Connection, run_id: str, phase: str, trainers: Sequence[Attempt]
+) -> Iterator[_Resumption]:
+    # Episodes without an attempt are from before phases were kept, so they may be of any.
+    own = [each for each in trainers if each.phase == phase or not each.name]
+    starts = {each.started_at for each in own if each.name}
+    earlier, *chains = _list_chains(own)
+    for chain in chains:
+        if earlier.first < chain.first < earlier.last and chain.started_at in starts:
+            evidence = _Evidence(connection, run_id, phase, chain, earlier.last)
+            if (checkpoint := evidence.find_checkpoint()) is not None:
+                yield _Resumption(phase, checkpoint, chain.started_at, earlier.ended_at)
+        earlier.take_in(chain)
+
+
+def _list_chains(attempts: Sequence[Attempt]) -> list[_Chain]:
+    chains = [_Chain(a.first, a.last, a.started_at, a.ended_at) for a in attempts]
+    chains.sort(key=lambda chain: chain.started_at)
+    for belong_together in (
+        lambda before, after: after.started_at <= before.ended_at,
+        lambda before, after: after.first > before.last,
+    ):
+        joined = chains[:1]
+        for chain in chains[1:]:
+            if belong_together(joined[-1], chain):
+                joined[-1].take_in(chain)
+            else:
+                joined.append(chain)
+        chains = joined
+    return chains
+
+
+class _Evidence:
+    """What the episodes say of a chain that went back. `top` is the highest checkpoint before."""
+
+    def __init__(
+        self, connection: sa.Connection, run_id: str, phase: str, chain: _Chain, top: int
+    ) -> None:
+        self._connection, self._phase, self._chain, self._top = connection, phase, chain, top
+        column = episodes.c
+        played = sa.and_(
+            column.run_id == run_id,
+            column.origin.in_(["loop", "upload"]),
+            column.key.is_(None),
+            column.policy.is_(None),
+            column.ended.is_distinct_from("interrupted"),
+        )
+        is_in_phase = column.phase == (phase or None)
+        is_meanwhile = column.created_at.between(chain.started_at, chain.ended_at)
+        self._new = played & is_in_phase & is_meanwhile
+        self._old = sa.and_(
+            played, is_in_phase | column.attempt.is_(None), column.created_at < chain.started_at
+        )
+
+    def find_checkpoint(self) -> int | None:
+        """Where it resumed the run, if it did."""
+        old = self._list_checkpoints(self._old, 0, 2)
+        if len(old) < 2 or self._chain.first < old[1]:  # from the start, with other numbers
+            return None
+        checkpoint: int | None = self._chain.first
+        repeated_from = None
+        for _ in range(_MOST_CHECKPOINTS):
+            if checkpoint is None or checkpoint > self._top:
+                break
+            following = self._next(self._new, checkpoint)
+            verdict = self._judge(checkpoint, following)
+            if verdict == "resumed":
+                # The checkpoint that it was resumed from gives the results that it gave before.
+                return repeated_from or (checkpoint if checkpoint < self._top else None)
+            is_unbroken = verdict == "repeated" and following == self._next(self._old, checkpoint)
+            repeated_from = (repeated_from or checkpoint) if is_unbroken else None
+            checkpoint = following
+        return None
+
+    def _judge(
+        self, checkpoint: int, following: int | None
+    ) -> Literal["resumed", "repeated", "unclear"]:
+        new = self._read(self._new & (episodes.c.checkpoint == checkpoint))
+        tasks = {row.task for row in new}
+        is_alike = sa.or_(sa.false(), *(episodes.c.task == task for task in tasks))
+        old = self._old & is_alike
+        before, after = self._previous(old, checkpoint), self._next(old, checkpoint)
+        if before is None:
+            return "unclear"
+        there = self._read(old & (episodes.c.checkpoint == checkpoint))
+        changes = _compare(there, new)
+        is_evaluation = self._is_evaluation(old, before, after, there)
+        pace = self._find_pace(old) or 1
+        step = None if following is None else (following - checkpoint) / pace
+        if following and step and following > self._top and step > _PACE_TOLERANCE:
+            return "unclear"  # it looked back, and went on from the end
+        if any(changes):
+            return "resumed" if is_evaluation or following else "unclear"
+        if changes and is_evaluation:
+            return "repeated"
+        if not is_evaluation:
+            return "resumed" if following and after else "unclear"
+        keeps_pace = step is not None and 1 / _PACE_TOLERANCE < step < _PACE_TOLERANCE
+        if there:
+            is_news = all(row.seed is None for row in new)
+        else:  # One that was missed lies in a wider gap than the others.
+            is_news = after is not None and after - before < pace * _PACE_TOLERANCE
+        return "resumed" if is_news and keeps_pace else "unclear"
+
+    def _is_evaluation(
+        self, old: Clause, before: int, after: int | None, there: Sequence[sa.Row[Any]]
+    ) -> bool:
+        """Without a phase, it is one if the checkpoints were played on the same seeds."""
+        if self._phase:
+            return self._phase == "eval"
+        at = episodes.c.checkpoint
+        others = there or (self._read(old & (at == after)) if after else [])
+        seeds = {row.seed for row in others}
+        earlier = {row.seed for row in self._read(old & (at == before))}
+        return None not in seeds and bool(seeds & earlier)
+
+    def _find_pace(self, old: Clause) -> float | None:
+        """The usual distance between checkpoints."""
+        before = self._previous(old, self._chain.first) or 0
+        near = self._list_checkpoints(old, self._previous(old, before) or 0, 6)
+        gaps = [after - before for before, after in itertools.pairwise(near)]
+        return statistics.median_low(gaps) if gaps else None
+
+    def _list_checkpoints(self, chosen: Clause, lowest: int, most: int) -> list[int]:
+        at = episodes.c.checkpoint
+        found = sa.select(at).where(chosen, at >= lowest).distinct().order_by(at).limit(most)
+        return list(self._connection.scalars(found))
+
+    def _next(self, chosen: Clause, checkpoint: int) -> int | None:
+        at = episodes.c.checkpoint
+        found = sa.select(at).where(chosen, at > checkpoint).order_by(at).limit(1)
+        return self._connection.scalar(found)
+
+    def _previous(self, chosen: Clause, checkpoint: int) -> int | None:
+        at = episodes.c.checkpoint
+        found = sa.select(at).where(chosen, at < checkpoint).order_by(at.desc()).limit(1)
+        return self._connection.scalar(found)
+
+    def _read(self, chosen: Clause) -> Sequence[sa.Row[Any]]:
+        names = "env task seed params return length outcome rule ended corrections"
+        found = sa.select(*(episodes.c[name] for name in names.split())).where(chosen)
+        ordered = found.order_by(episodes.c.seed_order).limit(_MOST_EPISODES)
+        return self._connection.execute(ordered).all()
+
+
+def _compare(old: Sequence[sa.Row[Any]], new: Sequence[sa.Row[Any]]) -> list[bool]:
+    """For each new episode whose seed was played before, whether its result is another."""
+    results = defaultdict(list)
+    for row in old:
+        if row.seed is not None and row.ended != "error":
+            results[_trial_of(row)].append(row)
+    pairs = ((row, results.get(_trial_of(row))) for row in new if row.ended != "error")
+    return [all(_differ(row, each) for each in earlier) for row, earlier in pairs if earlier]
+
+
+def _trial_of(row: sa.Row[Any]) -> str:
+    return derive_id(row.env, row.task, row.seed, row.params)
+
+
+def _differ(one: sa.Row[Any], other: sa.Row[Any]) -> bool:
+    is_judged_alike = one.rule == other.rule and not (one.corrections or other.corrections)
+    names = ["return", "length", *["outcome"] * is_judged_alike]
+    return any(getattr(one, name) != getattr(other, name) for name in names)
