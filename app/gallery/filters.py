@@ -8,7 +8,10 @@ from rollreel.episodes.conditions import Condition
 from rollreel.library.query import FACETS
 from rollreel.library.selection import FIELDS, UNSORTED, parse_extreme
 
-LABELS = {facet: facet.capitalize() for facet in FACETS} | {"env": "Environment"}
+LABELS = {facet: facet.capitalize() for facet in FACETS} | {
+    "env": "Environment",
+    "instruction": "Instruction has",
+}
 SORTS = {
     FILMED_FIRST: "Filmed first",
     "-date": "Newest",
@@ -46,9 +49,15 @@ def list_chips(state: State) -> list[Chip]:
         for value in getattr(state.query, facet)
     ]
     return chips + [
-        Chip(each.field, f"{SIGNS[each.op]} {_shown(each.value)}", state.without([each]))
+        Chip(each.field, f"{_sign(each)} {_shown(each.value)}", state.without([each]))
         for each in state.query.where
     ]
+
+
+def _sign(condition: Condition) -> str:
+    if condition.field == "instruction" and condition.value is not None:
+        return "has" if condition.op == "=" else "lacks"
+    return SIGNS[condition.op]
 
 
 class Bounds:

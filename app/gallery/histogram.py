@@ -30,6 +30,7 @@ class Tick:
 class Histogram:
     bar_width: float
     tallest: int
+    episodes: int
     bars: list[Bar]
     ticks: list[Tick]
 
@@ -43,7 +44,9 @@ def lay_out(bins: list[Bin]) -> Histogram | None:
         Bar(x, f"{each.low:.15g}", f"{each.high:.15g}", each, _stack(each, tallest))
         for x, each in zip(xs, bins, strict=False)
     ]
-    return Histogram(round(width, 3), tallest, bars, _ticks(bins, xs))
+    return Histogram(
+        round(width, 3), tallest, sum(each.counts.total for each in bins), bars, _ticks(bins, xs)
+    )
 
 
 def _stack(each: Bin, tallest: int) -> list[tuple[str, float, float]]:

@@ -5,11 +5,12 @@ from collections import Counter
 from dataclasses import dataclass
 
 from rollreel import limits
-from rollreel.analysis.rates import Counts
+from rollreel.analysis.rates import Counts, Score
 from rollreel.app.gallery.state import State
 from rollreel.episodes.episode import RESULTS, VideoState
 from rollreel.errors import NotFoundError
 from rollreel.library.episodes import count_before, find_page, get_episode
+from rollreel.library.facets import Value, score_values
 from rollreel.library.library import Library
 from rollreel.library.query import Query
 from rollreel.library.records import EpisodeRecord
@@ -18,6 +19,7 @@ from rollreel.library.totals import Group, count_groups
 GROUPS_PER_PAGE = 12
 REASONS_SHOWN = 4
 METRICS_SHOWN = 6
+_RATED_GROUPS = ("run", "task", "phase", "instruction", "checkpoint", "seed")
 _MOST_READ_FOR_REASONS = 40_000
 
 
@@ -34,6 +36,8 @@ class Shelf:
 @dataclass(frozen=True)
 class Shelves:
     shelves: list[Shelf]
+    scores: dict[Value, Score]
+    """By a shelf's value, of every outcome, whichever is chosen."""
     previous: State | None
     next: State | None
 
@@ -55,6 +59,7 @@ def load_shelves(library: Library, state: State, counts: Counts) -> Shelves:
     cursors, reasons = _cursors_by_group(library, state), _reasons(library, state.query, counts)
     return Shelves(
         [_shelf(library, state, group, size, cursors, reasons) for group in groups[:per_page]],
+        _scores(library, state.query, groups[:per_page]),
         state.replace(page=state.page - 1, cursors=()) if state.page > 1 else None,
         state.replace(page=state.page + 1, cursors=()) if len(groups) > per_page else None,
     )
@@ -79,6 +84,11 @@ def _groups(library: Library, state: State, counts: Counts, per_page: int) -> li
         case field:
             return count_groups(library, state.query, field, per_page + 1, offset)
     return [group for group in groups if group.counts.total][offset:]
+
+
+def _scores(library: Library, query: Query, groups: list[Group]) -> dict[Value, Score]:
+    values = [group.value for group in groups if query.group in _RATED_GROUPS]
+    return score_values(library, query.replace(outcome=()), query.group, values)
 
 
 def _usual_size(state: State, groups: int) -> int:

@@ -15,7 +15,7 @@ from rollreel.app.links import Links
 from rollreel.app.templating import render
 from rollreel.clips.signals import list_signals
 from rollreel.errors import InputError
-from rollreel.library.captions import caption
+from rollreel.library.captions import assignment, caption
 from rollreel.library.episodes import find_trace, get_episode
 from rollreel.library.library import Library
 from rollreel.library.neighbours import nearest_success
@@ -73,7 +73,10 @@ def _members(library: Library, ids: list[str]) -> list[dict[str, Any]]:
             "Select them in the gallery, or name them as in /compare?e=ID&e=ID."
         )
     records = [get_episode(library, id) for id in ids]
-    return [describe_footage(library, one) | {"caption": caption(one)} for one in records]
+    return [
+        describe_footage(library, one) | {"caption": caption(one), "assignment": assignment(one)}
+        for one in records
+    ]
 
 
 def _shared_view(members: list[dict[str, Any]]) -> dict[str, Any]:

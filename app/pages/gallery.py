@@ -7,17 +7,17 @@ from fastapi import APIRouter, Request
 from starlette.responses import RedirectResponse, Response
 
 from rollreel import limits
-from rollreel.app.gallery import filters, histogram
+from rollreel.app.gallery import filters
+from rollreel.app.gallery.panels import load_panels
 from rollreel.app.gallery.shelves import load_shelves
 from rollreel.app.gallery.state import State, read_state
 from rollreel.app.inputs import TheLibrary
 from rollreel.app.links import Links
 from rollreel.app.templating import render
-from rollreel.episodes.episode import RESULTS
 from rollreel.errors import NotFoundError
 from rollreel.library import totals
 from rollreel.library.episodes import get_episodes
-from rollreel.library.histogram import count_returns
+from rollreel.library.facets import list_needless_facets, score_values
 from rollreel.library.job_reports import explain_replay_waits
 from rollreel.library.query import FACETS, GROUPS
 from rollreel.library.saved_views import list_views
@@ -28,25 +28,23 @@ router = APIRouter()
 @router.api_route("/", methods=["GET", "HEAD"])
 def gallery(request: Request, library: TheLibrary) -> Response:
     state, mistake = read_state(library, request.query_params.multi_items())
-    query = state.query
-    # The tabs and the rate count every outcome, whichever is chosen.
-    overall = totals.count_outcomes(library, query.replace(outcome=()))
-    counts = overall.only([outcome.strip().lower() for outcome in query.outcome] or RESULTS)
-    returns = count_returns(library, query, counts.total)
+    panels = load_panels(library, state)
+    needless = list_needless_facets(library, state.query)
+    needless |= set() if panels.returns.has_instructions else {"instruction"}
     return render(
         request,
         "gallery/page.html",
         400 if mistake else 200,
         state=state,
         mistake=mistake,
-        overall=overall,
-        counts=counts,
+        overall=panels.overall,
+        counts=panels.counts,
         filters=filters,
-        groups=GROUPS,
-        histogram=histogram.lay_out(returns.bins),
-        sampled=returns.sampled,
-        mixed=returns.mixed,
-        results=load_shelves(library, state, counts),
+        groups=[each for each in GROUPS if each not in needless or each == state.query.group],
+        needless=needless,
+        panels=panels,
+        mixed=panels.returns.mixed,
+        results=load_shelves(library, state, panels.counts),
     )
 
 
@@ -88,12 +86,14 @@ def menu(request: Request, library: TheLibrary, name: str) -> Response:
         raise NotFoundError("There is no such menu.")
     rest = state.select(**{name: ()})
     found = totals.count_groups(library, rest.query, name, limits.MAX_PAGE_SIZE)
+    sizes = {each.value: each.counts.total for each in found if each.value is not None}
+    scores = score_values(library, rest.query.replace(outcome=()), name, list(sizes))
     return render(
         request,
         "gallery/choices.html",
         facet=name,
         rest=rest,
         chosen=getattr(state.query, name),
-        choices={str(each.value): each.counts for each in found if each.value is not None},
+        choices={str(value): (size, scores[value]) for value, size in sizes.items()},
         is_cut=len(found) == limits.MAX_PAGE_SIZE,
     )

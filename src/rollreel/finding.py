@@ -71,6 +71,9 @@ def find_episodes(
     *,
     run: Values = None,
     env: Values = None,
+    task: Values = None,
+    instruction: Values = None,
+    phase: Values = None,
     outcome: Values = None,
     reason: Values = None,
     seed: Values = None,
@@ -82,6 +85,7 @@ def find_episodes(
 ) -> FoundEpisodes:
     """The stored episodes that match, by default all of them and the oldest first."""
     facets = {"env": env, "outcome": outcome, "reason": reason, "seed": seed, "tag": tag}
+    facets |= {"task": task, "instruction": instruction, "phase": phase}
     query = Query.of(run=run, checkpoint=checkpoint, where=where, sort=sort, **facets)
     reader = open_reader()
     reader.survey(query)

@@ -1,16 +1,18 @@
-// Dragging over the histogram fills in the form beside it, and letting go sends it.
+// Dragging over a histogram fills in the form beside it, and letting go sends it.
 
 export function installHistogram() {
   document.addEventListener("pointerdown", (event) => {
-    const chart = event.target.closest("#histogram");
+    const chart = event.target.closest(".histogram");
     if (chart && event.button === 0 && event.isPrimary) drag(chart, event);
   });
   // Back would otherwise show the dragged range on a page that it does not filter.
-  addEventListener("pageshow", () => document.getElementById("returns")?.reset());
+  addEventListener("pageshow", () => {
+    for (const form of document.querySelectorAll("form.returns")) form.reset();
+  });
 }
 
 function drag(chart, start) {
-  const form = document.getElementById("returns");
+  const form = chart.closest(".summary").querySelector(".returns");
   const bins = [...chart.querySelectorAll(".bin")];
   const anchor = binAt(bins, start.clientX);
   const listening = new AbortController();

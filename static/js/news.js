@@ -5,7 +5,7 @@ import { load, loadPage } from "./server.js";
 const POLL_MS = 2000;
 const IN_USE = `
   #results :is(.tickable, tbody tr, .pager):hover, #results :focus-visible, .menu[open],
-  #histogram[data-dragging], .ticker :checked`;
+  .histogram[data-dragging], .ticker :checked`;
 
 const results = () => document.getElementById("results");
 

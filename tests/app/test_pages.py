@@ -48,7 +48,7 @@ def test_the_rate_leaves_unknowns_out_and_says_so(client, library, each_database
     outcomes = ["success"] * 3 + ["failure"] + ["unknown"] * 2
     stock(library, [episode(outcome=outcome) for outcome in outcomes])
     page = text(client.get("/").text)
-    assert "75% success 3 of 4 episodes, 2 unknown left out 95% interval: 30% to 95%" in page
+    assert "75% success 3 of 4 episodes; 2 unknown 95% interval: 30% to 95%" in page
 
 
 @pytest.mark.parametrize("group", GROUPS)

@@ -55,6 +55,14 @@ def test_filters_need_no_syntax(page, library):
     expect(page.locator(".card")).to_have_count(6)
 
 
+def test_dragging_stays_within_the_histograms_environment(page, library):
+    stock(library, [episode(env=env, return_=n) for env in ("A-v0", "B-v0") for n in (1, 90)])
+    page.goto("/")
+    page.locator(".summary", has_text="B-v0").locator(".bin").last.click()
+    expect(page.locator(".card")).to_have_count(1)
+    expect(page.locator(".chips")).to_contain_text("environment B-v0")
+
+
 @pytest.mark.parametrize("by", ["mouse", "touch", "keyboard"])
 def test_the_histogram_filters(open_page, library, by):
     stock(library, mixed(40))

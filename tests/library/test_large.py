@@ -87,5 +87,6 @@ def test_a_large_histogram_is_a_fixed_sample_and_says_so(library, monkeypatch):
     stock(library, varied(1000))
     first, again = (histogram.count_returns(library, Query(), 1000) for _ in range(2))
     assert first == again
-    assert 100 < first.sampled == sum(each.counts.total for each in first.bins) < 300
+    assert first.is_sampled
+    assert 100 < sum(each.counts.total for bins in first.bins.values() for each in bins) < 300
     assert count_outcomes(library, Query(run=("none",))) == Counts()

@@ -151,7 +151,7 @@ def test_totals(library, seeds_of):
 @pytest.mark.parametrize("returns", [[0.1, 0.3, 0.7, 0.30000000000000004], [500], [-1e9, 3, 1e30]])
 def test_each_bin_counts_what_its_filter_finds(library, returns):
     stock(library, [episode(return_=value) for value in [*returns, None]])
-    bins = count_returns(library, Query(), len(returns) + 1).bins
+    bins = count_returns(library, Query(), len(returns) + 1).bins["Painted-v0"]
     assert sum(each.counts.total for each in bins) == len(returns)
     for each in bins:
         within = Query.of(where=[f"return>={each.low}", f"return<{each.high}"])

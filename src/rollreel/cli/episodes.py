@@ -20,6 +20,8 @@ class Format(enum.StrEnum):
 
 def episodes(
     run: Annotated[list[str] | None, Option(help="Only this run. Repeatable.")] = None,
+    task: Annotated[list[str] | None, Option(help="Only this task. Repeatable.")] = None,
+    phase: Annotated[list[str] | None, Option(help="train or eval.")] = None,
     outcome: Annotated[list[str] | None, Option(help="success, failure or unknown.")] = None,
     where: Annotated[
         list[str] | None, Option(help="A condition: 'return<100'. Repeatable.")
@@ -33,7 +35,7 @@ def episodes(
     from rollreel.library.query import Query
     from rollreel.remote.reader import open_reader
 
-    query = Query.of(run=run, outcome=outcome, where=where, sort=sort)
+    query = Query.of(run=run, task=task, phase=phase, outcome=outcome, where=where, sort=sort)
     reader = open_reader()
     survey = reader.survey(query)
     limit = _TABLE_ROWS if limit is None and format is Format.table else limit
@@ -43,10 +45,13 @@ def episodes(
     elif format is Format.csv:
         sys.stdout.writelines(as_csv_text(found, survey.value_names))
     else:
+        shown = list(found)
+        has_tasks = any(e.task != e.env for e in shown)
         rows = [
             (
                 e.id,
                 e.run,
+                *[e.task] * has_tasks,
                 e.checkpoint,
                 e.seed,
                 e.return_,
@@ -54,11 +59,12 @@ def episodes(
                 outcome_text(e.outcome),
                 e.reason,
             )
-            for e in found
+            for e in shown
         ]
         headers = (
             "id",
             "run",
+            *["task"] * has_tasks,
             "checkpoint>",
             "seed>",
             "return>",

@@ -13,6 +13,7 @@ from rollreel.clips.sources import Source
 from rollreel.clips.tiles import Shape, Tile, Trimmings
 from rollreel.episodes.steps import Steps
 from rollreel.errors import InputError, suggest
+from rollreel.library.captions import assignment
 from rollreel.video.film import ENLARGED_SIDE, zoom_for
 from rollreel.video.pixels import Size
 
@@ -27,7 +28,11 @@ def arrange(request: ClipRequest, sources: Sequence[Source]) -> Reel:
     columns = (count if count <= LONGEST_ROW else math.ceil(math.sqrt(count))) if is_row else 1
     rows = math.ceil(count / columns) if is_row else 1
     trimmings = Trimmings(
-        request.overlay or count > 1, request.overlay, len(request.signals), charts_below=is_row
+        request.overlay or count > 1,
+        request.overlay,
+        len(request.signals),
+        charts_below=is_row,
+        has_task=any(assignment(each.episode) for each in sources),
     )
     pictures = _picture_sizes(sources, columns, trimmings)
     shape = Shape(max(pictures), trimmings)

@@ -26,6 +26,8 @@ class Trimmings:
     has_readout: bool
     charts: int
     charts_below: bool
+    has_task: bool = False
+    """The caption has a line for the task and instruction."""
 
 
 class Shape:
@@ -36,7 +38,8 @@ class Shape:
         has_text = trimmings.has_caption or trimmings.charts
         self.room = Size(max(picture.width, NARROWEST if has_text else 1), picture.height)
         self.type = type = Lettering(min(max(self.room.width // 36, 13), 32))
-        self.top = 2 * type.line + type.margin if trimmings.has_caption else 0
+        lines = 2 + trimmings.has_task
+        self.top = lines * type.line + type.margin if trimmings.has_caption else 0
         self.foot = self.top + self.room.height
         height = self.foot + (type.line + type.margin if trimmings.has_readout else 0)
         count, lowest = trimmings.charts, 5 * type.line
@@ -102,6 +105,7 @@ class Tile:
         colour = OUTCOME_COLOURS[episode.outcome]
         result = ("final " if episode.return_ is not None else "") + captions.result(episode)
         type.write(pen, (x, y + type.line), result, room, colour)
+        type.write(pen, (x, y + 2 * type.line), captions.assignment(episode), room)
 
     def _draw_readout(self, pen: ImageDraw.ImageDraw, at: tuple[int, int], step: int) -> None:
         """In columns, so that the words stand still while the numbers change."""

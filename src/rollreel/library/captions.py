@@ -3,9 +3,11 @@
 from rollreel.episodes import numerals
 from rollreel.library.records import EpisodeRecord
 
+_LONGEST_INSTRUCTION = 160
+
 
 def caption(episode: EpisodeRecord) -> str:
-    return joined(identity(episode), result(episode))
+    return joined(identity(episode), assignment(episode), result(episode))
 
 
 def identity(episode: EpisodeRecord) -> str:
@@ -15,6 +17,15 @@ def identity(episode: EpisodeRecord) -> str:
         episode.seed and f"seed {episode.seed}",
         episode.is_replaced and "replaced",
     )
+
+
+def assignment(episode: EpisodeRecord) -> str:
+    """The task, unless that is only the environment, and the instruction."""
+    text = " ".join((episode.instruction or "").split())
+    if len(text) > _LONGEST_INSTRUCTION:
+        text = text[: _LONGEST_INSTRUCTION - 1] + "…"
+    has_task = episode.task not in (None, episode.env)
+    return joined(has_task and f"task {episode.task}", text and f"“{text}”")
 
 
 def result(episode: EpisodeRecord) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_right
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -32,11 +32,12 @@ class Bin:
 
 @dataclass(frozen=True)
 class Returns:
-    bins: list[Bin]
-    sampled: int | None
-    """How many episodes were read, where that was not all of them."""
+    bins: dict[str | None, list[Bin]]
+    """By environment, since the returns of two have no common scale."""
+    is_sampled: bool
     mixed: set[str]
-    """Which of run and checkpoint differ between those episodes."""
+    """Which of run, checkpoint and env differ between the episodes that were read."""
+    has_instructions: bool
 
 
 def count_returns(library: Library, query: Query, total: int, bins: int = 40) -> Returns:
@@ -46,14 +47,19 @@ def count_returns(library: Library, query: Query, total: int, bins: int = 40) ->
         # The sample is drawn before the conditions apply, so it must allow for a few hits.
         clause = _sample(SAMPLE_SIZE / max(total, count_outcomes(library, Query()).total / 2))
     value = sa.case((IS_USUAL_RETURN, episodes.c["return"]))
-    facts = sa.select(value, *episodes.c["outcome", "run_id", "checkpoint"])
+    is_instructed = episodes.c.instruction.is_not(None)
+    facts = sa.select(value, *episodes.c["outcome", "env", "run_id", "checkpoint"], is_instructed)
     with library.database.read() as connection:
         selection = Selection(connection, query, reads_few=is_sampled)
         rows = connection.execute(facts.where(clause, selection.clause)).all()
-    places = {"run": 2, "checkpoint": 3}
+    places = {"env": 2, "run": 3, "checkpoint": 4}
     mixed = {name for name, at in places.items() if len({row[at] for row in rows}) > 1}
-    known = [(value, outcome) for value, outcome, _, _ in rows if value is not None]
-    return Returns(_sort_into_bins(known, bins), len(rows) if is_sampled else None, mixed)
+    known = defaultdict(list)
+    for number, outcome, env, *_ in rows:
+        if number is not None:
+            known[env].append((number, outcome))
+    by_env = {env: _sort_into_bins(returns, bins) for env, returns in known.items()}
+    return Returns(by_env, is_sampled, mixed, any(row[-1] for row in rows))
 
 
 def _sample(share: float) -> Clause:
@@ -66,8 +72,6 @@ def _sample(share: float) -> Clause:
 
 
 def _sort_into_bins(returns: list[tuple[float, str]], bins: int) -> list[Bin]:
-    if not returns:
-        return []
     edges = _round_edges(min(returns)[0], max(returns)[0], bins)
     # Compared with the very edges that a filter would use, so that both count alike.
     found = Counter((bisect_right(edges, value) - 1, outcome) for value, outcome in returns)

@@ -1,4 +1,4 @@
-"""The episodes worth comparing with a given one. They share its run and environment."""
+"""The episodes worth comparing with a given one. They share its run, environment and task."""
 
 from typing import Any
 
@@ -48,13 +48,14 @@ def nearest_success(library: Library, episode: EpisodeRecord) -> str:
     wanted = _IS_SUCCESS & (episodes.c.id != episode.id)
     rows = _candidates(library, episode, wanted, *order, episodes.c.number.desc())
     if not rows:
-        raise NotFoundError(f"The run {episode.run!r} has no other success in this environment.")
+        raise NotFoundError(f"The run {episode.run!r} has no other success in this task.")
     return str(min(rows, key=lambda row: row.params != episode.params).id)
 
 
 def _kin(episode: EpisodeRecord) -> Clause:
     run = sa.select(runs.c.id).where(is_named([episode.run])).scalar_subquery()
-    return (episodes.c.run_id == run) & (episodes.c.env == episode.env) & ~episodes.c.is_replaced
+    same = (episodes.c.env == episode.env) & (episodes.c.task == episode.task)
+    return (episodes.c.run_id == run) & same & ~episodes.c.is_replaced
 
 
 def _candidates(
