@@ -46,6 +46,8 @@ class _Winner:
 
 
 class _RecordAgents(Controls):
+    env: Any
+
     def __init__(
         self,
         env: Any,

@@ -16,7 +16,6 @@ FILMABLE_MODES = ("rgb_array", "ansi")
 
 class Controls:
     _recorder: Recorder
-    env: Any
 
     @property
     def checkpoint(self) -> int | None:
@@ -40,7 +39,7 @@ class Controls:
         try:
             self._label(task, instruction)
         except InputError as error:
-            if instruction is None and (own := _find_set_task(self.env)):
+            if instruction is None and (own := _find_set_task(getattr(self, "env", None))):
                 own(task)
             else:
                 self._recorder.guard.warn_once("task", f"set_task was ignored: {error}")
