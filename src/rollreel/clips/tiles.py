@@ -105,7 +105,8 @@ class Tile:
         colour = OUTCOME_COLOURS[episode.outcome]
         result = ("final " if episode.return_ is not None else "") + captions.result(episode)
         type.write(pen, (x, y + type.line), result, room, colour)
-        type.write(pen, (x, y + 2 * type.line), captions.assignment(episode), room)
+        if assignment := captions.assignment(episode):
+            type.write(pen, (x, y + 2 * type.line), assignment, room)
 
     def _draw_readout(self, pen: ImageDraw.ImageDraw, at: tuple[int, int], step: int) -> None:
         """In columns, so that the words stand still while the numbers change."""
