@@ -96,7 +96,8 @@ def _create_attempts() -> None:
         sa.Column("file", sa.Text()),
         *(sa.Column(name, sa.BigInteger(), nullable=False) for name in ("first", "last")),
         *(sa.Column(name, sa.DateTime(), nullable=False) for name in ("started_at", "ended_at")),
-        sa.Column("abandoned_from", sa.BigInteger()),
+        *(sa.Column(name, sa.BigInteger()) for name in ("abandoned_from", "resumed_from")),
+        sa.Column("examined_until", sa.DateTime()),
         sa.ForeignKeyConstraint(
             ["run_id"], ["runs.id"], name="fk_attempts_run_id", ondelete="CASCADE"
         ),

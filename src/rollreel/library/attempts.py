@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from rollreel.episodes.ids import derive_id
 from rollreel.library.database import Database
 from rollreel.library.policy_files import own_file
-from rollreel.library.resumptions import Attempt, find_abandoned
+from rollreel.library.resumptions import Attempt, judge_attempts
 from rollreel.library.tables import attempts, episodes, runs
 from rollreel.library.tallies import Tally, in_chunks
 
@@ -54,9 +54,9 @@ def follow_attempts(
             # One that was cut short may be stored long after its attempt, when the process ends.
             if whole := [row for row in own.values() if row["ended"] != "interrupted"]:
                 known[key] = _extend(known.get(key), key, whole)
-        abandoned = find_abandoned(connection, run_id, list(known.values()))
-        for key, old in known.items():
-            attempt = old._replace(abandoned_from=abandoned.get(old))
+        since = min(row["created_at"] for own in new.values() for row in own.values())
+        judged = judge_attempts(connection, run_id, list(known.values()), since)
+        for (key, old), attempt in zip(known.items(), judged, strict=True):
             if attempt != stored.get(key):
                 _write(database, connection, run_id, attempt)
             if attempt.abandoned_from != old.abandoned_from:

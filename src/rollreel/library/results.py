@@ -24,6 +24,7 @@ class Result:
 def find_results(library: Library, ids: Collection[str]) -> dict[str, Result]:
     names = "id", "job_id", "outcome", "ended", "length", "return", "video_state"
     is_extra = episodes.c.left_out.is_not_distinct_from("extra")
-    rows = sa.select(*(episodes.c[name] for name in names), is_extra).where(episodes.c.id.in_(ids))
+    columns = [*(episodes.c[name] for name in names), is_extra]
+    rows = sa.select(*columns).where(episodes.c.id.in_(ids))
     with library.database.read() as connection:
         return {row.id: Result(*row) for row in connection.execute(rows)}

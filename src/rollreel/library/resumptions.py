@@ -3,13 +3,14 @@
 Going back is not enough: people also fill in checkpoints, add seeds, and repeat evaluations.
 """
 
+import copy
 import itertools
 import statistics
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 import sqlalchemy as sa
 
@@ -19,7 +20,7 @@ from rollreel.library.tables import episodes
 
 _MOST_CHECKPOINTS = 10
 _MOST_EPISODES = 500
-"""Both bound what is read for each attempt that went back, as every batch asks again."""
+"""Both bound what is read of a chain that went back, as each of its batches asks again."""
 _PACE_TOLERANCE = 1.5
 
 
@@ -34,7 +35,10 @@ class Attempt(NamedTuple):
     last: int
     started_at: datetime
     ended_at: datetime
-    abandoned_from: int | None
+    abandoned_from: int | None = None
+    resumed_from: int | None = None
+    examined_until: datetime | None = None
+    """With `resumed_from`, the verdict on the chain that it starts, as of that chain's end."""
 
 
 @dataclass
@@ -59,21 +63,31 @@ class _Resumption(NamedTuple):
     """When the attempts before it ended."""
 
 
-def find_abandoned(
-    connection: sa.Connection, run_id: str, attempts: Sequence[Attempt]
-) -> dict[Attempt, int]:
-    """The checkpoint from which an attempt's episodes are abandoned, for those that have one."""
-    trainers = [each for each in attempts if not each.is_job]
-    found = [
-        resumption
-        for phase in {each.phase for each in trainers if each.name}
-        for resumption in _find_resumptions(connection, run_id, phase, trainers)
-    ]
+def judge_attempts(
+    connection: sa.Connection, run_id: str, attempts: Sequence[Attempt], news_since: datetime
+) -> list[Attempt]:
+    """The same attempts with their verdicts. No episode that has just arrived is older than
+    `news_since`, so what was found before then stands."""
+    verdicts: dict[Attempt, tuple[int | None, datetime]] = {}
+    found = []
+    for head, chain, earlier in _list_returns([each for each in attempts if not each.is_job]):
+        checkpoint = head.resumed_from
+        if not head.examined_until == chain.ended_at < news_since:
+            evidence = _Evidence(connection, run_id, head.phase, chain, earlier.last)
+            checkpoint = evidence.find_checkpoint()
+        verdicts[head] = checkpoint, chain.ended_at
+        if checkpoint is not None:
+            found.append(_Resumption(head.phase, checkpoint, chain.started_at, earlier.ended_at))
     abandoned = {each: each.first for each in _find_stale_versions(attempts)}
     for resumption in found:
         for attempt, start in _list_left_behind(resumption, found, attempts):
             abandoned[attempt] = min(start, abandoned.get(attempt, start))
-    return abandoned
+    judged = []
+    for each in attempts:
+        checkpoint, until = verdicts.get(each, (None, None))
+        verdict: dict[str, Any] = {"resumed_from": checkpoint, "examined_until": until}
+        judged.append(each._replace(abandoned_from=abandoned.get(each), **verdict))
+    return judged
 
 
 def _list_left_behind(
@@ -121,36 +135,37 @@ def _find_stale_versions(attempts: Sequence[Attempt]) -> Iterator[Attempt]:
         previous = current if is_overwritten else None
 
 
-def _find_resumptions(
-    connection: sa.Connection, run_id: str, phase: str, trainers: Sequence[Attempt]
-) -> Iterator[_Resumption]:
-    # Episodes without an attempt are from before phases were kept, so they may be of any.
-    own = [each for each in trainers if each.phase == phase or not each.name]
-    starts = {each.started_at for each in own if each.name}
-    earlier, *chains = _list_chains(own)
-    for chain in chains:
-        if earlier.first < chain.first < earlier.last and chain.started_at in starts:
-            evidence = _Evidence(connection, run_id, phase, chain, earlier.last)
-            if (checkpoint := evidence.find_checkpoint()) is not None:
-                yield _Resumption(phase, checkpoint, chain.started_at, earlier.ended_at)
-        earlier.take_in(chain)
+def _list_returns(trainers: Sequence[Attempt]) -> Iterator[tuple[Attempt, _Chain, _Chain]]:
+    """Each chain that starts within the run: its first attempt, itself, and all before it."""
+    for phase in {each.phase for each in trainers if each.name}:
+        # Episodes without an attempt are from before phases were kept, so they may be of any.
+        own = sorted(
+            (each for each in trainers if each.phase == phase or not each.name),
+            key=lambda each: each.name,
+        )
+        heads = {each.started_at: each for each in own if each.name}
+        earlier, *chains = _list_chains(own)
+        for chain in chains:
+            if earlier.first < chain.first < earlier.last and chain.started_at in heads:
+                yield heads[chain.started_at], chain, copy.copy(earlier)
+            earlier.take_in(chain)
 
 
 def _list_chains(attempts: Sequence[Attempt]) -> list[_Chain]:
     chains = [_Chain(a.first, a.last, a.started_at, a.ended_at) for a in attempts]
     chains.sort(key=lambda chain: chain.started_at)
-    for belong_together in (
-        lambda before, after: after.started_at <= before.ended_at,
-        lambda before, after: after.first > before.last,
-    ):
-        joined = chains[:1]
-        for chain in chains[1:]:
-            if belong_together(joined[-1], chain):
-                joined[-1].take_in(chain)
-            else:
-                joined.append(chain)
-        chains = joined
-    return chains
+    chains = _join(chains, lambda before, after: after.started_at <= before.ended_at)
+    return _join(chains, lambda before, after: after.first > before.last)
+
+
+def _join(chains: list[_Chain], belong_together: Callable[[_Chain, _Chain], bool]) -> list[_Chain]:
+    joined = chains[:1]
+    for chain in chains[1:]:
+        if belong_together(joined[-1], chain):
+            joined[-1].take_in(chain)
+        else:
+            joined.append(chain)
+    return joined
 
 
 class _Evidence:
@@ -252,12 +267,12 @@ class _Evidence:
     def _next(self, chosen: Clause, checkpoint: int) -> int | None:
         at = episodes.c.checkpoint
         found = sa.select(at).where(chosen, at > checkpoint).order_by(at).limit(1)
-        return self._connection.scalar(found)
+        return cast(int | None, self._connection.scalar(found))
 
     def _previous(self, chosen: Clause, checkpoint: int) -> int | None:
         at = episodes.c.checkpoint
         found = sa.select(at).where(chosen, at < checkpoint).order_by(at.desc()).limit(1)
-        return self._connection.scalar(found)
+        return cast(int | None, self._connection.scalar(found))
 
     def _read(self, chosen: Clause) -> Sequence[sa.Row[Any]]:
         names = "env task seed params return length outcome rule ended corrections"

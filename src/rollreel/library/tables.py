@@ -230,6 +230,8 @@ attempts = sa.Table(
     sa.Column("started_at", Moment, nullable=False),
     sa.Column("ended_at", Moment, nullable=False),
     sa.Column("abandoned_from", sa.BigInteger),
+    sa.Column("resumed_from", sa.BigInteger),
+    sa.Column("examined_until", Moment),
 )
 
 # Returns beyond this would overflow the arithmetic of bins and means.
