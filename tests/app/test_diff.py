@@ -40,10 +40,12 @@ def test_a_planted_regression_is_listed_seed_for_seed(each_database, client, lib
     page = client.get("/diff?a=a@600k&b=a").text
     assert "p = 0.0034" in page
     ids = {x.seed: (x.id, y.id) for x, y in zip(before, after, strict=True)}
-    assert re.findall(r"/compare\?e=(\w+)&amp;e=(\w+)", page) == [ids[s] for s in [*BROKE, 5]]
+    assert re.findall(r"/compare\?e=(\w+)&amp;e=(\w+)", page) == [
+        ids[s] for s in [BROKE[0], *BROKE, 5]
+    ]
 
 
-def test_pairs_share_their_setting_and_the_latest_repeat_counts(each_database, client, library):
+def test_pairs_share_their_setting_and_every_repeat_counts(each_database, client, library):
     calm, windy = {"wind": 0, "g": 9}, {"wind": 2, "g": 9}
     stock(library, played([], [1, 2, 3], params=calm) + played([], [1], params=windy))
     stock(library, played([1, 2], [1, 2], run="b", params={"g": 9.0, "wind": 0}))
@@ -51,11 +53,10 @@ def test_pairs_share_their_setting_and_the_latest_repeat_counts(each_database, c
     stock(library, played([1], [1], run="b", params=calm, env="Other-v0"))
     stock(library, [episode(run="b", seed=s, params=calm, ended="interrupted") for s in (1, 3)])
     found = diff(client)
-    assert (found["broke"], found["pairs"], found["worse"][0]["params"]) == (["1"], 3, calm)
+    assert (found["broke"], found["pairs"], found["worse"][0]["params"]) == (["1", "2"], 3, calm)
     assert found["notes"] == [
-        "Repeated seeds: 2. Each counts once, by its latest episode.",
-        "Pairs left out for an unknown outcome: 1.",
-        "Episodes left out for want of a partner: 1.",
+        "Not in the rate after: 2 cut short.",
+        "Tasks that only one side has are not compared: Other-v0.",
     ]
 
 
@@ -82,15 +83,13 @@ def test_without_shared_seeds_rates_or_returns_are_compared(client, library):
     stock(library, [episode(run=run, return_=r) for run in returns for r in returns[run]])
     expected = stats.ttest_ind(returns["c"], returns["d"], equal_var=False).pvalue
     assert diff(client, "c", "d")["p_value"] == pytest.approx(expected)
-    assert diff(client, "c", "e")["p_value"] is None
+    assert diff(client, "c", "e")["verdict"] == "cannot_tell"
 
 
-def test_pairing_is_bounded_and_says_so(client, library, monkeypatch):
+def test_a_side_past_the_limit_is_refused(client, library, monkeypatch):
     plant(library)
-    monkeypatch.setattr(limits, "MAX_PAIRED_EPISODES", 9)
-    found = diff(client, "a@600k", "a")
-    assert found["broke"] == ["3", "7", "8"]
-    assert "first 9 episodes" in found["notes"][-1]
+    monkeypatch.setattr(limits, "MAX_COMPARED_EPISODES", 9)
+    assert "has over 9 episodes" in client.get("/api/diff?a=a@600k&b=a").text
 
 
 def test_names_may_hold_an_at_sign(client, library):
@@ -129,7 +128,7 @@ def test_the_command_fails_only_on_a_significant_loss(library):
     plant(library)
     stock(library, played([5, 6, 7, 8, 9], checkpoint=650_000))
     said = rollreel("diff", "a@600k", "a@700k", "--fail-on-regression", status=3).stdout
-    assert f"12 broke: {', '.join(map(str, BROKE))}\n1 fixed: 5\nRegression: p = 0.0034" in said
+    assert f"12 broke: {', '.join(map(str, BROKE))}\n1 fixed: 5\nRegression: Success −22" in said
     assert "3 broke" in rollreel("diff", "a@600k", "a@650k", "--fail-on-regression").stdout
     assert "Regression" in rollreel("diff", "a@600k", "a").stdout
 

@@ -37,7 +37,7 @@ def test_replaced_episodes_count_nowhere_and_stay_viewable(each_database, librar
     assert counts(client) == counts(client, "") == counts(client, "where=return>=0") == (8, 8)
     assert counts(client, "where=replaced=true") == (9, 0)
     (run,) = client.get("/api/runs").json()["runs"]
-    assert run["mean_return"] == 5
+    assert client.get("/api/summary?measure=return").json()["groups"][0]["value"] == 5
     assert len(client.get("/api/diff?a=a@1&b=a@2").json()["broke"]) == 8
     assert old[1].id not in client.get(f"/runs/{run['id']}").text
     nearest = client.get(f"/e/{new[0].id}/nearest-success", follow_redirects=False)

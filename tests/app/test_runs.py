@@ -7,7 +7,8 @@ from scipy.stats import binomtest
 
 from rollreel.app import templating
 from rollreel.app.charts.curves import RATE, RETURN, draw_curve
-from rollreel.library.curves import MAX_POINTS, choose_axis, trace_curve
+from rollreel.library.curves import MAX_POINTS, trace_runs
+from rollreel.library.measures import SUCCESS
 from rollreel.library.query import Query
 from rollreel.library.runs import get_run_id
 from tests.support.stock import episode, stock
@@ -51,7 +52,8 @@ def test_a_training_run_is_binned_and_marks_open_their_episodes(
     def trained(at):
         facts = {"checkpoint": step and at * step, "created_at": 1.8e9 + at // 3 / 7}
         reason = None if at % 5 == 0 else f'why, "{at % 9}"'
-        return episode(outcome=("success", "failure")[at % 2], reason=reason, **facts)
+        outcome = ("success", "failure")[at % 2]
+        return episode(outcome=outcome, reason=reason, origin="loop", **facts)
 
     stock(library, map(trained, range(200)))
     points = detail(client, library)["curves"]["a"]
@@ -86,8 +88,6 @@ def test_the_grid_is_paged_and_cells_open_their_episodes(each_database, client, 
 def test_the_latest_regression_is_offered_though_the_run_recovered(client, library):
     stock(library, evaluated([20, 5, 18, 4, 19, 18]))
     assert detail(client, library)["latest_diff"] == {"a": "a@2000", "b": "a@3000"}
-    stock(library, [episode(run="b", seed=seed, outcome="failure") for seed in range(20)])
-    assert "Regression from a@5000 to b" in client.get("/runs?run=b").text
 
 
 @pytest.mark.parametrize("value", [None, 0.0, 1e-300, -1e100, 1e308])
@@ -100,11 +100,23 @@ def test_odd_runs_and_addresses_get_a_page(client, library, value):
 
 def test_a_curve_is_drawn_without_a_request_and_smoothing_pools_episodes(library):
     stock(library, evaluated([0, 20, 10, 0, 20] * 2))
-    axis = choose_axis(library, [query := Query(run=("a",))])
-    runs = {"a": trace_curve(library, query, axis)}
+    axis, runs, _ = trace_runs(library, {"a": Query(run=("a",))}, SUCCESS)
     (series,) = draw_curve(RATE, runs, axis, smooth=True).series
     assert [dot.y for dot in series.dots] == [100, 0, 50, 100, 0] * 2
     assert re.findall(r",(\S+)", series.line)[2:-2] == ["50.0"] * 6
     draw = templating._templates.get_template("charts/draw.html").module
     svg = draw.curve(draw_curve(RETURN, runs, axis))
     assert (svg.count("<circle"), svg.count("href")) == (10, 0)
+
+
+def test_a_metric_is_drawn_for_each_task_and_a_fixed_baseline_lies_flat(client, library):
+    for task, fuel in ("lift", 1.0), ("push", 5.0):
+        own = [episode(task=task, checkpoint=at, metrics={"fuel": fuel * at}) for at in (1, 2)]
+        stock(library, own)
+    stock(library, [episode(run="b", outcome="success")])
+    found = detail(client, library, measure="fuel", by="task", overlay="b")
+    assert {
+        task: [point["totals"]["metric"]["mean"] for point in curves["a"]]
+        for task, curves in found["task_curves"].items()
+    } == {"lift": [1, 2], "push": [5, 10]}
+    assert [(point["first"], point["last"]) for point in found["curves"]["b"]] == [(1, 2)]

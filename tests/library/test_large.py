@@ -78,7 +78,7 @@ def test_tallies_count_as_the_rows_do_while_writers_race(library):
         assert count_groups(library, Query(), field) == count_groups(library, scanned, field)
     for run in list_runs(library):
         returns = [each.return_ for each in episodes if each.run == run.name]
-        assert run.mean_return == pytest.approx(sum(returns) / len(returns))
+        assert run.result.returns.mean == pytest.approx(sum(returns) / len(returns))
 
 
 def test_a_large_histogram_is_a_fixed_sample_and_says_so(library, monkeypatch):

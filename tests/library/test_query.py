@@ -145,7 +145,7 @@ def test_totals(library, seeds_of):
     assert [seed for seed, _ in groups("seed")] == ["0", "9", "10", str(2**127), None]
     a, b = list_runs(library)
     assert (a.name, a.counts, a.envs) == ("a", Counts(1, 1, 2), ["Other-v0", "Painted-v0"])
-    assert (a.mean_return, b.mean_return) == (70.5, 100)
+    assert (a.result.returns, b.result.returns.mean) == (None, 100)
 
 
 @pytest.mark.parametrize("returns", [[0.1, 0.3, 0.7, 0.30000000000000004], [500], [-1e9, 3, 1e30]])

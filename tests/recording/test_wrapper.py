@@ -260,7 +260,7 @@ def test_a_reward_that_is_not_finite_is_flagged_and_sorts_last(reward, library):
     tame, wild = find_episodes(sort="-return")
     assert (tame.return_, wild.return_, wild.trace.to_json()["rewards"]) == (2, None, [None, None])
     assert "not a finite number" in wild.warnings[0]
-    assert list_runs(library)[0].mean_return == 2
+    assert list_runs(library)[0].result.returns.mean == 2
 
 
 def test_frames_are_those_that_the_environment_drew():

@@ -10,6 +10,8 @@ from tests.support.painted import decode
 
 # Worded anew for each request, and stored nowhere.
 _NOT_STORED = {"waiting_for"}
+# Worked out from what is stored, and corrected since; CHANGELOG.md says how.
+_CORRECTED = {"mean_return", "latest_diff", "rate", "interval"}
 
 
 def read_answers(release, name):
@@ -27,7 +29,8 @@ def client_of(library):
 def as_released(now, then):
     """Today's value without the fields that were added since."""
     if isinstance(now, dict) and isinstance(then, dict):
-        return {name: as_released(now[name], then[name]) for name in then if name in now}
+        kept = {name: as_released(now[name], then[name]) for name in then if name in now}
+        return kept | {name: then[name] for name in kept.keys() & _CORRECTED}
     if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
         return list(map(as_released, now, then))
     return now

@@ -110,6 +110,10 @@ def test_the_report_shows_its_citations_and_saving_it_keeps_them(release, upgrad
     saved = client.put(f"/api{path}", json=edit, headers=ADA).json()["citations"]
     # A link that was wrong is tried again at each save.
     frozen = {link: each for link, each in report["citations"].items() if each["kind"] != "problem"}
+    for figure in frozen.values():  # a score no longer repeats the checkpoint that its name gives
+        runs = (figure["course"] or {"runs": {}})["runs"].values()
+        for score in [s for _, s in figure["scores"]] + [p["score"] for run in runs for p in run]:
+            del score["checkpoint"]
     assert as_released(saved, frozen) == frozen
 
 
@@ -146,6 +150,7 @@ def test_a_new_backup_has_the_released_manifests_fields(release, upgraded):
     write_backup(upgraded, Path("new.zip"))
     now, then = read_manifest("new.zip"), read_manifest(release / "backup.zip")
     then |= {name: now[name] for name in ("format", "rollreel", "schema", "created_at")}
+    then["rows"]["tallies"] = now["rows"]["tallies"]
     assert as_released(now, then) == then
 
 

@@ -38,7 +38,11 @@ def test_reading_gives_what_the_library_itself_gives(server, monkeypatch):
     ]
     first = stock(server, pairs, film=True)[0]
     commands = [("episodes", "--format", kind, "--limit", "3") for kind in ("table", "json", "csv")]
-    commands += [("diff", "a", "b"), ("diff", "b"), ("clip", f"{first.id}:1-3", "-o", "a.mp4")]
+    commands += [
+        ("diff", "a", "b"),
+        ("summary", "--by", "run"),
+        ("clip", f"{first.id}:1-3", "-o", "a.mp4"),
+    ]
     commands += [("report", "--run", "b", "-o", output) for output in ("r.html", "folder")]
 
     def read_all():

@@ -71,7 +71,7 @@ class Fall:
 
 
 def find_fall(course: Course) -> Fall | None:
-    """The clearest fall that has lasted, or else the clearest."""
+    """The clearest fall that has lasted, or else the latest. The value's come after all others."""
     if not len(course.point) or not course.point.max():
         return None
     measures: dict[Subject, Floats] = {
@@ -87,16 +87,15 @@ def find_fall(course: Course) -> Fall | None:
     found: list[_Found] = []
     success: _Curve | None = None
     for subject, values in measures.items():
-        if subject == "value" and any(each.fall.recovered_at is None for each in found):
+        if subject == "value" and found:
             break
         curve = _Curve(course, subject, values, windows)
-        falls = list(curve.search(shares[subject] / sum(shares.values()), success))
+        found += curve.search(shares[subject] / sum(shares.values()), success)
         if subject == "success":
             success = curve
-        if subject == "value" and found:  # it falls along with success, which says more
-            falls = [each for each in falls if each.has_lasted]
-        found += falls
-    return max(found, key=lambda each: (each.has_lasted, each.z)).fall if found else None
+    if lasting := [each for each in found if each.has_lasted]:
+        return max(lasting, key=lambda each: each.z).fall
+    return max(found, key=lambda each: (each.fall.after[0], each.z)).fall if found else None
 
 
 def _varies(values: Floats, task: Ints) -> bool:

@@ -123,6 +123,8 @@ def diff_sides(
         own = [each.get(task, Score()) for each in scores]
         tasks.append(TaskDiff(result, own[0], own[1], by_outcome, changes))
     notes = _list_notes(a, b, a_copies + b_copies, before.keys() ^ after.keys(), mixed)
+    if comparison.lead and comparison.lead.test in ("fisher", "welch"):
+        notes.append("There are no shared seeds with the same parameters, so nothing is paired.")
     verdict = comparison.verdict
     return Diff(a, b, chosen, conditions, verdict, comparison, tasks, notes, bool(conflicts))
 

@@ -43,7 +43,7 @@ def _number(text: str) -> float:
 
 
 def _count(text: str) -> int | float:
-    number = int(text) if text.isascii() and text.isdigit() and len(text) < 19 else _number(text)
+    number = int(text) if text.isascii() and text.isdigit() and len(text) < 20 else _number(text)
     return int(number) if number == int(number) and abs(number) < 2**63 else number
 
 
