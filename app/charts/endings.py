@@ -64,6 +64,7 @@ def draw_endings(
     labelled = range(0, len(points), -(-len(points) // _LABELS))
     starts = [point.first // axis.width * axis.width for point in points]
     ticks = [Tick(round((at + 0.5) * slot, 2), short(starts[at])) for at in labelled]
+    ticks = [] if len(points) == 1 and axis.by == "episode" else ticks
     return Bars(layers, width, ticks, SHARES.ticks(formats.percent))
 
 

@@ -23,7 +23,7 @@ from rollreel.app.inputs import TheLibrary
 from rollreel.app.links import Links
 from rollreel.app.templating import render
 from rollreel.library import verdicts
-from rollreel.library.curves import Point
+from rollreel.library.curves import Axis, Point
 from rollreel.library.grid import Grid
 from rollreel.library.housekeeping.runs import count_loss
 from rollreel.library.measures import list_measures
@@ -94,7 +94,8 @@ def run_page(
     else:
         quantities = dict.fromkeys([asked, RATE, RETURN, LENGTH]) if run.has_course else {}
         drawn = [(each.title, each, run.curves) for each in quantities]
-    whole = [Point(1, 1, run.score, run.query)]
+    whole = [Point(1, run.score.counts.total, run.score, run.query)], Axis.whole(run.score)
+    bars, bar_axis = whole if run.is_fixed else (points, run.axis)
     return render(
         request,
         "runs/page.html",
@@ -109,7 +110,7 @@ def run_page(
             (title, each, draw_curve(each, own, run.axis, is_smooth)) for title, each, own in drawn
         ],
         measures=list_measures(library, run.query),
-        endings=draw_endings(run.endings, whole if run.is_fixed else points, run.axis, run.query),
+        endings=draw_endings(run.endings, bars, bar_axis, run.query),
         unplaced=max(run.score.counts.total - sum(each.score.counts.total for each in points), 0),
         verdicts=verdicts,
         other_runs=[

@@ -55,7 +55,7 @@ def test_pairs_share_their_setting_and_every_repeat_counts(each_database, client
     found = diff(client)
     assert (found["broke"], found["pairs"], found["worse"][0]["params"]) == (["1", "2"], 3, calm)
     assert found["notes"] == [
-        "Not in the rate after: 2 cut short.",
+        "Left out: after, 2 cut short.",
         "Tasks that only one side has are not compared: Other-v0.",
     ]
 

@@ -138,7 +138,7 @@ def test_uploaders_add_only_to_their_own_episodes(library, film, each_database):
 
 def test_what_is_no_whole_bundle_stores_nothing(client, library, monkeypatch):
     whole = bundle(record(sent := episode()), record(episode()))
-    for body in b"", b"PK\x03\x04", whole[:-1], whole.replace(XX, 1):
+    for body in b"", b"PK\x03\x04", whole[:-1], whole.replace(b"\n", b"9\n", 1):
         assert client.post("/api/uploads", content=body).status_code == 400
     monkeypatch.setattr(limits, "MAX_UPLOAD_BYTES", len(whole) - 1)
     for body in whole, iter([whole]):

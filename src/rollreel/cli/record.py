@@ -106,8 +106,8 @@ def record(
     """
     given = dict(locals())
 
-    from rollreel.cli.progress import follow
     from rollreel.cli.job_results import show_results
+    from rollreel.cli.progress import follow
     from rollreel.rollout.spec import JobSpec
     from rollreel.rollout.spec_sources import make_spec
     from rollreel.worker.crew import usable_cores

@@ -202,12 +202,13 @@ def _score_tasks(
 def _list_notes(
     a: Side, b: Side, copies: int, lone: set[str | None], mixed: set[str | None]
 ) -> list[str]:
+    gaps = [
+        f"{when}, {' and '.join(side.score.gaps)}"
+        for when, side in (("before", a), ("after", b))
+        if side.score.gaps and (side.score.interval or side.score.left_out)
+    ]
     notes = [
-        *(
-            f"Not in the rate {when}: {'; '.join(side.score.gaps)}."
-            for when, side in (("before", a), ("after", b))
-            if side.score.gaps and (side.score.interval or side.score.left_out)
-        ),
+        gaps and f"Left out: {'; '.join(gaps)}.",
         copies
         and f"Repeats with the same actions and rewards are tested once: {copies:,} dropped.",
         lone and f"Tasks that only one side has are not compared: {name_tasks(lone)}.",

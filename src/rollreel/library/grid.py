@@ -52,15 +52,18 @@ class Grid:
         return (self.page - 1) * SEEDS_PER_PAGE
 
 
-def build_grid(library: Library, query: Query, page: int = 1) -> Grid | None:
-    """A row for each evaluated checkpoint, or else one for the whole run. None without seeds."""
+def build_grid(library: Library, query: Query, page: int, known: dict[int, Score]) -> Grid | None:
+    """A row for each evaluated checkpoint, or else one for the whole run. None without seeds.
+
+    `known` has the scores of some checkpoints."""
     evaluations = list_evaluations(library, query, MAX_ROWS + 1)
-    scores: dict[int | None, Score] = {}
     if evaluations:
         query = query.replace(checkpoint=tuple(map(str, evaluations[-MAX_ROWS:])))
+    scores: dict[int | None, Score] = {each: known[each] for each in evaluations if each in known}
+    if len(scores) < len(evaluations):
         groups = score_groups(library, query, ["checkpoint"], with_means=False)
         scores = {each.key["checkpoint"]: each.score for each in groups}
-    scores = scores or {None: score_selection(library, query)}
+    scores = dict(list(scores.items())[-MAX_ROWS:]) or {None: score_selection(library, query)}
     order, seed = episodes.c.seed_order, episodes.c.seed
     with library.database.read() as connection:
         clause = Selection(connection, query).clause & order.is_not(None)

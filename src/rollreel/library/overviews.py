@@ -109,6 +109,8 @@ def build_overview(library: Library, run_id: str, choice: Choice = Choice()) -> 
     has_tasks = len(tasks) > 1 and not choice.task
     drawn = sorted(filter(None, tasks))[:MAX_DRAWN_TASKS] if has_tasks and choice.by else []
     by_task = score_groups(library, last, ["task"], measure) if has_tasks else []
+    is_exact = axis == Axis("checkpoint", 1) and name not in fixed
+    known = {point.first: point.score for point in curves[name] if is_exact}
     return Overview(
         id=run_id,
         name=name,
@@ -133,7 +135,7 @@ def build_overview(library: Library, run_id: str, choice: Choice = Choice()) -> 
             for task in drawn
         },
         endings=count_endings(library, query, Axis.whole(scores[name]) if name in fixed else axis),
-        grid=build_grid(library, query, choice.page),
+        grid=build_grid(library, query, choice.page, known),
         change=find_change(library, name, list(map(str, choice.conditions))),
         configs=list_configs(library, run_id),
     )

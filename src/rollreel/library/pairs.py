@@ -57,7 +57,7 @@ def find_changes(a: list[Played], b: list[Played], worth: Worth) -> Changes:
         if change := _mean(second) - _mean(first):
             old, new = (max(first), min(second)) if change < 0 else (min(first), max(second))
             changes.append((change, _pair(old[1], new[1])))
-    changes.sort(key=lambda each: (-abs(each[0]), int(each[1].seed)))
+    changes.sort(key=lambda each: (-abs(each[0]), int(each[1].seed), str(each[1].params)))
     worse = [pair for change, pair in changes if change < 0]
     return Changes(len(shared), worse, [pair for change, pair in changes if change > 0])
 

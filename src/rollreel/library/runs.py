@@ -112,6 +112,7 @@ def _score_results(
         while some := list(itertools.islice(same, _RUNS_AT_ONCE)):
             query, only = Query(run=tuple(names[id] for id in some)), None
             if has_evaluation:
+                query = query.replace(checkpoint=tuple({str(evaluated[id]) for id in some}))
                 place = episodes.c.run_id, episodes.c.checkpoint
                 only = sa.or_(*((place[0] == id) & (place[1] == evaluated[id]) for id in some))
             found += score_groups(library, query, ["run"], only=only)

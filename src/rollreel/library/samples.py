@@ -1,9 +1,11 @@
 """A selection's episodes, as comparisons read them."""
 
 import functools
+import itertools
 import json
+import operator
 import zlib
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Hashable
 from typing import NamedTuple
 
@@ -21,22 +23,22 @@ from rollreel.library.tallies import in_chunks
 
 Case = tuple[str, str]
 """A seed, and parameters as JSON."""
+_FACTS = operator.attrgetter("checkpoint", "task", "env", "seed", "params", "outcome", "value")
 
 
 class Played(NamedTuple):
     number: int
-    id: str
     checkpoint: int | None
     task: str | None
     env: str | None
     seed: str | None
     params: str
     outcome: Result
-    reason: str | None
-    rule: str | None
     ended: Ended | None
-    length: int | None
     value: float | None
+    id: str = ""
+    reason: str | None = None
+    rule: str | None = None
 
     @property
     def case(self) -> Case | None:
@@ -44,31 +46,39 @@ class Played(NamedTuple):
 
 
 def read_played(
-    library: Library, query: Query, measure: Measure, only: Clause | None = None
+    library: Library,
+    query: Query,
+    measure: Measure,
+    only: Clause | None = None,
+    *,
+    with_details: bool = True,
 ) -> tuple[list[Played], int]:
-    """Those that count, the oldest first, and how many were dropped as the same episode again."""
+    """Those that count, and how many were dropped as the same episode again.
+
+    The details are the id, the reason and the rule."""
     column = episodes.c
     facts = sa.select(
-        *column["number", "id", "checkpoint", "task", "env", "seed"],
+        *column["number", "checkpoint", "task", "env", "seed"],
         sa.cast(column.params, sa.Text),
-        *column["outcome", "reason", "rule", "ended", "length"],
+        *column["outcome", "ended"],
         measure.value,
+        *(column["id", "reason", "rule"] if with_details else ()),
     )
     with library.database.read() as connection:
         select = facts.where(Selection(connection, query).counted)
-        select = select if only is None else select.where(only)
-        played = sorted(map(Played._make, connection.execute(select).all()))
+        rows = connection.execute(select if only is None else select.where(only)).all()
+        played = list(itertools.starmap(Played, rows))
         copies = _find_copies(connection, played)
     return [each for each in played if each.number not in copies] if copies else played, len(copies)
 
 
 def _find_copies(connection: sa.Connection, played: list[Played]) -> set[int]:
     """A seed that is played again with the same actions and rewards is no new evidence."""
-    alike: dict[Hashable, list[int]] = defaultdict(list)
-    for each in played:
-        if each.seed is not None:
-            alike[each[2:8], each.length, each.value].append(each.number)
-    suspects = {n: key for key, numbers in alike.items() if len(numbers) > 1 for n in numbers}
+    seeded = [each for each in played if each.seed is not None]
+    sizes = Counter(map(_FACTS, seeded))
+    if len(sizes) == len(seeded):
+        return set()
+    suspects = {each.number: _FACTS(each) for each in seeded if sizes[_FACTS(each)] > 1}
     copies: set[int] = set()
     seen: set[Hashable] = set()
     for numbers in in_chunks(sorted(suspects)):

@@ -13,7 +13,7 @@ from rollreel.episodes.conditions import OPERATORS, Condition, parse_number
 from rollreel.episodes.episode import PHASES, RESULTS, Ended, LeftOut, VideoState
 from rollreel.errors import InputError, suggest
 from rollreel.library.query import FACETS, Query
-from rollreel.library.run_names import is_named
+from rollreel.library.run_names import find_ids
 from rollreel.library.tables import (
     episode_values,
     episodes,
@@ -157,6 +157,7 @@ class Selection:
         reads_few: bool = False,
     ) -> None:
         self._connection, self._query = connection, query
+        self._ids: dict[tuple[str, ...], list[str]] = {}
         self._reads_library = not (reads_few or query.run)
         is_specific = any(
             c.field in ("run", "job", "id") and c.op == "=" and c.value for c in query.where
@@ -225,7 +226,9 @@ class Selection:
 
     def _is_one_of(self, field: str, texts: tuple[str, ...], table: sa.Table = episodes) -> Clause:
         if field == "run":
-            return table.c.run_id.in_(self._run_ids(is_named(texts)))
+            if texts not in self._ids:
+                self._ids[texts] = sorted(set(find_ids(self._connection, texts).values()))
+            return table.c.run_id.in_(self._ids[texts])
         if field == "tag":
             return self._has_row(tags, tags.c.tag.in_(texts))
         if field == "instruction":

@@ -17,8 +17,9 @@ from rollreel.library.run_names import map_names
 from rollreel.library.samples import Played, read_played
 from rollreel.library.selection import Clause
 from rollreel.library.sides import read_run, spell_side
-from rollreel.library.summaries import list_evaluations, score_selection
+from rollreel.library.summaries import list_evaluations
 from rollreel.library.tables import episodes
+from rollreel.library.totals import count_outcomes
 
 _MOST_POINTS = 200
 _TRAINING_POINTS, _LEAST_TRAINING_EPISODES = 50, 20
@@ -69,13 +70,13 @@ def _read_curve(
     library: Library, query: Query, measure: Measure
 ) -> tuple[list[Played], list[tuple[int, int]]]:
     """The episodes, and each point's first and last checkpoint: evaluations, or else training."""
-    evaluations = list_evaluations(library, query, limits.MAX_COMPARED_EPISODES)
     only: Clause = episodes.c.checkpoint.is_not(None)
-    if (every := score_selection(library, query).counts.total // limits.MAX_SEARCHED_EPISODES) > 0:
-        only &= (
-            episodes.c.number % (2 * every + 1) == 0
-        )  # odd, so as not to follow a vector's lanes
-    played, _ = read_played(library, query, measure, only)
+    total = count_outcomes(library, Query(run=query.run)).total
+    if excess := total // limits.MAX_SEARCHED_EPISODES:
+        # An odd stride, so as not to follow one lane of a vector.
+        only &= episodes.c.number % (2 * excess + 1) == 0
+    played, _ = read_played(library, query, measure, only, with_details=False)
+    evaluations = list_evaluations(library, query, limits.MAX_COMPARED_EPISODES)
     if len(evaluations) > 1:
         wanted = set(evaluations)
         played = [each for each in played if each.checkpoint in wanted]
@@ -98,11 +99,11 @@ def _as_course(
 ) -> tuple[Course, list[str | None]]:
     """With the names of its tasks. A task that is played in two environments counts as two."""
     tasks: dict[tuple[str | None, str | None], int] = {}
+    task = [tasks.setdefault((each.task, each.env), len(tasks)) for each in played]
     cases: dict[object, int] = {}
-    task = np.array([tasks.setdefault((each.task, each.env), len(tasks)) for each in played])
     case = [
-        -1 if each.seed is None else cases.setdefault((each.task, each.env, each.case), len(cases))
-        for each in played
+        -1 if each.seed is None else cases.setdefault((own, each.case), len(cases))
+        for own, each in zip(task, played, strict=True)
     ]
     starts = [first for first, _ in points]
     point = np.searchsorted(starts, [each.checkpoint or 0 for each in played], "right") - 1
@@ -114,4 +115,6 @@ def _as_course(
     is_unfair = (cuts > MOST_CUT_SHARE * np.bincount(point))[point]
     success[is_unfair] = value[is_unfair] = np.nan
     raised = np.array([each.ended == "error" for each in played])
-    return Course(point, task, np.array(case), success, value, raised), [name for name, _ in tasks]
+    return Course(point, np.array(task), np.array(case), success, value, raised), [
+        name for name, _ in tasks
+    ]

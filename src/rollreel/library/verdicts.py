@@ -1,5 +1,6 @@
 """A diff in words, the same on pages, in commands and in reports."""
 
+from rollreel import limits
 from rollreel.analysis.comparison import Finding, Verdict
 from rollreel.analysis.rates import Score
 from rollreel.episodes.numerals import MISSING, checkpoint, counted, number
@@ -139,6 +140,13 @@ def list_seeds(diff: Diff, pairs: list[Pair], most: int) -> str:
         for task, seeds in by_task.items()
     ]
     return "; ".join(lists) + (f" and {len(pairs) - most:,} more" if len(pairs) > most else "")
+
+
+def list_compared(pairs: list[Pair]) -> list[tuple[str, str]]:
+    """The parameters of /compare, on which each before lies beside its after, or above it."""
+    ids = [(pair.a.id, pair.b.id) for pair in pairs[: limits.MAX_COMPARED // 2]]
+    rows = zip(*ids, strict=True) if len(ids) == 3 else ids
+    return [("e", id) for row in rows for id in row]
 
 
 def _explain_search(diff: Diff) -> list[str]:
