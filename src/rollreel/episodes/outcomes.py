@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeGuard
 
 from rollreel.episodes.conditions import OPERATORS, Condition, parse_conditions, parse_number
 from rollreel.episodes.ending import read_flag
@@ -18,6 +18,9 @@ from rollreel.errors import InputError
 SUCCESS_FLAGS = ("is_success", "success", "battle_won")
 _FACTS = ("return", "length", "last_reward", "terminated", "truncated")
 _FLAG = re.compile(r"(ever|last)\(\s*(.+?)\s*\)|([\w./-]+)")
+_GIVEN = re.compile(
+    r"given to finish\(\)|LeRobot's success flag|the (manifest's .*|folder .*|file's name)"
+)
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,11 @@ def decide(episode: FinishedEpisode, rule: Rule | None = None) -> tuple[Outcome,
     reason = outcome.reason or _describe(outcome, episode, rule, known and known[1](episode))
     metrics = {**_flag_metrics(episode, rule.flag), **outcome.metrics}
     return Outcome(outcome.outcome, reason, metrics), rule.name
+
+
+def is_rule(name: str | None) -> TypeGuard[str]:
+    """Whether an episode's `rule` says how it was judged, and not just who gave its outcome."""
+    return bool(name and not _GIVEN.fullmatch(name))
 
 
 def _name_ending(episode: FinishedEpisode) -> str | None:

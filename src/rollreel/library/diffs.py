@@ -9,6 +9,7 @@ from rollreel import limits
 from rollreel.analysis.comparison import Comparison, Sample, TaskComparison, Verdict, compare
 from rollreel.analysis.rates import Score
 from rollreel.episodes.conditions import Condition
+from rollreel.episodes.outcomes import is_rule
 from rollreel.errors import InputError
 from rollreel.library.library import Library
 from rollreel.library.measures import Measure
@@ -168,7 +169,9 @@ def _has_outcomes(played: list[Played]) -> bool:
 
 def _find_conflict(a: list[Played], b: list[Played], measure: Measure) -> str | None:
     """Why the two sides' outcomes do not mean the same."""
-    first, second = ({e.rule for e in side if e.rule and e.outcome != "unknown"} for side in (a, b))
+    first, second = (
+        {e.rule for e in side if is_rule(e.rule) and e.outcome != "unknown"} for side in (a, b)
+    )
     # Which info flag decides can vary between episodes that were recorded alike.
     is_alike = first & second and all(rule.startswith("info[") for rule in first ^ second)
     if not (measure.is_success and first and second) or first == second or is_alike:
