@@ -47,10 +47,10 @@ class RunRow:
     media_bytes: int
     archived: bool
     last_checkpoint: int | None
-    evaluated: int | None
-    """The last checkpoint that was, if any."""
+    evaluated: str
+    """The checkpoint of its last evaluation, for people."""
     result: Totals
-    """At that checkpoint, or else of the whole run."""
+    """Of each task's last evaluation, or else of the whole run."""
     mean_return: float | None
     created_at: datetime
     updated_at: datetime
@@ -98,9 +98,9 @@ class RunDetail:
     envs: list[str]
     tasks: list[str]
     totals: Totals
-    evaluated: int | None
+    evaluated: str
     result: Totals
-    """At the last evaluated checkpoint, or else of the whole run."""
+    """Of each task's last evaluation, or else of the whole run."""
     axis: Axis
     curves: dict[str, list[CurvePoint]]
     task_curves: dict[str, dict[str, list[CurvePoint]]]

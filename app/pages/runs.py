@@ -59,7 +59,8 @@ class View(Choice):
 @router.api_route("/runs", methods=["GET", "HEAD"])
 def runs(request: Request, library: TheLibrary, run: str = "", archived: bool = False) -> Response:
     if run:
-        return RedirectResponse(Links(request)(f"/runs/{get_run_id(library, run)}"), 302)
+        rest = [each for each in request.query_params.multi_items() if each[0] != "run"]
+        return RedirectResponse(Links(request)(f"/runs/{get_run_id(library, run)}", rest), 302)
     every = list_runs(library)
     shown = [each for each in every if each.archived == archived]
     others = len(every) - len(shown)

@@ -112,8 +112,8 @@ def _run(library: Library, address: Address) -> Figure:
     choice = Choice(tuple(address.all("overlay")), env, task, phase, measure)
     run = build_overview(library, id, choice)
     scores = [("Whole run", run.score)]
-    if run.evaluated is not None and not run.is_fixed:
-        scores.append((f"Last checkpoint, {formats.checkpoint(run.evaluated)}", run.result))
+    if run.result.counts != run.score.counts:
+        scores.append((f"Last evaluation, {run.evaluated}".removesuffix(", "), run.result))
     scores += [
         (each.key["task"] or "No task", each.score) for each in run.task_results[:SHOWN_TASKS]
     ]

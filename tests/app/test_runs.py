@@ -85,8 +85,8 @@ def test_the_grid_is_paged_and_cells_open_their_episodes(each_database, client, 
     ]
 
 
-def test_the_latest_regression_is_offered_though_the_run_recovered(client, library):
-    stock(library, evaluated([20, 5, 18, 4, 19, 18]))
+def test_the_clearest_fall_is_offered_though_the_run_recovered(client, library):
+    stock(library, evaluated([19, 15, 20, 4, 19, 18]))
     assert detail(client, library)["latest_diff"] == {"a": "a@2000", "b": "a@3000"}
 
 

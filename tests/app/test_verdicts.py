@@ -1,5 +1,6 @@
 """Candidates that must not pass the gate, and numbers that must agree wherever they show."""
 
+import dataclasses
 import html
 import json
 import random
@@ -124,7 +125,7 @@ def test_conditions_and_measures_apply_to_the_verdict(each_database, client, lib
     assert [verdict(where=f"env={env}") for env in ("One", "Two")] == ["no_change", "regression"]
     assert [verdict(measure=name) for name in ("fuel", "-fuel")] == ["improvement", "regression"]
     assert "Regression" in text_of(client, "/runs?run=a")
-    assert "Regression" not in text_of(client, f"/runs/{get_run_id(library, 'a')}?env=One")
+    assert "Regression" not in text_of(client, "/runs?run=a&env=One")
     for path in "/api/diff?a=a&b=a&", "/api/summary?", f"/api/runs/{get_run_id(library, 'a')}?":
         refusal = client.get(f"{path}measure=speed")
         assert (refusal.status_code, "return, length, fuel" in refusal.text) == (400, True)
@@ -283,3 +284,42 @@ def test_the_gate_and_its_comment(library):
     assert "@team" not in html.unescape(comment)
     assert "Cannot tell" in command("diff", "a", "c", *gate, status=4).stdout
     assert "14 fixed: task-0 18, 19; task-1 18, 19;" in command("diff", "a", "b").stdout
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [({"checkpoint": 1}, 20), ({}, 0)],
+        [({"checkpoint": 2, "task": "lift"}, 0), ({"checkpoint": 5, "task": "push"}, 20)],
+        [({"checkpoint": at, "origin": "import", "seed": None}, 20 * (at < 3)) for at in (1, 2, 3)],
+    ],
+    ids=["without a checkpoint", "tasks in turn", "without seeds"],
+)
+def test_a_bare_run_is_each_tasks_last_evaluation(each_database, client, library, steps):
+    for run in "a", "b":
+        for facts, wins in steps:
+            played = trials(run, wins if run == "b" else 20)
+            stock(library, [dataclasses.replace(each, **facts) for each in played])
+    found = client.get("/api/diff?a=a&b=b").json()
+    assert (found["verdict"], found["tasks"][0]["b"]["rate"]) == ("regression", 0)
+    listed = next(each for each in client.get("/api/runs").json()["runs"] if each["name"] == "b")
+    assert listed["result"] == found["b"]["totals"]
+    assert client.get(f"/api/runs/{listed['id']}").json()["result"] == listed["result"]
+
+
+def test_a_fall_without_seeds_is_placed_at_its_checkpoint(library):
+    for at in range(1, 6):
+        played = trials("a", 10 * (at < 5), of=10, checkpoint=at, origin="import")
+        stock(
+            library, [each if at < 3 else dataclasses.replace(each, seed=None) for each in played]
+        )
+    found = rollreel.compare("a")
+    assert (found.verdict, found.a.name, found.b.name) == ("regression", "a@4", "a@5")
+
+
+def test_without_an_environment_returns_stay_apart_by_task(client, library):
+    stock(
+        library, [episode(env=None, task=t, return_=r) for t, r in (("lift", 500), ("push", -90))]
+    )
+    assert [each.value for each in rollreel.summarise(measure="return")] == [500, -90]
+    assert "Did you mean 'lift'" in client.get("/api/diff?a=a&where=task=lfit").text

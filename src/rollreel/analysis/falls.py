@@ -71,7 +71,7 @@ class Fall:
 
 
 def find_fall(course: Course) -> Fall | None:
-    """The clearest fall that has lasted, or else the latest. The value's come after all others."""
+    """The clearest fall that has lasted, or else the clearest. The value's come after all others."""
     if not len(course.point) or not course.point.max():
         return None
     measures: dict[Subject, Floats] = {
@@ -93,9 +93,7 @@ def find_fall(course: Course) -> Fall | None:
         found += curve.search(shares[subject] / sum(shares.values()), success)
         if subject == "success":
             success = curve
-    if lasting := [each for each in found if each.has_lasted]:
-        return max(lasting, key=lambda each: each.z).fall
-    return max(found, key=lambda each: (each.fall.after[0], each.z)).fall if found else None
+    return max(found, key=lambda each: (each.has_lasted, each.z)).fall if found else None
 
 
 def _varies(values: Floats, task: Ints) -> bool:

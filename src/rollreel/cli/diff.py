@@ -141,6 +141,7 @@ def _describe(side: "Side") -> str:
     score = side.score
     counts = score.counts
     facts = [
+        side.checkpoints and side.name == side.run and f"at {side.place}",
         counts.decided and f"{counts.success:,} of {counts.decided:,} succeeded",
         *score.gaps,
         score.is_range and f"so the rate is {score.spell_rate()}",

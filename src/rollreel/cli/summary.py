@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from rollreel.cli.episodes import Format
-from rollreel.cli.output import show_table
+from rollreel.cli.output import say, show_table
 from rollreel.episodes.numerals import number, percent
 
 if TYPE_CHECKING:
@@ -45,8 +45,10 @@ def summary(
         for each in found.groups:
             numbers = each.episodes, each.value, *(each.interval or (None, None)), each.measured
             sys.stdout.write(as_csv_line([*each.key.values(), *numbers, each.note]))
-    else:
+    elif found.groups:
         _tabulate(found)
+    if not found.groups:
+        say("No episode matches. To see the names in use, add --by task or --by env and no filter.")
 
 
 def _tabulate(found: "Summary") -> None:

@@ -85,7 +85,7 @@ def _cells(
 ) -> dict[str, Cell]:
     if checkpoint is not None:
         clause &= episodes.c.checkpoint == checkpoint
-    env = sa.func.coalesce(episodes.c.env, "")
+    env = sa.func.coalesce(episodes.c.env, episodes.c.task, "")
     mean = sa.case((sa.func.min(env) == sa.func.max(env), sa.func.avg(WHOLE_RETURN)))
     cells = sa.select(episodes.c.seed, sa.func.min(episodes.c.id), mean, *COUNTS).where(clause)
     rows = connection.execute(cells.group_by(episodes.c.seed))

@@ -33,7 +33,7 @@ class Measure:
             raise InputError("More success is always better. Write success.")
         if name in BUILT_IN:
             return cls(name, None, is_cost)
-        known = list_value_names(library, query)
+        known = _list_metrics(library, query)
         for metric in name, name.removeprefix("metrics."):
             if metric in known:
                 return cls(name, metric, is_cost)
@@ -74,5 +74,11 @@ SUCCESS = Measure()
 
 def list_measures(library: Library, query: Query) -> list[str]:
     """The built-in ones, and the metrics of the selection's runs."""
-    names = list_value_names(library, query)
+    names = _list_metrics(library, query)
     return [*BUILT_IN, *(f"metrics.{n}" if n in BUILT_IN or n[:1] == "-" else n for n in names)]
+
+
+def _list_metrics(library: Library, query: Query) -> list[str]:
+    """Parameters are among them, except those that only label an episode."""
+    labels = ("task", "instruction", "phase", "env_index")
+    return [name for name in list_value_names(library, query) if name not in labels]

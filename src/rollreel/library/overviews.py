@@ -10,6 +10,7 @@ from rollreel.episodes.episode import PHASES
 from rollreel.errors import InputError, suggest
 from rollreel.library.curves import Axis, Ending, Point, count_endings, trace_curve, trace_runs
 from rollreel.library.diffs import Diff
+from rollreel.library.evaluations import spell_places
 from rollreel.library.grid import Grid, build_grid
 from rollreel.library.library import Library
 from rollreel.library.measures import Measure
@@ -18,7 +19,7 @@ from rollreel.library.run_names import map_names
 from rollreel.library.runs import RunConfig, check_runs_exist, get_run_name, list_configs
 from rollreel.library.summaries import (
     Scored,
-    list_evaluations,
+    find_last_evaluation,
     narrow_to_counted,
     score_groups,
     score_selection,
@@ -64,10 +65,12 @@ class Overview:
     query: Query
     """Exactly the episodes that count."""
     score: Score
-    evaluated: int | None
-    """The last checkpoint that was, if any."""
+    evaluated: str
+    """The checkpoint of its last evaluation, for people."""
+    last: Query
+    """The episodes behind `result`."""
     result: Score
-    """At that checkpoint, or else of the whole run."""
+    """Of each task's last evaluation, or else of the whole run."""
     task_results: list[Scored]
     """The same for each task, where there are several."""
     is_fixed: bool
@@ -104,8 +107,7 @@ def build_overview(library: Library, run_id: str, choice: Choice = Choice()) -> 
     query = queries[name]
     envs, tasks, phases = (_list_values(library, name, each) for each in ("env", "task", "phase"))
     axis, curves, fixed = trace_runs(library, queries, measure)
-    evaluated = next(iter(list_evaluations(library, query, 1)), None)
-    last = asked[name] if evaluated is None else asked[name].narrowed("checkpoint", evaluated)
+    last, places = find_last_evaluation(library, asked[name])
     has_tasks = len(tasks) > 1 and not choice.task
     drawn = sorted(filter(None, tasks))[:MAX_DRAWN_TASKS] if has_tasks and choice.by else []
     by_task = score_groups(library, last, ["task"], measure) if has_tasks else []
@@ -120,7 +122,8 @@ def build_overview(library: Library, run_id: str, choice: Choice = Choice()) -> 
         measure=measure,
         query=query,
         score=scores[name],
-        evaluated=evaluated,
+        evaluated=spell_places(places),
+        last=narrow_to_counted(last, scores[name]),
         result=score_selection(library, last, measure),
         task_results=sorted(by_task, key=lambda each: each.score.interval or (2, 2)),
         is_fixed=name in fixed,

@@ -12,10 +12,11 @@ from rollreel.analysis.rates import Counts, Score
 from rollreel.episodes.episode import Run
 from rollreel.episodes.ids import derive_id, new_id
 from rollreel.errors import NotFoundError, suggest
+from rollreel.library.evaluations import Evaluations, Places, select_places, spell_places
 from rollreel.library.library import Library
 from rollreel.library.query import Query
 from rollreel.library.run_names import find_ids, lock_names, map_names
-from rollreel.library.summaries import Scored, score_groups, select_evaluations
+from rollreel.library.summaries import Scored, score_groups
 from rollreel.library.tables import (
     episodes,
     run_configs,
@@ -45,10 +46,10 @@ class RunSummary:
     media_bytes: int
     archived: bool
     last_checkpoint: int | None
-    evaluated: int | None
-    """The last checkpoint that was, if any."""
+    evaluated: str
+    """The checkpoint of its last evaluation, for people."""
     result: Score
-    """At that checkpoint, or else of the whole run."""
+    """Of each task's last evaluation, or else of the whole run."""
     created_at: datetime
     updated_at: datetime
 
@@ -62,7 +63,6 @@ def list_runs(library: Library) -> list[RunSummary]:
         total(tallies.c.filmed).label("filmed"),
         total(tallies.c.media_bytes).label("media_bytes"),
         last_checkpoint.where(episodes.c.run_id == runs.c.id).label("last_checkpoint"),
-        sa.func.max(sa.case((_HAS_EPISODES & (tallies.c.phase == "eval"), 1))).label("has_eval"),
         sa.func.max(tallies.c.latest).label("latest"),
         *TALLIED_COUNTS,
     ).select_from(runs.outerjoin(tallies))
@@ -72,15 +72,12 @@ def list_runs(library: Library) -> list[RunSummary]:
         envs: dict[str, list[str]] = {}
         for run_id, env in connection.execute(pairs.distinct().order_by(tallies.c.env)):
             envs.setdefault(run_id, []).append(env)
-        counts = episodes.c.left_out.is_(None) & ~episodes.c.is_replaced
-        evaluated = {
-            row.id: checkpoint
+        last = {
+            row.id: Evaluations(connection, row.id, sa.true()).find_last()
             for row in rows
             if row.last_checkpoint is not None
-            for checkpoint in select_evaluations(
-                connection, counts & (episodes.c.run_id == row.id), bool(row.has_eval), 1
-            )
         }
+    evaluated = {id: places for id, places in last.items() if places}
     results = _score_results(library, {row.id: row.name for row in rows}, evaluated)
     summaries = [
         RunSummary(
@@ -92,7 +89,7 @@ def list_runs(library: Library) -> list[RunSummary]:
             media_bytes=int(row.media_bytes or 0),
             archived=row.archived,
             last_checkpoint=row.last_checkpoint,
-            evaluated=evaluated.get(row.id),
+            evaluated=spell_places(evaluated.get(row.id, {})),
             result=results.get(row.name, Score()),
             created_at=row.created_at,
             updated_at=row.latest or row.created_at,
@@ -103,7 +100,7 @@ def list_runs(library: Library) -> list[RunSummary]:
 
 
 def _score_results(
-    library: Library, names: dict[str, str], evaluated: dict[str, int]
+    library: Library, names: dict[str, str], evaluated: dict[str, Places]
 ) -> dict[str, Score]:
     """By the name of the run."""
     found: list[Scored] = []
@@ -112,9 +109,11 @@ def _score_results(
         while some := list(itertools.islice(same, _RUNS_AT_ONCE)):
             query, only = Query(run=tuple(names[id] for id in some)), None
             if has_evaluation:
-                query = query.replace(checkpoint=tuple({str(evaluated[id]) for id in some}))
-                place = episodes.c.run_id, episodes.c.checkpoint
-                only = sa.or_(*((place[0] == id) & (place[1] == evaluated[id]) for id in some))
+                own = ((episodes.c.run_id == id) & select_places(evaluated[id]) for id in some)
+                places = {place for id in some for place in evaluated[id].values()}
+                # With the checkpoints listed too, both databases go by the index.
+                listed = sa.true() if None in places else episodes.c.checkpoint.in_(places)
+                only = listed & sa.or_(*own)
             found += score_groups(library, query, ["run"], only=only)
     return {each.key["run"]: each.score for each in found}
 

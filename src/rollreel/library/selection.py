@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from rollreel.episodes.conditions import OPERATORS, Condition, parse_number
 from rollreel.episodes.episode import PHASES, RESULTS, Ended, LeftOut, VideoState
 from rollreel.errors import InputError, suggest
+from rollreel.library.evaluations import Evaluations, select_places
 from rollreel.library.query import FACETS, Query
 from rollreel.library.run_names import find_ids
 from rollreel.library.tables import (
@@ -113,7 +114,7 @@ FLAGS: dict[str, Clause] = {
     .where(notes.c.episode == episodes.c.number, notes.c.resolved_by.is_(None))
     .correlate(episodes),
 }
-UNSORTED = (*FLAGS, "tag", "note")
+UNSORTED = (*FLAGS, "last_evaluation", "tag", "note")
 _EXTREME = re.compile(r"(min|max|last)\s*\((.+)\)", re.DOTALL)
 
 
@@ -308,12 +309,23 @@ class Selection:
             return FIELDS[field].column.is_(None)
         return self._is_one_of(field, (text,)) if is_text else _compare(field, op, text)
 
+    def _is_last_evaluation(self) -> Clause:
+        if not self._query.run:
+            raise InputError("last_evaluation needs a run. Add run=NAME.")
+        last = (
+            (episodes.c.run_id == id)
+            & select_places(Evaluations(self._connection, id, sa.true()).find_last())
+            for id in find_ids(self._connection, self._query.run).values()
+        )
+        return sa.or_(sa.false(), *last)
+
     def _has_mark(self, field: str, text: str | None) -> Clause:
-        if field in FLAGS:
+        if field in (*FLAGS, "last_evaluation"):
             wanted = {"yes": 1.0, "no": 0.0}.get(str(text).lower(), parse_number(text or ""))
             if wanted not in (0, 1):
                 raise InputError(f"Write {field}=true or {field}=false.")
-            return FLAGS[field] if wanted else ~FLAGS[field]
+            flag = FLAGS[field] if field in FLAGS else self._is_last_evaluation()
+            return flag if wanted else ~flag
         if text is None:
             return ~_exists(tags if field == "tag" else notes, sa.true())
         if field == "tag":

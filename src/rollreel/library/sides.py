@@ -12,7 +12,12 @@ from rollreel.library.measures import SUCCESS, Measure
 from rollreel.library.query import Query
 from rollreel.library.run_names import map_names
 from rollreel.library.runs import list_run_names
-from rollreel.library.summaries import list_evaluations, narrow_to_counted, score_selection
+from rollreel.library.summaries import (
+    find_last_evaluation,
+    list_evaluations,
+    narrow_to_counted,
+    score_selection,
+)
 from rollreel.library.totals import count_groups, find_checkpoints
 
 WHOLE_RUN = "all"
@@ -43,17 +48,22 @@ class Side:
 def read_side(
     library: Library, text: str, where: tuple[Condition, ...] = (), measure: Measure = SUCCESS
 ) -> Side:
-    """A bare run stands for its last evaluated checkpoint, or for all of it if it has none."""
+    """A bare run stands for each task's last evaluation, or for all of it if it has none."""
     names = map_names(library)
     run, written = _split(text, names)
     query = Query(run=(run,), where=where)
-    if span := _find_span(library, query, written):
-        query = _within(query, *map(str, span))
+    name = f"{run}@{WHOLE_RUN}" if written == WHOLE_RUN else run
+    if written in ("", WHOLE_RUN):
+        query, places = (query, {}) if written else find_last_evaluation(library, query)
+        span = find_checkpoints(library, query)
+        if span and set(places.values()) == {span[0]}:
+            name = spell_side(run, span[0], names)
+    else:
+        span = _find_span(library, query, written)
+        query, name = _within(query, *map(str, span)), spell_side(run, span[0], names, span[1])
     score = score_selection(library, query, measure)
     if not score.counts.total:
-        raise NotFoundError(_explain_empty(text if written else run, score, where))
-    whole = f"{run}@{WHOLE_RUN}" if written else run
-    name = spell_side(run, span[0], names, span[1]) if span else whole
+        raise NotFoundError(explain_empty(library, text if written else run, query, score))
     return Side(name, run, span, narrow_to_counted(query, score), score)
 
 
@@ -99,11 +109,7 @@ def _split(text: str, names: dict[str, str]) -> tuple[str, str]:
     return names[run], written.strip()
 
 
-def _find_span(library: Library, query: Query, written: str) -> tuple[int, int] | None:
-    if written == WHOLE_RUN:
-        return None
-    if not written:
-        return next(((each, each) for each in list_evaluations(library, query, 1)), None)
+def _find_span(library: Library, query: Query, written: str) -> tuple[int, int]:
     first, _, last = (written.replace(",", "").replace("_", "") or written).partition("..")
     whole = Query(run=query.run)
     if found := find_checkpoints(library, _within(whole, first or written, last or first)):
@@ -121,12 +127,19 @@ def _within(query: Query, first: str, last: str) -> Query:
     return query.replace(where=(*query.where, *bounds))
 
 
-def _explain_empty(name: str, score: Score, where: tuple[Condition, ...]) -> str:
+def explain_empty(library: Library, name: str, query: Query, score: Score) -> str:
     if score.left_out:
         return (
             f"No episode of {name[:60]!r} counts: {'; '.join(score.gaps)}. "
             "To compare such episodes, add a condition on phase or left_out."
         )
-    if where:
-        return f"No episode of {name[:60]!r} meets {', '.join(map(str, where))[:200]}."
-    return f"The run {name[:60]!r} has no episodes yet."
+    if not query.where:
+        return f"The run {name[:60]!r} has no episodes yet."
+    hints = []
+    for each in query.where:
+        if each.field in ("task", "env") and each.op == "=" and each.value:
+            groups = count_groups(library, Query(run=query.run), each.field)
+            known = [str(group.value) for group in groups if group.value]
+            hints += [suggest(each.value, known)] * (each.value not in known)
+    asked = ", ".join(map(str, query.where))[:200]
+    return " ".join([f"No episode of {name[:60]!r} meets {asked}.", *hints])

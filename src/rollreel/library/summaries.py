@@ -10,9 +10,11 @@ from rollreel import limits
 from rollreel.analysis.rates import Counts, Interval, Score, spread_of
 from rollreel.episodes.episode import RESULTS
 from rollreel.errors import InputError, suggest
+from rollreel.library.evaluations import Evaluations, Places
 from rollreel.library.library import Library
 from rollreel.library.measures import SUCCESS, Measure
 from rollreel.library.query import TALLIED_FACETS, Query
+from rollreel.library.run_names import find_ids
 from rollreel.library.selection import FIELDS, Clause, Selection
 from rollreel.library.sums import Value, sum_episodes, sum_values
 from rollreel.library.tables import episode_values, episodes, runs, tags, tallies
@@ -76,8 +78,9 @@ def summarise(
     chosen = Measure.read(library, measure, query)
     keys = list(dict.fromkeys(key.strip() for text in by for key in text.split(",") if key.strip()))
     found = score_groups(library, query, keys, chosen)
-    if chosen.name == "return" and any(each.score.is_mixed for each in found):
-        found = score_groups(library, query, keys := [*keys, "env"], chosen)
+    for key in "env", "task":  # without an environment, only the task tells them apart
+        if chosen.name == "return" and key not in keys and any(e.score.is_mixed for e in found):
+            found = score_groups(library, query, keys := [*keys, key], chosen)
     return Summary(chosen.name, keys, [Group.of(each, chosen) for each in found])
 
 
@@ -124,31 +127,23 @@ def score_groups(
 
 
 def list_evaluations(library: Library, query: Query, limit: int) -> list[int]:
-    """The last checkpoints that were evaluated, in rising order.
-
-    Where the phase was not recorded, those that were played on several seeds. That leaves out a
-    training loop's episodes, of which at most the first has a seed.
-    """
+    """The last checkpoints of one run that were evaluated, in rising order."""
     with library.database.read() as connection:
-        evaluated = Selection(connection, Query(run=query.run, phase=("eval",))).tally_clause
-        is_recorded = bool(connection.scalar(sa.select(sa.exists().where(evaluated))))
-        clause = Selection(connection, query).counted
-        return select_evaluations(connection, clause, is_recorded, limit)
+        return _evaluations_of(connection, query).list_checkpoints(limit)
 
 
-def select_evaluations(
-    connection: sa.Connection, clause: Clause, is_recorded: bool, limit: int
-) -> list[int]:
-    """`is_recorded` tells whether the run has episodes of the phase `eval`."""
-    column = episodes.c
-    found = sa.select(column.checkpoint).where(clause, column.checkpoint.is_not(None))
-    if is_recorded:
-        found = found.where(column.phase == "eval")
-    else:
-        found = found.where(column.seed_order.is_not(None), column.phase.is_(None))
-        found = found.having(sa.func.min(column.seed_order) != sa.func.max(column.seed_order))
-    found = found.group_by(column.checkpoint).order_by(column.checkpoint.desc()).limit(limit)
-    return list(connection.scalars(found))[::-1]
+def find_last_evaluation(library: Library, query: Query) -> tuple[Query, Places]:
+    """One run's query, narrowed to each task's last evaluation if there is any."""
+    with library.database.read() as connection:
+        places = _evaluations_of(connection, query).find_last()
+    if len(distinct := set(places.values())) > 1:
+        return query.narrowed("last_evaluation", "true"), places
+    return query.narrowed("checkpoint", *distinct) if distinct else query, places
+
+
+def _evaluations_of(connection: sa.Connection, query: Query) -> Evaluations:
+    run_id = find_ids(connection, query.run).get(query.run[0], "")
+    return Evaluations(connection, run_id, Selection(connection, query).clause)
 
 
 def narrow_to_counted(query: Query, score: Score) -> Query:
@@ -185,7 +180,10 @@ class Scorer:
             sums = {name: sa.func.sum(tallies.c[name]) for name in sums}
         if measure.metric is not None:
             sums |= sum_values("metric", measure.value)
-        env, is_unknown = sa.func.coalesce(table.c.env, ""), table.c.outcome == "unknown"
+        env, is_unknown = (
+            sa.func.coalesce(table.c.env, table.c.task, ""),
+            table.c.outcome == "unknown",
+        )
         if with_means:
             sums |= {"first_env": sa.func.min(env), "last_env": sa.func.max(env)}
         if cause is not None:
@@ -236,7 +234,7 @@ def _read_key(library: Library, query: Query, key: str) -> str | None:
     for name in key, key.removeprefix("params."), key.removeprefix("metrics."):
         if name in known:
             return name
-    choices = [*KEYS, *known]
+    choices = list(dict.fromkeys([*KEYS, *known]))
     hint = suggest(key, choices)
     listed = "" if hint.startswith("Choose") else f" Choose from: {', '.join(choices[:30])}."
     raise InputError(f"Cannot summarise by {key[:60]!r}. {hint}{listed}")

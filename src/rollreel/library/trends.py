@@ -8,7 +8,7 @@ import numpy as np
 from rollreel import limits
 from rollreel.analysis.falls import Course, find_fall
 from rollreel.analysis.rates import MOST_CUT_SHARE
-from rollreel.errors import InputError
+from rollreel.errors import InputError, NotFoundError
 from rollreel.library.diffs import Diff, Search, diff_sides
 from rollreel.library.library import Library
 from rollreel.library.measures import Measure
@@ -16,8 +16,8 @@ from rollreel.library.query import Query
 from rollreel.library.run_names import map_names
 from rollreel.library.samples import Played, read_played
 from rollreel.library.selection import Clause
-from rollreel.library.sides import read_run, spell_side
-from rollreel.library.summaries import list_evaluations
+from rollreel.library.sides import explain_empty, read_run, spell_side
+from rollreel.library.summaries import list_evaluations, score_selection
 from rollreel.library.tables import episodes
 from rollreel.library.totals import count_outcomes
 
@@ -28,8 +28,12 @@ _TRAINING_POINTS, _LEAST_TRAINING_EPISODES = 50, 20
 def diff_run(
     library: Library, run: str, where: Sequence[str] = (), measure: str | None = None
 ) -> Diff:
-    if found := find_change(library, read_run(library, run, whole=True), where, measure):
+    name = read_run(library, run, whole=True)
+    if found := find_change(library, name, where, measure):
         return found
+    query = Query.of(run=name, where=where)
+    if not (score := score_selection(library, query)).counts.total:
+        raise NotFoundError(explain_empty(library, name, query, score))
     raise InputError(f"The run {run[:60]!r} has no two checkpoints to compare. Name a second run.")
 
 
