@@ -9,8 +9,9 @@ from functools import partial
 import numpy as np
 from scipy.special import ndtri
 
-from rollreel.analysis.comparison import Sample, compare
+from rollreel.analysis.comparison import compare
 from rollreel.analysis.falls import Course, Fall, find_fall
+from rollreel.analysis.tabulation import Sample
 
 RUNS = 1000
 POINTS = 30

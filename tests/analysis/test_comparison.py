@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from rollreel.analysis.comparison import Sample, compare
+from rollreel.analysis.comparison import compare
+from rollreel.analysis.tabulation import Sample
 
 KINDS = {
     "+": ("success", "terminated"),
@@ -17,14 +18,14 @@ KINDS = {
 }
 
 
-def side(letters, *, task=None, value=None, seeded=None):
+def side(letters, *, task=None, value=None, seeded=None, **setting):
     """An episode for each letter. The first `seeded` have their place as a seed; all by default."""
     samples = []
     for seed, letter in enumerate(letters):
         outcome, ended = KINDS[letter]
         case = seed if seeded is None or seed < seeded else None
         number = None if value is None or letter in "EI" else value + math.sin(seed)
-        samples.append(Sample(task, case, outcome, number, ended))
+        samples.append(Sample(task, case, outcome, number, ended, **setting))
     return samples
 
 
@@ -77,7 +78,7 @@ def test_several_tasks_are_corrected_for():
         return [each for task, row in zip("xy", rows, strict=True) for each in side(row, task=task)]
 
     result = compare(tasks("+" * 20, "+++---"), tasks(wins(14, 20), "---+++"))
-    assert (result.tasks[0].task, result.tasks[0].lead.p_value) == ("x", pytest.approx(2 / 2**6))
+    assert {row.task: row.lead.p_value for row in result.tasks}["x"] == pytest.approx(2 / 2**6)
     assert result.verdict == "no_change"
 
 
@@ -136,7 +137,7 @@ def test_constant_values_that_differ_are_found(count, verdict):
 def test_errors_are_a_regression_and_fewer_an_improvement():
     whole, crashing = side("+" * 50, value=1), side("+" * 5 + "E" * 45, value=1)
     result = compare(whole, crashing)
-    assert (result.verdict, found(result)) == ("regression", ["errors"])
+    assert (result.verdict, found(result)) == ("regression", ["success", "errors"])
     assert result.findings[-1].change == pytest.approx(0.9)
     assert compare(whole, side("E" * 50)).verdict == "regression"
     assert compare(crashing, whole).verdict == "improvement"
@@ -152,7 +153,12 @@ def test_errors_are_a_regression_and_fewer_an_improvement():
         (wins(8, 40), "-" * 8 + "I" * 32, "cannot_tell"),
         ("-" * 8 + "+" * 32, "+" * 8 + "I" * 32, "cannot_tell"),
         ("+" * 10, "+" * 5 + "E" * 5, "cannot_tell"),
-        ("E" * 40, "+" * 20 + "I" * 20, "cannot_tell"),
+        ("E" * 40, "+" * 3 + "I" * 37, "cannot_tell"),
+        ("+" * 40, "+" * 36 + "?" * 4, "no_change"),
+        ("+" * 40, "+" * 35 + "?" * 5, "cannot_tell"),
+        ("+" * 8 + "?" * 32, "+" * 40, "cannot_tell"),
+        ("+" * 40, "-" * 30 + "?" * 10, "regression"),
+        ("-" * 8 + "+" * 32, "+" * 8 + "?" * 32, "cannot_tell"),
     ],
 )
 def test_a_verdict_must_hold_however_the_missing_had_ended(a, b, verdict):
@@ -168,19 +174,17 @@ def test_the_value_of_what_is_left_can_only_show_a_loss():
         assert result.cause == "20 of the candidate's 40 episodes were interrupted"
 
 
-@pytest.mark.parametrize(
-    ("big", "small", "verdict"),
-    [
-        ("-", "+" * 8 + "II", "cannot_tell"),
-        ("+", "+" * 8 + "II", "improvement"),
-        ("+", "++" + "I" * 8, "cannot_tell"),
-    ],
-)
-def test_one_task_that_was_cut_short_may_hide_a_collapse(big, small, verdict):
+@pytest.mark.parametrize("big", "-+")
+@pytest.mark.parametrize("small", ["+" * 8 + "II", "++" + "?" * 8, "?" * 10])
+def test_a_task_that_cannot_be_told_stops_all_but_a_regression(big, small):
     a = side("-" * 200, task="big") + side("+" * 10, task="small")
     result = compare(a, side(big * 200, task="big") + side(small, task="small"))
-    assert (result.verdict, verdicts(result)[0]) == (verdict, ("small", "cannot_tell"))
-    assert verdict == "improvement" or result.cause.startswith("in small, ")
+    assert (result.verdict, verdicts(result)[0]) == ("cannot_tell", ("small", "cannot_tell"))
+    assert result.cause.startswith("in small, ")
+    a = side("+" * 200, task="big") + side("+" * 10, task="small")
+    assert (
+        compare(a, side("-" * 200, task="big") + side(small, task="small")).verdict == "regression"
+    )
 
 
 @pytest.mark.parametrize(
@@ -201,12 +205,92 @@ def test_cannot_tell_gives_its_cause(a, b, cause):
     assert cause in result.cause
 
 
-def test_a_task_of_one_side_gets_a_row_and_decides_nothing():
-    shared = side("+" * 9, task="x")
-    result = compare(shared + side("+" * 9, task="old"), shared)
-    assert result.verdict == "no_change"
-    assert verdicts(result) == [("old", "cannot_tell"), ("x", "no_change")]
-    assert result.tasks[0].cause == "only the baseline has this task"
+def test_a_task_that_the_candidate_lacks_blocks_and_a_new_one_does_not():
+    one = side("+" * 9, task="x")
+    both = one + side("+" * 9, task="y")
+    result = compare(both, one)
+    assert (result.verdict, result.cause) == ("cannot_tell", "the candidate has no episodes of y")
+    assert verdicts(result) == [("y", "cannot_tell"), ("x", "no_change")]
+    assert compare(one, both).verdict == "no_change"
+    assert compare(both, side("-" * 9, task="x")).verdict == "regression"
+
+
+@pytest.mark.parametrize(("seeds", "small"), [(5, 10), (6, 10), (7, 0)])
+def test_tasks_are_counted_as_small_exactly_where_a_collapse_passes(seeds, small):
+    a = [each for task in "abcdefghij" for each in side("+" * seeds, task=task)]
+    assert (compare(a, a).verdict, compare(a, a).small_tasks) == ("no_change", small)
+    collapse = side("-" * seeds, task="a") + a[seeds:]
+    assert compare(a, collapse).verdict == ("no_change" if small else "regression")
+
+
+def test_missing_values_count_like_episodes_that_were_cut_short():
+    a = side("?" * 50, value=5)
+    assert compare(a, a[:45] + side("?" * 50)[45:]).verdict == "no_change"
+    result = compare(a, a[:44] + side("?" * 50)[44:])
+    assert result.cause == "6 of the candidate's 50 episodes have no value to compare"
+    lucky = side("+" * 8, value=9) + side("+" * 50)[8:]
+    assert compare(side("+" * 50, value=5), lucky).verdict == "no_change"
+
+
+def test_an_episode_that_raised_did_not_succeed():
+    a = side("+" * 100)
+    result = compare(a, side("E" * 5 + "-" * 5 + "+" * 90))
+    assert (result.verdict, result.lead.p_value) == ("regression", pytest.approx(2 / 2**10))
+    assert compare(a, side("E" * 6 + "+" * 94)).verdict == "regression"
+    assert compare(side("E" * 10 + "+" * 40), side("-" * 10 + "+" * 40)).verdict == "no_change"
+    assert compare(side("-" * 10 + "+" * 40), side("E" * 10 + "+" * 40)).verdict == "regression"
+
+
+def test_errors_alone_are_no_outcomes():
+    result = compare(side("?" * 19 + "E", value=5), side("?" * 19 + "E", value=1))
+    assert (result.verdict, result.lead.subject) == ("regression", "value")
+
+
+@pytest.mark.parametrize("letter", "EI?")
+def test_what_could_have_been_missed_is_as_if_the_missing_had_failed(letter):
+    a = side("+" * 50)
+    failed = compare(a, side("-" * 5 + "+" * 45)).lead.interval[0]
+    assert compare(a, side(letter * 5 + "+" * 45)).missable == pytest.approx(-failed)
+
+
+def test_a_gain_in_one_environment_hides_no_loss_in_another():
+    a = side("+" * 20, value=100, env="A") + side("+" * 20, value=-1, env="B")
+    b = side("+" * 20, value=-100, env="A") + side("+" * 20, value=1, env="B")
+    result = compare(a, b)
+    assert result.verdict == "regression"
+    assert [(each.env, each.change) for each in result.grounds] == [("A", pytest.approx(-200))]
+    assert "an environment that the candidate lacks" in compare(a, a[:20]).cause
+    assert compare(a[:20], a).verdict == "no_change"
+
+
+def unseeded(**settings):
+    return [each for key, row in settings.items() for each in side(row, seeded=0, params=key)]
+
+
+def test_another_mix_of_settings_is_no_change():
+    a, b = (
+        unseeded(easy=wins(45, 50), hard=wins(2, 10)),
+        unseeded(easy=wins(9, 10), hard=wins(10, 50)),
+    )
+    assert (compare(a, b).verdict, compare(a, b).lead.change) == ("no_change", pytest.approx(0))
+    assert compare(a, b + unseeded(stray="-")).verdict == "no_change"
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        (range(20), range(20, 40)),
+        (["calm"] * 20, ["windy"] * 20),
+        (["calm"] * 20, ["calm"] + ["windy"] * 19),
+    ],
+)
+def test_settings_of_one_side_are_compared_as_the_rest_of_the_task(params):
+    a, b = (
+        [each._replace(params=p) for each, p in zip(side(row, seeded=0), own, strict=True)]
+        for row, own in zip((wins(18, 20), wins(8, 20)), params, strict=True)
+    )
+    expected = stats.fisher_exact([[18, 2], [8, 12]]).pvalue
+    assert compare(a, b).lead.p_value == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("seeded", [0, 10, 20])
@@ -252,7 +336,9 @@ def test_any_episodes_get_a_sound_verdict():
         )
         kinds = [KINDS[pick(*letters)] for _ in range(pick(0, 1, 2, 5, 30))]
         return [
-            Sample(pick(None, "x"), pick(None, 0, 1, 2), outcome, pick(*numbers), ended)
+            Sample(pick(None, "x"), pick(None, 0, 1, 2), outcome, pick(*numbers), ended)._replace(
+                params=pick(0, 0, 1, 2), env=pick("A", "A", "B")
+            )
             for outcome, ended in kinds
         ]
 

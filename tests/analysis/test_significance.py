@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from rollreel.analysis.comparison import Sample, compare
+from rollreel.analysis.comparison import compare
 from rollreel.analysis.significance import find_holm_limit
+from rollreel.analysis.tabulation import Sample
 
 
 def outcomes(wins, cases=None):

@@ -1,21 +1,19 @@
 """Whether one set of episodes did better than another."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import NormalDist
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
-from rollreel.analysis.rates import MOST_CUT_SHARE, Interval
+from rollreel.analysis.rates import Interval
 from rollreel.analysis.significance import (
     SIGNIFICANCE,
     Estimate,
     Evidence,
-    Flags,
     Floats,
-    Ints,
     Strata,
     compare_shares,
     compare_values,
@@ -24,7 +22,7 @@ from rollreel.analysis.significance import (
     find_holm_limit,
 )
 from rollreel.analysis.significance import Test as Test
-from rollreel.episodes.episode import Ended, Result
+from rollreel.analysis.tabulation import Episodes, Sample, tabulate
 
 Verdict = Literal["regression", "improvement", "no_change", "cannot_tell"]
 Subject = Literal["success", "value", "errors"]
@@ -32,18 +30,7 @@ Subject = Literal["success", "value", "errors"]
 _WORST_FIRST: list[Verdict] = ["regression", "cannot_tell", "no_change", "improvement"]
 _DETECTABLE = 0.1
 _POWER = 0.8
-
-
-class Sample(NamedTuple):
-    """An episode, as the tests see it."""
-
-    task: str | None
-    case: Hashable | None
-    """Its parameters and seed. None without a seed."""
-    outcome: Result
-    value: float | None
-    """Its return or other measure, of which more is better. None if it was cut short."""
-    ended: Ended | None
+_TOO_FEW = "so few episodes compare that not even a collapse would show"
 
 
 @dataclass(frozen=True)
@@ -56,11 +43,13 @@ class Finding:
     """Two-sided, before any correction."""
     is_loss: bool
     change: float | None
-    """After minus before. None for the values of several tasks, which share no scale."""
+    """After minus before. None for the values of several tasks or environments."""
     interval: Interval | None
     """The change's 95% interval. None without a change, or for one pair of values."""
     is_significant: bool
     """After the correction for all that was tested, and however missing outcomes had ended."""
+    env: str | None = None
+    """Where it is of one among a task's environments."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +62,8 @@ class TaskComparison:
     """All of its tests, the lead too."""
     cause: str | None = None
     """Why it cannot tell."""
+    grounds: list[Finding] = field(default_factory=list)
+    """The findings that make it a regression or an improvement."""
 
 
 @dataclass(frozen=True)
@@ -84,11 +75,20 @@ class Comparison:
     tasks: list[TaskComparison]
     """The worst first."""
     cause: str | None = None
+    grounds: list[Finding] = field(default_factory=list)
+    """Those of `findings` that make it a regression or an improvement. Tasks have their own."""
+    missable: float | None = None
+    """With no change: the largest loss within the 95% interval, whatever the unknown outcomes."""
     more_episodes: int | None = None
     """With no change: how many more a side would show a drop of `detectable`."""
     detectable: float | None = None
     """0.1 for success. For one task's value, a tenth of the baseline's mean or of its standard
     deviation, whichever is larger."""
+
+    @property
+    def small_tasks(self) -> int:
+        """How many have too few episodes to be told singly."""
+        return sum(row.cause == _TOO_FEW for row in self.tasks)
 
 
 def compare(a: Sequence[Sample], b: Sequence[Sample], *, by_success: bool = True) -> Comparison:
@@ -105,95 +105,33 @@ def compare(a: Sequence[Sample], b: Sequence[Sample], *, by_success: bool = True
         cause = "the sides have no task in common" if a and b else f"the {empty} has no episodes"
         return Comparison("cannot_tell", None, [], sorted(rows, key=_order), cause)
 
-    episodes = _tabulate(a, b, shared, by_success)
-    tasks = [_Scope(part, is_partial=part.is_partial) for part in episodes.split()]
-    if len(tasks) == 1:
-        whole, scopes = tasks[0], tasks
-    else:
-        whole = _Scope(episodes, is_partial=any(task.is_partial for task in tasks))
-        scopes = [whole, *tasks]
+    episodes, envs = tabulate(a, b, shared, by_success)
+    tasks = [_Scope(part, envs) for part in episodes.split("task")]
+    whole = tasks[0] if len(tasks) == 1 else _Scope(episodes, envs, tasks)
+    scopes = list(dict.fromkeys([whole, *tasks]))
     _run_tests(whole, scopes)
 
-    rows += [_report(name, task, task.judge()) for name, task in zip(shared, tasks, strict=True)]
-    judged = _judge_all(whole, dict(zip(shared, tasks, strict=True))) if len(tasks) > 1 else None
-    all_tasks = _report(None, whole, judged or whole.judge())
-    rows.sort(key=_order)
+    rivals = {whole} | {scope for scope in scopes if scope.lead and scope.lead.counts}
+    told = [
+        task.report(name, task.judge(whole, SIGNIFICANCE / (len(rivals) + (task not in rivals))))
+        for name, task in zip(shared, tasks, strict=True)
+    ]
+    lacked = [task for task in in_a if task not in in_b]
+    overall = whole.report(None, _judge_all(whole, scopes, told, lacked))
+    rows = sorted(rows + told, key=_order)
     result = Comparison(
-        all_tasks.verdict, all_tasks.lead, all_tasks.findings, rows, all_tasks.cause
+        overall.verdict, overall.lead, overall.findings, rows, overall.cause, overall.grounds
     )
     if result.verdict == "no_change" and whole.lead:
-        tests = sum(1 for scope in scopes if scope.lead)
-        tests += sum(1 for scope in scopes if scope.errors and scope.errors.counts)
-        detectable, more = _plan(whole.lead, SIGNIFICANCE / tests)
-        return replace(result, detectable=detectable, more_episodes=more)
+        detectable, more = _plan(whole.lead, SIGNIFICANCE / sum(1 for s in scopes if s.lead))
+        return replace(result, missable=whole.missable, detectable=detectable, more_episodes=more)
     return result
 
 
-class _Episodes(NamedTuple):
-    """Both sides, with an entry for each episode in every array. NaN is unknown."""
-
-    is_b: Flags
-    task: Ints
-    case: Ints
-    success: Floats
-    value: Floats
-    raised: Flags
-    interrupted: Flags
-
-    def split(self) -> list["_Episodes"]:
-        order = np.argsort(self.task, kind="stable")
-        parts = np.split(order, np.flatnonzero(np.diff(self.task[order])) + 1)
-        return [_Episodes._make(column[part] for column in self) for part in parts]
-
-    def stratify(self, values: Floats) -> Strata:
-        """Each case that both sides have is a stratum, and so is the rest of each task."""
-        known = np.isfinite(values)
-        is_b, task, case = self.is_b[known], self.task[known], self.case[known]
-        _, place, sizes = np.unique(case, return_inverse=True, return_counts=True)
-        in_b = np.bincount(place[is_b], minlength=len(sizes))
-        is_shared = ((in_b > 0) & (in_b < sizes))[place] & (case >= 0)
-        return Strata.of(values[known], is_b, task, np.where(is_shared, place, len(sizes) + task))
-
-    def assume(self, *, b_succeeds: bool) -> Strata:
-        """The outcomes, had all that were cut short gone one side's way."""
-        missing = (self.raised | self.interrupted) & np.isnan(self.success)
-        return self.stratify(np.where(missing, self.is_b == b_succeeds, self.success))
-
-    @property
-    def is_partial(self) -> bool:
-        return self.describe_missing() is not None
-
-    def describe_missing(self, *, excuse_errors: bool = False) -> str | None:
-        """Which side lost over a tenth of its episodes. Only the baseline's errors are excused."""
-        for name, side in (("candidate", self.is_b), ("baseline", ~self.is_b)):
-            total, interrupted = int(side.sum()), int(self.interrupted[side].sum())
-            raised = 0 if excuse_errors and name == "baseline" else int(self.raised[side].sum())
-            if raised + interrupted > MOST_CUT_SHARE * total:
-                ways = {"raised an error": raised, "were interrupted": interrupted}
-                how = " or ".join(way for way, count in ways.items() if count)
-                return f"{raised + interrupted} of the {name}'s {total} episodes {how}"
-        return None
-
-
-def _tabulate(
-    a: Sequence[Sample], b: Sequence[Sample], shared: list[str | None], by_success: bool
-) -> _Episodes:
-    tasks = {task: number for number, task in enumerate(shared)}
-    a, b = ([sample for sample in side if sample.task in tasks] for side in (a, b))
-    both = [*a, *b]
-    cases: dict[Hashable, int] = {}
-    outcomes = {"success": 1.0, "failure": 0.0} if by_success else {}
-    return _Episodes(
-        is_b=np.arange(len(both)) >= len(a),
-        task=np.array([tasks[each.task] for each in both]),
-        case=np.array(
-            [-1 if each.case is None else cases.setdefault(each[:2], len(cases)) for each in both]
-        ),
-        success=np.array([outcomes.get(each.outcome, math.nan) for each in both]),
-        value=np.array([each.value for each in both], dtype=np.float64),
-        raised=np.array([each.ended == "error" for each in both]),
-        interrupted=np.array([each.ended == "interrupted" for each in both]),
-    )
+def name_tasks(tasks: Iterable[str | None], most: int = 5) -> str:
+    names = sorted(task or "no task" for task in tasks)
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
 
 
 @dataclass
@@ -207,6 +145,7 @@ class _Trial:
     safe_p: float
     """The p-value that holds whatever is missing."""
     is_significant: bool = False
+    env: str | None = None
 
     @property
     def counts(self) -> bool:
@@ -222,20 +161,17 @@ class _Trial:
     def is_gain(self) -> bool:
         return self.is_significant and not self.is_loss
 
-    @property
-    def is_too_small(self) -> bool:
+    def is_too_small(self, level: float) -> bool:
         """Whether not even a total collapse could be significant."""
-        if self.counts or len(self.strata.values) > 2 / SIGNIFICANCE:
+        if self.evidence.least_p < level or len(self.strata.values) > 2 / level:
             return False
         collapse = replace(self.strata, values=np.where(self.strata.is_b, 0.0, 1.0))
-        return compare_shares(collapse).p_value >= SIGNIFICANCE
+        return compare_shares(collapse).p_value >= level
 
     def report(self) -> Finding:
         change, interval = self.estimate[:2] if self.estimate else (None, None)
-        test, p_value = self.evidence[:2]
-        return Finding(
-            self.subject, test, p_value, self.is_loss, change, interval, self.is_significant
-        )
+        numbers = *self.evidence[:2], self.is_loss, change, interval
+        return Finding(self.subject, *numbers, self.is_significant, self.env)
 
 
 _Judgement = tuple[Verdict, str | None]
@@ -244,12 +180,16 @@ _Judgement = tuple[Verdict, str | None]
 class _Scope:
     """The tests of one task, or of all of them."""
 
-    def __init__(self, episodes: _Episodes, *, is_partial: bool) -> None:
-        self.episodes = episodes
-        self.is_partial = is_partial
+    def __init__(
+        self, episodes: Episodes, envs: list[str | None], tasks: Sequence["_Scope"] = ()
+    ) -> None:
+        self.episodes, self.envs, self.is_one_task = episodes, envs, not tasks
+        self.is_partial: bool = (
+            any(task.is_partial for task in tasks) if tasks else bool(episodes.describe_missing())
+        )
         self.success = self._test_shares("success", episodes.success)
-        self.value = None if self.success else self.test_value()
-        self.lead = self.success or self.value
+        self.values = [] if self.success else self.test_values()
+        self.lead = self.success or next(iter(self.values), None)
         raised = episodes.raised
         self.errors = (
             self._test_shares("errors", raised.astype(np.float64)) if raised.any() else None
@@ -265,18 +205,27 @@ class _Scope:
             safe_p = max(safe_p, worst.p_value) if worst.is_lower == evidence.is_lower else 1.0
         return _Trial(subject, strata, evidence, estimate_shares(strata), safe_p)
 
-    def test_value(self) -> _Trial | None:
-        if not (strata := self.episodes.stratify(self.episodes.value)):
+    def test_values(self) -> list[_Trial]:
+        """Of them all, and of each of a task's environments, lest a gain in one hide a loss."""
+        if not (trial := self._test_value(self.episodes)):
+            return []
+        if not self.is_one_task or trial.strata.is_one_task:
+            return [trial]
+        parts = (self._test_value(e, self.envs[e.env[0]]) for e in self.episodes.split("env"))
+        return [trial, *filter(None, parts)]
+
+    def _test_value(self, episodes: Episodes, env: str | None = None) -> _Trial | None:
+        if not (strata := episodes.stratify(episodes.value)):
             return None
         evidence = compare_values(strata)
-        is_one_task = (self.episodes.task == self.episodes.task[0]).all()
-        estimate = estimate_values(strata) if is_one_task else None
-        safe_p = 1.0 if self.is_partial and not evidence.is_lower else evidence.p_value
-        return _Trial("value", strata, evidence, estimate, safe_p)
+        estimate = estimate_values(strata) if self.is_one_task and strata.is_one_task else None
+        is_doubtful = not evidence.is_lower and (self.is_partial or episodes.lacks_values)
+        safe_p = 1.0 if is_doubtful else evidence.p_value
+        return _Trial("value", strata, evidence, estimate, safe_p, env=env)
 
     @property
     def trials(self) -> list[_Trial]:
-        return [trial for trial in (self.success, self.value, self.errors) if trial]
+        return [trial for trial in (self.success, *self.values, self.errors) if trial]
 
     @property
     def success_rose(self) -> bool:
@@ -292,20 +241,23 @@ class _Scope:
         return bool(self.errors and self.errors.is_gain)
 
     @property
-    def has_gain(self) -> bool:
-        return any(trial.is_gain for trial in self.trials)
+    def gains(self) -> list[_Trial]:
+        """Errors that became successes show in success, and those that became failures are none."""
+        trials = [self.success, *self.values, None if self.success else self.errors]
+        return [trial for trial in trials if trial and trial.is_gain]
 
     @property
-    def has_loss(self) -> bool:
-        trials = [self.success, self.errors, None if self.success_rose else self.value]
-        return any(trial and trial.is_significant and trial.is_loss for trial in trials)
+    def losses(self) -> list[_Trial]:
+        trials = [self.success, *([] if self.success_rose else self.values), self.errors]
+        return [trial for trial in trials if trial and trial.is_significant and trial.is_loss]
 
     @property
-    def may_hide_loss(self) -> bool:
-        if not self.success:
-            return True
-        worst = compare_shares(self.episodes.assume(b_succeeds=False))
-        return worst.is_lower and worst.p_value < SIGNIFICANCE
+    def missable(self) -> float | None:
+        estimates = [self.lead.estimate] if self.lead and self.lead.estimate else []
+        if self.success and np.isnan(self.episodes.success).any():
+            estimates.append(estimate_shares(self.episodes.assume(b_succeeds=False)))
+        low = min((each.interval[0] for each in estimates if each.interval), default=0)
+        return -low if low < 0 else None
 
     def doubt_missing(self, *, excuse_errors: bool) -> str | None:
         if not self.is_partial or self.succeeds_more:
@@ -313,71 +265,78 @@ class _Scope:
         return self.episodes.describe_missing(excuse_errors=excuse_errors or self.raises_less)
 
     def doubt_value(self) -> str | None:
-        if self.success_rose and self.value and self.value.is_significant and self.value.is_loss:
+        if self.success_rose and any(each.is_significant and each.is_loss for each in self.values):
             return (
                 "the return fell while success rose by no more than chance, "
                 "which may mean quicker wins or worse play"
             )
         return None
 
-    def judge(self) -> _Judgement:
-        if self.has_loss:
+    def judge(self, whole: "_Scope", level: float) -> _Judgement:
+        """`level` is what the correction would ask of a collapse here."""
+        if self.losses:
             return "regression", None
-        if cause := self.doubt_missing(excuse_errors=False) or self.doubt_value():
+        if cause := self.doubt_missing(excuse_errors=whole.raises_less) or self.doubt_value():
             return "cannot_tell", cause
-        return ("improvement", None) if self.has_gain else self.judge_no_change()
+        return ("improvement", None) if self.gains else self.judge_no_change(level)
 
-    def judge_no_change(self) -> _Judgement:
-        if self.lead and self.lead.is_too_small:
-            return "cannot_tell", "so few episodes compare that not even a collapse would show"
+    def judge_no_change(self, level: float) -> _Judgement:
         if self.lead:
-            return "no_change", None
+            is_small = self.lead.is_too_small(level)
+            return ("cannot_tell", _TOO_FEW) if is_small else ("no_change", None)
         if len(sides := set(self.episodes.is_b[np.isfinite(self.episodes.success)])) == 1:
             side = "candidate" if sides.pop() else "baseline"
             return "cannot_tell", f"only the {side} has outcomes, and there are no values to test"
         return "cannot_tell", "there are no outcomes or values that both sides have"
 
+    def report(self, task: str | None, judgement: _Judgement) -> TaskComparison:
+        verdict, cause = judgement
+        findings = [trial.report() for trial in self.trials]
+        trials = self.losses if verdict == "regression" else self.gains * (verdict == "improvement")
+        lead, grounds = findings[0] if self.lead else None, [trial.report() for trial in trials]
+        return TaskComparison(task, verdict, lead, findings, cause, grounds)
+
 
 def _run_tests(whole: _Scope, scopes: list[_Scope]) -> None:
-    """The values come second, so that they take no power from the tests of success."""
-    first = [trial for scope in scopes for trial in scope.trials if trial.counts]
-    _correct(first, among=first)
-    second = []
+    """In stages, so that errors and values take no power from what was asked about."""
+    tested = _correct([scope.lead for scope in scopes], earlier=[])
+    tested = _correct([scope.errors for scope in scopes], earlier=tested)
     for scope in scopes:
         is_explained = scope.success_rose and whole.succeeds_more
         if scope.success and not scope.success.is_significant and not is_explained:
-            scope.value = scope.test_value()
-            second += [scope.value] if scope.value and scope.value.counts else []
-    _correct(second, among=first + second)
+            scope.values = scope.test_values()
+    values = [trial for scope in scopes for trial in scope.values if trial is not scope.lead]
+    _correct(values, earlier=tested)
 
 
-def _correct(trials: list[_Trial], *, among: list[_Trial]) -> None:
-    limit = find_holm_limit([trial.safe_p for trial in among])
-    for trial in trials:
+def _correct(trials: Sequence[_Trial | None], *, earlier: list[_Trial]) -> list[_Trial]:
+    """Returns all that have counted so far."""
+    counted = [trial for trial in trials if trial and trial.counts]
+    limit = find_holm_limit([trial.safe_p for trial in earlier + counted])
+    for trial in counted:
         trial.is_significant = trial.safe_p < limit
+    return earlier + counted
 
 
-def _judge_all(whole: _Scope, tasks: dict[str | None, _Scope]) -> _Judgement:
-    scopes = [whole, *tasks.values()]
-    if any(scope.has_loss for scope in scopes):
+def _judge_all(
+    whole: _Scope, scopes: list[_Scope], told: list[TaskComparison], lacked: list[str | None]
+) -> _Judgement:
+    if any(scope.losses for scope in scopes):
         return "regression", None
-    for name, task in tasks.items():
-        missing = task.doubt_missing(excuse_errors=whole.raises_less)
-        if missing and whole.succeeds_more and not task.may_hide_loss:
-            missing = None
-        if cause := missing or task.doubt_value():
-            return "cannot_tell", cause if name is None else f"in {name}, {cause}"
-    if not any(scope.succeeds_more for scope in scopes) and (cause := whole.doubt_value()):
-        return "cannot_tell", cause
-    if any(scope.has_gain for scope in scopes):
+    causes = [f"the candidate has no episodes of {name_tasks(lacked)}"] if lacked else []
+    if untold := [row for row in told if row.cause and row.cause != _TOO_FEW]:
+        cause = str(untold[0].cause)
+        alike = name_tasks(row.task for row in untold if row.cause == cause)
+        causes.append(f"in {alike}, {cause}" if lacked or len(told) > 1 else cause)
+        if others := [row.task for row in untold if row.cause != cause]:
+            causes.append(f"nor can {name_tasks(others)} be told")
+    if causes:
+        return "cannot_tell", "; ".join(causes)
+    if not any(scope.succeeds_more for scope in scopes) and (doubt := whole.doubt_value()):
+        return "cannot_tell", doubt
+    if any(scope.gains for scope in scopes):
         return "improvement", None
-    return whole.judge_no_change()
-
-
-def _report(task: str | None, scope: _Scope, judgement: _Judgement) -> TaskComparison:
-    verdict, cause = judgement
-    findings = [trial.report() for trial in scope.trials]
-    return TaskComparison(task, verdict, findings[0] if scope.lead else None, findings, cause)
+    return whole.judge_no_change(SIGNIFICANCE)
 
 
 def _order(row: TaskComparison) -> tuple[int, float, float, str]:

@@ -66,12 +66,14 @@ class TestResult:
     interval: Interval | None
     is_loss: bool
     is_significant: bool
+    env: str | None
+    """Where it is of one among a task's environments."""
 
     @classmethod
     def of(cls, diff: Diff, finding: Finding) -> Self:
         measure, change = verdicts.spell_subject(diff, finding), verdicts.read_change(diff, finding)
         flags = finding.is_loss, finding.is_significant
-        return cls(measure, finding.test, finding.p_value, *change, *flags)
+        return cls(measure, finding.test, finding.p_value, *change, *flags, finding.env)
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,13 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rollreel import limits
-from rollreel.analysis.comparison import Comparison, Sample, TaskComparison, Verdict, compare
+from rollreel.analysis.comparison import Comparison, TaskComparison, Verdict, compare, name_tasks
 from rollreel.analysis.rates import Score
+from rollreel.analysis.tabulation import Sample
 from rollreel.episodes.conditions import Condition
 from rollreel.episodes.outcomes import is_rule
 from rollreel.errors import InputError
@@ -15,11 +16,13 @@ from rollreel.library.library import Library
 from rollreel.library.measures import Measure
 from rollreel.library.pairs import Changes, Pair, Worth, find_changes
 from rollreel.library.query import Query
-from rollreel.library.samples import Played, read_played
+from rollreel.library.samples import Played, find_shared_envs, read_played
 from rollreel.library.sides import Side, read_run, read_side
 from rollreel.library.summaries import score_groups
 
 ByTask = dict[str | None, list[Played]]
+Envs = dict[str | None, set[str | None]]
+"""For each task that both sides have, the environments that both play it in."""
 
 
 @dataclass(frozen=True)
@@ -109,8 +112,8 @@ def diff_sides(
         for task in shared
         if (cause := _find_conflict(before[task], after[task], chosen))
     }
-    mixed = {task for task in shared if len({e.env for e in before[task] + after[task]}) > 1}
-    samples = (_list_samples(side, chosen, conflicts, mixed) for side in (before, after))
+    envs = {task: find_shared_envs(before[task], after[task]) for task in shared}
+    samples = [_list_samples(side, chosen, conflicts, envs) for side in (before, after)]
     comparison = compare(*samples, by_success=chosen.is_success)
     if conflicts:
         comparison = _add_conflicts(comparison, conflicts)
@@ -119,11 +122,14 @@ def diff_sides(
     for result in comparison.tasks:
         task = result.task
         played = [[] if task in conflicts else side.get(task, []) for side in (before, after)]
-        by_outcome = chosen.is_success and all(_has_outcomes(side) for side in played)
-        changes = find_changes(played[0], played[1], _worth(chosen, by_outcome, task in mixed))
+        by_outcome = result.lead is not None and result.lead.subject == "success"
+        by_outcome |= chosen.is_success and all(_has_outcomes(side) for side in played)
+        worth = _succeeded if by_outcome else _worth(chosen, envs.get(task, set()))
+        changes = find_changes(played[0], played[1], worth)
         own = [each.get(task, Score()) for each in scores]
         tasks.append(TaskDiff(result, own[0], own[1], by_outcome, changes))
-    notes = _list_notes(a, b, a_copies + b_copies, before.keys() ^ after.keys(), mixed)
+    notes = _list_notes(a, b, a_copies + b_copies, before, after, envs)
+    notes += _note_missing(comparison, samples, chosen)
     if comparison.lead and comparison.lead.test in ("fisher", "welch"):
         notes.append("There are no shared seeds with the same parameters, so nothing is paired.")
     verdict = comparison.verdict
@@ -144,23 +150,35 @@ def _read_tasks(library: Library, side: Side, measure: Measure) -> tuple[ByTask,
 
 
 def _list_samples(
-    side: ByTask, measure: Measure, conflicts: dict[str | None, str], mixed: set[str | None]
+    side: ByTask, measure: Measure, conflicts: dict[str | None, str], envs: Envs
 ) -> list[Sample]:
     samples = []
     for task, played in side.items():
-        worth = _worth(measure, False, task in mixed)
-        for each in [] if task in conflicts else played:
-            samples.append(Sample(task, each.case, each.outcome, worth(each), each.ended))
+        if task not in conflicts:
+            shared = envs.get(task, set())
+            worth = _worth(measure, shared)
+            samples += [
+                each.as_sample(worth(each), shared) for each in played if not each.is_window
+            ]
     return samples
 
 
-def _worth(measure: Measure, by_outcome: bool, is_mixed: bool) -> Worth:
-    if by_outcome:
-        return lambda each: {"success": 1.0, "failure": 0.0}.get(each.outcome)
-    if is_mixed and measure.value_name == "return":
-        return lambda _: None
-    sign = -1 if measure.less_is_better else 1
-    return lambda each: None if each.value is None else sign * each.value
+def _succeeded(each: Played) -> float | None:
+    if each.outcome == "unknown":
+        return 0.0 if each.ended == "error" else None
+    return float(each.outcome == "success")
+
+
+def _worth(measure: Measure, shared_envs: set[str | None]) -> Worth:
+    """A return means something only within its environment."""
+    sign, is_return = -1 if measure.less_is_better else 1, measure.value_name == "return"
+
+    def worth(each: Played) -> float | None:
+        if each.value is None or (is_return and each.env not in shared_envs):
+            return None
+        return sign * each.value
+
+    return worth
 
 
 def _has_outcomes(played: list[Played]) -> bool:
@@ -189,9 +207,8 @@ def _add_conflicts(comparison: Comparison, conflicts: dict[str | None, str]) -> 
     tasks = lost + rows + [each for each in comparison.tasks if each.verdict != "regression"]
     if comparison.verdict == "regression":
         return dataclasses.replace(comparison, tasks=tasks)
-    return dataclasses.replace(
-        comparison, verdict="cannot_tell", tasks=tasks, cause=rows[0].cause, more_episodes=None
-    )
+    cause = f"in {name_tasks(conflicts)}, {rows[0].cause}" if len(tasks) > 1 else rows[0].cause
+    return Comparison("cannot_tell", comparison.lead, comparison.findings, tasks, cause)
 
 
 def _score_tasks(
@@ -203,8 +220,10 @@ def _score_tasks(
 
 
 def _list_notes(
-    a: Side, b: Side, copies: int, lone: set[str | None], mixed: set[str | None]
+    a: Side, b: Side, copies: int, before: ByTask, after: ByTask, envs: Envs
 ) -> list[str]:
+    lone = before.keys() ^ after.keys()
+    mixed = [t for t in envs if any(each.env not in envs[t] for each in before[t] + after[t])]
     gaps = [
         f"{when}, {' and '.join(side.score.gaps)}"
         for when, side in (("before", a), ("after", b))
@@ -220,7 +239,19 @@ def _list_notes(
     return [note for note in notes if isinstance(note, str)]
 
 
-def name_tasks(tasks: Iterable[str | None], most: int = 5) -> str:
-    names = sorted(task or "no task" for task in tasks)
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
+def _note_missing(comparison: Comparison, sides: list[list[Sample]], measure: Measure) -> list[str]:
+    """What the tests made of episodes without an outcome or a value."""
+    subjects = {row.task: {each.subject for each in row.findings} for row in comparison.tasks}
+    notes = []
+    if any({"success", "errors"} <= each for each in subjects.values()):
+        notes.append("In the test of success, an episode that raised counts as a failure.")
+    tested = {task for task in subjects if "value" in subjects[task]}
+    cut = ("error", "interrupted")
+    before, after = (
+        sum(each.value is None and each.task in tested and each.ended not in cut for each in side)
+        for side in sides
+    )
+    if before or after:
+        name = measure.value_name
+        notes.append(f"Episodes with no {name} to compare: {before:,} before, {after:,} after.")
+    return notes

@@ -1,4 +1,4 @@
-"""The cases that two sides share: the same task, parameters and seed."""
+"""The cases that two sides share: the same task, environment, parameters and seed."""
 
 import json
 from collections import defaultdict
@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Any
 
 from rollreel.episodes.episode import Result
-from rollreel.library.samples import Case, Played
+from rollreel.library.samples import Case, Played, find_shared_envs
 
 Worth = Callable[[Played], float | None]
 """How well an episode did, of which more is better. None if that is unknown."""
@@ -49,7 +49,8 @@ class Changes:
 
 
 def find_changes(a: list[Played], b: list[Played], worth: Worth) -> Changes:
-    before, after = _by_case(a, worth), _by_case(b, worth)
+    envs = find_shared_envs(a, b)
+    before, after = _by_case(a, worth, envs), _by_case(b, worth, envs)
     shared = [case for case in before if case in after]
     changes = []
     for case in shared:
@@ -62,11 +63,13 @@ def find_changes(a: list[Played], b: list[Played], worth: Worth) -> Changes:
     return Changes(len(shared), worse, [pair for change, pair in changes if change > 0])
 
 
-def _by_case(played: list[Played], worth: Worth) -> dict[Case, list[tuple[float, Played]]]:
+def _by_case(
+    played: list[Played], worth: Worth, envs: set[str | None]
+) -> dict[tuple[str | None, Case], list[tuple[float, Played]]]:
     cases = defaultdict(list)
     for each in played:
         if (case := each.case) and (value := worth(each)) is not None:
-            cases[case].append((value, each))
+            cases[each.env if each.env in envs else None, case].append((value, each))
     return cases
 
 

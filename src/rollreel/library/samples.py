@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from rollreel.analysis.tabulation import Sample
 from rollreel.episodes.episode import Ended, Result
 from rollreel.episodes.packing import pack
 from rollreel.episodes.trace import Trace
@@ -39,10 +40,17 @@ class Played(NamedTuple):
     id: str = ""
     reason: str | None = None
     rule: str | None = None
+    is_window: bool = False
 
     @property
     def case(self) -> Case | None:
         return None if self.seed is None else (self.seed, _canonical(self.params))
+
+    def as_sample(self, value: float | None, shared_envs: set[str | None]) -> Sample:
+        """Environments that only one side has count as one, as when a task moves to a new one."""
+        env = self.env if self.env in shared_envs else None
+        params = _canonical(self.params)
+        return Sample(self.task, self.seed, self.outcome, value, self.ended, params, env)
 
 
 def read_played(
@@ -55,14 +63,14 @@ def read_played(
 ) -> tuple[list[Played], int]:
     """Those that count, and how many were dropped as the same episode again.
 
-    The details are the id, the reason and the rule."""
+    The details are the id, the reason, the rule and whether it is a window."""
     column = episodes.c
     facts = sa.select(
         *column["number", "checkpoint", "task", "env", "seed"],
         sa.cast(column.params, sa.Text),
         *column["outcome", "ended"],
         measure.value,
-        *(column["id", "reason", "rule"] if with_details else ()),
+        *(column["id", "reason", "rule", "is_window"] if with_details else ()),
     )
     with library.database.read() as connection:
         select = facts.where(Selection(connection, query).counted)
@@ -70,6 +78,10 @@ def read_played(
         played = list(itertools.starmap(Played, rows))
         copies = _find_copies(connection, played)
     return [each for each in played if each.number not in copies] if copies else played, len(copies)
+
+
+def find_shared_envs(a: list[Played], b: list[Played]) -> set[str | None]:
+    return {each.env for each in a} & {each.env for each in b}
 
 
 def _find_copies(connection: sa.Connection, played: list[Played]) -> set[int]:

@@ -1,10 +1,10 @@
 """A diff in words, the same on pages, in commands and in reports."""
 
 from rollreel import limits
-from rollreel.analysis.comparison import Finding, Verdict
+from rollreel.analysis.comparison import Finding, Verdict, name_tasks
 from rollreel.analysis.rates import Score
 from rollreel.episodes.numerals import MISSING, checkpoint, counted, number
-from rollreel.library.diffs import Diff, TaskDiff, name_tasks
+from rollreel.library.diffs import Diff, TaskDiff
 from rollreel.library.pairs import Pair
 
 HEADLINES: dict[Verdict, str] = {
@@ -50,24 +50,25 @@ def verdict_of(diff: Diff, task: TaskDiff) -> Verdict:
 
 
 def explain(diff: Diff) -> list[str]:
-    """The evidence for the verdict, the weightiest first."""
+    """The evidence for the verdict, with what it rests on first."""
     comparison, lead = diff.comparison, diff.comparison.lead
     lines = _explain_search(diff)
     if diff.verdict == "cannot_tell" and (cause := comparison.cause):
         lines.append(cause[0].upper() + cause[1:].removesuffix(".") + ".")
-    found = [
-        _spell_finding(diff, finding, each.result.task or "No task")
-        for each in diff.tasks
-        if len(diff.tasks) > 1
-        for finding in each.result.findings
-        if finding.is_significant and finding.is_loss
-    ]
-    overall = [each for each in comparison.findings if each.is_significant or each == lead]
-    overall.sort(key=lambda each: not (each.is_significant and each.is_loss))
-    scope = "Over all tasks" if len(diff.tasks) > 1 else ""
-    lines += found[:_MOST_TASKS]
-    lines += [_spell_finding(diff, each, scope) for each in overall]
-    return lines + _explain_misses(diff)
+    is_several = len(diff.tasks) > 1
+    in_tasks = [
+        _spell_finding(diff, finding, row.task or "No task")
+        for row in comparison.tasks
+        if is_several and row.verdict == comparison.verdict
+        for finding in row.grounds
+    ][:_MOST_TASKS]
+    others = [each for each in comparison.findings if each.is_significant or each == lead]
+    grounds, rest = (
+        [_spell_finding(diff, each, "Over all tasks" * is_several) for each in findings]
+        for findings in (comparison.grounds, [e for e in others if e not in comparison.grounds])
+    )
+    lines += in_tasks + grounds if comparison.verdict == "regression" else grounds or in_tasks
+    return lines + rest + _explain_misses(diff) + _explain_small_tasks(diff)
 
 
 def spell_change(diff: Diff, finding: Finding | None) -> tuple[str, str]:
@@ -96,11 +97,11 @@ def spell_verdict(diff: Diff, task: TaskDiff) -> str:
     text = HEADLINES[verdict].lower().replace(" significant", "")
     if verdict == "cannot_tell":
         return f"{text}: {result.cause}" if result.cause and len(diff.tasks) > 1 else text
-    is_loss = verdict == "regression"
-    causes = [each for each in result.findings if each.is_significant and each.is_loss == is_loss]
+    causes = result.grounds if verdict == result.verdict else []
     if verdict == "no_change" or not causes or result.lead in causes:
         return text
-    return f"{text}: {spell_subject(diff, causes[0])} {spell_change(diff, causes[0])[0]}"
+    cause = next((each for each in causes if each.change is not None), causes[0])
+    return f"{text}: {_name_finding(diff, cause)} {_spell_movement(diff, cause)}"
 
 
 def spell_subject(diff: Diff, finding: Finding) -> str:
@@ -171,27 +172,47 @@ def _explain_misses(diff: Diff) -> list[str]:
         return []
     lines = []
     spell = number if lead.subject == "value" else _points
-    if lead.interval and lead.interval[0] < 0:
-        lines.append(f"A loss of up to {spell(-lead.interval[0])} could have been missed.")
+    if missable := comparison.missable:
+        lines.append(f"A loss of up to {spell(missable)} could have been missed.")
     if comparison.detectable and (more := comparison.more_episodes) is not None:
         size = f"a loss of {spell(comparison.detectable)}"
-        lines.append(
-            f"About {more:,} more seeds a side would show {size}."
-            if more
-            else f"There are enough seeds to show {size}."
-        )
+        if more:
+            lines.append(f"About {more:,} more seeds a side would show {size}.")
+        elif (missable or 0) <= comparison.detectable:
+            lines.append(f"There are enough seeds to show {size}.")
     return [" ".join(lines)] if lines else []
 
 
+def _explain_small_tasks(diff: Diff) -> list[str]:
+    small, tasks = diff.comparison.small_tasks, len(diff.tasks)
+    if not small or tasks == 1:
+        return []
+    which = f"{small:,} of the {tasks:,} tasks {'has' if small == 1 else 'each have'}"
+    return [f"{which} too few episodes for even a collapse to show."]
+
+
 def _spell_finding(diff: Diff, finding: Finding, scope: str) -> str:
-    subject = spell_subject(diff, finding)
-    change, interval = spell_change(diff, finding)
-    has_fallen = finding.is_loss != (finding.subject == "errors" or diff.measure.less_is_better)
-    if change == MISSING:
-        change = ("fell" if has_fallen else "rose") if finding.is_significant else "did not change"
-    size = f"{change} ({interval})" if interval else change
+    subject, change = _name_finding(diff, finding), _spell_movement(diff, finding)
+    size = f"{change} ({interval})" if (interval := spell_change(diff, finding)[1]) else change
     name = f"{scope}: {subject}" if scope else subject[0].upper() + subject[1:]
     return f"{name} {size}, {_spell_p(finding.p_value)} ({_TEST_NAMES[finding.test]})."
+
+
+def _name_finding(diff: Diff, finding: Finding) -> str:
+    return spell_subject(diff, finding) + (f" in {finding.env}" if finding.env else "")
+
+
+def _spell_movement(diff: Diff, finding: Finding) -> str:
+    has_fallen = finding.is_loss != (finding.subject == "errors" or diff.measure.less_is_better)
+    moved = "fell" if has_fallen else "rose"
+    if finding.change is None:
+        return moved if finding.is_significant else "did not change"
+    change = spell_change(diff, finding)[0]
+    # The test is of ranks, and a few outliers can pull the mean the other way.
+    is_contrary = finding.subject == "value" and finding.is_loss != (finding.change < 0)
+    if finding.is_significant and is_contrary:
+        return f"mostly {moved}, though its mean changed by {change}"
+    return change
 
 
 def _spell_p(p_value: float) -> str:
