@@ -43,6 +43,13 @@ def together(*attempts):
     return [each for some in itertools.zip_longest(*attempts) for each in some if each]
 
 
+def on_tasks(tasks, checkpoints, score, **fields):
+    attempt = new_id()
+    return together(
+        *(play(checkpoints, score, task=task, attempt=attempt, **fields) for task in tasks)
+    )
+
+
 def flat(checkpoints, score):
     return dict.fromkeys(checkpoints, score)
 
@@ -72,7 +79,11 @@ FROM_SIX = flat(range(1, 6), 0) | flat([6, 7], 1)
 RESUMED = {
     "with 6 and 7": ([play(TEN, 0), play([6, 7], 1)], FROM_SIX),
     "with 7 and 8": ([play(TEN, 0), play([7, 8], 1)], flat(range(1, 7), 0) | flat([7, 8], 1)),
-    "with one evaluation so far": ([play(TEN, 0), play([6], 1)], flat(range(1, 6), 0) | {6: 1}),
+    "with uneven numbers": (
+        [play([1, 2, 4, 8, 16, 32], 0), play([8, 16], 1)],
+        flat([1, 2, 4], 0) | flat([8, 16], 1),
+    ),
+    "with two tasks": ([on_tasks("xy", TEN, 0), on_tasks("xy", [6, 7], 1)], FROM_SIX),
     "with the same results at first": (
         [play(TEN, 0), play([6], 0, attempt="b"), play([7], 1, attempt="b")],
         flat(range(1, 7), 0) | {7: 1},
@@ -86,8 +97,8 @@ RESUMED = {
         flat(range(1, 6), 0) | flat(range(6, 13), 1),
     ),
     "twice": (
-        [play(TEN, 0), play(range(6, 10), 1), play([8], 2)],
-        FROM_SIX | {8: 2},
+        [play(TEN, 0), play(range(6, 10), 1), play([8, 9], 2)],
+        FROM_SIX | flat([8, 9], 2),
     ),
     "twice, and further back": (
         [play(TEN, 0), play([8, 9], 2), play([6, 7], 1)],
@@ -153,6 +164,19 @@ NOT_RESUMED = {
     "other parameters": [play(TEN, 0), play([6, 7], 1, params={"wind": 3})],
     "the same results": [play(TEN, 0), play([6, 7], 0)],
     "another success rule": [play(TEN, 0), play([6, 7], 0, outcome="success", rule="return>=0")],
+    "one old checkpoint with other results": [play(TEN, 0), play([6], 1)],
+    "one old checkpoint, twice": [play(TEN, 0), play([6], 1), play([6], 2)],
+    "old checkpoints far apart": [play(TEN, 0), play([3], 1), play([7], 1)],
+    "one task of two": [on_tasks("xy", TEN, 0), on_tasks("x", [6, 7], 1)],
+    "one task of two in training": [
+        on_tasks("xy", TEN, 0, **UNSEEDED),
+        on_tasks("x", [6, 7], 1, **UNSEEDED),
+    ],
+    "without the task of the last checkpoint": [
+        on_tasks("x", TEN, 0),
+        on_tasks("y", [10], 0),
+        on_tasks("x", [6, 7], 1),
+    ],
     "a look back": [play(TEN, 0), play([3, 11], 1)],
     "one old checkpoint in a wrapper": [play(TEN, 0, **UNSEEDED), play([6], 1, **UNSEEDED)],
     "the last checkpoint": [play(TEN, 0), play([10, 11], 1)],
@@ -189,7 +213,7 @@ def test_going_back_for_another_reason_abandons_nothing(library, each_database, 
 
 
 def test_a_trainer_that_turns_out_to_go_on_gets_its_episodes_back(library, each_database):
-    *before, last = stamp(play(TEN, 0, attempt="a"), play([6], 1), play([11], 0, attempt="a"))
+    *before, last = stamp(play(TEN, 0, attempt="a"), play([6, 7], 1), play([11], 0, attempt="a"))
     store(library, before[:-1])
     assert count_abandoned(library) == 10
     store(library, [last])

@@ -45,15 +45,15 @@ def sizes(library):
 @pytest.mark.parametrize("process", ["same", pytest.param("new", marks=pytest.mark.slow)])
 def test_a_loop_of_evaluations_is_one_attempt_until_it_goes_back(library, process):
     evaluate(range(1, 6), push_left)
-    evaluate([3], push_left)
+    evaluate([3], balance)
     assert sizes(library) == {1: 2, 2: 2, 3: 4, 4: 2, 5: 2}
     if process == "same":
-        evaluate([2], balance)
+        evaluate([2, 3], balance)
     else:
-        code = "from tests.recording.test_resuming import *; evaluate([2], balance)"
+        code = "from tests.recording.test_resuming import *; evaluate([2, 3], balance)"
         subprocess.run([sys.executable, "-c", code], check=True)
-    assert sizes(library) == {1: 2, 2: 2}
-    assert len(rollreel.find_episodes()) == 14
+    assert sizes(library) == {1: 2, 2: 2, 3: 2}
+    assert len(rollreel.find_episodes()) == 16
 
 
 def test_wrappers_that_go_back_together_resume_their_run(library):

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal, NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import sqlalchemy as sa
 
@@ -195,67 +195,58 @@ class _Evidence:
         old = self._list_checkpoints(self._old, 0, 2)
         if len(old) < 2 or self._chain.first < old[1]:  # from the start, with other numbers
             return None
-        checkpoint: int | None = self._chain.first
-        repeated_from = None
-        for _ in range(_MOST_CHECKPOINTS):
-            if checkpoint is None or checkpoint > self._top:
-                break
-            following = self._next(self._new, checkpoint)
-            verdict = self._judge(checkpoint, following)
-            if verdict == "resumed":
-                # The checkpoint that it was resumed from gives the results that it gave before.
-                return repeated_from or (checkpoint if checkpoint < self._top else None)
-            is_unbroken = verdict == "repeated" and following == self._next(self._old, checkpoint)
-            repeated_from = (repeated_from or checkpoint) if is_unbroken else None
-            checkpoint = following
+        new = self._list_checkpoints(self._new, self._chain.first, _MOST_CHECKPOINTS)
+        for checkpoint, following in itertools.pairwise(new):
+            if self._is_resumed_at(checkpoint, following):
+                return checkpoint
         return None
 
-    def _judge(
-        self, checkpoint: int, following: int | None
-    ) -> Literal["resumed", "repeated", "unclear"]:
-        new = self._read(self._new & (episodes.c.checkpoint == checkpoint))
-        tasks = {row.task for row in new}
-        is_alike = sa.or_(sa.false(), *(episodes.c.task == task for task in tasks))
-        old = self._old & is_alike
-        before, after = self._previous(old, checkpoint), self._next(old, checkpoint)
-        if before is None:
-            return "unclear"
-        there = self._read(old & (episodes.c.checkpoint == checkpoint))
-        changes = _compare(there, new)
-        is_evaluation = self._is_evaluation(old, before, after, there)
-        pace = self._find_pace(old) or 1
-        step = None if following is None else (following - checkpoint) / pace
-        if following and step and following > self._top and step > _PACE_TOLERANCE:
-            return "unclear"  # it looked back, and went on from the end
-        if any(changes):
-            return "resumed" if is_evaluation or following else "unclear"
-        if changes and is_evaluation:
-            return "repeated"
-        if not is_evaluation:
-            return "resumed" if following and after else "unclear"
-        keeps_pace = step is not None and 1 / _PACE_TOLERANCE < step < _PACE_TOLERANCE
+    def _is_resumed_at(self, checkpoint: int, following: int) -> bool:
+        """It takes two checkpoints, since a stochastic policy repeats none of its results."""
+        before, after = self._previous(checkpoint), self._next(checkpoint)
+        if before is None or after is None or self._omits_task(before, after):
+            return False
+        pace = self._find_pace() or 1
+        step = (following - checkpoint) / pace
+        if following > self._top and step > _PACE_TOLERANCE:
+            return False  # it looked back, and went on from the end
+        there, new = self._read(self._old, checkpoint), self._read(self._new, checkpoint)
+        if not self._is_evaluation(before, there or self._read(self._old, after)):
+            return True
+        keeps_pace = 1 / _PACE_TOLERANCE < step < _PACE_TOLERANCE
+        if changes := _compare(there, new):
+            # The checkpoint that it was resumed from may give the results that it gave before.
+            changes += _compare(self._read(self._old, following), self._read(self._new, following))
+            return any(changes) and (keeps_pace or following == after)
         if there:
-            is_news = all(row.seed is None for row in new)
-        else:  # One that was missed lies in a wider gap than the others.
-            is_news = after is not None and after - before < pace * _PACE_TOLERANCE
-        return "resumed" if is_news and keeps_pace else "unclear"
+            return keeps_pace and all(row.seed is None for row in new)
+        # One that was missed lies in a wider gap than the others.
+        return keeps_pace and after - before < pace * _PACE_TOLERANCE
 
-    def _is_evaluation(
-        self, old: Clause, before: int, after: int | None, there: Sequence[sa.Row[Any]]
-    ) -> bool:
+    def _omits_task(self, before: int, after: int) -> bool:
+        """A resumed trainer plays all the run's tasks. To play only some is to check on those."""
+        at, task = episodes.c.checkpoint, episodes.c.task
+        old = (
+            sa.select(task).where(self._old, place)
+            for place in (at.between(before, after), at == self._top)
+        )
+        return not all(
+            self._connection.scalar(sa.select(sa.exists().where(self._new, task == each)))
+            for each in self._connection.scalars(sa.union(*old)).all()
+        )
+
+    def _is_evaluation(self, before: int, later: Sequence[sa.Row[Any]]) -> bool:
         """Without a phase, it is one if the checkpoints were played on the same seeds."""
         if self._phase:
             return self._phase == "eval"
-        at = episodes.c.checkpoint
-        others = there or (self._read(old & (at == after)) if after else [])
-        seeds = {row.seed for row in others}
-        earlier = {row.seed for row in self._read(old & (at == before))}
+        seeds = {row.seed for row in later}
+        earlier = {row.seed for row in self._read(self._old, before)}
         return None not in seeds and bool(seeds & earlier)
 
-    def _find_pace(self, old: Clause) -> float | None:
+    def _find_pace(self) -> float | None:
         """The usual distance between checkpoints."""
-        before = self._previous(old, self._chain.first) or 0
-        near = self._list_checkpoints(old, self._previous(old, before) or 0, 6)
+        before = self._previous(self._chain.first) or 0
+        near = self._list_checkpoints(self._old, self._previous(before) or 0, 6)
         gaps = [after - before for before, after in itertools.pairwise(near)]
         return statistics.median_low(gaps) if gaps else None
 
@@ -264,19 +255,20 @@ class _Evidence:
         found = sa.select(at).where(chosen, at >= lowest).distinct().order_by(at).limit(most)
         return list(self._connection.scalars(found))
 
-    def _next(self, chosen: Clause, checkpoint: int) -> int | None:
+    def _next(self, checkpoint: int) -> int | None:
         at = episodes.c.checkpoint
-        found = sa.select(at).where(chosen, at > checkpoint).order_by(at).limit(1)
+        found = sa.select(at).where(self._old, at > checkpoint).order_by(at).limit(1)
         return cast(int | None, self._connection.scalar(found))
 
-    def _previous(self, chosen: Clause, checkpoint: int) -> int | None:
+    def _previous(self, checkpoint: int) -> int | None:
         at = episodes.c.checkpoint
-        found = sa.select(at).where(chosen, at < checkpoint).order_by(at.desc()).limit(1)
+        found = sa.select(at).where(self._old, at < checkpoint).order_by(at.desc()).limit(1)
         return cast(int | None, self._connection.scalar(found))
 
-    def _read(self, chosen: Clause) -> Sequence[sa.Row[Any]]:
+    def _read(self, chosen: Clause, checkpoint: int) -> Sequence[sa.Row[Any]]:
         names = "env task seed params return length outcome rule ended corrections"
-        found = sa.select(*(episodes.c[name] for name in names.split())).where(chosen)
+        found = sa.select(*(episodes.c[name] for name in names.split()))
+        found = found.where(chosen, episodes.c.checkpoint == checkpoint)
         ordered = found.order_by(episodes.c.seed_order).limit(_MOST_EPISODES)
         return self._connection.execute(ordered).all()
 
