@@ -1,6 +1,8 @@
 import json
 from pathlib import Path
 
+import numpy as np
+
 import rollreel
 from rollreel.importers.importing import import_path
 from rollreel.library.export import as_csv_text, as_json_text
@@ -70,3 +72,36 @@ def test_an_export_carries_them(library, monkeypatch, tmp_path):
         assert told("task", "instruction", "phase", "left_out", "params") == [
             ("007", '=say "hi",\nthen go', "eval", "extra", {})
         ]
+
+
+def test_labels_stay_as_typed():
+    labels = ["1.1", "1.10", "1e3", "007", "true", "7"]
+    rows = "".join(f"{seed},1,{label},{label}\n" for seed, label in enumerate(labels))
+    for _ in range(2):
+        import_path(manifest("results.csv", "seed,success,task,instruction\n" + rows))
+    assert told("task", "instruction", "metrics") == [(label, label, {}) for label in labels]
+
+
+def test_usual_spellings_of_a_phase_are_read_and_others_stay_parameters():
+    words = ["Eval", " TRAIN ", "evaluation", "training", "test", "warmup"]
+    rows = "".join(f"{seed},{word}\n" for seed, word in enumerate(words))
+    import_path(manifest("results.csv", "seed,phase\n" + rows))
+    assert [phase for (phase,) in told("phase")] == ["eval", "train", "eval", "train", "eval", None]
+    assert told("params")[-1] == ({"phase": "warmup"},)
+
+
+def test_sb3s_evaluations_have_a_phase_and_its_monitor_has_none():
+    folder = manifest("logs/monitor.csv", "r,l,t\n1,5,0.1\n").parent
+    np.savez(folder / "evaluations.npz", timesteps=[10], results=[[2.0]], ep_lengths=[[5]])
+    import_path(folder)
+    assert dict(told("return_", "phase")) == {1: None, 2: "eval"}
+
+
+def test_given_outcomes_are_compared_whoever_gave_them():
+    for run, column in ("a", "success"), ("b", "is_success"):
+        rows = "".join(f"{seed},{run == 'a'}\n" for seed in range(20))
+        import_path(manifest(f"{run}.csv", f"seed,{column}\n{rows}"), run=run, task="lift")
+    with rollreel.open_run("c", film="none", task="lift") as run:
+        for seed in range(20):
+            run.episode(seed=seed).finish("failure")
+    assert [rollreel.compare("a", other).verdict for other in "bc"] == ["regression"] * 2

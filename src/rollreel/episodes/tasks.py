@@ -46,7 +46,8 @@ def read_task_facts(params: Mapping[str, Any]) -> dict[str, str]:
     """The task, instruction and phase that parameters of those names give."""
     facts = {}
     for name, length in ("task", limits.MAX_NAME_LENGTH), ("instruction", limits.MAX_INSTRUCTION):
-        value = params.get(name)
+        if isinstance(value := params.get(name), bool):  # how it was spelled is lost
+            continue
         if isinstance(value, float) and value.is_integer():
             value = int(value)
         if isinstance(value, str | int | float) and (text := clean_text(value, length).strip()):

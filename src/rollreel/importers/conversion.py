@@ -27,6 +27,7 @@ def check_numbers(found: Found) -> None:
 
 def as_episode(found: Found, run: str, key: str, no_video_cause: str | None) -> Episode:
     judged = not found.is_window
+    metrics = {name: n for name, n in found.metrics.items() if name not in found.labels}
     return Episode(
         id=found.id or new_id(),
         key=key,
@@ -47,8 +48,8 @@ def as_episode(found: Found, run: str, key: str, no_video_cause: str | None) -> 
         reason=_text(found.reason) if judged else None,
         rule=_text(found.rule) if judged else None,
         ended=found.ended,
-        metrics=as_metrics({name: np.nan if n is None else n for name, n in found.metrics.items()}),
-        params=as_json(dict(list(found.params.items())[: limits.MAX_METRICS])),
+        metrics=as_metrics({name: np.nan if n is None else n for name, n in metrics.items()}),
+        params=as_json(dict(list((found.params | found.labels).items())[: limits.MAX_METRICS])),
         tags=tuple(clean_text(tag, limits.MAX_TAG_LENGTH) for tag in found.tags),
         warnings=tuple(map(clean_text, found.warnings)),
         no_video_cause=no_video_cause,

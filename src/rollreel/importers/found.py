@@ -39,6 +39,9 @@ class Found:
     ended: Ended | None = None
     metrics: dict[str, float | None] = field(default_factory=dict)
     params: dict[str, Any] = field(default_factory=dict)
+    labels: dict[str, str] = field(default_factory=dict)
+    """Cells that are text whatever they look like. Each is stored in place of the metric or
+    parameter of its name, which still goes into the key, so that stored keys stay valid."""
     tags: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     rewards: list[float] | None = None

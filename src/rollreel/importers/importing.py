@@ -14,7 +14,7 @@ from rollreel.importers.destination import Destination, open_destination
 from rollreel.importers.found import Finding, Found, Refused, Skipped, Tree
 from rollreel.importers.layouts import find_all
 from rollreel.importers.layouts.sources import run_name
-from rollreel.importers.names import is_video, one_line, with_folder_outcome
+from rollreel.importers.names import is_video, one_line, phase_in, with_folder_outcome
 from rollreel.importers.patterns import Pattern
 from rollreel.importers.planning import Planner
 from rollreel.importers.sending import Sender
@@ -111,9 +111,10 @@ def _completed(tree: Tree, found: Found, options: Options, summary: Summary) -> 
 
 def _task_facts(found: Found, chosen_task: str | None) -> dict[str, Any]:
     """Columns and fields of these names stay values too, as an episode's key is made of those."""
-    named = read_task_facts(found.metrics | found.params)
+    params = found.params | found.labels
+    named = read_task_facts(found.metrics | params)
     return {
         "task": check_task(chosen_task) or found.task or named.get("task"),
-        "instruction": found.instruction or find_instruction(found.params),
-        "phase": found.phase or named.get("phase"),
+        "instruction": found.instruction or find_instruction(params),
+        "phase": found.phase or phase_in(params.get("phase")),
     }

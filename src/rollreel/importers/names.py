@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from rollreel.episodes.episode import Result
+from rollreel.episodes.episode import Phase, Result
 from rollreel.episodes.values import clean_text
 from rollreel.importers.found import Found
 
@@ -16,6 +16,10 @@ _OUTCOME_WORDS: dict[Result, str] = {
     "failure": "failure failures failed fail fails unsuccessful unsolved lost",
 }
 _GENERIC = "(videos?|clips?|gifs?|movies?|media|files|recordings?|renders?|rollouts?|episodes?)"
+_PHASES: dict[str, Phase] = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["eval", "evaluation", "test"], "eval"),
+}
 
 
 def is_video(path: Path) -> bool:
@@ -60,3 +64,7 @@ def name_folder(folder: Path) -> str:
 
 def one_line(name: str) -> str:
     return " ".join(clean_text(name).splitlines()).strip()
+
+
+def phase_in(word: object) -> Phase | None:
+    return _PHASES.get(str(word).strip().casefold())

@@ -57,6 +57,7 @@ def _evaluations(tree: Tree, path: Path) -> Iterator[Found]:
                 source=path,
                 entry=f"{row}/{column}",
                 run=run,
+                phase="eval",
                 checkpoint=sources.whole(timestep),
                 return_=sources.number(return_),
                 length=sources.whole(item(item(steps, row), column)),

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, get_args
 from rollreel import limits
 from rollreel.episodes.episode import Ended, LeftOut, Phase
 from rollreel.episodes.ids import ID_PATTERN, derive_id
+from rollreel.episodes.tasks import INSTRUCTION_KEYS
 from rollreel.episodes.values import as_json, check_run_name, clean_text
 from rollreel.errors import InputError
 from rollreel.importers.found import Finding, Found, Refused, Skipped
@@ -17,6 +18,7 @@ from rollreel.importers.manifests.columns import VAGUE_VIDEO_NAMES, Columns, bar
 from rollreel.importers.manifests.numbers import find_decimal_marks
 from rollreel.importers.manifests.table import Row, Table
 from rollreel.importers.manifests.videos import is_address, locate, names_video
+from rollreel.importers.names import phase_in
 
 _T = TypeVar("_T")
 _TEXT_FIELDS = (
@@ -30,6 +32,7 @@ _TEXT_FIELDS = (
     "tags",
     "created_at",
 )
+_LABELS = ("task", *INSTRUCTION_KEYS)
 
 
 def read_episodes(path: Path, table: Table, columns: Columns) -> Iterator[Finding]:
@@ -93,7 +96,7 @@ class _RowReader:
             env=self._take("env", Cell.name),
             task=self._take("task", Cell.name),
             instruction=self._take("instruction", Cell.text),
-            phase=self._take("phase", _one_of(Phase)),
+            phase=self._phase(),
             is_extra=self._take("left_out", _one_of(LeftOut)) == "extra",
             seed=self._take("seed", Cell.seed),
             checkpoint=self._checkpoint(),
@@ -108,6 +111,7 @@ class _RowReader:
             created_at=self._created_at(),
             metrics=self._metrics,
             params=self._params,
+            labels=self._labels(),
             warnings=tuple(self._warnings),
         )
         self._take_values()
@@ -129,6 +133,18 @@ class _RowReader:
                 cell = Cell(self._left.pop(name))
                 return None if cell.is_blank() else cell.text()
         return None
+
+    def _phase(self) -> Phase | None:
+        text = self._take("phase", Cell.text)
+        if text and not phase_in(text):
+            self._params["phase"] = text
+        return phase_in(text)
+
+    def _labels(self) -> dict[str, str]:
+        """An export has fields for these."""
+        names = {} if self._columns.is_export else self._columns.others
+        columns = (each for each in self._left if names.get(each) in _LABELS)
+        return {names[each]: text for each in columns if (text := self._cell(each).text())}
 
     def _checkpoint(self) -> int | None:
         """A step. One such as `best.zip` becomes the parameter `checkpoint_name`."""
