@@ -106,3 +106,16 @@ def test_an_attached_file_that_is_no_video_keeps_the_episode(text):
     with pytest.warns(RollreelWarning), open_run("a") as run, run.episode() as episode:
         episode.attach_video("own.mp4")
     assert [each.video.state for each in find_episodes()] == ["failed"]
+
+
+def test_the_runs_checkpoint_labels_episodes_that_have_taken_no_step_and_name_none():
+    with open_run("a", film="none") as run:
+        run.checkpoint = 1
+        started, waiting = run.episode(seed=0), run.episode(seed=1)
+        named = run.episode(seed=2, checkpoint=9)
+        started.step()
+        run.set_checkpoint(2)
+        for episode in started, waiting, named, run.episode(seed=3):
+            episode.finish("success")
+        assert run.checkpoint == 2
+    assert [each.checkpoint for each in find_episodes(sort="seed")] == [1, 2, 9, 2]

@@ -14,7 +14,7 @@ from rollreel.video import frame_rate
 FILMABLE_MODES = ("rgb_array", "ansi")
 
 
-class Controls:
+class CheckpointControls:
     _recorder: Recorder
 
     @property
@@ -31,6 +31,8 @@ class Controls:
         with self._recorder.guard:
             self._recorder.checkpoint = value
 
+
+class Controls(CheckpointControls):
     def set_task(self, task: Any, instruction: Any = None) -> None:
         """Label the episode that takes the next step, and those after it.
 

@@ -16,7 +16,7 @@ from rollreel.episodes.trace import Trace
 from rollreel.episodes.values import as_metrics, as_number, check_whole, clean_text, finite
 from rollreel.errors import user_traceback
 from rollreel.recording import shutdown
-from rollreel.recording.controls import choose_lens
+from rollreel.recording.controls import CheckpointControls, choose_lens
 from rollreel.recording.film_plans import FilmOption
 from rollreel.recording.guard import SharedGuard
 from rollreel.recording.recorder import Options, OutcomeOption, Recorder
@@ -186,7 +186,7 @@ class EpisodeRecorder:
         self._recorder.end(self.id)
 
 
-class RunRecorder:
+class RunRecorder(CheckpointControls):
     """When it is closed, or its `with` block ends, the episodes are in the library."""
 
     def __init__(self, recorder: Recorder, env: str | None) -> None:
@@ -220,6 +220,7 @@ class RunRecorder:
         }
         rate = choose_lens(fps, {}, recorder.lens.fps).fps
         take = recorder.new_take(_RawTake, lambda: None, **known)
+        take.has_own_checkpoint = checkpoint is not None
         take.time_limit = own_time_limit(self._env)
         with recorder.guard:
             recorder.set_params(take, params or {})

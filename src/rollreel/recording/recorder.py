@@ -109,7 +109,7 @@ class Recorder:
         self._checkpoint = None if value is None else check_whole("checkpoint", value)
         # An episode belongs to the policy that takes its first step.
         for take in self.open.values():
-            if take.length == 0:
+            if take.length == 0 and not take.has_own_checkpoint:
                 attempt = self.attempts.at(self._checkpoint, take.episode.phase)
                 take.amend(checkpoint=self._checkpoint, attempt=attempt)
 

@@ -32,6 +32,8 @@ _BOOLEANS = (bool, np.bool_)
 class Take:
     """Collects steps, and completes `episode`, which starts as what was known at the reset."""
 
+    has_own_checkpoint = False
+
     def __init__(
         self,
         episode: Episode,
