@@ -108,3 +108,12 @@ def test_unseeded_episodes_are_compared_within_their_settings(diff):
     easy, hard = WON | {"params": {"level": "easy"}}, LOST | {"params": {"level": "hard"}}
     found = diff([easy] * 25 + [hard] * 5, [easy] * 5 + [hard] * 25)
     assert (found["verdict"], found["change"]) == ("no_change", 0)
+
+
+def test_a_run_whose_last_step_cannot_be_told_leads_with_why(client, library):
+    for checkpoint, last in enumerate([WON, WON, {}]):
+        rows = seeded([WON] * 10 + [last] * 10, checkpoint=checkpoint)
+        stock(library, [episode(**row) for row in rows])
+    cause, search, *_ = client.get("/api/diff?a=a").json()["evidence"]
+    assert cause == "10 of the candidate's 20 episodes have no outcome."
+    assert search.startswith("No fall anywhere")

@@ -123,7 +123,7 @@ def tabulate(
             np.bincount(2 * task + is_b, flags, 2 * len(tasks)).reshape(-1, 2) > 0
             for flags in (np.isfinite(values), is_whole)
         )
-        return np.asarray(has.any(axis=1) & (has | ~ran).all(axis=1))[task]
+        return np.isin(task, np.flatnonzero(has.any(axis=1) & (has | ~ran).all(axis=1)))
 
     is_judged = both_record(success)
     success[is_judged & raised & np.isnan(success)] = 0

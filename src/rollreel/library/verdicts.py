@@ -52,7 +52,7 @@ def verdict_of(diff: Diff, task: TaskDiff) -> Verdict:
 def explain(diff: Diff) -> list[str]:
     """The evidence for the verdict, with what it rests on first."""
     comparison, lead = diff.comparison, diff.comparison.lead
-    lines = _explain_search(diff)
+    lines = []
     if diff.verdict == "cannot_tell" and (cause := comparison.cause):
         lines.append(cause[0].upper() + cause[1:].removesuffix(".") + ".")
     is_several = len(diff.tasks) > 1
@@ -68,6 +68,9 @@ def explain(diff: Diff) -> list[str]:
         for findings in (comparison.grounds, [e for e in others if e not in comparison.grounds])
     )
     lines += in_tasks + grounds if comparison.verdict == "regression" else grounds or in_tasks
+    # These two rest on the last step alone, and the others on the search.
+    place = len(lines) if diff.verdict in ("cannot_tell", "improvement") else 0
+    lines[place:place] = _explain_search(diff)
     return lines + rest + _explain_misses(diff) + _explain_small_tasks(diff)
 
 
