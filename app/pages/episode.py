@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from dataclasses import dataclass
 from typing import Annotated, Any
 
 import fastapi
@@ -13,7 +12,7 @@ from starlette.responses import Response
 from rollreel.analysis.markers import find_markers
 from rollreel.app import sharing
 from rollreel.app.footage import describe_footage
-from rollreel.app.gallery.shelves import group_of, within_group
+from rollreel.app.gallery.place import find_place
 from rollreel.app.gallery.state import read_state
 from rollreel.app.inputs import TheLibrary
 from rollreel.app.links import Links
@@ -21,27 +20,15 @@ from rollreel.app.templating import render
 from rollreel.clips.signals import list_signals
 from rollreel.episodes.trace import Trace
 from rollreel.library.captions import caption
-from rollreel.library.episodes import count_before, find_page, find_trace, get_episode, is_selected
+from rollreel.library.episodes import find_trace, get_episode
 from rollreel.library.library import Library
 from rollreel.library.moments import find_moments
 from rollreel.library.neighbours import has_success, same_seed_by_checkpoint
-from rollreel.library.query import Query
 from rollreel.library.records import EpisodeRecord
 from rollreel.library.replays import is_being_filmed
-from rollreel.library.totals import count_outcomes
 
 router = APIRouter()
 _HOLD_SECONDS, _LOOK_SECONDS = 1, 0.04
-
-
-@dataclass(frozen=True)
-class Place:
-    """Where an episode stands in its group of the selection."""
-
-    number: int
-    total: int
-    previous: EpisodeRecord | None
-    next: EpisodeRecord | None
 
 
 @router.api_route("/e/{id}", methods=["GET", "HEAD"])
@@ -68,7 +55,7 @@ def episode(
         caption=caption(record),
         open_graph=sharing.open_graph(Links(request), record, clip["steps"]),
         state=state,
-        place=_place(library, state.query, record),
+        place=find_place(library, state.query, record),
         checkpoints=same_seed_by_checkpoint(library, record),
         has_success=record.outcome == "failure" and has_success(library, record),
         **footage,
@@ -98,15 +85,3 @@ def _footage(library: Library, record: EpisodeRecord, trace: Trace | None) -> di
         "signals": list_signals([trace] if trace else []),
         "markers": find_markers(trace, record.metrics.get("first_success_step")) if trace else [],
     }
-
-
-def _place(library: Library, query: Query, record: EpisodeRecord) -> Place | None:
-    if not is_selected(library, query, record.id):
-        return None
-    query = within_group(query, group_of(record, query)).replace(cursor=record.id, limit=1)
-    previous, following = (
-        next(iter(find_page(library, query, backwards=backwards).episodes), None)
-        for backwards in (True, False)
-    )
-    number = count_before(library, query, record.id) + 1
-    return Place(number, count_outcomes(library, query).total, previous, following)
