@@ -71,7 +71,7 @@ class Fall:
 
 
 def find_fall(course: Course) -> Fall | None:
-    """The clearest fall that has lasted, or else the clearest. The value's come after all others."""
+    """The clearest fall that has lasted, or else the clearest. Falls of the value come last."""
     if not len(course.point) or not course.point.max():
         return None
     measures: dict[Subject, Floats] = {
