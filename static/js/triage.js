@@ -3,36 +3,48 @@ import { load, post } from "./server.js";
 import { attempt, write } from "./writing.js";
 
 const TAGS = "rollreel.triage";
-const LAST_DEED = "rollreel.triaged";
+const HISTORY = "rollreel.triage-history";
+const MOST_UNDONE = 100;
 const MOST_BYTES_AHEAD = 50e6;
 const byId = (id) => document.getElementById(id);
 
-// Returns the command for a number key.
-export function installTriage(panel) {
+// Returns the commands for a number key and for undoing one. `refresh` reloads the panel's marks.
+export function installTriage(panel, refresh) {
   const boxes = [...byId("triage").querySelectorAll("input")];
   let asked = null;
   let isBusy = false;
-  const use = async (box) => {
+  const run = async (action) => {
     if (isBusy) return;
     isBusy = true;
-    await attempt(panel, () => tagAndGoOn(panel, box.value.trim()));
+    await attempt(panel, async () => {
+      const address = await action();
+      if (address) return location.assign(address);
+      await refresh();
+      showLastEntry();
+      byId("triaged").scrollIntoView({ block: "nearest" });
+    });
     isBusy = false;
   };
+  const use = (box) => run(() => tagEpisode(panel, box.value.trim()));
+  const undo = () => lastEntry() && run(undoLastEntry);
   keepTags(boxes);
   byId("triage").addEventListener("keydown", ({ key, target }) => {
     if (key !== "Enter" || !boxes.includes(target)) return;
     target.blur();
     if (target === asked && target.value.trim()) use(target);
   });
-  const deed = sessionStorage.getItem(LAST_DEED);
-  sessionStorage.removeItem(LAST_DEED);
-  byId("triaged").textContent = deed;
-  loadAhead(panel, Boolean(deed)).catch(() => {}); // the next page then loads it itself
-  return ({ key, repeat }) => {
-    const box = boxes[key - 1];
-    if (repeat) return;
-    if (box.value.trim()) use(box);
-    else ask((asked = box));
+  byId("triaged").addEventListener("click", ({ target }) => target.matches("button") && undo());
+  showLastEntry();
+  addEventListener("pageshow", ({ persisted }) => persisted && showLastEntry());
+  loadAhead(panel, Boolean(lastEntry())).catch(() => {}); // the next page then loads it itself
+  return {
+    triage: ({ key, repeat }) => {
+      const box = boxes[key - 1];
+      if (repeat) return;
+      if (box.value.trim()) use(box);
+      else ask((asked = box));
+    },
+    undo: (event) => event?.repeat || undo(),
   };
 }
 
@@ -57,15 +69,61 @@ function ask(box) {
   box.focus();
 }
 
-async function tagAndGoOn(panel, tag) {
-  await write("POST", `${panel.dataset.api}/marks`, { add_tags: [tag], reviewed: true });
-  if (!byId("next")) {
-    byId("triaged").textContent = `Tagged “${tag}”. There is no next episode.`;
-    byId("triaged").scrollIntoView({ block: "nearest" });
-    return;
-  }
-  sessionStorage.setItem(LAST_DEED, `The episode before was tagged “${tag}”.`);
-  byId("next").click();
+// Resolves to the next episode's address. The entry is kept first, as the answer may get lost.
+async function tagEpisode(panel, tag) {
+  const before = await (await load(panel.dataset.api)).json();
+  const last = lastEntry();
+  const isRepeat = last?.from === location.pathname && last.tag === tag && !last.isSaved;
+  const entry = {
+    tag,
+    from: location.pathname,
+    search: location.search,
+    to: byId("next")?.pathname,
+    marks: `${panel.dataset.api}/marks`,
+    inverse: {
+      remove_tags: before.tags.includes(tag) ? [] : [tag],
+      reviewed: before.reviewed_by ? null : false,
+    },
+  };
+  const entries = isRepeat ? readHistory() : [...readHistory(), entry];
+  writeHistory(entries);
+  await write("POST", entry.marks, { add_tags: [tag], reviewed: true });
+  lastEntry(entries).isSaved = true;
+  writeHistory(entries);
+  return byId("next")?.href;
+}
+
+// Resolves to the address of the episode, unless it is this one.
+async function undoLastEntry() {
+  const entries = readHistory();
+  const entry = lastEntry(entries);
+  await write("POST", entry.marks, entry.inverse);
+  writeHistory(entries.filter((each) => each !== entry));
+  return entry.from === location.pathname ? null : entry.from + entry.search;
+}
+
+// The latest key that was pressed on this episode or led to it.
+function lastEntry(entries = readHistory()) {
+  return entries.findLast(({ from, to }) => [from, to].includes(location.pathname));
+}
+
+function readHistory() {
+  return JSON.parse(sessionStorage.getItem(HISTORY)) ?? [];
+}
+
+function writeHistory(entries) {
+  sessionStorage.setItem(HISTORY, JSON.stringify(entries.slice(-MOST_UNDONE)));
+}
+
+function showLastEntry() {
+  const entry = lastEntry();
+  if (!entry?.isSaved) return byId("triaged").replaceChildren();
+  const text =
+    entry.from === location.pathname
+      ? `Tagged “${entry.tag}”.${byId("next") ? "" : " There is no next episode."} `
+      : `The episode before was tagged “${entry.tag}”. `;
+  const button = { type: "button", className: "quiet", textContent: "Undo" };
+  byId("triaged").replaceChildren(text, Object.assign(document.createElement("button"), button));
 }
 
 // Footage never changes, so the browser's cache serves it to the next page.
