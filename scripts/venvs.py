@@ -41,7 +41,7 @@ class Venv:
         contents = repr((ROOT, requirements, [file.read_bytes() for file in files]))
         digest = hashlib.sha256(contents.encode()).hexdigest()
         stamp = self.folder / f"{stamp_name}.sha256"
-        if stamp.exists() and stamp.read_text() == digest and self.can("pass"):
+        if stamp.exists() and stamp.read_text("utf-8") == digest and self.can("pass"):
             return
         self._create()
         say(f"Installing into {self.folder.name}: {' '.join(requirements)}")
@@ -49,7 +49,7 @@ class Venv:
         fast = self.pip("uv") and self.uv("--reinstall-package", "rollreel", *requirements)
         if not fast and not self.pip(*requirements):
             sys.exit("The packages could not be installed. See pip's message above.")
-        stamp.write_text(digest)
+        stamp.write_text(digest, "utf-8")
 
     def pip(self, *arguments: str, quiet: bool = False) -> bool:
         return run(self.python, "-m", "pip", "install", "-q", *PINS, *arguments, quiet=quiet)

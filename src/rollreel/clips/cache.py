@@ -28,7 +28,7 @@ class Cache:
         """The reductions of the file with this name, if it is there."""
         path = self.folder / name
         try:
-            reductions: list[str] = json.loads(_note(path).read_text())
+            reductions: list[str] = json.loads(_note(path).read_text("utf-8"))
             os.utime(_note(path))
         except (OSError, ValueError):
             return None
@@ -51,7 +51,7 @@ class Cache:
             drafts.mkdir(exist_ok=True)  # what a killed process left goes with ours
             try:
                 reductions = write(draft := drafts / f"draft{path.suffix}")
-                _note(draft).write_text(json.dumps(reductions))
+                _note(draft).write_text(json.dumps(reductions), "utf-8")
                 draft.replace(path)
                 _note(draft).replace(_note(path))
             finally:

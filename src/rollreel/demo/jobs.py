@@ -71,4 +71,4 @@ def _train(folder: Path) -> None:
     for generation, (steps, weights) in enumerate(train_cartpole(generations=5)):
         path = folder / f"cem_{steps}_steps.json"
         if generation != 1 and not path.exists():
-            path.write_text(json.dumps(weights.tolist()))
+            path.write_text(json.dumps(weights.tolist()), "utf-8")

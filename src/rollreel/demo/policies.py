@@ -30,7 +30,7 @@ def train_cartpole(generations: int) -> Iterator[tuple[int, Weights]]:
 
 
 def load_cartpole(path: str, env: Env) -> Actor:
-    weights = np.array(json.loads(Path(path).read_text()))
+    weights = np.array(json.loads(Path(path).read_text("utf-8")))
 
     def act(observation: Any) -> Decision:
         preference = _preference(weights, observation)

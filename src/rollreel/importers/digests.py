@@ -33,7 +33,9 @@ class Digests:
         with contextlib.suppress(OSError):
             for folder in self._changed:
                 self._cache.mkdir(exist_ok=True)
-                (partial := self._cache / new_id()).write_text(json.dumps(self._folders[folder]))
+                (partial := self._cache / new_id()).write_text(
+                    json.dumps(self._folders[folder]), "utf-8"
+                )
                 partial.replace(self._path(folder))
         self._changed.clear()
         self._folders.clear()

@@ -50,7 +50,7 @@ def probe(path: Path) -> Probe:
         raise DamagedVideoError("the file is empty")
     command = [find_ffmpeg(), "-nostdin", "-hide_banner", "-nostats", "-loglevel", "level+info"]
     command += [*SAFE_INPUT, "-i", f"file:{path}", *_LIST_PACKETS]
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
     if (complaints := _COMPLAINT.findall(done.stderr)) or done.returncode:
         raise DamagedVideoError(_explain(complaints))
     header = dict(re.findall(r"^#(\w+) 0: (.*)", done.stdout, re.MULTILINE))
