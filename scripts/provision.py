@@ -18,6 +18,7 @@ from tools import (
     find_chromium,
     find_compose,
     find_npm,
+    find_pgbouncer,
     find_postgres,
     find_seaweedfs,
 )
@@ -36,6 +37,7 @@ def provision(venv: Venv) -> None:
     cures = [
         chromium(venv),
         postgres(),
+        pgbouncer(),
         seaweedfs(),
         compose(),
         headless_gl(venv),
@@ -78,6 +80,12 @@ def postgres() -> str | None:
     if find_postgres() or ((apt("postgresql") or conda("postgresql")) and find_postgres()):
         return None
     return "Install the PostgreSQL server, or set POSTGRES_BIN to the folder of its programs."
+
+
+def pgbouncer() -> str | None:
+    if find_pgbouncer() or (apt("pgbouncer") and find_pgbouncer()):
+        return None
+    return "Install PgBouncer, and put `pgbouncer` on the PATH."
 
 
 def seaweedfs() -> str | None:

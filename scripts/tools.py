@@ -45,6 +45,10 @@ def find_postgres() -> Path | None:
     return server.resolve().parent if server else None
 
 
+def find_pgbouncer() -> Path | None:
+    return first_program(["pgbouncer", "/usr/sbin/pgbouncer"])
+
+
 def find_seaweedfs() -> Path | None:
     return first_program(["weed", TOOLS / "seaweedfs/bin/weed"])
 
