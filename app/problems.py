@@ -45,7 +45,7 @@ def respond(request: Request, error: Exception) -> Response:
         logging.getLogger("rollreel").warning("%s", error)
         detail = "The server cannot use its storage. Its log says why."
     response: Response
-    if own_path(request).startswith(("/api/", "/healthz", "/readyz")):
+    if own_path(request).startswith(("/api/", "/openapi.json", "/healthz", "/readyz")):
         response = JSONResponse({"detail": detail}, status)
     else:
         response = render(request, "problem.html", status, status=HTTPStatus(status), detail=detail)

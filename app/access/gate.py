@@ -5,15 +5,22 @@ from urllib.parse import quote
 
 from fastapi import HTTPException, Request
 from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import MutableHeaders
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import BaseRoute, Match
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from rollreel.app import problems
 from rollreel.app.access.rules import NO_TOKENS, Rule, rule_for
-from rollreel.app.access.visitors import LOCAL, NOBODY, Visitor, identify
+from rollreel.app.access.visitors import LOCAL, NOBODY, Visitor, identify, visitor_of
 from rollreel.app.links import Links, own_path
 from rollreel.errors import RollreelError
+
+_OWNER_ONLY = (
+    "This server has no sign-in, so it answers only the account that started it, and root. {} "
+    "Ask whoever runs it to start it with ROLLREEL_AUTH=on and invite you, or with "
+    "ROLLREEL_AUTH=off, which makes everyone on its machine an admin."
+)
 
 
 class Gate:
@@ -22,8 +29,16 @@ class Gate:
         self.routes = routes
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        refusal = await self._refusal(Request(scope)) if scope["type"] == "http" else None
-        await (refusal or self.app)(scope, receive, send)
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send)
+        request = Request(scope)
+
+        async def send_private(message: Message) -> None:
+            if message["type"] == "http.response.start" and visitor_of(request).sign_in:
+                _keep_private(MutableHeaders(scope=message))
+            await send(message)
+
+        return await (await self._refusal(request) or self.app)(scope, receive, send_private)
 
     async def _refusal(self, request: Request) -> Response | None:
         path = self._route_path(request.scope)
@@ -31,6 +46,8 @@ class Gate:
         rule = "viewer" if path is None else rule_for(request.method, path)
         if rule in ("public", "shared"):
             return None
+        if stranger := request.scope.get("stranger"):
+            return problems.respond(request, HTTPException(403, _OWNER_ONLY.format(stranger)))
         try:
             asks = request.app.state.asks_sign_in
             visitor = await run_in_threadpool(identify, request) if asks else LOCAL
@@ -62,6 +79,13 @@ def _check(visitor: Visitor, rule: Rule | None, path: str) -> None:
         raise HTTPException(403, "Sign-in is off. Start the server with ROLLREEL_AUTH=on.")
     if path.startswith(NO_TOKENS) and not visitor.sign_in:
         raise HTTPException(403, "A token cannot manage accounts. Sign in with a browser.")
+
+
+def _keep_private(headers: MutableHeaders) -> None:
+    """Not `no-store`, with which Back would lose what was typed. See also masthead.js."""
+    if "cache-control" not in headers:
+        headers["Cache-Control"] = "private, no-cache"
+        headers.add_vary_header("Cookie")
 
 
 def _is_navigation(request: Request) -> bool:

@@ -33,12 +33,12 @@ class Visitor:
 
 NOBODY = Visitor("", "nobody", None)
 LOCAL = Visitor("local", "local", "admin")
-"""Everybody, while sign-in is off."""
+"""Whoever is let in while sign-in is off."""
 
 
 def identify(request: Request) -> Visitor:
     if not request.app.state.asks_sign_in:
-        return LOCAL
+        return _unidentified(request)
     library = request.app.state.library
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer" and (used := use_token(library, secret.strip())):
@@ -52,7 +52,11 @@ def identify(request: Request) -> Visitor:
 
 def visitor_of(request: Request) -> Visitor:
     """As the gate found. It does not look on a public route."""
-    return getattr(request.state, "visitor", NOBODY if request.app.state.asks_sign_in else LOCAL)
+    return getattr(request.state, "visitor", None) or _unidentified(request)
+
+
+def _unidentified(request: Request) -> Visitor:
+    return NOBODY if request.app.state.asks_sign_in or request.scope.get("stranger") else LOCAL
 
 
 async def _visitor(request: Request) -> Visitor:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from rollreel.errors import InputError
+from rollreel.errors import InputError, disk_errors
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,11 @@ class Settings:
     def recording_home(self) -> Path:
         """Holds the spool. What is meant for a server is kept from any library in the home."""
         return self.home / "outgoing" if self.server else self.home
+
+    def make_home(self) -> None:
+        """A new one is closed to other accounts. One that exists keeps the mode it was given."""
+        with disk_errors(self.home):
+            self.home.mkdir(0o700, parents=True, exist_ok=True)
 
     def as_env(self) -> dict[str, str]:
         """For a child process that is to open the same library."""

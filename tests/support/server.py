@@ -1,15 +1,13 @@
 """The app on a real uvicorn, on a free loopback port, and a job for it to show."""
 
 import contextlib
-import socket
 import sys
 import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-import uvicorn
-
 from rollreel.app import create_app
+from rollreel.cli.server import listen, make_server
 from rollreel.library.jobs import Job, Site
 from rollreel.library.library import Library
 from rollreel.rollout.jobs import queue_job
@@ -18,15 +16,14 @@ from tests.support.commands import PAINTED
 
 
 @contextlib.contextmanager
-def serving(library: Library) -> Iterator[str]:
+def serving(library: Library, host: str = "127.0.0.1") -> Iterator[str]:
     """The server's address. Requests queue on its socket until it has started."""
-    config = uvicorn.Config(create_app(library), log_config=None, timeout_graceful_shutdown=2)
-    server = uvicorn.Server(config)
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    server = make_server(create_app(library), log_config=None)
+    with listen(host, 0) as listener:
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         try:
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+            yield f"http://{host}:{listener.getsockname()[1]}"
         finally:
             server.should_exit = True
             thread.join()

@@ -8,11 +8,14 @@ import signal
 import socket
 import threading
 from collections.abc import Callable
+from typing import Any
 from urllib.parse import urlsplit
 
 import uvicorn
+from fastapi import FastAPI
 
 from rollreel.app import create_app
+from rollreel.app.access.peers import CheckPeer
 from rollreel.app.guard import is_loopback
 from rollreel.cli.output import say, show
 from rollreel.errors import InputError, StorageError, describe
@@ -57,7 +60,7 @@ def run_server(
     name = socket.gethostname() if host in ("0.0.0.0", "::") else host
     address = f"http://{f'[{name}]' if ':' in name else name}:{port}"
     app = create_app(library, exposed=is_exposed(host, library.settings))
-    config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2)
+    server = make_server(app, log_level="warning")
     with contextlib.suppress(StorageError):
         remember_address(library, address)
     stop = threading.Event()
@@ -74,12 +77,20 @@ def run_server(
         show(address)
         on_ready(address)
         gc.freeze()  # or a page now and then waits while the collector walks every module
-        uvicorn.Server(config).run([listener])
+        server.run([listener])
     except KeyboardInterrupt:
         pass
     finally:
         stop.set()
         background.join()
+
+
+def make_server(app: FastAPI, **options: Any) -> uvicorn.Server:
+    config = uvicorn.Config(app, timeout_graceful_shutdown=2, **options)
+    if not app.state.asks_sign_in and app.state.library.settings.auth is None:
+        config.load()
+        config.loaded_app = CheckPeer(config.loaded_app)
+    return uvicorn.Server(config)
 
 
 def is_exposed(host: str, settings: Settings) -> bool:

@@ -3,7 +3,7 @@
 from typing import Self
 
 from rollreel.episodes.spool import Spool
-from rollreel.errors import NotFoundError, disk_errors
+from rollreel.errors import NotFoundError
 from rollreel.library.database import Database, database_url
 from rollreel.library.media import FolderMedia, Media
 from rollreel.library.schema import migrate
@@ -18,8 +18,7 @@ class Library:
         self.database = Database(database_url(settings), pooled=pooled)
         self.media = _open_media(settings)
         self.spool = Spool(settings.home)
-        with disk_errors(settings.home):
-            settings.home.mkdir(parents=True, exist_ok=True)
+        settings.make_home()
         migrate(self.database)
 
     @classmethod

@@ -42,6 +42,7 @@ class Courier:
         return courier
 
     def __init__(self, settings: Settings) -> None:
+        settings.make_home()
         self.outbox = Outbox(settings.recording_home)
         self._settings = settings
         self._users = 0

@@ -42,7 +42,6 @@ class Client:
     def __init__(self, settings: Settings, *, keeps_connections: bool = True) -> None:
         self.address = _check_address(settings.server or "")
         self.settings = settings
-        self.downloads = settings.home / "downloads"
         if settings.token and not re.fullmatch(r"[!-~]+", settings.token):
             raise ServerError("ROLLREEL_TOKEN holds a space or a character that no token has.")
         self._http = httpx.Client(
@@ -52,6 +51,11 @@ class Client:
             limits=httpx.Limits(max_keepalive_connections=int(keeps_connections)),
             follow_redirects=False,  # the token goes to the address that was set, and no other
         )
+
+    @property
+    def downloads(self) -> Path:
+        self.settings.make_home()
+        return self.settings.home / "downloads"
 
     def get(self, kind: type[T], path: str, **options: Any) -> T:
         return self._read(kind, "GET", path, **options)
@@ -126,6 +130,8 @@ class Client:
                 f"{self.address} redirects to {target!r}, which rollreel does not follow. "
                 "Set ROLLREEL_SERVER to the server's own address."
             )
+        if status == 403 and detail and not self.settings.token:
+            return RefusedError(f"{self.address} refuses the request. {detail}")
         if status in (401, 403):
             what = "refuses ROLLREEL_TOKEN" if self.settings.token else "needs ROLLREEL_TOKEN"
             return RefusedError(f"{self.address} {what}. {detail}".strip())
