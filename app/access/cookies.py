@@ -8,6 +8,7 @@ from rollreel.app.links import Links
 
 SIGN_IN = "rollreel_sign_in"
 BADGE = "rollreel_badge"
+NEW_SECRET = "rollreel_new_secret"
 LONGEST_DAYS = 400
 
 
@@ -15,7 +16,7 @@ def read_cookie(request: Request, name: str) -> str:
     return request.cookies.get(_own(request, name), "")
 
 
-def set_cookie(request: Request, response: Response, name: str, value: str, days: int) -> None:
+def set_cookie(request: Request, response: Response, name: str, value: str, days: float) -> None:
     """For 0 days removes it."""
     # Behind a proxy that does not pass the scheme on, only the browser's Origin tells.
     origin = request.headers.get("origin") or Links(request).absolute("")
@@ -23,7 +24,7 @@ def set_cookie(request: Request, response: Response, name: str, value: str, days
     response.set_cookie(
         _own(request, name),
         value,
-        max_age=days * 24 * 3600,
+        max_age=round(days * 24 * 3600),
         path=Links(request)("") or "/",
         secure=is_https,
         httponly=True,

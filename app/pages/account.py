@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
-from rollreel.app.access.forms import MISTAKES, TheForm, go_to, show
+from rollreel.app.access.forms import MISTAKES, TheForm, go_to, seed_of, show, show_once
 from rollreel.app.access.signing_in import admit, prove
 from rollreel.app.access.visitors import TheVisitor, visitor_of
 from rollreel.app.inputs import TheLibrary
@@ -42,10 +42,11 @@ def end(request: Request, library: TheLibrary, visitor: TheVisitor, id: str) -> 
 def create(request: Request, library: TheLibrary, visitor: TheVisitor, form: TheForm) -> Response:
     try:
         owner, upload_only = get_account(library, visitor.name), form["rights"] == "upload"
-        secret = create_token(library, owner, form["name"], upload_only=upload_only)
+        seed = seed_of(request, form)
+        secret = create_token(library, owner, form["name"], upload_only=upload_only, seed=seed)
     except MISTAKES as mistake:
         return _show(request, library, mistake)
-    return _show(request, library, secret=secret)
+    return show_once(request, "account", secret)
 
 
 @router.post("/tokens/{id}/revoke")

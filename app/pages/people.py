@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
-from rollreel.app.access.forms import MISTAKES, TheForm, go_to, show
+from rollreel.app.access.forms import MISTAKES, TheForm, go_to, seed_of, show, show_once
 from rollreel.app.access.visitors import TheVisitor
 from rollreel.app.inputs import TheLibrary
 from rollreel.library.access.accounts import ROLES, list_accounts, remove_account, set_role
@@ -41,7 +41,8 @@ def remove(request: Request, library: TheLibrary, id: str) -> Response:
 
 @router.post("/invitations")
 def create(request: Request, library: TheLibrary, visitor: TheVisitor, form: TheForm) -> Response:
-    return _show(request, library, secret=invite(library, form["role"], visitor.id))
+    secret = invite(library, form["role"], visitor.id, seed_of(request, form))
+    return show_once(request, "people", secret)
 
 
 @router.post("/invitations/{id}/withdraw")
@@ -56,9 +57,7 @@ def revoke(request: Request, library: TheLibrary, id: str) -> Response:
     return go_to(request, "/people")
 
 
-def _show(
-    request: Request, library: Library, mistake: Exception | None = None, **news: object
-) -> Response:
+def _show(request: Request, library: Library, mistake: Exception | None = None) -> Response:
     lists = {"invitations": list_invitations(library), "tokens": list_tokens(library)}
     accounts = {account.id: account for account in list_accounts(library)}
-    return show(request, "people", mistake, accounts=accounts, roles=ROLES, **lists, **news)
+    return show(request, "people", mistake, accounts=accounts, roles=ROLES, **lists)

@@ -5,7 +5,7 @@ import re
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
-from rollreel.app.access.cookies import SIGN_IN, set_cookie
+from rollreel.app.access.cookies import NEW_SECRET, SIGN_IN, set_cookie
 from rollreel.app.access.forms import MISTAKES, TheForm, go_to, show
 from rollreel.app.access.signing_in import admit, prove
 from rollreel.app.access.visitors import NOBODY, TheVisitor, identify
@@ -19,7 +19,7 @@ router = APIRouter()
 
 @router.api_route("/sign-in", methods=["GET", "HEAD"])
 def sign_in_page(request: Request, library: TheLibrary, next: str = "/") -> Response:
-    if identify(request) is not NOBODY:
+    if not request.app.state.asks_sign_in or identify(request) is not NOBODY:
         return go_to(request, _own(next))
     return show(request, "sign_in", None, name="", is_new=not list_accounts(library))
 
@@ -37,7 +37,8 @@ def sign_in(request: Request, library: TheLibrary, form: TheForm, next: str = "/
 def sign_out(request: Request, library: TheLibrary, visitor: TheVisitor) -> Response:
     end_sign_in(library, visitor.sign_in or "", visitor.id)
     response = go_to(request, "/sign-in")
-    set_cookie(request, response, SIGN_IN, "", days=0)
+    for name in SIGN_IN, f"{NEW_SECRET}_account", f"{NEW_SECRET}_people":
+        set_cookie(request, response, name, "", days=0)
     return response
 
 

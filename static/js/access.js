@@ -1,9 +1,11 @@
 // The pages for accounts and share links: asking before a removal, and copying a new secret.
 import { copyText } from "./copy.js";
+import { sendOnce } from "./forms.js";
 
 document.addEventListener("submit", (event) => {
   const question = event.target.dataset.confirm;
   if (question && !confirm(question)) event.preventDefault();
+  else sendOnce(event);
 });
 
 document.querySelector("[data-copy]")?.addEventListener("click", async ({ target }) => {

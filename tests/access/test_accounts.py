@@ -13,7 +13,7 @@ from rollreel.library.access.invitations import invite_first_admin, list_invitat
 from rollreel.library.access.sign_ins import list_sign_ins
 from rollreel.library.access.tokens import list_tokens
 from rollreel.library.library import Library
-from tests.support.accounts import PASSWORD, bearing, secret_in, sign_in, signed_in, visit
+from tests.support.accounts import PASSWORD, bearing, make_secret, sign_in, signed_in, visit
 from tests.support.stock import episode, stock
 
 PAST = datetime.now(UTC) - timedelta(hours=1)
@@ -109,7 +109,7 @@ def test_invitations_work_once_and_survive_a_mistake(each_database, app, library
     assert invite_first_admin(library) is None
 
     def invite():
-        return "/join/" + secret_in(admin.post("/people/invitations", data={"role": "viewer"}).text)
+        return "/join/" + make_secret(admin, "/people/invitations", role="viewer")
 
     link, guest = invite(), visit(app)
     assert sign_in(guest, "ADMIN", path=link).status_code == 409
@@ -138,8 +138,8 @@ def test_the_first_link_dies_when_an_admin_comes_another_way(app, library):
 def test_tokens_follow_their_account(each_database, app, library):
     [one] = stock(library, [episode()])
     admin, member = signed_in(app, "admin", "admin"), signed_in(app, "member", "member")
-    made = [member.post("/account/tokens", data={"name": name}) for name in ("kept", "lost")]
-    kept, lost = (bearing(app, secret_in(each.text)) for each in made)
+    made = [make_secret(member, "/account/tokens", name=name) for name in ("kept", "lost")]
+    kept, lost = (bearing(app, each) for each in made)
     assert "rr_" not in member.get("/account").text
 
     def note():
@@ -171,8 +171,8 @@ def test_the_database_holds_no_secret(app, library):
     secrets = [
         PASSWORD,
         *admin.cookies.values(),
-        secret_in(admin.post("/account/tokens", data={"name": "t"}).text),
-        secret_in(admin.post("/people/invitations", data={"role": "admin"}).text),
+        make_secret(admin, "/account/tokens", name="t"),
+        make_secret(admin, "/people/invitations", role="admin"),
     ]
     with library.database.read() as connection:
         rows = [connection.execute(sa.select(t)).all() for t in tables.metadata.sorted_tables]

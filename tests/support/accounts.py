@@ -35,5 +35,9 @@ def bearing(app, token):
     return visit(app, headers={"Authorization": f"Bearer {token}"})
 
 
+def make_secret(client, path, **form):
+    return secret_in(client.post(path, data=form, follow_redirects=True).text)
+
+
 def secret_in(text):
     return re.search(r"rr_[a-z2-7]{32}", text)[0]

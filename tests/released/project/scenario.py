@@ -275,7 +275,9 @@ def admit_people(client, report):
     with httpx.Client(base_url=ADDRESS, trust_env=False) as browser:
         browser.post("/sign-in", data={"name": "grace", "password": "a wrong password"})
         browser.post("/sign-in", data={"name": "ada", "password": PASSWORD})
-        invited = browser.post("/people/invitations", data={"role": "viewer"}).text
+        invited = browser.post(
+            "/people/invitations", data={"role": "viewer"}, follow_redirects=True
+        ).text
     return {
         "invitation": re.search(r"/join/rr_\w+", invited)[0],
         "shares": [url.removeprefix(ADDRESS) for url in shares],

@@ -29,10 +29,10 @@ class Invitation:
     expires_at: datetime
 
 
-def invite(library: Library, role: str, admin_id: str) -> str:
+def invite(library: Library, role: str, admin_id: str, seed: bytes | None = None) -> str:
     row = {"role": check_role(role), "invited_by": admin_id}
     with library.database.write() as connection:
-        return secrets.issue(connection, invitations, limits.INVITATION_DAYS, **row)
+        return secrets.issue(connection, invitations, limits.INVITATION_DAYS, seed, **row)
 
 
 def invite_first_admin(library: Library) -> str | None:

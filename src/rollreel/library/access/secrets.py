@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
 
 from rollreel import limits
 from rollreel.episodes.ids import new_id
@@ -18,17 +19,27 @@ from rollreel.library.library import Library
 Record = TypeVar("Record")
 
 
-def issue(connection: sa.Connection, table: sa.Table, days: int | None, **values: object) -> str:
-    """Add a row, and give the secret that finds it. Without `days` it does not expire."""
+def issue(
+    connection: sa.Connection,
+    table: sa.Table,
+    days: int | None,
+    seed: bytes | None = None,
+    **values: object,
+) -> str:
+    """Add a row, and give the secret that finds it. Without `days` it does not expire.
+
+    The same `seed`, which must be as hard to guess as a secret, gives the same one and adds no row.
+    """
     if days is not None and not 1 <= days <= limits.MAX_SECRET_DAYS:
         raise InputError(f"Choose from 1 to {limits.MAX_SECRET_DAYS:,} days; got {days}.")
     # The prefix lets a log, or a scanner of repositories, know one.
-    secret = "rr_" + base64.b32encode(os.urandom(20)).decode().lower()
+    secret = "rr_" + base64.b32encode((seed or os.urandom(20))[:20]).decode().lower()
     now = datetime.now(UTC)
     connection.execute(table.delete().where(table.c.expires_at <= now))
     row = {"id": new_id(), "digest": digest(secret), "created_at": now}
     expiry = None if days is None else now + timedelta(days=days)
-    connection.execute(table.insert().values(expires_at=expiry, **row, **values))
+    insert = (sqlite if connection.dialect.name == "sqlite" else postgresql).insert(table)
+    connection.execute(insert.values(expires_at=expiry, **row, **values).on_conflict_do_nothing())
     return secret
 
 

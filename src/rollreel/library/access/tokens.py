@@ -31,12 +31,13 @@ def create_token(
     *,
     upload_only: bool = False,
     days: int | None = None,
+    seed: bytes | None = None,
 ) -> str:
     if upload_only and account.role == "viewer":
         raise InputError(f"{account.name} is a viewer, and only members and admins may upload.")
     row = {"name": check_line("A token's name", name), "upload_only": upload_only}
     with library.database.write() as connection:
-        return secrets.issue(connection, tokens, days, account_id=account.id, **row)
+        return secrets.issue(connection, tokens, days, seed, account_id=account.id, **row)
 
 
 def list_tokens(library: Library, account_id: str | None = None) -> list[Token]:
