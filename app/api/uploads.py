@@ -51,7 +51,8 @@ async def upload_bundle(request: Request, library: TheLibrary, visitor: TheVisit
                 # Not named as a bundle, or the spool would rescue it, unchecked, after a crash.
                 path = workspace.new_path(".upload")
                 await _save(request, path)
-                return await _on(_checkers, receive, library, path, visitor.id, workspace)
+                name = visitor.name if visitor.account else None
+                return await _on(_checkers, receive, library, path, visitor.id, name, workspace)
             finally:
                 await _on(_writers, workspace.close)
 

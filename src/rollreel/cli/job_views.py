@@ -8,6 +8,7 @@ import yaml
 from rollreel.cli.job_results import show_scores
 from rollreel.cli.output import say, show, show_table
 from rollreel.episodes.numerals import counted
+from rollreel.episodes.redaction import redact
 from rollreel.library.job_reports import (
     NO_WORKER,
     JobReport,
@@ -58,7 +59,7 @@ def show_job(library: Library, job_id: str) -> None:
         if value:
             show(f"{name:8} {value}")
     if job.kind == "record":
-        spec = yaml.safe_dump(job.spec, sort_keys=False, allow_unicode=True)
+        spec = yaml.safe_dump(redact(job.spec), sort_keys=False, allow_unicode=True)
         show(f"\nspec\n{textwrap.indent(spec, '  ')}")
         show_scores(library, job, JobSpec.parse(job.spec | {"run": job.run}))
     if job.error:

@@ -3,17 +3,11 @@
 import contextlib
 import logging
 import os
-import re
 import traceback
 from typing import Any
 
-_SECRETS = re.compile(
-    r"rr_[a-z2-7]{32}"  # tokens, sign-ins, invitations and share links
-    r"|\$argon2[\w$=,+/]+"
-    r"|(?P<user>://[^\s:/@]*:)[^\s/]+(?=@)"
-    r"|(?P<field>(?:password|signature|credential|security-token)=)[^\s&]+",
-    re.IGNORECASE,
-)
+from rollreel.episodes.redaction import HIDDEN, redact_text
+
 _VARIABLES = ("ROLLREEL_TOKEN", "PGPASSWORD", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 
 
@@ -21,8 +15,8 @@ def redact(text: str) -> str:
     for name in _VARIABLES:
         # Hiding a short one would garble every word that holds it, and so give it away.
         if len(value := os.environ.get(name, "")) >= 8:
-            text = text.replace(value, "***")
-    return _SECRETS.sub(lambda found: f"{found['user'] or found['field'] or ''}***", text)
+            text = text.replace(value, HIDDEN)
+    return redact_text(text)
 
 
 def start_logging() -> None:

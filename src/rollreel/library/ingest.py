@@ -25,6 +25,7 @@ from rollreel.episodes.bundle import (
 from rollreel.episodes.episode import Episode, Footage, Run
 from rollreel.episodes.extremes import Extremes, list_extremes
 from rollreel.episodes.ids import ID_PATTERN, derive_id
+from rollreel.episodes.redaction import redact_episode
 from rollreel.episodes.stored import to_stored
 from rollreel.episodes.tasks import read_task_facts
 from rollreel.episodes.trace import Trace
@@ -132,6 +133,7 @@ class _Batch:
     def _add_episode(self, episode: Episode, blobs: list[Blob]) -> None:
         if not ID_PATTERN.fullmatch(episode.id):
             raise DamagedBundleError(f"{episode.id[:60]!r} is not an episode id")
+        episode = redact_episode(episode)
         self.episodes.setdefault(episode.id, (episode, blobs[0].read() if blobs else None))
 
     def _add_footage(self, footage: Footage, blobs: list[Blob]) -> None:

@@ -8,6 +8,7 @@ from statistics import fmean
 from typing import Any
 
 from rollreel.episodes.episode import Result
+from rollreel.episodes.redaction import redact
 from rollreel.library.samples import Case, Played, find_shared_envs
 
 Worth = Callable[[Played], float | None]
@@ -79,4 +80,4 @@ def _mean(repeats: list[tuple[float, Played]]) -> float:
 
 def _pair(a: Played, b: Played) -> Pair:
     examples = (Example(each.id, each.outcome, each.reason, each.value) for each in (a, b))
-    return Pair(str(b.seed), b.task, b.env, json.loads(b.params), *examples)
+    return Pair(str(b.seed), b.task, b.env, redact(json.loads(b.params)), *examples)

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from rollreel.analysis.rates import Counts, Score
 from rollreel.episodes.episode import Run
 from rollreel.episodes.ids import derive_id, new_id
+from rollreel.episodes.redaction import redact, redact_run
 from rollreel.errors import NotFoundError, suggest
 from rollreel.library.evaluations import Evaluations, Places, select_places, spell_places
 from rollreel.library.library import Library
@@ -163,6 +164,7 @@ def ensure_runs(
 
 
 def add_config(library: Library, connection: sa.Connection, run_id: str, run: Run) -> None:
+    run = redact_run(run)
     row = {"config": run.config, "provenance": run.provenance}
     key = {"run_id": run_id, "digest": derive_id(row), "created_at": datetime.now(UTC)}
     connection.execute(library.database.insert_new(run_configs), row | key)
@@ -173,4 +175,6 @@ def list_configs(library: Library, run_id: str) -> list[RunConfig]:
     columns = run_configs.c.config, run_configs.c.provenance, run_configs.c.created_at
     own = sa.select(*columns).where(run_configs.c.run_id == run_id)
     with library.database.read() as connection:
-        return [RunConfig(*row) for row in connection.execute(own.order_by(columns[2].desc()))]
+        rows = connection.execute(own.order_by(columns[2].desc())).all()
+    # The first release stored secrets.
+    return [RunConfig(redact(row.config), redact(row.provenance), row.created_at) for row in rows]

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from rollreel import limits
 from rollreel.analysis.rates import Counts, Interval, Score, spread_of
 from rollreel.episodes.episode import RESULTS
+from rollreel.episodes.redaction import redact
 from rollreel.errors import InputError, suggest
 from rollreel.library.evaluations import Evaluations, Places
 from rollreel.library.library import Library
@@ -121,6 +122,7 @@ def score_groups(
         own_key = {
             k: _read_value([next(values) for _ in own]) for k, own in zip(by, keys, strict=True)
         }
+        own_key |= {k: redact(own_key[k], k) for k, name in zip(by, names, strict=True) if name}
         if (score := scorer.read(row)).counts.total or score.left_out:
             found.append(Scored(own_key, score))
     return sorted(found, key=lambda each: [_order(k, v) for k, v in each.key.items()])

@@ -9,6 +9,7 @@ from rollreel.episodes.bundle import BundleWriter, Content
 from rollreel.episodes.episode import Episode, Footage, Run
 from rollreel.episodes.fitting import fit_trace
 from rollreel.episodes.packing import Parts
+from rollreel.episodes.redaction import redact_episode, redact_run
 from rollreel.episodes.spool import Spool, Workspace
 from rollreel.episodes.trace import Trace
 from rollreel.errors import disk_errors
@@ -29,6 +30,8 @@ class Outbox:
             self.workspace = Workspace(self.spool)
 
     def send(self, body: Run | Episode | Footage, blobs: Sequence[Content] = ()) -> None:
+        if not isinstance(body, Footage):
+            body = redact_run(body) if isinstance(body, Run) else redact_episode(body)
         with self._lock, self._disk_errors:
             self._bundle = self._bundle or BundleWriter(self.workspace.new_bundle_path())
             self._bundle.append(body, blobs)

@@ -11,6 +11,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from rollreel import limits
 from rollreel.episodes.fitting import fit_fields
+from rollreel.episodes.redaction import NO_REPLAY, holds_secret
 from rollreel.episodes.stored import to_stored
 from rollreel.episodes.values import as_json
 from rollreel.recording.camera import Lens
@@ -115,7 +116,9 @@ def _as_plain(values: dict[str, Any]) -> Any:
         raise NoRecipe("the environment's arguments are not plain JSON values") from None
     if len(text) > limits.MAX_RECIPE_BYTES:
         raise NoRecipe(f"the environment's arguments take over {limits.MAX_RECIPE_BYTES >> 10} KiB")
-    return json.loads(text)
+    if holds_secret(plain := json.loads(text)):
+        raise NoRecipe(NO_REPLAY)
+    return plain
 
 
 def _name_entry_point(entry_point: object) -> str:

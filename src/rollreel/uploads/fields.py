@@ -24,10 +24,15 @@ _YEAR_3000 = 32_503_680_000
 _LONGEST = 2**31 - 1
 
 
-def check_run(body: dict[str, Any]) -> Run:
+def check_run(body: dict[str, Any], uploader: str | None = None) -> Run:
+    """Anybody may add a config to any run, so the server says who did, under `uploaded_by`."""
     run = _parse(_RUN, body)
     check_run_name(run.name)
-    return run
+    config, provenance = (
+        {name: value for name, value in fields.items() if name != "uploaded_by"}
+        for fields in (run.config, run.provenance)
+    )
+    return Run(run.name, config, ({"uploaded_by": uploader} if uploader else {}) | provenance)
 
 
 def check_episode(body: dict[str, Any]) -> Episode:

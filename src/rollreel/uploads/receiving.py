@@ -17,8 +17,13 @@ from rollreel.uploads.footage import check_poster, check_video
 from rollreel.uploads.traces import check_trace
 
 
-def receive(library: Library, bundle: Path, uploader: str, workspace: Workspace) -> Receipt:
-    """Raises InputError, with nothing stored, unless the file is a whole bundle."""
+def receive(
+    library: Library, bundle: Path, uploader: str, name: str | None, workspace: Workspace
+) -> Receipt:
+    """Raises InputError, with nothing stored, unless the file is a whole bundle.
+
+    `name` is the uploader's account's, which a server without sign-in does not have.
+    """
     _check_whole(bundle)
     receipt = Receipt(0, [])
     mentions: list[tuple[str, str]] = []
@@ -27,7 +32,7 @@ def receive(library: Library, bundle: Path, uploader: str, workspace: Workspace)
     def fit_records() -> Iterator[Record]:
         for record in read_bundle(bundle):
             try:
-                body = _check(record, workspace)
+                body = _check(record, name, workspace)
             except InputError as error:
                 receipt.refused.append(f"{record.title}: {error}")
                 continue
@@ -57,10 +62,10 @@ def _check_whole(bundle: Path) -> None:
         raise InputError(f"The upload is refused: {error}.") from None
 
 
-def _check(record: Record, workspace: Workspace) -> Run | Episode | Footage:
+def _check(record: Record, name: str | None, workspace: Workspace) -> Run | Episode | Footage:
     body: Run | Episode | Footage
     if record.kind == "run":
-        body, views, most_traces = check_run(record.arguments), 0, 0
+        body, views, most_traces = check_run(record.arguments, name), 0, 0
     elif record.kind == "episode":
         body, views, most_traces = check_episode(record.arguments), 0, 1
         body.recipe = body.recipe if record.blobs else None  # a replay needs the trace

@@ -9,17 +9,24 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import sqlalchemy as sa
 
 from rollreel import __version__
+from rollreel.episodes.redaction import redact
 from rollreel.errors import InputError, StorageError
 from rollreel.library.housekeeping import backup_format, files
 from rollreel.library.housekeeping.backup_format import FORMAT, MANIFEST, MEDIA, Manifest, Table
 from rollreel.library.housekeeping.turns import take_turn
 from rollreel.library.library import Library
 from rollreel.library.schema import REVISIONS
+
+_USERS_VALUES = {
+    "run_configs": ("config", "provenance"),
+    "episodes": ("params",),
+    "episode_values": ("text",),
+}
 
 
 @dataclass(frozen=True)
@@ -75,9 +82,16 @@ def _write_table(connection: sa.Connection, table: Table, archive: zipfile.ZipFi
         connection.execute(every_row) as rows,
     ):
         for row in rows:
-            member.write(backup_format.write_row(row))
+            member.write(backup_format.write_row(_redact(table.name, dict(row._mapping))))
             count += 1
     return count
+
+
+def _redact(table: str, row: dict[str, Any]) -> list[Any]:
+    """The first release stored secrets. Jobs and recipes keep theirs, to be able to run."""
+    for column in _USERS_VALUES.get(table, ()):
+        row[column] = redact(row[column], row.get("name", ""))
+    return list(row.values())
 
 
 def _write_media(library: Library, keys: list[str], archive: zipfile.ZipFile) -> list[str]:
