@@ -3,38 +3,51 @@
 A trainer starts it, and it ends when nobody records any more. As a process of its own it keeps
 the imports, locks and connections of a database or server out of the trainer, and outlives one
 that is killed.
+
+Trainers with the same settings share a keeper. Of a spool's keepers only one works at a time, and
+it gives way when it fails, so that a revoked token holds up no trainer that has a good one.
 """
 
 import random
 import time
 from collections.abc import Callable
 
+from rollreel.episodes.ids import derive_id
 from rollreel.episodes.locks import FileLock
 from rollreel.episodes.spool import Spool
 from rollreel.errors import describe
+from rollreel.settings import Settings
 
 _POLL_SECONDS = 0.25
 _LINGER_SECONDS = 2
 _LONGEST_PAUSE_SECONDS = 16
 
 
-def keep(spool: Spool, empty: Callable[[], object]) -> None:
-    """Returns at once if the spool has a keeper."""
-    with FileLock(spool.lock_path("keeper")) as lock:
-        if lock.acquire(seconds=1):
-            _keep(spool, empty)
+def name_keeper(settings: Settings) -> str:
+    return f"keeper-{derive_id(settings.as_env() | {'ROLLREEL_HOME': ''})}"
 
 
-def _keep(spool: Spool, empty: Callable[[], object]) -> None:
-    last_needed, pause = time.monotonic(), 0.0
+def keep(settings: Settings, empty: Callable[[], object]) -> None:
+    """Returns at once if these settings have a keeper."""
+    spool, name = Spool(settings.recording_home), name_keeper(settings)
+    with FileLock(spool.lock_path(name)) as running, FileLock(spool.lock_path("keeper")) as turn:
+        if running.acquire(seconds=1):
+            _keep(spool, name, turn, empty)
+
+
+def _keep(spool: Spool, name: str, turn: FileLock, empty: Callable[[], object]) -> None:
+    last_needed, pause, has_turn = time.monotonic(), 0.0, False
     while time.monotonic() - last_needed < _LINGER_SECONDS and spool.folder.is_dir():
         try:
-            empty()
+            if has_turn := has_turn or turn.acquire():
+                empty()
         except Exception as error:
-            spool.report_trouble(describe(error))
+            turn.release()
+            has_turn = False
+            spool.report_trouble(name, describe(error))
             pause = min(2 * pause or 1, _LONGEST_PAUSE_SECONDS)
         else:
-            spool.report_trouble(None)
+            spool.report_trouble(name, None)
             pause = 0
         # Uneven, so that a cluster's keepers do not all return at the same moment.
         next_try = time.monotonic() + pause * random.uniform(0.5, 1)

@@ -18,6 +18,7 @@ _DAMAGED = ".damaged"
 _REFUSED = ".refused"
 _REASON = ".reason"
 _LOCK = ".lock"
+_START_SECONDS = 3600
 
 
 class Spool:
@@ -36,25 +37,25 @@ class Spool:
         return sorted(self.folder.glob(f"*{_BUNDLE}"))
 
     def has_writers(self) -> bool:
-        return any(self.folder.glob(f"*{_LOCK}"))
+        return any(lock.with_suffix("").is_dir() for lock in self.folder.glob(f"*{_LOCK}"))
 
     def lock_path(self, name: str) -> Path:
         """For work that only one of this library's processes may do at a time."""
         self._locks.mkdir(exist_ok=True)
         return self._locks / name
 
-    def report_trouble(self, message: str | None) -> None:
-        """Leave word for the writers of why their bundles are not being stored."""
+    def report_trouble(self, keeper: str, message: str | None) -> None:
+        """Leave word for a keeper's writers of why their bundles are not being stored."""
         with contextlib.suppress(OSError):
             if message:
-                self.lock_path("trouble").write_text(message)
+                self.lock_path(f"{keeper}-trouble").write_text(message, "utf-8", "replace")
             else:
-                (self._locks / "trouble").unlink()
+                (self._locks / f"{keeper}-trouble").unlink()
 
-    def trouble_since(self, moment: float) -> str | None:
+    def trouble_since(self, keeper: str, moment: float) -> str | None:
         with contextlib.suppress(OSError):
-            if (path := self._locks / "trouble").stat().st_mtime >= moment:
-                return path.read_text()
+            if (path := self._locks / f"{keeper}-trouble").stat().st_mtime >= moment:
+                return path.read_text("utf-8", "replace")
         return None
 
     def damaged(self) -> list[Path]:
@@ -107,8 +108,7 @@ class Workspace:
         spool.folder.mkdir(parents=True, exist_ok=True)
         self.folder = spool.folder / new_id()
         self._lock = FileLock(self.folder.with_suffix(_LOCK))
-        # For a moment, a new lock may be in the hands of a process that takes it for abandoned.
-        if not self._lock.acquire(seconds=30):
+        if not self._lock.acquire():
             raise TimeoutError("its files cannot be locked")
         self.folder.mkdir()
 
@@ -123,23 +123,26 @@ class Workspace:
         bundle.replace(self.folder.parent / bundle.name)
 
     def close(self) -> None:
-        with self._lock:
-            _clear(self._lock.path)
+        _clear(self._lock)
 
 
 def _clear_if_abandoned(lock_path: Path) -> None:
-    with contextlib.suppress(OSError), FileLock(lock_path) as lock:
-        if lock.acquire():
-            _clear(lock_path)
+    with contextlib.suppress(OSError):
+        # A writer makes its folder once it holds the lock, so until then the lock is left alone.
+        is_new = time.time() - lock_path.stat().st_mtime < _START_SECONDS
+        is_starting = is_new and not lock_path.with_suffix("").is_dir()
+        if not is_starting and (lock := FileLock(lock_path)).acquire():
+            _clear(lock)
 
 
-def _clear(lock_path: Path) -> None:
-    folder = lock_path.with_suffix("")
-    # Deeper ones are those of a scratch library; see remote/scratch.py.
-    for bundle in sorted(folder.rglob(f"*{_BUNDLE}"), key=lambda bundle: bundle.name):
-        bundle.replace(folder.parent / bundle.name)
-    shutil.rmtree(folder, ignore_errors=True)
-    # The lock goes last: while anything is left, a later visit tries again.
+def _clear(held: FileLock) -> None:
+    folder = held.path.with_suffix("")
+    with held:
+        # Deeper ones are those of a scratch library; see remote/scratch.py.
+        for bundle in sorted(folder.rglob(f"*{_BUNDLE}"), key=lambda bundle: bundle.name):
+            bundle.replace(folder.parent / bundle.name)
+        shutil.rmtree(folder, ignore_errors=True)
+    # The lock goes last, so that a later visit clears what is left. Windows deletes no held one.
     if not folder.exists():
         with contextlib.suppress(OSError):
-            lock_path.unlink()
+            held.path.unlink()

@@ -4,7 +4,6 @@ import functools
 import gc
 
 from rollreel.episodes.keeping import keep
-from rollreel.episodes.spool import Spool
 from rollreel.library.ingest import store_spool
 from rollreel.library.library import Library
 from rollreel.settings import Settings
@@ -14,7 +13,7 @@ def main() -> None:
     gc.freeze()  # or each batch of episodes has the collector walk all of SQLAlchemy
     settings = Settings.from_env()
     open_library = functools.cache(lambda: Library(settings))
-    keep(Spool(settings.home), lambda: store_spool(open_library()))
+    keep(settings, lambda: store_spool(open_library()))
 
 
 if __name__ == "__main__":

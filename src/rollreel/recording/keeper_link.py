@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 
+from rollreel.episodes.keeping import name_keeper
 from rollreel.episodes.locks import FileLock
 from rollreel.episodes.spool import Spool
 from rollreel.settings import Settings
@@ -13,10 +14,11 @@ from rollreel.settings import Settings
 class KeeperLink:
     def __init__(self, settings: Settings, spool: Spool) -> None:
         self._settings, self._spool = settings, spool
+        self._name = name_keeper(settings)
         self._since = time.time()
         self._process: subprocess.Popen[bytes] | None = None
         # Held while our keeper runs, so that 64 trainers do not all start one at once.
-        self._starting = FileLock(spool.lock_path("keeper-start"))
+        self._starting = FileLock(spool.lock_path(f"{self._name}-start"))
 
     def summon(self) -> None:
         if self._process and self._process.poll() is None:
@@ -24,7 +26,7 @@ class KeeperLink:
         self._starting.release()
         if self._process and self._process.returncode:  # it crashed, so let another trainer try
             return
-        with FileLock(self._spool.lock_path("keeper")) as running:
+        with FileLock(self._spool.lock_path(self._name)) as running:
             is_needed = running.acquire() and self._starting.acquire()
         if is_needed:
             package = "remote" if self._settings.server else "library"
@@ -40,7 +42,7 @@ class KeeperLink:
     def trouble(self) -> str | None:
         if self._process and (status := self._process.poll()):
             return f"The process that stores episodes ended with status {status}."
-        return self._spool.trouble_since(self._since)
+        return self._spool.trouble_since(self._name, self._since)
 
     def refusal(self) -> str | None:
         return next(iter(self._spool.refusals(self._since).values()), None)

@@ -12,7 +12,7 @@ from rollreel.settings import Settings
 def main() -> None:
     settings = Settings.from_env()
     spool, open_client = Spool(settings.recording_home), functools.cache(lambda: Client(settings))
-    keep(spool, lambda: send_spool(open_client(), spool))
+    keep(settings, lambda: send_spool(open_client(), spool))
 
 
 if __name__ == "__main__":
