@@ -1,13 +1,16 @@
 """The queue of batches that all workers share, on DBOS. One to a process."""
 
+import contextlib
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID
+import sqlalchemy as sa
+from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer, SetWorkflowID
 
 from rollreel.episodes.ids import derive_id
+from rollreel.library.database import Database
 from rollreel.library.library import Library
 from rollreel.worker.dispatch import PAUSE_SECONDS
 from rollreel.worker.orders import BATCH, Batch
@@ -16,6 +19,7 @@ from rollreel.worker.process import JobError
 # Pinned, because DBOS's own version changes with our code and would strand tasks at an upgrade.
 _VERSION = "1"
 _QUEUE = "rollreel-batches"
+_POSTGRES_LOCK = 0x64626F73
 
 
 class Offer(NamedTuple):
@@ -40,7 +44,7 @@ class BatchQueue:
         DBOS(
             config={
                 "name": "rollreel",
-                "system_database_url": _database_url(library),
+                **_storage(library),
                 "executor_id": worker_id,
                 "application_version": _VERSION,
                 "serializer": DBOSPortableJSONSerializer(),
@@ -62,7 +66,8 @@ class BatchQueue:
             return play_step(batch)
 
         self._workflow = batch_workflow
-        DBOS.launch()
+        with _launch_lock(library.database):
+            DBOS.launch()
         # DBOS keeps one concurrency for all workers, whatever their size. So each takes two
         # batches and spreads them over its own slots; the second fills the tail of the first.
         self._queue = DBOS.register_queue(_QUEUE, worker_concurrency=2, polling_interval_sec=0.25)
@@ -105,8 +110,28 @@ def _collect(task_id: str) -> bool:
     return bool(task.output)
 
 
-def _database_url(library: Library) -> str:
-    # On SQLite a file of its own, so that the queue's polling never holds the library's lock.
-    if library.database.is_sqlite:
-        return f"sqlite:///{library.settings.home / 'queue.db'}"
-    return library.database.url.render_as_string(hide_password=False)
+def _storage(library: Library) -> DBOSConfig:
+    if not library.database.is_sqlite:
+        # DBOS's own engine prepares statements and changes sessions, which a pooler shares.
+        return {"system_database_engine": library.database.engine}
+    # A file of its own, so that the queue's polling never holds the library's lock. It is named
+    # by a URI, as only some versions of SQLAlchemy escape a path.
+    file = (library.settings.home / "queue.db").absolute().as_uri()
+    url = sa.URL.create("sqlite", database=file, query={"uri": "true"})
+    return {"system_database_url": url.render_as_string()}
+
+
+@contextlib.contextmanager
+def _launch_lock(database: Database) -> Iterator[None]:
+    """DBOS migrates under a session's lock, which excludes nobody behind a pooler."""
+    if database.is_sqlite:
+        yield
+        return
+    # Polled and without parameters: DBOS's index builds would wait for an open snapshot.
+    attempt = sa.text(f"SELECT pg_try_advisory_xact_lock({_POSTGRES_LOCK})")
+    while True:
+        with database.read() as connection:
+            if connection.scalar(attempt):
+                yield
+                return
+        time.sleep(PAUSE_SECONDS)

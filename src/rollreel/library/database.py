@@ -27,11 +27,14 @@ def database_url(settings: Settings) -> sa.URL:
         r"^postgres(ql)?(\+\w+)?:", "postgresql+psycopg:", settings.database_url.strip()
     )
     with contextlib.suppress(sa.exc.ArgumentError, ValueError):
-        if (url := sa.make_url(spelled)).drivername == "postgresql+psycopg":
+        url = sa.make_url(spelled)
+        # After a bare @ in a password, the rest of it would be looked up and shown as the host.
+        if url.drivername == "postgresql+psycopg" and "@" not in f"{url.host}{url.database}":
             return url
     raise StorageError(
         "ROLLREEL_DATABASE_URL is not a Postgres URL. Write it as "
-        "postgresql://USER:PASSWORD@HOST:PORT/DATABASE, or unset it to use SQLite."
+        "postgresql://USER:PASSWORD@HOST:PORT/DATABASE, or unset it to use SQLite. "
+        "In a password, write @ as %40 and % as %25."
     )
 
 
@@ -109,7 +112,9 @@ def _insert_new(insert: Insert, returning: tuple[str, ...]) -> Insert:
 
 def _postgres_engine(url: sa.URL, pool: Mapping[str, Any]) -> sa.Engine:
     timeout = {} if "connect_timeout" in url.query else {"connect_timeout": 10}
-    return sa.create_engine(url, pool_pre_ping=True, connect_args=timeout, **pool)
+    # Behind a pooler each transaction may get another session, which lacks what was prepared.
+    options = {"prepare_threshold": None, **timeout}
+    return sa.create_engine(url, pool_pre_ping=True, connect_args=options, **pool)
 
 
 def _sqlite_engine(url: sa.URL, pool: Mapping[str, Any]) -> sa.Engine:

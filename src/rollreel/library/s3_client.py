@@ -40,6 +40,7 @@ def connect(media_url: str) -> S3Store:
         config={
             "access_key_id": _required("AWS_ACCESS_KEY_ID"),
             "secret_access_key": _required("AWS_SECRET_ACCESS_KEY"),
+            "disable_bulk_delete": True,  # not every service has it, and we delete one at a time
         },
         client_options={
             "allow_http": endpoint().startswith("http://"),

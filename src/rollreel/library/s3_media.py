@@ -61,7 +61,8 @@ class S3Media(RemoteMedia):
 
     def delete(self, key: str) -> None:
         self._cache.forget(checked_key(key))
-        with self._failures():
+        # Amazon answers 204 for a file that is gone already, and some other services 404.
+        with contextlib.suppress(MissingMediaError), self._failures(key):
             self._store.delete(key)
 
     def probe(self) -> None:
@@ -69,12 +70,12 @@ class S3Media(RemoteMedia):
             self._store.list_with_delimiter("no-such-folder")
 
     @contextlib.contextmanager
-    def _failures(self, reading: str | None = None) -> Iterator[None]:
+    def _failures(self, key: str | None = None) -> Iterator[None]:
         try:
             yield
         except (BaseError, OSError) as error:
-            if reading and isinstance(error, FileNotFoundError | PermissionDeniedError):
+            if key and isinstance(error, FileNotFoundError | PermissionDeniedError):
                 self.probe()  # a bare 404 or 403 may be about the whole bucket, and this says so
-            if reading and isinstance(error, FileNotFoundError):
-                raise MissingMediaError(reading, self) from None
+            if key and isinstance(error, FileNotFoundError):
+                raise MissingMediaError(key, self) from None
             raise StorageError(f"Cannot use {self}. {s3_client.explain(error)}") from None
