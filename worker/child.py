@@ -125,7 +125,8 @@ def main() -> None:
 
 def _take_standard_streams() -> tuple[TextIO, TextIO]:
     """Keep them for the parent: the user's prints go to stderr, and reads find nothing."""
-    requests, replies = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+    requests = os.fdopen(os.dup(0), encoding="utf-8")
+    replies = os.fdopen(os.dup(1), "w", encoding="utf-8")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     return requests, replies

@@ -58,11 +58,12 @@ class ChildProcess:
     def __init__(self, site: Site, home: Path, index: int) -> None:
         self._messages: queue.Queue[dict[str, Any]] = queue.Queue()
         self._last_words: deque[str] = deque(maxlen=60)
+        own = {"ROLLREEL_PROCESS_INDEX": str(index), "PYTHONIOENCODING": "utf-8:backslashreplace"}
         try:
             self._process = subprocess.Popen(
                 [site.python, "-P", "-m", "rollreel.worker.child", str(home)],
                 cwd=site.folder,
-                env=_SETTINGS | os.environ | {"ROLLREEL_PROCESS_INDEX": str(index)},
+                env=_SETTINGS | os.environ | own,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,

@@ -26,7 +26,7 @@ from rollreel.cli import (
     user,
 )
 from rollreel.cli.logs import redact, start_logging
-from rollreel.cli.output import say
+from rollreel.cli.output import say, use_utf8
 from rollreel.errors import RollreelError
 
 app = typer.Typer(
@@ -77,6 +77,7 @@ def _options(
 
 
 def main() -> None:
+    use_utf8()
     start_logging()
     try:
         app(prog_name="rollreel")

@@ -1,6 +1,8 @@
 """Results go to stdout, and everything else to stderr. Users' text stays text."""
 
+import io
 import re
+import sys
 from collections.abc import Iterable, Sequence
 
 from rich import box
@@ -13,6 +15,17 @@ stderr = Console(highlight=False, markup=False, emoji=False, stderr=True)
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _OUTCOMES = {"success": ("✓", "green"), "failure": ("✕", "red"), "unknown": ("?", "dim")}
+
+
+def use_utf8() -> None:
+    """Files and pipes are UTF-8 in any locale. A terminal shows what its encoding can."""
+    for stream in sys.stdin, sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Windows would turn CSV's \r\n into \r\r\n.
+        errors = "replace" if sys.stdout.isatty() else sys.stdout.errors
+        sys.stdout.reconfigure(errors=errors, newline="\n")
 
 
 def say(message: str, style: str = "") -> None:

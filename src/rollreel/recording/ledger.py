@@ -58,11 +58,12 @@ class Ledger:
     @contextlib.contextmanager
     def _page(self, period: object, seconds: float = 5) -> Iterator[Counter[str]]:
         path = self._folder / derive_id(period)
-        with disk_errors(self._home), FileLock(path) as lock:
+        # The lock is a file of its own, as Windows lets nobody else read a locked one.
+        with disk_errors(self._home), FileLock(path.with_suffix(".lock")) as lock:
             self._folder.mkdir(parents=True, exist_ok=True)
             lock.acquire(seconds)
-            before = path.read_text()
+            before = path.read_text("utf-8") if path.exists() else ""
             page = Counter[str](json.loads(before or "{}"))
             yield page
             if (after := json.dumps(page)) != (before or "{}"):
-                path.write_text(after)
+                path.write_text(after, "utf-8")
