@@ -60,6 +60,7 @@ SELECTION_PARAMETERS = [
         **_REPEATED,
     ),
     _parameter("sort", "A field or metric; a leading `-` falls: `-return`.", default="-date"),
+    _parameter("as_of", "From a link of the gallery: select and sort as at that time."),
 ]
 PAGE_PARAMETERS = [
     _parameter("group", "How the gallery groups; the API's list is flat.", enum=GROUPS),

@@ -11,7 +11,14 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 
 from rollreel.analysis.rates import Counts
 from rollreel.app.inputs import PAGE_PARAMETERS, SELECTION_PARAMETERS, TheLibrary, TheQuery
-from rollreel.library.episodes import check_query, find_all, find_page, get_episode, get_trace
+from rollreel.library.episodes import (
+    at_snapshot,
+    check_query,
+    find_all,
+    find_page,
+    get_episode,
+    get_trace,
+)
 from rollreel.library.export import as_csv_text, as_json_text
 from rollreel.library.library import Library
 from rollreel.library.query import Query
@@ -46,8 +53,10 @@ class EpisodeTrace:
 @router.get("/episodes", openapi_extra={"parameters": SELECTION_PARAMETERS + PAGE_PARAMETERS})
 def list_episodes(library: TheLibrary, query: TheQuery) -> EpisodePage:
     """A page of a selection, with the counts of all of it."""
+    query = at_snapshot(library, query)
     counts, page = count_outcomes(library, query), find_page(library, query)
-    return EpisodePage(page.episodes, counts.total, counts, page.next)
+    following = page.next and query.next_cursor(page.next)
+    return EpisodePage(page.episodes, counts.total, counts, following)
 
 
 @router.get(

@@ -34,6 +34,8 @@ class JobStatus:
     waiting_for: str | None
     notes: list[str]
     error: str | None
+    retry: str | None
+    retry_of: list[str]
     spec: dict[str, Any]
     created_at: datetime
     started_at: datetime | None
@@ -57,6 +59,7 @@ class JobList:
 
 class RerunRequest(Body):
     seeds: Annotated[str, Field(max_length=100_000, examples=["100-199,500"])]
+    request_id: Annotated[str | None, Field(max_length=100)] = None
 
 
 @router.get("")
@@ -93,8 +96,8 @@ def retry_job(library: TheLibrary, id: str, _: NoBody = None) -> JobStatus:
 
 @router.post("/{id}/rerun")
 def rerun_job(library: TheLibrary, id: str, body: RerunRequest) -> JobStatus:
-    """A new job that differs only in its seeds."""
-    return _status(report_on(library, jobs.rerun_job(library, id, body.seeds)))
+    """A new job that differs only in its seeds. One `request_id` starts one job."""
+    return _status(report_on(library, jobs.rerun_job(library, id, body.seeds, body.request_id)))
 
 
 def _status(report: JobReport) -> JobStatus:

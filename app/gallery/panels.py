@@ -6,6 +6,7 @@ from rollreel.analysis.rates import Counts, Score, pool_scores
 from rollreel.app.gallery.histogram import Histogram, lay_out
 from rollreel.app.gallery.state import State
 from rollreel.episodes.episode import RESULTS
+from rollreel.library.episodes import take_snapshot
 from rollreel.library.facets import score_envs
 from rollreel.library.histogram import Returns, count_returns
 from rollreel.library.library import Library
@@ -35,11 +36,13 @@ class Panels:
 
 
 def load_panels(library: Library, state: State) -> Panels:
-    query, any_outcome = state.query, state.query.replace(outcome=())
-    found = score_envs(library, any_outcome)
+    """Rates and histograms are of the present, and the counts are those of the list."""
+    query, any_outcome = state.query.replace(as_of=None), state.query.replace(outcome=())
+    found = score_envs(library, query.replace(outcome=()))
     # Episodes that count in no rate are still listed.
     pooled = pool_scores([each.score for each in found])
-    overall = count_outcomes(library, any_outcome) if pooled.left_out else pooled.counts
+    is_same = not pooled.left_out and state.query.as_of == take_snapshot(library)
+    overall = pooled.counts if is_same else count_outcomes(library, any_outcome)
     counts = overall.only([outcome.strip().lower() for outcome in query.outcome] or RESULTS)
     returns = count_returns(library, query, counts.total)
     shown = []

@@ -9,7 +9,7 @@ from rollreel.analysis.rates import Counts, Score
 from rollreel.app.gallery.state import State
 from rollreel.episodes.episode import RESULTS, VideoState
 from rollreel.errors import NotFoundError
-from rollreel.library.episodes import count_before, find_page, get_episode
+from rollreel.library.episodes import count_before, find_group, find_page, get_episode
 from rollreel.library.facets import Value, score_values
 from rollreel.library.library import Library
 from rollreel.library.query import Query
@@ -65,10 +65,6 @@ def load_shelves(library: Library, state: State, counts: Counts) -> Shelves:
     )
 
 
-def group_of(episode: EpisodeRecord, query: Query) -> object:
-    return None if query.group == "none" else getattr(episode, query.group)
-
-
 def within_group(query: Query, value: object) -> Query:
     return query if query.group == "none" else query.narrowed(query.group, value)
 
@@ -88,7 +84,7 @@ def _groups(library: Library, state: State, counts: Counts, per_page: int) -> li
 
 def _scores(library: Library, query: Query, groups: list[Group]) -> dict[Value, Score]:
     values = [group.value for group in groups if query.group in _RATED_GROUPS]
-    return score_values(library, query.replace(outcome=()), query.group, values)
+    return score_values(library, query.replace(outcome=(), as_of=None), query.group, values)
 
 
 def _usual_size(state: State, groups: int) -> int:
@@ -103,7 +99,7 @@ def _cursors_by_group(library: Library, state: State) -> dict[object, str]:
     cursors = {}
     for cursor in state.cursors:
         with contextlib.suppress(NotFoundError):
-            cursors[group_of(get_episode(library, cursor), state.query)] = cursor
+            cursors[find_group(library, state.query, get_episode(library, cursor))] = cursor
     return cursors
 
 
@@ -137,7 +133,7 @@ def _shelf(
 
 def _reasons(library: Library, query: Query, counts: Counts) -> list[Group]:
     """Left to the Reason menu where counting them would hold the page up."""
-    is_quick = query.is_tallied or counts.total <= _MOST_READ_FOR_REASONS
+    is_quick = query.replace(as_of=None).is_tallied or counts.total <= _MOST_READ_FOR_REASONS
     is_shown = query.group == "outcome" and is_quick
     return count_groups(library, query, "reason") if is_shown else []
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 from rollreel import limits
 from rollreel.episodes.conditions import Condition
 from rollreel.errors import InputError, suggest
-from rollreel.library.episodes import check_query
+from rollreel.library.episodes import at_snapshot, check_query
 from rollreel.library.library import Library
 from rollreel.library.query import Query
 
@@ -18,6 +18,18 @@ LAYOUTS = ("cards", "table")
 FILMED_FIRST = "-filmed_date"
 _OWN = ("layout", "live", "page", "cursor")
 Parameter = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class ModeQuery(Query):
+    """One failure mode of a selection, in the mode's own order."""
+
+    mode: str = ""
+    """Any of its episodes."""
+
+    @property
+    def whole(self) -> Query:
+        return Query(**{name: value for name, value in vars(self).items() if name != "mode"})
 
 
 @dataclass(frozen=True)
@@ -53,15 +65,19 @@ class State:
             *(("cursor", cursor) for cursor in self.cursors),
         ]
 
+    @property
+    def is_filtered(self) -> bool:
+        return self.select() != self.cleared()
+
     def replace(self, **changes: Any) -> Self:
         return dataclasses.replace(self, **changes)
 
     def select(self, **changes: Any) -> Self:
-        """With another selection, which starts on its first page."""
-        return self.replace(query=self.query.replace(**changes), page=1, cursors=())
+        """With another selection, which starts on its first page and in the present."""
+        return self.replace(query=self.query.replace(as_of=None, **changes), page=1, cursors=())
 
     def narrowed(self, field: str, value: object) -> Self:
-        return self.select().replace(query=self.query.narrowed(field, value))
+        return self.replace(query=self.query.narrowed(field, value)).select()
 
     def without(self, conditions: Iterable[Condition]) -> Self:
         dropped = set(conditions)
@@ -80,7 +96,15 @@ class Mistake:
 
 
 def read_state(library: Library, parameters: list[Parameter]) -> tuple[State, Mistake | None]:
-    """The state in a URL, less what is wrong with it."""
+    """The state in a URL, less what is wrong with it. Its links keep to one snapshot."""
+    state, mistake = _read_valid(library, [each for each in parameters if each[0] != "mode"])
+    query = at_snapshot(library, state.query)
+    if mode := dict(parameters).get("mode"):
+        query = ModeQuery(**vars(query), mode=mode)
+    return state.replace(query=query), mistake
+
+
+def _read_valid(library: Library, parameters: list[Parameter]) -> tuple[State, Mistake | None]:
     if not (message := _fault(library, parameters)):
         return State.parse(parameters), None
     kept: list[Parameter] = []

@@ -17,7 +17,12 @@ from rollreel.app.templating import render
 from rollreel.errors import NotFoundError
 from rollreel.library import totals
 from rollreel.library.episodes import get_episodes
-from rollreel.library.facets import list_needless_facets, score_values
+from rollreel.library.facets import (
+    count_archived,
+    list_missing_runs,
+    list_needless_facets,
+    score_values,
+)
 from rollreel.library.job_reports import explain_replay_waits
 from rollreel.library.query import FACETS, GROUPS
 from rollreel.library.saved_views import list_views
@@ -27,6 +32,8 @@ router = APIRouter()
 
 @router.api_route("/", methods=["GET", "HEAD"])
 def gallery(request: Request, library: TheLibrary) -> Response:
+    if "mode" in request.query_params:
+        return RedirectResponse(Links(request)("/modes", request.query_params.multi_items()), 302)
     state, mistake = read_state(library, request.query_params.multi_items())
     panels = load_panels(library, state)
     needless = list_needless_facets(library, state.query)
@@ -44,6 +51,8 @@ def gallery(request: Request, library: TheLibrary) -> Response:
         needless=needless,
         panels=panels,
         mixed=panels.returns.mixed,
+        missing=list_missing_runs(library, state.query),
+        archived=0 if panels.counts.total else count_archived(library, state.query),
         results=load_shelves(library, state, panels.counts),
     )
 
@@ -70,7 +79,7 @@ def pictures(
 @router.get("/menus/{name}")
 def menu(request: Request, library: TheLibrary, name: str) -> Response:
     """Counting every facet for each page would be slow on a large library."""
-    state = State.parse(request.query_params.multi_items())
+    state = State.parse(request.query_params.multi_items()).select()
     if name == "views":
         return render(request, "gallery/views.html", state=state, views=list_views(library))
     if name in ("more", "sort"):

@@ -8,6 +8,7 @@ from starlette.responses import Response
 
 from rollreel.app.inputs import TheLibrary
 from rollreel.app.templating import render
+from rollreel.episodes.ids import new_id
 from rollreel.library.episodes import get_episodes
 from rollreel.library.job_reports import (
     count_jobs,
@@ -15,6 +16,7 @@ from rollreel.library.job_reports import (
     list_errors,
     list_reports,
     report_on,
+    select_replaced,
 )
 from rollreel.library.jobs import JobKind, get_job
 from rollreel.library.workers import list_alive
@@ -56,6 +58,9 @@ def job(request: Request, library: TheLibrary, id: str) -> Response:
         report=report_on(library, found),
         errors=list_errors(library, found),
         replaced=count_replaced_in(library, found),
+        errors_replaced=count_replaced_in(library, found, by_retry=True),
+        select_replaced=select_replaced,
+        request_id=new_id(),
         replayed=get_episodes(library, found.spec.get("episodes", [])[:PAGE_SIZE]),
         workers=list_alive(library),
     )

@@ -5,28 +5,31 @@ from starlette.responses import Response
 
 from rollreel import limits
 from rollreel.analysis.modes import FEWEST_FAILURES
+from rollreel.app.gallery.place import MODE_PAGE_SIZE
 from rollreel.app.gallery.state import State
 from rollreel.app.inputs import TheLibrary
 from rollreel.app.templating import render
-from rollreel.library.episodes import get_episodes
+from rollreel.library.episodes import at_snapshot, get_episodes
+from rollreel.library.facets import list_missing_runs
+from rollreel.library.library import Library
 from rollreel.library.modes import count_failures_by_env, find_modes, only_failures
-from rollreel.library.totals import list_mixed_fields
+from rollreel.library.query import Query
+from rollreel.library.totals import count_outcomes, list_mixed_fields
 
 router = APIRouter()
 PREVIEW_SIZE = 4
-PAGE_SIZE = 48
 
 
 @router.api_route("/modes", methods=["GET", "HEAD"])
 def modes(request: Request, library: TheLibrary, mode: str = "") -> Response:
     """`mode` is any episode of the group to open, so that a link outlives new failures."""
     state = State.parse([each for each in request.query_params.multi_items() if each[0] != "mode"])
-    query = state.query
+    query = at_snapshot(library, state.query)
     found = find_modes(library, query)
     opened = next((each for each in found.modes if mode in each.episodes), None)
     if opened:
-        page = min(state.page, (opened.size - 1) // PAGE_SIZE + 1)
-        skipped, size = (page - 1) * PAGE_SIZE, PAGE_SIZE
+        page = min(state.page, (opened.size - 1) // MODE_PAGE_SIZE + 1)
+        skipped, size = (page - 1) * MODE_PAGE_SIZE, MODE_PAGE_SIZE
     else:
         page, skipped, size = 1, 0, PREVIEW_SIZE
     shown = [
@@ -41,16 +44,23 @@ def modes(request: Request, library: TheLibrary, mode: str = "") -> Response:
         request,
         "modes.html",
         query=own,
+        present=own.replace(as_of=None),
         failures=only_failures(own),
-        any_env=any_env,
+        missing=list_missing_runs(library, query),
+        any_env=any_env.replace(as_of=None),
         envs=found.envs if any_env == query else count_failures_by_env(library, any_env),
         found=found,
         shown=shown,
         opened=opened,
         is_lost=bool(mode and not opened),
+        is_earlier=bool(state.query.as_of) and _has_changed(library, only_failures(own)),
         page=page,
         skipped=skipped,
         mixed=list_mixed_fields(library, only_failures(own)),
         fewest=FEWEST_FAILURES,
         tag_length=limits.MAX_TAG_LENGTH,
     )
+
+
+def _has_changed(library: Library, query: Query) -> bool:
+    return count_outcomes(library, query) != count_outcomes(library, query.replace(as_of=None))

@@ -85,8 +85,11 @@ def manage_page(request: Request, library: TheLibrary, id: str) -> Response:
 def run_page(
     request: Request, library: TheLibrary, id: str, choice: TheChoice, smooth: bool | None = None
 ) -> Response:
-    run = build_overview(library, id, choice)
-    url, points, names = Links(request), run.curves[run.name], map_names(library)
+    names = map_names(library)
+    missing = [name for name in dict.fromkeys(choice.overlay) if name and name not in names]
+    overlay = tuple(name for name in choice.overlay if name in names)
+    run = build_overview(library, id, dataclasses.replace(choice, overlay=overlay))
+    url, points = Links(request), run.curves[run.name]
     is_smooth = is_noisy(points, run.axis) if smooth is None else smooth
     has_room = len(run.curves) <= limits.MAX_OVERLAID_RUNS
     asked = quantity_of(run.measure)
@@ -101,6 +104,7 @@ def run_page(
         request,
         "runs/page.html",
         run=run,
+        missing=missing,
         archived=is_archived(library, id),
         view=dataclasses.replace(
             View(**vars(choice), smooth=smooth), overlay=tuple(run.curves)[1:]

@@ -67,7 +67,8 @@ function drawCompare(link) {
 }
 
 async function mark(change) {
-  const { marks, selection } = byId("bulk").dataset;
+  const { marks } = byId("bulk").dataset;
+  const { selection } = byId("results").dataset;
   const menu = byId("bulk").querySelector(".menu[open]");
   menu?.querySelector("summary").focus();
   menu?.removeAttribute("open");

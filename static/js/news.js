@@ -1,18 +1,20 @@
-// Watches the selection's count. New episodes are announced, and shown unasked only on an empty
-// page or in live mode, while nobody is using the results.
+// Watches the selection's counts. Changes are announced, and shown unasked only in live mode or on
+// a page that began empty, while nobody is using the results.
+import { isInUse, morph } from "./morph.js";
 import { load, loadPage } from "./server.js";
 
 const POLL_MS = 2000;
 const IN_USE = `
-  #results :is(.tickable, tbody tr, .pager):hover, #results :focus-visible, .menu[open],
+  #results :is(.tickable, tbody tr, .pager):hover, #results :focus-visible, .menu[open], dialog[open],
   .histogram[data-dragging], .ticker :checked`;
 
-const results = () => document.getElementById("results");
+const results = document.getElementById("results");
+const isFollowing = results.dataset.total === "0" || "live" in results.dataset;
 
 export function installNews() {
   const button = document.getElementById("news");
   button.addEventListener("click", async () => {
-    await refresh();
+    await showLatest();
     button.hidden = true;
     scrollTo(0, 0);
   });
@@ -25,35 +27,40 @@ export function installNews() {
 }
 
 async function check(button) {
-  const { total } = await (await load(results().dataset.count)).json();
-  const news = () => total - Number(results().dataset.total);
-  if (news() !== 0 && mayRefresh()) await refresh(mayRefresh);
-  const text = `${news().toLocaleString("en")} new episode${news() === 1 ? "" : "s"} · Show`;
+  const drawn = results.dataset.selection;
+  const { total, counts } = await (await load(results.dataset.count)).json();
+  if (drawn !== results.dataset.selection) return; // these counts are older than the page
+  const isCurrent = results.dataset.counts === `${counts.success} ${counts.failure} ${counts.unknown}`;
+  const isShown = isCurrent || (mayRefresh() && (await showLatest(mayRefresh)));
+  const news = total - Number(results.dataset.total);
+  const added = `${news.toLocaleString("en")} new episode${news === 1 ? "" : "s"}`;
+  const text = `${news > 0 ? added : "The list has changed"} · Show`;
   if (button.textContent !== text) button.textContent = text;
-  button.hidden = news() <= 0;
+  button.hidden = isShown;
 }
 
 function mayRefresh() {
-  const { total, live } = results().dataset;
-  if (total === "0") return true;
-  return live !== undefined && scrollY === 0 && !document.querySelector(IN_USE);
+  if (results.dataset.total === "0") return true;
+  const isAtTop = scrollY === 0 && !("paged" in results.dataset);
+  return isFollowing && isAtTop && !document.querySelector(IN_USE) && !isInUse(results);
 }
 
-// The document gets a "results" event once they are replaced.
-export async function refresh(isStillWanted = () => true) {
-  const page = await loadPage(results().dataset.page);
-  if (!isStillWanted()) return;
-  const fresh = page.getElementById("results");
-  keepPictures(results(), fresh);
-  results().replaceWith(fresh);
+// The first page of the list as it is now. Resolves to whether it is shown.
+async function showLatest(isStillWanted = () => true) {
+  const address = results.dataset.latest;
+  const page = await loadPage(address);
+  if (!isStillWanted()) return false;
+  history.replaceState(null, "", address);
+  show(page);
+  return true;
+}
+
+export async function refresh() {
+  show(await loadPage(location.href));
+}
+
+// The document gets a "results" event once they are drawn.
+function show(page) {
+  morph(results, page.getElementById("results"));
   document.dispatchEvent(new Event("results"));
-}
-
-// Pictures that are already drawn move over, so that nothing flickers.
-function keepPictures(old, fresh) {
-  const address = (image) => image.getAttribute("src");
-  const drawn = new Map([...old.querySelectorAll("img")].map((image) => [address(image), image]));
-  for (const image of fresh.querySelectorAll("img")) {
-    if (drawn.has(address(image))) image.replaceWith(drawn.get(address(image)));
-  }
 }

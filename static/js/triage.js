@@ -28,6 +28,7 @@ export function installTriage(panel, refresh) {
   const use = (box) => run(() => tagEpisode(panel, box.value.trim()));
   const undo = () => lastEntry() && run(undoLastEntry);
   keepTags(boxes);
+  keepPlace();
   byId("triage").addEventListener("keydown", ({ key, target }) => {
     if (key !== "Enter" || !boxes.includes(target)) return;
     target.blur();
@@ -46,6 +47,15 @@ export function installTriage(panel, refresh) {
     },
     undo: (event) => event?.repeat || undo(),
   };
+}
+
+// An address without the list's snapshot would lose its place once a mark takes it out of the filter.
+function keepPlace() {
+  const asOf = document.querySelector("[data-as-of]")?.dataset.asOf;
+  const address = new URL(location);
+  if (!asOf || address.searchParams.has("as_of")) return;
+  address.searchParams.set("as_of", asOf);
+  history.replaceState(null, "", address);
 }
 
 function keepTags(boxes) {

@@ -123,8 +123,8 @@ def test_the_player_steps_through_the_group_of_its_card(client, library):
     )
     page = client.get(f"/e/{stored[3].id}?sort=seed").text
     assert "2 of 3 failures" in text(page)
-    assert link(page, "Previous episode") == f"/e/{stored[1].id}?sort=seed"
-    assert link(page, "Next episode") == f"/e/{stored[5].id}?sort=seed"
+    assert link(page, "Previous episode") == f"/e/{stored[1].id}?as_of=7-0&sort=seed"
+    assert link(page, "Next episode") == f"/e/{stored[5].id}?as_of=7-0&sort=seed"
     assert "4 of 7" in text(client.get(f"/e/{stored[3].id}?group=none").text)
     assert link(client.get(f"/e/{stored[3].id}?run=other").text, "Next episode") is None
     assert client.get(f"/e/{stored[3].id}?utm_source=chat").status_code == 200

@@ -116,7 +116,8 @@ def test_people_writing_at_once_lose_nothing(each_database, client, library):
 
     edits = at_once(edit)
     at_once(write)
-    saves = at_once(lambda n: client.post("/api/views", json={"name": "v", "parameters": ""}))
+    views = [{"name": "v", "parameters": f"seed={n}"} for n in range(6)]
+    saves = at_once(lambda n: client.post("/api/views", json=views[n]))
     assert sorted(edits) == [200] + [409] * 5
     assert sorted(each.status_code for each in saves) == [201] + [409] * 5
     texts = {note["text"] for note in answer(client.get(f"{api}/notes"))}

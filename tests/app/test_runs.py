@@ -94,7 +94,7 @@ def test_the_clearest_fall_is_offered_though_the_run_recovered(client, library):
 def test_odd_runs_and_addresses_get_a_page(client, library, value):
     stock(library, [episode(return_=value, checkpoint=2**62 + at, length=None) for at in (0, 1)])
     path = client.get("/runs?run=a").url.path
-    statuses = {"": 200, "?env=none": 200, "?overlay=z": 404, "?page=0": 400, "x": 404}
+    statuses = {"": 200, "?env=none": 200, "?overlay=z": 200, "?page=0": 400, "x": 404}
     assert {end: client.get(path + end).status_code for end in statuses} == statuses
 
 

@@ -37,6 +37,16 @@ def stock(library, episodes, film=False, fps=30):
     return episodes
 
 
+def film_later(library, episodes):
+    """Give videos to episodes that are stored already."""
+    with library.spool.workspace() as workspace:
+        bundle = BundleWriter(workspace.new_bundle_path())
+        for each in episodes:
+            bundle.append(*painted_footage(each, workspace.new_path(".mp4")))
+        bundle.close()
+    store_spool(library)
+
+
 def painted_footage(each, path, fps=30):
     film = Film(path, fps)
     for step in range(each.length + 1):

@@ -10,7 +10,7 @@ Ended = Literal["terminated", "truncated", "interrupted", "error"]
 VideoState = Literal["ready", "renderable", "rendering", "failed", "none"]
 Origin = Literal["job", "loop", "import", "upload"]
 Phase = Literal["train", "eval"]
-LeftOut = Literal["extra", "abandoned"]
+LeftOut = Literal["extra", "abandoned", "retried"]
 """Why an episode counts in no rate: it was drawn to fill a quota, or its run was resumed from an
 earlier checkpoint."""
 

@@ -12,10 +12,11 @@ import sqlalchemy as sa
 
 from rollreel.episodes.ids import derive_id
 from rollreel.library.database import Database
+from rollreel.library.history import in_chunks
 from rollreel.library.policy_files import own_file
 from rollreel.library.resumptions import Attempt, judge_attempts
 from rollreel.library.tables import attempts, episodes, runs
-from rollreel.library.tallies import Tally, in_chunks
+from rollreel.library.tallies import Tally
 
 Row = Mapping[str, Any]
 _Key = tuple[str, str]

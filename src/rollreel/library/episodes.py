@@ -16,9 +16,10 @@ from rollreel.episodes.stored import from_stored
 from rollreel.episodes.trace import Trace
 from rollreel.errors import InputError, NotFoundError, suggest
 from rollreel.library.database import has_id
+from rollreel.library.history import FACTS, History, read_snapshot
 from rollreel.library.library import Library
 from rollreel.library.policy_files import own_digest
-from rollreel.library.query import Query
+from rollreel.library.query import Query, Snapshot
 from rollreel.library.records import Correction, EpisodeRecord, Video
 from rollreel.library.selection import RUN_NAME, Clause, Selection
 from rollreel.library.tables import episodes, notes, tags, traces
@@ -82,6 +83,16 @@ def media_key(
     return str(views[next(iter(views)) if view is None else view][kind])
 
 
+def take_snapshot(library: Library) -> Snapshot:
+    with library.database.read() as connection:
+        return read_snapshot(connection)
+
+
+def at_snapshot(library: Library, query: Query) -> Query:
+    """The query, as of now unless it names a time, so that its pages fit together."""
+    return query.replace(as_of=query.as_of or take_snapshot(library))
+
+
 def find_page(library: Library, query: Query, *, backwards: bool = False) -> Page:
     """The episodes after the query's cursor or, nearest first, those before it."""
     limit = DEFAULT_PAGE_SIZE if query.limit is None else query.limit
@@ -98,7 +109,7 @@ def find_page(library: Library, query: Query, *, backwards: bool = False) -> Pag
 
 def find_all(library: Library, query: Query) -> Iterator[EpisodeRecord]:
     """Every episode of the selection, whatever its limit, a page in memory at a time."""
-    query = query.replace(limit=limits.MAX_PAGE_SIZE)
+    query = at_snapshot(library, query).replace(limit=limits.MAX_PAGE_SIZE)
     while True:
         page = find_page(library, query)
         yield from page.episodes
@@ -126,6 +137,15 @@ def is_selected(library: Library, query: Query, episode_id: str) -> bool:
     with library.database.read() as connection:
         clause = Selection(connection, query, reads_few=True).clause & has_id(episodes, episode_id)
         return connection.scalar(sa.select(episodes.c.number).where(clause)) is not None
+
+
+def find_group(library: Library, query: Query, episode: EpisodeRecord) -> object:
+    """The value by which the query groups an episode."""
+    if query.group not in FACTS:
+        return None if query.group == "none" else getattr(episode, query.group)
+    with library.database.read() as connection:
+        value = History(connection, query.as_of).value(query.group)
+        return connection.scalar(sa.select(value).where(episodes.c.id == episode.id))
 
 
 def _stretches(

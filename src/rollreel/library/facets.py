@@ -7,9 +7,11 @@ import sqlalchemy as sa
 from rollreel.analysis.rates import Score
 from rollreel.library.library import Library
 from rollreel.library.query import Query
+from rollreel.library.run_names import find_ids
 from rollreel.library.selection import Selection
 from rollreel.library.summaries import Scored, score_groups, score_selection
-from rollreel.library.tables import tallies
+from rollreel.library.tables import runs, tallies
+from rollreel.library.totals import count_outcomes
 
 Value = str | int | None
 
@@ -25,6 +27,22 @@ def list_needless_facets(library: Library, query: Query) -> set[str]:
         "phase": len({phase for _, phase in rows}) > 1,
     }
     return {name for name, it_is in is_useful.items() if not (it_is or getattr(query, name))}
+
+
+def list_missing_runs(library: Library, query: Query) -> list[str]:
+    """The runs that a query asks for and the library lacks."""
+    typed = [c.value for c in query.where if c.field == "run" and c.op == "=" and c.value]
+    names = list(dict.fromkeys([*query.run, *typed]))
+    with library.database.read() as connection:
+        found = find_ids(connection, names)
+    return [name for name in names if name not in found]
+
+
+def count_archived(library: Library, query: Query) -> int:
+    """The episodes that would be selected if their runs were not archived."""
+    with library.database.read() as connection:
+        names = tuple(connection.scalars(sa.select(runs.c.name).where(runs.c.archived)))
+    return count_outcomes(library, query.replace(run=names)).total if names and not query.run else 0
 
 
 def score_envs(library: Library, query: Query) -> list[Scored]:

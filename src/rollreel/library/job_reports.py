@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import sqlalchemy as sa
 
 from rollreel.library.episodes import find_page, get_episodes
-from rollreel.library.jobs import Job, JobKind, count_done, get_job, list_open
+from rollreel.library.jobs import Job, JobKind, count_done, find_retry, get_job, list_open
 from rollreel.library.library import Library
 from rollreel.library.query import Query
 from rollreel.library.records import EpisodeRecord
@@ -27,13 +27,16 @@ class JobReport:
     seconds_left: float | None
     waiting_for: str | None
     """Why nothing is happening, with the cure."""
+    retry: str | None
+    """The id of the job that retries it."""
 
 
 def report_on(library: Library, job: Job) -> JobReport:
     done, errors = count_done(library, job), _count_errors(library, job)
     waiting_for = explain_wait(library, job)
     left = None if waiting_for else _estimate_seconds_left(job, done)
-    return JobReport(job, done, errors, left, waiting_for)
+    retry = find_retry(library, job)
+    return JobReport(job, done, errors, left, waiting_for, retry.id if retry else None)
 
 
 def list_reports(
@@ -58,8 +61,14 @@ def list_errors(library: Library, job: Job, limit: int = 20) -> list[EpisodeReco
     return find_page(library, _errors_of(job).replace(sort="seed", limit=limit)).episodes
 
 
-def count_replaced_in(library: Library, job: Job) -> int:
-    return count_outcomes(library, Query.of(where=[f"job={job.id}", "replaced=true"])).total
+def select_replaced(job: Job, *, by_retry: bool) -> Query:
+    """Its episodes that a retry replaced, or else a later version of its files."""
+    cause = "left_out=retried" if by_retry else "left_out!=retried"
+    return Query.of(where=[f"job={job.id}", "replaced=true", cause])
+
+
+def count_replaced_in(library: Library, job: Job, *, by_retry: bool = False) -> int:
+    return count_outcomes(library, select_replaced(job, by_retry=by_retry)).total
 
 
 def explain_wait(library: Library, job: Job) -> str | None:

@@ -1,17 +1,21 @@
 """Jobs: what was asked for, and who works on it."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
 
 import sqlalchemy as sa
 
+from rollreel.episodes.ids import derive_id
 from rollreel.episodes.values import clean_text
 from rollreel.errors import NotFoundError
 from rollreel.library.database import has_id
+from rollreel.library.history import in_chunks, lock_episodes
 from rollreel.library.library import Library
 from rollreel.library.run_names import is_named
 from rollreel.library.tables import Moment, episodes, jobs, runs
+from rollreel.library.tallies import Tally, keeping_tally
 
 JobKind = Literal["record", "replay"]
 JobState = Literal["queued", "running", "done", "failed", "cancelled"]
@@ -78,6 +82,15 @@ def get_job(library: Library, job_id: str) -> Job:
     return found[0]
 
 
+def retry_key(job: Job) -> str:
+    """A job has one retry, so that asking twice starts one."""
+    return f"retry/{job.id}"
+
+
+def find_retry(library: Library, job: Job) -> Job | None:
+    return next(iter(_find(library, _ROWS.where(jobs.c.key == retry_key(job)))), None)
+
+
 def list_open(library: Library) -> list[Job]:
     return _find(library, _ROWS.where(IS_OPEN).order_by(jobs.c.created_at))
 
@@ -112,15 +125,37 @@ def end_job(library: Library, job_id: str, state: JobState, error: str | None = 
     """Returns False if the job had ended already."""
     error = error and clean_text(error, 20_000)
     ending = {"state": state, "error": error, "finished_at": datetime.now(UTC)}
-    with library.database.write() as connection:
+    with keeping_tally(library.database) as (connection, tally):
         update = _update(job_id).values(worker_id=None, activity=None, **ending)
-        spec = connection.scalar(update.returning(jobs.c.spec))
-        # Episodes that a replay did not get to can be asked for again.
-        if spec and (ids := spec.get("episodes")):
+        if not (job := connection.execute(update.returning(jobs.c.spec, jobs.c.retry_of)).first()):
+            return False
+        if ids := job.spec.get("episodes"):
+            # Episodes that a replay did not get to can be asked for again.
             left = episodes.c.id.in_(ids) & (episodes.c.video_state == "rendering")
             video = {"video_state": "failed" if error else "renderable", "video_cause": error}
+            tally.log.about_to_change(lock_episodes(connection, left), ["video"])
             connection.execute(episodes.update().where(left).values(video))
-    return spec is not None
+        elif job.retry_of:
+            _replace_errors(connection, tally, job_id, job.retry_of)
+    return True
+
+
+def _replace_errors(
+    connection: sa.Connection, tally: Tally, retry_id: str, earlier_ids: list[str]
+) -> None:
+    """Each episode of a retry takes the place of one that raised in the same trial."""
+    trials = sa.select(*episodes.c["number", "checkpoint", "seed", "params"])
+    trials = trials.where(~episodes.c.is_replaced).order_by(episodes.c.number)
+    raised = trials.where(episodes.c.job_id.in_(earlier_ids), episodes.c.ended == "error")
+    errors = defaultdict(list)
+    for number, *trial in connection.execute(raised.with_for_update()):
+        errors[derive_id(*trial)].append(number)
+    played = connection.execute(trials.where(episodes.c.job_id == retry_id)) if errors else ()
+    replaced = [same.pop() for _, *trial in played if (same := errors[derive_id(*trial)])]
+    tally.about_to_change(replaced)
+    for some in in_chunks(replaced):
+        update = episodes.update().where(episodes.c.number.in_(some))
+        connection.execute(update.values(is_replaced=True, left_out="retried"))
 
 
 def count_done(library: Library, job: Job) -> int:

@@ -12,6 +12,7 @@ from rollreel import limits
 from rollreel.episodes.episode import Result
 from rollreel.episodes.ids import ID_PATTERN
 from rollreel.errors import InputError, NotFoundError
+from rollreel.library.history import lock_episodes
 from rollreel.library.library import Library
 from rollreel.library.query import Query
 from rollreel.library.records import Correction
@@ -23,6 +24,7 @@ from rollreel.library.texts import check_line
 
 # A transaction for each batch, so that marking a million episodes never locks recording out.
 BATCH_SIZE = 5000
+_MARKS = ("tag", "starred", "reviewed")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +69,7 @@ def _mark(library: Library, numbers: list[int], change: Change, author: str) -> 
         batch = numbers[at : at + BATCH_SIZE]
         chosen = episodes.c.number.in_(batch)
         with keeping_tally(library.database) as (connection, tally):
-            _lock(connection, chosen)
+            tally.log.about_to_change(lock_episodes(connection, chosen), _MARKS)
             tally.about_to_change(batch if change.outcome else ())
             _apply(library, connection, chosen, change, author)
     return len(numbers)
@@ -83,12 +85,6 @@ def _checked(change: Change) -> Change:
         remove_tags=sorted(map(check_tag, change.remove_tags)),
         reason=check_line("A reason", reason, limits.MAX_NAME_LENGTH) if reason else None,
     )
-
-
-def _lock(connection: sa.Connection, chosen: Clause) -> None:
-    """In order, so that two writers on Postgres take turns and cannot deadlock."""
-    rows = sa.select(episodes.c.number).where(chosen).order_by(episodes.c.number)
-    connection.execute(rows.with_for_update(key_share=True)).all()
 
 
 def _apply(

@@ -1,5 +1,6 @@
 """The failure modes of a selection."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -7,10 +8,11 @@ from typing import Any
 import sqlalchemy as sa
 
 from rollreel import limits
-from rollreel.analysis.modes import FEWEST_FAILURES, Ending, Mode, Verdict, group_failures
+from rollreel.analysis.modes import FEWEST_FAILURES, Ending, Grouping, Mode, Verdict, group_failures
 from rollreel.episodes.conditions import Condition
 from rollreel.episodes.extremes import list_extremes
 from rollreel.episodes.trace import Trace
+from rollreel.library.episodes import at_snapshot
 from rollreel.library.library import Library
 from rollreel.library.query import Query
 from rollreel.library.selection import Selection
@@ -18,7 +20,8 @@ from rollreel.library.tables import episodes, traces
 from rollreel.library.totals import count_groups
 
 _MOST_ENVS = 20
-_COLUMNS = ("number", "id", "return", "length", "reason", "metrics", "video_state")
+_MOST_KEPT = 16
+_COLUMNS = ("number", "id", "return", "length", "metrics")
 
 
 @dataclass(frozen=True)
@@ -43,14 +46,21 @@ class FailureModes:
 
 def find_modes(library: Library, query: Query) -> FailureModes:
     """Environments' numbers mean different things, so one is grouped at a time."""
+    query = at_snapshot(library, only_failures(query))
     envs = count_failures_by_env(library, query)
     first = envs[0] if envs else EnvFailures(None, 0)
-    endings = list(_sample(library, only_failures(query).narrowed("env", first.env)))
-    found = group_failures(endings)
-    failures = max(first.failures, len(endings))  # more may have arrived since the count
+    found, examined = _group(library, query.narrowed("env", first.env), first.failures)
+    failures = max(first.failures, examined)
     return FailureModes(
-        first.env, envs, failures, len(endings), found.verdict, found.features, found.modes
+        first.env, envs, failures, examined, found.verdict, found.features, found.modes
     )
+
+
+@functools.lru_cache(_MOST_KEPT)
+def _group(library: Library, query: Query, _failures: int) -> tuple[Grouping, int]:
+    """Kept, since each episode of a mode asks again. Deleting a run changes the count."""
+    endings = list(_sample(library, query))
+    return group_failures(endings), len(endings)
 
 
 def only_failures(query: Query) -> Query:
@@ -70,8 +80,10 @@ def count_failures_by_env(library: Library, query: Query) -> list[EnvFailures]:
 def _sample(library: Library, query: Query) -> Iterator[Ending]:
     """Ids are random, so the lowest are a fair sample, and the same one on every load."""
     with library.database.read() as connection:
-        chosen = sa.select(*(episodes.c[name] for name in _COLUMNS))
-        chosen = chosen.where(Selection(connection, query).clause).order_by(episodes.c.id)
+        selection = Selection(connection, query)
+        facts = (selection.column(name).label(name) for name in ("reason", "video"))
+        chosen = sa.select(*episodes.c[_COLUMNS], *facts)
+        chosen = chosen.where(selection.clause).order_by(episodes.c.id)
         rows = connection.execute(chosen.limit(limits.MAX_GROUPED_FAILURES)).all()
         read = 0
         for count, (row, data) in enumerate(_with_traces(connection, list(rows)), 1):
@@ -98,7 +110,7 @@ def _ending(row: sa.Row[Any], trace: Trace | None) -> Ending:
     if trace:
         state = _last_observation(trace) or _last_signals(trace) | row.metrics
     features = state | {"length": row.length, "return": getattr(row, "return")}
-    return Ending(row.id, features, row.reason, is_filmed=row.video_state == "ready")
+    return Ending(row.id, features, row.reason, is_filmed=row.video == "ready")
 
 
 def _last_observation(trace: Trace) -> dict[str, float]:

@@ -14,10 +14,11 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from rollreel.episodes.ids import derive_id
+from rollreel.library.history import in_chunks
 from rollreel.library.library import Library
 from rollreel.library.selection import Clause
 from rollreel.library.tables import episodes, jobs, policy_files
-from rollreel.library.tallies import Tally, in_chunks, keeping_tally
+from rollreel.library.tallies import Tally, keeping_tally
 
 Digests = Mapping[str, str]
 """By name. An empty digest is an unknown one."""
@@ -136,6 +137,8 @@ def count_replaced(
     replaced = sa.select(*kinds, sa.func.count()).where(
         episodes.c.is_replaced, episodes.c.job_id.in_(job_ids), episodes.c.checkpoint == checkpoint
     )
+    # A retry leaves the files as they are, and the ids of the job's other episodes with them.
+    replaced = replaced.where(episodes.c.left_out.is_distinct_from("retried"))
     with library.database.read() as connection:
         for job_id, policy, count in connection.execute(replaced.group_by(*kinds)):
             if list(read_policy(policy).values()) == list(digests.values()):

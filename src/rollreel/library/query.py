@@ -4,9 +4,10 @@ The URL, the JSON API, the command line and Python all parse into it. selection.
 """
 
 import dataclasses
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 from urllib.parse import urlencode
 
 from rollreel import limits
@@ -17,7 +18,23 @@ from rollreel.errors import InputError, suggest
 TALLIED_FACETS = ("run", "env", "task", "phase", "outcome", "reason")
 FACETS = (*TALLIED_FACETS, "instruction", "seed", "checkpoint", "tag")
 GROUPS = ("outcome", "reason", "run", "task", "phase", "instruction", "checkpoint", "seed", "none")
-PARAMETERS = (*FACETS, "where", "sort", "group", "limit", "cursor")
+PARAMETERS = (*FACETS, "where", "sort", "group", "limit", "cursor", "as_of")
+
+
+class Snapshot(NamedTuple):
+    """A time in a library's history: the numbers of its last episode and its last change."""
+
+    episode: int
+    change: int
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        if not (match := re.fullmatch("([0-9]{1,18})-([0-9]{1,18})", text)):
+            raise InputError(f"{text[:60]!r} is no value for as_of. Leave it out for the present.")
+        return cls(int(match[1]), int(match[2]))
+
+    def __str__(self) -> str:
+        return f"{self.episode}-{self.change}"
 
 
 @dataclass(frozen=True)
@@ -41,6 +58,8 @@ class Query:
     limit: int | None = None
     cursor: str | None = None
     """The id of the episode after which the page starts."""
+    as_of: Snapshot | None = None
+    """Episodes are selected, grouped and sorted by what they were then."""
 
     @classmethod
     def parse(cls, parameters: Iterable[tuple[str, str]]) -> Self:
@@ -53,6 +72,8 @@ class Query:
                 raise InputError(f"The value of {name} holds a byte that is not text.")
             if value.strip():
                 given.setdefault(name, []).append(value)
+        if "." in (cursor := given.get("cursor", [""])[-1]):  # as `next_cursor` writes it
+            given["cursor"], given["as_of"] = ([part] for part in cursor.split(".", 1))
         query = cls(**{name: _parse_parameter(name, values) for name, values in given.items()})
         if len(query.where) > limits.MAX_FILTERS or len(query.parameters()) > limits.MAX_PAGE_SIZE:
             raise InputError(
@@ -77,7 +98,7 @@ class Query:
     def is_tallied(self) -> bool:
         """Whether the library's running totals can count it."""
         others = (getattr(self, name) for name in FACETS if name not in TALLIED_FACETS)
-        return not self.where and not any(others)
+        return not (self.where or self.as_of or any(others))
 
     def parameters(self) -> list[tuple[str, str]]:
         """What `parse` reads back into this query, without defaults."""
@@ -89,6 +110,10 @@ class Query:
                     (field.name, str(v)) for v in (value if type(value) is tuple else [value])
                 ]
         return pairs
+
+    def next_cursor(self, episode_id: str) -> str:
+        """The one value with which a client continues this list after an episode."""
+        return f"{episode_id}.{self.as_of}" if self.as_of else episode_id
 
     def __str__(self) -> str:
         return urlencode(self.parameters())
@@ -111,6 +136,8 @@ def _parse_parameter(name: str, values: list[str]) -> Any:
     if name == "where":
         return tuple(dict.fromkeys(c for text in values for c in parse_conditions(text)))
     value = values[-1].strip()
+    if name == "as_of":
+        return Snapshot.parse(value)
     if name == "group" and value not in GROUPS:
         raise InputError(f"Cannot group by {value[:60]!r}. {suggest(value, GROUPS)}")
     return _parse_limit(value) if name == "limit" else value

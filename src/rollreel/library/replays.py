@@ -10,7 +10,8 @@ from rollreel import limits
 from rollreel.episodes.ids import ID_PATTERN, new_id
 from rollreel.errors import InputError
 from rollreel.library.database import has_id
-from rollreel.library.jobs import IS_OPEN, Job, Site, insert_job, list_open
+from rollreel.library.history import logging_changes
+from rollreel.library.jobs import IS_OPEN, Job, Site, insert_job, list_open, retry_key
 from rollreel.library.library import Library
 from rollreel.library.tables import episodes, jobs, recipes, traces
 
@@ -34,7 +35,7 @@ class Replayable(NamedTuple):
 
 
 def request_replays(
-    library: Library, ids: Sequence[str], worker_id: str | None = None
+    library: Library, ids: Sequence[str], worker_id: str | None = None, retry_of: Job | None = None
 ) -> list[Job]:
     """Queue those that can be replayed and are not yet asked for, in a job for each site.
 
@@ -55,9 +56,7 @@ def request_replays(
                 site = Site(row.recipe["python"], row.recipe["folder"])
                 portable = row.recipe.get("portable", False)
             by_site[site, row.run_id, portable].append(row.id)
-        asked = {"video_state": "rendering", "video_cause": None}
-        connection.execute(episodes.update().where(episodes.c.id.in_(rows)).values(asked))
-        return [
+        queued = [
             insert_job(
                 library,
                 connection,
@@ -68,9 +67,15 @@ def request_replays(
                 total=len(some),
                 spec={"episodes": some, "portable": portable},
                 worker_id=worker_id,
+                retry_of=[*retry_of.retry_of, retry_of.id] if retry_of else [],
+                key=retry_key(retry_of) if retry_of and at == 0 else None,
             )
-            for (site, run_id, portable), some in by_site.items()
+            for at, ((site, run_id, portable), some) in enumerate(by_site.items())
         ]
+        chosen, asked = episodes.c.id.in_(rows), {"video_state": "rendering", "video_cause": None}
+        with logging_changes(connection, chosen, "video"):
+            connection.execute(episodes.update().where(chosen).values(asked))
+    return queued
 
 
 def _has_own_job(connection: sa.Connection, episode_id: str) -> bool:

@@ -15,12 +15,12 @@ from rollreel.analysis.tabulation import Sample
 from rollreel.episodes.episode import Ended, Result
 from rollreel.episodes.packing import pack
 from rollreel.episodes.trace import Trace
+from rollreel.library.history import in_chunks
 from rollreel.library.library import Library
 from rollreel.library.measures import Measure
 from rollreel.library.query import Query
 from rollreel.library.selection import Clause, Selection
 from rollreel.library.tables import episodes, traces
-from rollreel.library.tallies import in_chunks
 
 Case = tuple[str, str]
 """A seed, and parameters as JSON."""

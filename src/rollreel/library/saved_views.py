@@ -32,13 +32,15 @@ def list_views(library: Library) -> list[SavedView]:
 
 
 def save_view(library: Library, name: str, parameters: str, author: str) -> SavedView:
+    """The same view, sent again by its author, is stored once."""
     name = check_line("A view's name", name)
     view = SavedView(new_id(), name, parameters, author, datetime.now(UTC))
-    insert = library.database.insert_new(saved_views, "id")
     with library.database.write() as connection:
-        if not connection.scalar(insert, dataclasses.asdict(view)):
-            raise ConflictError(f"A view is named {name!r} already. Delete it or use another name.")
-    return view
+        connection.execute(library.database.insert_new(saved_views), dataclasses.asdict(view))
+        named = connection.execute(sa.select(saved_views).where(saved_views.c.name == name)).one()
+    if (named.parameters, named.author) != (parameters, author):
+        raise ConflictError(f"A view is named {name!r} already. Delete it or use another name.")
+    return SavedView(**named._mapping)
 
 
 def delete_view(library: Library, view_id: str) -> None:

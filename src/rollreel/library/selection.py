@@ -13,6 +13,7 @@ from rollreel.episodes.conditions import OPERATORS, Condition, parse_number
 from rollreel.episodes.episode import PHASES, RESULTS, Ended, LeftOut, VideoState
 from rollreel.errors import InputError, suggest
 from rollreel.library.evaluations import Evaluations, select_places
+from rollreel.library.history import CHANGING_FLAGS, FACTS, WAS, History, had_tag
 from rollreel.library.query import FACETS, Query
 from rollreel.library.run_names import find_ids
 from rollreel.library.tables import (
@@ -102,17 +103,9 @@ FIELDS = {
     "id": Field(episodes.c.id),
 }
 _FEW = 2000
-FLAGS: dict[str, Clause] = {
-    "starred": episodes.c.starred == sa.true(),
+FLAGS = CHANGING_FLAGS | {
     "pinned": episodes.c.pinned == sa.true(),
     "window": episodes.c.is_window == sa.true(),
-    "replaced": episodes.c.is_replaced == sa.true(),
-    "replayed": episodes.c.was_replayed == sa.true(),
-    "reviewed": episodes.c.reviewed_by.is_not(None),
-    "corrected": episodes.c.corrections.is_not(None),
-    "unresolved": sa.exists()
-    .where(notes.c.episode == episodes.c.number, notes.c.resolved_by.is_(None))
-    .correlate(episodes),
 }
 UNSORTED = (*FLAGS, "last_evaluation", "tag", "note")
 _EXTREME = re.compile(r"(min|max|last)\s*\((.+)\)", re.DOTALL)
@@ -146,6 +139,7 @@ class Selection:
 
     Archived runs are left out, unless the query names a run, a job or an episode. So are
     replaced episodes, unless it names one or has a condition on `replaced`.
+    With `as_of`, all this goes by what the episodes were then.
     `reads_few` tells that only a page or a sample will be read, which changes only the speed.
     """
 
@@ -158,6 +152,7 @@ class Selection:
         reads_few: bool = False,
     ) -> None:
         self._connection, self._query = connection, query
+        self.history = History(connection, query.as_of)
         self._ids: dict[tuple[str, ...], list[str]] = {}
         self._reads_library = not (reads_few or query.run)
         is_specific = any(
@@ -166,6 +161,7 @@ class Selection:
         shows_all = with_hidden or query.run or is_specific
         self._archived = [] if shows_all else self._run_ids(runs.c.archived)
         self.clause = sa.and_(self._facets(episodes), *map(self._meets, query.where))
+        self.clause &= self.history.existed
         if not with_hidden:
             self.clause &= self._without_replaced()
         self.descending = query.sort.startswith("-")
@@ -175,6 +171,12 @@ class Selection:
     def tally_clause(self) -> Clause:
         """The same choice among `tallies`, for a query that `is_tallied`."""
         return self._facets(tallies) & (tallies.c.episodes > 0)
+
+    def column(self, field: str) -> sa.ColumnElement[Any]:
+        """One of `FIELDS`, as the selection sees it."""
+        if field == "filmed_date" and self.history.has_changed("video"):
+            return sa.case((self._is_one_of("video", ("ready",)), episodes.c.created_at))
+        return self.history.value(field) if field in FACTS else FIELDS[field].column
 
     @cached_property
     def counted(self) -> Clause:
@@ -215,9 +217,9 @@ class Selection:
         if self._connection.scalar(replaced.limit(1)) is None:
             return sa.true()
         # Postgres reads a long NOT IN list again for every row.
-        if self._reads_library and self._connection.dialect.name == "sqlite":
-            return episodes.c.number.not_in(replaced)
-        return ~episodes.c.is_replaced
+        is_listed = self._reads_library and self._connection.dialect.name == "sqlite"
+        now = episodes.c.number.not_in(replaced) if is_listed else ~episodes.c.is_replaced
+        return self.history.held("replaced", now, WAS.is_(None))
 
     def _facets(self, table: sa.Table) -> Clause:
         given = {name: values for name in FACETS if (values := getattr(self._query, name))}
@@ -231,11 +233,13 @@ class Selection:
                 self._ids[texts] = sorted(set(find_ids(self._connection, texts).values()))
             return table.c.run_id.in_(self._ids[texts])
         if field == "tag":
-            return self._has_row(tags, tags.c.tag.in_(texts))
+            now = self._has_row(tags, tags.c.tag.in_(texts))
+            return self.history.held("tag", now, sa.or_(*map(had_tag, texts)))
         if field == "instruction":
             return sa.or_(*map(_instructs, texts))
         values = [sa.literal(_read(field, text)) for text in texts]
-        return table.c[str(FIELDS[field].column.name)].in_(values)
+        now = table.c[str(FIELDS[field].column.name)].in_(values)
+        return self.history.held(field, now, WAS.in_(values)) if table is episodes else now
 
     def _run_ids(self, clause: Clause) -> list[str]:
         """Looked up first, since both databases plan better with values than with a subquery."""
@@ -277,8 +281,10 @@ class Selection:
         raise InputError(f"Unknown field {field[:60]!r}. {suggest(field, known)}")
 
     def _order(self, field: str) -> Order:
+        if field == "filmed_date":
+            return self._order_filmed()
         if field in FIELDS:
-            return Order.by(FIELDS[field].column)
+            return Order.by(self.column(field))
         if field in UNSORTED:
             raise InputError(f"Cannot sort by {field}. Filter on it instead.")
         if extreme := parse_extreme(field):
@@ -289,6 +295,13 @@ class Selection:
         if self._query.run:
             return Order.by(value)
         return Order(value, own & row.number.is_not(None), row.number, row.episode)
+
+    def _order_filmed(self) -> Order:
+        """An index has those that are filmed now, which will do unless a video has gone."""
+        value = self.column("filmed_date")
+        is_pruned = self.history.has_changed("video", WAS == "ready")
+        key = episodes.c.created_at if is_pruned else episodes.c.filmed_date
+        return Order(value, key.is_not(None) & value.is_not(None), key, episodes.c.number)
 
     def _meets(self, condition: Condition) -> Clause:
         field, op, text = condition.field, condition.op, condition.value
@@ -306,15 +319,22 @@ class Selection:
         if field not in FIELDS:
             return self._compare_value(self._value_name(field), op, text)
         if text is None:
-            return FIELDS[field].column.is_(None)
-        return self._is_one_of(field, (text,)) if is_text else _compare(field, op, text)
+            return self.column(field).is_(None)
+        return self._is_one_of(field, (text,)) if is_text else self._compare(field, op, text)
+
+    def _compare(self, field: str, op: str, text: str) -> Clause:
+        column, value = self.column(field), _read(field, text)
+        if isinstance(value, datetime) and len(text) <= len("2026-12-25"):
+            return _compare_day(column, op, value.date())
+        clause: Clause = OPERATORS[op](column, value)
+        return clause
 
     def _is_last_evaluation(self) -> Clause:
         if not self._query.run:
             raise InputError("last_evaluation needs a run. Add run=NAME.")
         last = (
             (episodes.c.run_id == id)
-            & select_places(Evaluations(self._connection, id, sa.true()).find_last())
+            & select_places(Evaluations(self._connection, id, self.history.existed).find_last())
             for id in find_ids(self._connection, self._query.run).values()
         )
         return sa.or_(sa.false(), *last)
@@ -325,9 +345,11 @@ class Selection:
             if wanted not in (0, 1):
                 raise InputError(f"Write {field}=true or {field}=false.")
             flag = FLAGS[field] if field in FLAGS else self._is_last_evaluation()
-            return flag if wanted else ~flag
+            was = WAS.is_not(None)
+            return self.history.held(field, *((flag, was) if wanted else (~flag, ~was)))
         if text is None:
-            return ~_exists(tags if field == "tag" else notes, sa.true())
+            now = ~_exists(tags if field == "tag" else notes, sa.true())
+            return self.history.held(field, now, WAS.is_(None))
         if field == "tag":
             return self._is_one_of(field, (text,))
         return self._has_row(notes, mentions(text))
@@ -386,14 +408,6 @@ def _read(field: str, text: str) -> Any:
         return FIELDS[field].read(text)
     except ValueError as error:
         raise InputError(f"{text[:60]!r} is no value for {field}. {error}") from None
-
-
-def _compare(field: str, op: str, text: str) -> Clause:
-    column, value = FIELDS[field].column, _read(field, text)
-    if isinstance(value, datetime) and len(text) <= len("2026-12-25"):
-        return _compare_day(column, op, value.date())
-    clause: Clause = OPERATORS[op](column, value)
-    return clause
 
 
 def _compare_day(column: sa.ColumnElement[Any], op: str, day: date) -> Clause:

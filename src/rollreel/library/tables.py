@@ -263,6 +263,21 @@ tallies = sa.Table(
     sa.Index(None, "run_id"),
 )
 
+# What a fact of an episode was before each change. history.py keeps and reads them.
+changes = sa.Table(
+    "changes",
+    metadata,
+    sa.Column("number", RowNumber, primary_key=True),
+    sa.Column(
+        "episode", RowNumber, sa.ForeignKey("episodes.number", ondelete="CASCADE"), nullable=False
+    ),
+    sa.Column("fact", sa.Text, nullable=False),
+    sa.Column("was", sa.Text),
+    sa.Index(None, "fact", "number"),
+    sa.Index(None, "episode", "fact", "number"),
+    sqlite_autoincrement=True,
+)
+
 traces = sa.Table(
     "traces",
     metadata,

@@ -4,12 +4,11 @@ from collections.abc import Collection
 
 import sqlalchemy as sa
 
+from rollreel.library.history import logging_changes
 from rollreel.library.library import Library
 from rollreel.library.selection import Clause
 from rollreel.library.tables import episodes, tags
 from rollreel.library.texts import check_line
-
-_IDS_AT_ONCE = 5000
 
 
 def check_tag(tag: str) -> str:
@@ -24,7 +23,6 @@ def add_tag(library: Library, connection: sa.Connection, chosen: Clause, tag: st
 
 
 def tag_episodes(library: Library, ids: Collection[str], tag: str) -> None:
-    ids = sorted(ids)
-    with library.database.write() as connection:
-        for at in range(0, len(ids), _IDS_AT_ONCE):
-            add_tag(library, connection, episodes.c.id.in_(ids[at : at + _IDS_AT_ONCE]), tag)
+    chosen = episodes.c.id.in_(ids)
+    with library.database.write() as connection, logging_changes(connection, chosen, "tag"):
+        add_tag(library, connection, chosen, tag)

@@ -6,7 +6,6 @@ Whoever adds or deletes episodes, or changes a column that `recount` reads, does
 
 import contextlib
 import functools
-import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -14,21 +13,17 @@ import sqlalchemy as sa
 
 from rollreel.episodes.ids import derive_id
 from rollreel.library.database import Database, Insert
+from rollreel.library.history import ChangeLog, in_chunks
 from rollreel.library.sums import sum_episodes
 from rollreel.library.tables import episodes, tallies
 
 KINDS = ("run_id", "env", "task", "phase", "outcome", "reason", "ended", "left_out")
-_ROWS_AT_ONCE = 5000
+# Those that change together with a tally.
+_FACTS = ("video", "outcome", "reason", "left_out", "replaced", "replayed", "corrected")
 # A replaced episode still takes space, and adds to nothing else.
 _SUMS = sum_episodes(~episodes.c.is_replaced) | {
     "media_bytes": sa.cast(sa.func.sum(episodes.c.media_bytes), sa.BigInteger)
 }
-
-
-def in_chunks(numbers: Iterable[int]) -> Iterator[list[int]]:
-    """Few enough for the parameters of one statement."""
-    rest = iter(numbers)
-    return iter(lambda: list(itertools.islice(rest, _ROWS_AT_ONCE)), [])
 
 
 def recount(chosen: sa.ColumnElement[bool]) -> sa.Select[Any]:
@@ -53,6 +48,7 @@ def _adding(insert: Insert) -> Insert:
 class Tally:
     def __init__(self, database: Database, connection: sa.Connection) -> None:
         self._database, self._connection = database, connection
+        self.log = ChangeLog(connection)
         self._numbers: set[int] = set()
         self._changes: dict[str, dict[str, Any]] = {}
 
@@ -63,6 +59,7 @@ class Tally:
         """The caller holds the lock on these rows."""
         fresh = set(numbers) - self._numbers
         self._count(fresh, -1)
+        self.log.about_to_change(fresh, _FACTS)
         self._numbers |= fresh
 
     def settle(self) -> None:
@@ -89,8 +86,9 @@ class Tally:
 
 @contextlib.contextmanager
 def keeping_tally(database: Database) -> Iterator[tuple[sa.Connection, Tally]]:
-    """A writing transaction that ends by bringing the tallies up to date."""
+    """A writing transaction that ends by bringing the tallies and the change log up to date."""
     with database.write() as connection:
         tally = Tally(database, connection)
         yield connection, tally
         tally.settle()
+        tally.log.settle()

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -12,7 +12,7 @@ from rollreel.episodes.episode import RESULTS
 from rollreel.library.library import Library
 from rollreel.library.query import TALLIED_FACETS, Query
 from rollreel.library.run_names import is_named
-from rollreel.library.selection import FIELDS, Clause, Selection
+from rollreel.library.selection import Selection
 from rollreel.library.tables import episodes, runs, signal_names, tags, tallies, value_names
 
 COUNTS = [sa.func.count().filter(episodes.c.outcome == result) for result in RESULTS]
@@ -28,17 +28,10 @@ class Group:
     counts: Counts
 
 
-class _Source(NamedTuple):
-    table: sa.Table
-    clause: Clause
-    counts: list[Any]
-    latest: sa.ColumnElement[Any]
-
-
 def count_outcomes(library: Library, query: Query) -> Counts:
     with library.database.read() as connection:
-        source = _source(connection, query, "outcome")
-        return read_counts(connection.execute(sa.select(*source.counts).where(source.clause)).one())
+        rows = _weigh(connection, query, "outcome")
+        return read_counts(connection.execute(sa.select(*_sum_outcomes(rows))).one())
 
 
 def count_groups(
@@ -49,21 +42,19 @@ def count_groups(
     Seeds rise, checkpoints fall, the latest run comes first, and other values go by size.
     """
     with library.database.read() as connection:
-        table, clause, counts, latest = _source(connection, query, field)
-        named = {"tag": tags.c.tag, "run": runs.c.name}.get(field)
-        column = table.c[FIELDS[field].column.name] if named is None else named
-        size = sa.func.sum(tallies.c.episodes) if table is tallies else sa.func.count()
+        source = _weigh(connection, query, field)
+        column, size = source.c.value, sa.func.sum(source.c.weight)
         orders: dict[str, Any] = {
             "seed": column.asc().nulls_last(),
             "checkpoint": column.desc().nulls_last(),
-            "run": sa.func.max(latest).desc(),
+            "run": sa.func.max(source.c.latest).desc(),
             "outcome": sa.case({result: at for at, result in enumerate(RESULTS)}, value=column),
         }
+        shown = sa.func.min(source.c.seed) if field == "seed" else column
         rows = connection.execute(
-            sa.select(sa.func.min(episodes.c.seed) if field == "seed" else column, *counts)
-            .select_from(table if named is None else table.join(named.table))
-            .where(clause)
+            sa.select(shown, *_sum_outcomes(source))
             .group_by(column)
+            .having(size > 0)
             .order_by(orders.get(field, size.desc()), column)
             .limit(limit)
             .offset(offset)
@@ -92,11 +83,45 @@ def read_counts(values: Sequence[int | None]) -> Counts:
     return Counts(*(value or 0 for value in values))
 
 
-def _source(connection: sa.Connection, query: Query, field: str) -> _Source:
-    selection = Selection(connection, query)
-    if field in TALLIED_FACETS and query.is_tallied:
-        return _Source(tallies, selection.tally_clause, TALLIED_COUNTS, tallies.c.latest)
-    return _Source(episodes, selection.clause, COUNTS, episodes.c.created_at)
+def _sum_outcomes(rows: sa.Subquery) -> list[Any]:
+    sums = (sa.func.sum(rows.c.weight).filter(rows.c.outcome == result) for result in RESULTS)
+    return [sa.cast(each, sa.BigInteger) for each in sums]
+
+
+def _weigh(connection: sa.Connection, query: Query, field: str) -> sa.Subquery:
+    """Rows with an `outcome`, the field's `value`, and the number of episodes as `weight`."""
+    selection, present = Selection(connection, query), query.replace(as_of=None)
+    # Tallies do not tell what a run's latest episode was before.
+    is_unknown = field == "run" and selection.history.has_grown
+    if field not in TALLIED_FACETS or not present.is_tallied or is_unknown:
+        return _weigh_episodes(selection, field, 1).subquery()
+    value = runs.c.name if field == "run" else tallies.c[field]
+    columns = value.label("value"), tallies.c.episodes.label("weight")
+    kept = sa.select(tallies.c.outcome, *columns, tallies.c.latest).join(runs)
+    parts = [kept.where(selection.tally_clause)]
+    # The tallies are of the present, so what differs is taken out, and put back as it was.
+    added, changed = selection.history.differing(["outcome", "reason", "replaced"])
+    now = Selection(connection, present, reads_few=True) if query.as_of else selection
+    if added is not None:
+        parts.append(_weigh_episodes(now, field, -1).where(added))
+    if changed is not None:
+        then = Selection(connection, query, reads_few=True)
+        parts.append(_weigh_episodes(now, field, -1).where(changed))
+        parts.append(_weigh_episodes(then, field, 1).where(changed))
+    return sa.union_all(*parts).subquery()
+
+
+def _weigh_episodes(selection: Selection, field: str, weight: int) -> sa.Select[Any]:
+    named = {"tag": tags.c.tag, "run": runs.c.name}.get(field)
+    select = sa.select(
+        selection.column("outcome").label("outcome"),
+        (selection.column(field) if named is None else named).label("value"),
+        sa.literal_column(str(weight), sa.Integer).label("weight"),
+        episodes.c.created_at.label("latest"),
+        *([episodes.c.seed] if field == "seed" else []),
+    )
+    source = episodes if named is None else episodes.join(named.table)
+    return select.select_from(source).where(selection.clause)
 
 
 def list_mixed_fields(library: Library, query: Query) -> set[str]:

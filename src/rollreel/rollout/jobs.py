@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from rollreel.episodes.episode import Run
-from rollreel.episodes.ids import new_id
+from rollreel.episodes.ids import derive_id, new_id
 from rollreel.errors import InputError
-from rollreel.library.jobs import Job, Site, end_job, get_job, insert_job
+from rollreel.library.jobs import Job, Site, end_job, find_retry, get_job, insert_job, retry_key
 from rollreel.library.library import Library
 from rollreel.library.replays import request_replays
 from rollreel.library.runs import add_config, ensure_runs
@@ -53,26 +53,30 @@ def retry_job(library: Library, job_id: str) -> Job:
     job = get_job(library, job_id)
     if not job.finished_at:
         raise InputError(f"The job {job_id} has not ended. Cancel it first.")
+    if retry := find_retry(library, job):
+        return retry
     if job.kind == "record":
-        # The key makes a second click find the first one's job.
         return queue_job(
             library,
             _spec_of(job),
             job.site,
-            key=f"retry/{job.id}",
+            key=retry_key(job),
             retry_of=[*job.retry_of, job.id],
         )
-    if not (again := request_replays(library, job.spec["episodes"])):
+    if not (again := request_replays(library, job.spec["episodes"], retry_of=job)):
         raise InputError(f"The job {job_id} left nothing to film.")
     return again[0]
 
 
-def rerun_job(library: Library, job_id: str, seeds: str) -> Job:
-    """The same job on other seeds, which are all that the caller can choose."""
+def rerun_job(library: Library, job_id: str, seeds: str, request_id: str | None = None) -> Job:
+    """The same job on other seeds, which are all that the caller can choose.
+
+    Asked twice with one `request_id`, it starts one job."""
     job = get_job(library, job_id)
     if job.kind != "record":
         raise InputError("Only a job that records episodes can run on other seeds.")
-    return queue_job(library, _spec_of(job, seeds=seeds), job.site)
+    key = f"rerun/{derive_id(job.id, request_id, seeds)}" if request_id else None
+    return queue_job(library, _spec_of(job, seeds=seeds), job.site, key=key)
 
 
 def _spec_of(job: Job, **changes: object) -> JobSpec:
