@@ -19,9 +19,11 @@ class SignIn:
 
 
 def start_sign_in(library: Library, account_id: str, browser: str) -> str:
-    row = {"account_id": account_id, "browser": browser}
+
     with library.database.write() as connection:
-        return secrets.issue(connection, sign_ins, limits.SIGN_IN_DAYS, **row)
+        return secrets.issue(
+            connection, sign_ins, limits.SIGN_IN_DAYS, account_id=account_id, browser=browser
+        )
 
 
 def find_sign_in(library: Library, secret: str) -> tuple[Account, str] | None:
