@@ -59,14 +59,21 @@ class Marked:
 
 
 class NewNote(Body):
+    """Choose an `id`, 12 random characters of a-z and 2-7, and a note sent twice is stored once."""
+
     text: str
+    id: str | None = None
     first_step: int | None = None
     last_step: int | None = None
 
 
 class NoteEdit(Body):
+    """If both steps are left out, they stay as they are."""
+
     text: str
     version: int
+    first_step: int | None = None
+    last_step: int | None = None
 
 
 class Resolution(Body):
@@ -116,7 +123,7 @@ def list_notes(library: TheLibrary, id: str) -> list[Note]:
 @router.post("/episodes/{id}/notes", status_code=201)
 def add_note(library: TheLibrary, author: TheAuthor, id: str, body: NewNote) -> Note:
     """On the episode, on `first_step`, or on the steps from there to `last_step`."""
-    return notes.add_note(library, id, body.text, author, body.first_step, body.last_step)
+    return notes.add_note(library, id, body.text, author, body.first_step, body.last_step, body.id)
 
 
 @router.get("/notes/{id}")
@@ -127,7 +134,9 @@ def read_note(library: TheLibrary, id: str) -> Note:
 @router.patch("/notes/{id}")
 def edit_note(library: TheLibrary, author: TheAuthor, id: str, body: NoteEdit) -> Note:
     """Answers 409, and changes nothing, unless `version` is the note's latest."""
-    return notes.edit_note(library, id, body.text, body.version, author)
+    is_moved = body.model_fields_set & {"first_step", "last_step"}
+    steps = (body.first_step, body.last_step) if is_moved else None
+    return notes.edit_note(library, id, body.text, body.version, author, steps)
 
 
 @router.put("/notes/{id}/resolution")

@@ -7,11 +7,12 @@ from typing import Any
 import sqlalchemy as sa
 
 from rollreel import limits
-from rollreel.episodes.ids import new_id
+from rollreel.episodes.ids import ID_PATTERN, new_id
 from rollreel.errors import ConflictError, InputError, NotFoundError
 from rollreel.library.database import has_id
 from rollreel.library.episodes import get_episode
 from rollreel.library.library import Library
+from rollreel.library.records import EpisodeRecord
 from rollreel.library.tables import episodes, notes
 from rollreel.library.texts import check_text
 
@@ -58,32 +59,48 @@ def add_note(
     author: str,
     first_step: int | None = None,
     last_step: int | None = None,
+    note_id: str | None = None,
 ) -> Note:
-    episode, note_id = get_episode(library, episode_id), new_id()
-    last_step = first_step if last_step is None else last_step
-    # An imported video may have no length, or more frames than steps.
-    ends = [end for end in (episode.length, episode.video.last_step) if end is not None]
-    _check_steps(first_step, last_step, max(ends, default=None))
-    insert = sa.insert(notes).values(
+    """A caller that chooses `note_id` may send the note again, and it is stored once."""
+    note_id = new_id() if note_id is None else note_id
+    if not ID_PATTERN.fullmatch(note_id):
+        raise InputError(f"A note's id is 12 characters of a-z and 2-7; got {note_id[:60]!r}.")
+    episode = get_episode(library, episode_id)
+    content = _text_columns(text) | _step_columns(episode, first_step, last_step)
+    insert = library.database.insert(notes).values(
         id=note_id,
         episode=sa.select(episodes.c.number).where(episodes.c.id == episode.id).scalar_subquery(),
-        first_step=first_step,
-        last_step=last_step,
         author=author,
         version=1,
         created_at=datetime.now(UTC),
-        **_text_columns(text),
+        **content,
     )
     with library.database.write() as connection:
-        connection.execute(insert)
-        return _note(connection, _ROWS, note_id)
+        connection.execute(insert.on_conflict_do_nothing())
+        note = _note(connection, _ROWS, note_id)
+    if note.episode != episode.id or (note.version == 1 and not _holds(note, content)):
+        raise ConflictError(f"Another note has the id {note_id}. Choose a new id for a new note.")
+    return note
 
 
-def edit_note(library: Library, note_id: str, text: str, version: int, author: str) -> Note:
+def edit_note(
+    library: Library,
+    note_id: str,
+    text: str,
+    version: int,
+    author: str,
+    steps: tuple[int | None, int | None] | None = None,
+) -> Note:
     """`version` is the one that the author read. If there is a later one, nothing changes."""
-    edit = _text_columns(text) | {"edited_by": author, "edited_at": datetime.now(UTC)}
+    content = _text_columns(text)
+    if steps:
+        content |= _step_columns(get_episode(library, get_note(library, note_id).episode), *steps)
     with library.database.write() as connection:
-        _check_version(_locked(connection, note_id), version)
+        note = _locked(connection, note_id)
+        if (note.version, note.edited_by) == (version + 1, author) and _holds(note, content):
+            return note  # the same edit, sent again
+        _check_version(note, version)
+        edit = content | {"edited_by": author, "edited_at": datetime.now(UTC)}
         return _update(connection, note_id, version=version + 1, **edit)
 
 
@@ -104,12 +121,18 @@ def _text_columns(text: str) -> dict[str, Any]:
     return {"text": text, "folded": text.casefold()}
 
 
-def _check_steps(first: int | None, last: int | None, length: int | None) -> None:
-    if last is None:
-        return
-    end = limits.MAX_STEPS if length is None else length
-    if first is None or not 0 <= first <= last <= end:
+def _step_columns(episode: EpisodeRecord, first: int | None, last: int | None) -> dict[str, Any]:
+    last = first if last is None else last
+    # An imported video may have no length, or more frames than steps.
+    ends = [end for end in (episode.length, episode.video.last_step) if end is not None]
+    end = max(ends, default=limits.MAX_STEPS)
+    if last is not None and (first is None or not 0 <= first <= last <= end):
         raise InputError(f"A note's steps go from a first to a last one, within 0 to {end:,}.")
+    return {"first_step": first, "last_step": last}
+
+
+def _holds(note: Note, columns: dict[str, Any]) -> bool:
+    return all(getattr(note, name) == value for name, value in columns.items() if name != "folded")
 
 
 def _check_version(note: Note, version: int) -> None:
