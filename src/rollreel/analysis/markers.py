@@ -22,11 +22,11 @@ class Marker:
 def find_markers(trace: Trace, first_success: float | None = None) -> list[Marker]:
     """The first success and the sharpest drops of reward and value, in the order of their steps."""
     watched = {"Reward drops": np.append(np.nan, trace.rewards)}
-    agents = list(trace.agents.items())[:_MOST_AGENTS]
-    owners = {"Value": trace} | {f"Value of {name}": own for name, own in agents}
-    for name, owner in owners.items():
-        if isinstance(values := owner.signals.get("value"), np.ndarray) and values.ndim == 1:
-            watched[f"{name} drops"] = values
+    agents = {f"Value of {name} drops": _value(own) for name, own in trace.agents.items()}
+    if len(agents) > _MOST_AGENTS:
+        sharpest = min(agents, key=lambda label: _changes(agents[label])[1].min(initial=0))
+        agents = {f"{sharpest}, the most of {len(agents)} agents": agents[sharpest]}
+    watched |= {"Value drops": _value(trace)} | agents
     drops = {label: _sharpest_drop(values) for label, values in watched.items()}
     markers = [Marker("drop", label, step) for label, step in drops.items() if step is not None]
     if first_success is not None:
@@ -41,11 +41,20 @@ def first_difference(actions: Sequence[Series]) -> int | None:
     return min((step for step in steps if step is not None), default=None)
 
 
-def _sharpest_drop(values: np.ndarray) -> int | None:
-    """The step that lies furthest below the known value before it."""
+def _value(trace: Trace) -> np.ndarray:
+    values = trace.signals.get("value")
+    return values if isinstance(values, np.ndarray) and values.ndim == 1 else np.empty(0)
+
+
+def _changes(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The known steps after the first, and how far each lies from the one before it."""
     steps = np.flatnonzero(np.isfinite(values))
-    changes = np.diff(values[steps].astype(float))
-    return int(steps[changes.argmin() + 1]) if (changes < 0).any() else None
+    return steps[1:], np.diff(values[steps].astype(float))
+
+
+def _sharpest_drop(values: np.ndarray) -> int | None:
+    steps, changes = _changes(values)
+    return int(steps[changes.argmin()]) if (changes < 0).any() else None
 
 
 def _first_difference(one: Series, other: Series) -> int | None:

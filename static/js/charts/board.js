@@ -3,7 +3,9 @@ import { load } from "../server.js";
 import { drawChart } from "./chart.js";
 import { element } from "./element.js";
 import { pickSignals } from "./picker.js";
-import { firstLayout, readSignals } from "./signals.js";
+import { firstLayout, leftOut, readSignals } from "./signals.js";
+
+const MOST_NAMED = 3;
 
 // Fills partials/signals.html with the traces that it names.
 export function installSignals(clock, panel) {
@@ -12,8 +14,8 @@ export function installSignals(clock, panel) {
   const show = async (observations) => {
     try {
       const read = async ({ trace, letter }) => {
-        const response = await load(`${trace}?observations=${observations}`);
-        return { letter, signals: readSignals(await response.json()) };
+        const loaded = await (await load(`${trace}?observations=${observations}`)).json();
+        return { letter, length: loaded.rewards.length, signals: readSignals(loaded) };
       };
       board.show(await Promise.all(JSON.parse(panel.dataset.episodes).map(read)));
       if (observations) more?.remove();
@@ -46,7 +48,7 @@ export class Board {
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.#build());
   }
 
-  // Each episode is `{ signals, letter }`, with the signals from `readSignals`.
+  // Each episode is `{ signals, letter, length }`, with the signals from `readSignals`.
   show(episodes) {
     this.#episodes = episodes;
     this.#signals = new Map(episodes.flatMap(({ signals }) => [...signals]));
@@ -85,12 +87,15 @@ export class Board {
 
   #build() {
     const [steps, scrolled] = [this.#steps(), this.#list.scrollTop];
+    const focused = this.#list.querySelector("figure:focus-within")?.dataset.place;
     for (const part of this.#parts) part.destroy();
     this.#list.replaceChildren();
     this.#parts = this.#layout.flatMap((wanted, place) => {
       const names = wanted.filter((name) => this.#signals.has(name));
       return names.length ? drawChart(this.#addFigure(names, place), names, this.#episodes, steps) : [];
     });
+    this.#list.querySelector(`[data-place="${focused}"] .edit`)?.focus({ preventScroll: true });
+    this.#sayWhatIsLeftOut();
     this.#button("unzoom").hidden = !this.#range;
     this.#button("reset").hidden = !localStorage.getItem(this.#storageKey);
     this.#draw();
@@ -98,8 +103,23 @@ export class Board {
     queueMicrotask(() => (this.#list.scrollTop = scrolled));
   }
 
+  // Under the chart that they would be on, or else under all of them.
+  #sayWhatIsLeftOut() {
+    const isEmpty = this.#episodes.length && !this.#signals.size;
+    if (isEmpty) this.#list.append(element("p", { className: "muted" }, "No actions, rewards or signals were recorded."));
+    if (localStorage.getItem(this.#storageKey)) return;
+    const layout = this.#layout;
+    const placeOf = ({ chart }) => layout.findIndex((names) => this.#signals.get(names.at(-1)).chart === chart);
+    for (const [place, signals] of Map.groupBy(leftOut([...this.#signals.values()], layout), placeOf)) {
+      const names = signals.slice(0, MOST_NAMED).map(({ name }) => name).join(", ");
+      const more = signals.length > MOST_NAMED ? ` and ${signals.length - MOST_NAMED} more` : "";
+      const parent = this.#list.querySelector(`[data-place="${place}"]`) ?? this.#list;
+      parent.append(element("p", { className: "left-out muted" }, `Not shown: ${names}${more}.`));
+    }
+  }
+
   #steps() {
-    const lengths = this.#episodes.map(({ signals }) => signals.get("reward").values.length);
+    const lengths = this.#episodes.map(({ length }) => length + 1);
     const all = [...Array(Math.max(2, ...lengths)).keys()];
     const seek = (step) => {
       this.#clock.pause();

@@ -7,6 +7,7 @@ import { drawLines, horizonAt } from "./lines.js";
 import { colour } from "./plot.js";
 
 const DASHES = [[], [6, 4], [2, 3], [8, 3, 2, 3]];
+const LONGEST_WORD = 24; // that fits beside its signal's name
 
 export function drawChart(figure, names, episodes, steps) {
   const curves = curvesOf(names, episodes);
@@ -50,8 +51,9 @@ function drawLegend(figure, curves, words) {
   return { draw, destroy() {} };
 }
 
-function createCell({ kind, colour, letter, dash }) {
+function createCell({ kind, colour, letter, dash, values }) {
   const cell = element("dd", { className: `${kind} ${dash.length ? "dashed" : ""}` });
+  cell.classList.toggle("long", kind === "band" && values.some((word) => word?.length > LONGEST_WORD));
   cell.style.setProperty("--colour", colour);
   if (letter) cell.dataset.letter = letter;
   return cell;

@@ -9,6 +9,7 @@ const FORESIGHT = /(^|_)(pred|predicted|predictions?|plan|planned|horizon|foreca
 const SYNONYMS = { actions: "action", rewards: "reward", obs: "observation", observations: "observation" };
 
 // A Map by name. `chart` names the chart that a signal is on until the viewer chooses otherwise.
+// It is null for one that repeats others, and false for one of too many.
 export function readSignals(trace) {
   const ofAgents = Object.entries(trace.agents).flatMap(([agent, own]) =>
     signalsOf(own).map((signal) => ({
@@ -32,12 +33,23 @@ export function firstLayout(signals) {
   return charts.slice(0, MOST_CHARTS_AT_FIRST).map((names) => names.slice(0, MOST_PARTS_AT_FIRST));
 }
 
-function signalsOf({ rewards, actions, signals, observations, labels }) {
+// The signals that belong on a first layout, but that it has no room for.
+export function leftOut(signals, layout) {
+  const shown = new Set(layout.flat());
+  return signals.filter(({ name, chart }) => chart !== null && !shown.has(name));
+}
+
+// As Trace.has_rewards: steps that were given no reward hold zeros, and their ending has no last one.
+function hasRewards({ rewards, ending }) {
+  return !ending || typeof ending.env_reward === "number" || rewards.some((reward) => reward !== 0);
+}
+
+function signalsOf({ rewards, actions, signals, observations, labels, ending }) {
+  const ifRewarded = (...derived) => (hasRewards({ rewards, ending }) ? derived : []);
   const observed = split("observation", observations ?? [], labels.observation);
   const basics = [
     ...actionSignals(actions, labels.action),
-    line("reward", [null, ...rewards]),
-    line("return so far", returnsSoFar(rewards)),
+    ...ifRewarded(line("reward", [null, ...rewards]), line("return so far", returnsSoFar(rewards))),
   ];
   const taken = new Set([...basics.map(({ group }) => group), "observation"]);
   const recorded = Object.entries(signals).flatMap(([name, values]) =>
@@ -47,7 +59,7 @@ function signalsOf({ rewards, actions, signals, observations, labels }) {
     ...basics,
     ...recorded,
     ...(signals.entropy ? [] : recorded.filter(({ kind }) => kind === "bars").slice(0, 1).map(entropy)),
-    realisedReturn(rewards, labels.discount, "value" in signals),
+    ...ifRewarded(realisedReturn(rewards, labels.discount, "value" in signals)),
     ...observed.map((each, at) => ({ ...each, chart: at < MOST_PARTS_AT_FIRST && each.name })),
   ];
   return all.map((signal) => (signal.kind === "horizon" ? withTruth(signal, all) : signal));
@@ -144,7 +156,7 @@ function realisedReturn(rewards, discount = 1, isShown) {
   let total = 0;
   const later = rewards.toReversed().map((reward) => asNumber((total = (reward ?? NaN) + discount * total)));
   const note = discount === 1 ? "undiscounted" : `γ ${+discount.toPrecision(6)}`;
-  return { ...line("realised return", [...later.reverse(), 0]), chart: isShown && "value", note };
+  return { ...line("realised return", [...later.reverse(), 0]), chart: isShown ? "value" : null, note };
 }
 
 function entropy({ values }) {
