@@ -14,9 +14,11 @@ TRACE_FPS = 30
 def describe_footage(library: Library, record: EpisodeRecord) -> dict[str, Any]:
     state = record.video.state
     replay = find_replay_job(library, record.id) if state == "rendering" else None
+    timeline = _timeline(record)
     return {
         "episode": record,
-        "view": _view(record),
+        "view": dataclasses.asdict(record.video) if state == "ready" else timeline,
+        "timeline": timeline,
         "other_views": [dataclasses.asdict(view) for view in record.views.values()][1:],
         "replay": replay,
         "waiting_for": replay and explain_wait(library, replay),
@@ -25,12 +27,12 @@ def describe_footage(library: Library, record: EpisodeRecord) -> dict[str, Any]:
 
 
 def every_step(last: int, fps: float = TRACE_FPS) -> dict[str, Any]:
-    """A view for a clock that has no video."""
+    """A timeline: what a clock runs through."""
     return {"fps": fps, "frames": last + 1, "stride": 1, "first_step": 0, "last_step": last}
 
 
-def _view(record: EpisodeRecord) -> dict[str, Any] | None:
-    """What the clock runs through: the video's frames or, without one, the trace's steps."""
-    if record.video.state == "ready":
-        return dataclasses.asdict(record.video)
+def _timeline(record: EpisodeRecord) -> dict[str, Any] | None:
+    """Every step, filmed or not, at the video's pace."""
+    if video := next(iter(record.views.values()), None):
+        return every_step(max(video.last_step, record.length or 0), video.fps * video.stride)
     return every_step(record.length) if record.length else None

@@ -62,7 +62,8 @@ def footage(request: Request, library: TheLibrary, e: Ids) -> Response:
 @router.get("/e/{id}/nearest-success")
 def with_nearest_success(request: Request, library: TheLibrary, id: str) -> Response:
     other = nearest_success(library, get_episode(library, id))
-    return RedirectResponse(Links(request)("/compare", [("e", id), ("e", other)]))
+    steps = [pair for pair in request.query_params.items() if pair[0] in ("step", "steps")]
+    return RedirectResponse(Links(request)("/compare", [("e", id), ("e", other), *steps]))
 
 
 def _members(library: Library, ids: list[str]) -> list[dict[str, Any]]:
@@ -81,6 +82,6 @@ def _members(library: Library, ids: list[str]) -> list[dict[str, Any]]:
 
 def _shared_view(members: list[dict[str, Any]]) -> dict[str, Any]:
     """Every step of the longest episode, at the pace of the first video."""
-    filmed = [member["view"] for member in members if member["episode"].views]
-    ends = [view["last_step"] for view in filmed] + [m["episode"].length or 0 for m in members]
-    return every_step(max(ends), filmed[0]["fps"] * filmed[0]["stride"] if filmed else TRACE_FPS)
+    filmed = [member["timeline"] for member in members if member["episode"].views]
+    ends = [member["timeline"]["last_step"] for member in members if member["timeline"]]
+    return every_step(max(ends, default=0), filmed[0]["fps"] if filmed else TRACE_FPS)

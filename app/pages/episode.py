@@ -45,7 +45,7 @@ def episode(
         library, [p for p in request.query_params.multi_items() if p[0] not in ("step", "steps")]
     )
     footage = _footage(library, record, find_trace(library, record.id))
-    clip = sharing.read_steps(steps, footage["view"])
+    clip = sharing.read_steps(steps, footage["timeline"])
     if step is None and not clip["steps"]:
         step = find_moments(library, state.query, [id]).get(id)
     return render(

@@ -1,4 +1,4 @@
-// Stands in for a <video>, so that a Clock can drive a trace alone, or videos that all follow it.
+// Stands in for a <video>, so that a Clock can drive a trace alone, or videos that follow it.
 
 export class Blank extends EventTarget {
   currentTime = 0;

@@ -1,15 +1,14 @@
-// The one owner of the video. Controls send it requests, and follow its "change" events.
+// The one owner of the videos. Controls send it requests, and follow its "change" events.
+// It runs on a video that has a frame for every step, or else on a Blank that the videos follow.
+import { Blank } from "./blank.js";
+import { Follower } from "./follower.js";
 import { showFrame } from "./stills.js";
 
 const TURN_MS = 33; // two refreshes of a usual display
 
-// The frame of this step or, where a stride skipped it, the last one before it.
-export function frameOf({ first_step: first, last_step: last, stride, frames }, step) {
-  return step >= last ? frames - 1 : Math.max(0, Math.floor((step - first) / stride));
-}
-
-export function stepOf({ first_step: first, last_step: last, stride }, frame) {
-  return Math.min(first + frame * stride, last);
+// A timeline is a view with a frame for every step.
+function timelineOf({ fps, stride, first_step, last_step }) {
+  return { fps: fps * stride, frames: last_step - first_step + 1, stride: 1, first_step, last_step };
 }
 
 // A range is { first, last } in steps, with both ends included, or null.
@@ -24,42 +23,65 @@ export function formatRange({ first, last }) {
 
 export class Clock extends EventTarget {
   #video;
-  #view;
+  #timeline;
+  #listening;
+  #followers = [];
   #frame = 0;
   #range = null;
   #loops = false;
   #turn = null;
 
-  constructor(video, view) {
+  constructor(video, view, timeline) {
     super();
-    this.#video = video;
-    this.#view = view;
-    video.addEventListener("loadedmetadata", () => this.playing || this.seekFrame(this.#frame));
-    video.addEventListener("play", () => this.#announce());
-    video.addEventListener("pause", () => this.#settle());
-    this.#followFrames();
+    this.setVideo(video, view, timeline);
   }
 
+  // `video` may be null. The step, range, speed and looping stay as they are.
+  setVideo(video, view, timeline = timelineOf(view)) {
+    const old = this.#video;
+    this.#listening?.abort();
+    old?.pause();
+    const hasEveryStep = video && view.frames === timeline.frames && view.stride === 1;
+    const mustWait = () => this.#followers.some(({ isLate }) => isLate);
+    this.#video = hasEveryStep ? video : new Blank(timeline, mustWait);
+    this.#timeline = timeline;
+    this.#listening = new AbortController();
+    const on = (type, handle) => this.#video.addEventListener(type, handle, { signal: this.#listening.signal });
+    on("loadedmetadata", () => this.playing || this.seekFrame(this.#frame));
+    on("play", () => this.#announce());
+    on("pause", () => this.#settle());
+    this.#followFrames();
+    if (video && !hasEveryStep) this.addVideo(video, view);
+    if (!old) return;
+    this.setSpeed(old.playbackRate);
+    this.setLoop(this.#loops);
+    this.seekFrame(this.#frame);
+  }
+
+  addVideo(video, view) {
+    this.#followers.push(new Follower(this, video, view));
+  }
+
+  // Of the timeline, where frames and steps go one to one.
   get frame() {
     return this.#frame;
   }
 
   get lastFrame() {
-    return this.#view.frames - 1;
+    return this.#timeline.frames - 1;
   }
 
   get step() {
-    return stepOf(this.#view, this.#frame);
+    return this.#timeline.first_step + this.#frame;
   }
 
   // The step with its fraction, for videos that follow.
   get position() {
-    const { first_step: first, fps, stride } = this.#view;
-    return first + this.#video.currentTime * fps * stride;
+    return this.#timeline.first_step + this.#video.currentTime * this.#timeline.fps;
   }
 
   get stepsPerSecond() {
-    return this.#view.fps * this.#view.stride * this.speed;
+    return this.#timeline.fps * this.speed;
   }
 
   get stalled() {
@@ -85,7 +107,7 @@ export class Clock extends EventTarget {
   // The first and last frame that playing shows.
   get span() {
     if (!this.#range) return [0, this.lastFrame];
-    return [frameOf(this.#view, this.#range.first), frameOf(this.#view, this.#range.last)];
+    return [this.#frameOf(this.#range.first), this.#frameOf(this.#range.last)];
   }
 
   // As a page opens: at the start of the range, and playing unless motion is unwelcome.
@@ -110,11 +132,11 @@ export class Clock extends EventTarget {
   seekFrame(frame) {
     this.#cancelTurn();
     this.#setFrame(frame);
-    showFrame(this.#video, this.#frame, this.#view.fps);
+    showFrame(this.#video, this.#frame, this.#timeline.fps);
   }
 
   seekStep(step) {
-    this.seekFrame(frameOf(this.#view, step));
+    this.seekFrame(this.#frameOf(step));
   }
 
   setSpeed(speed) {
@@ -136,6 +158,10 @@ export class Clock extends EventTarget {
     this.setLoop(this.#loops);
   }
 
+  #frameOf(step) {
+    return Math.max(0, Math.min(step - this.#timeline.first_step, this.lastFrame));
+  }
+
   // A pause lands anywhere near the announced frame, and a busy browser drops even the last one.
   // Seeking makes the picture and the step agree.
   #settle() {
@@ -148,7 +174,7 @@ export class Clock extends EventTarget {
   #followFrames() {
     this.#video.requestVideoFrameCallback((_, { mediaTime }) => {
       if (this.playing && !this.#video.seeking) {
-        this.#reach(Math.round(mediaTime * this.#view.fps));
+        this.#reach(Math.round(mediaTime * this.#timeline.fps));
       }
       this.#followFrames();
     });
@@ -158,7 +184,7 @@ export class Clock extends EventTarget {
   #reach(frame) {
     const [first, last] = this.span;
     this.#setFrame(Math.max(first, Math.min(frame, last)));
-    const frameMs = 1000 / (this.#view.fps * this.speed);
+    const frameMs = 1000 / (this.#timeline.fps * this.speed);
     const spareMs = (last + 1 - frame) * frameMs - TURN_MS;
     if (!this.#range) return;
     if (spareMs <= 0) this.#turnBack();
@@ -169,7 +195,7 @@ export class Clock extends EventTarget {
     this.#cancelTurn();
     const [first, last] = this.span;
     if (first === last) this.pause();
-    else if (this.playing) this.#video.currentTime = (first + 0.1) / this.#view.fps;
+    else if (this.playing) this.#video.currentTime = (first + 0.1) / this.#timeline.fps;
   }
 
   #cancelTurn() {

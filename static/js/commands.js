@@ -1,13 +1,14 @@
 // Runs a page's commands from keys and from `data-command` buttons, and draws the "?" sheet.
+import { FIELDS } from "./morph.js";
 
 // A page has those rows whose command it offers.
 const SHORTCUTS = [
   ["filter", ["/"], "Type a filter"],
   ["play", ["Space"], "Play or pause"],
-  ["back", ["←", ","], "One frame back"],
-  ["forward", ["→", "."], "One frame forward"],
-  ["farBack", ["Shift ←"], "Ten frames back"],
-  ["farForward", ["Shift →"], "Ten frames forward"],
+  ["back", ["←", ","], "One step back"],
+  ["forward", ["→", "."], "One step forward"],
+  ["farBack", ["Shift ←"], "Ten steps back"],
+  ["farForward", ["Shift →"], "Ten steps forward"],
   ["start", ["Home"], "First step"],
   ["end", ["End"], "Last step"],
   ["marker", ["m"], "Next marker"],
@@ -24,6 +25,7 @@ const SHORTCUTS = [
   ["note", ["n"], "Write a note on this step or clip"],
   ["tag", ["t"], "Add a tag"],
   ["triage", ["1", "2", "3", "4", "5", "6", "7", "8", "9"], "Tag, mark as reviewed, and go on"],
+  ["undo", ["u"], "Undo the last triage key"],
   ["star", ["s"], "Star"],
   ["reviewed", ["r"], "Mark as reviewed"],
   ["next", ["j"], "Next episode"],
@@ -32,8 +34,10 @@ const SHORTCUTS = [
   ["help", ["?"], "These shortcuts"],
 ];
 const KEY_NAMES = { " ": "Space", ArrowLeft: "←", ArrowRight: "→" };
+const TYPING_PAUSE_MS = 1000;
 
 let listening;
+let typedAt = -Infinity;
 
 // A later call replaces the commands of an earlier one.
 export function installCommands(pageCommands) {
@@ -47,6 +51,8 @@ export function installCommands(pageCommands) {
   on("click", ({ target }) => {
     commands[target.closest("[data-command]")?.dataset.command]?.();
   });
+  on("pointerdown", () => (typedAt = -Infinity));
+  document.addEventListener("keydown", noteTyping, { capture: true, signal: listening.signal });
   on("keydown", (event) => {
     const row = rows.find(([, keys]) => keys.includes(keyName(event)));
     if (!row || document.querySelector("dialog[open]") || isForTheBrowser(event)) return;
@@ -60,10 +66,23 @@ function keyName({ key, shiftKey }) {
   return shiftKey && key.startsWith("Arrow") ? `Shift ${name}` : name;
 }
 
-function isForTheBrowser({ target, key, ctrlKey, metaKey, altKey }) {
-  const isTyping = target.matches("textarea, input:not([type=range], [type=checkbox])");
-  const isPressing = key === " " && target.matches("button, summary, select, [type=checkbox]");
-  return ctrlKey || metaKey || altKey || isTyping || isPressing;
+// Letters that follow a field's without a pause are text too, though the field may have lost the
+// focus. Enter, Escape, Tab or a click ends the text.
+function noteTyping(event) {
+  const isText = event.key?.length === 1 || ["Backspace", "Shift"].includes(event.key);
+  typedAt = isText && isTyping(event) ? event.timeStamp : -Infinity;
+}
+
+function isTyping({ target, key, isComposing, timeStamp }) {
+  // The menu of speeds keeps the focus after a choice, and has a use for digits only.
+  const isChoosing = target.matches("select") && (target.id !== "speed" || /\d/.test(key));
+  return isComposing || isChoosing || target.matches(FIELDS) || timeStamp - typedAt < TYPING_PAUSE_MS;
+}
+
+function isForTheBrowser(event) {
+  const { target, key, ctrlKey, metaKey, altKey } = event;
+  const isPressing = key === " " && target.matches("button, summary, select, [type=checkbox], [type=radio]");
+  return ctrlKey || metaKey || altKey || isPressing || isTyping(event);
 }
 
 function drawRow([, keys, label]) {

@@ -1,70 +1,78 @@
 // An episode's page.
-import { showInAddress } from "./address.js";
-import { Blank } from "./blank.js";
+import { showInAddress, withSteps } from "./address.js";
 import { Clock, parseRange } from "./clock.js";
 import { installCommands } from "./commands.js";
 import { installFilming } from "./filming.js";
-import { Follower } from "./follower.js";
 import { installMenus } from "./menus.js";
+import { FIELDS, isInUse, morphParts } from "./morph.js";
 import { installReview } from "./review.js";
 import { installSharing } from "./share.js";
 import { installTransport } from "./transport.js";
 import { explainTrouble, installTrouble } from "./trouble.js";
 
-let clock;
-// Where the player was asked to stand, by the link or by hand; null while it may play.
-let heldStep = document.getElementById("player")?.dataset.step ?? null;
+const viewOf = (element) => JSON.parse(element.dataset.view);
+// There is neither where there is nothing to play.
+const player = document.getElementById("player");
+const clock = player && new Clock(null, viewOf(player));
+// Whether the link or the viewer has chosen where the player stands.
+let isPlaced = Boolean(player?.dataset.step);
+let charts;
 
 function linkCommands() {
   const links = document.querySelectorAll("#previous, #next, #gallery, #download");
   return Object.fromEntries([...links].map((link) => [link.id, () => link.click()]));
 }
 
-function holdStep() {
-  heldStep = clock.playing ? null : clock.step;
-  showInAddress(clock);
-}
-
-// The charts are most of this page's script, and the video does not wait for them.
-async function drawSignals(ownClock, panel) {
-  const { installSignals } = await import("./charts/board.js");
-  installSignals(ownClock, panel);
-}
-
-function startPlayer(player) {
-  const [video, view] = [player.querySelector("video"), JSON.parse(player.dataset.view)];
-  const range = clock ? clock.range : parseRange(player.dataset.steps);
-  clock = new Clock(video ?? new Blank(view), view);
-  const commands = installTransport(clock, player);
-  if (video) installTrouble(video, player);
-  for (const other of player.querySelectorAll("video[data-view]")) {
-    new Follower(clock, other, JSON.parse(other.dataset.view));
+function startVideos(timeline) {
+  const [video, ...others] = player.querySelectorAll("video");
+  if (!video) return false;
+  clock.setVideo(video, viewOf(video), timeline);
+  installTrouble(video, player);
+  for (const other of others) {
+    clock.addVideo(other, viewOf(other));
     explainTrouble(other);
   }
-  drawSignals(clock, document.getElementById("readout"));
-  clock.setRange(range);
-  if (heldStep !== null) clock.seekStep(Number(heldStep));
-  else clock.begin(Boolean(video));
-  clock.addEventListener("change", holdStep);
+  return true;
+}
+
+function startPlayer() {
+  const commands = installTransport(clock, player);
+  const isFilmed = startVideos(viewOf(player));
+  // The charts are most of this page's script, and the video does not wait for them.
+  charts = import("./charts/board.js").then(({ installSignals }) =>
+    installSignals(clock, document.getElementById("readout")),
+  );
+  clock.setRange(parseRange(player.dataset.steps));
+  if (isPlaced) clock.seekStep(Number(player.dataset.step));
+  else clock.begin(isFilmed);
+  clock.addEventListener("change", () => {
+    isPlaced = true;
+    showInAddress(clock);
+  });
+  for (const type of ["click", "auxclick", "contextmenu"]) {
+    document.querySelector(".neighbours").addEventListener(type, ({ target }) => {
+      if (isPlaced && target.href) target.href = withSteps(target.href, clock);
+    });
+  }
   return commands;
 }
 
-function start() {
-  const player = document.getElementById("player");
-  const playing = player ? startPlayer(player) : {};
-  installCommands({ ...linkCommands(), ...playing, ...installSharing(clock), ...installReview(clock) });
-}
-
-function showVideo(fresh) {
-  clock?.removeEventListener("change", holdStep);
-  clock?.pause();
-  const focused = document.activeElement.id;
-  // Parsed anew, since a video from another document does not load by itself.
-  document.querySelector(".episode").innerHTML = fresh.innerHTML;
-  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
-  start();
+function showVideo(page) {
+  const timeline = viewOf(page.getElementById("player"));
+  const isWriting = document.activeElement.matches(FIELDS) || isInUse(document.getElementById("tagging"));
+  const isBusy = isWriting || document.querySelector("dialog[open], .menu[open]");
+  // A video that brings steps of its own needs other controls. The next poll asks again.
+  if (!player || timeline.last_step !== viewOf(player).last_step) return isBusy || location.reload();
+  const [wasPlaying, mayBegin] = [clock.playing, !isPlaced && !isBusy];
+  morphParts(page, ["#screen", "#fullscreen", "#share", "#notices", "#facts"]);
+  startVideos(timeline);
+  if (wasPlaying) clock.play();
+  else if (mayBegin) clock.begin();
+  charts.then((reload) => reload());
+  installCommands({ ...linkCommands(), ...commands });
 }
 
 installMenus();
 installFilming(showVideo);
-start();
+const commands = { ...(player && startPlayer()), ...installSharing(clock), ...installReview(clock) };
+installCommands({ ...linkCommands(), ...commands });

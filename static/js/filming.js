@@ -5,7 +5,7 @@ import { loadPage, post } from "./server.js";
 
 const notice = () => document.getElementById("filming");
 
-// `onVideo` gets the part of the page that has the player.
+// `onVideo` gets a page with the parts that the video changes.
 export function installFilming(onVideo) {
   if (!notice()) return;
   const hurry = poll(() => check(onVideo), 50);
@@ -31,5 +31,5 @@ async function check(onVideo) {
   if (!notice()) return;
   const fresh = page.getElementById("filming");
   if (fresh) morph(notice(), fresh);
-  else onVideo(page.querySelector(".episode"));
+  else onVideo(page);
 }

@@ -1,10 +1,21 @@
 // Keeps one more video on a clock's step, whatever its length, fps and stride.
-import { frameOf } from "./clock.js";
 import { showFrame } from "./stills.js";
 
 const [SLOWEST, FASTEST] = [1 / 16, 16]; // the rates that browsers play
 const CATCH_UP_SECONDS = 0.1;
 const MOST_DRIFT_SECONDS = { starting: 0.01, playing: 0.3 };
+
+// The frame of this step or, where it has none, the last one before it. Exports choose the same.
+function frameOf({ first_step: first, last_step: last, stride, frames }, step) {
+  return step >= last ? frames - 1 : Math.max(0, Math.floor((step - first) / stride));
+}
+
+// Says so when a video cannot show the clock's step. `length` is its episode's.
+function describe(view, step, length) {
+  const shown = Math.min(view.first_step + frameOf(view, step) * view.stride, view.last_step);
+  if (step > shown && shown >= length) return `ended at step ${shown}`;
+  return view.stride > 1 || shown !== step ? `frame of step ${shown}` : "";
+}
 
 export class Follower {
   #clock;
@@ -16,6 +27,8 @@ export class Follower {
   constructor(clock, video, view) {
     [this.#clock, this.#video, this.#view] = [clock, video, view];
     clock.addEventListener("change", () => this.#follow());
+    clock.addEventListener("change", () => this.#label());
+    this.#label();
     video.addEventListener("loadedmetadata", () => {
       this.#heldFrame = null;
       this.#follow();
@@ -37,6 +50,13 @@ export class Follower {
     const { playing, step } = this.#clock;
     const isWithin = step >= this.#view.first_step && step < this.#view.last_step;
     return playing && isWithin && !this.#video.error && this.#rate >= SLOWEST && this.#rate <= FASTEST;
+  }
+
+  #label() {
+    const label = this.#video.parentElement.querySelector(".shown");
+    if (!label) return;
+    const { name, length } = label.dataset;
+    label.textContent = [name, describe(this.#view, this.#clock.step, length)].filter(Boolean).join(" · ");
   }
 
   #follow() {

@@ -1,4 +1,5 @@
 // Writing, editing and finding an episode's notes.
+import { newId } from "./ids.js";
 import { load } from "./server.js";
 import { attempt, openDialog, submitting, write } from "./writing.js";
 
@@ -22,9 +23,10 @@ export function installNotes(panel, clock, refresh) {
     edit,
     delete: remove,
   };
-  byId("notes").addEventListener("click", ({ target }) => {
+  byId("notes").addEventListener("click", ({ target, detail }) => {
     const action = actions[target.dataset.action];
-    if (action) attempt(panel, () => action(target.closest("li"))).then(refresh);
+    // The second half of a double click on Resolve would land on Reopen.
+    if (action && detail < 2) attempt(panel, () => action(target.closest("li"))).then(refresh);
   });
   const marks = Object.assign(document.createElement("div"), { id: "note-marks", ariaHidden: "true" });
   marks.addEventListener("click", ({ target }) => seek(target.dataset.step));
@@ -72,17 +74,27 @@ function installComposer(form, panel, clock, refresh) {
   });
   const add = async () => {
     const note = { text: text.value, first_step: stepIn(first), last_step: stepIn(last) };
-    await write("POST", `${panel.dataset.api}/notes`, note);
+    await write("POST", `${panel.dataset.api}/notes`, { ...note, id: idFor(`${key} sent`, note) });
+    sessionStorage.removeItem(`${key} sent`);
     if (text.value === note.text) {
       form.reset();
       text.blur();
-    }
+    } else if (text.value.startsWith(note.text)) text.setRangeText("", 0, note.text.length);
     areStepsChosen = false;
     keep();
     follow();
     await refresh();
   };
   form.addEventListener("submit", submitting(panel, add));
+}
+
+// A note that is sent again, after a reload too, has the same id, so the server stores it once.
+function idFor(key, note) {
+  const [sent, id] = JSON.parse(sessionStorage.getItem(key)) ?? [];
+  if (JSON.stringify(sent) === JSON.stringify(note)) return id;
+  const fresh = newId();
+  sessionStorage.setItem(key, JSON.stringify([note, fresh]));
+  return fresh;
 }
 
 function stepIn(input) {
@@ -94,7 +106,10 @@ function resolve(note) {
 }
 
 async function remove({ dataset: { note, version } }) {
-  if (confirm("Delete this note for everyone?")) await write("DELETE", `${note}?version=${version}`);
+  if (!confirm("Delete this note for everyone?")) return;
+  await write("DELETE", `${note}?version=${version}`).catch((error) => {
+    if (error.status !== 404) throw error;
+  });
 }
 
 // After a conflict both texts are on show, and saving again is a choice.
@@ -104,9 +119,15 @@ function edit(note) {
   const address = note.dataset.note;
   let version = Number(note.dataset.version);
   theirs.hidden = true;
-  dialog.querySelector("textarea").value = note.querySelector("p").textContent;
-  return openDialog(dialog, async ({ text }) => {
-    await write("PATCH", address, { text: text.value, version }).catch(async (error) => {
+  const { text, first, last } = dialog.querySelector("form").elements;
+  const { first: from = "", last: to = "" } = note.dataset;
+  const shown = [from, to === from ? "" : to];
+  [text.value, first.value, last.value] = [note.querySelector("p").textContent, ...shown];
+  return openDialog(dialog, async () => {
+    // Steps that were left alone must not undo somebody else's change to them.
+    const isMoved = first.value !== shown[0] || last.value !== shown[1];
+    const steps = isMoved && { first_step: stepIn(first), last_step: stepIn(last) };
+    await write("PATCH", address, { text: text.value, version, ...steps }).catch(async (error) => {
       if (error.status !== 409) throw error;
       const latest = await (await load(address)).json();
       Object.assign(theirs, { textContent: latest.text, hidden: false });

@@ -1,5 +1,4 @@
 // Marking a clip's first and last step, by keys, by buttons and by dragging. Returns the commands.
-import { stepOf } from "./clock.js";
 
 const GRIP_PX = 12;
 
@@ -30,7 +29,7 @@ function installDragging(clock, lane, view) {
   const anchorFor = (x) => {
     const { left, right } = lane.querySelector("span").getBoundingClientRect();
     const [toFirst, toLast] = [Math.abs(x - left), Math.abs(x - right)];
-    if (!clock.range || Math.min(toFirst, toLast) > GRIP_PX) return stepOf(view, frameAt(x));
+    if (!clock.range || Math.min(toFirst, toLast) > GRIP_PX) return view.first_step + frameAt(x);
     return toFirst < toLast ? clock.range.last : clock.range.first;
   };
   lane.addEventListener("pointerdown", ({ button, clientX, pointerId }) => {

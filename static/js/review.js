@@ -1,5 +1,5 @@
 // An episode's review panel: its marks, and keeping up with what others write.
-import { morph } from "./morph.js";
+import { morph, morphParts } from "./morph.js";
 import { drawNoteMarks, installNotes } from "./notes.js";
 import { poll } from "./polling.js";
 import { loadPage, mayWrite } from "./server.js";
@@ -8,12 +8,11 @@ import { askName, attempt, submitting, write } from "./writing.js";
 
 const POLL_MS = 2000;
 const byId = (id) => document.getElementById(id);
-let isPolling = false;
 let latestRequest = 0;
 let latestShown = 0;
 let changes = Promise.resolve();
 
-// Called again, on a new panel, when a video arrives. Returns the panel's commands.
+// Returns the panel's commands.
 export function installReview(clock) {
   const panel = byId("review");
   const tagBox = byId("tagging").elements.tag;
@@ -24,13 +23,12 @@ export function installReview(clock) {
     if (tag) attempt(panel, () => mark({ remove_tags: [tag] }));
     if (target.matches("#rename")) askName().then(refresh);
   });
-  panel.addEventListener("keydown", ({ key, target }) => key === "Escape" && target.blur());
-  if (!isPolling) poll(refresh, POLL_MS);
-  isPolling = true;
+  panel.addEventListener("keydown", ({ key, target, isComposing }) => key === "Escape" && !isComposing && target.blur());
+  poll(refresh, POLL_MS);
   refresh();
   const commands = {
     note: installNotes(panel, clock, refresh),
-    triage: installTriage(panel),
+    ...installTriage(panel, refresh),
     tag: () => tagBox.focus(),
     star: () => toggle("starred", "star"),
     reviewed: () => toggle("reviewed", "reviewed"),
@@ -44,13 +42,10 @@ async function addTag({ tag }) {
   if (tag.value === sent) tag.value = "";
 }
 
-// A reload would lose the way to the next episode, once this one has left the selection.
 async function correct({ outcome, reason }) {
-  await mark({ outcome: outcome.value, reason: reason.value });
-  const page = await loadPage(location.href);
-  for (const part of ["title", "h1", ".facts"]) {
-    morph(document.querySelector(part), page.querySelector(part));
-  }
+  const sent = reason.value;
+  await mark({ outcome: outcome.value, reason: sent });
+  if (reason.value !== sent) return;
   reason.value = "";
   reason.closest("details").open = false;
 }
@@ -74,4 +69,11 @@ async function refresh() {
   latestShown = own;
   for (const fresh of Array.from(page.body.children)) morph(byId(fresh.id), fresh);
   drawNoteMarks();
+  if (byId("corrections").dataset.verdict !== document.querySelector("h1").dataset.verdict) await showVerdict();
+}
+
+// A reload would lose what is being typed.
+async function showVerdict() {
+  const page = await loadPage(location.href).catch(() => null);
+  if (page) morphParts(page, ["title", "h1", ".neighbours", "#facts"]);
 }

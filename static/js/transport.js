@@ -34,17 +34,11 @@ export function installTransport(clock, player) {
 
 function installMarkers(clock, player) {
   const markers = [...player.querySelectorAll("[data-marker]")];
-  let latest;
   const goTo = (marker) => {
     clock.pause();
     clock.seekStep(Number(marker.dataset.marker));
-    latest = { wanted: Number(marker.dataset.marker), shown: clock.step };
   };
-  const next = () => {
-    // With a stride the clock may stand just before the marker that it went to.
-    const here = latest?.shown === clock.step ? latest.wanted : clock.step;
-    goTo(markers.find(({ dataset }) => Number(dataset.marker) > here) ?? markers[0]);
-  };
+  const next = () => goTo(markers.find(({ dataset }) => Number(dataset.marker) > clock.step) ?? markers[0]);
   for (const marker of markers) marker.addEventListener("click", () => goTo(marker));
   return markers.length ? { marker: next } : {};
 }
@@ -75,8 +69,9 @@ function rememberSettings(clock) {
   });
 }
 
+// With the review panel, since nothing outside a full screen can take the focus.
 function toggleFullScreen(player) {
   if (document.fullscreenElement) document.exitFullscreen();
-  else if (player.requestFullscreen) player.requestFullscreen();
+  else if (player.requestFullscreen) player.closest(".footage").requestFullscreen();
   else player.querySelector("video")?.webkitEnterFullscreen(); // an iPhone has only this
 }

@@ -90,7 +90,7 @@ def test_a_stride_maps_frames_to_steps(page, library):
         bundle.append(dataclasses.replace(footage, views=(view,)), files)
         bundle.close()
     store_spool(library)
-    for asked, frame, shown in (0, 0, 1), (9, 2, 9), (14, 3, 13), (15, 4, 15), (99, 4, 15):
+    for asked, frame, shown in (0, 0, 0), (9, 2, 9), (14, 3, 14), (15, 4, 15), (99, 4, 15):
         page.goto(f"/e/{stored.id}?step={asked}")
         assert (painted(page)[1], step(page)) == (frame, shown)
 
@@ -113,10 +113,10 @@ def test_keys_and_controls(page, library):
         page.keyboard.press("d")
     assert download.value.suggested_filename == f"a-seed2-{second.id}.mp4"
     page.keyboard.press("?")
-    expect(page.get_by_role("dialog")).to_contain_text("One frame forward")
+    expect(page.get_by_role("dialog")).to_contain_text("One step forward")
     page.keyboard.press("Escape")
     page.get_by_role("button", name="Full screen").click()
-    expect(page.locator("#player:fullscreen")).to_be_visible()
+    expect(page.locator(":fullscreen #player")).to_be_visible()
 
 
 def test_copying_works_without_the_clipboard_api(page, library):

@@ -42,7 +42,7 @@ def test_step_pixels_and_chart_agree(page, library, fps, stride):
 
     def agreed():
         pixels, shown = [painted(page, 0), painted(page, 1)], step(page)
-        assert pixels == [(5, shown)] * 2
+        assert pixels == [(5, shown - shown % stride), (5, shown)]
         assert values(page, "reward").inner_text() == str(shown)
         playhead = plot.locator(".playhead").evaluate("line => parseFloat(line.style.left)")
         assert playhead == pytest.approx(100 * shown / 240, abs=0.01)
@@ -50,11 +50,11 @@ def test_step_pixels_and_chart_agree(page, library, fps, stride):
 
     page.goto(f"/e/{stored.id}?step=28")
     assert agreed() == 28
-    for key, frames in zip([*"...,", "Shift+ArrowRight"], [1, 2, 3, 2, 12], strict=True):
+    for key, steps in zip([*"...,", "Shift+ArrowRight"], [1, 2, 3, 2, 12], strict=True):
         page.keyboard.press(key)
-        assert agreed() == 28 + frames * stride
+        assert agreed() == 28 + steps
     click_at(plot, 0.1)
-    assert abs(agreed() - 24) <= stride
+    assert abs(agreed() - 24) <= 1
     for _ in range(2):
         before = step(page)
         page.keyboard.press("Space")
