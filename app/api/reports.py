@@ -39,8 +39,12 @@ class ReportList:
 
 
 class NewReport(Body):
-    """`run` starts from that run's draft. `link` is cited at the end of the text."""
+    """`run` starts from that run's draft. `link` is cited at the end of the text.
 
+    With an `id` of your choosing, a request that is sent twice makes one report.
+    """
+
+    id: str | None = None
     title: str = ""
     text: str = ""
     run: str | None = None
@@ -54,8 +58,11 @@ class ReportEdit(Body):
 
 
 class NewCitation(Body):
+    """With the `version` that you last saw, a request that is sent twice adds the link once."""
+
     link: str
     comment: str = ""
+    version: int | None = None
 
 
 @router.get("")
@@ -71,7 +78,7 @@ def create_report(desk: TheDesk, author: TheAuthor, body: NewReport) -> Report:
     text = "\n\n".join(filter(None, [body.text, draft.text]))
     if body.link is not None:
         text = desk.with_link(text, body.link, "")
-    return desk.create(body.title or draft.title, text, author)
+    return desk.create(body.title or draft.title, text, author, body.id)
 
 
 @router.get("/{id}")
@@ -82,7 +89,10 @@ def read_report(library: TheLibrary, id: str, version: int | None = None) -> Rep
 
 @router.put("/{id}")
 def edit_report(desk: TheDesk, author: TheAuthor, id: str, body: ReportEdit) -> Report:
-    """`version` is the one that you read. If there is a later one, the answer is 409."""
+    """`version` is the one that you read. If there is a later one, the answer is 409.
+
+    A request that is sent twice gets the version that it made.
+    """
     return desk.save(id, body.title, body.text, body.version, author)
 
 
@@ -95,7 +105,7 @@ def delete_report(library: TheLibrary, id: str, version: int) -> None:
 @router.post("/{id}/citations")
 def add_citation(desk: TheDesk, author: TheAuthor, id: str, body: NewCitation) -> Report:
     """Adds a link, after an optional comment, to the end of the latest version."""
-    return desk.append(id, body.link, body.comment, author)
+    return desk.append(id, body.link, body.comment, author, body.version)
 
 
 @router.get("/{id}/report.{format}", response_class=Response, responses={200: _FILES})

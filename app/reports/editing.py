@@ -39,18 +39,26 @@ class Desk:
             for link in links
         }
 
-    def create(self, title: str, text: str, author: str) -> Report:
+    def create(self, title: str, text: str, author: str, id: str | None = None) -> Report:
         content = self._compose(title, text)
-        return self._film(add_report(self.library, content, author), content)
+        return self._film(add_report(self.library, content, author, id), content)
 
     def save(self, report_id: str, title: str, text: str, version: int, author: str) -> Report:
         content = self._compose(title, text, get_report(self.library, report_id))
         return self._film(edit_report(self.library, report_id, content, version, author), content)
 
-    def append(self, report_id: str, link: str, comment: str, author: str) -> Report:
-        """Adds to whatever the report says by then, so it needs no version."""
+    def append(
+        self, report_id: str, link: str, comment: str, author: str, since: int | None = None
+    ) -> Report:
+        """Adds to whatever the report says by then, unless the author did so after `since`."""
         for _ in range(_APPEND_ATTEMPTS):
             report = get_report(self.library, report_id)
+            later = range(max(since or report.version, 1), report.version + 1)
+            history = (get_report(self.library, report_id, version) for version in later)
+            for before, after in itertools.pairwise(history):
+                is_addition = after.edited_by == author and after.text.startswith(before.text)
+                if is_addition and after.text == self.with_link(before.text, link, comment):
+                    return report
             text = self.with_link(report.text, link, comment)
             with contextlib.suppress(ConflictError):
                 return self.save(report_id, report.title, text, report.version, author)

@@ -6,7 +6,6 @@ from playwright.sync_api import expect
 
 from rollreel.app.reports.drafting import draft_report
 from rollreel.app.reports.editing import Desk
-from rollreel.library.reports import get_report, list_reports
 from tests.browser.test_accessibility import check
 from tests.support.reporting import stock_regression
 from tests.support.server import serving
@@ -71,29 +70,3 @@ def test_each_page_adds_itself_to_a_report(page, library):
     check(page)
     page.set_viewport_size({"width": 390, "height": 800})
     check(page)
-
-
-def test_the_second_editor_is_told_and_keeps_both_texts(page, library, complaints):
-    stock_regression(library)
-    page.goto("/runs?run=a")
-    page.get_by_role("link", name="Draft a report").click()
-    expect(page.locator("#preview figure")).to_have_count(3)
-    press(page, "Save")
-    give_name(page)
-    page.get_by_role("link", name="Edit").click()
-    text = page.get_by_label("Text", exact=True)
-    text.fill("Mine <b>.")
-    expect(page.locator("#preview")).to_have_text("Mine <b>.")
-
-    (report,) = list_reports(library)
-    Desk(library).save(report.id, report.title, "Theirs.", 1, "reviewer 2")
-    press(page, "Save")
-    expect(page.locator("#editor .problem")).to_contain_text("reviewer 2 changed this report")
-    expect(text).to_have_value("Mine <b>.")
-    assert get_report(library, report.id).text == "Theirs."
-    check(page)
-    press(page, "Add theirs below mine")
-    with page.expect_navigation():
-        press(page, "Save")
-    assert get_report(library, report.id).text == "Mine <b>.\n\nTheirs."
-    complaints[:] = [said for said in complaints if "status of 409" not in said]

@@ -7,8 +7,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from rollreel.episodes.ids import new_id
-from rollreel.errors import ConflictError, NotFoundError
+from rollreel.episodes.ids import ID_PATTERN, new_id
+from rollreel.errors import ConflictError, InputError, NotFoundError
 from rollreel.library.database import has_id
 from rollreel.library.library import Library
 from rollreel.library.pins import pin
@@ -66,12 +66,19 @@ def get_report(library: Library, report_id: str, version: int | None = None) -> 
         return latest if version is None else _report(connection, report_id, version)
 
 
-def add_report(library: Library, content: Content, author: str) -> Report:
-    report_id = new_id()
-    row = {"id": report_id, "author": author, "created_at": datetime.now(UTC)}
+def add_report(library: Library, content: Content, author: str, id: str | None = None) -> Report:
+    """With the author's own `id`, a second request finds what the first one made."""
+    if id is not None and not ID_PATTERN.fullmatch(id):
+        raise InputError(f"An id is 12 characters of a-z and 2-7; got {id[:60]!r}.")
+    id = id or new_id()
+    row = {"id": id, "version": 1, "author": author, "created_at": datetime.now(UTC)}
+    insert = library.database.insert(reports).values(row).on_conflict_do_nothing()
     with library.database.write() as connection:
-        connection.execute(reports.insert().values(version=1, **row))
-        return _add_version(connection, report_id, 1, content, author)
+        if connection.scalar(insert.returning(reports.c.id)):
+            return _add_version(connection, id, 1, content, author)
+        if _is_repeat(first := _report(connection, id, 1), content, author):
+            return first
+    raise ConflictError(f"This report exists already, as “{first.title}”. Edit it there.")
 
 
 def edit_report(
@@ -79,7 +86,14 @@ def edit_report(
 ) -> Report:
     """`version` is the one that the author read. If there is a later one, nothing changes."""
     with library.database.write() as connection:
-        _lock(connection, report_id, version)
+        latest = _lock(connection, report_id)
+        if 1 <= version < latest.version:
+            following = _report(connection, report_id, version + 1)
+            if _is_repeat(following, content, author):
+                return following
+        _check_version(latest, version)
+        if _is_repeat(latest, content, author) and latest.citations == content.citations:
+            return latest
         connection.execute(
             reports.update().where(has_id(reports, report_id)).values(version=version + 1)
         )
@@ -88,13 +102,21 @@ def edit_report(
 
 def delete_report(library: Library, report_id: str, version: int) -> None:
     with library.database.write() as connection:
-        _lock(connection, report_id, version)
+        _check_version(_lock(connection, report_id), version)
         connection.execute(reports.delete().where(has_id(reports, report_id)))
 
 
-def _lock(connection: sa.Connection, report_id: str, version: int) -> None:
+def _lock(connection: sa.Connection, report_id: str) -> Report:
     connection.execute(sa.select(reports.c.id).where(has_id(reports, report_id)).with_for_update())
-    if (latest := _report(connection, report_id)).version != version:
+    return _report(connection, report_id)
+
+
+def _is_repeat(saved: Report, content: Content, author: str) -> bool:
+    return (saved.title, saved.text, saved.edited_by) == (content.title, content.text, author)
+
+
+def _check_version(latest: Report, version: int) -> None:
+    if latest.version != version:
         raise ConflictError(
             f"{latest.edited_by} changed this report in the meantime. "
             f"Read version {latest.version}, then try again."

@@ -1,4 +1,5 @@
 // "Add to report": asks which report, and cites the button's `data-cite` at the end of it.
+import { newId } from "../ids.js";
 import { loadPage } from "../server.js";
 import { openDialog, write } from "../writing.js";
 
@@ -23,11 +24,14 @@ async function ask(link, address) {
   report.addEventListener("change", showTitle);
   showTitle();
 
+  // With the version or the id, a second try after a lost answer adds nothing more.
+  const ownId = newId();
   await openDialog(dialog, async ({ comment }) => {
     const { api, pages } = dialog.dataset;
+    const version = Number(report.selectedOptions[0].dataset.version);
     const { id } = await (report.value
-      ? write("POST", `${api}/${report.value}/citations`, { link, comment: comment.value })
-      : write("POST", api, { link, title: title.value, text: comment.value }));
+      ? write("POST", `${api}/${report.value}/citations`, { link, comment: comment.value, version })
+      : write("POST", api, { id: ownId, link, title: title.value, text: comment.value }));
     added.querySelector("a").href = `${pages}/${id}`;
   });
   dialog.remove();

@@ -1,0 +1,31 @@
+// Two editors' changes to one text, and the places where somebody has to choose.
+import { diff3Merge, diffIndices } from "../../vendor/node-diff3/diff3.js";
+
+// The parts of the result in order: each a text, or a conflict with `mine` and `theirs`.
+export function mergeTexts(mine, base, theirs) {
+  const [a, o, b] = [mine, base, theirs].map((text) => linesOf(`${text}\n`));
+  return diff3Merge(a, o, b).map(({ ok, conflict }) => ok?.join("") ?? mergeNeighbours(conflict));
+}
+
+// To diff3, changes that only touch are a conflict. With the line ends between them, they are not.
+function mergeNeighbours({ a, o, b }) {
+  const regions = diff3Merge(...[a, o, b].map((lines) => lines.join("").match(/\n|[^\n]+/g) ?? []));
+  if (regions.some(({ conflict }) => conflict)) return { mine: a.join(""), theirs: b.join("") };
+  return regions.flatMap(({ ok }) => ok).join("");
+}
+
+// Replaces only the lines that differ, so that the caret stays where somebody is typing.
+export function rewrite(field, text) {
+  const lines = linesOf(field.value);
+  for (const { buffer1: [start, count], buffer2Content } of diffIndices(lines, linesOf(text)).toReversed()) {
+    const offsetOf = (line) => lines.slice(0, line).join("").length;
+    const [from, to, fresh] = [offsetOf(start), offsetOf(start + count), buffer2Content.join("")];
+    // A last line that only gains a line end keeps its caret too.
+    const kept = fresh.startsWith(field.value.slice(from, to)) ? to - from : 0;
+    field.setRangeText(fresh.slice(kept), from + kept, to, "preserve");
+  }
+}
+
+function linesOf(text) {
+  return text.match(/[^\n]*\n|[^\n]+/g) ?? [];
+}
