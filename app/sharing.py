@@ -6,6 +6,7 @@ from rollreel.app import formats
 from rollreel.app.links import Links
 from rollreel.episodes.steps import Steps
 from rollreel.errors import InputError
+from rollreel.library.access.shares import nearest_filmed
 from rollreel.library.captions import caption
 from rollreel.library.records import EpisodeRecord
 
@@ -38,10 +39,13 @@ def open_graph(url: Links, episode: EpisodeRecord, steps: Steps | None) -> dict[
     if not episode.views:
         return tags
     api = f"/api/episodes/{episode.id}"
-    video = ("/api/clips/clip.mp4", [("e", episode.id), *cut]) if cut else (f"{api}/video.mp4", [])
+    video = url.absolute(f"{api}/video.mp4")
+    if steps:
+        filmed = [("e", episode.id), ("steps", str(nearest_filmed(episode, steps)))]
+        video = url.absolute("/api/clips/clip.mp4", filmed)
     return tags | {
         "image": url.absolute(f"{api}/poster"),
-        "video": url.absolute(*video),
+        "video": video,
         "video:type": "video/mp4",
         "video:width": episode.video.width,
         "video:height": episode.video.height,

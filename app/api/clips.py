@@ -3,7 +3,7 @@
 import asyncio
 import time
 from typing import Annotated
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 from fastapi import APIRouter, HTTPException, Query, Request
 from starlette.concurrency import run_in_threadpool
@@ -11,12 +11,13 @@ from starlette.responses import FileResponse
 
 from rollreel.app.exporting import POLL_SECONDS, RETRY, clip_in_turn
 from rollreel.app.inputs import TheLibrary
+from rollreel.app.links import Links
 from rollreel.clips.request import DEFAULT_MEGABYTES, ClipRequest, Format, Layout, read_parts
 from rollreel.clips.sources import list_unfilmed
 from rollreel.episodes.steps import Steps
 from rollreel.errors import InputError
 from rollreel.library.library import Library
-from rollreel.library.replays import request_replays
+from rollreel.library.replays import is_being_filmed, request_replays
 from rollreel.video.notebook import MEDIA_TYPES
 
 router = APIRouter(prefix="/api/clips", tags=["media"])
@@ -46,10 +47,11 @@ async def read_clip(
 
     The header `Rollreel-Reduced` says, percent-encoded, what was reduced to fit a GIF's budget.
     A 503 with `Retry-After` means that an episode is still being filmed, or that many exports wait.
+    Another site's page gets only what is filmed or being filmed.
     """
     parts = read_parts(e, _read_steps(steps, step), view or ())
     request = ClipRequest(parts, format, layout, overlay, tuple(signal or ()), max_mb)
-    await _await_filming(library, request)
+    await _await_filming(library, request, may_queue=not _may_be_cross_site(http))
     export = await clip_in_turn(http, library, request)
     # A renamed run or a corrected outcome changes a caption under the same address.
     headers = {"Cache-Control": "private, no-cache"}
@@ -72,11 +74,24 @@ def _read_steps(steps: str | None, step: int | None) -> Steps | None:
     return Steps(step, step)
 
 
-async def _await_filming(library: Library, request: ClipRequest) -> None:
+def _may_be_cross_site(http: Request) -> bool:
+    if site := http.headers.get("sec-fetch-site"):
+        return site not in ("same-origin", "none")
+    # On plain http a browser sends no such header, and a foreign page can withhold its address.
+    if page := http.headers.get("origin") or http.headers.get("referer"):
+        own = http.url.netloc, urlsplit(Links(http).absolute("")).netloc
+        return page.partition("://")[2].partition("/")[0] not in own
+    return http.headers.get("user-agent", "").startswith("Mozilla/")
+
+
+async def _await_filming(library: Library, request: ClipRequest, *, may_queue: bool) -> None:
     """A worker replays them, since users' code never runs here."""
     if not (unfilmed := await run_in_threadpool(list_unfilmed, library, request.parts)):
         return
-    await run_in_threadpool(request_replays, library, unfilmed)
+    if may_queue:
+        await run_in_threadpool(request_replays, library, unfilmed)
+    elif not await run_in_threadpool(lambda: all(is_being_filmed(library, id) for id in unfilmed)):
+        return  # the export says that it is not filmed
     deadline = time.monotonic() + FILMING_SECONDS
     while unfilmed := await run_in_threadpool(list_unfilmed, library, request.parts):
         if time.monotonic() >= deadline:

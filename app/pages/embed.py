@@ -12,6 +12,7 @@ from rollreel.app.inputs import TheLibrary
 from rollreel.app.links import Links
 from rollreel.app.templating import render
 from rollreel.errors import NotFoundError
+from rollreel.library.access.shares import nearest_filmed
 from rollreel.library.captions import caption
 from rollreel.library.episodes import get_episode
 from rollreel.library.library import Library
@@ -32,7 +33,7 @@ def embed(request: Request, library: TheLibrary, id: str, steps: str | None = No
 def _describe(url: Links, library: Library, id: str, steps: str | None) -> dict[str, Any]:
     record = get_episode(library, id)
     footage = describe_footage(library, record)
-    clip = sharing.read_steps(steps, footage["view"])
+    clip = sharing.read_steps(steps, footage["timeline"])
     context = clip | {
         "caption": caption(record),
         "link": url(f"/e/{id}", [("steps", str(clip["steps"]))] if clip["steps"] else []),
@@ -41,7 +42,8 @@ def _describe(url: Links, library: Library, id: str, steps: str | None) -> dict[
     if record.views:
         api = url(f"/api/episodes/{id}")
         media = {"video": f"{api}/video.mp4", "poster": f"{api}/poster", "view": footage["view"]}
-        return context | media
+        filmed = clip["steps"] and nearest_filmed(record, clip["steps"])
+        return context | media | {"steps": filmed}
     if footage["can_film"] or footage["replay"]:
         return context | {"absence": "This episode is not filmed yet. Open it to have it filmed."}
     return context | {"absence": "This episode has no video."}

@@ -1,6 +1,8 @@
 """What a share link opens. The link's row decides what is shown, and never the request."""
 
-import dataclasses
+import contextlib
+import logging
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Request
@@ -12,13 +14,14 @@ from rollreel.app.guard import allow_framing
 from rollreel.app.inputs import TheLibrary
 from rollreel.app.links import Links
 from rollreel.app.reports import footage
-from rollreel.app.reports.figures import Figure, Scene, list_scenes, read_figures
+from rollreel.app.reports.figures import Scene, list_scenes, read_figures
+from rollreel.app.reports.publishing import publish
 from rollreel.app.reports.rendering import render_body
 from rollreel.app.templating import render
 from rollreel.clips.request import ClipRequest, Format, Part
 from rollreel.clips.sources import find_sources
 from rollreel.episodes.steps import Steps
-from rollreel.errors import NotFoundError
+from rollreel.errors import InputError, NotFoundError
 from rollreel.library.access.shares import Share, open_share
 from rollreel.library.library import Library
 from rollreel.library.reports import Report, get_report
@@ -41,7 +44,8 @@ def page(request: Request, library: TheLibrary, secret: str) -> Response:
     try:
         share = open_share(library, secret)
         describe = _describe_clip if share.episode_id else _describe_report
-        name, context = describe(Links(request), library, share, f"/s/{secret}")
+        with _without_causes():
+            name, context = describe(Links(request), library, share, f"/s/{secret}")
         response = render(request, name, **context)
     except NotFoundError as error:
         response = render(request, "embed.html", 404, caption="No such link", absence=str(error))
@@ -51,7 +55,9 @@ def page(request: Request, library: TheLibrary, secret: str) -> Response:
 
 @router.api_route("/clip.{format}", methods=["GET", "HEAD"])
 async def clip(request: Request, library: TheLibrary, share: TheShare, format: Format) -> Response:
-    export = await clip_in_turn(request, library, _cut(share, format))
+    cut = _cut(share, format)
+    with _without_causes():
+        export = await clip_in_turn(request, library, cut)
     return FileResponse(export.path, headers=_HEADERS)
 
 
@@ -66,11 +72,22 @@ async def scene(
     report = await run_in_threadpool(_report, library, share)
     if (found := list_scenes(read_figures(report.citations)).get(key)) is None:
         raise NotFoundError(_ELSEWHERE)
-    if found.is_cut:
-        path = (await clip_in_turn(request, library, footage.scene_cut(found, medium))).path
-    else:
-        path = await run_in_threadpool(footage.scene_file, library, found, medium)
+    with _without_causes():
+        if found.is_cut:
+            path = (await clip_in_turn(request, library, footage.scene_cut(found, medium))).path
+        else:
+            path = await run_in_threadpool(footage.scene_file, library, found, medium)
     return FileResponse(path, headers=_HEADERS)
+
+
+@contextlib.contextmanager
+def _without_causes() -> Iterator[None]:
+    """Why a video is missing may name the trainer's folders, code and errors."""
+    try:
+        yield
+    except (InputError, NotFoundError) as error:
+        logging.getLogger("rollreel").warning("A share link cannot show its video. %s", error)
+        raise NotFoundError("This video is not available. Ask whoever sent the link.") from error
 
 
 def _cut(share: Share, format: Format) -> ClipRequest:
@@ -114,19 +131,13 @@ def _describe_report(
         return url(f"{here}/scenes/{scene.key}/{medium}")
 
     report, tags = _report(library, share), _open_graph(url, share, here)
-    figures = {link: _discreet(each) for link, each in read_figures(report.citations).items()}
+    text, figures = publish(library, report.text, read_figures(report.citations), url.absolute(""))
     episodes = footage.find_episodes(library, figures)
     for each in list_scenes(figures).values():
         if not footage.explain_absence(each, episodes):
             tags.setdefault("image", url.absolute(f"{here}/scenes/{each.key}/poster"))
-    body = render_body(library, report.text, figures, media, lambda _: None)
+    body = render_body(library, text, figures, media, lambda _: None)
     return "access/shared_report.html", {"report": report, "body": body, "open_graph": tags}
-
-
-def _discreet(figure: Figure) -> Figure:
-    """A mistyped link's cause offers names from the rest of the library."""
-    is_problem = figure.kind == "problem"
-    return dataclasses.replace(figure, title="This link shows nothing.") if is_problem else figure
 
 
 def _open_graph(url: Links, share: Share, here: str) -> dict[str, str]:

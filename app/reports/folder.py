@@ -1,7 +1,6 @@
 """A report as a folder for a repository: a README with GIFs and SVG charts beside it."""
 
 import io
-import re
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +10,7 @@ from rollreel.app import formats
 from rollreel.app.reports import footage, markup, numbers
 from rollreel.app.reports.figures import Figure, Figures, Scene
 from rollreel.app.reports.portable import escape, make_portable
+from rollreel.app.reports.publishing import publish
 from rollreel.app.templating import render_text
 from rollreel.errors import InputError
 from rollreel.library.library import Library
@@ -33,6 +33,7 @@ class Folder:
 
     def __init__(self, library: Library, title: str, text: str, figures: Figures, root: str):
         self._library, self._root = library, root
+        text, figures = publish(library, text, figures, root)
         self._episodes = footage.find_episodes(library, figures)
         self.files: dict[str, bytes] = {}
         blocks = [f"# {escape(title)}", *self._write_text(text, figures), _SIGNATURE]
@@ -48,17 +49,17 @@ class Folder:
         return file.getvalue()
 
     def _write_text(self, text: str, figures: Figures) -> Iterator[str]:
-        lines, done = re.split(r"\r\n?|\n", text), 0
+        lines, done = markup.split_lines(text), 0
         for token in markup.parse(text, figures.get):
             if token.type == "citation" and token.map:
-                yield make_portable("\n".join(lines[done : token.map[0]]), self._root)
+                yield make_portable("\n".join(lines[done : token.map[0]]))
                 yield from self._write_figure(figures[token.info], token.content)
                 done = token.map[1]
-        yield make_portable("\n".join(lines[done:]), self._root)
+        yield make_portable("\n".join(lines[done:]))
 
     def _write_figure(self, figure: Figure, label: str) -> Iterator[str]:
         if figure.kind == "problem":
-            yield f"> {escape(figure.path)}: {escape(figure.title)}"
+            yield f"> {escape(figure.title)}"
             return
         when = f"as of {formats.moment(figure.cited_at)}, [live view]({self._link(figure.path)})"
         yield f"**{escape(label or figure.title)}** ({when})"

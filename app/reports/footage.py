@@ -38,7 +38,7 @@ class Gaps:
     unfilmed: list[str]
     """The cited episodes that a replay could film."""
     absences: list[str]
-    """A sentence for each scene without a video."""
+    """A sentence for each scene without a video, and for each wrong link."""
 
 
 def find_gaps(library: Library, figures: Figures) -> Gaps:
@@ -49,6 +49,11 @@ def find_gaps(library: Library, figures: Figures) -> Gaps:
             f"{scene.path} has no video in the report. {absence}"
             for scene in list_scenes(figures).values()
             if (absence := explain_absence(scene, episodes))
+        ]
+        + [
+            f"{figure.path} shows nothing in the report. {figure.title}"
+            for figure in figures.values()
+            if figure.kind == "problem"
         ],
     )
 

@@ -12,6 +12,7 @@ from rollreel.app.reports.figures import Course, Figure, Member, Scene, Stretch
 from rollreel.episodes.steps import Steps
 from rollreel.errors import InputError, NotFoundError
 from rollreel.library import verdicts
+from rollreel.library.access.shares import nearest_filmed
 from rollreel.library.captions import caption, joined
 from rollreel.library.diffs import Diff
 from rollreel.library.episodes import find_page, get_episode
@@ -196,13 +197,13 @@ def _read_steps(address: Address, records: list[EpisodeRecord]) -> Steps | None:
 
 
 def _extent(record: EpisodeRecord) -> tuple[int, int]:
-    return record.video.first_step or 0, record.video.last_step or record.length or 0
+    """Every step, with a frame or without."""
+    return 0, max(record.video.last_step or 0, record.length or 0)
 
 
 def _member(record: EpisodeRecord, steps: Steps | None = None) -> Member:
     if steps:  # compared episodes differ in length, and one that has ended holds its last frame
-        first, last = _extent(record)
-        steps = Steps(*(max(first, min(end, last)) for end in (steps.first, steps.last)))
+        steps = nearest_filmed(record, steps)
     return Member(record.id, caption(record), record.outcome, steps)
 
 

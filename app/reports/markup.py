@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from typing import Any
 from urllib.parse import unquote
 
 from markdown_it import MarkdownIt
@@ -9,6 +10,9 @@ from markdown_it.rules_block import StateBlock
 from markdown_it.token import Token
 from markupsafe import Markup
 
+CODE_SPAN = r"(?<![\\`])(?P<ticks>`+)(?!`).+?(?<!`)(?P=ticks)(?!`)"
+NOWHERE = "#"
+"""The address of a link of which only the words are left."""
 _BARE_LINK = re.compile(r"(?:https?://|/)\S*")
 _SCHEME = re.compile(r"(?!https?:|mailto:)[^/?#]*:", re.IGNORECASE)
 
@@ -65,6 +69,24 @@ def find_citations(text: str, is_citation: Callable[[str], object]) -> list[str]
     return list(dict.fromkeys(links))
 
 
+def split_lines(text: str) -> list[str]:
+    """As the parser counts them."""
+    return re.split(r"\r\n?|\n", text)
+
+
+def list_lines(tokens: list[Token], *types: str) -> set[int]:
+    return {at for each in tokens if each.type in types and each.map for at in range(*each.map)}
+
+
+def list_unused_definitions(text: str) -> set[int]:
+    """The lines such as `[name]: address`, which no reader sees, that no link uses."""
+    found: dict[str, Any] = {"is_citation": lambda _: False}
+    inline = (each for block in _PARSER.parse(text, found) for each in block.children or ())
+    used = {each.attrs.get("href") or each.attrs.get("src") for each in inline}
+    unused = [each for each in found.get("references", {}).values() if each["href"] not in used]
+    return {at for each in unused + found.get("duplicate_refs", []) for at in range(*each["map"])}
+
+
 def render_html(
     tokens: list[Token], draw: Callable[[Token], str], address: Callable[[str], str | None]
 ) -> Markup:
@@ -80,6 +102,8 @@ def render_html(
         for link in (each for each in token.children if each.type == "link_open"):
             if re.match("/(?!/)", path := str(link.attrs["href"])):
                 link.attrs = {"href": href} if (href := address(path)) else {}
+            elif path == NOWHERE:
+                link.attrs = {}
     return Markup(_PARSER.renderer.render(tokens, _PARSER.options, {}))
 
 

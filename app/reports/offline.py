@@ -11,6 +11,7 @@ from rollreel import limits
 from rollreel.app import assets
 from rollreel.app.reports.figures import Figures, Scene
 from rollreel.app.reports.footage import Medium, scene_file
+from rollreel.app.reports.publishing import publish
 from rollreel.app.reports.rendering import render_body
 from rollreel.app.templating import render_text
 from rollreel.errors import InputError
@@ -34,6 +35,7 @@ def export_html(library: Library, title: str, text: str, figures: Figures, root:
         kind = mimetypes.guess_type(path.name)[0]
         return f"data:{kind};base64,{base64.b64encode(path.read_bytes()).decode()}"
 
+    text, figures = publish(library, text, figures, root)
     body = render_body(library, text, figures, inline, lambda path: root + path)
     return render_text("reports/offline.html", title=title, body=body, styles=_styles())
 

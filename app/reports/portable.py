@@ -4,14 +4,11 @@ import re
 
 from markdown_it import MarkdownIt
 
-from rollreel.app.reports.markup import is_safe
+from rollreel.app.reports.markup import CODE_SPAN, is_safe, list_lines
 
-_CODE = r"(?<![\\`])(?P<ticks>`+)(?!`).+?(?<!`)(?P=ticks)(?!`)"
 _HARMLESS = r"\\[!-/:-@\[-`{-~]|<(?:https?://|mailto:)[^\s<>]*>"
 # The start of a link's address, unless that is on the web or has no room for a scheme.
 _ODD_LINK = r"\][(:](?!\s*<?(?:https?://|mailto:|[\w.%-]*[/#?]|[\w.%-]+(?:[\s)]|$)))"
-_OWN_LINK = r"(?P<own>\][(:] *)(?=/(?!/))"
-_RISKS = rf"(?P<risk><|{_ODD_LINK})|{_OWN_LINK}"
 
 
 class _Trusting(MarkdownIt):
@@ -29,25 +26,24 @@ def escape(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>&|~$#@]|^[-+]|(?<=:)/", lambda mark: f"&#{ord(mark[0])};", text)
 
 
-def make_portable(text: str, root: str) -> str:
-    """The same Markdown with HTML and odd links as text, and paths completed with `root`."""
-    fences = (each.map for each in _PLAIN.parse(text) if each.type in ("fence", "code_block"))
-    code = {line for span in fences if span for line in range(*span)}
+def make_portable(text: str) -> str:
+    """The same Markdown with HTML and odd links as text."""
+    code = list_lines(_PLAIN.parse(text), "fence", "code_block")
     careful = "\n".join(
-        line if at in code else _defuse(line, f"{_HARMLESS}|{_CODE}", root)
+        line if at in code else _defuse(line, f"{_HARMLESS}|{CODE_SPAN}")
         for at, line in enumerate(text.split("\n"))
     )
     # Where code cannot be told from prose line by line, safety comes before the look of the code.
-    return (_defuse(text, _HARMLESS, root) if _is_risky(careful) else careful).strip("\n")
+    return (_defuse(text, _HARMLESS) if _is_risky(careful) else careful).strip("\n")
 
 
-def _defuse(text: str, kept: str, root: str) -> str:
+def _defuse(text: str, kept: str) -> str:
     def replace(found: re.Match[str]) -> str:
         if risk := found["risk"]:
             return "&lt;" if risk == "<" else f"]\\{risk[1]}"
-        return found["own"] + root if found["own"] else found[0]
+        return found[0]
 
-    return re.sub(f"{kept}|{_RISKS}", replace, text)
+    return re.sub(f"{kept}|(?P<risk><|{_ODD_LINK})", replace, text)
 
 
 def _is_risky(text: str) -> bool:

@@ -9,6 +9,7 @@ from rollreel.app.reports import footage, markup, numbers
 from rollreel.app.reports.figures import Figures, Scene
 from rollreel.app.reports.footage import Medium
 from rollreel.app.templating import render_text
+from rollreel.episodes.ids import derive_id
 from rollreel.library.library import Library
 
 MediaAddress = Callable[[Scene, Medium], str]
@@ -24,7 +25,7 @@ def render_body(
     def draw(citation: Token) -> str:
         return render_text(
             "reports/figure.html",
-            link=citation.info,
+            key=derive_id(citation.info, citation.content),
             label=citation.content,
             figure=figures[citation.info],
             episodes=episodes,

@@ -255,9 +255,9 @@ def run_by(html):
 @given(st.lists(st.sampled_from(PIECES), max_size=8).map("".join))
 def test_html_and_script_links_stay_text_here_and_in_other_renderers(text):
     assert run_by(markup.render_html(markup.parse(text, lambda _: False), str, str)) == []
-    assert run_by(TRUSTING.render(make_portable(text, "http://host"))) == []
+    assert run_by(TRUSTING.render(make_portable(text))) == []
 
 
 def test_portable_markdown_keeps_code_and_good_links():
     text = "`a<b` [x](https://a.example/b) <https://a.example> [y](notes.md)\n\n```\n<b>\n```"
-    assert make_portable(f"{text}\n[z](/runs)", "http://host") == f"{text}\n[z](http://host/runs)"
+    assert make_portable(text) == text
