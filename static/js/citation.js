@@ -11,7 +11,13 @@ export class Citation {
   // There is no clock where there is nothing to play.
   constructor(menu, clock) {
     [this.#menu, this.#clock] = [menu, clock];
-    this.episodes = JSON.parse(menu.dataset.episodes);
+    // A browser sends no sign-in for a picture or a frame on another site.
+    this.needsSignIn = "signIn" in menu.dataset;
+  }
+
+  // Their views change when a video arrives.
+  get episodes() {
+    return JSON.parse(this.#menu.dataset.episodes);
   }
 
   // Below the server's root: to the range or, without one, to the step shown.
@@ -59,7 +65,7 @@ export class Citation {
   }
 
   #picture() {
-    if (!this.#menu.querySelector("[data-format]")) return null;
+    if (this.needsSignIn || !this.#menu.querySelector("[data-format]")) return null;
     const isShort = ({ view }) => view.frames / view.fps <= LONGEST_GIF_SECONDS;
     if (this.#clock?.range || this.episodes.every(isShort)) return this.file("gif");
     return this.episodes.length > 1 ? this.file("png") : `/api/episodes/${this.episodes[0].id}/poster`;

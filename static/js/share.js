@@ -6,16 +6,18 @@ import { mayWrite, post } from "./server.js";
 import { installShareLink } from "./share-link.js";
 import { toast } from "./toasts.js";
 
+const GAP = 4;
+
 export function installSharing(clock) {
   const menu = document.getElementById("share");
   const citation = new Citation(menu, clock);
   const { root } = menu.dataset;
   const pin = installPin(menu, citation);
   installShareLink(() => ({ steps: clock?.range ? `${clock.range.first}-${clock.range.last}` : null }));
-  const copy = async (name, text) => {
+  const copy = async (name, text, advice = "") => {
     close(menu);
     const pinning = mayWrite && pin(true);
-    if (await copyText(text)) toast("done", `Copied the ${name}.`);
+    if (await copyText(text)) toast("done", `Copied the ${name}. ${advice}`.trim());
     else prompt(`Copy the ${name}:`, text);
     await pinning;
   };
@@ -26,20 +28,27 @@ export function installSharing(clock) {
   for (const button of menu.querySelectorAll("[data-format]")) {
     button.addEventListener("click", () => exportAs(button.dataset.format));
   }
-  menu.querySelector("[data-cite]").addEventListener("click", () => close(menu));
+  menu.querySelector("[data-cite]").addEventListener("click", ({ currentTarget }) => {
+    currentTarget.dataset.cite = citation.path;
+    close(menu);
+  });
   menu.querySelector("form").addEventListener("submit", (event) => event.preventDefault());
+  // Opening the menu gives its popup a size.
+  new ResizeObserver(() => place(menu)).observe(menu.querySelector(".popup"));
+  for (const type of ["scroll", "resize"]) addEventListener(type, () => place(menu));
   menu.addEventListener("toggle", () => {
-    menu.style.setProperty("--above", `${menu.getBoundingClientRect().top}px`);
+    if (clock) describe(menu, clock);
+    place(menu);
     // What is copied or saved should be what is on show while the menu is open.
     if (menu.open && !clock?.range) clock?.pause();
   });
   if (clock) {
-    clock.addEventListener("change", () => describe(menu, citation, clock));
-    describe(menu, citation, clock);
+    clock.addEventListener("change", () => describe(menu, clock));
+    describe(menu, clock);
   }
   return {
     copy: () => copy("link", citation.link),
-    markdown: () => copy("Markdown", citation.markdown),
+    markdown: () => copy("Markdown", citation.markdown, menu.querySelector("#no-picture")?.textContent),
     embed: () => copy("embed code", citation.embed),
   };
 }
@@ -63,11 +72,19 @@ function installPin(menu, { episodes }) {
   return pin;
 }
 
-function describe(menu, citation, { range }) {
+function describe(menu, { range }) {
   const extent = menu.querySelector("#extent");
   const text = range ? `Steps ${range.first}–${range.last}` : "All steps";
   if (extent.textContent !== text) extent.textContent = text;
-  menu.querySelector("[data-cite]").dataset.cite = citation.path;
+}
+
+// Tells the stylesheet where the button is. A popup that does not fit above it stands beside it.
+function place(menu) {
+  if (!menu.open) return;
+  const { top, left, right } = menu.getBoundingClientRect();
+  const height = menu.querySelector(".popup").offsetHeight + GAP;
+  const sizes = { top: top - height, right: document.documentElement.clientWidth - (height + GAP > top ? left - GAP : right), height };
+  for (const [name, pixels] of Object.entries(sizes)) menu.style.setProperty(`--${name}`, `${pixels}px`);
 }
 
 function close(menu) {
