@@ -1,5 +1,5 @@
 FROM python:3.12-slim-bookworm AS build
-ARG EXTRAS=box2d,mujoco
+ARG EXTRAS=demo,mujoco
 COPY . /source
 RUN python -m venv /opt/rollreel \
     && /opt/rollreel/bin/pip install --no-cache-dir \

@@ -13,7 +13,7 @@ SHIPPED = ("src", "app", "worker", "migrations", "static")
 
 def main() -> None:
     venv = Venv(".venv-demo")
-    venv.fill(".[box2d]", sources=shipped_files())
+    venv.fill(".[demo]", sources=shipped_files())
     command = [str(venv.bin / "rollreel"), "demo", *sys.argv[1:]]
     if os.name == "nt":
         sys.exit(subprocess.call(command))

@@ -30,6 +30,17 @@ _LANDERS = [
         update={"run": "lander-noisy", "seeds": "0-119", "film": "failure=4", "action_noise": 0.3}
     ),
 ]
+# These take the landers' place where Box2D is not installed.
+_CAR = JobSpec(
+    env="MountainCar-v0", run="car-swing", policy="rollreel.demo.policies:swing", seeds="0-11"
+)
+_CARS = [
+    _CAR,
+    _CAR.model_copy(update={"seeds": "12-119", "film": "success=4,failure=8"}),
+    _CAR.model_copy(
+        update={"run": "car-noisy", "seeds": "0-119", "film": "failure=4", "action_noise": 0.45}
+    ),
+]
 _CARTPOLE = JobSpec(
     env="CartPole-v1",
     run="cartpole-cem",
@@ -50,14 +61,11 @@ def run_demo(library: Library, say: Callable[[str], None]) -> None:
         site = Site(sys.executable, str(folder))
         return queue_job(library, spec, site, key=f"demo/{spec.run}/{spec.seeds}")
 
-    landers = _LANDERS if importlib.util.find_spec("Box2D") else []
-    if not landers:
-        say("With the box2d extra installed, the demo also lands on the moon.")
-    for spec in landers[:1]:
-        queue(spec)
+    first, *rest = _LANDERS if importlib.util.find_spec("Box2D") else _CARS
+    queue(first)
     _train(folder / "cartpole")
     # One at a time, as a process that changes jobs starts afresh.
-    for spec in [*landers[:1], _CARTPOLE, *reversed(landers[1:])]:
+    for spec in [first, _CARTPOLE, *reversed(rest)]:
         job = queue(spec)
         while not (job := get_job(library, job.id)).finished_at:
             time.sleep(0.2)

@@ -1,4 +1,4 @@
-"""The demo's policies: one that it trains, and one that needs no training."""
+"""The demo's policies: one that it trains, and two that need no training."""
 
 import json
 from collections.abc import Iterator
@@ -45,6 +45,12 @@ def land(observation: Any) -> int:
 
     lander = SimpleNamespace(unwrapped=SimpleNamespace(continuous=False))
     return int(heuristic(lander, observation))  # type: ignore[no-untyped-call]
+
+
+def swing(observation: Any) -> int:
+    """Push the way the car rolls. It overlooks a slow roll, so some starts never get going."""
+    velocity = observation[1]
+    return 1 if abs(velocity) < 0.002 else 2 if velocity > 0 else 0
 
 
 def _preference(weights: Weights, observation: Any) -> float:
