@@ -107,7 +107,7 @@ def test_keys_and_controls(page, library):
     page.goto(f"/e/{first.id}?sort=seed&step=0")
     for key in ">", "l", "j":
         page.keyboard.press(key)
-    page.wait_for_url(f"**/e/{second.id}?sort=seed")
+    page.wait_for_url(f"**/e/{second.id}?*sort=seed")
     assert page.locator("video").evaluate("v => [v.playbackRate, v.loop]") == [2, True]
     with page.expect_download() as download:
         page.keyboard.press("d")
