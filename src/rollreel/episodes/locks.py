@@ -1,7 +1,9 @@
 """Locks between processes, which end with their holder.
 
-Written here because they live inside trainers: a forked child must let go of those it inherits,
-and importing them must cost nothing.
+Not `filelock`, because these live inside trainers: from Python 3.12 it installs an audit hook,
+which slows the whole process. A forked child lets go of the locks that it inherits.
+
+Windows lets nobody read, write or delete a locked file, so keep data in another.
 """
 
 import contextlib
