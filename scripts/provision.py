@@ -17,6 +17,7 @@ from tools import (
     TOOLS,
     find_chromium,
     find_compose,
+    find_firefox,
     find_npm,
     find_pgbouncer,
     find_postgres,
@@ -36,6 +37,7 @@ def provision(venv: Venv) -> None:
     """Exits, with every cure, unless all is there."""
     cures = [
         chromium(venv),
+        firefox(),
         postgres(),
         pgbouncer(),
         seaweedfs(),
@@ -72,6 +74,13 @@ def chromium(venv: Venv) -> str | None:
         command = ("install", "--no-shell", "chromium")
         run(venv.bin / "playwright", *command, env={"PLAYWRIGHT_BROWSERS_PATH": str(PLAYWRIGHT)})
     return None if find_chromium() else "Install Chromium or Chrome, or set CHROMIUM to its path."
+
+
+def firefox() -> str | None:
+    # Firefox decodes H.264 with the system's ffmpeg libraries.
+    if find_firefox() or (apt("firefox-esr", "ffmpeg") and find_firefox()):
+        return None
+    return "Install Firefox, and put `firefox` or `firefox-esr` on the PATH."
 
 
 def postgres() -> str | None:

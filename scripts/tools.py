@@ -33,6 +33,12 @@ def find_chromium() -> Path | None:
     )
 
 
+def find_firefox() -> Path | None:
+    return first_program(
+        ["firefox-esr", "firefox", "/Applications/Firefox.app/Contents/MacOS/firefox"]
+    )
+
+
 def find_postgres() -> Path | None:
     """The folder of the server's programs, which distributions keep off the PATH."""
     if chosen := os.environ.get("POSTGRES_BIN"):

@@ -1,7 +1,9 @@
+import os
+
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.browser import CHROMIUM_FLAGS, chromium_path
+from tests.support.browser import launch
 from tests.support.server import serving
 
 PATIENCE_MS = 30_000
@@ -10,9 +12,10 @@ expect.set_options(timeout=PATIENCE_MS)
 
 # Playwright keeps an event loop running in this thread, so it must not outlive these tests.
 @pytest.fixture(scope="module")
-def browser():
+def browser(request):
+    name = getattr(request, "param", os.environ.get("TEST_BROWSER", "chromium"))
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium_path(), args=CHROMIUM_FLAGS)
+        browser = launch(playwright, name)
         yield browser
         browser.close()
 

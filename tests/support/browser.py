@@ -1,6 +1,6 @@
-"""The system's Chromium, which Playwright drives, and the accessibility checker that runs in it."""
+"""The system's browsers, which Playwright drives, and the accessibility checker."""
 
-from scripts.tools import AXE, MISSING, find_chromium
+from scripts.tools import AXE, MISSING, find_chromium, find_firefox
 
 # To Chromium this name is no secure context, though it leads to loopback.
 INTRANET_HOST = "reel.test"
@@ -11,6 +11,22 @@ def chromium_path() -> str:
     if path := find_chromium():
         return str(path)
     raise RuntimeError(MISSING.format("Chromium"))
+
+
+def launch(playwright, name):
+    if name == "chromium":
+        return playwright.chromium.launch(executable_path=chromium_path(), args=CHROMIUM_FLAGS)
+    if not (path := find_firefox()):
+        raise RuntimeError(MISSING.format("Firefox"))
+    preferences = {
+        "network.dns.localDomains": INTRANET_HOST,
+        "network.proxy.type": 0,
+        "dom.events.testing.asyncClipboard": True,
+    }
+    # This channel drives an unpatched Firefox, through WebDriver BiDi.
+    return playwright.firefox.launch(
+        channel="moz-firefox", executable_path=path, firefox_user_prefs=preferences
+    )
 
 
 def axe_source() -> str:

@@ -3,6 +3,8 @@
 import contextlib
 import http.client
 import shutil
+import ssl
+import subprocess
 import threading
 from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -13,15 +15,28 @@ class Proxy(ThreadingHTTPServer):
 
     upstream: str
 
-    def __init__(self, prefix: str, strips: bool) -> None:
+    def __init__(self, prefix: str, strips: bool, scheme: str) -> None:
         super().__init__(("127.0.0.1", 0), _Relay)
         self.prefix, self.strips, self.strays = prefix, strips, []
-        self.url = f"http://localhost:{self.server_port}{prefix}"
+        self.url = f"{scheme}://localhost:{self.server_port}{prefix}"
+        if scheme == "https":
+            self.socket = _self_signed().wrap_socket(
+                self.socket, server_side=True, do_handshake_on_connect=False
+            )
+
+
+def _self_signed() -> ssl.SSLContext:
+    """Writes its key and certificate into the current folder."""
+    command = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -keyout key -out cert"
+    subprocess.run(command.split(), check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain("cert", "key")
+    return context
 
 
 @contextlib.contextmanager
-def proxying(prefix: str, *, strips: bool) -> Iterator[Proxy]:
-    with Proxy(prefix, strips) as proxy:
+def proxying(prefix: str, *, strips: bool, scheme: str = "http") -> Iterator[Proxy]:
+    with Proxy(prefix, strips, scheme) as proxy:
         threading.Thread(target=proxy.serve_forever, args=[0.05]).start()
         try:
             yield proxy
