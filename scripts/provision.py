@@ -45,6 +45,7 @@ def provision(venv: Venv) -> None:
         headless_gl(venv),
         axe(),
         torch(venv),
+        box2d(venv),
     ]
     if any(cures):
         lines = "".join(f"\n  - {cure}" for cure in cures if cure)
@@ -145,6 +146,12 @@ def unpack_axe(package: Path) -> str | None:
         AXE.parent.mkdir(parents=True, exist_ok=True)
         AXE.write_bytes(script.read())
     return None
+
+
+def box2d(venv: Venv) -> str | None:
+    if venv.can("import Box2D"):
+        return None
+    return "Box2D has no wheel here. Use Python 3.11 to 3.13, on x86-64 or macOS."
 
 
 def torch(venv: Venv) -> str | None:

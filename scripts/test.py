@@ -16,7 +16,7 @@ def main() -> None:
     options, for_pytest = parser.parse_known_args()
 
     venv = Venv(".venv")
-    venv.fill("--editable", ".[box2d,mujoco]", *group("dev"))
+    venv.fill("--editable", ".[demo,mujoco]", *group("dev"))
     if options.quick:
         for_pytest = ["-m", "not slow", *for_pytest]
     else:

@@ -50,12 +50,13 @@ def jobs(
 
 @router.api_route("/jobs/{id}", methods=["GET", "HEAD"])
 def job(request: Request, library: TheLibrary, id: str) -> Response:
-    found = get_job(library, id)
+    report = report_on(library, get_job(library, id))
+    found = report.job
     return render(
         request,
         "jobs/job.html",
         job=found,
-        report=report_on(library, found),
+        report=report,
         errors=list_errors(library, found),
         replaced=count_replaced_in(library, found),
         errors_replaced=count_replaced_in(library, found, by_retry=True),

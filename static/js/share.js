@@ -25,9 +25,7 @@ export function installSharing(clock) {
     close(menu);
     download(format.toUpperCase(), `${root}${citation.file(format)}&download=1`);
   };
-  for (const button of menu.querySelectorAll("[data-format]")) {
-    button.addEventListener("click", () => exportAs(button.dataset.format));
-  }
+  menu.addEventListener("click", ({ target }) => target.dataset.format && exportAs(target.dataset.format));
   menu.querySelector("[data-cite]").addEventListener("click", ({ currentTarget }) => {
     currentTarget.dataset.cite = citation.path;
     close(menu);

@@ -22,6 +22,7 @@ from rollreel.library.housekeeping.backup import write_backup
 from rollreel.library.runs import get_run_id
 from tests.support.accounts import PASSWORD, bearing, signed_in
 from tests.support.bundles import bundle, record, trace
+from tests.support.server import queue_painted
 from tests.support.stock import episode, stock
 
 KEY = "hunter2hunter2"
@@ -111,8 +112,17 @@ def test_secrets_that_are_stored_already_are_hidden(app, library, tmp_path, monk
         client.post("/api/uploads", content=sent)
     assert dump(library).count(KEY) == 3
     id = get_run_id(library, "a")
-    for path in f"/runs/{id}", f"/api/runs/{id}", "/api/summary?by=token":
+    [one] = client.get("/api/episodes.json").json()
+    of_episodes = f"/e/{one['id']}", "/api/episodes", "/api/episodes.csv", "/api/summary?by=token"
+    for path in f"/runs/{id}", f"/api/runs/{id}", *of_episodes:
         assert "***" in (text := client.get(path).text) and KEY not in text, path
     write_backup(library, tmp_path / "backup.zip")
     with zipfile.ZipFile(tmp_path / "backup.zip") as backup:
         assert not any(KEY.encode() in backup.read(name) for name in backup.namelist())
+
+
+def test_a_jobs_secrets_are_not_shown(app, library):
+    job = queue_painted(library, env_args={"api_key": KEY})
+    client = signed_in(app, "ada", "member")
+    for path in f"/jobs/{job.id}", f"/api/jobs/{job.id}", "/api/jobs":
+        assert "***" in (text := client.get(path).text) and KEY not in text, path

@@ -6,6 +6,7 @@ from rollreel.library import history
 from rollreel.library.episodes import count_before, find_all, find_page, take_snapshot
 from rollreel.library.housekeeping.pruning import Rule, prune
 from rollreel.library.marks import Change, mark_episodes
+from rollreel.library.notes import add_note, resolve_note
 from rollreel.library.query import Query
 from rollreel.library.replays import request_replays
 from rollreel.library.tagging import tag_episodes
@@ -17,6 +18,7 @@ QUERIES = [
     "sort=reason&run=a",
     "outcome=failure&sort=-filmed_date",
     "reason=fell",
+    "where=unresolved=true",
     "tag=slow&tag=odd",
     *(f"where={each}" for each in ("tag=null", "tag!=slow", "reason=null", "video=renderable")),
     *(f"where={each}" for each in ("reviewed=false", "starred=true", "corrected=false")),
@@ -54,8 +56,11 @@ def test_lists_and_their_counts_outlast_changes(each_database, library, monkeypa
     ids = [each.id for each in stock(library, made)]
     film_later(library, [*made[3:6], made[14]])
     mark_episodes(library, ids[:4], Change(starred=True, reviewed=True), "Ann")
+    notes = [add_note(library, id, "It tips", "Ann") for id in ids[:3]]
     snapshot, before = take_snapshot(library), read(library, None)
 
+    resolve_note(library, notes[0].id, True, "Bo")
+    add_note(library, ids[5], "Here too", "Bo")
     request_replays(library, ids[7:9])
     film_later(library, [made[0], made[8]])
     mark_episodes(library, ids[2:7], Change(starred=False, reviewed=True, add_tags=["odd"]), "Bo")

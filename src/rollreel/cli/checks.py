@@ -30,7 +30,7 @@ _SQLITE_CURE = "Set ROLLREEL_HOME to a local disk, or use Postgres with ROLLREEL
 
 def check_folder(settings: Settings) -> str:
     with disk_errors(settings.home):
-        settings.home.mkdir(parents=True, exist_ok=True)
+        settings.make_home()
         with tempfile.TemporaryFile(dir=settings.home, buffering=0) as probe:
             probe.write(b"rollreel")
     free = shutil.disk_usage(settings.home).free

@@ -12,6 +12,7 @@ from rollreel import limits
 from rollreel.episodes.conditions import OPERATORS
 from rollreel.episodes.episode import View
 from rollreel.episodes.ids import ID_PATTERN
+from rollreel.episodes.redaction import redact
 from rollreel.episodes.stored import from_stored
 from rollreel.episodes.trace import Trace
 from rollreel.errors import InputError, NotFoundError, suggest
@@ -209,7 +210,7 @@ def _record(row: sa.Row[Any], episode_tags: list[str]) -> EpisodeRecord:
         rule=row.rule,
         ended=row.ended,
         metrics=row.metrics,
-        params=row.params,
+        params=redact(row.params),
         agents=row.agents,
         tags=episode_tags,
         starred=row.starred,
@@ -218,7 +219,7 @@ def _record(row: sa.Row[Any], episode_tags: list[str]) -> EpisodeRecord:
         corrections=[Correction(**each) for each in row.corrections or ()],
         note_count=row.note_count,
         warnings=row.warnings,
-        error=row.error,
+        error=redact(row.error),
         origin=row.origin,
         is_window=row.is_window,
         job=row.job_id,

@@ -1,10 +1,11 @@
 """How a job stands, for people."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
+from rollreel.episodes.redaction import redact
 from rollreel.library.episodes import find_page, get_episodes
 from rollreel.library.jobs import Job, JobKind, count_done, find_retry, get_job, list_open
 from rollreel.library.library import Library
@@ -36,7 +37,8 @@ def report_on(library: Library, job: Job) -> JobReport:
     waiting_for = explain_wait(library, job)
     left = None if waiting_for else _estimate_seconds_left(job, done)
     retry = find_retry(library, job)
-    return JobReport(job, done, errors, left, waiting_for, retry.id if retry else None)
+    shown = replace(job, spec=redact(job.spec), error=redact(job.error))
+    return JobReport(shown, done, errors, left, waiting_for, retry.id if retry else None)
 
 
 def list_reports(

@@ -1,5 +1,7 @@
 """Notes on an episode, on one of its steps, or on a range of them."""
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -11,6 +13,7 @@ from rollreel.episodes.ids import ID_PATTERN, new_id
 from rollreel.errors import ConflictError, InputError, NotFoundError
 from rollreel.library.database import has_id
 from rollreel.library.episodes import get_episode
+from rollreel.library.history import logging_changes
 from rollreel.library.library import Library
 from rollreel.library.records import EpisodeRecord
 from rollreel.library.tables import episodes, notes
@@ -75,7 +78,7 @@ def add_note(
         created_at=datetime.now(UTC),
         **content,
     )
-    with library.database.write() as connection:
+    with _changing_notes(library, episode.id) as connection:
         connection.execute(insert.on_conflict_do_nothing())
         note = _note(connection, _ROWS, note_id)
     if note.episode != episode.id or (note.version == 1 and not _holds(note, content)):
@@ -105,15 +108,22 @@ def edit_note(
 
 
 def resolve_note(library: Library, note_id: str, resolved: bool, author: str) -> Note:
-    with library.database.write() as connection:
+    with _changing_notes(library, get_note(library, note_id).episode) as connection:
         resolver = _locked(connection, note_id).resolved_by or author
         return _update(connection, note_id, resolved_by=resolver if resolved else None)
 
 
 def delete_note(library: Library, note_id: str, version: int) -> None:
-    with library.database.write() as connection:
+    with _changing_notes(library, get_note(library, note_id).episode) as connection:
         _check_version(_locked(connection, note_id), version)
         connection.execute(sa.delete(notes).where(notes.c.id == note_id))
+
+
+@contextlib.contextmanager
+def _changing_notes(library: Library, episode_id: str) -> Iterator[sa.Connection]:
+    own = episodes.c.id == episode_id
+    with library.database.write() as connection, logging_changes(connection, own, "unresolved"):
+        yield connection
 
 
 def _text_columns(text: str) -> dict[str, Any]:
