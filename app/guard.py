@@ -38,7 +38,8 @@ class Guard:
     def __init__(self, app: ASGIApp, public_url: str | None, *, any_host: bool) -> None:
         self.any_host = any_host
         self.app = app
-        self.public = urlsplit(public_url or "")
+        self.public_url = public_url
+        self.public_name = urlsplit(public_url or "").hostname
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -59,7 +60,7 @@ class Guard:
                 "Open it as localhost, or set ROLLREEL_PUBLIC_URL to the address that you use."
             )
             return JSONResponse({"detail": detail}, 400)
-        if scope["method"] not in SAFE_METHODS and self._is_cross_site(headers):
+        if scope["method"] not in SAFE_METHODS and is_cross_site(scope, self.public_url):
             return JSONResponse({"detail": "Another site's page cannot change this library."}, 403)
         return None
 
@@ -67,15 +68,20 @@ class Guard:
         if not (match := _HOST.fullmatch(host)):
             return False
         name = match[1] or match[2]
-        return self.any_host or name == self.public.hostname or is_loopback(name)
+        return self.any_host or name == self.public_name or is_loopback(name)
 
-    def _is_cross_site(self, headers: Headers) -> bool:
-        if site := headers.get("sec-fetch-site"):
-            return site not in ("same-origin", "none")
-        # Browsers send only Origin on plain http. Programs send neither.
-        own = (headers["host"], self.public.netloc or headers["host"])
-        origin = headers.get("origin")
-        return origin is not None and origin.partition("://")[2] not in own
+
+def is_cross_site(scope: Scope, public_url: str | None) -> bool:
+    """Whether another site's page sent the request, or may have."""
+    headers = Headers(scope=scope)
+    if site := headers.get("sec-fetch-site"):
+        return site not in ("same-origin", "none")
+    # On plain http a browser sends no such header, but names the page. Programs do neither.
+    if page := headers.get("origin") or headers.get("referer"):
+        own = headers["host"], urlsplit(public_url or "").netloc or headers["host"]
+        return page.partition("://")[2].partition("/")[0] not in own
+    # A page can withhold its address, but only from a read.
+    return scope["method"] in SAFE_METHODS and headers.get("user-agent", "").startswith("Mozilla/")
 
 
 def is_loopback(name: str) -> bool:

@@ -3,15 +3,15 @@
 import asyncio
 import time
 from typing import Annotated
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 from fastapi import APIRouter, HTTPException, Query, Request
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import FileResponse
 
 from rollreel.app.exporting import POLL_SECONDS, RETRY, clip_in_turn
+from rollreel.app.guard import is_cross_site
 from rollreel.app.inputs import TheLibrary
-from rollreel.app.links import Links
 from rollreel.clips.request import DEFAULT_MEGABYTES, ClipRequest, Format, Layout, read_parts
 from rollreel.clips.sources import list_unfilmed
 from rollreel.episodes.steps import Steps
@@ -51,7 +51,8 @@ async def read_clip(
     """
     parts = read_parts(e, _read_steps(steps, step), view or ())
     request = ClipRequest(parts, format, layout, overlay, tuple(signal or ()), max_mb)
-    await _await_filming(library, request, may_queue=not _may_be_cross_site(http))
+    is_foreign = is_cross_site(http.scope, library.settings.public_url)
+    await _await_filming(library, request, may_queue=not is_foreign)
     export = await clip_in_turn(http, library, request)
     # A renamed run or a corrected outcome changes a caption under the same address.
     headers = {"Cache-Control": "private, no-cache"}
@@ -72,16 +73,6 @@ def _read_steps(steps: str | None, step: int | None) -> Steps | None:
     if steps is not None:
         raise InputError("Give either step or steps, not both.")
     return Steps(step, step)
-
-
-def _may_be_cross_site(http: Request) -> bool:
-    if site := http.headers.get("sec-fetch-site"):
-        return site not in ("same-origin", "none")
-    # On plain http a browser sends no such header, and a foreign page can withhold its address.
-    if page := http.headers.get("origin") or http.headers.get("referer"):
-        own = http.url.netloc, urlsplit(Links(http).absolute("")).netloc
-        return page.partition("://")[2].partition("/")[0] not in own
-    return http.headers.get("user-agent", "").startswith("Mozilla/")
 
 
 async def _await_filming(library: Library, request: ClipRequest, *, may_queue: bool) -> None:

@@ -51,6 +51,7 @@ def test_answers_to_the_public_name_too(public):
         ({"Sec-Fetch-Site": "same-origin"}, False),
         ({"Origin": "http://localhost"}, False),
         ({}, False),
+        ({"User-Agent": "Mozilla/5.0 WindowsPowerShell/5.1"}, False),
     ],
 )
 def test_refuses_cross_site_writes(client, method, headers, is_refused):
