@@ -14,7 +14,7 @@ import rollreel
 from rollreel.episodes.bundle import read_bundle
 from rollreel.episodes.episode import Run
 from rollreel.episodes.locks import FileLock
-from rollreel.episodes.redaction import redact
+from rollreel.episodes.redaction import redact, redact_episode
 from rollreel.library import tables
 from rollreel.library.access.accounts import add_account
 from rollreel.library.access.tokens import create_token
@@ -44,6 +44,9 @@ def dump(library):
         {"argv": ["train.py", "--api-key", "@@", "--hf_token=@@", "--lr", "3"]},
         {"command": "WANDB_API_KEY=@@ python train.py --password @@ logger.token=@@ --lr 3"},
         {"repr": "Log(obs_key='a', api_key='@@', n=1)", "json": '{"token": "@@"}'},
+        {"argv": "['train.py', '--api-key', '@@', '--no-token', '--seed', '1']"},
+        {"environ": {"KAGGLE_KEY": "@@", "MYSQL_PWD": "@@", "PWD": "/home/ada"}},
+        {"wandb_api_key": {"value": "@@"}, "env": [{"name": "HF_TOKEN", "value": "@@"}]},
         {"yaml": "wandb:\n  api_key: @@\n  project: p"},
     ],
 )
@@ -61,6 +64,22 @@ def test_ordinary_settings_stay():
         **{"url": "https://example.org:8080/a?seed=1", "argv": ["--no-token", "--seed", "1234"]},
     }
     assert redact(config) == config
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"secret": "crane", "secrets": ["crane", "slate"], "mission": "say the secret=xyzzy"},
+        {"master_key": "yellow", "OBS_KEY": "robot0_eye_in_hand", "url": "/door?key=yellow"},
+        {"robot_token": "red_pawn", "answer_token": "Answer:", "scene_token": "cc8c0bf57f984915"},
+        {"password": [1, 0, 1], "num_passwords": 3, "compass_words": ["north"]},
+        {"api_key": "EMPTY", "hf_token": "${oc.env:HF_TOKEN}", "wandb": {"keys": ["loss"]}},
+        {"task": "sk-pick-up-the-red-block-and-place-it", "image": "docker://a:22.04@sha256:ab"},
+    ],
+)
+def test_a_game_keeps_its_words_and_its_recipe(params):
+    played = episode(params=params, recipe={"env": "Painted-v0", "given": params})
+    assert redact_episode(played) == played
 
 
 def test_a_trainer_writes_no_secret_to_the_spool(library, monkeypatch):

@@ -1,12 +1,13 @@
 """Replacing secrets by `***`: in configs, in parameters and in logs.
 
-A secret is known by its name or by its shape. Redacting twice changes nothing more.
+A secret is known by its name or by its shape, or by both where games use the name too.
+Redacting twice changes nothing more.
 """
 
 import dataclasses
 import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from rollreel.episodes.episode import Episode, Run
@@ -15,34 +16,51 @@ HIDDEN = "***"
 NO_REPLAY = "the environment's arguments hold a secret, which is not stored"
 
 # These match the end of a name that is spelt as `_lower_case_words`.
-_PASSWORD = re.compile(r"(?:pass(?:_?word|_?phrase|wd)|_(?:db|smtp|ssh|user)_(?:pass|pwd))s?$")
-_SECRET = re.compile(
-    r"(?:secrets?|credentials?|_creds|_auth|_authorization|_cookie|_dsn|_webhook(?:_url)?"
-    r"|(?:api|access|account|auth|client|encryption|licen[cs]e|login|master|private|secret"
-    r"|signing|ssh|subscription|anthropic|aws|comet|hf|neptune|openai|wandb)_?keys?(?:_id)?"
-    r"|(?:api|access|auth)_tokens|token)$"
+_PASSWORD = re.compile(
+    r"(?:pass(?:word|phrase|wd)s?|_pass_(?:word|phrase)"
+    r"|_(?:db|mysql|redis|smtp|ssh|user)_(?:pass|pwd))$"
 )
-_VOCABULARY = re.compile(
-    r"_(?:action|bos|cls|end|eos|eot|image|mask|next|pad|padding|per|sep|special|start|stop|unk)"
-    r"_token$"
+_CREDENTIAL = re.compile(
+    r"(?:credentials?|_creds|_auth(?:orization)?|_dsn|_webhook(?:_url)?|api_?keys?"
+    r"|(?:encryption|licen[cs]e|secret(?:_access)?|signing|ssh|subscription"
+    r"|anthropic|aws|comet|neptune|openai|wandb)_?key"
+    r"|(?:api|app|aws|client|jwt|webhook)_?secret"
+    r"|_(?:api|access|o?auth|bearer|bot|github|gitlab|hf|hub|jupyter|refresh|session|slack|wandb)"
+    r"_?tokens?)$"
 )
-_NO_SECRET = re.compile(r".{0,3}|<.{0,40}>|\[\w+\]|true|false|none|null", re.IGNORECASE)
+# Wordle has a secret, a board game tokens and a maze a master key.
+_DOUBTFUL = re.compile(
+    r"(?:secrets?|token|_cookie"
+    r"|(?:access|account|auth|client|hf|login|master|private|storage)_?keys?(?:_id)?)$"
+)
+_ORDINARY = re.compile(
+    r"_(?:has|max|min|n|num|requires?|use)_passwords?$"
+    r"|_(?:instance|sample|scenario|scene)_token$"  # the ids of nuScenes and nuPlan
+)
+_VARIABLE = re.compile(r"(?:^|\.)[A-Z][A-Z0-9_]*_(?:KEY|TOKEN)(?:_\d+)?$")
+_PLACEHOLDER = re.compile(r"|\$\{[\w.:]+\}?|empty|true|false|none|null", re.IGNORECASE)
+_MARKER = re.compile(r".{0,3}|<.{0,40}>|\[\w+\]")
+_GENERATED = re.compile(
+    r"(?<![A-Za-z0-9])(?=[A-Za-z0-9]{12})[A-Za-z0-9]*\d[A-Za-z]|[A-Za-z0-9+/]{32}|[0-9a-f-]{36}"
+)
 
 _SHAPES = re.compile(
     r"rr_[a-z2-7]{32}"  # our tokens, sign-ins, invitations and share links
     r"|\$argon2[\w$=,+/]+"
     r"|\b(?:hf_[A-Za-z0-9]{30}|gh[pousr]_\w{30}|github_pat_|wandb_v1_|glpat-|xox[abps]-)[\w-]*"
-    r"|\bsk-[\w-]{32,}|\bA[KS]IA[A-Z0-9]{16}\b"
+    r"|\bsk-(?=[\w-]{0,200}[A-Za-z0-9]{16})[\w-]{32,}|\bA[KS]IA[A-Z0-9]{16}\b|\bAIza[\w-]{35}"
+    r"|(?<![\w-])eyJ[\w-]{10,}\.eyJ[\w-]+\.[\w-]+"  # a JSON Web Token
     r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^-]*(?:-----END [A-Z ]{0,20}PRIVATE KEY-----)?"
-    r"|(?P<user>://[^\s:/@]*:)[^\s/]+(?=@)"
+    r"|(?P<user>://[^\s:/@]*:)[^\s/]+(?=@(?!sha256:))"
     r"|(?P<bare>https?://)[^\s:/@]{20,}(?=@)"  # a token in the place of a user
     r"|(?P<hook>hooks\.slack\.com/services/|discord\.com/api/webhooks/)[\w/-]+"
-    r"|(?P<signed>(?i:signature|[?&]sig|[?&]key)=)[^\s&'\"]+"
+    r"|(?P<bot>api\.telegram\.org/bot)[\w:-]+|(?P<login>\bwandb login )[\w-]{40,}"
+    r"|(?P<signed>(?i:signature|[?&]sig|[?&]key)=)[^\s&'\"]{16,}"
     r"|(?P<scheme>\bBearer )[\w.~+/=-]{16,}"
 )
 # As in a URL, a command line, a repr, JSON or YAML.
 _NAME = re.compile(
-    r"(?<![\w.-])(?:([\w.-]{1,100})(?: ?= ?|['\"]: ?)|(--[\w.-]{1,100}) (?!-))"
+    r"(?<![\w.-])(?:([\w.-]{1,100})(?: ?= ?|['\"]: ?)|(--[\w.-]{1,100})(?:['\"],)? (?!['\"]?-))"
     r"|^ *([\w.-]{1,100}): ",
     re.MULTILINE,
 )
@@ -53,7 +71,7 @@ _last_clean = ""
 def redact(value: Any, name: str = "") -> Any:
     """A JSON value without its secrets. `name` is what it goes by, such as `wandb.key`."""
     if isinstance(value, Mapping):
-        return {key: redact(item, _name_member(name, str(key))) for key, item in value.items()}
+        return {key: redact(value[key], _name_member(name, str(key), value)) for key in value}
     if isinstance(value, list | tuple):
         before = [None, *value]
         items = [redact(item, _name_item(name, before[at], item)) for at, item in enumerate(value)]
@@ -68,7 +86,7 @@ def redact_text(text: str) -> str:
     pieces, done = [], 0
     for named in _NAME.finditer(text):
         name, start = named[1] or named[2] or named[3], named.end()
-        if start < done or not _names_secret(name):
+        if start < done or not _find_test(name):
             continue
         value = _VALUE.match(text, start + text.startswith(("'", '"'), start))
         if value and _is_secret(name, value[0]):
@@ -102,29 +120,44 @@ def holds_secret(value: dict[str, Any]) -> bool:
     return False
 
 
-def _name_member(owner: str, key: str) -> str:
-    """All that lies under a name such as `secrets` is secret."""
-    is_group = _spell(owner).endswith(("_secrets", "_credentials", "_passwords", "_api_keys"))
-    return owner if is_group else f"{owner[-100:]}.{key[-100:]}"
+def _name_member(owner: str, key: str, members: Mapping[Any, Any]) -> str:
+    if _spell(owner).endswith(("_secrets", "_credentials", "_passwords", "_api_keys")):
+        return "api_keys"  # so all that lies deeper is secret too
+    if key == "value":  # as in W&B's config.yaml, or Kubernetes' list of variables
+        return str(members.get("name", owner))[-100:]
+    return f"{owner[-100:]}.{key[-100:]}"
 
 
 def _name_item(owner: str, before: object, item: object) -> str:
-    """As in `sys.argv`."""
+    """As in `sys.argv`. A list of numbers is a puzzle's code."""
+    if isinstance(item, int):
+        return ""
     is_flag = isinstance(before, str) and before.startswith("--") and "=" not in before
     return str(before)[-100:] if is_flag and not str(item).startswith("-") else owner
 
 
 def _is_secret(name: str, value: object) -> bool:
+    if not (test := _find_test(name)):
+        return False
     if isinstance(value, str):
-        is_password = value not in ("", "None") and _PASSWORD.search(_spell(name))
-        return bool(is_password or (_names_secret(name) and not _NO_SECRET.fullmatch(value)))
-    return type(value) is int and bool(_PASSWORD.search(_spell(name)))
+        return bool(test(value))
+    return type(value) is int and test is _is_given
 
 
 @functools.lru_cache(1024)
-def _names_secret(name: str) -> bool:
-    words = _spell(name)
-    return bool(_PASSWORD.search(words) or _SECRET.search(words)) and not _VOCABULARY.search(words)
+def _find_test(name: str) -> Callable[[str], object] | None:
+    """What tells whether a text of this name is a secret."""
+    if _ORDINARY.search(words := _spell(name)):
+        return None
+    if _PASSWORD.search(words):
+        return _is_given
+    if _CREDENTIAL.search(words):
+        return lambda text: _is_given(text) and not _MARKER.fullmatch(text)
+    return _GENERATED.search if _DOUBTFUL.search(words) or _VARIABLE.search(name) else None
+
+
+def _is_given(text: str) -> bool:
+    return not _PLACEHOLDER.fullmatch(text)
 
 
 @functools.lru_cache(1024)
