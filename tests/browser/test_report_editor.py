@@ -74,6 +74,18 @@ def test_only_lines_that_both_changed_are_a_conflict(open_editor, library):
     assert (saved.title, saved.text) == ("renamed", merged)
 
 
+def test_a_last_enter_is_no_conflict_and_two_new_rows_stay_one_table(open_editor, library):
+    desk, table = Desk(library), "| run |\n|---|\n"
+    id = desk.create("t", f"{table}\nEnd.", "first").id
+    page, text = open_editor("one", f"/reports/{id}/edit")
+    text.fill(f"{table}| mine |\n\nThe end.\n")
+    desk.save(id, "t", f"{table}| theirs |\n\nEnd.\n\nAdded.", 1, "two")
+    press(page, "Save")
+    expect(page.locator("#conflicts li")).to_have_count(1)
+    press(page, "Keep both")
+    expect(text).to_have_value(f"{table}| mine |\n| theirs |\n\nThe end.\n\nAdded.")
+
+
 def test_typing_goes_on_through_saves_lost_answers_and_merges(open_editor, library):
     def lose_answer(route):
         route.fetch()

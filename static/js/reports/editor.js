@@ -3,7 +3,7 @@ import { newId } from "../ids.js";
 import { load, send } from "../server.js";
 import { attempt, submitting, write } from "../writing.js";
 import { showReport } from "./figures.js";
-import { mergeTexts, rewrite } from "./merging.js";
+import { keepBoth, mergeTexts, rewrite } from "./merging.js";
 
 const PREVIEW_DELAY_MS = 400;
 
@@ -125,7 +125,7 @@ function isConflict(part) {
 function drawConflict(part, isTitle) {
   const panel = document.getElementById("conflict").content.firstElementChild.cloneNode(true);
   const { mine, theirs } = part;
-  const texts = { mine, theirs, both: theirs.startsWith("\n") ? mine + theirs : `${mine}\n${theirs}` };
+  const texts = { mine, theirs, both: keepBoth(mine, theirs) };
   for (const shown of panel.querySelectorAll("textarea")) shown.value = texts[shown.dataset.side].trim();
   if (isTitle || !mine || !theirs) panel.querySelector("[value=both]").remove();
   panel.addEventListener("click", ({ target }) => {

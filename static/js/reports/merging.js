@@ -10,8 +10,20 @@ export function mergeTexts(mine, base, theirs) {
 // To diff3, changes that only touch are a conflict. With the line ends between them, they are not.
 function mergeNeighbours({ a, o, b }) {
   const regions = diff3Merge(...[a, o, b].map((lines) => lines.join("").match(/\n|[^\n]+/g) ?? []));
-  if (regions.some(({ conflict }) => conflict)) return { mine: a.join(""), theirs: b.join("") };
-  return regions.flatMap(({ ok }) => ok).join("");
+  const merged = regions.map(({ ok, conflict }) => ok ?? withoutBlanks(conflict));
+  return merged.includes(null) ? { mine: a.join(""), theirs: b.join("") } : merged.flat().join("");
+}
+
+// Empty lines, such as an Enter at the end, give way to text that was added at the same place.
+function withoutBlanks({ a, o, b }) {
+  const isBlank = (pieces) => !pieces.join("").trim();
+  if (!isBlank(o)) return null;
+  return isBlank(a) ? b : isBlank(b) ? a : null;
+}
+
+// A blank line parts two paragraphs, but would end a table or loosen a list.
+export function keepBoth(mine, theirs) {
+  return /^(\n|\s*(\||[-*+] |\d+\. ))/.test(theirs) ? mine + theirs : `${mine}\n${theirs}`;
 }
 
 // Replaces only the lines that differ, so that the caret stays where somebody is typing.
