@@ -47,7 +47,7 @@ def pack_in_parts(fields: Mapping[str, Any]) -> Parts:
     parts: Parts = [msgpack.Packer().pack_map_header(len(fields))]
     for name, value in fields.items():
         if name in large:
-            form = _write_form(value)
+            form = _write_form(value.dtype, value.shape)
             head = struct.pack(">BIb", _EXT_32, len(form) + value.nbytes, _ARRAY)
             parts += [pack(name) + head + form, large[name].data.cast("B")]
         else:
@@ -140,7 +140,7 @@ def _flatten(value: Any) -> Any:
 def _extend(value: Any) -> Any:
     if isinstance(value, _NUMPY) and value.dtype.kind in NUMERIC_KINDS:
         code = _ARRAY if isinstance(value, np.ndarray) else _SCALAR
-        return msgpack.ExtType(code, _write_form(value) + value.tobytes())
+        return msgpack.ExtType(code, _write_form(value.dtype, value.shape) + value.tobytes())
     if hasattr(value, "detach"):
         return _extend(from_tensor(value))
     if isinstance(value, tuple):
@@ -165,8 +165,9 @@ def _restore(code: int, data: bytes) -> Any:
     return array if code == _ARRAY else array[()]
 
 
-def _write_form(value: np.ndarray | np.generic) -> bytes:
-    return f"{value.dtype.str} {' '.join(map(str, value.shape))}\n".encode()
+@functools.lru_cache(maxsize=1024)
+def _write_form(dtype: np.dtype[Any], shape: tuple[int, ...]) -> bytes:
+    return f"{dtype.str} {' '.join(map(str, shape))}\n".encode()
 
 
 @functools.lru_cache(maxsize=1024)

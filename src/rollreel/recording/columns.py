@@ -3,7 +3,7 @@
 import copy
 import math
 from array import array
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -36,9 +36,13 @@ class Column:
             self._scalar_type = None
         self.count += 1
 
-    def extend(self, values: Iterable[Any]) -> None:
-        for value in values:
-            self.append(value)
+    def extend(self, values: Sequence[Any]) -> None:
+        if set(map(type, values)) == {self._scalar_type}:
+            self._bytes += b"".join(values)
+            self.count += len(values)
+        else:
+            for value in values:
+                self.append(value)
 
     def truncate(self, count: int) -> None:
         """Also drops what an interrupted `append` has left."""

@@ -7,7 +7,7 @@ import re
 import sys
 import zlib
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import ModuleType
 from typing import Any
 
@@ -32,6 +32,8 @@ _MAX_ARRAY_NUMBERS = 20_000
 _MAX_FILTERED_KEYS = 200
 _SAMPLED, _SAMPLED_DEPTH = 12, 3
 _SAMPLE_MARK = "~"
+_ABSENT = zlib.crc32(msgpack.packb(None))
+_SCALARS = (type(None), bool, int, float)
 
 
 class Fingerprinter:
@@ -46,28 +48,44 @@ class Fingerprinter:
         self._visited: set[int] = set()
         self._opaque: set[str] = set()
         self._name = ""
+        self._blank_kinds: set[type] = set()
+        """Libraries' classes, whose instances all count as None."""
+        self._scalars: dict[str, tuple[Any, int]] = {}
+        """The last value and checksum of each, as most never change."""
 
     def take(self) -> Fingerprint:
         """What is not plain, such as a window or a physics engine, counts as None."""
-        packer = msgpack.Packer(default=self._make_plain, buf_size=4096)
+        pack = msgpack.Packer(default=self._make_plain, buf_size=256).pack
         kind, checksums = type(self._env), {}
         inherited = {name: getattr(kind, name) for name in self._class_attributes}
         for name, value in (inherited | vars(self._env)).items():
-            if _is_incidental(name):
+            if (last := self._scalars.get(name)) and last[0] is value:
+                checksums[name] = last[1]
+            elif _is_incidental(name):
                 continue
-            try:
-                if self._is_thorough or name not in self._too_large:
-                    self._name, self._visited = name, {id(self._env)}
-                    checksums[name] = zlib.crc32(packed := packer.pack(self._strip(value)))
-                    if len(packed) > _MAX_ATTRIBUTE_BYTES:
-                        self._too_large.add(name)
-                if self._is_thorough or name in self._too_large:
-                    self._name, self._visited = name, {id(self._env)}
-                    sample = self._sample(self._strip(value), _SAMPLED_DEPTH)
-                    checksums[name + _SAMPLE_MARK] = zlib.crc32(packer.pack(sample))
-            except Exception:  # nested without end, or an object of the user's has raised
-                self._opaque.add(name)
+            elif type(value) in self._blank_kinds and not self._is_thorough:
+                checksums[name] = _ABSENT
+            else:
+                self._add(checksums, name, value, pack)
         return checksums
+
+    def _add(
+        self, checksums: Fingerprint, name: str, value: Any, pack: Callable[[Any], bytes]
+    ) -> None:
+        try:
+            if self._is_thorough or name not in self._too_large:
+                self._name, self._visited = name, {id(self._env)}
+                checksums[name] = zlib.crc32(packed := pack(self._strip(value)))
+                if len(packed) > _MAX_ATTRIBUTE_BYTES:
+                    self._too_large.add(name)
+            if self._is_thorough or name in self._too_large:
+                self._name, self._visited = name, {id(self._env)}
+                sample = self._sample(self._strip(value), _SAMPLED_DEPTH)
+                checksums[name + _SAMPLE_MARK] = zlib.crc32(pack(sample))
+            elif type(value) in _SCALARS:
+                self._scalars[name] = value, checksums[name]
+        except Exception:  # nested without end, or an object of the user's has raised
+            self._opaque.add(name)
 
     def is_opaque(self, name: str) -> bool:
         """Whether the attribute has held state that no fingerprint shows."""
@@ -110,8 +128,11 @@ class Fingerprinter:
             return [getattr(value, name) for name in names.split()]
         if isinstance(value, deque):
             return list(value)
-        if kind.__name__ == "Tensor" and value.numel() <= _MAX_ARRAY_NUMBERS:
-            return _checksum_array(from_tensor(value))
+        if kind.__name__ == "Tensor":
+            if value.numel() <= _MAX_ARRAY_NUMBERS:
+                return _checksum_array(from_tensor(value))
+            self._opaque.add(self._name)
+            return None
         if kind.__module__.startswith("pygame"):  # a Rect or a Vector2; the rest is for drawing
             return (
                 list(value) if hasattr(kind, "__getitem__") and hasattr(kind, "__len__") else None
@@ -126,6 +147,7 @@ class Fingerprinter:
         if _is_foreign(kind.__module__, self._package):
             if not kind.__module__.startswith(_NO_STATE):
                 self._opaque.add(self._name)
+            self._blank_kinds.add(kind)
             return None
         self._visited.add(id(value))
         slots = {name: getattr(value, name, None) for name in getattr(kind, "__slots__", ())}
@@ -134,8 +156,7 @@ class Fingerprinter:
 
 def list_differences(recorded: Fingerprint, replayed: Fingerprint) -> set[str]:
     """An attribute that only the replay has, as under a newer library, is no difference."""
-    absent = zlib.crc32(msgpack.packb(None))
-    changed = (name for name, value in recorded.items() if replayed.get(name, absent) != value)
+    changed = (name for name, value in recorded.items() if replayed.get(name, _ABSENT) != value)
     return {name.removesuffix(_SAMPLE_MARK) for name in changed}
 
 
