@@ -4,7 +4,7 @@ from typing import Annotated
 
 import fastapi
 from fastapi import APIRouter, Request
-from starlette.responses import RedirectResponse, Response
+from starlette.responses import JSONResponse, RedirectResponse, Response
 
 from rollreel import limits
 from rollreel.app.gallery import filters
@@ -16,7 +16,7 @@ from rollreel.app.links import Links
 from rollreel.app.templating import render
 from rollreel.errors import NotFoundError
 from rollreel.library import totals
-from rollreel.library.episodes import get_episodes
+from rollreel.library.episodes import count_news, get_episodes
 from rollreel.library.facets import (
     count_archived,
     list_missing_runs,
@@ -24,7 +24,8 @@ from rollreel.library.facets import (
     score_values,
 )
 from rollreel.library.job_reports import explain_replay_waits
-from rollreel.library.query import FACETS, GROUPS
+from rollreel.library.library import Library
+from rollreel.library.query import FACETS, GROUPS, Query
 from rollreel.library.saved_views import list_views
 
 router = APIRouter()
@@ -34,6 +35,9 @@ router = APIRouter()
 def gallery(request: Request, library: TheLibrary) -> Response:
     if "mode" in request.query_params:
         return RedirectResponse(Links(request)("/modes", request.query_params.multi_items()), 302)
+    if "news" in request.query_params:
+        selection = [each for each in request.query_params.multi_items() if each[0] != "news"]
+        return _tell_news(library, Query.parse(selection))
     state, mistake = read_state(library, request.query_params.multi_items())
     panels = load_panels(library, state)
     needless = list_needless_facets(library, state.query)
@@ -55,6 +59,14 @@ def gallery(request: Request, library: TheLibrary) -> Response:
         archived=0 if panels.counts.total else count_archived(library, state.query),
         results=load_shelves(library, state, panels.counts),
     )
+
+
+def _tell_news(library: Library, query: Query) -> Response:
+    """What a page polls to learn how its list differs from the present."""
+    now = totals.count_outcomes(library, query.replace(as_of=None))
+    added, has_moved = count_news(library, query)
+    counts = f"{now.success} {now.failure} {now.unknown}"
+    return JSONResponse({"counts": counts, "added": added, "has_moved": has_moved})
 
 
 @router.get("/filter")

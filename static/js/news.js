@@ -1,4 +1,4 @@
-// Watches the selection's counts. Changes are announced, and shown unasked only in live mode or on
+// Watches the selection. Changes are announced, and shown unasked only in live mode or on
 // a page that began empty, while nobody is using the results.
 import { isInUse, morph } from "./morph.js";
 import { load, loadPage } from "./server.js";
@@ -28,13 +28,12 @@ export function installNews() {
 
 async function check(button) {
   const drawn = results.dataset.selection;
-  const { total, counts } = await (await load(results.dataset.count)).json();
+  const { counts, added, has_moved: hasMoved } = await (await load(results.dataset.news)).json();
   if (drawn !== results.dataset.selection) return; // these counts are older than the page
-  const isCurrent = results.dataset.counts === `${counts.success} ${counts.failure} ${counts.unknown}`;
+  const isCurrent = !added && !hasMoved && results.dataset.counts === counts;
   const isShown = isCurrent || (mayRefresh() && (await showLatest(mayRefresh)));
-  const news = total - Number(results.dataset.total);
-  const added = `${news.toLocaleString("en")} new episode${news === 1 ? "" : "s"}`;
-  const text = `${news > 0 ? added : "The list has changed"} · Show`;
+  const news = `${added.toLocaleString("en")} new episode${added === 1 ? "" : "s"}`;
+  const text = `${added ? news : "The list has changed"} · Show`;
   if (button.textContent !== text) button.textContent = text;
   button.hidden = isShown;
 }
@@ -55,8 +54,9 @@ async function showLatest(isStillWanted = () => true) {
   return true;
 }
 
+// The same episodes with their present marks, so that what is ticked stays what it was.
 export async function refresh() {
-  show(await loadPage(location.href));
+  show(await loadPage(results.dataset.drawn));
 }
 
 // The document gets a "results" event once they are drawn.

@@ -46,6 +46,25 @@ def test_the_next_page_and_its_address_follow_on(open_page, page, library):
     assert "as_of" not in colleague.url
 
 
+def test_news_are_told_and_not_ticked_while_others_leave_the_list(page, library):
+    stored = stock(library, [episode(seed=n) for n in range(4)])
+    mark_episodes(library, [stored[0].id], Change(reviewed=True), "Bo")
+    prepare_triage(page)
+    page.goto("/?where=reviewed=false&limit=2")
+    page.get_by_label("Tick unknown, seed 3").click()
+    page.get_by_role("button", name="All 3 that match").click()
+    mark_episodes(library, [stored[0].id], Change(reviewed=False), "Bo")
+    mark_episodes(library, [stored[1].id], Change(reviewed=True), "Bo")
+    expect(page.get_by_role("button", name="The list has changed")).to_be_visible()
+    mark_episodes(library, [stored[0].id], Change(reviewed=True), "Bo")
+    stock(library, [episode(), episode()])
+    expect(page.get_by_role("button", name="2 new episodes")).to_be_visible()
+    page.get_by_label("Tag to add or remove").fill("odd")
+    page.keyboard.press("Enter")
+    expect(page.locator(".card .tag")).to_have_count(2)
+    expect(page.locator("#ticked")).to_have_text("All 3 episodes")
+
+
 def test_triage_keeps_its_place_and_a_key_can_be_undone(page, library):
     first, second, _ = stock(library, [episode(), episode(), episode()])
     mark_episodes(library, [second.id], Change(add_tags=["slow"]), "Bo")

@@ -94,6 +94,23 @@ def at_snapshot(library: Library, query: Query) -> Query:
     return query.replace(as_of=query.as_of or take_snapshot(library))
 
 
+def count_news(library: Library, query: Query) -> tuple[int, bool]:
+    """How many of the selection's episodes arrived after its snapshot, and whether a change has
+    brought an older one into it or taken one out."""
+    with library.database.read() as connection:
+        then = Selection(connection, query, reads_few=True)
+        now = Selection(connection, query.replace(as_of=None), reads_few=True)
+
+        def count(*clauses: Clause) -> int:
+            select = sa.select(sa.func.count()).select_from(episodes).where(*clauses)
+            return connection.scalar(select) or 0
+
+        added, changed = then.history.differing(list(FACTS))
+        was_in, is_in = (sa.case((each.clause, 1), else_=0) for each in (then, now))
+        has_moved = changed is not None and count(changed, was_in != is_in) > 0
+        return 0 if added is None else count(added, now.clause), has_moved
+
+
 def find_page(library: Library, query: Query, *, backwards: bool = False) -> Page:
     """The episodes after the query's cursor or, nearest first, those before it."""
     limit = DEFAULT_PAGE_SIZE if query.limit is None else query.limit
