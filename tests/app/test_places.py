@@ -1,8 +1,10 @@
 """Pages of the API that fit together, lists that say what is missing, and retried jobs."""
 
 import rollreel
+from rollreel.library.housekeeping.runs import delete_run
 from rollreel.library.jobs import Site, end_job
 from rollreel.library.marks import Change, mark_episodes
+from rollreel.library.runs import get_run_id
 from rollreel.rollout.jobs import queue_job
 from rollreel.rollout.spec import JobSpec
 from tests.support.commands import PAINTED
@@ -87,3 +89,11 @@ def test_what_is_sent_twice_happens_once(client, library):
     (late,) = stock(library, [episode()])
     assert client.post("/api/marks", json=bulk).json() == {"episodes": 1}
     assert [each.id for each in rollreel.find_episodes(where="reviewed=false")] == [late.id]
+
+
+def test_a_run_that_is_deleted_and_recorded_again_has_its_own_modes(client, library):
+    for _ in range(2):
+        stored = stock(library, [episode(outcome="failure") for _ in range(12)])
+        (mode,) = client.get("/api/modes").json()["modes"]
+        assert set(mode["episodes"]) == {each.id for each in stored}
+        delete_run(library, get_run_id(library, "a"))

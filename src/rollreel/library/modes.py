@@ -49,7 +49,8 @@ def find_modes(library: Library, query: Query) -> FailureModes:
     query = at_snapshot(library, only_failures(query))
     envs = count_failures_by_env(library, query)
     first = envs[0] if envs else EnvFailures(None, 0)
-    found, examined = _group(library, query.narrowed("env", first.env), first.failures)
+    query = query.narrowed("env", first.env)
+    found, examined = _group(library, query, (first.failures, _lowest_id(library, query)))
     failures = max(first.failures, examined)
     return FailureModes(
         first.env, envs, failures, examined, found.verdict, found.features, found.modes
@@ -57,10 +58,17 @@ def find_modes(library: Library, query: Query) -> FailureModes:
 
 
 @functools.lru_cache(_MOST_KEPT)
-def _group(library: Library, query: Query, _failures: int) -> tuple[Grouping, int]:
-    """Kept, since each episode of a mode asks again. Deleting a run changes the count."""
+def _group(library: Library, query: Query, _members: object) -> tuple[Grouping, int]:
+    """Kept, since each episode of a mode asks again. `_members` changes when a run is archived
+    or deleted, which a snapshot does not tell, also if a run of the same size takes its place."""
     endings = list(_sample(library, query))
     return group_failures(endings), len(endings)
+
+
+def _lowest_id(library: Library, query: Query) -> str | None:
+    with library.database.read() as connection:
+        chosen = sa.select(episodes.c.id).where(Selection(connection, query).clause)
+        return connection.scalar(chosen.order_by(episodes.c.id).limit(1))
 
 
 def only_failures(query: Query) -> Query:
