@@ -92,7 +92,8 @@ def test_episodes_outside_the_rate_are_listed_and_say_so(client, library):
 def test_neighbours_are_of_the_same_task(client, library):
     [failed] = stock(library, several(0, 1, task="lift", seed=1, checkpoint=1))
     stock(library, several(1, task="push", seed=1, checkpoint=2))
-    assert "Compare with" not in client.get(f"/e/{failed.id}").text
+    page = client.get(f"/e/{failed.id}").text
+    assert "Nearest success" not in page and "Other checkpoints" not in page
     [own] = stock(library, several(1, task="lift", seed=9, checkpoint=9))
     assert own.id in str(client.get(f"/e/{failed.id}/nearest-success").url)
 

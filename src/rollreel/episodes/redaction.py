@@ -65,7 +65,7 @@ _NAME = re.compile(
     re.MULTILINE,
 )
 _VALUE = re.compile(r"(?<=')[^'\n]+|(?<=\")[^\"\n]+|(?:Bearer |Basic )?[^\s&'\"]*[^\s&'\",;)}]")
-_last_clean = ""
+_last_clean: dict[str, Any] = {}
 
 
 def redact(value: Any, name: str = "") -> Any:
@@ -113,10 +113,10 @@ def redact_episode(episode: Episode) -> Episode:
 
 def holds_secret(value: dict[str, Any]) -> bool:
     global _last_clean  # thousands of episodes in a row have the same recipe
-    if (spelt := repr(value)) != _last_clean:
-        if redact(value) != value:
+    if value != _last_clean:
+        if (redacted := redact(value)) != value:
             return True
-        _last_clean = spelt
+        _last_clean = redacted
     return False
 
 
