@@ -68,7 +68,7 @@ def _group(library: Library, query: Query, _members: object) -> tuple[Grouping, 
 def _lowest_id(library: Library, query: Query) -> str | None:
     with library.database.read() as connection:
         chosen = sa.select(episodes.c.id).where(Selection(connection, query).clause)
-        return connection.scalar(chosen.order_by(episodes.c.id).limit(1))
+        return connection.scalars(chosen.order_by(episodes.c.id).limit(1)).first()
 
 
 def only_failures(query: Query) -> Query:
