@@ -17,7 +17,8 @@ def test_the_seeds_that_broke_are_three_clicks_away(open_page, library, scheme, 
     page.goto("/")
     for name in "Runs", "lander", "See the seeds that broke":
         page.get_by_role("link", name=name, exact=True).click()
-    expect(page.locator(".changes a")).to_have_text([f"seed {seed}" for seed in range(6, 18)])
+    broken = page.locator(".changes:not(.tasks) a")
+    expect(broken).to_have_text([f"seed {seed}" for seed in range(6, 18)])
     check(page)
 
     page.go_back()

@@ -54,7 +54,7 @@ class _Relay(BaseHTTPRequestHandler):
         headers = {name: each for name, each in self.headers.items() if name.lower() != "host"}
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         upstream = http.client.HTTPConnection(proxy.upstream.removeprefix("http://"))
-        with contextlib.closing(upstream), contextlib.suppress(ConnectionError):
+        with contextlib.closing(upstream), contextlib.suppress(ConnectionError, ssl.SSLEOFError):
             upstream.request(self.command, path, body, headers)
             response = upstream.getresponse()
             self.send_response_only(response.status)
