@@ -2,18 +2,16 @@
 
 import pkgutil
 from importlib import import_module, metadata
-from types import ModuleType
 
 from fastapi import APIRouter, FastAPI
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from rollreel.app import api, pages, problems
-from rollreel.app.access.gate import Gate
-from rollreel.app.assets import Assets
-from rollreel.app.guard import Guard
-from rollreel.app.prefix import UnderPrefix, prefix_of
+from rollreel.app import problems, routes
+from rollreel.app.access.middleware import AuthMiddleware
+from rollreel.app.links import Assets
+from rollreel.app.middleware import PrefixMiddleware, SecurityMiddleware, prefix_of
 from rollreel.library.library import Library
 
 
@@ -25,31 +23,30 @@ def create_app(library: Library, *, exposed: bool = False) -> FastAPI:
     )
     app.state.library = library
     app.state.asks_sign_in = asks_sign_in = exposed or bool(library.settings.auth)
-    routes = list(app.routes)
-    for router in _routers_in(api):
-        routes += router.routes
+    known = list(app.routes)
+    for router in _list_routers():
+        known += router.routes
         app.include_router(router, responses=problems.RESPONSES)
-    for router in _routers_in(pages):
-        routes += router.routes
-        app.include_router(router, include_in_schema=False)
     app.mount("/static", Assets())
     problems.install(app)
-    app.add_middleware(Gate, routes=[*routes, app.routes[-1]])
+    app.add_middleware(AuthMiddleware, routes=[*known, app.routes[-1]])
     app.add_middleware(GZipText, compresslevel=5)
-    app.add_middleware(Guard, public_url=library.settings.public_url, any_host=asks_sign_in)
-    app.add_middleware(UnderPrefix, prefix=prefix_of(library.settings.public_url, _paths()))
+    app.add_middleware(
+        SecurityMiddleware, public_url=library.settings.public_url, any_host=asks_sign_in
+    )
+    app.add_middleware(PrefixMiddleware, prefix=prefix_of(library.settings.public_url, _paths()))
     return app
 
 
 def _paths() -> list[str]:
-    routes = [route for router in _routers_in(api) + _routers_in(pages) for route in router.routes]
-    return ["/static", *(route.path for route in routes if isinstance(route, Route))]
+    known = [route for router in _list_routers() for route in router.routes]
+    return ["/static", *(route.path for route in known if isinstance(route, Route))]
 
 
-def _routers_in(package: ModuleType) -> list[APIRouter]:
-    """Each module there has one."""
-    names = (each.name for each in pkgutil.iter_modules(package.__path__))
-    return [import_module(f"{package.__name__}.{name}").router for name in names]
+def _list_routers() -> list[APIRouter]:
+    names = (each.name for each in pkgutil.iter_modules(routes.__path__))
+    modules = (import_module(f"{routes.__name__}.{name}") for name in names)
+    return [each for own in modules for each in vars(own).values() if isinstance(each, APIRouter)]
 
 
 class GZipText(GZipMiddleware):

@@ -3,11 +3,11 @@
 import json
 from datetime import datetime
 
-from rollreel.episodes.numerals import MISSING as MISSING
-from rollreel.episodes.numerals import checkpoint as checkpoint
-from rollreel.episodes.numerals import counted as counted
-from rollreel.episodes.numerals import number as number
-from rollreel.episodes.numerals import percent as percent
+from rollreel.core.units import MISSING as MISSING
+from rollreel.core.units import checkpoint as checkpoint
+from rollreel.core.units import counted as counted
+from rollreel.core.units import number as number
+from rollreel.core.units import percent as percent
 
 
 def moment(value: datetime) -> str:

@@ -1,13 +1,50 @@
-"""Every address that a page writes, so that the app works under any path prefix."""
+"""Every address that a page writes, under any path prefix, and the static files behind some."""
 
+import functools
+import hashlib
+import mimetypes
+import re
 from collections.abc import Iterable
+from importlib import resources
+from pathlib import Path
 from urllib.parse import quote, urlencode
 
-from fastapi import Request
+from fastapi import Request, Response
+from starlette.staticfiles import StaticFiles
+from starlette.types import Scope
 
-from rollreel.app.assets import edition
+FOLDER = Path(str(resources.files("rollreel") / "static"))
+_EDITION = re.compile(r"([0-9a-f]{12})[/\\]")
 
 Parameters = Iterable[tuple[str, str]]
+
+
+# Windows' registry may call scripts text/plain, which browsers refuse to run as modules.
+mimetypes.add_type("text/javascript", ".js")
+
+
+@functools.cache
+def edition() -> str:
+    """One name for all the files, so that scripts can import each other by relative paths."""
+    digest = hashlib.sha256()
+    for path in sorted(FOLDER.rglob("*.*")):
+        digest.update(hashlib.sha256(path.read_bytes()).digest())
+    return digest.hexdigest()[:12]
+
+
+class Assets(StaticFiles):
+    """Browsers keep this edition's files for good. Under any other address they ask each time."""
+
+    def __init__(self) -> None:
+        super().__init__(directory=FOLDER)
+
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        named = _EDITION.match(path)
+        response = await super().get_response(path[named.end() :] if named else path, scope)
+        is_current = named is not None and named[1] == edition()
+        lasting = "public, max-age=31536000, immutable"
+        response.headers["Cache-Control"] = lasting if is_current else "no-cache"
+        return response
 
 
 class Links:

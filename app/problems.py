@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Any
 
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
-from starlette.responses import JSONResponse, Response
+from starlette.responses import JSONResponse
 
 from rollreel.app.access.visitors import NOBODY, visitor_of
 from rollreel.app.links import own_path
 from rollreel.app.templating import render
 from rollreel.errors import AccessError, ConflictError, NotFoundError, RollreelError, StorageError
-from rollreel.library.access.attempts import TooManyAttemptsError
+from rollreel.library.access.accounts import TooManyAttemptsError
 from rollreel.library.media import MissingMediaError
 from rollreel.video.ffmpeg import VideoError
 

@@ -11,7 +11,7 @@ from rollreel import limits
 from rollreel.app import formats
 from rollreel.app.access.visitors import visitor_of
 from rollreel.app.links import Links
-from rollreel.episodes.amounts import size
+from rollreel.core.units import size
 
 _templates = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),

@@ -8,16 +8,15 @@ import time
 import numpy as np
 import sqlalchemy as sa
 
-from rollreel.episodes.bundle import BundleWriter
-from rollreel.episodes.episode import Episode
-from rollreel.episodes.ids import new_id
-from rollreel.episodes.trace import Trace
+from rollreel.core.bundle import BundleWriter
+from rollreel.core.episode import Episode, new_id
+from rollreel.core.trace import Trace
 from rollreel.library import tables
 from rollreel.library.episodes import find_all
 from rollreel.library.ingest import store_spool
 from rollreel.library.library import Library
-from rollreel.library.notes import add_note
 from rollreel.library.query import Query
+from rollreel.library.review.notes import add_note
 from rollreel.library.runs import ensure_runs
 from rollreel.library.tallies import keeping_tally
 from tests.support.stock import painted_footage

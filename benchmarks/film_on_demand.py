@@ -8,13 +8,13 @@ from browsing import chromium
 from measure import measure, scratch, serving
 from simulate_first import RECORD
 
-from rollreel.episodes.trace import Trace
+from rollreel.core.trace import Trace
 from rollreel.library.episodes import find_all
+from rollreel.library.jobs import get_replay
 from rollreel.library.library import Library
 from rollreel.library.query import Query
-from rollreel.library.replays import get_replay
-from rollreel.recording.outbox import Outbox
-from rollreel.rollout.headless import prepare_rendering
+from rollreel.recording.writer import SpoolWriter
+from rollreel.rollout.graphics import prepare_rendering
 from rollreel.rollout.replay import film_replay
 from rollreel.settings import Settings
 
@@ -24,7 +24,7 @@ IS_PLAYING = "() => document.querySelector('main video:not(.card video)')?.curre
 def film_alone(library: Library, episode_id: str) -> float:
     """In this process, with nothing else running, into a spool that is thrown away."""
     recipe, trace, _ = get_replay(library, episode_id)
-    with scratch() as home, contextlib.closing(Outbox(home)) as outbox:
+    with scratch() as home, contextlib.closing(SpoolWriter(home)) as outbox:
         start = time.perf_counter()
         assert film_replay(outbox, episode_id, recipe, Trace.from_bytes(trace)) is None
         return time.perf_counter() - start

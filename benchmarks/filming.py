@@ -14,7 +14,7 @@ from tasks import TASKS, Task
 from rollreel.library.episodes import find_all, media_key
 from rollreel.library.library import Library
 from rollreel.library.query import Query
-from rollreel.rollout.headless import prepare_rendering
+from rollreel.rollout.graphics import prepare_rendering
 from rollreel.settings import Settings
 
 

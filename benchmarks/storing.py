@@ -7,7 +7,7 @@ from pathlib import Path
 from measure import measure, scratch
 from startup import warm_up
 
-from rollreel.episodes.locks import FileLock
+from rollreel.core.locks import FileLock
 from rollreel.library.ingest import store_spool
 from rollreel.library.library import Library
 from rollreel.settings import Settings

@@ -9,7 +9,7 @@ from measure import ROLLREEL, Cost, measure, scratch
 from rollreel.library.episodes import find_all
 from rollreel.library.library import Library
 from rollreel.library.query import Query
-from rollreel.library.totals import count_outcomes
+from rollreel.library.stats.totals import count_outcomes
 from rollreel.settings import Settings
 from tests.support.commands import PAINTED
 from tests.support.foreign import video

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from rollreel.analysis.comparison import compare
-from rollreel.analysis.falls import Course, Fall, find_fall
+from rollreel.analysis.falls import CurveData, Fall, find_fall
 from rollreel.analysis.tabulation import Sample
 
 RUNS = 1000
@@ -39,12 +39,12 @@ def draw_sides(random: Random, rates_a, rates_b, paired: int, unpaired: int = 0)
     return sides
 
 
-def draw_course(random: Random, rates, seeds: int, tasks=1, seeded=True, judged=True) -> Course:
+def draw_course(random: Random, rates, seeds: int, tasks=1, seeded=True, judged=True) -> CurveData:
     cases = seeds * tasks
     difficulty = random.normal(size=cases if seeded else (len(rates), cases))
     wins, returns = play(random, np.asarray(rates)[:, None], difficulty)
     point, case = np.indices(wins.shape).reshape(2, -1)
-    return Course(
+    return CurveData(
         point=point,
         task=case // seeds,
         case=case if seeded else np.full(wins.size, -1),

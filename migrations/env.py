@@ -1,4 +1,4 @@
-"""Run by Alembic, inside the transaction that library/schema.py has opened and locked."""
+"""Run by Alembic, inside the transaction that library/database.py has opened and locked."""
 
 from alembic import context
 

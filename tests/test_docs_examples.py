@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import rollreel
-from rollreel.app.reports.editing import Desk
+from rollreel.app.reports.editing import ReportEditor
 from rollreel.library.access.accounts import add_account
 from rollreel.library.library import Library
 from rollreel.rollout.spec_sources import make_spec
@@ -72,7 +72,7 @@ def project(tmp_path_factory):
         write_files(after.video_path())
         with Library() as library:
             add_account(library, "lab", "member", PASSWORD)
-            report = Desk(library).create("Findings", f"/e/{after.id}?steps=40-50", "lab")
+            report = ReportEditor(library).create("Findings", f"/e/{after.id}?steps=40-50", "lab")
     ids = dict.fromkeys(["ID", "AFTER", "OTHER"], after.id)
     ids |= dict.fromkeys(["BEFORE", "ONE"], before.id)
     return folder, ids | {"REPORT": report.id, "NAME": "lab"}

@@ -17,17 +17,17 @@ from pydantic import (
     model_validator,
 )
 
-from rollreel.episodes.trace import Trace
+from rollreel.core.trace import Trace
 from rollreel.errors import InputError
 from rollreel.recording.recipes import Recipe
-from rollreel.rollout.text_files import read_text
-from rollreel.uploads.recipes import Claim, Setup
+from rollreel.rollout.spec_sources import read_text
+from rollreel.uploads.checks import UploadedRecipe, UploadedSetup
 from rollreel.worker.process import this_site
 
 _MAX_BYTES = 1_000_000
 
 
-class Entry(Setup):
+class Entry(UploadedSetup):
     """Its keys are those of a job's spec."""
 
     model_config = ConfigDict(extra="forbid")
@@ -69,7 +69,7 @@ def read_allowed(path: str | None) -> list[Entry]:
 
 def allowed_recipe(allowed: list[Entry], claimed: Recipe, trace: bytes) -> Recipe:
     """Raises InputError, with the reason, unless the episode may be replayed."""
-    claim = Claim.model_validate(claimed)
+    claim = UploadedRecipe.model_validate(claimed)
     alike = [each for each in allowed if _compared(each) == _compared(claim.setup)]
     if not alike:
         told = claim.setup.model_dump(exclude_defaults=True)
@@ -88,7 +88,7 @@ def allowed_recipe(allowed: list[Entry], claimed: Recipe, trace: bytes) -> Recip
     return own | {"python": site.python, "folder": site.folder, "lens": claim.lens.model_dump()}
 
 
-def _compared(setup: Setup) -> tuple[Any, ...]:
+def _compared(setup: UploadedSetup) -> tuple[Any, ...]:
     """A wrapper around `gym.make` knows its id, but not the module that registered it."""
     env = setup.env and setup.env.rpartition(":")[2]
     return env, setup.factory, setup.args, setup.wrappers, setup.initial_state

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import sqlalchemy as sa
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer, SetWorkflowID
 
-from rollreel.episodes.ids import derive_id
+from rollreel.core.episode import derive_id
 from rollreel.library.database import Database
 from rollreel.library.library import Library
-from rollreel.worker.dispatch import PAUSE_SECONDS
-from rollreel.worker.orders import BATCH, Batch
 from rollreel.worker.process import JobError
+from rollreel.worker.runner import PAUSE_SECONDS
+from rollreel.worker.tasks import BATCH, Batch
 
 # Pinned, because DBOS's own version changes with our code and would strand tasks at an upgrade.
 _VERSION = "1"

@@ -16,18 +16,69 @@ import time
 from pathlib import Path
 from typing import TextIO
 
-from rollreel.episodes.trace import Trace
-from rollreel.errors import RollreelError
-from rollreel.recording.outbox import Outbox
-from rollreel.rollout.headless import prepare_rendering
-from rollreel.rollout.loading import scene_of
-from rollreel.rollout.loop import Stage
-from rollreel.rollout.replay import film_replay
+from rollreel.core.episode import Episode
+from rollreel.core.quota import Quota
+from rollreel.core.trace import Trace
+from rollreel.errors import InputError, RollreelError
+from rollreel.recording.recipes import no_replay
+from rollreel.recording.selector import QuotaCounter
+from rollreel.recording.writer import SpoolWriter
+from rollreel.rollout.graphics import prepare_rendering
+from rollreel.rollout.jobs import JobFiles
+from rollreel.rollout.loading import policy_of, scene_of
+from rollreel.rollout.policies import Policy
+from rollreel.rollout.replay import film_replay, replays_exactly
+from rollreel.rollout.runner import EpisodeRunner, PlayedEpisode
 from rollreel.rollout.seeding import seed_globals
-from rollreel.worker.orders import TASK, Order, Replay, Task
-from rollreel.worker.performer import Performer
+from rollreel.worker.tasks import TASK, EpisodeSpec, Replay, RolloutTask, Task
 
 LOADING_SECONDS = 600
+
+
+class TaskRunner:
+    """Plays one checkpoint. Quotas are left to replay, unless a first try at that fails."""
+
+    def __init__(self, home: Path, folder: str, stage: EpisodeRunner, order: RolloutTask) -> None:
+        self._home, self._stage, self._loaded = home, stage, order
+        self._replays: bool | None = None
+        self._extremes: list[Episode] = []
+        seed_globals(0)
+        self._policy: Policy = policy_of(order.spec, order.checkpoint, stage.scene)
+        if JobFiles(order.spec, order.checkpoint, folder).version != order.version:
+            raise InputError("The job's files changed while they were being loaded. Try again.")
+
+    def can_play(self, order: RolloutTask) -> bool:
+        return (order.checkpoint, order.version) == (self._loaded.checkpoint, self._loaded.version)
+
+    def perform(self, order: RolloutTask, trial: EpisodeSpec) -> None:
+        filming = order.spec.filming
+        if not isinstance(filming, Quota):
+            return self._stage.send(self._play(order, trial, film=filming == "all"))
+        if self._replays is not False:
+            played = self._play(order, trial, film=False)
+            if self._replays is None and not played.episode.error:
+                self._replays = replays_exactly(
+                    played.episode.recipe, played.trace, self._stage.on_step
+                )
+            if self._replays is not False:
+                return self._stage.send(played)
+        return self._film_live(order, trial, filming)
+
+    def _film_live(self, order: RolloutTask, trial: EpisodeSpec, quota: Quota) -> None:
+        """While there is room. The job's processes share the count, but not the extremes."""
+        ledger = QuotaCounter(self._home, order.job, quota)
+        period = order.checkpoint.number, order.digests, order.replaced
+        is_filmed = bool(quota.best or quota.worst) or ledger.attempt(period)
+        played = self._play(order, trial, film=is_filmed)
+        episode = played.episode
+        vars(episode).update(recipe=None, **no_replay("the same seed and actions play differently"))
+        self._extremes = quota.extremes([*self._extremes, episode])
+        is_kept = is_filmed and bool(ledger.claim(period, episode) or episode in self._extremes)
+        self._stage.send(played, with_footage=is_kept)
+
+    def _play(self, order: RolloutTask, trial: EpisodeSpec, *, film: bool) -> PlayedEpisode:
+        blank = order.blank_episode(trial)
+        return self._stage.play(blank, self._policy, film=film, options=trial.options)
 
 
 class Watchdog:
@@ -57,8 +108,8 @@ class Child:
         self._home, self._replies = home, replies
         self._folder = str(Path.cwd())  # before the user's code can change it
         self._watchdog = Watchdog()
-        self._stage: Stage | None = None
-        self._performer: Performer | None = None
+        self._stage: EpisodeRunner | None = None
+        self._performer: TaskRunner | None = None
 
     def serve(self, task: Task) -> None:
         try:
@@ -75,31 +126,31 @@ class Child:
         self._watchdog.rest()
 
     @functools.cached_property
-    def _outbox(self) -> Outbox:
-        return Outbox(self._home)
+    def _outbox(self) -> SpoolWriter:
+        return SpoolWriter(self._home)
 
     def _film(self, task: Replay) -> None:
         self._begin(task.episode, task)
         trace = Trace.from_bytes(task.trace)
         film_replay(self._outbox, task.episode, task.recipe, trace, self._watchdog.feed)
 
-    def _fill(self, order: Order) -> None:
+    def _fill(self, order: RolloutTask) -> None:
         stage = self._stage = self._stage or self._set_stage(order)
         if order.spec.checkpoints and not order.trials:
             return
         if self._performer is None or not self._performer.can_play(order):
-            self._performer = Performer(self._home, self._folder, stage, order)
+            self._performer = TaskRunner(self._home, self._folder, stage, order)
         for trial in order.trials:
             self._begin(order.id_of(trial), order)
             self._performer.perform(order, trial)
 
-    def _set_stage(self, order: Order) -> Stage:
+    def _set_stage(self, order: RolloutTask) -> EpisodeRunner:
         if hasattr(os, "nice"):
             os.nice(10)  # so that a replay which somebody waits for goes first
         seed_globals(0)
         scene = scene_of(order.spec)
         scene.rehearse(film=order.spec.film != "none")
-        return Stage(scene, self._outbox, self._watchdog.feed)
+        return EpisodeRunner(scene, self._outbox, self._watchdog.feed)
 
     def _begin(self, episode_id: str, task: Task) -> None:
         self._say(playing=episode_id)

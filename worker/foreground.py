@@ -6,27 +6,20 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 from typing import Self
 
-from rollreel.episodes.episode import Run
-from rollreel.episodes.ids import new_id
+from rollreel.core.episode import Run, new_id
 from rollreel.errors import StorageError
-from rollreel.library import workers
+from rollreel.library import jobs as workers
 from rollreel.library.ingest import store_spool
-from rollreel.library.jobs import Job, claim_job, end_job, get_job, list_open
+from rollreel.library.jobs import Job, claim_job, end_job, get_job, list_open, request_replays
 from rollreel.library.library import Library
-from rollreel.library.replays import request_replays
-from rollreel.recording.outbox import Outbox
+from rollreel.recording.writer import SpoolWriter
 from rollreel.rollout.checkpoints import Checkpoint
-from rollreel.rollout.job_files import JobFiles
-from rollreel.rollout.jobs import queue_job
+from rollreel.rollout.jobs import JobFiles, queue_job
 from rollreel.rollout.spec import JobSpec
-from rollreel.worker.conductor import Conductor, folder_of, only_checkpoint
-from rollreel.worker.crew import Crew
-from rollreel.worker.dispatch import PAUSE_SECONDS
-from rollreel.worker.heartbeat import Heartbeat
-from rollreel.worker.orders import Batch, Order
+from rollreel.worker.pool import ProcessPool, Role, run_replays
 from rollreel.worker.process import Stopped, this_site
-from rollreel.worker.replays import run_replays
-from rollreel.worker.slot import Role
+from rollreel.worker.runner import PAUSE_SECONDS, Heartbeat, JobRunner, folder_of, only_checkpoint
+from rollreel.worker.tasks import Batch, RolloutTask
 
 OnProgress = Callable[[Job], None]
 
@@ -41,7 +34,7 @@ class Foreground:
         self._library = library
         self._job_id = new_id()
         self._role = Role(this_site(), self._job_id)
-        self._crew = Crew(library, range(slots))
+        self._crew = ProcessPool(library, range(slots))
         self._batches = futures.ThreadPoolExecutor(self.window)
 
     def check(self, spec: JobSpec) -> None:
@@ -51,7 +44,7 @@ class Foreground:
         folder = self._role.site.folder
         checkpoint = Checkpoint() if spec.checkpoints else only_checkpoint(spec, folder)
         files = JobFiles(spec, checkpoint, folder)
-        order = Order(
+        order = RolloutTask(
             job=self._job_id,
             spec=spec,
             checkpoint=checkpoint,
@@ -69,10 +62,10 @@ class Foreground:
         with self._heartbeat() as heartbeat:
             job = self.queue(spec, worker_id=heartbeat.worker_id)
             if self._library.spool.onward:  # a server learns of the spec only from a bundle
-                with contextlib.closing(Outbox(self._library.settings.home)) as outbox:
+                with contextlib.closing(SpoolWriter(self._library.settings.home)) as outbox:
                     outbox.send(Run(spec.run, job.spec))
             with self._minding([job]):
-                Conductor(self._library, job, self, self._wanting(job, on_progress)).conduct()
+                JobRunner(self._library, job, self, self._wanting(job, on_progress)).conduct()
         self.close()
         return get_job(self._library, job.id)
 

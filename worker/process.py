@@ -14,7 +14,7 @@ from typing import IO, Any
 
 from rollreel.errors import RollreelError
 from rollreel.library.jobs import Site
-from rollreel.worker.orders import Task
+from rollreel.worker.tasks import Task
 
 # Each child has one core, and a seed's episode must not depend on how many there are.
 _SETTINGS = {
@@ -31,7 +31,7 @@ class JobError(RollreelError):
     """A job cannot go on."""
 
 
-class Refused(JobError):
+class TaskRefusedError(JobError):
     """The child said why it cannot do a task, and is fit for the next."""
 
 
@@ -93,7 +93,7 @@ class ChildProcess:
         playing = None
         while "done" not in (message := self._receive(stop)):
             if "refused" in message:
-                raise Refused(message["refused"])
+                raise TaskRefusedError(message["refused"])
             if "died" in message:
                 raise ChildDied(self._obituary(task, playing), playing, self._process.returncode)
             playing = message["playing"]

@@ -5,18 +5,16 @@ import logging
 import threading
 
 from rollreel.errors import NotFoundError, StorageError, describe
-from rollreel.library import workers
+from rollreel.library import jobs
 from rollreel.library.ingest import store_spool
 from rollreel.library.jobs import Job, claim_job, end_job, get_job, list_open
 from rollreel.library.library import Library
 from rollreel.worker.allowed import read_allowed
 from rollreel.worker.batches import BatchQueue
-from rollreel.worker.conductor import Conductor
-from rollreel.worker.crew import Crew
-from rollreel.worker.heartbeat import Heartbeat
-from rollreel.worker.orders import Batch
+from rollreel.worker.pool import ProcessPool, role_for, run_replays, stock_role
 from rollreel.worker.process import Stopped, can_reach
-from rollreel.worker.replays import role_for, run_replays, stock_role
+from rollreel.worker.runner import Heartbeat, JobRunner
+from rollreel.worker.tasks import Batch
 
 log = logging.getLogger("rollreel")
 _POLL_SECONDS = 0.1
@@ -36,10 +34,10 @@ class Worker:
             self._heartbeat = Heartbeat(self._library, self._slots, takes_jobs=True)
             cleanup.callback(self._heartbeat.close)
             library, slots = self._library, self._slots
-            self._crew = Crew(library, range(slots))
+            self._crew = ProcessPool(library, range(slots))
             # Replays have crews of their own, so that they wait for no batch and evict no policy.
-            self._one_replay = Crew(library, range(slots, slots + 1), stock_role(library))
-            self._many_replays = Crew(library, range(slots + 1, 2 * slots + 1))
+            self._one_replay = ProcessPool(library, range(slots, slots + 1), stock_role(library))
+            self._many_replays = ProcessPool(library, range(slots + 1, 2 * slots + 1))
             self._queue = BatchQueue(
                 self._library, self._heartbeat.worker_id, self._slots, self._play
             )
@@ -51,9 +49,9 @@ class Worker:
                     self._wait_out(error)
 
     def _look_around(self) -> None:
-        if self._heartbeat.is_steady and (expired := workers.list_expired(self._library)):
+        if self._heartbeat.is_steady and (expired := jobs.list_expired(self._library)):
             self._queue.take_over_from(expired)
-            workers.forget(self._library, expired)
+            jobs.forget(self._library, expired)
         self._conductors = {id: c for id, c in self._conductors.items() if c[1].is_alive()}
         for job in list_open(self._library):
             if self._can_take(job) and claim_job(self._library, job.id, self._heartbeat.worker_id):
@@ -78,7 +76,7 @@ class Worker:
 
         try:
             if job.kind == "record":
-                Conductor(self._library, job, self._queue, is_wanted).conduct()
+                JobRunner(self._library, job, self._queue, is_wanted).conduct()
             else:
                 crew = self._one_replay if job.total == 1 else self._many_replays
                 run_replays(self._library, job, crew, is_wanted)

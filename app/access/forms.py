@@ -6,15 +6,15 @@ from collections import defaultdict
 from typing import Annotated
 from urllib.parse import parse_qsl
 
-from fastapi import Depends, HTTPException, Request
-from starlette.responses import RedirectResponse, Response
+from fastapi import Depends, HTTPException, Request, Response
+from starlette.responses import RedirectResponse
 
 from rollreel import limits
-from rollreel.app.access.cookies import NEW_SECRET, SIGN_IN, read_cookie, set_cookie
+from rollreel.app.access.visitors import NEW_SECRET, SIGN_IN, read_cookie, set_cookie
 from rollreel.app.links import Links
 from rollreel.app.problems import explain
 from rollreel.app.templating import render
-from rollreel.episodes.ids import new_id
+from rollreel.core.episode import new_id
 from rollreel.errors import AccessError, ConflictError, InputError
 
 _REDIRECT_DAYS = 1 / (24 * 60)

@@ -1,15 +1,53 @@
-"""Who is asking."""
+"""Who is asking and who is writing, from tokens and cookies."""
 
+import zlib
 from dataclasses import dataclass
 from typing import Annotated
+from urllib.parse import quote, unquote_to_bytes
 
-from fastapi import Depends, Request
+from fastapi import Depends, Request, Response
 
-from rollreel.app.access.cookies import SIGN_IN, read_cookie
 from rollreel.app.access.rules import Rule
+from rollreel.app.links import Links
+from rollreel.core.values import check_line
+from rollreel.errors import InputError
 from rollreel.library.access.accounts import ROLES, Account, Role
-from rollreel.library.access.sign_ins import find_sign_in
-from rollreel.library.access.tokens import use_token
+from rollreel.library.access.credentials import find_sign_in, use_token
+
+SIGN_IN = "rollreel_sign_in"
+BADGE = "rollreel_badge"
+NEW_SECRET = "rollreel_new_secret"
+LONGEST_DAYS = 400
+
+COOKIE = "rollreel_author"
+HEADER = "Rollreel-Author"
+_LONGEST_COOKIE_LIFE = 400 * 24 * 3600
+
+
+def read_cookie(request: Request, name: str) -> str:
+    return request.cookies.get(_own(request, name), "")
+
+
+def set_cookie(request: Request, response: Response, name: str, value: str, days: float) -> None:
+    """For 0 days removes it."""
+    # Behind a proxy that does not pass the scheme on, only the browser's Origin tells.
+    origin = request.headers.get("origin") or Links(request).absolute("")
+    is_https = request.url.scheme == "https" or origin.startswith("https:")
+    response.set_cookie(
+        _own(request, name),
+        value,
+        max_age=round(days * 24 * 3600),
+        path=Links(request)("") or "/",
+        secure=is_https,
+        httponly=True,
+        samesite="lax",
+    )
+
+
+def _own(request: Request, name: str) -> str:
+    """Browsers ignore the port, so two servers on one host would overwrite each other's."""
+    server = Links(request).absolute("").partition("://")[2]
+    return f"{name}_{zlib.crc32(server.encode()):x}"
 
 
 @dataclass(frozen=True)
@@ -64,3 +102,31 @@ async def _visitor(request: Request) -> Visitor:
 
 
 TheVisitor = Annotated[Visitor, Depends(_visitor)]
+
+
+async def _known_author(request: Request, visitor: TheVisitor) -> str | None:
+    if visitor.account:
+        return visitor.name
+    if not (sent := request.headers.get(HEADER) or request.cookies.get(COOKIE)):
+        return None
+    # Headers arrive as Latin-1. Programs send UTF-8, plain or percent-encoded.
+    name = unquote_to_bytes(sent.encode("latin-1", "replace")).decode(errors="replace")
+    return check_line("A name", name)
+
+
+KnownAuthor = Annotated[str | None, Depends(_known_author)]
+
+
+async def _author(name: KnownAuthor) -> str:
+    if name is None:
+        raise InputError(f"Say who is writing: send your name in the header {HEADER}.")
+    return name
+
+
+TheAuthor = Annotated[str, Depends(_author)]
+
+
+def remember_author(response: Response, name: str) -> str:
+    name = check_line("A name", name)
+    response.set_cookie(COOKIE, quote(name, safe=""), _LONGEST_COOKIE_LIFE, httponly=True)
+    return name

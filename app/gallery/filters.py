@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from rollreel.app import formats
 from rollreel.app.gallery.state import FILMED_FIRST, Parameter, State
-from rollreel.episodes.conditions import Condition
+from rollreel.core.parsing import Condition
 from rollreel.library.query import FACETS
 from rollreel.library.selection import FIELDS, UNSORTED, parse_extreme
 

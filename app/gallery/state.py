@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from rollreel import limits
-from rollreel.episodes.conditions import Condition
+from rollreel.core.parsing import Condition
 from rollreel.errors import InputError, suggest
 from rollreel.library.episodes import at_snapshot, check_query
 from rollreel.library.library import Library

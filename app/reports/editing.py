@@ -1,25 +1,63 @@
-"""Writing reports. A link is frozen by the save that first holds it."""
+"""Drafting and saving reports. A link is frozen by the save that first holds it."""
 
 import contextlib
 import itertools
 from dataclasses import dataclass
+from urllib.parse import urlencode
 
 from rollreel import limits
+from rollreel.analysis.modes import FEWEST_FAILURES
 from rollreel.app.reports import markup
 from rollreel.app.reports.figures import Figures, list_episodes, read_figures, write_figures
 from rollreel.app.reports.freezing import find_path, freeze
+from rollreel.core.values import check_line, check_text
 from rollreel.errors import ConflictError, InputError
-from rollreel.library.address import address_of
-from rollreel.library.library import Library
-from rollreel.library.replays import request_replays
-from rollreel.library.reports import Content, Report, add_report, edit_report, get_report
-from rollreel.library.texts import check_line, check_text
+from rollreel.library.jobs import request_replays
+from rollreel.library.library import Library, address_of
+from rollreel.library.query import Query
+from rollreel.library.review.reports import Content, Report, add_report, edit_report, get_report
+from rollreel.library.runs import get_run_id
+from rollreel.library.stats.modes import count_failures_by_env, only_failures
+from rollreel.library.stats.overviews import build_overview
 
 _APPEND_ATTEMPTS = 20
 
 
 @dataclass(frozen=True)
-class Desk:
+class Draft:
+    title: str
+    text: str
+
+
+def draft_report(library: Library, run_name: str) -> Draft:
+    run = build_overview(library, get_run_id(library, run_name))
+    change = "The run has no two checkpoints to compare. Paste a diff's link here."
+    if run.change:
+        change = "/diff?" + urlencode({"a": run.name})
+    blocks = [
+        "## Results",
+        f"/runs/{run.id}",
+        "## Regressions",
+        change,
+        "## Failure modes",
+        *(_link_failures(library, run.query) or ["No episode is known to have failed."]),
+    ]
+    return Draft(f"Report on {run.name}"[: limits.MAX_NAME_LENGTH], "\n\n".join(blocks))
+
+
+def _link_failures(library: Library, query: Query) -> list[str]:
+    """Each environment's modes or, where they are too few to group, its failures."""
+    envs = count_failures_by_env(library, query)
+    links = []
+    for each in envs:
+        own = query.narrowed("env", each.env) if len(envs) > 1 else query
+        is_many = each.failures >= FEWEST_FAILURES
+        links.append(f"/modes?{own}" if is_many else f"/?{only_failures(own)}")
+    return links
+
+
+@dataclass(frozen=True)
+class ReportEditor:
     """Where somebody writes: links under `root`, or the library's own address, are citations."""
 
     library: Library

@@ -1,4 +1,4 @@
-"""What a cited link showed. Reports store these values as JSON.
+"""What a cited link showed. Reports store these values as JSON, and show them as words and charts.
 
 The stored keys are spelled out below, and saved reports lack any that is added later.
 """
@@ -9,16 +9,21 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 from rollreel.analysis.rates import Counts, Score, Spread
-from rollreel.episodes.episode import Result
-from rollreel.episodes.ids import derive_id
-from rollreel.episodes.steps import Steps
-from rollreel.library.curves import Axis
+from rollreel.app import formats
+from rollreel.app.charts import RATE, RETURN, Curve, draw_curve, quantity_of
+from rollreel.core.episode import Result, derive_id
+from rollreel.core.parsing import Steps
+from rollreel.library.query import Query
+from rollreel.library.stats.curves import Axis, Point
+from rollreel.library.stats.summaries import Measure
 
 Kind = Literal["clip", "comparison", "selection", "run", "diff", "modes", "problem"]
 
+HEADINGS = ("Success (95% interval)", "Episodes", "Return")
+
 
 @dataclass(frozen=True)
-class Member:
+class CitedEpisode:
     episode: str
     caption: str
     outcome: Result
@@ -26,11 +31,11 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Scene:
+class CitedVideo:
     """One video: an episode, or several side by side."""
 
     path: str
-    members: list[Member]
+    members: list[CitedEpisode]
     label: str = ""
     step: int = 0
     """Where the video waits."""
@@ -47,7 +52,7 @@ class Scene:
 
 
 @dataclass(frozen=True)
-class Stretch:
+class CitedPoint:
     """A point of a run's curve."""
 
     first: int
@@ -56,9 +61,9 @@ class Stretch:
 
 
 @dataclass(frozen=True)
-class Course:
+class CitedCurve:
     axis: Axis
-    runs: dict[str, list[Stretch]]
+    runs: dict[str, list[CitedPoint]]
     smooth: bool
     metric: str | None = None
 
@@ -71,8 +76,8 @@ class Figure:
     title: str
     findings: list[str] = field(default_factory=list)
     scores: list[tuple[str, Score]] = field(default_factory=list)
-    course: Course | None = None
-    scenes: list[Scene] = field(default_factory=list)
+    course: CitedCurve | None = None
+    scenes: list[CitedVideo] = field(default_factory=list)
     cited_at: datetime = field(default_factory=lambda: datetime.now(UTC))
 
 
@@ -89,7 +94,7 @@ def write_figures(figures: Figures) -> dict[str, Any]:
     return {link: _write_figure(figure) for link, figure in figures.items()}
 
 
-def list_scenes(figures: Figures) -> dict[str, Scene]:
+def list_scenes(figures: Figures) -> dict[str, CitedVideo]:
     """All the footage that a report shows, by key."""
     return {scene.key: scene for figure in figures.values() for scene in figure.scenes}
 
@@ -125,17 +130,17 @@ def _read_figure(stored: _Json) -> Figure:
     )
 
 
-def _write_scene(scene: Scene) -> _Json:
+def _write_scene(scene: CitedVideo) -> _Json:
     members = [_write_member(member) for member in scene.members]
     return {"path": scene.path, "members": members, "label": scene.label, "step": scene.step}
 
 
-def _read_scene(stored: _Json) -> Scene:
+def _read_scene(stored: _Json) -> CitedVideo:
     members = [_read_member(member) for member in stored["members"]]
-    return Scene(stored["path"], members, stored["label"], stored["step"])
+    return CitedVideo(stored["path"], members, stored["label"], stored["step"])
 
 
-def _write_member(member: Member) -> _Json:
+def _write_member(member: CitedEpisode) -> _Json:
     return {
         "episode": member.episode,
         "caption": member.caption,
@@ -144,12 +149,12 @@ def _write_member(member: Member) -> _Json:
     }
 
 
-def _read_member(stored: _Json) -> Member:
+def _read_member(stored: _Json) -> CitedEpisode:
     steps = stored["steps"] and Steps(stored["steps"]["first"], stored["steps"]["last"])
-    return Member(stored["episode"], stored["caption"], stored["outcome"], steps)
+    return CitedEpisode(stored["episode"], stored["caption"], stored["outcome"], steps)
 
 
-def _write_course(course: Course) -> _Json:
+def _write_course(course: CitedCurve) -> _Json:
     runs = {
         run: [{"first": s.first, "last": s.last, "score": _write_score(s.score)} for s in stretches]
         for run, stretches in course.runs.items()
@@ -158,13 +163,13 @@ def _write_course(course: Course) -> _Json:
     return {"axis": axis, "runs": runs, "smooth": course.smooth, "metric": course.metric}
 
 
-def _read_course(stored: _Json) -> Course:
+def _read_course(stored: _Json) -> CitedCurve:
     runs = {
-        run: [Stretch(s["first"], s["last"], _read_score(s["score"])) for s in stretches]
+        run: [CitedPoint(s["first"], s["last"], _read_score(s["score"])) for s in stretches]
         for run, stretches in stored["runs"].items()
     }
     axis = Axis(stored["axis"]["by"], stored["axis"]["width"])
-    return Course(axis, runs, stored["smooth"], stored.get("metric"))
+    return CitedCurve(axis, runs, stored["smooth"], stored.get("metric"))
 
 
 def _write_score(score: Score) -> _Json:
@@ -201,3 +206,23 @@ def _write_spread(spread: Spread) -> _Json:
 
 def _read_spread(stored: _Json) -> Spread:
     return Spread(stored["mean"], stored["std"], stored["count"])
+
+
+def spell_score(score: Score) -> tuple[str, str, str]:
+    """The cells under HEADINGS."""
+    returns, missing = score.returns, formats.MISSING
+    mean = f"{formats.number(returns.mean)} ± {formats.number(returns.std)}" if returns else missing
+    gaps = f" ({'; '.join(score.gaps)})" if score.gaps else ""
+    return score.spell_rate() if score.interval else missing, f"{score.counts.total:,}{gaps}", mean
+
+
+def draw_curves(figure: Figure) -> list[Curve]:
+    if not (course := figure.course):
+        return []
+    runs = {
+        run: [Point(each.first, each.last, each.score, Query()) for each in stretches]
+        for run, stretches in course.runs.items()
+    }
+    asked = [quantity_of(Measure(course.metric, course.metric))] if course.metric else []
+    curves = (draw_curve(each, runs, course.axis, course.smooth) for each in (RATE, RETURN, *asked))
+    return [curve for curve in curves if curve]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from rollreel.app.links import Links
-from rollreel.app.reports.figures import Figures, Scene, list_episodes, list_scenes
+from rollreel.app.reports.figures import CitedVideo, Figures, list_episodes, list_scenes
 from rollreel.clips.exporting import export_clip
 from rollreel.clips.request import ClipRequest, Format, Part
 from rollreel.library.episodes import get_episodes, media_path
@@ -22,7 +22,7 @@ def find_episodes(library: Library, figures: Figures) -> dict[str, EpisodeRecord
     return {record.id: record for record in get_episodes(library, list_episodes(figures))}
 
 
-def explain_absence(scene: Scene, episodes: Mapping[str, EpisodeRecord]) -> str | None:
+def explain_absence(scene: CitedVideo, episodes: Mapping[str, EpisodeRecord]) -> str | None:
     """None for a scene that can be played."""
     for member in scene.members:
         if not (record := episodes.get(member.episode)):
@@ -58,18 +58,18 @@ def find_gaps(library: Library, figures: Figures) -> Gaps:
     )
 
 
-def scene_file(library: Library, scene: Scene, medium: Medium) -> Path:
+def scene_file(library: Library, scene: CitedVideo, medium: Medium) -> Path:
     if medium != "gif" and not scene.is_cut:
         return media_path(library, scene.members[0].episode, medium)
     return export_clip(library, scene_cut(scene, medium)).path
 
 
-def scene_cut(scene: Scene, medium: Medium) -> ClipRequest:
+def scene_cut(scene: CitedVideo, medium: Medium) -> ClipRequest:
     parts = [Part(each.episode, each.steps) for each in scene.members]
     return ClipRequest(parts, _CUT_FORMATS[medium])
 
 
-def scene_address(url: Links, scene: Scene, medium: Medium) -> str:
+def scene_address(url: Links, scene: CitedVideo, medium: Medium) -> str:
     if medium != "gif" and not scene.is_cut:
         name = "poster" if medium == "poster" else "video.mp4"
         return url(f"/api/episodes/{scene.members[0].episode}/{name}")

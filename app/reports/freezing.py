@@ -6,26 +6,25 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from rollreel import limits
 from rollreel.app import formats
-from rollreel.app.charts.curves import is_noisy
+from rollreel.app.charts import is_noisy
 from rollreel.app.gallery.state import Parameter, State
-from rollreel.app.reports.figures import Course, Figure, Member, Scene, Stretch
-from rollreel.episodes.steps import Steps
+from rollreel.app.reports.figures import CitedCurve, CitedEpisode, CitedPoint, CitedVideo, Figure
+from rollreel.core.parsing import Steps
 from rollreel.errors import InputError, NotFoundError
-from rollreel.library import verdicts
 from rollreel.library.access.shares import nearest_filmed
-from rollreel.library.captions import caption, joined
-from rollreel.library.diffs import Diff
 from rollreel.library.episodes import find_page, get_episode
 from rollreel.library.library import Library
-from rollreel.library.modes import find_modes
-from rollreel.library.overviews import Choice, build_overview
-from rollreel.library.pairs import Pair
 from rollreel.library.query import FACETS, Query
 from rollreel.library.reader import LibraryReader
-from rollreel.library.records import EpisodeRecord
+from rollreel.library.records import EpisodeRecord, caption, joined
 from rollreel.library.runs import get_run_id
-from rollreel.library.summaries import score_groups, score_selection
-from rollreel.library.totals import count_outcomes
+from rollreel.library.stats import verdicts
+from rollreel.library.stats.diffs import Diff
+from rollreel.library.stats.modes import find_modes
+from rollreel.library.stats.overviews import Choice, build_overview
+from rollreel.library.stats.samples import Pair
+from rollreel.library.stats.summaries import score_groups, score_selection
+from rollreel.library.stats.totals import count_outcomes
 
 SHOWN_EPISODES = 6
 SHOWN_PAIRS = 2
@@ -72,7 +71,7 @@ def _clip(library: Library, address: Address) -> Figure:
     if step.last and not steps:
         step.check_within(*_extent(record))
     path = address.path.replace("/embed/", "/e/", 1)
-    scene = Scene(path, [_member(record, steps)], step=0 if steps else step.first)
+    scene = CitedVideo(path, [_member(record, steps)], step=0 if steps else step.first)
     extent = f"steps {steps}" if steps else scene.step > 0 and f"at step {scene.step}"
     return Figure("clip", path, joined(record.env or "Episode", extent), scenes=[scene])
 
@@ -82,7 +81,7 @@ def _comparison(library: Library, address: Address) -> Figure:
         raise InputError(f"A comparison has 2 to {limits.MAX_COMPARED} episodes; got {len(ids)}.")
     records = [get_episode(library, id) for id in ids]
     steps = _read_steps(address, records)
-    scene = Scene(address.path, [_member(record, steps) for record in records])
+    scene = CitedVideo(address.path, [_member(record, steps) for record in records])
     title = joined("Side by side", f"steps {steps}" if steps else None)
     return Figure("comparison", address.path, title, scenes=[scene])
 
@@ -119,13 +118,15 @@ def _run(library: Library, address: Address) -> Figure:
         (each.key["task"] or "No task", each.score) for each in run.task_results[:SHOWN_TASKS]
     ]
     stretches = {
-        name: [Stretch(point.first, point.last, point.score) for point in points]
+        name: [CitedPoint(point.first, point.last, point.score) for point in points]
         for name, points in run.curves.items()
     }
     smooth = address.one("smooth")
     is_smooth = smooth == "1" if smooth else is_noisy(run.curves[run.name], run.axis)
     title = joined(f"Run {run.name}", *(run.query.task or run.query.env or run.envs[:5]))
-    course = Course(run.axis, stretches, is_smooth, run.measure.metric) if run.has_course else None
+    course = (
+        CitedCurve(run.axis, stretches, is_smooth, run.measure.metric) if run.has_course else None
+    )
     return Figure("run", address.path, title, scores=scores, course=course)
 
 
@@ -201,21 +202,21 @@ def _extent(record: EpisodeRecord) -> tuple[int, int]:
     return 0, max(record.video.last_step or 0, record.length or 0)
 
 
-def _member(record: EpisodeRecord, steps: Steps | None = None) -> Member:
+def _member(record: EpisodeRecord, steps: Steps | None = None) -> CitedEpisode:
     if steps:  # compared episodes differ in length, and one that has ended holds its last frame
         steps = nearest_filmed(record, steps)
-    return Member(record.id, caption(record), record.outcome, steps)
+    return CitedEpisode(record.id, caption(record), record.outcome, steps)
 
 
-def _whole(record: EpisodeRecord, label: str = "") -> Scene:
-    return Scene(f"/e/{record.id}", [_member(record)], label)
+def _whole(record: EpisodeRecord, label: str = "") -> CitedVideo:
+    return CitedVideo(f"/e/{record.id}", [_member(record)], label)
 
 
-def _before_and_after(library: Library, pair: Pair, change: str) -> Scene:
+def _before_and_after(library: Library, pair: Pair, change: str) -> CitedVideo:
     ids = pair.a.id, pair.b.id
     members = [_member(get_episode(library, id)) for id in ids]
     path = "/compare?" + urlencode([("e", id) for id in ids])
-    return Scene(path, members, f"Seed {pair.seed}: {change}")
+    return CitedVideo(path, members, f"Seed {pair.seed}: {change}")
 
 
 def _list_seeds(diff: Diff, change: str, pairs: list[Pair]) -> str:

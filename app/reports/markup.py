@@ -1,4 +1,4 @@
-"""The Markdown of reports: CommonMark with tables, without HTML, and with citations."""
+"""The Markdown of reports, and its safe form for renderers that may run HTML."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -15,6 +15,10 @@ NOWHERE = "#"
 """The address of a link of which only the words are left."""
 _BARE_LINK = re.compile(r"(?:https?://|/)\S*")
 _SCHEME = re.compile(r"(?!https?:|mailto:)[^/?#]*:", re.IGNORECASE)
+
+_HARMLESS = r"\\[!-/:-@\[-`{-~]|<(?:https?://|mailto:)[^\s<>]*>"
+# The start of a link's address, unless that is on the web or has no room for a scheme.
+_ODD_LINK = r"\][(:](?!\s*<?(?:https?://|mailto:|[\w.%-]*[/#?]|[\w.%-]+(?:[\s)]|$)))"
 
 
 def is_safe(address: str) -> bool:
@@ -119,3 +123,44 @@ def _without_pictures(tokens: list[Token]) -> Iterator[Token]:
         words = Token("text", "", 0, content=token.content or source)
         opening = Token("link_open", "a", 1, attrs={"href": source})
         yield from [words] if depth else [opening, words, Token("link_close", "a", -1)]
+
+
+class _Trusting(MarkdownIt):
+    def validateLink(self, url: str) -> bool:
+        return True
+
+
+_TRUSTING = _Trusting("commonmark").enable("table")
+_PLAIN = MarkdownIt("commonmark", {"html": False}).enable("table")
+
+
+def escape(text: str) -> str:
+    """A name as Markdown that shows it. Entities, as not every dialect takes a backslash."""
+    text = " ".join(text.split())
+    return re.sub(r"[\\`*_\[\]<>&|~$#@]|^[-+]|(?<=:)/", lambda mark: f"&#{ord(mark[0])};", text)
+
+
+def make_portable(text: str) -> str:
+    """The same Markdown with HTML and odd links as text."""
+    code = list_lines(_PLAIN.parse(text), "fence", "code_block")
+    careful = "\n".join(
+        line if at in code else _defuse(line, f"{_HARMLESS}|{CODE_SPAN}")
+        for at, line in enumerate(text.split("\n"))
+    )
+    # Where code cannot be told from prose line by line, safety comes before the look of the code.
+    return (_defuse(text, _HARMLESS) if _is_risky(careful) else careful).strip("\n")
+
+
+def _defuse(text: str, kept: str) -> str:
+    def replace(found: re.Match[str]) -> str:
+        if risk := found["risk"]:
+            return "&lt;" if risk == "<" else f"]\\{risk[1]}"
+        return found[0]
+
+    return re.sub(f"{kept}|(?P<risk><|{_ODD_LINK})", replace, text)
+
+
+def _is_risky(text: str) -> bool:
+    tokens = [each for block in _TRUSTING.parse(text) for each in (block, *(block.children or ()))]
+    addresses = (str(each.attrs.get("href") or each.attrs.get("src") or "") for each in tokens)
+    return any(each.type.startswith("html") for each in tokens) or not all(map(is_safe, addresses))

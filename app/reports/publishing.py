@@ -1,15 +1,31 @@
-"""What may leave the library with a report. Every export and share link starts here."""
+"""A report leaving the library: the one filter, then one HTML file or a folder for a repository."""
 
+import base64
 import dataclasses
+import functools
+import io
+import mimetypes
 import re
-from urllib.parse import urlencode, urlsplit
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import quote, urlencode, urlsplit
 
-from rollreel.app.reports import markup
-from rollreel.app.reports.figures import Figure, Figures
+from markupsafe import Markup
+
+from rollreel import limits
+from rollreel.app import formats, links
+from rollreel.app.reports import figures as numbers
+from rollreel.app.reports import footage, markup
+from rollreel.app.reports.figures import CitedVideo, Figure, Figures
+from rollreel.app.reports.footage import Medium, scene_file
 from rollreel.app.reports.freezing import Address
-from rollreel.episodes.ids import ID_PATTERN
-from rollreel.library.address import address_of
-from rollreel.library.library import Library
+from rollreel.app.reports.markup import escape, make_portable
+from rollreel.app.reports.rendering import render_body
+from rollreel.app.templating import render_text
+from rollreel.core.episode import ID_PATTERN
+from rollreel.errors import InputError
+from rollreel.library.library import Library, address_of
 
 _REMOVED = "(link removed)"
 _LOOPBACK = r"(?:127\.0\.0\.1|localhost|\[::1\])"
@@ -19,6 +35,11 @@ _OWN_PAGE = (
     r"|s/rr_|diff\?a=|compare\?e=|(?:runs|modes)\?run=)"
 )
 _REST = r"(?:[^\s<>`()\[\]]|\([^\s<>`()]*\)|\[[^\s<>`\[\]]*\])*"
+
+SHEETS = ("base", "charts", "reports")
+
+README = "README.md"
+_SIGNATURE = "_Exported from rollreel._\n"
 
 
 def publish(library: Library, text: str, figures: Figures, root: str) -> tuple[str, Figures]:
@@ -73,3 +94,105 @@ def _unlink(line: str, own: str) -> str:
         return _REMOVED if found["opening"] is None else found["opening"] + markup.NOWHERE
 
     return re.sub(pattern, replace, line, flags=re.IGNORECASE)
+
+
+def export_html(library: Library, title: str, text: str, figures: Figures, root: str) -> str:
+    """`root` is the server that the links to live views lead to."""
+    room = limits.MAX_OFFLINE_REPORT_BYTES
+
+    def inline(scene: CitedVideo, medium: Medium) -> str:
+        nonlocal room
+        path = scene_file(library, scene, medium)
+        if (room := room - path.stat().st_size) < 0:
+            raise InputError(
+                f"One file holds at most {limits.MAX_OFFLINE_REPORT_BYTES // 2**20} MB of video. "
+                "Cite fewer or shorter clips, or export a folder."
+            )
+        kind = mimetypes.guess_type(path.name)[0]
+        return f"data:{kind};base64,{base64.b64encode(path.read_bytes()).decode()}"
+
+    text, figures = publish(library, text, figures, root)
+    body = render_body(library, text, figures, inline, lambda path: root + path)
+    return render_text("reports/offline.html", title=title, body=body, styles=_styles())
+
+
+def file_stem(title: str) -> str:
+    return "-".join(re.findall(r"\w+", title.lower()))[:60] or "report"
+
+
+@functools.cache
+def _styles() -> Markup:
+    folder = links.FOLDER / "css"
+    return Markup("\n".join((folder / f"{name}.css").read_text("utf-8") for name in SHEETS))
+
+
+def write_files(folder: Path, files: dict[str, bytes]) -> None:
+    readme = folder / README
+    if readme.exists() and _SIGNATURE.strip().encode() not in readme.read_bytes():
+        raise InputError(f"{readme} is not an exported report. Choose another folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, data in files.items():
+        (folder / name).write_bytes(data)
+
+
+class Folder:
+    """`root` is the server that the links to live views lead to."""
+
+    def __init__(self, library: Library, title: str, text: str, figures: Figures, root: str):
+        self._library, self._root = library, root
+        text, figures = publish(library, text, figures, root)
+        self._episodes = footage.find_episodes(library, figures)
+        self.files: dict[str, bytes] = {}
+        blocks = [f"# {escape(title)}", *self._write_text(text, figures), _SIGNATURE]
+        self.files[README] = "\n\n".join(filter(None, blocks)).encode()
+
+    def write(self, folder: Path) -> None:
+        write_files(folder, self.files)
+
+    def zip(self, name: str) -> bytes:
+        with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+            for own, data in self.files.items():
+                archive.writestr(f"{name}/{own}", data)
+        return file.getvalue()
+
+    def _write_text(self, text: str, figures: Figures) -> Iterator[str]:
+        lines, done = markup.split_lines(text), 0
+        for token in markup.parse(text, figures.get):
+            if token.type == "citation" and token.map:
+                yield make_portable("\n".join(lines[done : token.map[0]]))
+                yield from self._write_figure(figures[token.info], token.content)
+                done = token.map[1]
+        yield make_portable("\n".join(lines[done:]))
+
+    def _write_figure(self, figure: Figure, label: str) -> Iterator[str]:
+        if figure.kind == "problem":
+            yield f"> {escape(figure.title)}"
+            return
+        when = f"as of {formats.moment(figure.cited_at)}, [live view]({self._link(figure.path)})"
+        yield f"**{escape(label or figure.title)}** ({when})"
+        if figure.scores:
+            rows = [("", *numbers.HEADINGS), ("---",) * (len(numbers.HEADINGS) + 1)]
+            rows += [(escape(name), *numbers.spell_score(score)) for name, score in figure.scores]
+            yield "\n".join(f"| {' | '.join(row)} |" for row in rows)
+        yield from map(escape, figure.findings)
+        for curve in numbers.draw_curves(figure):
+            name = f"chart-{len(self.files) + 1}.svg"
+            chart = render_text("reports/curve.svg", curve=curve, course=figure.course)
+            self.files[name] = chart.encode()
+            yield f"![{curve.title}: {curve.caption}]({name})"
+        for scene in figure.scenes:
+            yield from self._write_scene(scene)
+
+    def _write_scene(self, scene: CitedVideo) -> Iterator[str]:
+        caption = " | ".join(escape(each.caption) for each in scene.members)
+        yield escape(scene.label)
+        if absence := footage.explain_absence(scene, self._episodes):
+            yield f"[{caption}]({self._link(scene.path)}): {absence}"
+            return
+        name = f"clip-{scene.key}.gif"
+        self.files[name] = footage.scene_file(self._library, scene, "gif").read_bytes()
+        yield f"[![{caption}]({name})]({self._link(scene.path)})"
+        yield caption
+
+    def _link(self, path: str) -> str:
+        return self._root + quote(path, safe="/?&=%+")

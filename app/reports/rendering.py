@@ -5,14 +5,15 @@ from collections.abc import Callable
 from markdown_it.token import Token
 from markupsafe import Markup
 
-from rollreel.app.reports import footage, markup, numbers
-from rollreel.app.reports.figures import Figures, Scene
+from rollreel.app.reports import figures as numbers
+from rollreel.app.reports import footage, markup
+from rollreel.app.reports.figures import CitedVideo, Figures
 from rollreel.app.reports.footage import Medium
 from rollreel.app.templating import render_text
-from rollreel.episodes.ids import derive_id
+from rollreel.core.episode import derive_id
 from rollreel.library.library import Library
 
-MediaAddress = Callable[[Scene, Medium], str]
+MediaAddress = Callable[[CitedVideo, Medium], str]
 PageAddress = Callable[[str], str | None]
 """Completes a path below the server's root. With None, there is no link."""
 

@@ -8,9 +8,9 @@ from typing import Any
 import sqlalchemy as sa
 from alembic import op
 
-from rollreel.episodes.ids import derive_id
-from rollreel.episodes.seeds import parse_seeds
-from rollreel.episodes.tasks import read_task_facts
+from rollreel.core.episode import derive_id
+from rollreel.core.parsing import parse_seeds
+from rollreel.core.values import read_task_facts
 
 revision = "0003"
 down_revision = "0002"

@@ -4,16 +4,15 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rollreel.episodes.finished import FinishedEpisode, Outcome
+    from rollreel.core.outcomes import FinishedEpisode, Outcome
     from rollreel.errors import RollreelError
     from rollreel.exports import export_clip
-    from rollreel.finding import find_episodes
-    from rollreel.recording.guard import RollreelWarning
+    from rollreel.reading import compare, find_episodes, summarise
     from rollreel.recording.raw import open_run
+    from rollreel.recording.safety import RollreelWarning
     from rollreel.recording.vector import RecordVectorEpisodes
     from rollreel.recording.wrapper import RecordEpisodes
-    from rollreel.results import compare, summarise
-    from rollreel.rollout.decision import Decision
+    from rollreel.rollout.actions import Decision
     from rollreel.rollout.evaluation import evaluate
 
 __version__ = "0.1.0"
@@ -35,19 +34,19 @@ __all__ = [
 
 # Loaded on first use, so that a training script pays only for what it calls.
 _HOMES = {
-    "Decision": "rollout.decision",
-    "FinishedEpisode": "episodes.finished",
-    "Outcome": "episodes.finished",
+    "Decision": "rollout.actions",
+    "FinishedEpisode": "core.outcomes",
+    "Outcome": "core.outcomes",
     "RecordEpisodes": "recording.wrapper",
     "RecordVectorEpisodes": "recording.vector",
     "RollreelError": "errors",
-    "RollreelWarning": "recording.guard",
-    "compare": "results",
+    "RollreelWarning": "recording.safety",
+    "compare": "reading",
     "evaluate": "rollout.evaluation",
     "export_clip": "exports",
-    "find_episodes": "finding",
+    "find_episodes": "reading",
     "open_run": "recording.raw",
-    "summarise": "results",
+    "summarise": "reading",
 }
 
 

@@ -12,13 +12,12 @@ from rollreel.clips import exporting
 from rollreel.clips.exporting import Export
 from rollreel.clips.request import DEFAULT_MEGABYTES, ClipRequest, Format, Layout, read_parts
 from rollreel.clips.sources import list_unfilmed
-from rollreel.episodes.ids import derive_id, new_id
-from rollreel.episodes.steps import Steps
+from rollreel.core.episode import derive_id, new_id
+from rollreel.core.parsing import Steps
 from rollreel.errors import InputError, StorageError
-from rollreel.library.captions import caption
 from rollreel.library.jobs import Job
 from rollreel.library.library import Library
-from rollreel.library.records import EpisodeRecord
+from rollreel.library.records import EpisodeRecord, caption
 from rollreel.remote.client import PATIENT, BusyError, Client
 from rollreel.remote.reader import ServerReader
 from rollreel.settings import Settings
@@ -99,8 +98,8 @@ def film(
     on_progress: Callable[[Job], None] = lambda _: None,
 ) -> list[Job]:
     """Replay in child processes, and return the ended jobs."""
-    from rollreel.worker.crew import usable_cores
     from rollreel.worker.foreground import Foreground
+    from rollreel.worker.pool import usable_cores
 
     with Foreground(library, min(processes or usable_cores(), len(ids))) as foreground:
         return foreground.render(ids, on_progress)

@@ -8,10 +8,10 @@ import gymnasium as gym
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import VecEnvWrapper
 
-from rollreel.episodes.values import check_whole
+from rollreel.core.values import check_whole
 from rollreel.errors import InputError, describe
-from rollreel.recording.guard import Guard
-from rollreel.recording.tape import Env
+from rollreel.recording.replay_log import Env
+from rollreel.recording.safety import ErrorBoundary
 from rollreel.recording.wrapper import RecordEpisodes
 from rollreel.rollout.evaluation import Evaluation, Evaluator
 
@@ -43,7 +43,7 @@ class RollreelCallback(BaseCallback):  # type: ignore[misc]
         self._deterministic = deterministic
         film = {"success": 2, "failure": 3, "unknown": 3} if film is None else film
         self._evaluator = Evaluator(env, run, seeds=seeds, film=film, **options)
-        self._guard = Guard()
+        self._guard = ErrorBoundary()
         self._stretch = 0
 
     def _init_callback(self) -> None:

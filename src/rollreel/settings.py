@@ -1,11 +1,14 @@
-"""Where the library lives, read from the environment."""
+"""Where the library lives, read from the environment, and the oldest SQLite that will do."""
 
 import os
+import sqlite3
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from rollreel.errors import InputError, disk_errors
+from rollreel.errors import InputError, StorageError, disk_errors
+
+_OLDEST = (3, 35)  # the first with RETURNING
 
 
 @dataclass(frozen=True)
@@ -64,3 +67,16 @@ def _switch(variable: str) -> bool | None:
     if value not in ("on", "1", "true", "yes", "off", "0", "false", "no"):
         raise InputError(f"{variable} is on or off; got {value[:60]!r}.")
     return value in ("on", "1", "true", "yes")
+
+
+def is_sqlite_too_old() -> bool:
+    return sqlite3.sqlite_version_info < _OLDEST
+
+
+def check_sqlite_version() -> None:
+    if is_sqlite_too_old():
+        raise StorageError(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and a library needs "
+            f"{_OLDEST[0]}.{_OLDEST[1]} or newer. Use a Python from conda-forge or `uv python "
+            "install`, which brings its own, or use Postgres with ROLLREEL_DATABASE_URL."
+        )

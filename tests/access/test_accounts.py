@@ -8,10 +8,14 @@ from hypothesis import strategies as st
 from rollreel import limits
 from rollreel.app import create_app
 from rollreel.library import tables
-from rollreel.library.access.accounts import add_account, get_account, list_accounts
-from rollreel.library.access.invitations import invite_first_admin, list_invitations
-from rollreel.library.access.sign_ins import list_sign_ins
-from rollreel.library.access.tokens import list_tokens
+from rollreel.library.access.accounts import (
+    add_account,
+    get_account,
+    invite_first_admin,
+    list_accounts,
+    list_invitations,
+)
+from rollreel.library.access.credentials import list_sign_ins, list_tokens
 from rollreel.library.library import Library
 from tests.support.accounts import PASSWORD, bearing, make_secret, sign_in, signed_in, visit
 from tests.support.stock import episode, stock

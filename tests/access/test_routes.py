@@ -5,12 +5,12 @@ import re
 import pytest
 
 from rollreel.app import create_app
-from rollreel.app.access.gate import Gate
+from rollreel.app.access.middleware import AuthMiddleware
 from rollreel.app.access.rules import RULES
-from rollreel.app.pages import shares as some_page
+from rollreel.app.routes import shares
 from rollreel.library.access.accounts import add_account, get_account
+from rollreel.library.access.credentials import create_token
 from rollreel.library.access.shares import share_clip
-from rollreel.library.access.tokens import create_token
 from tests.support.accounts import PASSWORD, bearing, signed_in, visit
 from tests.support.stock import episode, stock
 
@@ -32,7 +32,7 @@ ALLOWED = {
 
 
 def routes_of(app):
-    [gate] = [each for each in app.user_middleware if each.cls is Gate]
+    [gate] = [each for each in app.user_middleware if each.cls is AuthMiddleware]
     return {
         (method, route.path)
         for route in gate.kwargs["routes"]
@@ -100,8 +100,8 @@ def test_every_route_holds_its_rule(app, library, who):
 
 
 def test_a_new_route_is_closed_and_noticed(library, monkeypatch):
-    monkeypatch.setattr(some_page.router, "routes", list(some_page.router.routes))
-    some_page.router.get("/new")(lambda: "open")
+    monkeypatch.setattr(shares.pages, "routes", list(shares.pages.routes))
+    shares.pages.get("/new")(lambda: "open")
     app = create_app(library, exposed=True)
     assert declared(routes_of(app)) - set(RULES) == {("GET", "/shares/new")}
     assert visit(app).get("/shares/new").status_code == 401

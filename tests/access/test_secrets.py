@@ -11,14 +11,14 @@ import sqlalchemy as sa
 from gymnasium.envs.classic_control import CartPoleEnv
 
 import rollreel
-from rollreel.episodes.bundle import read_bundle
-from rollreel.episodes.episode import Run
-from rollreel.episodes.locks import FileLock
-from rollreel.episodes.redaction import redact, redact_episode
+from rollreel.core.bundle import read_bundle
+from rollreel.core.episode import Run
+from rollreel.core.locks import FileLock
+from rollreel.core.redaction import redact, redact_episode
 from rollreel.library import tables
 from rollreel.library.access.accounts import add_account
-from rollreel.library.access.tokens import create_token
-from rollreel.library.housekeeping.backup import write_backup
+from rollreel.library.access.credentials import create_token
+from rollreel.library.maintenance.backup import write_backup
 from rollreel.library.runs import get_run_id
 from tests.support.accounts import PASSWORD, bearing, signed_in
 from tests.support.bundles import bundle, record, trace
@@ -90,7 +90,7 @@ def test_a_trainer_writes_no_secret_to_the_spool(library, monkeypatch):
     spec = gym.envs.registration.EnvSpec("Keyed-v0", f"{CartPoleEnv.__module__}:CartPoleEnv")
     spec.kwargs = {"sutton_barto_reward": f"https://me:{KEY}@example.org"}
     config = argparse.Namespace(wandb_api_key=KEY, logger=Logger(), max_tokens=5)
-    monkeypatch.setattr("rollreel.recording.courier._STALL_SECONDS", 0)
+    monkeypatch.setattr("rollreel.recording.writer._STALL_SECONDS", 0)
     with FileLock(library.spool.lock_path("keeper")) as turn:
         assert turn.acquire()  # so that the bundles stay
         options = {"run": "a", "film": "none", "config": config, "params": {"hf_token": KEY}}

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rollreel.analysis.falls import Course, find_fall
+from rollreel.analysis.falls import CurveData, find_fall
 
 
 def course(*tasks, seeds=40, seed=0, seeded=True, values=None):
@@ -19,7 +19,7 @@ def course(*tasks, seeds=40, seed=0, seeded=True, values=None):
         for case in range(seeds)
     ]
     point, task, case, rate = map(np.array, zip(*rows, strict=True))
-    return Course(
+    return CurveData(
         point=point,
         task=task,
         case=case if seeded else np.full(len(rows), -1),
@@ -156,6 +156,6 @@ def test_any_course_gets_a_sound_answer():
         )
         draws[random.random((3, count)) < random.choice([0, 0.5, 1], (3, 1))] = np.nan
         case = np.where(case < 0, -1, task * 9 + case)
-        if fall := find_fall(Course(point, task, case, draws[0], draws[1], draws[2] == 1)):
+        if fall := find_fall(CurveData(point, task, case, draws[0], draws[1], draws[2] == 1)):
             assert 0 <= fall.before[0] <= fall.before[1] < fall.after[0] <= fall.after[1] < points
             assert fall.recovered_at is None or fall.after[0] < fall.recovered_at < points

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from rollreel.analysis.markers import find_markers, first_difference
-from rollreel.episodes.trace import Trace
+from rollreel.core.trace import Trace
 
 
 def test_markers_name_the_steps_that_the_player_shows():

@@ -1,13 +1,15 @@
 import numpy as np
 import pytest
 
-from rollreel.analysis.modes import Ending, Trait, group_failures
+from rollreel.analysis.modes import FailedEpisode, Trait, group_failures
 
 
 def heap(name, size, seed=0, **centre):
     random = np.random.default_rng(seed)
     return [
-        Ending(f"{name}{at}", {key: random.normal(mean) for key, mean in centre.items()}, name)
+        FailedEpisode(
+            f"{name}{at}", {key: random.normal(mean) for key, mean in centre.items()}, name
+        )
         for at in range(size)
     ]
 
@@ -44,7 +46,7 @@ def test_nine_failures_are_too_few():
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("features", [{}, {"x": 0.1}, {"x": None}, {"x": np.inf}])
 def test_failures_with_nothing_to_compare_are_one_group(features):
-    found = group_failures(Ending(str(at), features) for at in range(12))
+    found = group_failures(FailedEpisode(str(at), features) for at in range(12))
     assert (found.verdict, found.features, found.modes[0].size) == ("no_structure", [], 12)
 
 
@@ -60,7 +62,7 @@ def test_gaps_and_wild_numbers_do_not_hide_the_groups():
 
 @pytest.mark.parametrize(("filmed", "typical"), [(None, "10"), (12, "12"), (20, "10")])
 def test_a_filmed_episode_is_typical_only_near_the_centre(filmed, typical):
-    failures = [Ending(str(x), {"x": x}, is_filmed=x == filmed) for x in range(21)]
+    failures = [FailedEpisode(str(x), {"x": x}, is_filmed=x == filmed) for x in range(21)]
     assert group_failures(failures).modes[0].typical == typical
 
 

@@ -7,7 +7,7 @@ import shutil
 import pytest
 from starlette.testclient import TestClient
 
-from rollreel.app import assets, create_app
+from rollreel.app import create_app, links
 from tests.support.stock import episode, stock
 
 PUBLIC = "https://reel.example/lab"
@@ -83,10 +83,10 @@ def test_browsers_keep_only_the_static_files_of_this_edition(client):
 
 
 def test_the_edition_changes_with_any_static_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(assets, "FOLDER", shutil.copytree(assets.FOLDER, tmp_path / "static"))
-    assert assets.edition.__wrapped__() == assets.edition()
-    (assets.FOLDER / "js/charts/plot.js").write_text("")
-    assert assets.edition.__wrapped__() != assets.edition()
+    monkeypatch.setattr(links, "FOLDER", shutil.copytree(links.FOLDER, tmp_path / "static"))
+    assert links.edition.__wrapped__() == links.edition()
+    (links.FOLDER / "js/charts/plot.js").write_text("")
+    assert links.edition.__wrapped__() != links.edition()
 
 
 def test_every_address_lies_under_the_prefix(public, library):

@@ -6,8 +6,7 @@ import threading
 import pytest
 
 from rollreel.library.job_reports import NO_WORKER
-from rollreel.library.jobs import claim_job, end_job, list_open
-from rollreel.library.workers import beat, sign_off
+from rollreel.library.jobs import beat, claim_job, end_job, list_open, sign_off
 from tests.support.server import queue_painted
 from tests.support.stock import episode, stock
 
@@ -41,7 +40,7 @@ def test_an_episode_asked_for_alone_does_not_wait_among_many(each_database, clie
 
 
 def test_a_waiting_page_is_answered_when_the_filming_ends(client, library, monkeypatch):
-    monkeypatch.setattr("rollreel.app.pages.episode._HOLD_SECONDS", 600)
+    monkeypatch.setattr("rollreel.app.routes.player._HOLD_SECONDS", 600)
     (stored,) = stock(library, [episode(recipe=RECIPE)])
     (job,) = client.post(f"/api/episodes/{stored.id}/render").json()["jobs"]
     threading.Timer(0.3, end_job, [library, job, "failed", "No camera."]).start()

@@ -5,8 +5,8 @@ import pytest
 
 import rollreel
 from rollreel import limits
-from rollreel.episodes.bundle import BundleWriter
-from rollreel.episodes.trace import Trace
+from rollreel.core.bundle import BundleWriter
+from rollreel.core.trace import Trace
 from rollreel.library.ingest import store_spool
 from tests.support.faulty_landers import FAULTS
 from tests.support.stock import episode, stock

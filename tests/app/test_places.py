@@ -1,9 +1,9 @@
 """Pages of the API that fit together, lists that say what is missing, and retried jobs."""
 
 import rollreel
-from rollreel.library.housekeeping.runs import delete_run
 from rollreel.library.jobs import Site, end_job
-from rollreel.library.marks import Change, mark_episodes
+from rollreel.library.maintenance.runs import delete_run
+from rollreel.library.review.marks import Change, mark_episodes
 from rollreel.library.runs import get_run_id
 from rollreel.rollout.jobs import queue_job
 from rollreel.rollout.spec import JobSpec

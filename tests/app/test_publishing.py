@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import rollreel
-from rollreel.app.api import clips
-from rollreel.app.reports.editing import Desk
+from rollreel.app.reports.editing import ReportEditor
+from rollreel.app.routes import clips
 from rollreel.library.access.shares import list_shares, share_report
 from rollreel.library.episodes import get_episode
 from rollreel.library.tables import episodes
@@ -90,7 +90,7 @@ def test_a_write_that_is_sent_twice_happens_once(client, library, each_database)
 
 
 def test_share_links_asked_for_at_once_are_one(library, each_database):
-    id = Desk(library).create("t", "", "first").id
+    id = ReportEditor(library).create("t", "", "first").id
     with ThreadPoolExecutor(4) as pool:
         made = set(pool.map(lambda _: share_report(library, id, None, "first", key=KEY), range(4)))
     assert len(made) == len(list_shares(library)) == 1

@@ -1,11 +1,11 @@
 """Episodes whose policy file was evaluated again, as they reach a library and as it shows them."""
 
-from rollreel.episodes.bundle import read_bundle
-from rollreel.library.housekeeping.pruning import Rule, prune
+from rollreel.core.bundle import read_bundle
 from rollreel.library.ingest import ingest_records
 from rollreel.library.jobs import Site
-from rollreel.library.notes import add_note
+from rollreel.library.maintenance.pruning import PruningRule, prune
 from rollreel.library.policy_files import note_reading
+from rollreel.library.review.notes import add_note
 from rollreel.rollout.jobs import queue_job
 from rollreel.rollout.spec import JobSpec
 from tests.support.bundles import bundle, record
@@ -65,7 +65,7 @@ def test_replaced_videos_take_space_until_they_are_pruned(each_database, library
     evaluate(library, "new", "failure")
     (run,) = client.get("/api/runs").json()["runs"]
     assert run["media_bytes"] == sum(each.size for each in library.media.list()) > 0
-    assert prune(library, Rule(budget=0)).videos.total() == 1
+    assert prune(library, PruningRule(budget=0)).videos.total() == 1
 
 
 def test_of_uploads_the_last_played_counts_and_only_against_its_own(

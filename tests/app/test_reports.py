@@ -16,12 +16,12 @@ from starlette.testclient import TestClient
 from rollreel import limits
 from rollreel.app import create_app
 from rollreel.app.reports import markup
-from rollreel.app.reports.editing import Desk
+from rollreel.app.reports.editing import ReportEditor
 from rollreel.app.reports.figures import read_figures
-from rollreel.app.reports.portable import make_portable
+from rollreel.app.reports.markup import make_portable
 from rollreel.app.reports.rendering import render_body
 from rollreel.library.episodes import get_episode
-from rollreel.library.reports import get_report
+from rollreel.library.review.reports import get_report
 from tests.support.painted import decode, read_paint
 from tests.support.reporting import stock_regression
 from tests.support.stock import episode, stock
@@ -153,7 +153,7 @@ def test_a_stale_save_or_delete_is_refused_and_every_version_stays(client, each_
 
 
 def test_citations_added_at_once_all_arrive(library, each_database):
-    desk = Desk(library)
+    desk = ReportEditor(library)
     id = desk.create("t", "", "first").id
     links = {f"/?seed={n}" for n in range(6)}
     with ThreadPoolExecutor(6) as pool:
@@ -174,7 +174,7 @@ def test_links_keep_the_path_prefix(library):
 
 def test_a_rendering_has_only_the_addresses_that_it_is_given(library):
     stock_regression(library)
-    report = Desk(library).create(
+    report = ReportEditor(library).create(
         "t", "/diff?a=a@1&b=a@2\n\n/runs?run=a\n\nAll [runs](/runs).", "x"
     )
     figures = read_figures(report.citations)

@@ -6,7 +6,7 @@ from urllib.parse import quote
 import pytest
 
 from rollreel import limits
-from rollreel.library import marks
+from rollreel.library.review import marks
 from tests.support.stock import episode, stock
 
 ODD = "<script>x()</script> \"'&; 100%_ =1+1 模型"

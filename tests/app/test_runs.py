@@ -6,11 +6,11 @@ import pytest
 from scipy.stats import binomtest
 
 from rollreel.app import templating
-from rollreel.app.charts.curves import RATE, RETURN, draw_curve
-from rollreel.library.curves import MAX_POINTS, trace_runs
-from rollreel.library.measures import SUCCESS
+from rollreel.app.charts import RATE, RETURN, draw_curve
 from rollreel.library.query import Query
 from rollreel.library.runs import get_run_id
+from rollreel.library.stats.curves import MAX_POINTS, trace_runs
+from rollreel.library.stats.summaries import SUCCESS
 from tests.support.stock import episode, stock
 
 

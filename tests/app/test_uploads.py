@@ -16,16 +16,15 @@ from starlette.testclient import TestClient
 
 from rollreel import limits
 from rollreel.app import create_app
-from rollreel.app.api import uploads
-from rollreel.episodes.bundle import Receipt
-from rollreel.episodes.episode import Episode, Footage, Run, View
-from rollreel.episodes.ids import new_id
-from rollreel.episodes.trace import Trace
+from rollreel.app.routes import uploads
+from rollreel.core.bundle import Receipt
+from rollreel.core.episode import Episode, Footage, Run, View, new_id
+from rollreel.core.trace import Trace
 from rollreel.library.access.accounts import add_account
-from rollreel.library.access.tokens import create_token
+from rollreel.library.access.credentials import create_token
 from rollreel.library.episodes import get_episode, get_episodes, media_path
 from rollreel.library.library import Library
-from rollreel.video import find_ffmpeg
+from rollreel.video.ffmpeg import find_ffmpeg
 from tests.support.bundles import bundle, record, trace
 from tests.support.commands import wait_for
 from tests.support.server import serving

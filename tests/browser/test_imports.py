@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from rollreel.importers.importing import import_path
-from rollreel.library.notes import list_notes
+from rollreel.importers.pipeline import import_path
+from rollreel.library.review.notes import list_notes
 from tests.browser.test_accessibility import check
 from tests.browser.test_player import painted
 from tests.browser.test_review import give_name

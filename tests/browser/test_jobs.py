@@ -6,9 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from rollreel.library.episodes import find_all
-from rollreel.library.jobs import end_job
+from rollreel.library.jobs import end_job, is_being_filmed
 from rollreel.library.query import Query
-from rollreel.library.replays import is_being_filmed
 from tests.browser.test_accessibility import check
 from tests.browser.test_player import painted
 from tests.support.commands import PAINTED, rollreel, started, wait_for, write

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from rollreel.library.episodes import get_episode
-from rollreel.library.marks import Change, mark_episodes
+from rollreel.library.review.marks import Change, mark_episodes
 from tests.support.stock import episode, film_later, stock
 
 pytestmark = pytest.mark.slow

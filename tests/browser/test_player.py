@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from rollreel.episodes.bundle import BundleWriter
+from rollreel.core.bundle import BundleWriter
 from rollreel.library.episodes import media_path
 from rollreel.library.ingest import store_spool
 from tests.support.painted import read_paint

@@ -1,8 +1,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from rollreel.app.reports.editing import Desk
-from rollreel.library.reports import get_report, list_reports
+from rollreel.app.reports.editing import ReportEditor
+from rollreel.library.review.reports import get_report, list_reports
 from tests.browser.test_accessibility import check
 from tests.browser.test_reports import press
 
@@ -30,7 +30,7 @@ def save_and_leave(page):
 
 
 def test_a_draft_found_by_back_merges_with_a_colleague_s_edit(open_editor, library):
-    id = Desk(library).create("t", TEXT, "first").id
+    id = ReportEditor(library).create("t", TEXT, "first").id
     editor = f"/reports/{id}/edit"
     page, text = open_editor("one", editor)
     expect(page.locator("#preview h2")).to_have_count(3)
@@ -53,7 +53,7 @@ def test_a_draft_found_by_back_merges_with_a_colleague_s_edit(open_editor, libra
 
 
 def test_only_lines_that_both_changed_are_a_conflict(open_editor, library):
-    desk = Desk(library)
+    desk = ReportEditor(library)
     id = desk.create("t", TEXT, "first").id
     page, text = open_editor("one", f"/reports/{id}/edit")
     text.fill(mine := TEXT.replace("First.", "Mine <b>.").replace("Third.", "Last."))
@@ -75,7 +75,7 @@ def test_only_lines_that_both_changed_are_a_conflict(open_editor, library):
 
 
 def test_a_last_enter_is_no_conflict_and_two_new_rows_stay_one_table(open_editor, library):
-    desk, table = Desk(library), "| run |\n|---|\n"
+    desk, table = ReportEditor(library), "| run |\n|---|\n"
     id = desk.create("t", f"{table}\nEnd.", "first").id
     page, text = open_editor("one", f"/reports/{id}/edit")
     text.fill(f"{table}| mine |\n\nThe end.\n")
@@ -102,7 +102,7 @@ def test_typing_goes_on_through_saves_lost_answers_and_merges(open_editor, libra
     expect(page.locator("#status")).to_have_text("Saved version 2.")
 
     [report] = list_reports(library)
-    Desk(library).save(report.id, "t", "A longer top.\n\nab", 2, "two")
+    ReportEditor(library).save(report.id, "t", "A longer top.\n\nab", 2, "two")
     page.keyboard.type("c")
     page.keyboard.press("Control+s")
     expect(page.locator("#status")).to_have_text("Merged with the changes of two. Saved version 4.")

@@ -4,8 +4,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from rollreel.app.reports.drafting import draft_report
-from rollreel.app.reports.editing import Desk
+from rollreel.app.reports.editing import ReportEditor, draft_report
 from tests.browser.test_accessibility import check
 from tests.support.reporting import stock_regression
 from tests.support.server import serving
@@ -34,7 +33,7 @@ def test_an_exported_report_plays_from_a_file_and_makes_no_request(browser, libr
     good, bad = stock_regression(library)
     draft = draft_report(library, "a")
     more = f"/e/{bad[0].id}?steps=2-6\n/e/{good[0].id}?step=6\n![far](http://127.0.0.1:9/a.png)"
-    report = Desk(library).create(draft.title, f"{draft.text}\n\n{more}", "first")
+    report = ReportEditor(library).create(draft.title, f"{draft.text}\n\n{more}", "first")
     file = Path("report.html").resolve()
     with serving(library) as address:
         exported = httpx.get(f"{address}/api/reports/{report.id}/report.html", timeout=60)

@@ -2,8 +2,8 @@ import pytest
 from playwright.sync_api import expect
 
 from rollreel.library.episodes import find_all, get_episode
-from rollreel.library.notes import edit_note, list_notes
 from rollreel.library.query import Query
+from rollreel.library.review.notes import edit_note, list_notes
 from tests.browser.test_accessibility import check
 from tests.support.stock import episode, stock
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from rollreel.episodes.trace import Trace
+from rollreel.core.trace import Trace
 from tests.browser.test_accessibility import check
 from tests.browser.test_player import painted, step
 from tests.support.stock import episode

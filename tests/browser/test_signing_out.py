@@ -7,9 +7,8 @@ import re
 import pytest
 from playwright.sync_api import Error, expect
 
-from rollreel.library.access.accounts import add_account
-from rollreel.library.access.invitations import list_invitations
-from rollreel.library.access.tokens import list_tokens
+from rollreel.library.access.accounts import add_account, list_invitations
+from rollreel.library.access.credentials import list_tokens
 from rollreel.library.library import Library
 from tests.support.accounts import PASSWORD
 from tests.support.browser import CHROMIUM_FLAGS, chromium_path

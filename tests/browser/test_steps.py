@@ -8,10 +8,10 @@ import pytest
 from playwright.sync_api import expect
 
 import rollreel
-from rollreel.episodes.trace import Trace
+from rollreel.core.trace import Trace
 from rollreel.library.episodes import find_all
-from rollreel.library.notes import add_note
 from rollreel.library.query import Query
+from rollreel.library.review.notes import add_note
 from tests.browser.test_player import painted, step
 from tests.browser.test_signals import chart, values
 from tests.browser.test_typing import film

@@ -3,11 +3,11 @@
 import pytest
 from playwright.sync_api import expect
 
-from rollreel.episodes.bundle import BundleWriter
+from rollreel.core.bundle import BundleWriter
 from rollreel.library.episodes import get_episode
 from rollreel.library.ingest import store_spool
-from rollreel.library.marks import Change, mark_episodes
-from rollreel.library.notes import add_note, delete_note, edit_note, list_notes
+from rollreel.library.review.marks import Change, mark_episodes
+from rollreel.library.review.notes import add_note, delete_note, edit_note, list_notes
 from tests.browser.test_player import painted
 from tests.browser.test_review import give_name
 from tests.support.stock import episode, painted_footage, stock

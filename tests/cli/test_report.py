@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from rollreel.library.reports import list_reports
+from rollreel.library.review.reports import list_reports
 from tests.support.commands import PAINTED, rollreel, stored, write
 from tests.support.reporting import stock_regression
 

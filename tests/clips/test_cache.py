@@ -4,10 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from rollreel import limits
-from rollreel.clips.cache import Cache
+from rollreel.clips.exporting import Cache
 from rollreel.errors import InputError, StorageError
 from rollreel.library.episodes import media_path
-from rollreel.video import VideoError
+from rollreel.video.ffmpeg import VideoError
 from tests.support.commands import wait_for
 
 

@@ -2,16 +2,16 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from rollreel.clips.tiles import Shape, Trimmings
+from rollreel.clips.layout import Overlays, Shape
 from rollreel.library.episodes import media_path
-from rollreel.video import Film
-from rollreel.video.decoding import read_frames
+from rollreel.video.codec import read_frames
 from rollreel.video.pixels import Size
+from rollreel.video.writer import VideoWriter
 from tests.support.gifs import pictures
 from tests.support.painted import decode, read_paint
 
 PICTURE = Size(320, 192)
-TOP = Shape(PICTURE, Trimmings(True, False, 0, False)).top
+TOP = Shape(PICTURE, Overlays(True, False, 0, False)).top
 
 
 def steps_in(frames):
@@ -66,7 +66,7 @@ def test_a_sequence_keeps_the_speed_of_each_part(painted, export):
 def test_padding_and_enlargement_are_undone(tmp_path, filmed):
     picture = np.full((filmed.height, filmed.width, 3), (200, 40, 40), np.uint8)
     picture[-1] = picture[:, -1] = 255
-    film = Film(tmp_path / "odd.mp4", 30)
+    film = VideoWriter(tmp_path / "odd.mp4", 30)
     film.add(picture)
     [read] = read_frames(film.finish().path, 30, range(1), filmed, filmed)
     assert np.abs(read.astype(int) - picture)[..., 1].max() < 100

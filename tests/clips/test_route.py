@@ -7,8 +7,8 @@ from starlette.testclient import TestClient
 
 import rollreel
 from rollreel import limits
-from rollreel.app import create_app, exporting
-from rollreel.app.api import clips
+from rollreel.app import create_app
+from rollreel.app.routes import clips
 from rollreel.library.episodes import get_episode
 from tests.support.commands import PAINTED, wait_for
 from tests.support.painted import decode, read_paint
@@ -78,9 +78,9 @@ def test_an_unfilmed_episode_is_handed_to_a_worker(client, library, monkeypatch)
 
 
 def test_pages_and_made_clips_are_served_while_exports_wait(client, painted, monkeypatch):
-    id, go, make = painted(3), threading.Event(), exporting.export_clip
+    id, go, make = painted(3), threading.Event(), clips.export_clip
     assert client.get(made := f"/api/clips/clip.png?e={id}:0").is_success
-    monkeypatch.setattr(exporting, "export_clip", lambda *given: go.wait(60) and make(*given))
+    monkeypatch.setattr(clips, "export_clip", lambda *given: go.wait(60) and make(*given))
     count = limits.MAX_RUNNING_EXPORTS + limits.MAX_WAITING_EXPORTS + 1
     with ThreadPoolExecutor(count) as threads:
         jobs = [threads.submit(client.get, f"/api/clips/clip.png?e={id}") for _ in range(count)]

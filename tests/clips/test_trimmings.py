@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from rollreel.clips import lettering
-from rollreel.clips.charts import LINES
-from rollreel.clips.signals import find_signals, list_signals, value_at
-from rollreel.episodes.trace import Trace
+from rollreel.clips import overlays
+from rollreel.clips.overlays import LINES, find_signals, list_signals, value_at
+from rollreel.core.trace import Trace
 from rollreel.errors import InputError
 from rollreel.video.text import INK
 
@@ -13,13 +12,13 @@ from rollreel.video.text import INK
 @pytest.fixture
 def written(monkeypatch):
     """Every text that is drawn."""
-    texts, write = [], lettering.Lettering.write
+    texts, write = [], overlays.TextRenderer.write
 
     def spy(self, pen, at, text, *more, **options):
         texts.append(text)
         write(self, pen, at, text, *more, **options)
 
-    monkeypatch.setattr(lettering.Lettering, "write", spy)
+    monkeypatch.setattr(overlays.TextRenderer, "write", spy)
     return texts
 
 
@@ -45,9 +44,9 @@ def test_a_chart_has_the_signal_and_a_cursor_at_the_step(painted, export):
     assert 0 < line - cursor <= 4
 
 
-@pytest.mark.parametrize("fonts", [lettering.FONTS, ()], ids=["installed", "built-in"])
+@pytest.mark.parametrize("fonts", [overlays.FONTS, ()], ids=["installed", "built-in"])
 def test_odd_names_and_numbers_are_drawn(painted, export, written, monkeypatch, fonts):
-    monkeypatch.setattr(lettering, "FONTS", fonts)
+    monkeypatch.setattr(overlays, "FONTS", fonts)
     name = "a':b,[c];%{pts}\\ 着陸 " * 20
     signals = {
         name: np.array([np.nan, 1e308, np.inf, -1e308]),

@@ -10,10 +10,10 @@ import pytest
 from rollreel import find_episodes
 from rollreel.errors import InputError
 from rollreel.importers.destination import LocalDestination
-from rollreel.importers.importing import Options, import_once, import_path
+from rollreel.importers.pipeline import ImportOptions, import_once, import_path
 from rollreel.library.episodes import media_path
-from rollreel.library.marks import Change, mark_episodes, mark_selection
 from rollreel.library.query import Query
+from rollreel.library.review.marks import Change, mark_episodes, mark_selection
 from tests.support.commands import rollreel, write
 from tests.support.foreign import imported, video
 from tests.support.painted import decode, read_paint
@@ -132,7 +132,7 @@ def test_an_interrupted_import_goes_on(library):
         raise KeyboardInterrupt
 
     destination = LocalDestination(library.settings.home, library)
-    summary = import_once(Path("a").absolute(), destination, Options(), on_progress=interrupt)
+    summary = import_once(Path("a").absolute(), destination, ImportOptions(), on_progress=interrupt)
     assert (summary.is_interrupted, len(imported(library)), add("a")) == (True, 1, 2)
     assert sorted(shown(library, each) for each in imported(library)) == [0, 1, 2]
 

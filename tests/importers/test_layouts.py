@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 from rollreel import limits
-from rollreel.importers.found import Found, Refused, Skipped, Tree
+from rollreel.importers.findings import Found, RefusedFile, Skipped, Tree
 from rollreel.importers.layouts import (
     gym_monitor,
     lerobot,
@@ -94,7 +94,7 @@ def test_a_bad_json_is_refused_and_the_next_is_read(text, cause, monkeypatch):
     monkeypatch.setattr(limits, "MAX_SOURCE_BYTES", 2**20)
     put("a/eval_info.json", text)
     put("b/eval_info.json", {"per_episode": [{"episode_ix": 0, "sum_reward": 3}]})
-    [refused] = find(lerobot, Refused)
+    [refused] = find(lerobot, RefusedFile)
     assert cause in refused.reason
     assert [f.return_ for f in find(lerobot)] == [3]
 
@@ -144,8 +144,8 @@ def test_maniskill_takes_no_episode_that_was_cut_short_for_a_failure():
 def test_rows_without_a_number_of_their_own_are_reported():
     put("a/a.json", {"env_info": {}, "episodes": [{"episode_id": 0}, {"episode_id": 0}, {}]})
     put("b/eval_info.json", {"per_episode": [{"episode_ix": 0}, {"sum_reward": 1}]})
-    assert "left out: 2" in find(maniskill, Refused)[0].reason
-    assert "episode 2 has no episode_ix" in find(lerobot, Refused)[0].reason
+    assert "left out: 2" in find(maniskill, RefusedFile)[0].reason
+    assert "episode 2 has no episode_ix" in find(lerobot, RefusedFile)[0].reason
 
 
 @pytest.mark.parametrize(("num_envs", "numbers"), [(2, (0, 1)), (1, (0,)), (1, (0, 1, 2))])
@@ -169,7 +169,7 @@ def test_maniskill_reads_no_other_file_and_no_endless_dataset():
 
     with h5py.File(path, "w") as file:
         file.create_dataset("traj_0/rewards", (10**12,), "f4", chunks=(10,))
-    assert [r.path for r in find(maniskill, Refused)] == [path]
+    assert [r.path for r in find(maniskill, RefusedFile)] == [path]
     assert [f.seed for f in find(maniskill)] == [7, 8]
 
 
@@ -225,7 +225,9 @@ def test_sb3_monitor_gives_its_whole_rows():
     ]
     assert (found[0].env, found[0].created_at) == (None, 1600000002.5)
     assert (found[0].metrics, found[0].params) == ({"speed": 4}, {"map": "a"})
-    assert find(sb3_monitor, Refused)[0].reason == "Line 6: it lacks r, l or t. Rows left out: 2."
+    assert (
+        find(sb3_monitor, RefusedFile)[0].reason == "Line 6: it lacks r, l or t. Rows left out: 2."
+    )
 
     put("0.monitor.csv", head + rows + ".5,False,1,d\r\n")
     assert find(sb3_monitor)[:-1] == found
@@ -265,7 +267,7 @@ def test_sb3_evaluations_are_never_unpickled_or_trusted_for_their_size():
     np.savez(put("f/weights.npz"), results=[1])
 
     causes = ["nothing is unpickled", "damaged", "1,000,000 episodes"]
-    assert all(c in r.reason for c, r in zip(causes, find(sb3, Refused), strict=True))
+    assert all(c in r.reason for c, r in zip(causes, find(sb3, RefusedFile), strict=True))
     assert [(f.checkpoint, f.return_, f.length, f.outcome) for f in find(sb3)] == [
         (10, 1, 3, "unknown"),
         (10, 2, 4, "unknown"),

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rollreel import limits
-from rollreel.importers.found import Found, Tree
+from rollreel.importers.findings import Found, Tree
 from rollreel.importers.layouts.manifest import find
 
 CLEAN = """\

@@ -2,14 +2,14 @@ import json
 
 import pytest
 
-from rollreel.importers.importing import import_path
+from rollreel.importers.pipeline import import_path
 from rollreel.library.episodes import find_all
-from rollreel.library.export import as_csv_text, as_json_text
 from rollreel.library.library import Library
 from rollreel.library.query import Query
-from rollreel.library.totals import list_value_names
+from rollreel.library.records import as_csv_text, as_json_text
+from rollreel.library.stats.totals import list_value_names
 from rollreel.settings import Settings
-from rollreel.video import Film
+from rollreel.video.writer import VideoWriter
 from tests.support.painted import paint
 from tests.support.stock import episode, stock
 
@@ -75,7 +75,7 @@ def test_an_export_imports_elsewhere_and_adds_nothing_at_home(library, tmp_path,
 
 def test_a_manifest_that_grows_and_is_saved_again_adds_only_its_new_rows(library, tmp_path):
     (folder := tmp_path / "eval").mkdir()
-    film = Film(folder / "a.mp4", 30)
+    film = VideoWriter(folder / "a.mp4", 30)
     for step in range(4):
         film.add(paint(1, step))
     film.finish()

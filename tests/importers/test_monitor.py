@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from rollreel.importers.importing import import_path
+from rollreel.importers.pipeline import import_path
 from tests.support.foreign import imported
 
 FIRST = '#{"t_start": 1600000000.5, "env_id": "CartPole-v1"}\n'

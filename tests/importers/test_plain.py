@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from rollreel.errors import InputError
-from rollreel.importers.found import Found
-from rollreel.importers.importing import import_path
+from rollreel.importers.findings import Found
 from rollreel.importers.patterns import Pattern
+from rollreel.importers.pipeline import import_path
 from tests.support.foreign import imported, video
 
 

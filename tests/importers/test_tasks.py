@@ -4,8 +4,8 @@ from pathlib import Path
 import numpy as np
 
 import rollreel
-from rollreel.importers.importing import import_path
-from rollreel.library.export import as_csv_text, as_json_text
+from rollreel.importers.pipeline import import_path
+from rollreel.library.records import as_csv_text, as_json_text
 from tests.support.stock import episode, painted_footage, stock
 
 

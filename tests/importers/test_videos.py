@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from rollreel.importers.importing import import_path
+from rollreel.importers.pipeline import import_path
 from rollreel.library.episodes import media_path
-from rollreel.video import find_ffmpeg
-from rollreel.video.decoding import read_frames
+from rollreel.video.codec import read_frames
+from rollreel.video.ffmpeg import find_ffmpeg
 from rollreel.video.pixels import Size
-from rollreel.video.probe import probe
+from rollreel.video.transcode import probe
 from tests.support.commands import write
 from tests.support.foreign import H264, UNEVEN, imported, video
 from tests.support.painted import HEIGHT, WIDTH, decode, read_paint

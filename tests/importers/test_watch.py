@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from rollreel.importers.destination import LocalDestination
-from rollreel.importers.importing import Options
-from rollreel.importers.watching import Watcher
+from rollreel.importers.pipeline import ImportOptions
+from rollreel.importers.watching import FolderWatcher
 from tests.support.commands import started, wait_for, write
 from tests.support.foreign import imported, video
 
@@ -15,7 +15,7 @@ from tests.support.foreign import imported, video
 def look(library):
     """Looks at the given seconds, and returns the last summary."""
     destination = LocalDestination(library.settings.home, library)
-    watcher = Watcher(Path("live").absolute(), destination, Options())
+    watcher = FolderWatcher(Path("live").absolute(), destination, ImportOptions())
     return lambda *seconds: [watcher.look(second) for second in seconds][-1]
 
 

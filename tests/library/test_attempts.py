@@ -6,12 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from rollreel.episodes.bundle import read_bundle
-from rollreel.episodes.episode import Episode
-from rollreel.episodes.ids import new_id
+from rollreel.core.bundle import read_bundle
+from rollreel.core.episode import Episode, new_id
 from rollreel.library.ingest import ingest_records
 from rollreel.library.query import Query
-from rollreel.library.summaries import summarise
+from rollreel.library.stats.summaries import summarise
 from tests.support.bundles import bundle, record
 
 TEN = range(1, 11)

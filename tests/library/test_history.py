@@ -4,13 +4,12 @@ import pytest
 
 from rollreel.library import history
 from rollreel.library.episodes import count_before, find_all, find_page, take_snapshot
-from rollreel.library.housekeeping.pruning import Rule, prune
-from rollreel.library.marks import Change, mark_episodes
-from rollreel.library.notes import add_note, resolve_note
+from rollreel.library.jobs import request_replays
+from rollreel.library.maintenance.pruning import PruningRule, prune
 from rollreel.library.query import Query
-from rollreel.library.replays import request_replays
-from rollreel.library.tagging import tag_episodes
-from rollreel.library.totals import count_groups, count_outcomes
+from rollreel.library.review.marks import Change, mark_episodes, tag_episodes
+from rollreel.library.review.notes import add_note, resolve_note
+from rollreel.library.stats.totals import count_groups, count_outcomes
 from tests.support.stock import episode, film_later, stock
 
 QUERIES = [
@@ -73,5 +72,5 @@ def test_lists_and_their_counts_outlast_changes(each_database, library, monkeypa
     assert read(library, snapshot) == before
     assert all(now != before[text] for text, now in read(library, None).items())
 
-    assert prune(library, Rule(runs=("a", "b"))).videos
+    assert prune(library, PruningRule(runs=("a", "b"))).videos
     assert read(library, snapshot) == before

@@ -10,14 +10,14 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from rollreel.episodes.bundle import BundleWriter
-from rollreel.episodes.episode import Footage
+from rollreel.core.bundle import BundleWriter
+from rollreel.core.episode import Footage
 from rollreel.errors import StorageError
 from rollreel.library.episodes import find_all, get_episode, get_trace, media_path
-from rollreel.library.export import as_csv_text
 from rollreel.library.ingest import ingest, store_spool
 from rollreel.library.library import Library
 from rollreel.library.query import Query
+from rollreel.library.records import as_csv_text
 from rollreel.library.tables import metadata
 from rollreel.migrations import VERSION_TABLE
 from tests.support.painted import decode, read_paint

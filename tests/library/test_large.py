@@ -6,12 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from rollreel.analysis.rates import Counts
-from rollreel.library import histogram, selection
+from rollreel.library import selection
 from rollreel.library.episodes import count_before, find_all, find_page
-from rollreel.library.marks import Change, mark_selection
 from rollreel.library.query import Query
+from rollreel.library.review.marks import Change, mark_selection
 from rollreel.library.runs import list_runs
-from rollreel.library.totals import count_groups, count_outcomes
+from rollreel.library.stats import facets
+from rollreel.library.stats.totals import count_groups, count_outcomes
 from tests.support.stock import episode, stock
 
 pytestmark = pytest.mark.usefixtures("each_database")
@@ -82,10 +83,10 @@ def test_tallies_count_as_the_rows_do_while_writers_race(library):
 
 
 def test_a_large_histogram_is_a_fixed_sample_and_says_so(library, monkeypatch):
-    monkeypatch.setattr(histogram, "MOST_READ", 500)
-    monkeypatch.setattr(histogram, "SAMPLE_SIZE", 200)
+    monkeypatch.setattr(facets, "MOST_READ", 500)
+    monkeypatch.setattr(facets, "SAMPLE_SIZE", 200)
     stock(library, varied(1000))
-    first, again = (histogram.count_returns(library, Query(), 1000) for _ in range(2))
+    first, again = (facets.count_returns(library, Query(), 1000) for _ in range(2))
     assert first == again
     assert first.is_sampled
     assert 100 < sum(each.counts.total for bins in first.bins.values() for each in bins) < 300

@@ -89,7 +89,7 @@ def test_a_refusal_names_its_cure_and_no_key(s3, s3_media, monkeypatch, name, va
     ],
 )
 def test_bad_settings_are_refused_before_any_client_exists(monkeypatch, name, value, cure):
-    monkeypatch.setattr("rollreel.library.s3_client.S3Store", lambda *_, **__: pytest.fail())
+    monkeypatch.setattr("rollreel.library.s3.S3Store", lambda *_, **__: pytest.fail())
     good = {"ROLLREEL_MEDIA_URL": "s3://b", "AWS_ACCESS_KEY_ID": "a", "AWS_SECRET_ACCESS_KEY": "b"}
     for each in (good | {name: value}).items():
         monkeypatch.setenv(*each)

@@ -1,8 +1,12 @@
 import pytest
 
 from rollreel.errors import NotFoundError
-from rollreel.library.episodes import get_episode
-from rollreel.library.neighbours import has_success, nearest_success, same_seed_by_checkpoint
+from rollreel.library.episodes import (
+    get_episode,
+    has_success,
+    nearest_success,
+    same_seed_by_checkpoint,
+)
 from tests.support.stock import episode, stock
 
 pytestmark = pytest.mark.usefixtures("each_database")

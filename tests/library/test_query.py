@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from rollreel.analysis.rates import Counts
 from rollreel.errors import InputError
 from rollreel.library.episodes import count_before, find_all, find_page
-from rollreel.library.histogram import count_returns
 from rollreel.library.query import Query
 from rollreel.library.runs import list_runs
-from rollreel.library.totals import count_groups, count_outcomes
+from rollreel.library.stats.facets import count_returns
+from rollreel.library.stats.totals import count_groups, count_outcomes
 from tests.support.stock import episode, stock
 
 pytestmark = pytest.mark.usefixtures("each_database")

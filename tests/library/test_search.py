@@ -4,7 +4,7 @@ import pytest
 
 import rollreel
 from rollreel.errors import InputError
-from rollreel.library.moments import find_moments
+from rollreel.library.episodes import find_moments
 from rollreel.library.query import Query
 
 VALUES = {0: [1, -9, 3, 2], 1: [0, math.nan, -6, math.inf], 2: [4, 5, 6, -1]}

@@ -9,11 +9,11 @@ import pytest
 
 from rollreel.errors import ConflictError, StorageError
 from rollreel.library.episodes import find_all, media_path
-from rollreel.library.housekeeping.turns import take_turn
 from rollreel.library.jobs import get_job
 from rollreel.library.library import Library
+from rollreel.library.maintenance.files import take_turn
 from rollreel.library.query import Query
-from rollreel.library.s3_media import S3Media
+from rollreel.library.s3 import S3Media
 from rollreel.settings import Settings
 from tests.support.commands import started, wait_for
 from tests.support.painted import decode, read_paint

@@ -6,8 +6,7 @@ import pytest
 
 import rollreel
 from rollreel import RecordEpisodes, RollreelWarning, find_episodes, open_run
-from rollreel.episodes.finished import FinishedEpisode
-from rollreel.episodes.outcomes import decide, parse_rule
+from rollreel.core.outcomes import FinishedEpisode, decide, parse_rule
 from tests.support.commands import rollreel as command
 from tests.support.commands import write
 from tests.support.loops import frames, painted, play

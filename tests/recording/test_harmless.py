@@ -14,11 +14,10 @@ import psutil
 import pytest
 
 from rollreel import RecordEpisodes, RollreelWarning, find_episodes
-from rollreel.episodes.episode import Run
+from rollreel.core.episode import Run
 from rollreel.library.runs import list_run_names
-from rollreel.recording import courier
-from rollreel.recording.keeper_link import KeeperLink
-from rollreel.recording.outbox import Outbox
+from rollreel.recording import writer
+from rollreel.recording.writer import SpoolWriter, SyncProcess
 from tests.support.commands import processes_naming, rollreel, started, wait_for, write
 from tests.support.loops import filmed, frames, painted, play
 from tests.support.painted import PaintedEnv
@@ -131,7 +130,7 @@ def test_a_disk_that_fills_keeps_the_episodes_before_it(library):
 
 
 def test_a_locked_database_delays_nothing_and_loses_nothing(library, monkeypatch):
-    monkeypatch.setattr(courier, "_STALL_SECONDS", 1)
+    monkeypatch.setattr(writer, "_STALL_SECONDS", 1)
     locker = sqlite3.connect(library.database.url.database, isolation_level=None)
     locker.execute("BEGIN IMMEDIATE")
     with (
@@ -220,8 +219,8 @@ def test_many_ranks_write_one_run(each_database):
 
 
 def test_another_trainer_replaces_a_keeper_that_crashed(library):
-    crashed, other = (KeeperLink(library.settings, library.spool) for _ in range(2))
-    with contextlib.closing(Outbox(library.settings.home)) as outbox:
+    crashed, other = (SyncProcess(library.settings, library.spool) for _ in range(2))
+    with contextlib.closing(SpoolWriter(library.settings.home)) as outbox:
         crashed.summon()
         crashed._process.kill()
         assert "ended with status -9" in wait_for(crashed.trouble)

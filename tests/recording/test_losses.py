@@ -9,13 +9,12 @@ import numpy as np
 import pytest
 
 from rollreel import RecordEpisodes, RollreelWarning, find_episodes, limits, open_run
-from rollreel.episodes.bundle import read_bundle
-from rollreel.episodes.episode import Episode
-from rollreel.episodes.trace import Trace
+from rollreel.core.bundle import read_bundle
+from rollreel.core.episode import Episode
+from rollreel.core.trace import Trace
 from rollreel.library.runs import list_configs, list_runs
-from rollreel.recording.outbox import Outbox
-from rollreel.uploads.fields import check_episode, check_run
-from rollreel.uploads.traces import check_trace
+from rollreel.recording.writer import SpoolWriter
+from rollreel.uploads.checks import check_episode, check_run, check_trace
 from tests.support.commands import write
 from tests.support.loops import painted, play
 from tests.support.painted import PaintedEnv
@@ -48,7 +47,7 @@ def test_millions_of_numbers_in_arguments_config_and_info_cost_no_episode(librar
 def test_what_a_trainer_writes_for_a_server_passes_its_checks(monkeypatch, tmp_path):
     monkeypatch.setattr(limits, "MAX_UPLOADED_TRACE_BYTES", 2 * 2**20)
     monkeypatch.setenv("ROLLREEL_SERVER", "http://127.0.0.1:9")
-    outbox = Outbox(tmp_path)
+    outbox = SpoolWriter(tmp_path)
     trace = Trace(rewards=np.ones(999), actions=np.ones(999), observations=np.ones((1000, 500)))
     outbox.send_episode(Episode(id="a" * 20, run="a", origin="loop", created_at=0), trace)
     outbox.close()

@@ -2,7 +2,7 @@ import gymnasium as gym
 import pytest
 
 from rollreel import RecordEpisodes, RollreelWarning, find_episodes
-from rollreel.library.housekeeping.runs import delete_run
+from rollreel.library.maintenance.runs import delete_run
 from rollreel.library.runs import get_run_id
 from tests.support import odd_envs
 from tests.support.commands import wait_for

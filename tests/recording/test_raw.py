@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from rollreel import RollreelWarning, find_episodes, open_run
-from rollreel.video import Film, find_ffmpeg
+from rollreel.video.ffmpeg import find_ffmpeg
+from rollreel.video.writer import VideoWriter
 from tests.support.commands import write
 from tests.support.loops import frames
 from tests.support.painted import paint
@@ -81,7 +82,7 @@ def test_an_exception_passes_through_and_leaves_a_playable_episode(error, ended)
 
 @pytest.mark.parametrize("name", ["own.mp4", "own.webm", "own.avi", "own.gif"])
 def test_a_video_that_the_simulator_wrote(tmp_path, name):
-    film = Film(tmp_path / "source.mp4", 25)
+    film = VideoWriter(tmp_path / "source.mp4", 25)
     for step in range(6):
         film.add(paint(9, step))
     subprocess.run([find_ffmpeg(), "-v", "error", "-i", film.finish().path, name], check=True)

@@ -8,7 +8,7 @@ import pytest
 
 import rollreel
 from rollreel.library.query import Query
-from rollreel.library.summaries import summarise
+from rollreel.library.stats.summaries import summarise
 
 
 def push_left(observation):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import rollreel
-from rollreel.rollout.headless import prepare_rendering
+from rollreel.rollout.graphics import prepare_rendering
 from tests.support.drawing import pixel_pendulum
 from tests.support.loops import filmed
 

@@ -11,7 +11,7 @@ from gymnasium.utils.env_checker import check_env
 
 import rollreel
 from rollreel import RecordEpisodes, find_episodes
-from rollreel.library.replays import get_recipe
+from rollreel.library.jobs import get_recipe
 from rollreel.library.runs import list_configs, list_runs
 from rollreel.rollout.replay import replays_exactly
 from tests.support.loops import filmed, frames, painted, play

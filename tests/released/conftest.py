@@ -3,8 +3,8 @@ import shutil
 import psycopg
 import pytest
 
-from rollreel.library.housekeeping.restore import restore_backup
 from rollreel.library.library import Library
+from rollreel.library.maintenance.backup import restore_backup
 from rollreel.settings import Settings
 from tests.released.contents import FOLDER, read_database
 from tests.support.tallies import check_tallies

@@ -8,7 +8,7 @@ import zipfile
 import zlib
 from pathlib import Path
 
-from rollreel.episodes.bundle import read_bundle
+from rollreel.core.bundle import read_bundle
 from tests.released.answers import list_episodes, read_answers
 from tests.released.contents import HOST, find_private, read_database, read_rows
 

@@ -14,9 +14,9 @@ import sqlalchemy as sa
 from rollreel import find_episodes
 from rollreel.app import create_app
 from rollreel.library import tables
-from rollreel.library.housekeeping.backup import write_backup
-from rollreel.library.housekeeping.checking import check_media
 from rollreel.library.ingest import store_spool
+from rollreel.library.maintenance.backup import write_backup
+from rollreel.library.maintenance.pruning import check_media
 from tests.released.answers import (
     as_released,
     check_answers,

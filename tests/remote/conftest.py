@@ -1,8 +1,8 @@
 import pytest
 
-from rollreel.episodes.spool import Spool
+from rollreel.core.spool import Spool
 from rollreel.library.access.accounts import add_account
-from rollreel.library.access.tokens import create_token
+from rollreel.library.access.credentials import create_token
 from rollreel.library.library import Library
 from rollreel.settings import Settings
 from tests.support.server import serving

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from rollreel.library.access.accounts import get_account
-from rollreel.library.access.tokens import create_token, list_tokens, revoke_token
+from rollreel.library.access.credentials import create_token, list_tokens, revoke_token
 from rollreel.library.runs import list_run_names
 
 TRAINER = """

@@ -8,13 +8,13 @@ import pytest
 
 import rollreel as api
 from rollreel import limits
-from rollreel.episodes.bundle import BundleWriter
-from rollreel.episodes.spool import Spool
+from rollreel.core.bundle import BundleWriter
+from rollreel.core.spool import Spool
 from rollreel.library.episodes import find_all, media_path
 from rollreel.library.query import Query
-from rollreel.remote import sending
+from rollreel.remote import sync
 from rollreel.remote.client import Client, ServerError
-from rollreel.remote.sending import send_spool
+from rollreel.remote.sync import send_spool
 from rollreel.settings import Settings
 from tests.support.bundles import trace
 from tests.support.commands import PAINTED, rollreel
@@ -100,7 +100,7 @@ def test_what_cannot_be_sent_waits_for_sync(server, spool, monkeypatch, fault):
 def test_a_bundle_larger_than_an_upload_goes_in_parts(server, spool, monkeypatch):
     put(spool, [episode(seed=seed) for seed in range(4)], film=True)
     monkeypatch.setattr(limits, "MAX_UPLOAD_BYTES", spool.peek()[0].stat().st_size // 3)
-    monkeypatch.setattr(sending, "PART_BYTES", 100)
+    monkeypatch.setattr(sync, "PART_BYTES", 100)
     assert send(spool) == 4
     assert {each.video.state for each in held(server)} == {"ready"}
     assert not list(spool.folder.iterdir())
@@ -111,7 +111,7 @@ def test_a_refused_bundle_is_kept_with_its_reasons(server, spool, monkeypatch):
     put(spool, [episode(seed=1), episode(seed=2, length=5000), wrong := episode(seed=-1)])
     with monkeypatch.context() as patch:
         patch.setattr(limits, "MAX_UPLOAD_BYTES", 10_000)
-        patch.setattr(sending, "PART_BYTES", 10_000)
+        patch.setattr(sync, "PART_BYTES", 10_000)
         assert send(spool) == 1
     (reason,) = spool.refusals().values()
     assert "an upload holds at most" in reason and not spool.waiting()

@@ -4,16 +4,15 @@ import time
 
 import pytest
 
-from rollreel.episodes.episode import Episode
-from rollreel.episodes.ids import new_id
-from rollreel.episodes.trace import Trace
-from rollreel.recording.camera import Camera
-from rollreel.recording.outbox import Outbox
+from rollreel.core.episode import Episode, new_id
+from rollreel.core.trace import Trace
+from rollreel.recording.filming import VideoRecorder
+from rollreel.recording.writer import SpoolWriter
 from rollreel.rollout.checkpoints import Checkpoint
-from rollreel.rollout.headless import prepare_rendering
+from rollreel.rollout.graphics import prepare_rendering
 from rollreel.rollout.loading import policy_of, scene_of
-from rollreel.rollout.loop import Stage
 from rollreel.rollout.replay import film_replay
+from rollreel.rollout.runner import EpisodeRunner
 from rollreel.rollout.spec import JobSpec
 
 
@@ -31,7 +30,7 @@ class Studio:
         for seed in seeds:
             self.frames = []
             blank = Episode(id=new_id(), run="a", origin="job", created_at=time.time(), seed=seed)
-            played = Stage(scene, self.outbox).play(
+            played = EpisodeRunner(scene, self.outbox).play(
                 blank, policy, film=live, options=spec.list_options()[0]
             )
             if played.camera:
@@ -57,13 +56,13 @@ def studio(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", [*sys.path])
     monkeypatch.setattr(sys, "meta_path", [*sys.meta_path])
     prepare_rendering()
-    add = Camera._add
+    add = VideoRecorder._add
 
     def add_and_keep(camera, frame):
         studio.frames.append(frame.copy())
         add(camera, frame)
 
-    monkeypatch.setattr(Camera, "_add", add_and_keep)
-    with contextlib.closing(Outbox(tmp_path / "home")) as outbox:
+    monkeypatch.setattr(VideoRecorder, "_add", add_and_keep)
+    with contextlib.closing(SpoolWriter(tmp_path / "home")) as outbox:
         studio = Studio(outbox)
         yield studio

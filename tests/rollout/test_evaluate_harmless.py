@@ -12,7 +12,7 @@ import pytest
 
 import rollreel
 from rollreel.rollout.environments import closing
-from rollreel.rollout.headless import prepare_rendering
+from rollreel.rollout.graphics import prepare_rendering
 from tests.support.drawing import (
     PENDULUM,
     VIEW,

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import rollreel
-from rollreel.episodes.packing import pack
-from rollreel.library.replays import get_recipe
+from rollreel.core.packing import pack
+from rollreel.library.jobs import get_recipe
 from rollreel.rollout.replay import MISMATCH, replays_exactly
 from tests.support.loops import play
 from tests.support.odd_envs import HIDDEN

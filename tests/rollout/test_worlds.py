@@ -11,7 +11,7 @@ import pygame
 import pytest
 
 import rollreel
-from rollreel.library.replays import get_recipe
+from rollreel.library.jobs import get_recipe
 from rollreel.rollout.replay import MISMATCH, replays_exactly
 from tests.support.commands import rollreel as rollreel_command
 from tests.support.loops import filmed, play

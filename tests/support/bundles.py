@@ -5,8 +5,8 @@ import zlib
 
 import numpy as np
 
-from rollreel.episodes.bundle import FIRST_LINE, KINDS
-from rollreel.episodes.packing import pack, pack_plain, unpack
+from rollreel.core.bundle import FIRST_LINE, KINDS
+from rollreel.core.packing import pack, pack_plain, unpack
 
 
 def record(value, *blobs, **changes):

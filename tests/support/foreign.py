@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rollreel.library.episodes import find_all
 from rollreel.library.query import Query
-from rollreel.video import find_ffmpeg
+from rollreel.video.ffmpeg import find_ffmpeg
 from tests.support.painted import HEIGHT, WIDTH, paint
 
 H264 = "-c:v libx264 -pix_fmt yuv420p"

@@ -4,12 +4,11 @@ import itertools
 
 import numpy as np
 
-from rollreel.episodes.bundle import BundleWriter
-from rollreel.episodes.episode import Episode, Footage, View
-from rollreel.episodes.ids import new_id
-from rollreel.episodes.trace import Trace
+from rollreel.core.bundle import BundleWriter
+from rollreel.core.episode import Episode, Footage, View, new_id
+from rollreel.core.trace import Trace
 from rollreel.library.ingest import store_spool
-from rollreel.video import Film
+from rollreel.video.writer import VideoWriter
 from tests.support.painted import paint
 
 _clock = itertools.count(1_800_000_000)
@@ -48,7 +47,7 @@ def film_later(library, episodes):
 
 
 def painted_footage(each, path, fps=30):
-    film = Film(path, fps)
+    film = VideoWriter(path, fps)
     for step in range(each.length + 1):
         film.add(paint((each.seed or 0) % 65536, step))
     clip = film.finish()

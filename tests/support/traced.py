@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from rollreel.episodes.bundle import BundleWriter
-from rollreel.episodes.episode import Footage, View
-from rollreel.episodes.trace import Trace
+from rollreel.core.bundle import BundleWriter
+from rollreel.core.episode import Footage, View
+from rollreel.core.trace import Trace
 from rollreel.library.ingest import store_spool
-from rollreel.video import Film
+from rollreel.video.writer import VideoWriter
 from tests.support.painted import paint
 
 
@@ -26,7 +26,7 @@ def stock_traced(library, each, views=None, **trace):
 
 
 def _film(each, path, name, fps, stride):
-    film = Film(path, fps)
+    film = VideoWriter(path, fps)
     for step in [*range(0, each.length, stride), each.length]:
         film.add(paint(each.seed or 0, step))
     clip = film.finish()

@@ -1,6 +1,6 @@
 import pytest
 
-from rollreel.video import Clip, Film
+from rollreel.video.writer import Clip, VideoWriter
 
 
 @pytest.fixture
@@ -8,7 +8,7 @@ def shoot(tmp_path):
     """Film some frames from start to finish."""
 
     def shoot(frames, fps=30, max_size=None) -> Clip:
-        film = Film(tmp_path / "clip.mp4", fps, max_size)
+        film = VideoWriter(tmp_path / "clip.mp4", fps, max_size)
         for frame in frames:
             film.add(frame)
         return film.finish()

@@ -11,7 +11,9 @@ import numpy as np
 import psutil
 import pytest
 
-from rollreel.video import Film, VideoError, encoder, find_ffmpeg
+from rollreel.video import codec
+from rollreel.video.ffmpeg import VideoError, find_ffmpeg
+from rollreel.video.writer import VideoWriter
 from tests.support.painted import decode, paint, read_paint
 
 MANY = 400  # more painted frames than the queue and the pipe hold together
@@ -20,7 +22,7 @@ MANY = 400  # more painted frames than the queue and the pipe hold together
 @pytest.fixture
 def film(tmp_path):
     """A film whose encoder has begun."""
-    film = Film(tmp_path / "clip.mp4", 30)
+    film = VideoWriter(tmp_path / "clip.mp4", 30)
     film.add(paint(0, 0))
     yield film
     film.abort()
@@ -44,7 +46,7 @@ def run_script(tmp_path, code):
     """Run code in a process group of its own, with a film of two frames under way."""
     start = f"""
 import atexit, os, pathlib, signal, sys, time
-from rollreel.video import Film
+from rollreel.video.film import Film
 from tests.support.painted import paint
 film = Film(pathlib.Path({str(tmp_path / "clip.mp4")!r}), 30)
 film.add(paint(0, 0))
@@ -69,7 +71,7 @@ def test_a_slow_encoder_blocks_the_caller_and_loses_nothing(film):
 
 @pytest.mark.parametrize("frames", [2, MANY])
 def test_a_stuck_encoder_is_given_up(film, tmp_path, monkeypatch, frames):
-    monkeypatch.setattr(encoder, "PATIENCE_SECONDS", 1)
+    monkeypatch.setattr(codec, "PATIENCE_SECONDS", 1)
     (ffmpeg,) = encoders(film)
     ffmpeg.suspend()
     with pytest.raises(VideoError, match="accepted nothing"):
@@ -91,7 +93,7 @@ def test_a_dead_encoder_is_reported(film, tmp_path, frames):
 
 
 def test_ffmpeg_s_last_words_are_passed_on(tmp_path):
-    film = Film(tmp_path / "missing/clip.mp4", 30)
+    film = VideoWriter(tmp_path / "missing/clip.mp4", 30)
     with pytest.raises(VideoError, match="No such file or directory"):
         fill(film, 3)
         film.finish()
@@ -135,7 +137,7 @@ def test_memory_is_flat(film):
         film.add(frame)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 2 * encoder.QUEUE_BYTES
+    assert peak < 2 * codec.QUEUE_BYTES
 
 
 def test_finishing_at_exit(tmp_path):

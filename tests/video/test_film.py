@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from rollreel.errors import InputError
-from rollreel.video import Film, VideoError, find_ffmpeg, frame_rate
+from rollreel.video.ffmpeg import VideoError, find_ffmpeg
+from rollreel.video.writer import VideoWriter, frame_rate
 from tests.support.painted import decode, paint, read_paint
 
 
@@ -80,7 +81,7 @@ def test_max_size_only_shrinks(shoot, max_size, size):
 
 def test_max_size_must_be_positive(tmp_path):
     with pytest.raises(InputError, match="size of 0"):
-        Film(tmp_path / "clip.mp4", 30, 0)
+        VideoWriter(tmp_path / "clip.mp4", 30, 0)
 
 
 def test_browsers_can_stream_and_seek_it(shoot):
@@ -96,7 +97,7 @@ def test_browsers_can_stream_and_seek_it(shoot):
 
 
 def test_the_file_appears_only_when_whole(tmp_path):
-    film = Film(tmp_path / "-a b:%d 模型.mp4", 30)
+    film = VideoWriter(tmp_path / "-a b:%d 模型.mp4", 30)
     for step in range(300):
         film.add(paint(0, step))
     assert not film.path.exists()

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from rollreel.limits import MAX_FRAME_SIDE
-from rollreel.video import VideoError
+from rollreel.video.ffmpeg import VideoError
 from rollreel.video.frames import FrameReader
 from tests.support.painted import PaintedEnv, decode, paint, read_paint
 

@@ -6,7 +6,8 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from rollreel.video import VideoError, text
+from rollreel.video import text
+from rollreel.video.ffmpeg import VideoError
 from rollreel.video.text import PALETTE, Terminal
 from tests.support.painted import decode
 

@@ -3,9 +3,8 @@ import subprocess
 import numpy as np
 import pytest
 
-from rollreel.video import find_ffmpeg
-from rollreel.video.pixels import Size
-from rollreel.video.yuv import Converter
+from rollreel.video.ffmpeg import find_ffmpeg
+from rollreel.video.pixels import Converter, Size
 
 
 @pytest.mark.parametrize("zoom", [1, 2, 3])

@@ -12,12 +12,11 @@ import sqlalchemy as sa
 import rollreel
 from rollreel.library.jobs import end_job, get_job
 from rollreel.library.tables import episodes
-from rollreel.rollout import job_files
+from rollreel.rollout import jobs
 from rollreel.rollout.checkpoints import Checkpoint, CheckpointFolder
-from rollreel.rollout.job_files import JobFiles
-from rollreel.rollout.jobs import retry_job
-from rollreel.worker.conductor import Conductor
+from rollreel.rollout.jobs import JobFiles, retry_job
 from rollreel.worker.foreground import Foreground
+from rollreel.worker.runner import JobRunner
 from tests.support.commands import PAINTED, write
 from tests.support.commands import rollreel as command
 from tests.support.loops import filmed
@@ -45,7 +44,7 @@ def replaced(**filters):
 def retry(library, job):
     with Foreground(library, 1) as foreground:
         again = retry_job(library, job.id)
-        Conductor(library, again, foreground, lambda: True).conduct()
+        JobRunner(library, again, foreground, lambda: True).conduct()
     return get_job(library, again.id)
 
 
@@ -98,8 +97,8 @@ def test_a_file_that_becomes_a_copy_of_an_evaluated_one_loses_its_own_results(li
 @slow
 def test_a_watch_follows_a_file_there_and_back_and_reads_each_version_once(library, monkeypatch):
     monkeypatch.setattr("rollreel.rollout.checkpoints._SETTLE_SECONDS", 0)
-    reads, digest = [], job_files._digest
-    monkeypatch.setattr(job_files, "_digest", lambda path: reads.append(path) or digest(path))
+    reads, digest = [], jobs._digest
+    monkeypatch.setattr(jobs, "_digest", lambda path: reads.append(path) or digest(path))
     path = write("ckpt/m_1.txt", "0")
     versions, seen = ["1", "1", "0"], []
 

@@ -3,8 +3,7 @@
 import pytest
 
 import rollreel
-from rollreel.library.jobs import get_job
-from rollreel.library.replays import request_replays
+from rollreel.library.jobs import get_job, request_replays
 from rollreel.rollout.jobs import cancel_job, queue_job, retry_job
 from rollreel.rollout.spec import JobSpec
 from rollreel.worker.foreground import Foreground

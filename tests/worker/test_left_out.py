@@ -4,11 +4,11 @@ import pytest
 import sqlalchemy as sa
 
 import rollreel
-from rollreel.library import schema
+from rollreel.library import database as schema
 from rollreel.library.database import Database, database_url
 from rollreel.library.library import Library
 from rollreel.library.query import Query
-from rollreel.library.summaries import summarise
+from rollreel.library.stats.summaries import summarise
 from rollreel.library.tables import Json
 from rollreel.settings import Settings
 from tests.support.commands import write

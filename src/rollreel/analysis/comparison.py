@@ -135,7 +135,7 @@ def name_tasks(tasks: Iterable[str | None], most: int = 5) -> str:
 
 
 @dataclass
-class _Trial:
+class _PendingTest:
     """A test, until the correction has said whether it is significant."""
 
     subject: Subject
@@ -195,7 +195,7 @@ class _Scope:
             self._test_shares("errors", raised.astype(np.float64)) if raised.any() else None
         )
 
-    def _test_shares(self, subject: Subject, values: Floats) -> _Trial | None:
+    def _test_shares(self, subject: Subject, values: Floats) -> _PendingTest | None:
         if not (strata := self.episodes.stratify(values)):
             return None
         evidence = compare_shares(strata)
@@ -203,9 +203,9 @@ class _Scope:
         if subject == "success" and self.is_partial:
             worst = compare_shares(self.episodes.assume(b_succeeds=evidence.is_lower))
             safe_p = max(safe_p, worst.p_value) if worst.is_lower == evidence.is_lower else 1.0
-        return _Trial(subject, strata, evidence, estimate_shares(strata), safe_p)
+        return _PendingTest(subject, strata, evidence, estimate_shares(strata), safe_p)
 
-    def test_values(self) -> list[_Trial]:
+    def test_values(self) -> list[_PendingTest]:
         """Of them all, and of each of a task's environments, lest a gain in one hide a loss."""
         if not (trial := self._test_value(self.episodes)):
             return []
@@ -214,17 +214,17 @@ class _Scope:
         parts = (self._test_value(e, self.envs[e.env[0]]) for e in self.episodes.split("env"))
         return [trial, *filter(None, parts)]
 
-    def _test_value(self, episodes: Episodes, env: str | None = None) -> _Trial | None:
+    def _test_value(self, episodes: Episodes, env: str | None = None) -> _PendingTest | None:
         if not (strata := episodes.stratify(episodes.value)):
             return None
         evidence = compare_values(strata)
         estimate = estimate_values(strata) if self.is_one_task and strata.is_one_task else None
         is_doubtful = not evidence.is_lower and (self.is_partial or episodes.lacks_values)
         safe_p = 1.0 if is_doubtful else evidence.p_value
-        return _Trial("value", strata, evidence, estimate, safe_p, env=env)
+        return _PendingTest("value", strata, evidence, estimate, safe_p, env=env)
 
     @property
-    def trials(self) -> list[_Trial]:
+    def trials(self) -> list[_PendingTest]:
         return [trial for trial in (self.success, *self.values, self.errors) if trial]
 
     @property
@@ -241,13 +241,13 @@ class _Scope:
         return bool(self.errors and self.errors.is_gain)
 
     @property
-    def gains(self) -> list[_Trial]:
+    def gains(self) -> list[_PendingTest]:
         """Errors that became successes show in success, and those that became failures are none."""
         trials = [self.success, *self.values, None if self.success else self.errors]
         return [trial for trial in trials if trial and trial.is_gain]
 
     @property
-    def losses(self) -> list[_Trial]:
+    def losses(self) -> list[_PendingTest]:
         trials = [self.success, *([] if self.success_rose else self.values), self.errors]
         return [trial for trial in trials if trial and trial.is_significant and trial.is_loss]
 
@@ -309,7 +309,9 @@ def _run_tests(whole: _Scope, scopes: list[_Scope]) -> None:
     _correct(values, earlier=tested)
 
 
-def _correct(trials: Sequence[_Trial | None], *, earlier: list[_Trial]) -> list[_Trial]:
+def _correct(
+    trials: Sequence[_PendingTest | None], *, earlier: list[_PendingTest]
+) -> list[_PendingTest]:
     """Returns all that have counted so far."""
     counted = [trial for trial in trials if trial and trial.counts]
     limit = find_holm_limit([trial.safe_p for trial in earlier + counted])
@@ -347,7 +349,7 @@ def _order(row: TaskComparison) -> tuple[int, float, float, str]:
     return _WORST_FIRST.index(row.verdict), change, evidence, row.task or ""
 
 
-def _plan(lead: _Trial, level: float) -> tuple[float | None, int | None]:
+def _plan(lead: _PendingTest, level: float) -> tuple[float | None, int | None]:
     """A drop worth finding, and how many more episodes a side would find it, by a normal law."""
     if not lead.estimate:
         return None, None

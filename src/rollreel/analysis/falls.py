@@ -40,7 +40,7 @@ _CLEAR = 2.0
 
 
 @dataclass(frozen=True)
-class Course:
+class CurveData:
     """A run's episodes, with an entry for each in every array."""
 
     point: NDArray[np.int64]
@@ -70,7 +70,7 @@ class Fall:
     """The point from which the run is back at its earlier level until its end."""
 
 
-def find_fall(course: Course) -> Fall | None:
+def find_fall(course: CurveData) -> Fall | None:
     """The clearest fall that has lasted, or else the clearest. Falls of the value come last."""
     if not len(course.point) or not course.point.max():
         return None
@@ -181,7 +181,7 @@ class _Sums:
 class _Curve:
     """One subject over a run, where more is better."""
 
-    def __init__(self, course: Course, subject: Subject, values: Floats, windows: Ints) -> None:
+    def __init__(self, course: CurveData, subject: Subject, values: Floats, windows: Ints) -> None:
         known = np.isfinite(values)
         self.subject, self.windows = subject, windows
         self.values, self.point, self.task = values[known], course.point[known], course.task[known]

@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from rollreel.episodes.trace import Series, Trace
-from rollreel.episodes.values import as_json
+from rollreel.core.trace import Series, Trace
+from rollreel.core.values import as_json
 
 _MOST_AGENTS = 4
 

@@ -1,4 +1,4 @@
-"""Failures grouped by how they ended, each group with what sets it apart."""
+"""Failures clustered by how they ended, each group with what sets it apart."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,7 +8,14 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from rollreel.analysis.clusters import MOST_GROUPS, Labels, Points, cluster, standardise
+Points = NDArray[np.float64]
+Labels = NDArray[np.intp]
+
+MOST_GROUPS = 8
+_FEWEST_PER_GROUP = 4  # on average
+_PRICE_OF_A_GROUP = 0.02  # in silhouette, which creeps up with every cut
+_MARGIN = 0.05  # over chance, as one skewed heap also beats an even cloud by a little
+_CLOUDS, _CLOUD_SIZE = 19, 200
 
 Verdict = Literal["grouped", "by_reason", "no_structure", "too_few"]
 
@@ -19,8 +26,55 @@ _MOST_TRAITS = 3
 _TELLING = 0.5
 
 
+def standardise(values: Points) -> Points:
+    """Columns that vary, on one scale. A gap takes its column's median."""
+    filled = np.where(np.isnan(values), np.nanmedian(values, axis=0), values)
+    # Undamped, a few wild values would decide the groups by themselves.
+    points: Points = np.tanh((filled - filled.mean(axis=0)) / filled.std(axis=0))
+    return points
+
+
+def cluster(points: Points) -> Labels:
+    """Each point's group. All are in one unless groups stand out more than by chance."""
+    cuts = _cuts(points)
+    if max(score for score, _ in cuts) < _best_by_chance(points) + _MARGIN:
+        return np.zeros(len(points), np.intp)
+    return max(cuts, key=lambda cut: cut[0] - _PRICE_OF_A_GROUP * cut[1].max())[1]
+
+
+def _cuts(points: Points) -> list[tuple[float, Labels]]:
+    """Ward's tree cut into 2, 3, ... groups, each cut with its silhouette."""
+    from scipy.cluster.hierarchy import fcluster, ward  # slow to import, and rarely needed
+    from scipy.spatial.distance import pdist, squareform
+
+    pairs = pdist(points)
+    tree, distances = ward(pairs), squareform(pairs)
+    most = min(MOST_GROUPS, max(2, len(points) // _FEWEST_PER_GROUP))
+    cuts = (fcluster(tree, count, "maxclust") - 1 for count in range(2, most + 1))
+    return [(_silhouette(distances, labels), labels) for labels in cuts]
+
+
+def _silhouette(distances: Points, labels: Labels) -> float:
+    """Up to 1: how much nearer points are to their own group than to the next."""
+    if not labels.any():
+        return 0
+    belongs = labels[:, None] == np.arange(labels.max() + 1)
+    sizes, sums = belongs.sum(axis=0), distances @ belongs
+    own = sums[belongs] / np.maximum(sizes[labels] - 1, 1)
+    other = np.where(belongs, np.inf, sums / sizes).min(axis=1)
+    return float(np.mean((sizes[labels] > 1) * (other - own) / np.maximum(own, other)))
+
+
+def _best_by_chance(points: Points) -> float:
+    """The best silhouette among even clouds of the same proportions: Ward cuts anything."""
+    spreads = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
+    shape = (_CLOUDS, min(len(points), _CLOUD_SIZE), len(spreads))
+    clouds = np.random.default_rng(0).random(shape)
+    return max(score for cloud in clouds for score, _ in _cuts(standardise(cloud) * spreads))
+
+
 @dataclass(frozen=True)
-class Ending:
+class FailedEpisode:
     """A failure, and the numbers that it ended with."""
 
     id: str
@@ -64,7 +118,7 @@ class Grouping:
     """The largest first. Without structure, one holds every failure; with too few, none."""
 
 
-def group_failures(failures: Iterable[Ending]) -> Grouping:
+def group_failures(failures: Iterable[FailedEpisode]) -> Grouping:
     """The same failures give the same groups, in whatever order they come."""
     endings = sorted(failures, key=lambda each: each.id)
     if len(endings) < FEWEST_FAILURES:
@@ -81,7 +135,7 @@ def group_failures(failures: Iterable[Ending]) -> Grouping:
     return Grouping(verdict, names, modes)
 
 
-def _label(endings: Sequence[Ending], points: Points) -> tuple[Verdict, Labels]:
+def _label(endings: Sequence[FailedEpisode], points: Points) -> tuple[Verdict, Labels]:
     """Where the numbers form no groups, the reasons may. The rarest reasons share one."""
     if points.size and (labels := cluster(points)).any():
         return "grouped", labels
@@ -91,7 +145,7 @@ def _label(endings: Sequence[Ending], points: Points) -> tuple[Verdict, Labels]:
     return "by_reason" if labels.any() else "no_structure", labels
 
 
-def _tabulate(endings: Sequence[Ending]) -> tuple[list[str], Points]:
+def _tabulate(endings: Sequence[FailedEpisode]) -> tuple[list[str], Points]:
     """A column for each feature that most failures have and that varies. Gaps are NaN."""
     counts = Counter(name for each in endings for name in each.features)
     names = [name for name, _ in counts.most_common(_MOST_FEATURES)]
@@ -108,7 +162,7 @@ def _is_usable(column: Points) -> bool:
     return bool(np.ptp(known) > 1e-9 * max(1, np.abs(known).max()))  # more than rounding
 
 
-def _from_centre(members: list[Ending], points: Points) -> list[Ending]:
+def _from_centre(members: list[FailedEpisode], points: Points) -> list[FailedEpisode]:
     """A filmed one comes first if it is in the half nearest the centre."""
     distances = np.linalg.norm(points - np.median(points, axis=0), axis=1)
     ranked = [members[at] for at in np.argsort(distances, kind="stable")]
@@ -117,7 +171,7 @@ def _from_centre(members: list[Ending], points: Points) -> list[Ending]:
     return [typical, *ranked]
 
 
-def _mode(members: list[Ending], traits: list[Trait]) -> Mode:
+def _mode(members: list[FailedEpisode], traits: list[Trait]) -> Mode:
     reasons = Counter(sorted(each.reason for each in members if each.reason))
     summary = f"Ends with {', '.join(map(str, traits))}." if traits else "No number sets it apart."
     ids = [each.id for each in members]

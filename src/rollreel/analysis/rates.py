@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from rollreel.episodes.numerals import counted, percent
+from rollreel.core.units import counted, percent
 
 Interval = tuple[float, float]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from rollreel.analysis.rates import MOST_CUT_SHARE
 from rollreel.analysis.significance import Flags, Floats, Ints, Strata
-from rollreel.episodes.episode import Ended, Result
+from rollreel.core.episode import Ended, Result
 
 
 class Sample(NamedTuple):

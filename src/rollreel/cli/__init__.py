@@ -7,26 +7,17 @@ import typer
 
 from rollreel import __version__
 from rollreel.cli import (
-    clip,
-    demo,
-    diff,
+    accounts,
     doctor,
-    episodes,
-    housekeeping,
+    exporting,
     importing,
     jobs,
+    maintenance,
+    reading,
     record,
-    render,
-    report,
-    runs,
     serve,
-    summary,
-    sync,
-    token,
-    user,
 )
-from rollreel.cli.logs import redact, start_logging
-from rollreel.cli.output import say, use_utf8
+from rollreel.cli.output import redact, say, start_logging, use_utf8
 from rollreel.errors import RollreelError
 
 app = typer.Typer(
@@ -36,29 +27,29 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    demo.demo,
+    serve.demo,
     record.record,
     serve.serve,
     serve.worker,
-    episodes.episodes,
-    render.render,
-    summary.summary,
-    diff.diff,
-    clip.clip,
-    report.report,
-    sync.sync,
+    reading.episodes,
+    record.render,
+    reading.summary,
+    reading.diff,
+    exporting.clip,
+    exporting.report,
+    importing.sync,
     doctor.doctor,
-    housekeeping.prune,
-    housekeeping.backup,
-    housekeeping.restore,
-    housekeeping.check,
+    maintenance.prune,
+    maintenance.backup,
+    maintenance.restore,
+    maintenance.check,
 ):
     app.command()(command)
 app.command("import")(importing.import_)
 app.add_typer(jobs.app, name="jobs")
-app.add_typer(user.app, name="user")
-app.add_typer(token.app, name="token")
-app.add_typer(runs.app, name="runs")
+app.add_typer(accounts.user_app, name="user")
+app.add_typer(accounts.token_app, name="token")
+app.add_typer(maintenance.runs_app, name="runs")
 
 
 def _show_version(asked: bool) -> None:

@@ -12,15 +12,14 @@ from pathlib import Path
 
 import psutil
 
-from rollreel.episodes.spool import Spool
+from rollreel.core.spool import Spool
 from rollreel.errors import StorageError, disk_errors
 from rollreel.library.library import Library
 from rollreel.library.query import Query
-from rollreel.library.sqlite_version import is_sqlite_too_old
-from rollreel.library.totals import count_outcomes
+from rollreel.library.stats.totals import count_outcomes
 from rollreel.remote.client import Client, RefusedError
-from rollreel.settings import Settings
-from rollreel.video import find_ffmpeg
+from rollreel.settings import Settings, is_sqlite_too_old
+from rollreel.video.ffmpeg import find_ffmpeg
 
 _LOW_DISK = 100 << 20
 _NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "fuse.sshfs")

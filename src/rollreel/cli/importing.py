@@ -1,4 +1,4 @@
-"""`rollreel import`."""
+"""`rollreel import` and `sync`."""
 
 import contextlib
 from collections import defaultdict
@@ -10,14 +10,17 @@ import typer
 from typer import Argument, Option
 
 from rollreel.cli.output import say, show, stderr
-from rollreel.episodes.numerals import counted
+from rollreel.core.units import counted
 from rollreel.errors import InputError
+from rollreel.settings import Settings
 
 if TYPE_CHECKING:
-    from rollreel.importers.found import Refused, Skipped
-    from rollreel.importers.summary import Summary
+    from rollreel.importers.findings import ImportSummary, RefusedFile, Skipped
+
 
 _LISTED = 20
+
+_SHOWN_REFUSALS = 10
 
 
 def import_(
@@ -36,12 +39,12 @@ def import_(
     ] = None,
 ) -> None:
     """Bring in the videos and results that other tools wrote."""
-    from rollreel.cli.job_results import INTERRUPTED
+    from rollreel.cli.job_output import INTERRUPTED
     from rollreel.importers.destination import open_destination
-    from rollreel.importers.importing import Options, import_once
+    from rollreel.importers.findings import check_path
     from rollreel.importers.patterns import Pattern
-    from rollreel.importers.trees import check_path
-    from rollreel.importers.watching import Watcher
+    from rollreel.importers.pipeline import ImportOptions, import_once
+    from rollreel.importers.watching import FolderWatcher
     from rollreel.settings import Settings
 
     if watch and dry_run:
@@ -49,11 +52,11 @@ def import_(
     settings = Settings.from_env()
     path = check_path(path, settings.home)
     parsed = None if pattern is None else Pattern(pattern)
-    options = Options(run=run, task=task, pattern=parsed, dry_run=dry_run, jobs=jobs)
+    options = ImportOptions(run=run, task=task, pattern=parsed, dry_run=dry_run, jobs=jobs)
     with open_destination(settings, create=not dry_run) as destination:
         if watch:
             say(f"Watching {path}. Stop with Ctrl-C.")
-            _follow(Watcher(path, destination, options).follow(), path)
+            _follow(FolderWatcher(path, destination, options).follow(), path)
             return
         with _progress() as on_progress:
             summary = import_once(path, destination, options, on_progress=on_progress)
@@ -65,7 +68,7 @@ def import_(
         raise InputError(f"{path} holds no video, results or manifest that can be imported.")
 
 
-def _follow(summaries: Iterator["Summary"], path: Path) -> None:
+def _follow(summaries: Iterator["ImportSummary"], path: Path) -> None:
     with contextlib.suppress(KeyboardInterrupt):
         for summary in summaries:
             summary.known.clear()
@@ -92,7 +95,7 @@ def _progress() -> Iterator[Callable[[int, int, int], None]]:
         yield on_progress
 
 
-def _report(summary: "Summary", path: Path, *, dry_run: bool) -> None:
+def _report(summary: "ImportSummary", path: Path, *, dry_run: bool) -> None:
     episodes, filmed = summary.imported - summary.windows, summary.filmed - summary.windows
     windows = f", and {counted(summary.windows, 'window')}" if summary.windows else ""
     with_video = f" ({filmed:,} with video)" if episodes else ""
@@ -110,7 +113,7 @@ def _report(summary: "Summary", path: Path, *, dry_run: bool) -> None:
     _show_reasons("Refused", summary.refused, path)
 
 
-def _show_reasons(verb: str, files: Sequence["Skipped | Refused"], path: Path) -> None:
+def _show_reasons(verb: str, files: Sequence["Skipped | RefusedFile"], path: Path) -> None:
     root = path if path.is_dir() else path.parent
     by_reason = defaultdict[str, list[str]](list)
     for file in files:
@@ -127,3 +130,42 @@ def _show_some(lines: list[str]) -> None:
         show(f"  {line}".encode(errors="replace").decode())
     if len(lines) > _LISTED:
         show(f"  and {len(lines) - _LISTED:,} more like these")
+
+
+def sync() -> None:
+    """Store the episodes that wait in the spool. With ROLLREEL_SERVER, send them."""
+    settings = Settings.from_env()
+    raise typer.Exit(_send(settings) if settings.server else _store())
+
+
+def _store() -> int:
+    from rollreel.library.ingest import store_spool
+    from rollreel.library.library import Library
+
+    with Library.existing() as library:
+        show(f"Stored {counted(store_spool(library), 'new episode')}.")
+        if left := library.spool.damaged():
+            say(f"{counted(len(left), 'damaged bundle')} in {library.spool.folder}.", style="red")
+    return 1 if left else 0
+
+
+def _send(settings: Settings) -> int:
+    from rollreel.core.spool import Spool
+    from rollreel.errors import disk_errors
+    from rollreel.remote.client import Client, ServerError
+    from rollreel.remote.sync import send_spool
+
+    spool = Spool(settings.recording_home)
+    with Client(settings) as client, disk_errors(spool.folder):
+        spool.offer_refused_again()
+        if not spool.waiting():
+            say(f"Nothing waits in {spool.folder}.")
+        try:
+            show(f"Sent {counted(send_spool(client, spool), 'new episode')} to {client.address}.")
+        except ServerError as error:
+            raise ServerError(f"{error} The episodes still wait in {spool.folder}.") from None
+    if refusals := spool.refusals():
+        for bundle, reason in list(refusals.items())[:_SHOWN_REFUSALS]:
+            say(f"{bundle.name}: {reason}", style="red")
+        say(f"Kept {counted(len(refusals), 'refused bundle')} in {spool.folder}.", style="red")
+    return 1 if refusals else 0

@@ -24,7 +24,7 @@ def list_jobs(
 ) -> None:
     """List jobs and workers; show, cancel or repeat a job."""
     if context.invoked_subcommand is None:
-        from rollreel.cli.job_views import show_jobs
+        from rollreel.cli.job_output import show_jobs
 
         with _open_library() as library:
             show_jobs(library, limit)
@@ -33,7 +33,7 @@ def list_jobs(
 @app.command("show")
 def show_one(job_id: JobId) -> None:
     """Show a job's spec, progress, results and errors."""
-    from rollreel.cli.job_views import show_job
+    from rollreel.cli.job_output import show_job
 
     with _open_library() as library:
         show_job(library, job_id)

@@ -1,20 +1,29 @@
-"""Results go to stdout, and everything else to stderr. Users' text stays text."""
+"""Results go to stdout, and the rest to stderr. Users' text stays text; logs hold no secrets."""
 
+import contextlib
 import io
+import logging
+import os
 import re
 import sys
+import traceback
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from rollreel.core.redaction import HIDDEN, redact_text
+
 stdout = Console(highlight=False, markup=False, emoji=False)
 stderr = Console(highlight=False, markup=False, emoji=False, stderr=True)
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _OUTCOMES = {"success": ("✓", "green"), "failure": ("✕", "red"), "unknown": ("?", "dim")}
+
+_VARIABLES = ("ROLLREEL_TOKEN", "PGPASSWORD", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 
 
 def use_utf8() -> None:
@@ -64,3 +73,27 @@ def number(value: float) -> str:
 
 def _spell(cell: object) -> str:
     return "–" if cell is None else number(cell) if isinstance(cell, float) else str(cell)
+
+
+def redact(text: str) -> str:
+    for name in _VARIABLES:
+        # Hiding a short one would garble every word that holds it, and so give it away.
+        if len(value := os.environ.get(name, "")) >= 8:
+            text = text.replace(value, HIDDEN)
+    return redact_text(text)
+
+
+def start_logging() -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.setLogRecordFactory(_redacted_record)
+
+
+def _redacted_record(*arguments: Any, **options: Any) -> logging.LogRecord:
+    record = logging.LogRecord(*arguments, **options)
+    # A message that cannot be formatted is left for its handler to report.
+    with contextlib.suppress(TypeError, ValueError, KeyError):
+        if (hidden := redact(message := record.getMessage())) != message:
+            record.msg, record.args = hidden, ()
+    if record.exc_info and (error := record.exc_info[1]):
+        record.exc_text = redact("".join(traceback.format_exception(error)).rstrip())
+    return record

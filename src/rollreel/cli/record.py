@@ -1,7 +1,7 @@
-"""`rollreel record`. A flag is named after its key in a spec, and JobSpec reads its text."""
+"""`rollreel record` and `render`. A flag is named after its key in a spec."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,14 +9,22 @@ import typer
 from typer import Argument, Option
 
 from rollreel.cli.output import say, show
-from rollreel.episodes.numerals import counted
+from rollreel.core.units import counted
 from rollreel.errors import InputError
 from rollreel.rollout.literals import parse_pair, parse_value, parse_values
 from rollreel.settings import Settings
 
 if TYPE_CHECKING:
     from rollreel.library.library import Library
+    from rollreel.library.records import EpisodeRecord, Video
     from rollreel.rollout.spec import JobSpec
+
+
+_WITHOUT_CAUSE = {
+    "none": "it was stored without what a replay needs.",
+    "renderable": "the replay did not get to it.",
+    "rendering": "a worker has been asked to film it; see `rollreel jobs`.",
+}
 
 
 def _flag(spelling: str, help: str, *other_names: str) -> Any:
@@ -106,12 +114,11 @@ def record(
     """
     given = dict(locals())
 
-    from rollreel.cli.job_results import show_results
-    from rollreel.cli.progress import follow
+    from rollreel.cli.job_output import follow, show_results
     from rollreel.rollout.spec import JobSpec
     from rollreel.rollout.spec_sources import make_spec
-    from rollreel.worker.crew import usable_cores
     from rollreel.worker.foreground import Foreground
+    from rollreel.worker.pool import usable_cores
 
     flags = _read_flags({key: given[key] for key in JobSpec.model_fields})
     is_file = source is not None and source.lower().endswith((".yaml", ".yml", ".json"))
@@ -146,7 +153,7 @@ def _open_library(spec: "JobSpec", *, detach: bool) -> Iterator["Library"]:
             "--detach does not work with ROLLREEL_SERVER, since a server runs no code that is "
             "named over HTTP. Leave it out, or queue the job on a machine of the server's."
         )
-    from rollreel.remote.scratch import scratch_library
+    from rollreel.remote.reader import scratch_library
 
     with scratch_library(settings) as library:
         yield library
@@ -164,3 +171,51 @@ def _read_flags(given: dict[str, Any]) -> dict[str, Any]:
     if "initial_state" in flags:
         flags["initial_state"] = parse_value(flags["initial_state"])
     return flags
+
+
+def render(
+    ids: Annotated[list[str], Argument(metavar="ID...", help="As `rollreel episodes` lists them.")],
+    jobs: Jobs = None,
+) -> None:
+    """Film stored episodes by replaying them."""
+    ids, settings = list(dict.fromkeys(ids)), Settings.from_env()
+    raise typer.Exit(_render_remotely(settings, ids) if settings.server else _render(ids, jobs))
+
+
+def _render(ids: list[str], jobs: int | None) -> int:
+    from rollreel.cli.job_output import INTERRUPTED, follow
+    from rollreel.exports import film
+    from rollreel.library.episodes import get_episode, get_episodes, media_path
+    from rollreel.library.library import Library
+
+    replays = []
+    with Library.existing() as library:
+        if wanted := [id for id in ids if get_episode(library, id).video.state != "ready"]:
+            with follow(library, "filming") as on_progress:
+                replays = film(library, wanted, jobs, on_progress)
+        status = _tell(get_episodes(library, ids), lambda id: media_path(library, id, "video"))
+    return INTERRUPTED if any(job.state == "cancelled" for job in replays) else status
+
+
+def _render_remotely(settings: Settings, ids: list[str]) -> int:
+    from rollreel.remote.client import Client
+    from rollreel.remote.reader import ServerReader
+
+    with Client(settings) as client:
+        reader = ServerReader(client)
+        return _tell(reader.film(ids), lambda id: reader.media_path(id, "video"))
+
+
+def _tell(episodes: "list[EpisodeRecord]", find_video: Callable[[str], Path]) -> int:
+    status = 0
+    for episode in episodes:
+        if episode.video.state == "ready":
+            show(f"{episode.id}  {find_video(episode.id)}")
+        else:
+            say(f"Error: {episode.id} is not filmed: {_explain(episode.video)}", style="red")
+            status = 1
+    return status
+
+
+def _explain(video: "Video") -> str:
+    return video.cause or _WITHOUT_CAUSE.get(video.state, "its replay failed.")

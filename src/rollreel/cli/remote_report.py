@@ -5,7 +5,7 @@ import zipfile
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from rollreel.app.reports.folder import write_files
+from rollreel.app.reports.publishing import write_files
 from rollreel.cli.output import say, show
 from rollreel.remote.client import PATIENT, Client, ServerError
 from rollreel.remote.reader import ServerReader

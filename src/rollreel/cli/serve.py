@@ -1,8 +1,9 @@
-"""`rollreel serve` and `rollreel worker`."""
+"""`rollreel serve`, `worker` and `demo`."""
 
 import signal
 import socket
 import threading
+import webbrowser
 from typing import Annotated
 
 from typer import Exit, Option
@@ -38,7 +39,7 @@ def worker(
         raise Exit(0 if _has_live_worker() else 1)
 
     from rollreel.library.library import Library
-    from rollreel.worker.crew import usable_cores
+    from rollreel.worker.pool import usable_cores
     from rollreel.worker.service import Worker
 
     stop = threading.Event()
@@ -50,10 +51,34 @@ def worker(
 
 
 def _has_live_worker() -> bool:
+    from rollreel.library.jobs import list_alive
     from rollreel.library.library import Library
-    from rollreel.library.workers import list_alive
 
     with Library.existing(pooled=False) as library:
         count = sum(e.takes_jobs and e.host == socket.gethostname() for e in list_alive(library))
     say(f"Live workers on {socket.gethostname()}: {count}.")
     return count > 0
+
+
+def demo(
+    port: Port = 8000,
+    no_browser: Annotated[bool, Option("--no-browser", help="Only print the address.")] = False,
+) -> None:
+    """Open the gallery, and fill it with real rollouts."""
+    from rollreel.cli.server import listen, run_server
+    from rollreel.library.library import Library
+
+    def fill(address: str) -> None:
+        from rollreel.demo.jobs import run_demo
+
+        if not no_browser:
+            threading.Thread(
+                target=webbrowser.open, args=[f"{address}/?live=1"], daemon=True
+            ).start()
+        run_demo(library, say)
+
+    def start_filling(address: str) -> None:
+        threading.Thread(target=fill, args=[address], daemon=True).start()
+
+    with listen("127.0.0.1", port) as listener, Library() as library:
+        run_server(library, listener, with_worker=True, on_ready=start_filling)

@@ -15,14 +15,13 @@ import uvicorn
 from fastapi import FastAPI
 
 from rollreel.app import create_app
-from rollreel.app.access.peers import CheckPeer
-from rollreel.app.guard import is_loopback
+from rollreel.app.access.middleware import PeerMiddleware
+from rollreel.app.middleware import is_loopback
 from rollreel.cli.output import say, show
 from rollreel.errors import InputError, StorageError, describe
-from rollreel.library.access.invitations import invite_first_admin
-from rollreel.library.address import remember_address
+from rollreel.library.access.accounts import invite_first_admin
 from rollreel.library.ingest import store_spool
-from rollreel.library.library import Library
+from rollreel.library.library import Library, remember_address
 from rollreel.settings import Settings
 
 log = logging.getLogger("rollreel")
@@ -89,7 +88,7 @@ def make_server(app: FastAPI, **options: Any) -> uvicorn.Server:
     config = uvicorn.Config(app, timeout_graceful_shutdown=2, **options)
     if not app.state.asks_sign_in and app.state.library.settings.auth is None:
         config.load()
-        config.loaded_app = CheckPeer(config.loaded_app)
+        config.loaded_app = PeerMiddleware(config.loaded_app)
     return uvicorn.Server(config)
 
 
@@ -112,7 +111,7 @@ def _announce_sign_in(library: Library, address: str) -> None:
 
 def _work(library: Library, stop: threading.Event) -> None:
     # Imported here, so that the gallery need not wait for DBOS.
-    from rollreel.worker.crew import usable_cores
+    from rollreel.worker.pool import usable_cores
     from rollreel.worker.service import Worker
 
     try:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from rollreel import limits
-from rollreel.episodes.steps import Steps
+from rollreel.core.parsing import Steps
 from rollreel.errors import InputError, suggest
 
 Format = Literal["mp4", "gif", "png"]

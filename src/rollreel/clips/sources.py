@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rollreel.clips.request import ClipRequest, Part
-from rollreel.episodes.episode import View
-from rollreel.episodes.steps import Steps
-from rollreel.episodes.trace import Trace
+from rollreel.core.episode import View
+from rollreel.core.parsing import Steps
+from rollreel.core.trace import Trace
 from rollreel.errors import InputError, NotFoundError, suggest
 from rollreel.library.episodes import find_trace, get_episode, media_path
 from rollreel.library.library import Library
 from rollreel.library.records import EpisodeRecord
-from rollreel.video.decoding import read_frames
+from rollreel.video.codec import read_frames
 from rollreel.video.pixels import Pixels, Size
 
 

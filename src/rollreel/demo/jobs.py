@@ -1,4 +1,4 @@
-"""The demo's jobs. Each has a key, so that running the demo again adds nothing."""
+"""The demo's jobs, note and report. Each has a key, so that running the demo again adds nothing."""
 
 import importlib.util
 import json
@@ -7,13 +7,33 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from rollreel.app.reports.editing import ReportEditor, draft_report
 from rollreel.demo.policies import train_cartpole
-from rollreel.demo.writing import write_up
 from rollreel.errors import disk_errors
+from rollreel.library.episodes import find_page
 from rollreel.library.jobs import Job, Site, get_job
 from rollreel.library.library import Library
+from rollreel.library.query import Query
+from rollreel.library.review.notes import add_note
+from rollreel.library.review.reports import list_reports
+from rollreel.library.runs import list_run_names
 from rollreel.rollout.jobs import queue_job
 from rollreel.rollout.spec import JobSpec
+
+_AUTHOR = "rollreel demo"
+_LAST_STEPS = 30
+_NOTE = "The last steps before the failure. A note like this can mark any step or range."
+_OPENING = """\
+Each figure here is a link alone on a line: choose **Edit** to see them. \
+**Add to report** on an episode, the gallery or a diff adds more.
+
+{draft}
+
+## A closer look
+
+The end of the longest failure that was filmed:
+
+{clip}"""
 
 _LANDER = JobSpec(
     env="LunarLander-v3",
@@ -49,6 +69,22 @@ _CARTPOLE = JobSpec(
     seeds="0-39",
     film="success=2,failure=3",
 )
+
+
+def write_up(library: Library, run: str) -> None:
+    is_written = any(report.author == _AUTHOR for report in list_reports(library))
+    if is_written or run not in list_run_names(library).values():
+        return
+    failures = find_page(library, Query.of(run=run, outcome="failure", sort="-length")).episodes
+    if not (failure := next((each for each in failures if each.views), None)):
+        return
+    last = failure.length or 0
+    first = max(last - _LAST_STEPS, 0)
+    if not failure.note_count:
+        add_note(library, failure.id, _NOTE, _AUTHOR, first, last)
+    draft = draft_report(library, run)
+    text = _OPENING.format(draft=draft.text, clip=f"/e/{failure.id}?steps={first}-{last}")
+    ReportEditor(library).create(draft.title, text, _AUTHOR)
 
 
 def run_demo(library: Library, say: Callable[[str], None]) -> None:

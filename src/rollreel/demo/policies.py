@@ -10,8 +10,8 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from rollreel.recording.tape import Env
-from rollreel.rollout.decision import Decision
+from rollreel.recording.replay_log import Env
+from rollreel.rollout.actions import Decision
 from rollreel.rollout.policies import Actor
 
 Weights = NDArray[np.float64]

@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import Protocol
 
 from rollreel import limits
-from rollreel.episodes.spool import Spool
+from rollreel.core.spool import Spool
 from rollreel.errors import InputError
 from rollreel.library.imports import Stored, look_up_keys
 from rollreel.library.ingest import store_spool
 from rollreel.library.library import Library
 from rollreel.library.query import Query
-from rollreel.library.totals import count_outcomes
+from rollreel.library.stats.totals import count_outcomes
 from rollreel.remote.client import Client
-from rollreel.remote.sending import send_spool
+from rollreel.remote.sync import send_spool
 from rollreel.settings import Settings
 
 

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rollreel.errors import InputError
-from rollreel.importers.found import Found
-from rollreel.importers.names import is_video, outcome_in
+from rollreel.importers.findings import Found, is_video, outcome_in
 
 _EXAMPLE = "Write one such as 'seed{seed}_ret{return}'."
 _WHOLE = r"[0-9]{1,39}"

@@ -1,20 +1,118 @@
-"""Deciding what each finding still needs: a new episode, more for a stored one, or nothing."""
+"""Deciding what each finding still needs, by the keys and digests of what is stored.
 
+An episode is known by its video's name and bytes, or else by what its source says about it. No
+folder is part of that, so a moved folder adds nothing. Look-alikes are told apart by their order
+within a folder, and across folders by a second key that holds the folder's name.
+"""
+
+import contextlib
 import functools
+import hashlib
 import itertools
+import json
+import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
 
-from rollreel.episodes.values import finite
+from rollreel.core.episode import derive_id, new_id
+from rollreel.core.values import as_json, finite
 from rollreel.importers.destination import Destination
-from rollreel.importers.digests import Digests
-from rollreel.importers.found import Found
-from rollreel.importers.keys import Keyring, Keys
-from rollreel.importers.names import name_folder
+from rollreel.importers.findings import Found, name_folder
 from rollreel.library.imports import Stored
 
 _BATCH = 200
+
+
+class Digests:
+    """One small file per folder of videos. Losing them only costs time."""
+
+    def __init__(self, home: Path) -> None:
+        self._cache = home / "digests"
+        self._folders: dict[Path, dict[str, list[int | str]]] = {}
+        self._changed: set[Path] = set()
+
+    def of(self, video: Path) -> str | None:
+        """A video that is gone keeps its last digest, so that its episode is still recognised."""
+        known = self._load(video.parent)
+        with contextlib.suppress(OSError, ValueError):
+            status = video.stat()
+            stamp: list[int | str] = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+            if video.is_file() and known.get(video.name, [])[:-1] != stamp:
+                with video.open("rb") as file:
+                    known[video.name] = [*stamp, hashlib.file_digest(file, "sha256").hexdigest()]
+                self._changed.add(video.parent)
+        return str(known[video.name][-1]) if video.name in known else None
+
+    def save(self) -> None:
+        with contextlib.suppress(OSError):
+            for folder in self._changed:
+                self._cache.mkdir(exist_ok=True)
+                (partial := self._cache / new_id()).write_text(
+                    json.dumps(self._folders[folder]), "utf-8"
+                )
+                partial.replace(self._path(folder))
+        self._changed.clear()
+        self._folders.clear()
+
+    def _load(self, folder: Path) -> dict[str, list[int | str]]:
+        if folder not in self._folders:
+            self._folders[folder] = {}
+            with contextlib.suppress(OSError, ValueError):
+                self._folders[folder] = json.loads(self._path(folder).read_bytes())
+        return self._folders[folder]
+
+    def _path(self, folder: Path) -> Path:
+        return self._cache / f"{derive_id(os.fspath(folder))}.json"
+
+
+class Keys(NamedTuple):
+    shared: str
+    """Goes to the first of the look-alikes."""
+    own: str
+
+    def within(self, task: str | None) -> "Keys":
+        """For a look-alike of another task's episode."""
+        return Keys(_hash(self.shared, task), _hash(self.own, task))
+
+
+class KeyMaker:
+    """Hands out the keys of one pass over a tree."""
+
+    def __init__(self, chosen_run: str | None) -> None:
+        self._chosen_run = chosen_run
+        self._seen = Counter[str]()
+        self._claimed: set[str] = set()
+
+    def of_video(self, found: Found, digest: str) -> Keys:
+        assert found.video
+        return self._keys(found, found.video.name, digest)
+
+    def of_facts(self, found: Found) -> Keys:
+        which = [found.entry, found.created_at, found.env, found.seed, found.checkpoint]
+        how = [found.return_, found.length, found.outcome, found.metrics, found.params]
+        return self._keys(found, found.source.name, as_json(which + how))
+
+    def claim(self, keys: Keys, stored: Container[str], *, apart: bool) -> str:
+        """`apart` says that a stored look-alike is another episode."""
+        is_taken = keys.shared in self._claimed or (apart and keys.shared in stored)
+        if is_taken or keys.own in stored:
+            return keys.own
+        self._claimed.add(keys.shared)
+        return keys.shared
+
+    def _keys(self, found: Found, *identity: object) -> Keys:
+        folder = name_folder(found.source.parent)
+        alike = _hash(identity, folder)
+        self._seen[alike] += 1
+        shared = _hash(identity, self._seen[alike])
+        return Keys(shared, _hash(shared, folder, self._chosen_run))
+
+
+def _hash(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 
 @dataclass(frozen=True)
@@ -70,7 +168,7 @@ class Planner:
         self._destination = destination
         self._chosen_run = chosen_run
         self._digests = Digests(destination.home)
-        self._keyring = Keyring(chosen_run)
+        self._keyring = KeyMaker(chosen_run)
         self._remember = remember
 
     def plan(self, episodes: Iterable[Found]) -> Iterator[Plan]:

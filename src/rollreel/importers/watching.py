@@ -7,11 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rollreel.importers.destination import Destination
-from rollreel.importers.found import Finding, Found
-from rollreel.importers.importing import Options, import_once
-from rollreel.importers.names import is_video
-from rollreel.importers.summary import Summary
-from rollreel.importers.trees import list_tree
+from rollreel.importers.findings import Finding, Found, ImportSummary, is_video, list_tree
+from rollreel.importers.pipeline import ImportOptions, import_once
 
 LOOK_SECONDS = 2
 SETTLE_SECONDS = 5
@@ -22,25 +19,25 @@ _Stamp = tuple[int, int]
 
 
 @dataclass
-class _File:
+class _WatchedFile:
     stamp: _Stamp
     changed_at: float
     unread_since: float | None
 
 
-class Watcher:
-    def __init__(self, path: Path, destination: Destination, options: Options) -> None:
+class FolderWatcher:
+    def __init__(self, path: Path, destination: Destination, options: ImportOptions) -> None:
         self._path, self._destination, self._options = path, destination, options
-        self._files: dict[Path, _File] = {}
+        self._files: dict[Path, _WatchedFile] = {}
         self._told: set[object] = set()
 
-    def follow(self) -> Iterator[Summary]:
+    def follow(self) -> Iterator[ImportSummary]:
         while True:
             if summary := self.look(time.monotonic()):
                 yield summary
             time.sleep(LOOK_SECONDS)
 
-    def look(self, now: float) -> Summary | None:
+    def look(self, now: float) -> ImportSummary | None:
         """Import what has settled, if anything has. Each complaint is made once."""
         self._note_changes(now)
         due = [file for path, file in self._files.items() if _is_due(path, file, now)]
@@ -58,7 +55,7 @@ class Watcher:
         before, self._files = self._files, {}
         for path in list_tree(self._path, self._destination.home)[0].files:
             if stamp := _stamp(path):
-                file = self._files[path] = before.get(path) or _File(stamp, now, now)
+                file = self._files[path] = before.get(path) or _WatchedFile(stamp, now, now)
                 if file.stamp != stamp:
                     file.stamp, file.changed_at = stamp, now
                     file.unread_since = now if file.unread_since is None else file.unread_since
@@ -75,7 +72,7 @@ class Watcher:
         return path.is_relative_to(self._path) and path.is_file() and _is_fresh(path)
 
 
-def _is_due(path: Path, file: _File, now: float) -> bool:
+def _is_due(path: Path, file: _WatchedFile, now: float) -> bool:
     if file.unread_since is None:
         return False
     is_overdue = not is_video(path) and now - file.unread_since >= PATIENCE_SECONDS

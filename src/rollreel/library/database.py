@@ -1,23 +1,32 @@
-"""Connections to SQLite or Postgres."""
+"""Connections to SQLite or Postgres, and bringing a database up to this version's schema."""
 
 import contextlib
 import functools
 import re
 import sqlite3
+import threading
 import time
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any, cast
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
-from rollreel.episodes.ids import ID_PATTERN
+from rollreel import __version__, migrations
+from rollreel.core.episode import ID_PATTERN
 from rollreel.errors import StorageError
-from rollreel.library.sqlite_version import check_sqlite_version
-from rollreel.settings import Settings
+from rollreel.library.tables import about
+from rollreel.settings import Settings, check_sqlite_version
 
 BUSY_SECONDS = 30
 Insert = sqlite.Insert | postgresql.Insert
+
+_FOLDER = Path(migrations.__file__).parent
+REVISIONS = sorted(path.name[:4] for path in (_FOLDER / "versions").glob("[0-9]*.py"))
+_POSTGRES_LOCK = 0x726F6C6C
+# Alembic keeps the running migration in module globals.
+_one_at_a_time = threading.Lock()
 
 
 def database_url(settings: Settings) -> sa.URL:
@@ -141,3 +150,41 @@ def _use_wal(connection: sqlite3.Connection) -> None:
             if "locked" not in str(error) or time.monotonic() > deadline:
                 raise
             time.sleep(0.02)
+
+
+def migrate(database: Database) -> None:
+    """Safe to call from many processes at once: one migrates, and the others wait for it."""
+    with database.read() as connection:
+        if _is_current(database, connection):
+            return
+    with _one_at_a_time, database.write() as connection:
+        if not database.is_sqlite:
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_POSTGRES_LOCK)))
+        if not _is_current(database, connection):
+            upgrade(connection)
+
+
+def _is_current(database: Database, connection: sa.Connection) -> bool:
+    if migrations.VERSION_TABLE not in sa.inspect(connection).get_table_names():
+        return False
+    revision = connection.scalar(sa.text(f"SELECT version_num FROM {migrations.VERSION_TABLE}"))
+    if revision not in REVISIONS:
+        writer = connection.scalar(sa.select(about.c.value).where(about.c.name == "version"))
+        raise StorageError(
+            f"The library {database} was written by rollreel {writer} (schema {revision}), "
+            f"which is newer than this rollreel {__version__} (schema {REVISIONS[-1]}). "
+            "Upgrade rollreel to open it."
+        )
+    return bool(revision == REVISIONS[-1])
+
+
+def upgrade(connection: sa.Connection, revision: str = "head") -> None:
+    # Imported here, because most starts have nothing to migrate.
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(_FOLDER).replace("%", "%%"))
+    command.upgrade(config, revision)
+    connection.execute(about.delete().where(about.c.name == "version"))
+    connection.execute(about.insert().values(name="version", value=__version__))

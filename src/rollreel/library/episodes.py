@@ -1,4 +1,4 @@
-"""Reading episodes: one, a page of a selection, or all of it."""
+"""Reading episodes: one, a page of a selection, all of it, or those worth comparing with one."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -9,12 +9,10 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from rollreel import limits
-from rollreel.episodes.conditions import OPERATORS
-from rollreel.episodes.episode import View
-from rollreel.episodes.ids import ID_PATTERN
-from rollreel.episodes.redaction import redact
-from rollreel.episodes.stored import from_stored
-from rollreel.episodes.trace import Trace
+from rollreel.core.episode import ID_PATTERN, View, from_stored
+from rollreel.core.parsing import OPERATORS
+from rollreel.core.redaction import redact
+from rollreel.core.trace import Trace
 from rollreel.errors import InputError, NotFoundError, suggest
 from rollreel.library.database import has_id
 from rollreel.library.history import FACTS, History, read_snapshot
@@ -22,14 +20,18 @@ from rollreel.library.library import Library
 from rollreel.library.policy_files import own_digest
 from rollreel.library.query import Query, Snapshot
 from rollreel.library.records import Correction, EpisodeRecord, Video
-from rollreel.library.selection import RUN_NAME, Clause, Selection
-from rollreel.library.tables import episodes, notes, tags, traces
+from rollreel.library.run_names import is_named
+from rollreel.library.selection import RUN_NAME, Clause, Selection, mentions, parse_extreme
+from rollreel.library.tables import episodes, notes, runs, signal_extremes, tags, traces
 
 DEFAULT_PAGE_SIZE = 100
 _NOTE_COUNT = (
     sa.select(sa.func.count()).where(notes.c.episode == episodes.c.number).correlate(episodes)
 )
 _ROWS = sa.select(episodes, RUN_NAME.label("run"), _NOTE_COUNT.label("note_count"))
+
+_MOST_CANDIDATES = 2000
+_IS_SUCCESS = episodes.c.outcome == "success"
 
 
 @dataclass(frozen=True)
@@ -249,3 +251,86 @@ def _record(row: sa.Row[Any], episode_tags: list[str]) -> EpisodeRecord:
             entry["view"]["name"]: View(**from_stored(View, entry["view"])) for entry in row.views
         },
     )
+
+
+def find_moments(library: Library, query: Query, ids: Sequence[str]) -> dict[str, int]:
+    """By episode, for the query's first condition on a signal or a note, or else its sort."""
+    if (steps := _steps(query)) is None:
+        return {}
+    with library.database.read() as connection:
+        rows = connection.execute(steps.where(episodes.c.id.in_(ids)).group_by(episodes.c.id))
+        return {id: step for id, step in rows if step is not None}
+
+
+def _steps(query: Query) -> sa.Select[str, int] | None:
+    asked = [(each.field, each.value) for each in query.where if each.op != "!=" and each.value]
+    for field, text in [*asked, (query.sort.removeprefix("-"), None)]:
+        if extreme := parse_extreme(field):
+            kind, name = extreme
+            first = sa.select(episodes.c.id, sa.func.min(signal_extremes.c[f"{kind}_step"]))
+            return first.join(signal_extremes).where(signal_extremes.c.name == name)
+        if field == "note" and text:
+            first = sa.select(episodes.c.id, sa.func.min(notes.c.first_step))
+            return first.join(notes).where(mentions(text))
+    return None
+
+
+def same_seed_by_checkpoint(library: Library, episode: EpisodeRecord) -> list[str]:
+    """This episode among those of its seed and parameters, one for each checkpoint, in order.
+
+    Of more than can be compared, an even spread from the first to the last is kept.
+    """
+    if episode.seed is None or episode.checkpoint is None:
+        return [episode.id]
+    wanted = (episodes.c.seed == episode.seed) & episodes.c.checkpoint.is_not(None)
+    rows = _candidates(library, episode, wanted, episodes.c.number.desc())
+    alike = [row for row in reversed(rows) if row.params == episode.params]
+    # Of repeats, the newest that has a video.
+    ids = {row.checkpoint: row.id for row in sorted(alike, key=lambda r: r.video_state == "ready")}
+    ids[episode.checkpoint] = episode.id
+    return [ids[checkpoint] for checkpoint in _spread(sorted(ids), episode.checkpoint)]
+
+
+def has_success(library: Library, episode: EpisodeRecord) -> bool:
+    with library.database.read() as connection:
+        return bool(connection.scalar(sa.select(sa.exists().where(_kin(episode), _IS_SUCCESS))))
+
+
+def nearest_success(library: Library, episode: EpisodeRecord) -> str:
+    """By the same parameters, then the same seed, the nearest checkpoint and the nearest return."""
+    order: list[sa.ColumnElement[Any]] = []
+    if episode.seed is not None:
+        order.append(sa.case((episodes.c.seed == episode.seed, 0), else_=1))
+    for name, own in ("checkpoint", episode.checkpoint), ("return", episode.return_):
+        if own is not None:
+            order.append(sa.func.abs(episodes.c[name] - own).nulls_last())
+    wanted = _IS_SUCCESS & (episodes.c.id != episode.id)
+    rows = _candidates(library, episode, wanted, *order, episodes.c.number.desc())
+    if not rows:
+        raise NotFoundError(f"The run {episode.run!r} has no other success in this task.")
+    return str(min(rows, key=lambda row: row.params != episode.params).id)
+
+
+def _kin(episode: EpisodeRecord) -> Clause:
+    run = sa.select(runs.c.id).where(is_named([episode.run])).scalar_subquery()
+    same = (episodes.c.env == episode.env) & (episodes.c.task == episode.task)
+    return (episodes.c.run_id == run) & same & ~episodes.c.is_replaced
+
+
+def _candidates(
+    library: Library, episode: EpisodeRecord, wanted: Clause, *order: sa.ColumnElement[Any]
+) -> list[sa.Row[Any]]:
+    columns = episodes.c["id", "checkpoint", "params", "video_state"]
+    rows = sa.select(*columns).where(_kin(episode), wanted).order_by(*order)
+    with library.database.read() as connection:
+        return list(connection.execute(rows.limit(_MOST_CANDIDATES)))
+
+
+def _spread(checkpoints: list[int], own: int) -> list[int]:
+    if len(checkpoints) <= limits.MAX_COMPARED:
+        return checkpoints
+    gap = (len(checkpoints) - 1) / (limits.MAX_COMPARED - 1)
+    kept = [checkpoints[round(place * gap)] for place in range(limits.MAX_COMPARED)]
+    if own not in kept:
+        kept.remove(min(kept[1:-1], key=lambda checkpoint: abs(checkpoint - own)))
+    return sorted({*kept, own})

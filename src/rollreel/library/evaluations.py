@@ -5,9 +5,9 @@ from statistics import median
 
 import sqlalchemy as sa
 
-from rollreel.episodes import numerals
-from rollreel.library.sums import IS_WHOLE
+from rollreel.core import units
 from rollreel.library.tables import episodes, tallies
+from rollreel.library.tallies import IS_WHOLE
 
 Clause = sa.ColumnElement[bool]
 Places = dict[str | None, int | None]
@@ -85,7 +85,7 @@ class Evaluations:
 def spell_places(places: Places) -> str:
     """Such as `600k`, or a range where the tasks differ. Empty without a checkpoint."""
     known = sorted({place for place in places.values() if place is not None})
-    return "–".join(dict.fromkeys(map(numerals.checkpoint, known[:1] + known[-1:])))
+    return "–".join(dict.fromkeys(map(units.checkpoint, known[:1] + known[-1:])))
 
 
 def select_places(places: Places) -> Clause:

@@ -15,27 +15,17 @@ import sqlalchemy as sa
 from pydantic import TypeAdapter, ValidationError
 
 from rollreel import limits
-from rollreel.episodes.bundle import (
-    Blob,
-    DamagedBundleError,
-    NewerBundleError,
-    Record,
-    read_bundle,
-)
-from rollreel.episodes.episode import Episode, Footage, Run
-from rollreel.episodes.extremes import Extremes, list_extremes
-from rollreel.episodes.ids import ID_PATTERN, derive_id
-from rollreel.episodes.redaction import redact_episode
-from rollreel.episodes.stored import to_stored
-from rollreel.episodes.tasks import read_task_facts
-from rollreel.episodes.trace import Trace
-from rollreel.episodes.values import as_number, clean_text, finite
+from rollreel.core.bundle import Blob, DamagedBundleError, NewerBundleError, Record, read_bundle
+from rollreel.core.episode import ID_PATTERN, Episode, Footage, Run, derive_id, to_stored
+from rollreel.core.redaction import redact_episode
+from rollreel.core.trace import Extremes, Trace, list_extremes
+from rollreel.core.values import as_number, clean_text, finite, read_task_facts
 from rollreel.errors import disk_errors
 from rollreel.library import tables
 from rollreel.library.attempts import follow_attempts, lock_attempts, name_version
-from rollreel.library.housekeeping.files import delete_unused, keys_of
 from rollreel.library.imports import add_facts
 from rollreel.library.library import Library
+from rollreel.library.maintenance.files import delete_unused, keys_of
 from rollreel.library.policy_files import replace_outdated
 from rollreel.library.runs import add_config, ensure_runs
 from rollreel.library.tallies import Tally, keeping_tally

@@ -5,15 +5,22 @@ from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
-from rollreel.episodes.redaction import redact
+from rollreel.core.redaction import redact
 from rollreel.library.episodes import find_page, get_episodes
-from rollreel.library.jobs import Job, JobKind, count_done, find_retry, get_job, list_open
+from rollreel.library.jobs import (
+    Job,
+    JobKind,
+    count_done,
+    find_retry,
+    get_job,
+    list_alive,
+    list_open,
+)
 from rollreel.library.library import Library
 from rollreel.library.query import Query
 from rollreel.library.records import EpisodeRecord
+from rollreel.library.stats.totals import count_outcomes
 from rollreel.library.tables import episodes, jobs
-from rollreel.library.totals import count_outcomes
-from rollreel.library.workers import list_alive
 
 NO_WORKER = "No worker is running. Start one with `rollreel worker`."
 _CLAIM_SECONDS = 3

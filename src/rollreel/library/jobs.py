@@ -1,26 +1,96 @@
-"""Jobs: what was asked for, and who works on it."""
+"""Jobs, also those that film by replay: what was asked for, and which worker is on it."""
 
+import os
+import socket
 from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 
-from rollreel.episodes.ids import derive_id
-from rollreel.episodes.values import clean_text
-from rollreel.errors import NotFoundError
+from rollreel import limits
+from rollreel.core.episode import ID_PATTERN, derive_id, new_id
+from rollreel.core.values import clean_text
+from rollreel.errors import InputError, NotFoundError
 from rollreel.library.database import has_id
-from rollreel.library.history import in_chunks, lock_episodes
+from rollreel.library.history import in_chunks, lock_episodes, logging_changes
 from rollreel.library.library import Library
 from rollreel.library.run_names import is_named
-from rollreel.library.tables import Moment, episodes, jobs, runs
+from rollreel.library.tables import Moment, episodes, jobs, recipes, runs, traces, workers
 from rollreel.library.tallies import Tally, keeping_tally
+
+EXPIRY_SECONDS = 15
 
 JobKind = Literal["record", "replay"]
 JobState = Literal["queued", "running", "done", "failed", "cancelled"]
 IS_OPEN = jobs.c.state.in_(["queued", "running"])
 _ROWS = sa.select(jobs, runs.c.name.label("run")).select_from(jobs.outerjoin(runs))
+
+# A recipe names code to run, so only those written on the library's own machines are followed.
+# That of an upload is a claim, which a worker compares with its operator's list.
+_IS_REPLAYABLE = episodes.c.origin.in_(["job", "loop", "upload"]) & (
+    episodes.c.video_state != "ready"
+)
+_RECIPES = (
+    sa.select(*episodes.c["id", "run_id", "origin", "video_state"], recipes.c.recipe)
+    .join(recipes)
+    .where(_IS_REPLAYABLE)
+)
+
+
+@dataclass(frozen=True)
+class WorkerRecord:
+    id: str
+    host: str
+    pid: int
+    slots: int
+    takes_jobs: bool
+    """False for a command that runs only its own job."""
+
+
+def beat(library: Library, worker_id: str, slots: int, *, takes_jobs: bool) -> None:
+    now = library.database.now()
+    row = {"id": worker_id, "host": socket.gethostname(), "pid": os.getpid(), "slots": slots}
+    insert = library.database.insert(workers).values(**row, takes_jobs=takes_jobs, seen_at=now)
+    with library.database.write() as connection:
+        connection.execute(
+            insert.on_conflict_do_update(index_elements=["id"], set_={"seen_at": now})
+        )
+
+
+def sign_off(library: Library, worker_id: str) -> None:
+    """Expire at once, so that others take over without waiting."""
+    with library.database.write() as connection:
+        connection.execute(workers.update().where(workers.c.id == worker_id).values(seen_at=0))
+
+
+def list_alive(library: Library) -> list[WorkerRecord]:
+    is_alive = workers.c.seen_at >= library.database.now() - EXPIRY_SECONDS
+    columns = [workers.c[name] for name in WorkerRecord.__dataclass_fields__]
+    with library.database.read() as connection:
+        rows = connection.execute(sa.select(*columns).where(is_alive).order_by("host", "pid"))
+        return [WorkerRecord(*row) for row in rows]
+
+
+def list_expired(library: Library) -> list[str]:
+    is_expired = workers.c.seen_at < library.database.now() - EXPIRY_SECONDS
+    with library.database.read() as connection:
+        return list(connection.scalars(sa.select(workers.c.id).where(is_expired)))
+
+
+def forget(library: Library, worker_ids: Collection[str]) -> None:
+    """This frees their jobs for others to claim."""
+    with library.database.write() as connection:
+        connection.execute(workers.delete().where(workers.c.id.in_(worker_ids)))
+
+
+def release_jobs(library: Library) -> None:
+    """Free the jobs of expired workers, and leave their batches for a worker to recover."""
+    held = jobs.c.worker_id.in_(list_expired(library))
+    with library.database.write() as connection:
+        connection.execute(jobs.update().where(held).values(worker_id=None))
 
 
 @dataclass(frozen=True)
@@ -179,3 +249,109 @@ def _find(library: Library, rows: sa.Executable) -> list[Job]:
 def _job(row: sa.Row[Any]) -> Job:
     fields = {name: getattr(row, name) for name in Job.__dataclass_fields__ if name != "site"}
     return Job(site=Site(row.python, row.folder), **fields)
+
+
+@dataclass(frozen=True)
+class Result:
+    id: str
+    job: str | None
+    outcome: str
+    ended: str | None
+    length: int | None
+    return_: float | None
+    video: str
+    is_extra: bool
+
+
+def find_results(library: Library, ids: Collection[str]) -> dict[str, Result]:
+    names = "id", "job_id", "outcome", "ended", "length", "return", "video_state"
+    is_extra = episodes.c.left_out.is_not_distinct_from("extra")
+    columns = [*(episodes.c[name] for name in names), is_extra]
+    rows = sa.select(*columns).where(episodes.c.id.in_(ids))
+    with library.database.read() as connection:
+        return {row.id: Result(*row) for row in connection.execute(rows)}
+
+
+WORKERS_OWN_SITE = Site("", "")
+
+
+class Replayable(NamedTuple):
+    recipe: dict[str, Any]
+    trace: bytes
+    is_upload: bool
+
+
+def request_replays(
+    library: Library, ids: Sequence[str], worker_id: str | None = None, retry_of: Job | None = None
+) -> list[Job]:
+    """Queue those that can be replayed and are not yet asked for, in a job for each site.
+
+    One that is asked for alone gets a job of its own, rather than wait for its turn among many.
+    """
+    if len(ids) > limits.MAX_PAGE_SIZE:
+        raise InputError(f"At most {limits.MAX_PAGE_SIZE:,} episodes can be filmed at once.")
+    wanted = episodes.c.id.in_(list(filter(ID_PATTERN.fullmatch, ids)))
+    by_site: dict[tuple[Site, str, bool], list[str]] = defaultdict(list)
+    with library.database.write() as connection:
+        found = connection.execute(_RECIPES.where(wanted).with_for_update(of=episodes)).all()
+        goes_first = len(ids) == 1 and not _has_own_job(connection, ids[0])
+        rows = {row.id: row for row in found if goes_first or row.video_state != "rendering"}
+        for row in (rows[id] for id in dict.fromkeys(ids) if id in rows):
+            if row.origin == "upload":
+                site, portable = WORKERS_OWN_SITE, False
+            else:
+                site = Site(row.recipe["python"], row.recipe["folder"])
+                portable = row.recipe.get("portable", False)
+            by_site[site, row.run_id, portable].append(row.id)
+        queued = [
+            insert_job(
+                library,
+                connection,
+                site,
+                id=new_id(),
+                kind="replay",
+                run_id=run_id,
+                total=len(some),
+                spec={"episodes": some, "portable": portable},
+                worker_id=worker_id,
+                retry_of=[*retry_of.retry_of, retry_of.id] if retry_of else [],
+                key=retry_key(retry_of) if retry_of and at == 0 else None,
+            )
+            for at, ((site, run_id, portable), some) in enumerate(by_site.items())
+        ]
+        chosen, asked = episodes.c.id.in_(rows), {"video_state": "rendering", "video_cause": None}
+        with logging_changes(connection, chosen, "video"):
+            connection.execute(episodes.update().where(chosen).values(asked))
+    return queued
+
+
+def _has_own_job(connection: sa.Connection, episode_id: str) -> bool:
+    singles = sa.select(jobs.c.spec).where(IS_OPEN, jobs.c.kind == "replay", jobs.c.total == 1)
+    return any(spec["episodes"] == [episode_id] for spec in connection.scalars(singles))
+
+
+def is_being_filmed(library: Library, episode_id: str) -> bool:
+    state = sa.select(episodes.c.video_state).where(has_id(episodes, episode_id))
+    with library.database.read() as connection:
+        return bool(connection.scalar(state) == "rendering")
+
+
+def find_replay_job(library: Library, episode_id: str) -> Job | None:
+    """The latest unfinished job that is to film this episode."""
+    latest_first = reversed(list_open(library))
+    return next((job for job in latest_first if episode_id in job.spec.get("episodes", ())), None)
+
+
+def get_recipe(library: Library, episode_id: str) -> dict[str, Any] | None:
+    """None for an episode that has a video already, or cannot be replayed."""
+    with library.database.read() as connection:
+        row = connection.execute(_RECIPES.where(episodes.c.id == episode_id)).first()
+    return None if row is None else dict(row.recipe)
+
+
+def get_replay(library: Library, episode_id: str) -> Replayable | None:
+    """The recipe and the packed trace, under the same conditions."""
+    both = _RECIPES.add_columns(traces.c.data).join(traces).where(episodes.c.id == episode_id)
+    with library.database.read() as connection:
+        row = connection.execute(both).first()
+    return None if row is None else Replayable(row.recipe, row.data, row.origin == "upload")

@@ -1,13 +1,18 @@
-"""A library: its database, media and spool."""
+"""A library: its database, media and spool, whether they answer, and where it was last served."""
 
+import tempfile
 from typing import Self
 
-from rollreel.episodes.spool import Spool
-from rollreel.errors import NotFoundError
-from rollreel.library.database import Database, database_url
+import sqlalchemy as sa
+
+from rollreel.core.spool import Spool
+from rollreel.errors import NotFoundError, disk_errors
+from rollreel.library.database import Database, database_url, migrate
 from rollreel.library.media import FolderMedia, Media
-from rollreel.library.schema import migrate
+from rollreel.library.tables import about, episodes
 from rollreel.settings import Settings
+
+DEFAULT_ADDRESS = "http://127.0.0.1:8000"
 
 
 class Library:
@@ -45,6 +50,31 @@ class Library:
 def _open_media(settings: Settings) -> Media:
     if settings.media_url is None:
         return FolderMedia(settings.home / "media")
-    from rollreel.library.s3_media import S3Media  # late, as most libraries never need obstore
+    from rollreel.library.s3 import S3Media  # late, as most libraries never need obstore
 
     return S3Media(settings.media_url, cache=settings.home / "media-cache")
+
+
+def remember_address(library: Library, address: str) -> None:
+    insert = library.database.insert(about).values(name="address", value=address)
+    with library.database.write() as connection:
+        connection.execute(
+            insert.on_conflict_do_update(index_elements=["name"], set_={"value": address})
+        )
+
+
+def address_of(library: Library) -> str:
+    with library.database.read() as connection:
+        served = connection.scalar(sa.select(about.c.value).where(about.c.name == "address"))
+    return library.settings.public_url or served or DEFAULT_ADDRESS
+
+
+def probe_database(library: Library) -> None:
+    with library.database.read() as connection:
+        connection.scalar(sa.select(sa.func.max(episodes.c.number)))
+
+
+def probe_home(library: Library) -> None:
+    home = library.settings.home
+    with disk_errors(home), tempfile.TemporaryFile(dir=home, buffering=0) as file:
+        file.write(b"rollreel")

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from rollreel.episodes.ids import derive_id
+from rollreel.core.episode import derive_id
 from rollreel.library.history import in_chunks
 from rollreel.library.library import Library
 from rollreel.library.selection import Clause
@@ -44,7 +44,7 @@ def own_digest(policy: str | None) -> str | None:
     return (file[1] or None) if (file := own_file(policy)) else None
 
 
-class _File(NamedTuple):
+class _PolicyFile(NamedTuple):
     run_id: str
     checkpoint: int | None
     uploader: str | None
@@ -114,11 +114,11 @@ def replace_outdated(
     rows: Iterable[tuple[int, dict[str, Any]]],
 ) -> None:
     """For the rows that a transaction has just inserted, each with its number."""
-    arrived: dict[_File, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-    newest: dict[_File, tuple[str, datetime]] = {}
+    arrived: dict[_PolicyFile, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    newest: dict[_PolicyFile, tuple[str, datetime]] = {}
     for number, row in sorted(rows, key=lambda each: each[1]["created_at"]):
         for name, digest in read_policy(row["policy"]).items():
-            file = _File(row["run_id"], row["checkpoint"], row["uploader"], name)
+            file = _PolicyFile(row["run_id"], row["checkpoint"], row["uploader"], name)
             arrived[file][digest].append(number)
             newest[file] = digest, row["created_at"]
     # In one order, so that writers cannot deadlock.
@@ -148,17 +148,19 @@ def count_replaced(
 
 def _list_files(
     connection: sa.Connection, job_id: str, checkpoint: int | None, digests: Digests
-) -> list[tuple[_File, str]]:
+) -> list[tuple[_PolicyFile, str]]:
     """Empty if the job has been deleted with its run."""
     own = connection.scalars(sa.select(jobs.c.run_id).where(jobs.c.id == job_id))
-    files = [(_File(run, checkpoint, None, name), d) for run in own for name, d in digests.items()]
+    files = [
+        (_PolicyFile(run, checkpoint, None, name), d) for run in own for name, d in digests.items()
+    ]
     return sorted(files, key=lambda each: each[0].key)
 
 
 def _write_digest(
     library: Library,
     connection: sa.Connection,
-    file: _File,
+    file: _PolicyFile,
     digest: str,
     read_at: datetime,
     *,
@@ -180,7 +182,7 @@ def _write_digest(
 
 
 def _take_in(
-    connection: sa.Connection, tally: Tally, file: _File, arrived: Mapping[str, list[int]]
+    connection: sa.Connection, tally: Tally, file: _PolicyFile, arrived: Mapping[str, list[int]]
 ) -> None:
     """`arrived` has the numbers of new episodes, by digest."""
     own = policy_files.c.key == file.key

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, Self
 from urllib.parse import urlencode
 
 from rollreel import limits
-from rollreel.episodes.conditions import Condition, parse_conditions
-from rollreel.episodes.values import UNSTORABLE
+from rollreel.core.parsing import Condition, parse_conditions
+from rollreel.core.values import UNSTORABLE
 from rollreel.errors import InputError, suggest
 
 TALLIED_FACETS = ("run", "env", "task", "phase", "outcome", "reason")

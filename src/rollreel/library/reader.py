@@ -5,23 +5,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
-from rollreel.episodes.trace import Trace
-from rollreel.library.address import address_of
-from rollreel.library.diffs import Diff, diff_sides
+from rollreel.core.trace import Trace
 from rollreel.library.episodes import find_all, get_trace, media_path
-from rollreel.library.library import Library
+from rollreel.library.library import Library, address_of
 from rollreel.library.query import Query
 from rollreel.library.records import EpisodeRecord
 from rollreel.library.runs import check_runs_exist
-from rollreel.library.summaries import Summary, summarise
-from rollreel.library.totals import count_outcomes, list_value_names
-from rollreel.library.trends import diff_run
+from rollreel.library.stats.diffs import Diff, diff_run, diff_sides
+from rollreel.library.stats.summaries import Summary, summarise
+from rollreel.library.stats.totals import count_outcomes, list_value_names
 
 Medium = Literal["video", "poster"]
 
 
 @dataclass(frozen=True)
-class Survey:
+class SelectionCounts:
     total: int
     value_names: list[str]
 
@@ -29,7 +27,7 @@ class Survey:
 class Reader(Protocol):
     def address(self) -> str: ...
 
-    def survey(self, query: Query) -> Survey:
+    def survey(self, query: Query) -> SelectionCounts:
         """Refuses a run that does not exist."""
 
     def find_all(self, query: Query) -> Iterator[EpisodeRecord]: ...
@@ -52,10 +50,10 @@ class LibraryReader:
     def address(self) -> str:
         return address_of(self._library)
 
-    def survey(self, query: Query) -> Survey:
+    def survey(self, query: Query) -> SelectionCounts:
         check_runs_exist(self._library, query.run)
         total = count_outcomes(self._library, query).total
-        return Survey(total, list_value_names(self._library, query))
+        return SelectionCounts(total, list_value_names(self._library, query))
 
     def find_all(self, query: Query) -> Iterator[EpisodeRecord]:
         return find_all(self._library, query)

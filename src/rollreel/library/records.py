@@ -1,12 +1,28 @@
-"""Episodes as the library hands them out. Their JSON is the API's."""
+"""Episodes as the library hands them out: as the API's JSON, as captions, and as CSV."""
 
+import csv
+import io
+import json
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter
 
-from rollreel.episodes.episode import Ended, LeftOut, Origin, Phase, Result, VideoState, View
+from rollreel.core import units
+from rollreel.core.episode import Ended, LeftOut, Origin, Phase, Result, VideoState, View
+
+_LONGEST_INSTRUCTION = 160
+
+TASK_COLUMNS = ("task", "instruction", "phase", "left_out")
+COLUMNS = (
+    *("id", "run", "env", "seed", "checkpoint", "return", "length"),
+    *("outcome", "reason", "rule", "ended", "tags", "starred", "reviewed_by", "created_at"),
+    *("video", "is_window", "params"),
+    *TASK_COLUMNS,
+)
+METRIC_PREFIX = "metrics."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,3 +100,92 @@ class EpisodeRecord:
 
 
 _ADAPTER = TypeAdapter(EpisodeRecord)
+
+
+def caption(episode: EpisodeRecord) -> str:
+    return joined(identity(episode), assignment(episode), result(episode))
+
+
+def identity(episode: EpisodeRecord) -> str:
+    return joined(
+        f"Run {episode.run}",
+        episode.checkpoint is not None and f"checkpoint {units.checkpoint(episode.checkpoint)}",
+        episode.seed and f"seed {episode.seed}",
+        episode.is_replaced and "replaced",
+    )
+
+
+def assignment(episode: EpisodeRecord) -> str:
+    """The task, unless that is only the environment, and the instruction."""
+    text = " ".join((episode.instruction or "").split())
+    if len(text) > _LONGEST_INSTRUCTION:
+        text = text[: _LONGEST_INSTRUCTION - 1] + "…"
+    has_task = episode.task not in (None, episode.env)
+    return joined(has_task and f"task {episode.task}", text and f"“{text}”")
+
+
+def result(episode: EpisodeRecord) -> str:
+    if episode.is_window:
+        return "window over several episodes"
+    return joined(
+        episode.return_ is not None and f"return {units.number(episode.return_)}",
+        f"{episode.outcome} ({episode.reason})" if episode.reason else episode.outcome,
+    )
+
+
+def joined(*parts: str | bool | None) -> str:
+    return " · ".join(str(part) for part in parts if part)
+
+
+def as_json_text(records: Iterable[EpisodeRecord]) -> Iterator[str]:
+    yield "["
+    for index, record in enumerate(records):
+        yield ("," if index else "") + "\n" + json.dumps(record.to_json(), ensure_ascii=False)
+    yield "\n]\n"
+
+
+def as_csv_text(records: Iterable[EpisodeRecord], value_names: list[str]) -> Iterator[str]:
+    """One column for each field, then one for each of the metrics and parameters named.
+
+    `params` repeats the parameters as JSON, so that an import knows them and their types.
+    """
+    yield as_csv_line([*COLUMNS, *map(_title, value_names)])
+    for record in records:
+        fields = record.to_json()
+        fields |= {"tags": _tags(record.tags), "video": record.video.state}
+        fields["params"] = record.params or None
+        metrics = {name: "NaN" if n is None else n for name, n in record.metrics.items()}
+        values = record.params | metrics
+        yield as_csv_line([*map(fields.get, COLUMNS), *map(values.get, value_names)])
+
+
+def unescape(cell: str) -> str:
+    """A cell's text without the apostrophe that the export put in front."""
+    return cell[1:] if cell.startswith("'") and _needs_apostrophe(cell) else cell
+
+
+def _title(name: str) -> str:
+    is_taken = name in COLUMNS or name.startswith(METRIC_PREFIX)
+    return METRIC_PREFIX + name if is_taken else name
+
+
+def _tags(tags: list[str]) -> str | list[str]:
+    is_plain = not any("," in tag or tag.startswith("[") for tag in tags)
+    return ", ".join(tags) if is_plain else tags
+
+
+def as_csv_line(cells: list[object]) -> str:
+    line = io.StringIO()
+    csv.writer(line).writerow(map(_cell, cells))
+    return line.getvalue()
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False)
+    return "'" + value if isinstance(value, str) and _needs_apostrophe(value) else value
+
+
+def _needs_apostrophe(text: str) -> bool:
+    """A spreadsheet would run it as a formula, or it looks like such text after escaping."""
+    return text.lstrip("' ").startswith(("=", "+", "-", "@", "\t", "\r"))

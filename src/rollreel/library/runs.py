@@ -9,22 +9,16 @@ from typing import Any
 import sqlalchemy as sa
 
 from rollreel.analysis.rates import Counts, Score
-from rollreel.episodes.episode import Run
-from rollreel.episodes.ids import derive_id, new_id
-from rollreel.episodes.redaction import redact, redact_run
+from rollreel.core.episode import Run, derive_id, new_id
+from rollreel.core.redaction import redact, redact_run
 from rollreel.errors import NotFoundError, suggest
 from rollreel.library.evaluations import Evaluations, Places, select_places, spell_places
 from rollreel.library.library import Library
 from rollreel.library.query import Query
 from rollreel.library.run_names import find_ids, lock_names, map_names
-from rollreel.library.summaries import Scored, score_groups
-from rollreel.library.tables import (
-    episodes,
-    run_configs,
-    runs,
-    tallies,
-)
-from rollreel.library.totals import TALLIED_COUNTS, read_counts
+from rollreel.library.stats.summaries import Scored, score_groups
+from rollreel.library.stats.totals import TALLIED_COUNTS, read_counts
+from rollreel.library.tables import episodes, run_configs, runs, tallies
 
 _RUNS_AT_ONCE = 200
 _HAS_EPISODES = tallies.c.episodes > 0

@@ -9,8 +9,8 @@ from typing import Any, Self, get_args
 
 import sqlalchemy as sa
 
-from rollreel.episodes.conditions import OPERATORS, Condition, parse_number
-from rollreel.episodes.episode import PHASES, RESULTS, Ended, LeftOut, VideoState
+from rollreel.core.episode import PHASES, RESULTS, Ended, LeftOut, VideoState
+from rollreel.core.parsing import OPERATORS, Condition, parse_number
 from rollreel.errors import InputError, suggest
 from rollreel.library.evaluations import Evaluations, select_places
 from rollreel.library.history import CHANGING_FLAGS, FACTS, WAS, History, had_tag
@@ -121,7 +121,7 @@ def mentions(text: str) -> Clause:
 
 
 @dataclass(frozen=True)
-class Order:
+class SortOrder:
     """`value` is an episode's sort value. Among `valued` rows, `key` and `tie` follow an index."""
 
     value: sa.ColumnElement[Any]
@@ -280,28 +280,28 @@ class Selection:
         known = [*FIELDS, *UNSORTED, *self._value_names]
         raise InputError(f"Unknown field {field[:60]!r}. {suggest(field, known)}")
 
-    def _order(self, field: str) -> Order:
+    def _order(self, field: str) -> SortOrder:
         if field == "filmed_date":
             return self._order_filmed()
         if field in FIELDS:
-            return Order.by(self.column(field))
+            return SortOrder.by(self.column(field))
         if field in UNSORTED:
             raise InputError(f"Cannot sort by {field}. Filter on it instead.")
         if extreme := parse_extreme(field):
-            return Order.by(self._extreme(*extreme))
+            return SortOrder.by(self._extreme(*extreme))
         name, row = self._value_name(field), episode_values.alias().c
         own = (row.episode == episodes.c.number) & (row.name == name)
         value = sa.select(row.number).where(own).correlate(episodes).scalar_subquery()
         if self._query.run:
-            return Order.by(value)
-        return Order(value, own & row.number.is_not(None), row.number, row.episode)
+            return SortOrder.by(value)
+        return SortOrder(value, own & row.number.is_not(None), row.number, row.episode)
 
-    def _order_filmed(self) -> Order:
+    def _order_filmed(self) -> SortOrder:
         """An index has those that are filmed now, which will do unless a video has gone."""
         value = self.column("filmed_date")
         is_pruned = self.history.has_changed("video", WAS == "ready")
         key = episodes.c.created_at if is_pruned else episodes.c.filmed_date
-        return Order(value, key.is_not(None) & value.is_not(None), key, episodes.c.number)
+        return SortOrder(value, key.is_not(None) & value.is_not(None), key, episodes.c.number)
 
     def _meets(self, condition: Condition) -> Clause:
         field, op, text = condition.field, condition.op, condition.value

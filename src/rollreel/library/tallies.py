@@ -11,15 +11,46 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from rollreel.episodes.ids import derive_id
+from rollreel.core.episode import derive_id
 from rollreel.library.database import Database, Insert
 from rollreel.library.history import ChangeLog, in_chunks
-from rollreel.library.sums import sum_episodes
-from rollreel.library.tables import episodes, tallies
+from rollreel.library.tables import IS_USUAL_RETURN, episodes, tallies
+
+Value = sa.ColumnElement[Any]
+
+# The return, length and metrics of an episode that was cut short say nothing about the policy.
+IS_WHOLE = episodes.c.ended.is_(None) | episodes.c.ended.in_(["terminated", "truncated"])
+WHOLE_RETURN = sa.case((IS_WHOLE & IS_USUAL_RETURN, episodes.c["return"]))
+WHOLE_LENGTH = sa.case((IS_WHOLE, sa.cast(episodes.c.length, sa.Double)))
 
 KINDS = ("run_id", "env", "task", "phase", "outcome", "reason", "ended", "left_out")
 # Those that change together with a tally.
 _FACTS = ("video", "outcome", "reason", "left_out", "replaced", "replayed", "corrected")
+
+
+def sum_episodes(counted: sa.ColumnElement[bool] | None = None) -> dict[str, Value]:
+    """By the names of the tallies' columns."""
+    sums = {
+        "episodes": sa.func.count(),
+        "filmed": sa.func.count(sa.case((episodes.c.video_state == "ready", 1))),
+        **sum_values("return", WHOLE_RETURN),
+        **sum_values("length", WHOLE_LENGTH),
+    }
+    if counted is None:
+        return sums
+    return {name: sa.func.coalesce(total.filter(counted), 0) for name, total in sums.items()}
+
+
+def sum_values(name: str, value: Value) -> dict[str, Any]:
+    # SQLite has no standard deviation, and Postgres refuses a square that is too small to hold.
+    square = sa.case((sa.func.abs(value) > 1e-100, value * value))
+    return {
+        f"{name}s": sa.func.count(value),
+        f"{name}_sum": sa.func.sum(value),
+        f"{name}_squares": sa.func.sum(square),
+    }
+
+
 # A replaced episode still takes space, and adds to nothing else.
 _SUMS = sum_episodes(~episodes.c.is_replaced) | {
     "media_bytes": sa.cast(sa.func.sum(episodes.c.media_bytes), sa.BigInteger)

@@ -6,19 +6,18 @@ from typing import Any, Unpack
 from pettingzoo import ParallelEnv
 from pettingzoo.utils import BaseParallelWrapper, BaseWrapper
 
-from rollreel.episodes.finished import FinishedEpisode, Outcome
-from rollreel.episodes.outcomes import Rule
-from rollreel.episodes.values import clean_text
+from rollreel.core.outcomes import FinishedEpisode, Outcome, Rule
+from rollreel.core.values import clean_text
 from rollreel.errors import InputError, suggest
+from rollreel.recording.buffer import ByAgent, EpisodeBuffer
 from rollreel.recording.controls import Controls, check_filmable, choose_lens
-from rollreel.recording.film_plans import FilmOption
 from rollreel.recording.recipes import no_replay
 from rollreel.recording.recorder import Options, OutcomeOption, Recorder
-from rollreel.recording.take import ByAgent, Take
-from rollreel.recording.tape import reward_as_float
+from rollreel.recording.replay_log import reward_as_float
+from rollreel.recording.selector import FilmOption
 
 
-class AgentsTake(Take):
+class AgentsTake(EpisodeBuffer):
     counted: Any = None
     """The agent whose return and info are the episode's; by default they are the team's."""
 

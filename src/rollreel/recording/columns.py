@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from rollreel import limits
-from rollreel.episodes.packing import NUMERIC_KINDS
-from rollreel.episodes.trace import Series
-from rollreel.episodes.values import as_json, from_tensor
+from rollreel.core.packing import NUMERIC_KINDS
+from rollreel.core.trace import Series
+from rollreel.core.values import as_json, from_tensor
 
 _NUMERIC = (np.ndarray, np.generic, int, float)
 

@@ -3,13 +3,12 @@
 from typing import Any
 
 from rollreel import limits
-from rollreel.episodes.tasks import check_instruction, check_task
-from rollreel.episodes.values import as_number, check_whole
+from rollreel.core.values import as_number, check_instruction, check_task, check_whole
 from rollreel.errors import InputError, suggest
-from rollreel.recording.camera import Lens
-from rollreel.recording.film_plans import Quotas
+from rollreel.recording.filming import VideoOptions
 from rollreel.recording.recorder import Options, Recorder
-from rollreel.video import frame_rate
+from rollreel.recording.selector import Quotas
+from rollreel.video.writer import frame_rate
 
 FILMABLE_MODES = ("rgb_array", "ansi")
 
@@ -72,14 +71,14 @@ def _find_set_task(env: Any) -> Any:
     return getattr(env, "set_task", None)
 
 
-def choose_lens(fps: float | None, options: Options, usual: Any = None) -> Lens:
+def choose_lens(fps: float | None, options: Options, usual: Any = None) -> VideoOptions:
     """`usual` is the rate without `fps`. Also checks that every option has a known name."""
     for name in options.keys() - Options.__annotations__.keys():
         raise InputError(f"Unknown argument {name!r}. {suggest(name, Options.__annotations__)}")
     if fps is not None and not 0 < (as_number(fps) or 0) <= limits.MAX_FPS:
         raise InputError(f"fps must be a number above 0 and up to {limits.MAX_FPS}; got {fps!r}.")
     size = options.get("size")
-    return Lens(
+    return VideoOptions(
         frame_rate(fps, usual),
         check_whole("stride", options.get("stride", 1), 1),
         None if size is None else check_whole("size", size, 2, limits.MAX_FRAME_SIDE),

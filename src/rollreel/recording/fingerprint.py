@@ -14,7 +14,7 @@ from typing import Any
 import msgpack
 import numpy as np
 
-from rollreel.episodes.values import from_tensor
+from rollreel.core.values import from_tensor
 
 Fingerprint = dict[str, int]
 

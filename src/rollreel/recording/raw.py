@@ -8,24 +8,30 @@ from types import TracebackType
 from typing import Any, Self, Unpack
 
 from rollreel import limits
-from rollreel.episodes.ending import Cut, Ending, read_end_flag, read_flag
-from rollreel.episodes.episode import MAIN_VIEW, Episode, Phase
-from rollreel.episodes.finished import Outcome
-from rollreel.episodes.tasks import check_instruction, check_phase, check_task
-from rollreel.episodes.trace import Trace
-from rollreel.episodes.values import as_metrics, as_number, check_whole, clean_text, finite
+from rollreel.core.episode import MAIN_VIEW, Episode, Phase
+from rollreel.core.outcomes import Outcome
+from rollreel.core.trace import Cut, Ending, Trace, read_end_flag, read_flag
+from rollreel.core.values import (
+    as_metrics,
+    as_number,
+    check_instruction,
+    check_phase,
+    check_task,
+    check_whole,
+    clean_text,
+    finite,
+)
 from rollreel.errors import user_traceback
-from rollreel.recording import shutdown
+from rollreel.recording import safety
+from rollreel.recording.buffer import EpisodeBuffer
 from rollreel.recording.controls import CheckpointControls, choose_lens
-from rollreel.recording.film_plans import FilmOption
-from rollreel.recording.guard import SharedGuard
 from rollreel.recording.recorder import Options, OutcomeOption, Recorder
-from rollreel.recording.take import Take
-from rollreel.recording.tap import own_time_limit
-from rollreel.recording.tape import reward_as_float
+from rollreel.recording.replay_log import own_time_limit, reward_as_float
+from rollreel.recording.safety import SharedErrorBoundary
+from rollreel.recording.selector import FilmOption
 
 
-class _RawTake(Take):
+class _RawBuffer(EpisodeBuffer):
     """Invents nothing: without a reward there is no return, and without a flag no ending."""
 
     is_rewarded = is_declared = is_finished = False
@@ -86,7 +92,7 @@ class _RawTake(Take):
 class EpisodeRecorder:
     """One episode. Any thread may call its methods, and none of them raises but `finish`."""
 
-    def __init__(self, recorder: Recorder, take: _RawTake) -> None:
+    def __init__(self, recorder: Recorder, take: _RawBuffer) -> None:
         self.id = take.episode.id
         self._recorder, self._take = recorder, take
 
@@ -191,8 +197,8 @@ class RunRecorder(CheckpointControls):
 
     def __init__(self, recorder: Recorder, env: str | None) -> None:
         self._recorder, self._env = recorder, env and clean_text(env)
-        recorder.guard = SharedGuard()
-        shutdown.catch_sigterm()  # now, as the episodes may come from another thread
+        recorder.guard = SharedErrorBoundary()
+        safety.catch_sigterm()  # now, as the episodes may come from another thread
 
     def episode(
         self,
@@ -219,7 +225,7 @@ class RunRecorder(CheckpointControls):
             "no_video_cause": "It was recorded without frames.",
         }
         rate = choose_lens(fps, {}, recorder.lens.fps).fps
-        take = recorder.new_take(_RawTake, lambda: None, **known)
+        take = recorder.new_take(_RawBuffer, lambda: None, **known)
         take.has_own_checkpoint = checkpoint is not None
         take.time_limit = own_time_limit(self._env)
         with recorder.guard:

@@ -1,4 +1,4 @@
-"""Describing an environment, so that its episodes can be told apart and replayed."""
+"""Describing an environment: how to build it again, its speed, and the names of its numbers."""
 
 import json
 import sys
@@ -10,16 +10,34 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 from rollreel import limits
-from rollreel.episodes.fitting import fit_fields
-from rollreel.episodes.redaction import NO_REPLAY, holds_secret
-from rollreel.episodes.stored import to_stored
-from rollreel.episodes.values import as_json
-from rollreel.recording.camera import Lens
+from rollreel.core.episode import to_stored
+from rollreel.core.redaction import NO_REPLAY, holds_secret
+from rollreel.core.trace import fit_fields
+from rollreel.core.values import as_json, as_number
+from rollreel.errors import InputError
+from rollreel.recording.filming import VideoOptions
+from rollreel.recording.replay_log import Env
+from rollreel.video.writer import frame_rate
 
 Recipe = dict[str, Any]
 
 _PICTURE_ARGUMENTS = ("render_", "camera_", "default_camera_", "max_geom", "visual_options")
 _LIBRARIES = ("gymnasium", "ale_py", "shimmy")
+
+_ATARI_FPS = 60
+
+_LANDER = "x, y, x speed, y speed, angle, spin, left leg, right leg"
+_ACROBOT = "cos 1, sin 1, cos 2, sin 2, spin 1, spin 2"
+# By class, so that an id registered with other arguments has them too: discrete actions,
+# continuous actions, observations.
+_NAMES = {
+    "CartPoleEnv": ("left, right", "", "position, speed, angle, spin"),
+    "LunarLander": ("idle, left, main, right", "main, side", _LANDER),
+    "MountainCarEnv": ("left, coast, right", "", "position, speed"),
+    "Continuous_MountainCarEnv": ("", "force", "position, speed"),
+    "AcrobotEnv": ("torque -1, torque 0, torque +1", "", _ACROBOT),
+    "PendulumEnv": ("", "torque", "cos, sin, spin"),
+}
 
 
 class NoRecipe(Exception):
@@ -44,7 +62,7 @@ def given_params(spec: EnvSpec | None) -> dict[str, Any]:
     return {k: v for k, v in params.items() if k not in defaults or defaults[k] != v}
 
 
-def describe_replay(spec: EnvSpec | None, lens: Lens) -> dict[str, Any]:
+def describe_replay(spec: EnvSpec | None, lens: VideoOptions) -> dict[str, Any]:
     """The fields of an episode that say how to replay it, or why that cannot be done."""
     try:
         return {"recipe": _write_recipe(spec, lens)}
@@ -53,9 +71,9 @@ def describe_replay(spec: EnvSpec | None, lens: Lens) -> dict[str, Any]:
 
 
 def describe_blueprint(
-    blueprint: dict[str, Any], spec: EnvSpec | None, lens: Lens, names_user_code: bool
+    blueprint: dict[str, Any], spec: EnvSpec | None, lens: VideoOptions, names_user_code: bool
 ) -> dict[str, Any]:
-    """The same for an environment that is built from names; see rollout/blueprint.py."""
+    """The same for an environment that is built from names; see rollout/environments.py."""
     try:
         _check_deterministic(spec)
         recipe = {
@@ -71,7 +89,7 @@ def no_replay(cause: str) -> dict[str, Any]:
     return {"no_video_cause": f"It cannot be replayed: {cause}."}
 
 
-def _write_recipe(spec: EnvSpec | None, lens: Lens) -> Recipe:
+def _write_recipe(spec: EnvSpec | None, lens: VideoOptions) -> Recipe:
     """How to build what `gym.make` built. It names the class, as an id needs its registration."""
     if spec is None:
         raise NoRecipe("the environment was not made by gym.make")
@@ -90,7 +108,7 @@ def _write_recipe(spec: EnvSpec | None, lens: Lens) -> Recipe:
     return _finish({"env": spec.id} | built, lens, _is_portable(spec))
 
 
-def _finish(recipe: Recipe, lens: Lens, is_portable: bool) -> Recipe:
+def _finish(recipe: Recipe, lens: VideoOptions, is_portable: bool) -> Recipe:
     site = {"python": sys.executable, "folder": str(Path.cwd())}
     return recipe | site | {"lens": to_stored(lens), "portable": is_portable}
 
@@ -137,3 +155,49 @@ def _import_root(module: str) -> str | None:
         return None
     depth = module.count(".") + (Path(file).stem == "__init__")
     return str(Path(file).absolute().parents[depth])
+
+
+def step_seconds(env: Env) -> float:
+    base: Any = env.unwrapped
+    if "ale" in vars(base) and isinstance(base._frameskip, int):
+        return base._frameskip / _ATARI_FPS
+    for name in "dt", "tau":
+        if (seconds := as_number(getattr(base, name, None))) and seconds > 0:
+            return seconds
+    if (fps := as_number(base.metadata.get("render_fps"))) and fps > 0:
+        return 1 / fps
+    raise InputError(
+        "max_seconds needs the duration of a step, and the environment has neither `dt` nor "
+        "`render_fps` in its metadata. Add one, or use max_steps."
+    )
+
+
+def natural_fps(env: Env) -> float:
+    # Shimmy's render_fps is the step in milliseconds.
+    if type(env.unwrapped).__name__.startswith("DmControlCompatibility"):
+        return frame_rate(1 / step_seconds(env))
+    return frame_rate(env.metadata.get("render_fps"))
+
+
+def known_labels(env: Env) -> dict[str, list[str]]:
+    """Labels for a trace, leaving out those of a space that a wrapper has changed."""
+    base: Any = env.unwrapped
+    labels = {}
+    if "ale" in vars(base) and isinstance(base.action_space, gym.spaces.Discrete):
+        labels["action"] = list(base.get_action_meanings())
+    elif type(base).__module__.startswith("gymnasium.") and type(base).__name__ in _NAMES:
+        discrete, continuous, observation = _NAMES[type(base).__name__]
+        action = discrete if isinstance(base.action_space, gym.spaces.Discrete) else continuous
+        labels = {"action": action.split(", "), "observation": observation.split(", ")}
+    return {
+        kind: names
+        for kind, names in labels.items()
+        if count_names(getattr(env, f"{kind}_space")) == len(names)
+    }
+
+
+def count_names(space: gym.Space[Any]) -> int | None:
+    """One for each choice or each number, where that is plain."""
+    if isinstance(space, gym.spaces.Discrete):
+        return int(space.n)
+    return gym.spaces.flatdim(space) if isinstance(space, gym.spaces.Box) else None

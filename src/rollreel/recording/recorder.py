@@ -1,38 +1,104 @@
 """What all the wrappers share: a run's options, its open episodes, and where finished ones go."""
 
+import contextlib
+import dataclasses
 import math
+import os
+import platform
+import subprocess
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Any, TypedDict, TypeVar
+from pathlib import Path
+from typing import Any, NamedTuple, TypedDict, TypeVar
 
 from rollreel import limits
-from rollreel.episodes.ending import Cut
-from rollreel.episodes.episode import Episode, Phase, Run
-from rollreel.episodes.finished import FinishedEpisode
-from rollreel.episodes.fitting import fit_fields
-from rollreel.episodes.ids import new_id
-from rollreel.episodes.locks import FileLock
-from rollreel.episodes.outcomes import Rule, as_rule
-from rollreel.episodes.tasks import check_phase, check_task
-from rollreel.episodes.trace import Trace
-from rollreel.episodes.values import check_run_name, check_whole, clean_text
+from rollreel.core.episode import Episode, Phase, Run, new_id
+from rollreel.core.locks import FileLock
+from rollreel.core.outcomes import FinishedEpisode, Rule, as_rule
+from rollreel.core.trace import Cut, Trace, fit_fields
+from rollreel.core.values import check_phase, check_run_name, check_task, check_whole, clean_text
 from rollreel.errors import InputError, describe
-from rollreel.library.sqlite_version import check_sqlite_version
-from rollreel.recording import shutdown
-from rollreel.recording.attempts import Attempts
-from rollreel.recording.camera import Camera, Lens
-from rollreel.recording.courier import Courier
-from rollreel.recording.film_plans import FilmOption, Quotas, plan_filming
-from rollreel.recording.guard import Guard, warn
-from rollreel.recording.provenance import as_config, find_provenance
+from rollreel.recording import safety
+from rollreel.recording.buffer import EpisodeBuffer
+from rollreel.recording.filming import VideoOptions, VideoRecorder
 from rollreel.recording.recipes import no_replay
-from rollreel.recording.take import Take
-from rollreel.settings import Settings
-from rollreel.video import find_ffmpeg
+from rollreel.recording.safety import ErrorBoundary, warn
+from rollreel.recording.selector import FilmOption, Quotas, plan_filming
+from rollreel.recording.writer import BackgroundWriter
+from rollreel.settings import Settings, check_sqlite_version
+from rollreel.video.ffmpeg import find_ffmpeg
 
-T = TypeVar("T", bound=Take)
+_PACKAGES = (
+    "rollreel gymnasium gym numpy torch jax tensorflow stable_baselines3 sb3_contrib pettingzoo "
+    "mujoco ale_py Box2D dm_control mani_skill"
+)
+
+T = TypeVar("T", bound=EpisodeBuffer)
 OutcomeOption = str | Callable[[FinishedEpisode], Any] | None
+
+
+class _Position(NamedTuple):
+    attempt: str
+    checkpoint: int
+    process: int
+
+    def leads_to(self, checkpoint: int) -> bool:
+        return self.checkpoint <= checkpoint and self.process == os.getpid()
+
+
+_latest: dict[tuple[str, str | None], _Position] = {}
+"""By run and phase, so that a loop of `evaluate` calls is one attempt."""
+
+
+class Attempts:
+    """One recorder's. Another in the same process may lag behind without starting an attempt."""
+
+    def __init__(self, run: str) -> None:
+        self._run = run
+        self._own: dict[str | None, _Position] = {}
+
+    def at(self, checkpoint: int | None, phase: str | None) -> str | None:
+        if checkpoint is None:
+            return None
+        known = self._own.get(phase), _latest.get((self._run, phase))
+        going = (each.attempt for each in known if each and each.leads_to(checkpoint))
+        position = _Position(next(going, None) or new_id(), checkpoint, os.getpid())
+        self._own[phase] = _latest[self._run, phase] = position
+        return position.attempt
+
+
+def as_config(config: Any) -> dict[str, Any]:
+    if dataclasses.is_dataclass(config) and not isinstance(config, type):
+        config = {field.name: getattr(config, field.name) for field in dataclasses.fields(config)}
+    elif hasattr(config, "model_dump"):
+        config = config.model_dump()
+    elif not isinstance(config, Mapping) and hasattr(config, "__dict__"):
+        config = vars(config)
+    if not isinstance(config, Mapping | None):
+        raise InputError(f"config must be a mapping, a dataclass or a namespace; got {config!r}.")
+    return fit_fields(config or {}, limits.MAX_CONFIG_BYTES)
+
+
+def find_provenance() -> dict[str, Any]:
+    """The versions of the packages in use, and the commit of the script's repository."""
+    loaded = {name: sys.modules.get(name) for name in _PACKAGES.split()}
+    versions = {name: getattr(module, "__version__", None) for name, module in loaded.items()}
+    packages = {name: str(version) for name, version in versions.items() if version}
+    return {"python": platform.python_version(), "packages": packages} | _git()
+
+
+def _git() -> dict[str, Any]:
+    script = getattr(sys.modules.get("__main__"), "__file__", None)
+    for folder in [Path(script).parent, Path()] if script else [Path()]:
+        command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "-uno"]
+        with contextlib.suppress(OSError, subprocess.SubprocessError):
+            done = subprocess.run(command, cwd=folder, capture_output=True, check=True, timeout=3)
+            lines = done.stdout.decode(errors="replace").splitlines()
+            changed = any(not line.startswith("#") for line in lines)
+            return {"git_commit": lines[0].split()[-1], "git_changed": changed}
+    return {}
 
 
 class Options(TypedDict, total=False):
@@ -60,12 +126,12 @@ class Recorder:
         run: str,
         film: FilmOption,
         outcome: OutcomeOption | Rule,
-        lens: Lens,
+        lens: VideoOptions,
         options: Options,
     ) -> None:
         self.settings = Settings.from_env()
         self.lens = lens
-        self.guard = Guard()
+        self.guard = ErrorBoundary()
         self.open: dict[Hashable, Any] = {}
         self.plan = plan_filming(film, self.settings.home, check_run_name(run))
         self.attempts = Attempts(run)
@@ -90,7 +156,7 @@ class Recorder:
         """How many episodes could not be stored, by cause."""
         self._is_announced = False
         self._provenance: dict[str, Any] = {}
-        self._courier: Courier | None = None
+        self._courier: BackgroundWriter | None = None
         self._speculative: set[str] = set()
         self._encoder_locks: dict[str, FileLock] = {}
         if not isinstance(self._params, Mapping) and not callable(self._params):
@@ -139,7 +205,7 @@ class Recorder:
                 )
         return take
 
-    def set_params(self, take: Take, params: Mapping[str, Any]) -> None:
+    def set_params(self, take: EpisodeBuffer, params: Mapping[str, Any]) -> None:
         take.amend(params=fit_fields({**take.episode.params, **params}, limits.MAX_PARAMS_BYTES))
 
     def set_task(self, task: str | None, instruction: str | None, slot: Hashable = None) -> None:
@@ -147,7 +213,7 @@ class Recorder:
         if take := self.open.get(slot):
             take.change_task(facts)
 
-    def begin(self, take: Take, slot: Hashable = None) -> None:
+    def begin(self, take: EpisodeBuffer, slot: Hashable = None) -> None:
         """Open an episode, before its first `see`, with a camera if it is to be filmed live."""
         self.open[slot] = take
         if self._tasks:
@@ -160,7 +226,7 @@ class Recorder:
                 if take.camera:
                     take.keep_observations()
 
-    def roll(self, take: Take) -> None:
+    def roll(self, take: EpisodeBuffer) -> None:
         """Give an episode a camera, unless too many are running on this machine."""
         courier = self.courier()
         for number in range(self._max_encoders):
@@ -174,8 +240,8 @@ class Recorder:
             "without a video. Raise max_encoders to film more.",
         )
 
-    def new_camera(self) -> Camera:
-        return Camera(self.courier().outbox.workspace, self.lens)
+    def new_camera(self) -> VideoRecorder:
+        return VideoRecorder(self.courier().outbox.workspace, self.lens)
 
     def film_by_hand(self, on: bool) -> None:
         self.by_hand = on
@@ -190,7 +256,7 @@ class Recorder:
 
     def end(self, slot: Hashable = None, cut: Cut | None = None) -> None:
         """Send an episode off. One that took no step is dropped."""
-        take: Take | None = self.open.get(slot)
+        take: EpisodeBuffer | None = self.open.get(slot)
         if take is None:
             return
         # It stays open until it is written, so that after Ctrl-C the next `end` writes it.
@@ -217,17 +283,17 @@ class Recorder:
         if courier:
             with self.guard:
                 courier.dismiss(patience)
-        shutdown.unwatch(self)
+        safety.unwatch(self)
         if lost := self._losses.total():
             [(cause, _)] = self._losses.most_common(1)
             count = "1 episode was" if lost == 1 else f"{lost:,} episodes were"
             warn(f"{count} not stored in the run {self._run.name!r}. {cause}")
             self._losses.clear()
 
-    def courier(self) -> Courier:
+    def courier(self) -> BackgroundWriter:
         if self._courier is None:
-            shutdown.watch(self)
-            self._courier, self._is_announced = Courier.hire(self.settings), False
+            safety.watch(self)
+            self._courier, self._is_announced = BackgroundWriter.hire(self.settings), False
         if not self._is_announced:
             self._provenance = self._provenance or find_provenance()
             self._courier.outbox.send(Run(self._run.name, self._run.config, self._provenance))
@@ -243,13 +309,13 @@ class Recorder:
         own = {"_courier": None, "_losses": Counter[str]()}
         return vars(self) | own | {"open": {}, "_encoder_locks": {}}
 
-    def _wants_live(self, take: Take, index: int) -> bool:
+    def _wants_live(self, take: EpisodeBuffer, index: int) -> bool:
         if self.by_hand or not isinstance(self.plan, Quotas):
             return self.by_hand or self.plan.wants(index)  # type: ignore[union-attr]
         self._speculative.add(take.episode.id)
         return self.plan.wants_live(take.episode, self.plan.period(self._checkpoint, self._steps))
 
-    def _store(self, take: Take, cut: Cut | None) -> Trace:
+    def _store(self, take: EpisodeBuffer, cut: Cut | None) -> Trace:
         if not (cut := cut if cut and take.is_cut_short(cut) else None):
             self._judge(take)
         if take.episode.recipe and take.episode.id in self._speculative and take.camera:
@@ -258,7 +324,7 @@ class Recorder:
         self.courier().outbox.send_episode(episode, trace)
         return trace
 
-    def _film(self, take: Take, trace: Trace) -> None:
+    def _film(self, take: EpisodeBuffer, trace: Trace) -> None:
         episode, courier, is_kept = take.episode, self.courier(), True
         if isinstance(plan := self.plan, Quotas):
             period = plan.period(episode.checkpoint, self._steps)
@@ -274,14 +340,14 @@ class Recorder:
             courier.finish_film(episode, camera, self.guard.warn_once)
 
     def _release(self, slot: Hashable) -> None:
-        take: Take = self.open.pop(slot)
+        take: EpisodeBuffer = self.open.pop(slot)
         self._speculative.discard(take.episode.id)
         if lock := self._encoder_locks.pop(take.episode.id, None):
             lock.release()
         if take.camera:
             take.camera.discard()
 
-    def _judge(self, take: Take) -> None:
+    def _judge(self, take: EpisodeBuffer) -> None:
         try:
             take.judge()
         except Exception as error:

@@ -1,28 +1,235 @@
 """The wrapper for batched environments, which have no sub-environments to wrap."""
 
 import functools
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Unpack
 
+import gymnasium as gym
 import numpy as np
-from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv, VectorWrapper
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv, VectorWrapper
 
-from rollreel.episodes.ending import Ending
-from rollreel.episodes.tasks import INSTRUCTION_KEYS, check_instruction, check_task
-from rollreel.episodes.values import clean_text, from_tensor
+from rollreel.core.trace import Ending
+from rollreel.core.values import (
+    INSTRUCTION_KEYS,
+    check_instruction,
+    check_task,
+    clean_text,
+    from_tensor,
+)
 from rollreel.errors import InputError
-from rollreel.recording import vector_base
-from rollreel.recording.batches import is_batch, list_flags, pick, pick_final, pick_info, to_numpy
+from rollreel.recording.buffer import NO_LAST_FRAME, EnvBuffer
 from rollreel.recording.controls import Controls, check_filmable, choose_lens
-from rollreel.recording.env_take import NO_LAST_FRAME, EnvTake
-from rollreel.recording.film_plans import FilmOption
 from rollreel.recording.recipes import given_params, no_replay
 from rollreel.recording.recorder import Options, OutcomeOption, Recorder
-from rollreel.recording.tap import own_time_limit
-from rollreel.recording.tape import Game
+from rollreel.recording.replay_log import (
+    Forwarding,
+    LogWrapper,
+    StepLog,
+    layers_of,
+    own_time_limit,
+    tap_base,
+)
+from rollreel.recording.safety import ErrorBoundary
+from rollreel.recording.selector import FilmOption
+
+# Wrappers with a `step` of their own that pass rewards and endings on as they are.
+_PASSIVE = (
+    "DelayObservation FrameStackObservation HumanRendering Monitor OrderEnforcing "
+    "PassiveEnvChecker RecordEpisodeStatistics RecordEpisodes RecordVideo RenderCollection Tap "
+    "TimeAwareObservation TimeLimit"
+)
+# These add rewards up over several steps, so the return holds but the environment's facts do not.
+_REPEATING = "AtariPreprocessing MaxAndSkipEnv MaxAndSkipObservation"
 
 
-class _RepeatedTake(EnvTake):
+def to_numpy(batch: Any) -> Any:
+    """Tensors move to the CPU once a batch, and not once an environment."""
+    if isinstance(batch, Mapping):
+        return {key: to_numpy(value) for key, value in batch.items()}
+    if isinstance(batch, tuple):
+        return tuple(map(to_numpy, batch))
+    batch = from_tensor(batch)
+    return np.asarray(batch) if hasattr(batch, "__array__") else batch
+
+
+def pick(batch: Any, index: int) -> Any:
+    """From observations or actions, where a dict or a tuple holds a batch for each part."""
+    if isinstance(batch, Mapping):
+        return {key: pick(value, index) for key, value in batch.items()}
+    if isinstance(batch, tuple):
+        return tuple(pick(value, index) for value in batch)
+    return None if batch is None else from_tensor(batch[index])
+
+
+def pick_info(
+    info: Any, index: int, count: int, keys: Iterable[str] | None = None
+) -> dict[str, Any]:
+    """A key's `_key` mask says which environments have it."""
+    if not isinstance(info, Mapping):
+        return dict(info[index] or {})
+    picked = {}
+    for key in info.keys() if keys is None else info.keys() & keys:
+        value, mask = info[key], info.get(f"_{key}")
+        if str(key).startswith(("_", "final_")) or (mask is not None and not mask[index]):
+            continue
+        if isinstance(value, Mapping):
+            picked[key] = pick_info(value, index, count)
+        elif is_batch(value, count):
+            picked[key] = from_tensor(value[index])
+    return picked
+
+
+def pick_final(info: Any, index: int, count: int) -> tuple[Any, dict[str, Any]]:
+    """The observation and info that an episode ended with, where the step shows the next's."""
+    names = ("final_obs", "final_observation", "terminal_observation")
+    if isinstance(info, Mapping):
+        observations = next((info[name] for name in names if name in info), None)
+        return pick(observations, index), pick_info(info.get("final_info", info), index, count)
+    own = info[index] or {}
+    rest = {key: value for key, value in own.items() if key not in names}
+    return next((own[name] for name in names if name in own), None), own.get("final_info", rest)
+
+
+def list_flags(info: Any) -> set[str]:
+    """The keys of the batches of booleans."""
+    items = info.items() if isinstance(info, Mapping) else ()
+    return {key for key, value in items if "bool" in str(getattr(value, "dtype", ""))}
+
+
+def is_batch(value: Any, count: int) -> bool:
+    shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
+    return tuple(shape[:1]) == (count,)
+
+
+class VectorLogWrapper(Forwarding, VectorWrapper):  # type: ignore[type-arg,unused-ignore]
+    """Sits under the user's wrappers, and holds the latest step or reset until it is filed."""
+
+    def __init__(
+        self,
+        envs: Any,
+        guard: ErrorBoundary,
+        on_reset: Callable[..., None],
+        on_step: Callable[..., None],
+    ) -> None:
+        # Simulators such as Isaac Lab are batched without being a VectorEnv.
+        super().__init__(envs if isinstance(envs, VectorEnv) else VectorEnv())
+        self.env = envs
+        self._tap_guard, self._on_reset, self._on_step = guard, on_reset, on_step
+        self._unfiled: list[Callable[..., None]] = []
+        self._is_forwarding = True
+
+    @property
+    def num_envs(self) -> int:  # type: ignore[override,unused-ignore]
+        return count_lanes(self.env) or 0
+
+    def file(self, *above: Any) -> None:
+        """`above` is how it looked to the agent. What the agent never saw is filed without."""
+        with self._tap_guard:
+            if self._unfiled:
+                self._unfiled.pop()(*above)
+
+    def reset(self, *arguments: Any, **given: Any) -> Any:
+        self.file()
+        options = dict(given.get("options") or {})  # Gymnasium removes the mask from them
+        result = self.env.reset(*arguments, **given)
+        seed = given.get("seed")
+        self._unfiled.append(lambda seen=result: self._on_reset(seed, options, result, seen))
+        return result
+
+    def step(self, actions: Any) -> Any:
+        self.file()
+        result = self.env.step(actions)
+        with self._tap_guard:
+            # Copied, as wrappers change these in place.
+            own = result[0], *(np.ravel(to_numpy(each)).tolist() for each in result[1:4]), result[4]
+            self._unfiled.append(lambda given=actions, seen=result: self._on_step(given, own, seen))
+        return result
+
+
+def count_lanes(envs: Any) -> int | None:
+    """Gymnasium's wrappers for one environment do not pass `num_envs` on."""
+    return getattr(envs.unwrapped if isinstance(envs, gym.Wrapper) else envs, "num_envs", None)
+
+
+def find_base(envs: Any) -> tuple[Any, Any]:
+    """The vector itself, and the wrapper right above it, if any."""
+    above = None
+    while isinstance(envs, VectorWrapper):
+        above, envs = envs, envs.env
+    return envs, above
+
+
+def read_mode(base: Any, envs: Any, given: AutoresetMode | str | None) -> AutoresetMode:
+    # In Gymnasium 1.1, vectors of one class of environment overwrite each other's metadata.
+    own = base.autoreset_mode if isinstance(base, SyncVectorEnv | AsyncVectorEnv) else None
+    mode = own or given or getattr(envs, "metadata", {}).get("autoreset_mode")
+    # Isaac Lab's and ManiSkill's convention. EnvPool's are gym.Envs too, and do not share it.
+    if mode is None and isinstance(base, gym.Env) and not hasattr(base, "async_reset"):
+        return AutoresetMode.SAME_STEP
+    if mode is None:
+        raise InputError(
+            f"{type(base).__name__} does not say when it resets a finished environment. Pass "
+            "autoreset_mode='SameStep' if the step that ends an episode already shows the next "
+            "one, as SuperSuit's does, or 'NextStep' if the following step does, as EnvPool's."
+        )
+    try:
+        return AutoresetMode(mode)
+    except ValueError:
+        names = ", ".join(repr(each.value) for each in AutoresetMode)
+        raise InputError(f"autoreset_mode is {mode!r}. Choose from: {names}.") from None
+
+
+def read_spec(base: Any) -> EnvSpec | None:
+    spec: EnvSpec | None = base.get_attr("spec")[0] if hasattr(base, "env_fns") else None
+    return spec or getattr(base, "spec", None)
+
+
+def tap_lanes(base: Any) -> list[LogWrapper]:
+    """One for each sub-environment, where those are in this process."""
+    taps = []
+    for lane, env in enumerate(base.envs if isinstance(base, SyncVectorEnv) else []):
+        base.envs[lane], tap = tap_base(env)
+        taps.append(tap)
+    return taps
+
+
+def check_unreachable_wrappers(base: Any) -> bool:
+    """Raises if any might change the return. Returns whether the steps are the environment's."""
+    if isinstance(base, AsyncVectorEnv):
+        found = {name for text in base.call("__str__") for name in _name_wrappers(text)}
+        names = found - {*_PASSIVE.split(), *_list_stepless(gym.Wrapper)}
+        # Their functions would have to be pickled to read the spec, which ends the worker.
+        names |= {name for name in found if name.startswith("Transform")}
+        cure = "Wrap each sub-environment with RecordEpisodes instead."
+    else:
+        wrappers = layers_of(base)[:-1]
+        names = {type(each).__name__ for each in wrappers if isinstance(each, gym.RewardWrapper)}
+        names |= {name for each in wrappers if "Reward" in (name := type(each).__name__)}
+        cure = "Apply RecordVectorEpisodes first, and that wrapper around it."
+    if unknown := sorted(names - set(_REPEATING.split())):
+        raise InputError(
+            f"{', '.join(unknown)} may hide the environment's own rewards, endings or arguments, "
+            f"which cannot be reached from here. {cure}"
+        )
+    return not names
+
+
+def _name_wrappers(text: str) -> list[str]:
+    """From `<Wrapper<Wrapper<Env<Id>>>>`, or `<Wrapper<Env instance>>` for one without an id."""
+    names = re.findall(r"<(\w+)(?=<|,)", text)
+    return names if " instance>" in text else names[:-1]
+
+
+def _list_stepless(kind: type) -> set[str]:
+    """The names of the wrappers that change only observations, actions or resets."""
+    plain = gym.Wrapper.step, gym.ObservationWrapper.step, gym.ActionWrapper.step
+    own = {kind.__name__} if kind.step in plain else set()  # type: ignore[attr-defined]
+    return own.union(*map(_list_stepless, kind.__subclasses__()))
+
+
+class _RepeatedBuffer(EnvBuffer):
     """Under a wrapper that repeats actions out of reach, the environment's own facts are unseen."""
 
     def ending(self) -> Ending:
@@ -50,26 +257,24 @@ class RecordVectorEpisodes(Controls, VectorWrapper):  # type: ignore[type-arg,un
         **options: Unpack[Options],
     ) -> None:
         is_sb3 = hasattr(envs, "step_async") and hasattr(envs, "env_method")
-        if is_sb3 or not vector_base.count_lanes(envs):
+        if is_sb3 or not count_lanes(envs):
             raise InputError(
                 f"A {type(envs).__name__} does not follow Gymnasium's vector API. "
                 "Wrap each environment with RecordEpisodes instead."
             )
         super().__init__(envs if isinstance(envs, VectorEnv) else VectorEnv())
         self.env = envs
-        self._base, above = vector_base.find_base(envs)
-        self._mode = vector_base.read_mode(self._base, envs, autoreset_mode)
-        self._kind = (
-            EnvTake if vector_base.check_unreachable_wrappers(self._base) else _RepeatedTake
-        )
+        self._base, above = find_base(envs)
+        self._mode = read_mode(self._base, envs, autoreset_mode)
+        self._kind = EnvBuffer if check_unreachable_wrappers(self._base) else _RepeatedBuffer
         lens = choose_lens(fps, options, getattr(envs, "metadata", {}).get("render_fps"))
-        self._count = vector_base.count_lanes(self._base) or 0
+        self._count = count_lanes(self._base) or 0
         task = options.pop("task", None)
         self._recorder = recorder = Recorder(run, film, outcome, lens, options)
         if task is not None:
             self._label(task, None)
         self._can_film = check_filmable(envs, recorder, can_replay=False)
-        spec = vector_base.read_spec(self._base)
+        spec = read_spec(self._base)
         name = spec.id if spec else type(getattr(self._base, "unwrapped", self._base)).__name__
         self._time_limit = own_time_limit(name)
         self._facts = {
@@ -77,9 +282,9 @@ class RecordVectorEpisodes(Controls, VectorWrapper):  # type: ignore[type-arg,un
             "params": given_params(spec),
             **no_replay("it ran in a batched environment"),
         }
-        self._tap = vector_base.VectorTap(self._base, recorder.guard, self._on_reset, self._on_step)
+        self._tap = VectorLogWrapper(self._base, recorder.guard, self._on_reset, self._on_step)
         (self if above is None else above).env = self._tap
-        self._lane_taps = vector_base.tap_lanes(self._base)
+        self._lane_taps = tap_lanes(self._base)
         self._resets_next: set[int] = set()
         self._frames: Any = None
 
@@ -162,7 +367,7 @@ class RecordVectorEpisodes(Controls, VectorWrapper):  # type: ignore[type-arg,un
     def _advance(
         self,
         lane: int,
-        take: EnvTake,
+        take: EnvBuffer,
         action: Any,
         own: Any,
         told: tuple[bool, bool],
@@ -213,7 +418,7 @@ class RecordVectorEpisodes(Controls, VectorWrapper):  # type: ignore[type-arg,un
             if isinstance(batch, Mapping) and (keys := [k for k in INSTRUCTION_KEYS if k in batch]):
                 take.note_instruction({key: self._share(batch[key], lane) for key in keys})
         first = pick(observations, lane) if take.camera else None
-        return take.start(tape or Game(self._time_limit), None, (first, own))
+        return take.start(tape or StepLog(self._time_limit), None, (first, own))
 
     def _render(self, lane: int) -> Any:
         if isinstance(self._base, SyncVectorEnv):

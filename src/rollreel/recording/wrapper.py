@@ -6,18 +6,21 @@ from typing import Any, Unpack
 import gymnasium as gym
 from numpy import integer, ndarray
 
-from rollreel.episodes.ending import read_end_flag
-from rollreel.episodes.values import as_number, clean_text
+from rollreel.core.trace import read_end_flag
+from rollreel.core.values import as_number, clean_text
 from rollreel.errors import InputError
-from rollreel.recording.clocks import natural_fps
+from rollreel.recording.buffer import BYPASSED, EnvBuffer
 from rollreel.recording.controls import Controls, check_filmable, choose_lens
-from rollreel.recording.env_take import BYPASSED, EnvTake
-from rollreel.recording.film_plans import FilmOption
-from rollreel.recording.known_names import known_labels
-from rollreel.recording.recipes import describe_replay, given_params, no_replay
+from rollreel.recording.recipes import (
+    describe_replay,
+    given_params,
+    known_labels,
+    natural_fps,
+    no_replay,
+)
 from rollreel.recording.recorder import Options, OutcomeOption, Recorder
-from rollreel.recording.tap import tap_base
-from rollreel.recording.tape import Env, Step, Tape
+from rollreel.recording.replay_log import Env, ReplayLog, Step, tap_base
+from rollreel.recording.selector import FilmOption
 
 _UNBEGUN = (
     "Steps are not recorded from the end of an episode until the next reset(). If the environment "
@@ -72,7 +75,7 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
         if "recipe" in self._facts:
             self._tap.take_fingerprints()
         gym.Wrapper.__init__(self, env)
-        self._game: Tape | None = self._tap.tape
+        self._game: ReplayLog | None = self._tap.tape
         self._wake()
 
     def annotate(self, **signals: Any) -> None:
@@ -96,7 +99,7 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
     ) -> tuple[Any, dict[str, Any]]:
         result = self.env.reset(seed=seed, options=options)
         with self._recorder.guard:
-            take: EnvTake | None = self._recorder.open.get(None)
+            take: EnvBuffer | None = self._recorder.open.get(None)
             if take and take.is_bypassed:
                 self._recorder.guard.warn_once("bypassed", BYPASSED)
             if self._tap.tape is self._game and (take is None or take.is_bypassed):
@@ -154,7 +157,7 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
         self._routine_action = None
 
     def _record(self, action: Any, result: Step) -> None:
-        take: EnvTake | None = self._recorder.open.get(None)
+        take: EnvBuffer | None = self._recorder.open.get(None)
         if self._tap.tape is not self._game:  # an inner wrapper has reset by itself
             if take and (own := take.game.last) and take.has_unseen_steps:
                 flags = result[2:4] if _is_last(result) and not _is_last(own) else own[2:4]
@@ -175,7 +178,7 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
 
     def _catch_up(self, action: Any, result: Any) -> None:
         """Ctrl-C came during a step. If that was an episode's last, the episode is still whole."""
-        take: EnvTake | None = self._recorder.open.get(None)
+        take: EnvBuffer | None = self._recorder.open.get(None)
         tape, may_have_bypassed = self._tap.tape, self._routine_action and _is_last(result)
         if tape and may_have_bypassed and tape.ended_at != len(tape.rewards):
             _add_step(tape, action, result)
@@ -191,12 +194,12 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
         assert game
         render = self.env.render if self._can_film else None
         facts = self._facts | ({"recipe": None, **no_replay(game.fault)} if game.fault else {})
-        take = self._recorder.new_take(EnvTake, render, (self.env, info), seed=game.seed, **facts)
+        take = self._recorder.new_take(EnvBuffer, render, (self.env, info), seed=game.seed, **facts)
         self._recorder.begin(take)
         take.start(game, game, (observation, info), is_shared=self.env is self._tap)
 
 
-def _add_step(tape: Tape, action: Any, result: Step) -> None:
+def _add_step(tape: ReplayLog, action: Any, result: Step) -> None:
     """One that has bypassed the tap."""
     tape.actions.truncate(len(tape.rewards))
     tape.actions.append(action)

@@ -11,7 +11,7 @@ import httpx
 from pydantic import TypeAdapter, ValidationError
 
 from rollreel import limits
-from rollreel.episodes.ids import new_id
+from rollreel.core.episode import new_id
 from rollreel.errors import InputError, NotFoundError, RollreelError, disk_errors
 from rollreel.settings import Settings
 

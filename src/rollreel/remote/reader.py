@@ -1,6 +1,11 @@
-"""Reading a server's episodes as library/reader.py reads a library's."""
+"""A server in place of a library: reading its episodes, and running a job for it.
+
+Conducting a job and filming by replay need one, so the job gets one of its own for as long as it
+runs. Each bundle that this library has stored moves on to the spool that goes to the server.
+"""
 
 import contextlib
+import math
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,15 +15,17 @@ from urllib.parse import urlencode
 from pydantic import TypeAdapter
 
 from rollreel import limits
-from rollreel.episodes.ids import ID_PATTERN, derive_id
-from rollreel.episodes.trace import Trace
+from rollreel.core.episode import ID_PATTERN, derive_id
+from rollreel.core.spool import Spool
+from rollreel.core.trace import Trace
 from rollreel.errors import InputError, NotFoundError
-from rollreel.library.diffs import Diff
 from rollreel.library.library import Library
 from rollreel.library.query import Query
-from rollreel.library.reader import LibraryReader, Medium, Reader, Survey
+from rollreel.library.reader import LibraryReader, Medium, Reader, SelectionCounts
 from rollreel.library.records import EpisodeRecord
-from rollreel.library.summaries import Summary
+from rollreel.library.stats.diffs import Diff
+from rollreel.library.stats.summaries import Summary
+from rollreel.recording.writer import BackgroundWriter
 from rollreel.remote.client import Client, ServerError
 from rollreel.settings import Settings
 
@@ -41,8 +48,8 @@ class ServerReader:
     def address(self) -> str:
         return self._client.settings.public_url or self._client.address
 
-    def survey(self, query: Query) -> Survey:
-        return self._client.get(Survey, f"/api/commands/survey?{query}")
+    def survey(self, query: Query) -> SelectionCounts:
+        return self._client.get(SelectionCounts, f"/api/commands/survey?{query}")
 
     def find_all(self, query: Query) -> Iterator[EpisodeRecord]:
         query = query.replace(limit=limits.MAX_PAGE_SIZE)
@@ -110,3 +117,17 @@ def _path_of(episode_id: str) -> str:
 
 def _as_record(fields: dict[str, Any]) -> EpisodeRecord:
     return _RECORD.validate_python(fields | {"return_": fields["return"]})
+
+
+@contextlib.contextmanager
+def scratch_library(settings: Settings) -> Iterator[Library]:
+    """At its end the server has everything, or a warning says what still waits and why."""
+    courier = BackgroundWriter.hire(settings)
+    # Inside a workspace, so that after a kill its bundles are rescued and the rest is cleared.
+    home = courier.outbox.workspace.folder / "library"
+    try:
+        with Library(Settings(home, public_url=settings.public_url or settings.server)) as library:
+            library.spool = Spool(home, onward=courier.outbox.spool)
+            yield library
+    finally:
+        courier.dismiss(patience=math.inf)

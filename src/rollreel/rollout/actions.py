@@ -1,4 +1,4 @@
-"""Actions that no policy chose: scripted ones, and noise."""
+"""A policy's answer, and actions that no policy chose: scripted ones, and noise."""
 
 import copy
 from collections.abc import Sequence
@@ -10,6 +10,14 @@ from gymnasium import Space, spaces
 from rollreel.errors import InputError
 
 _CHOICES = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+
+
+class Decision:
+    """An action with signals that explain it: `Decision(action, value=v, probs=p)`."""
+
+    def __init__(self, action: Any, /, **signals: Any) -> None:
+        self.action = action
+        self.signals = signals
 
 
 class Script:

@@ -20,11 +20,11 @@ import cloudpickle
 import gymnasium as gym
 import numpy as np
 
-from rollreel.episodes.values import from_tensor
+from rollreel.core.values import from_tensor
 from rollreel.errors import InputError, RollreelError, describe, user_traceback
-from rollreel.recording.tape import Env
-from rollreel.rollout.decision import Decision
-from rollreel.rollout.headless import prepare_rendering
+from rollreel.recording.replay_log import Env
+from rollreel.rollout.actions import Decision
+from rollreel.rollout.graphics import prepare_rendering
 from rollreel.rollout.policies import Actor, Policy
 from rollreel.rollout.seeding import seed_globals
 

@@ -14,22 +14,20 @@ import numpy as np
 
 from rollreel import limits
 from rollreel.analysis.rates import Counts, Score
-from rollreel.episodes.episode import Episode
-from rollreel.episodes.fitting import fit_fields
-from rollreel.episodes.quota import parse_film
-from rollreel.episodes.seeds import check_seeds
-from rollreel.episodes.values import check_whole
+from rollreel.core.episode import Episode
+from rollreel.core.parsing import check_seeds
+from rollreel.core.quota import parse_film
+from rollreel.core.trace import fit_fields
+from rollreel.core.values import check_whole
 from rollreel.errors import InputError, RollreelError
 from rollreel.recording.controls import choose_lens
 from rollreel.recording.recorder import Options, OutcomeOption, Recorder
-from rollreel.recording.tape import Env
-from rollreel.rollout.borrowing import borrowed_network
+from rollreel.recording.replay_log import Env
 from rollreel.rollout.env_process import run_in_env_process
-from rollreel.rollout.graphics import is_process_drawing, keeping_pygame
-from rollreel.rollout.headless import quiet_sdl
-from rollreel.rollout.policies import as_policy, check_policy
-from rollreel.rollout.rounds import Round, Survey
-from rollreel.rollout.scene import Scene, maker_of
+from rollreel.rollout.env_setup import EnvSetup, maker_of
+from rollreel.rollout.graphics import is_process_drawing, keeping_pygame, quiet_sdl
+from rollreel.rollout.policies import as_policy, borrowed_network, check_policy
+from rollreel.rollout.runner import ReplayProbe, Round
 from rollreel.rollout.seeding import borrowed_globals
 
 
@@ -100,7 +98,7 @@ class Evaluator:
         self._is_named = isinstance(env, str) and not callable(outcome)
         self._base: Callable[[], Env | None] = lambda: None
         with _sparing_the_trainer():
-            scene = Scene(
+            scene = EnvSetup(
                 maker_of(env, dict(env_args or {}), is_capped=bool(cap)),
                 recorder.rule,
                 cap,
@@ -164,7 +162,7 @@ class Evaluator:
         )
 
     @functools.cached_property
-    def _survey(self) -> Survey:
+    def _survey(self) -> ReplayProbe:
         return self._round.survey()
 
     def _rehearse(self) -> None:
@@ -219,7 +217,7 @@ def _sparing_the_trainer() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _collecting_contexts(survey: Survey) -> Iterator[None]:
+def _collecting_contexts(survey: ReplayProbe) -> Iterator[None]:
     """Frees what closed environments left behind now, and not while a trainer's is current."""
     try:
         yield

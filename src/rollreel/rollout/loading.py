@@ -1,21 +1,24 @@
-"""From a job's spec to the scene and policy that it names."""
+"""From a job's spec to the environment and policy that it names, and whether they fit."""
 
 import contextlib
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from rollreel.episodes.outcomes import Rule, function_rule, parse_rule
-from rollreel.episodes.values import clean_text
+import numpy as np
+from gymnasium import Space, spaces
+
+from rollreel.core.outcomes import Rule, function_rule, parse_rule
+from rollreel.core.values import clean_text
 from rollreel.errors import InputError
-from rollreel.recording.tape import Env
-from rollreel.rollout import sb3_files, sb3_spaces
+from rollreel.recording.replay_log import Env
+from rollreel.rollout import checkpoints
 from rollreel.rollout.actions import Script, read_actions
-from rollreel.rollout.blueprint import Blueprint
 from rollreel.rollout.checkpoints import Checkpoint
-from rollreel.rollout.environments import closing, find_env
+from rollreel.rollout.env_setup import EnvSetup
+from rollreel.rollout.environments import EnvRecipe, closing, find_env
 from rollreel.rollout.policies import Policy, as_policy, is_sb3_model
-from rollreel.rollout.scene import Scene
 from rollreel.rollout.seeding import seed_globals
 from rollreel.rollout.spec import JobSpec
 from rollreel.rollout.usercode import anchor, blame_user, is_reference, load_object
@@ -26,8 +29,8 @@ _STATISTICS_CURE = (
 )
 
 
-def scene_of(spec: JobSpec) -> Scene:
-    blueprint = Blueprint(
+def scene_of(spec: JobSpec) -> EnvSetup:
+    blueprint = EnvRecipe(
         env=spec.env and _pin_env(spec.env),
         factory=spec.factory and anchor(spec.factory),
         args=spec.env_args,
@@ -36,7 +39,7 @@ def scene_of(spec: JobSpec) -> Scene:
         is_capped=bool(spec.max_steps or spec.max_seconds),
     )
     names = {"action": spec.action_names, "observation": spec.observation_names}
-    return Scene(
+    return EnvSetup(
         lambda film: closing(blueprint.build(for_filming=film)),
         rule=_load_rule(spec.success),
         max_steps=spec.max_steps,
@@ -52,7 +55,7 @@ def scene_of(spec: JobSpec) -> Scene:
     )
 
 
-def policy_of(spec: JobSpec, checkpoint: Checkpoint, scene: Scene) -> Policy:
+def policy_of(spec: JobSpec, checkpoint: Checkpoint, scene: EnvSetup) -> Policy:
     name = checkpoint.path or spec.policy
     if name == "random" and spec.actions is None:
         return as_policy("random")
@@ -112,7 +115,7 @@ def _load_file(path: Path, spec: JobSpec, env: Env) -> Any:
         raise InputError(
             f"{path} is no Stable-Baselines3 zip. Name a function that loads it with `load`."
         )
-    return sb3_files.load_model(path, spec.algorithm)
+    return checkpoints.load_model(path, spec.algorithm)
 
 
 def _forget_training(thing: Any, name: str) -> None:
@@ -136,27 +139,76 @@ def _forget_training(thing: Any, name: str) -> None:
 
 
 def _as_sb3_policy(model: Any, path: Path | None, spec: JobSpec, env: Env) -> Policy:
-    from rollreel.rollout.sb3_normalization import check_raw_observations, never_had_vecnormalize
-    from rollreel.rollout.sb3_policy import Sb3Actor
+    from rollreel.rollout.sb3 import Sb3Actor, check_raw_observations, never_had_vecnormalize
 
     name = str(path or spec.policy)
-    sb3_spaces.check_fit(model, env, name)
+    check_fit(model, env, name)
     normalizer, warnings = model.get_vec_normalize_env(), []
     if (spec.vecnormalize or "").lower() == "none":
         normalizer = None
     elif spec.vecnormalize or not (normalizer or never_had_vecnormalize(model)):
         given = spec.vecnormalize and Path(spec.vecnormalize).expanduser()
-        if statistics := given or (path and sb3_files.find_statistics(path)):
-            normalizer = sb3_files.load_statistics(statistics)
-            sb3_spaces.check_statistics_fit(normalizer, env, f"{statistics}, for {name},")
+        if statistics := given or (path and checkpoints.find_statistics_beside(path)):
+            normalizer = checkpoints.load_statistics(statistics)
+            check_statistics_fit(normalizer, env, f"{statistics}, for {name},")
         elif not spec.untrained:
             warnings = check_raw_observations(
                 model,
                 name,
                 _STATISTICS_CURE,
                 lambda: contextlib.nullcontext(env),
-                is_suspected=bool(path and sb3_files.has_statistics_nearby(path)),
+                is_suspected=bool(path and checkpoints.has_statistics_nearby(path)),
             )
     return lambda env: Sb3Actor(
         model, normalizer, env, deterministic=spec.deterministic, warnings=warnings
+    )
+
+
+def check_fit(model: Any, env: Env, name: str) -> None:
+    seen, given = model.observation_space, env.observation_space
+    if _form(model.action_space) != _form(env.action_space):
+        raise _misfit(name, "actions", model.action_space, env.action_space)
+    if not (_can_observe(seen, given) or count_stacked(seen, given) > 1):
+        raise _misfit(name, "observations", seen, given)
+
+
+def check_statistics_fit(normalizer: Any, env: Env, name: str) -> None:
+    if normalizer.norm_obs and _form(normalizer.observation_space) != _form(env.observation_space):
+        raise _misfit(name, "observations", normalizer.observation_space, env.observation_space)
+
+
+def count_stacked(seen: Space[Any], given: Space[Any]) -> int:
+    """How many of the environment's images VecFrameStack laid together for the model."""
+    if _is_image(seen) and _is_image(given) and seen.shape and given.shape:
+        count, rest = divmod(seen.shape[0], given.shape[2])
+        if seen.shape[1:] == given.shape[:2] and not rest:
+            return count
+    return 1
+
+
+def _can_observe(seen: Space[Any], given: Space[Any]) -> bool:
+    if isinstance(seen, spaces.Dict) and isinstance(given, spaces.Dict):
+        same_keys = seen.keys() == given.keys()
+        return same_keys and all(_can_observe(part, given[key]) for key, part in seen.items())
+    # The model keeps channels first, and transposes for itself.
+    shape = given.shape or ()
+    is_transposed = _is_image(seen) and seen.shape == shape[2:] + shape[:2]
+    return is_transposed or _form(seen) == _form(given)
+
+
+def _is_image(space: Space[Any]) -> bool:
+    return isinstance(space, spaces.Box) and space.dtype == np.uint8 and len(space.shape) == 3
+
+
+def _form(space: Any) -> str:
+    """A space without its bounds, which VecNormalize and new versions change harmlessly."""
+    if isinstance(space, Mapping):
+        return f"Dict({', '.join(f'{key}: {_form(space[key])}' for key in sorted(space))})"
+    return f"Box{space.shape}" if isinstance(space, spaces.Box) else str(space)
+
+
+def _misfit(name: str, kind: str, own: Space[Any], given: Space[Any]) -> InputError:
+    return InputError(
+        f"{name} does not fit the environment: its {kind} are {_form(own)}, and the "
+        f"environment's are {_form(given)}. Use the environment and wrappers of its training."
     )

@@ -3,27 +3,25 @@
 import contextlib
 import copy
 import dataclasses
+from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from rollreel.episodes.episode import Footage
-from rollreel.episodes.stored import from_stored
-from rollreel.episodes.trace import Series, Trace
-from rollreel.episodes.values import clean_text
+from rollreel.core.episode import Footage, from_stored
+from rollreel.core.trace import Series, Trace
+from rollreel.core.values import clean_text
 from rollreel.errors import RollreelError, describe
-from rollreel.recording.camera import Camera, Lens
 from rollreel.recording.columns import Column, restore, small_observation
-from rollreel.recording.fingerprint import Fingerprint, list_differences
-from rollreel.recording.outbox import Outbox
+from rollreel.recording.filming import VideoOptions, VideoRecorder
+from rollreel.recording.fingerprint import Fingerprint, Fingerprinter, list_differences
 from rollreel.recording.recipes import Recipe
-from rollreel.recording.tap import Tap
-from rollreel.recording.tape import Tape
-from rollreel.rollout.blueprint import make_from_recipe
-from rollreel.rollout.drawn_state import Watcher
-from rollreel.rollout.environments import closing
-from rollreel.rollout.scene import check_render_mode
+from rollreel.recording.replay_log import Env, LogWrapper, ReplayLog
+from rollreel.recording.writer import SpoolWriter
+from rollreel.rollout.env_setup import check_render_mode
+from rollreel.rollout.environments import closing, make_from_recipe
+from rollreel.rollout.graphics import uses_gl
 from rollreel.rollout.seeding import seed_globals
 
 MISMATCH = (
@@ -39,6 +37,56 @@ _WATCHED_FRAMES = 50
 _COMPARED_BUILDS = 6
 
 
+class AttributeWatcher:
+    """Notes what the environment reads and assigns. It stays changed, so it must be our own."""
+
+    def __init__(self, env: Env) -> None:
+        self._env, self._base = env, env.unwrapped
+        self._fingerprinter = Fingerprinter(self._base, is_thorough=True)
+        self._read: set[str] = set()
+        self._updated: set[str] = set()
+        self._drawn: set[str] = set()
+        self._changed_by_drawing: set[str] = set()
+        fields = vars(self._base).items()
+        self._lengths = {name: len(each) for name, each in fields if isinstance(each, list | deque)}
+        kind: Any = type(self._base)
+
+        def read(own: Any, name: str) -> Any:
+            self._read.add(name)
+            return kind.__getattribute__(own, name)
+
+        def assign(own: Any, name: str, value: Any) -> None:
+            self._updated |= {name} & self._read
+            kind.__setattr__(own, name, value)
+
+        members = {"__getattribute__": read, "__setattr__": assign, "__module__": kind.__module__}
+        self._base.__class__ = type(kind)(kind.__name__, (kind,), members | {"__slots__": ()})
+
+    def draw(self) -> None:
+        before, in_play = self._fingerprinter.take(), self._read
+        self._read = set()
+        self._env.render()
+        self._drawn |= self._read
+        self._read = in_play
+        self._changed_by_drawing |= list_differences(self._fingerprinter.take(), before)
+
+    def list_influential(self, names: set[str]) -> set[str]:
+        """Those of the names that may show in the picture."""
+        names = names - self._changed_by_drawing
+        if not (uses_gl(self._env) or any(map(self._fingerprinter.is_opaque, self._drawn))):
+            return names & self._drawn
+        # It draws from a simulator that cannot be compared, and whatever it reads may get there.
+        return {name for name in names if name in self._drawn or not self._is_bookkeeping(name)}
+
+    def _is_bookkeeping(self, name: str) -> bool:
+        """Unread, or a count or a history that the environment itself keeps up."""
+        value = vars(self._base).get(name)
+        if name not in self._read:
+            return value is None or isinstance(value, int | float | str)
+        is_history = isinstance(value, list | deque) and len(value) > self._lengths.get(name, 0)
+        return name in self._updated or is_history
+
+
 class ReplayError(RollreelError):
     pass
 
@@ -46,7 +94,7 @@ class ReplayError(RollreelError):
 def replay(
     recipe: Recipe,
     trace: Trace,
-    camera: Camera | None = None,
+    camera: VideoRecorder | None = None,
     on_step: Callable[[], None] = lambda: None,
 ) -> Trace:
     """Returns the trace with every observation. Raises unless it is the same episode."""
@@ -71,14 +119,16 @@ def replays_exactly(
 
 
 def film_replay(
-    outbox: Outbox,
+    outbox: SpoolWriter,
     episode_id: str,
     recipe: Recipe,
     trace: Trace,
     on_step: Callable[[], None] = lambda: None,
 ) -> str | None:
     """Send an episode's footage to the outbox, or else the reason, which is also returned."""
-    camera = Camera(outbox.workspace, Lens(**from_stored(Lens, recipe["lens"])))
+    camera = VideoRecorder(
+        outbox.workspace, VideoOptions(**from_stored(VideoOptions, recipe["lens"]))
+    )
     try:
         try:
             fuller = replay(recipe, trace, camera, on_step)
@@ -103,7 +153,7 @@ class _Player:
     """What `Tape.to_replay` wrote."""
     on_step: Callable[[], None]
 
-    def verify(self, camera: Camera | None) -> Series:
+    def verify(self, camera: VideoRecorder | None) -> Series:
         """Returns the observations."""
         seen, last = Column(), len(self.trace.rewards)
         with self._build(self.recorded["start"]["seed"], for_filming=camera is not None) as env:
@@ -138,7 +188,7 @@ class _Player:
             return
         last = len(self.trace.rewards)
         with self._build(self.recorded["start"]["seed"], for_filming=True) as env:
-            watcher = Watcher(env)
+            watcher = AttributeWatcher(env)
             for step, _ in self._play(env):
                 if step == last or step % (last // _WATCHED_FRAMES + 1) == 0:
                     watcher.draw()
@@ -151,11 +201,11 @@ class _Player:
             )
 
     @contextlib.contextmanager
-    def _build(self, seed: int | None, *, for_filming: bool) -> Iterator[Tap]:
+    def _build(self, seed: int | None, *, for_filming: bool) -> Iterator[LogWrapper]:
         if seed is not None:
             seed_globals(seed)
         try:
-            env = Tap(make_from_recipe(self.recipe, for_filming=for_filming))
+            env = LogWrapper(make_from_recipe(self.recipe, for_filming=for_filming))
         except RollreelError as error:
             raise ReplayError(
                 f"The environment {self.recipe['env']} is missing or broken where the replay ran. "
@@ -167,7 +217,7 @@ class _Player:
             env.take_fingerprints(is_thorough=True)
             yield env
 
-    def _play(self, env: Tap) -> Iterator[tuple[int, Tape]]:
+    def _play(self, env: LogWrapper) -> Iterator[tuple[int, ReplayLog]]:
         """Pauses at each state that the agent saw."""
         recorded, resets = self.recorded, set(self.recorded.get("resets", ()))
         actions = restore(recorded.get("actions", self.trace.actions), recorded["native"])
@@ -187,7 +237,7 @@ class _Player:
         tape.preserve()
 
 
-def _reset(env: Tap, start: dict[str, Any]) -> Tape:
+def _reset(env: LogWrapper, start: dict[str, Any]) -> ReplayLog:
     if state := start["random_state"]:
         if (kind := _GENERATORS.get(state["bit_generator"])) is None:
             raise ReplayError("The episode's random generator is not one of NumPy's.")

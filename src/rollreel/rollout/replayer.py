@@ -10,10 +10,10 @@ import os
 import sys
 from pathlib import Path
 
-from rollreel.episodes.packing import unpack
-from rollreel.episodes.trace import Trace
-from rollreel.recording.outbox import Outbox
-from rollreel.rollout.headless import prepare_rendering
+from rollreel.core.packing import unpack
+from rollreel.core.trace import Trace
+from rollreel.recording.writer import SpoolWriter
+from rollreel.rollout.graphics import prepare_rendering
 from rollreel.rollout.replay import film_replay, replay
 
 
@@ -29,7 +29,7 @@ def main() -> None:
         return
     if hasattr(os, "nice"):
         os.nice(10)
-    with contextlib.closing(Outbox(Path(sys.argv[1]))) as outbox:
+    with contextlib.closing(SpoolWriter(Path(sys.argv[1]))) as outbox:
         for episode_id, recipe, trace in requests:
             failure = film_replay(outbox, episode_id, recipe, Trace.from_bytes(trace))
             outbox.hand_in()

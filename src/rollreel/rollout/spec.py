@@ -16,12 +16,10 @@ from pydantic import (
 )
 
 from rollreel import limits
-from rollreel.episodes.conditions import parse_number
-from rollreel.episodes.outcomes import parse_rule
-from rollreel.episodes.quota import Quota, parse_film
-from rollreel.episodes.seeds import parse_seeds
-from rollreel.episodes.tasks import check_task
-from rollreel.episodes.values import check_run_name
+from rollreel.core.outcomes import parse_rule
+from rollreel.core.parsing import parse_number, parse_seeds
+from rollreel.core.quota import Quota, parse_film
+from rollreel.core.values import check_run_name, check_task
 from rollreel.errors import InputError, suggest
 from rollreel.rollout.literals import parse_call, parse_values
 from rollreel.rollout.usercode import is_reference

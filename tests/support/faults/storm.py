@@ -10,10 +10,9 @@ from pathlib import Path
 
 import psutil
 
-from rollreel.library.jobs import Job, Site, list_open
+from rollreel.library.jobs import Job, Site, list_alive, list_open
 from rollreel.library.query import Query
-from rollreel.library.totals import count_outcomes
-from rollreel.library.workers import list_alive
+from rollreel.library.stats.totals import count_outcomes
 from rollreel.rollout.jobs import queue_job
 from rollreel.rollout.spec import JobSpec
 from tests.support.commands import PAINTED, rollreel

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rollreel.errors import describe
-from rollreel.importers.found import Finding, Found, Layout, Refused, Tree
+from rollreel.importers.findings import Finding, Found, Layout, RefusedFile, Tree
 from rollreel.importers.layouts import (
     gym_monitor,
     lerobot,
@@ -48,4 +48,4 @@ def _guarded(layout: Layout, tree: Tree) -> Iterator[Finding]:
         yield from layout(tree)
     except Exception as error:  # the other layouts' files are still worth having
         name = layout.__module__.rpartition(".")[2]
-        yield Refused(tree.root, f"Reading it as {name} stopped early: {describe(error)}")
+        yield RefusedFile(tree.root, f"Reading it as {name} stopped early: {describe(error)}")

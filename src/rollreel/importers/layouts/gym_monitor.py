@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rollreel.errors import InputError
-from rollreel.importers.found import Finding, Found, Tree
+from rollreel.importers.findings import Finding, Found, Tree
 from rollreel.importers.layouts import sources
 from rollreel.importers.layouts.sources import as_dict, as_list, item
 

@@ -6,8 +6,8 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from rollreel import limits
-from rollreel.episodes.values import as_json, as_metrics
-from rollreel.importers.found import Finding, Found, Refused, Skipped, Tree
+from rollreel.core.values import as_json, as_metrics
+from rollreel.importers.findings import Finding, Found, RefusedFile, Skipped, Tree
 from rollreel.importers.layouts import sources
 from rollreel.importers.layouts.sources import as_dict, as_list, item
 
@@ -30,7 +30,7 @@ def _episodes(tree: Tree, path: Path) -> Iterator[Finding]:
         for number, row in enumerate(rows, 1):
             index = sources.whole(row.get("episode_ix"))
             if index is None:
-                yield Refused(path, f"Its episode {number:,} has no episode_ix.")
+                yield RefusedFile(path, f"Its episode {number:,} has no episode_ix.")
                 continue
             # Every task has an eval_episode_0.mp4, so a task's clip needs its folder too.
             video = _locate(clips.get(index, ()), path.parent, files, 2 if task else 1)

@@ -5,15 +5,26 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from rollreel.errors import InputError
-from rollreel.importers.found import Finding, Refused, Skipped, Tree
+from rollreel.importers.findings import Finding, RefusedFile, Skipped, Tree
 from rollreel.importers.layouts.sb3_monitor import is_monitor
-from rollreel.importers.manifests.columns import VAGUE_VIDEO_NAMES, Columns, bare, match_columns
-from rollreel.importers.manifests.decoding import read_head, read_text, whole_lines
-from rollreel.importers.manifests.delimited import read_delimited
 from rollreel.importers.manifests.episodes import read_episodes
-from rollreel.importers.manifests.objects import is_json, read_objects
-from rollreel.importers.manifests.table import Table
-from rollreel.importers.manifests.videos import VIDEO_SUFFIX, names_video
+from rollreel.importers.manifests.reading import (
+    is_json,
+    read_delimited,
+    read_head,
+    read_objects,
+    read_text,
+    whole_lines,
+)
+from rollreel.importers.manifests.table import (
+    VAGUE_VIDEO_NAMES,
+    VIDEO_SUFFIX,
+    Columns,
+    Table,
+    bare,
+    match_columns,
+    names_video,
+)
 
 _SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson", ".xlsx", ".xls", ".ods")
 _OTHER_TOOLS_NAMES = re.compile(r"openaigym\..*|.*\.meta\.json|wandb-.*")
@@ -47,7 +58,7 @@ def _read(path: Path, is_alone: bool) -> Iterable[Finding]:
     except (InputError, OSError) as error:
         reason = error.strerror if isinstance(error, OSError) else None
         is_meant = is_alone or (_VIDEO_COLUMN.search(head) and re.search(VIDEO_SUFFIX, head))
-        return [Refused(path, reason or str(error))] if is_meant else []
+        return [RefusedFile(path, reason or str(error))] if is_meant else []
     if not (is_alone or columns.is_export or _lists_videos(table, columns)):
         return []
     return read_episodes(path, table, columns) if table.rows else [Skipped(path, "It has no rows.")]

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from rollreel import limits
-from rollreel.episodes.ending import read_flag
-from rollreel.episodes.episode import Ended
-from rollreel.episodes.values import as_metrics
-from rollreel.importers.found import Finding, Found, Refused, Skipped, Tree
+from rollreel.core.episode import Ended
+from rollreel.core.trace import read_flag
+from rollreel.core.values import as_metrics
+from rollreel.importers.findings import Finding, Found, RefusedFile, Skipped, Tree
 from rollreel.importers.layouts import sources
 from rollreel.importers.layouts.sources import as_dict, as_list
 
@@ -39,7 +39,9 @@ def _recording(tree: Tree, path: Path, clips: dict[int, Path], is_alone: bool) -
     listed = list(map(as_dict, as_list(record.get("episodes"))))
     rows = {i: row for row in listed if (i := sources.whole(row.get("episode_id"))) is not None}
     if lost := len(listed) - len(rows):
-        yield Refused(path, f"Episodes without an episode_id of their own are left out: {lost:,}.")
+        yield RefusedFile(
+            path, f"Episodes without an episode_id of their own are left out: {lost:,}."
+        )
     env_kwargs = as_dict(info.get("env_kwargs"))
     # Clips and episodes are counted apart. They agree only if each episode gave one clip.
     is_tiled = env_kwargs.get("num_envs", 1) != 1
@@ -53,7 +55,7 @@ def _recording(tree: Tree, path: Path, clips: dict[int, Path], is_alone: bool) -
     except BlockingIOError:
         is_unfinished = True
     except (OSError, KeyError, RuntimeError, ValueError):
-        yield Refused(h5, "It is damaged or too large, so its episodes have no return.")
+        yield RefusedFile(h5, "It is damaged or too large, so its episodes have no return.")
     if is_unfinished:
         yield from (
             Skipped(each, "It is still being recorded.") for each in [path, *clips.values()]

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from rollreel.importers.found import Finding, Found, Tree
-from rollreel.importers.names import is_video
+from rollreel.importers.findings import Finding, Found, Tree, is_video
 
 
 def find(tree: Tree) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from rollreel.importers.found import Finding, Found, Tree
+from rollreel.importers.findings import Finding, Found, Tree
 from rollreel.importers.layouts import sources
 
 _CLIP = r"(?P<prefix>.*)-(?P<trigger>episode|step)-(?P<count>\d{1,18})\.mp4"

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rollreel import limits
-from rollreel.episodes.values import as_json
+from rollreel.core.values import as_json
 from rollreel.errors import InputError
-from rollreel.importers.found import Finding, Found, Tree
+from rollreel.importers.findings import Finding, Found, Tree
 from rollreel.importers.layouts import sources
 from rollreel.importers.layouts.sb3_monitor import SUCCESS_RULE
 from rollreel.importers.layouts.sources import item

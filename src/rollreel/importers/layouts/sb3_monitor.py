@@ -7,16 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from rollreel import limits
-from rollreel.episodes.values import as_json, as_metrics
+from rollreel.core.values import as_json, as_metrics
 from rollreel.errors import InputError
-from rollreel.importers.found import Finding, Found, Refused, Tree
+from rollreel.importers.findings import Finding, Found, RefusedFile, Tree
 from rollreel.importers.layouts import sources
-from rollreel.importers.manifests.cells import Cell
-from rollreel.importers.manifests.columns import bare
-from rollreel.importers.manifests.decoding import read_head, read_text, whole_lines
-from rollreel.importers.manifests.delimited import read_delimited
-from rollreel.importers.manifests.numbers import find_decimal_marks
-from rollreel.importers.manifests.table import Row
+from rollreel.importers.manifests.cells import Cell, find_decimal_marks
+from rollreel.importers.manifests.reading import read_delimited, read_head, read_text, whole_lines
+from rollreel.importers.manifests.table import Row, bare
 
 SUCCESS_RULE = "info['is_success'] at the last step"
 _OWN = ("r", "l", "t")
@@ -74,7 +71,7 @@ def _episodes(tree: Tree, path: Path) -> Iterator[Finding]:
         else:
             yield Found(source=path, entry=f"{start}/{index}", run=run, env=env, **facts)
     if problems:
-        yield Refused(path, f"{problems[0]} Rows left out: {len(problems):,}.")
+        yield RefusedFile(path, f"{problems[0]} Rows left out: {len(problems):,}.")
 
 
 def _own_name(title: str) -> str | None:

@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from rollreel import limits
-from rollreel.episodes.ending import read_flag
-from rollreel.episodes.finished import as_result
-from rollreel.episodes.values import as_number, clean_text, finite
+from rollreel.core.outcomes import as_result
+from rollreel.core.trace import read_flag
+from rollreel.core.values import as_number, clean_text, finite
 from rollreel.errors import InputError, describe
-from rollreel.importers.found import Finding, Refused, Tree
-from rollreel.importers.names import outcome_in
+from rollreel.importers.findings import Finding, RefusedFile, Tree, outcome_in
 
 _HEAD_BYTES = 2**16
 _NAMELESS_FOLDERS = {"video", "videos", "clips", "recordings", "rollouts", "log", "logs"}
@@ -23,9 +22,9 @@ def guarded(path: Path, findings: Iterable[Finding]) -> Iterator[Finding]:
     try:
         yield from findings
     except OSError as error:
-        yield Refused(path, f"It cannot be read: {error.strerror or 'it is damaged'}.")
+        yield RefusedFile(path, f"It cannot be read: {error.strerror or 'it is damaged'}.")
     except Exception as error:  # Parsers of foreign bytes raise almost anything.
-        yield Refused(path, clean_text(describe(error)))
+        yield RefusedFile(path, clean_text(describe(error)))
 
 
 def marked(tree: Tree, suffix: str, mark: bytes) -> list[Path]:

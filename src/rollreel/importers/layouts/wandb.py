@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from rollreel.episodes.values import clean_text
-from rollreel.importers.found import Finding, Found, Skipped, Tree
+from rollreel.core.values import clean_text
+from rollreel.importers.findings import Finding, Found, Skipped, Tree
 from rollreel.importers.layouts import sources
 
 _SUFFIXES = (".mp4", ".gif", ".webm", ".ogg")

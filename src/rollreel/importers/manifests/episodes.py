@@ -7,18 +7,21 @@ from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from rollreel import limits
-from rollreel.episodes.episode import Ended, LeftOut, Phase
-from rollreel.episodes.ids import ID_PATTERN, derive_id
-from rollreel.episodes.tasks import INSTRUCTION_KEYS
-from rollreel.episodes.values import as_json, check_run_name, clean_text
+from rollreel.core.episode import ID_PATTERN, Ended, LeftOut, Phase, derive_id
+from rollreel.core.values import INSTRUCTION_KEYS, as_json, check_run_name, clean_text
 from rollreel.errors import InputError
-from rollreel.importers.found import Finding, Found, Refused, Skipped
-from rollreel.importers.manifests.cells import Cell
-from rollreel.importers.manifests.columns import VAGUE_VIDEO_NAMES, Columns, bare
-from rollreel.importers.manifests.numbers import find_decimal_marks
-from rollreel.importers.manifests.table import Row, Table
-from rollreel.importers.manifests.videos import is_address, locate, names_video
-from rollreel.importers.names import phase_in
+from rollreel.importers.findings import Finding, Found, RefusedFile, Skipped, phase_in
+from rollreel.importers.manifests.cells import Cell, find_decimal_marks
+from rollreel.importers.manifests.table import (
+    VAGUE_VIDEO_NAMES,
+    Columns,
+    Row,
+    Table,
+    bare,
+    is_address,
+    locate,
+    names_video,
+)
 
 _T = TypeVar("_T")
 _TEXT_FIELDS = (
@@ -44,7 +47,7 @@ def read_episodes(path: Path, table: Table, columns: Columns) -> Iterator[Findin
         try:
             found = _RowReader(row, columns, marks, table).episode(path)
         except InputError as error:
-            yield Refused(path, f"{row.place}: {error}")
+            yield RefusedFile(path, f"{row.place}: {error}")
             continue
         identity = _identify(found)
         repeats[identity] += 1

@@ -1,23 +1,32 @@
-"""Accounts and their roles."""
+"""Accounts: their roles, the invitations that make them, and checking a password at a limited rate.
 
+Wrong passwords are counted in the database, by name and by address. A browser that has signed in
+to the account before holds a *badge* and is counted by itself, so no stranger can lock it out.
+"""
+
+import hmac
 import unicodedata
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Literal, get_args
 
 import sqlalchemy as sa
 
-from rollreel.episodes.ids import new_id
-from rollreel.errors import ConflictError, InputError, NotFoundError, suggest
-from rollreel.library.access.passwords import hash_password
-from rollreel.library.access.secrets import columns_of
+from rollreel import limits
+from rollreel.core.episode import new_id
+from rollreel.core.values import check_line
+from rollreel.errors import AccessError, ConflictError, InputError, NotFoundError, suggest
+from rollreel.library.access import secrets
+from rollreel.library.access.secrets import columns_of, digest, hash_password, is_right
 from rollreel.library.database import has_id
 from rollreel.library.library import Library
 from rollreel.library.tables import accounts, invitations, sign_ins
-from rollreel.library.texts import check_line
+from rollreel.library.tables import password_attempts as attempts
 
 Role = Literal["viewer", "member", "admin"]
 ROLES: tuple[Role, ...] = get_args(Role)
+
+_GONE = "This invitation is used, withdrawn or expired. Ask an admin for a new one."
 
 
 @dataclass(frozen=True)
@@ -112,3 +121,110 @@ def _step_down(connection: sa.Connection, account_id: str) -> None:
 def _check_exists(connection: sa.Connection, account_id: str) -> None:
     if not connection.scalar(sa.select(accounts.c.id).where(has_id(accounts, account_id))):
         raise NotFoundError("There is no such account. It may have been removed.")
+
+
+class TooManyAttemptsError(AccessError):
+    """The password was not looked at."""
+
+
+def check_password(
+    library: Library, name: str, password: str, address: str, badge: str = ""
+) -> Account:
+    folded = fold(name)
+    query = ACCOUNTS.add_columns(accounts.c.password_hash).where(accounts.c.folded == folded)
+    with library.database.read() as connection:
+        row = connection.execute(query).first()
+    stored = None if row is None else row.password_hash
+    counters = {
+        f"pair {address} {folded}": limits.MAX_WRONG_PASSWORDS,
+        f"name {folded}": limits.MAX_WRONG_PASSWORDS_IN_ALL,
+        f"address {address}": limits.MAX_WRONG_PASSWORDS_IN_ALL,
+    }
+    if stored and hmac.compare_digest(digest(badge), digest(_badge(badge[:12], stored))):
+        counters = {f"badge {badge}": limits.MAX_WRONG_PASSWORDS}
+    # Counted first and forgiven after, so that guesses made at once are all counted.
+    attempt = _count(library, counters)
+    if not is_right(password, stored) or row is None:
+        raise AccessError("The name or the password is wrong.")
+    with library.database.write() as connection:
+        connection.execute(attempts.delete().where(attempts.c.id == attempt))
+    return Account(*row[:-1])
+
+
+def new_badge(library: Library, account_id: str) -> str:
+    """It holds until the password changes."""
+    query = sa.select(accounts.c.password_hash).where(accounts.c.id == account_id)
+    with library.database.read() as connection:
+        return _badge(new_id(), connection.execute(query).scalar_one())
+
+
+def _badge(nonce: str, password_hash: str) -> str:
+    return nonce + hmac.digest(password_hash.encode(), digest(nonce).encode(), "sha256").hex()
+
+
+def _count(library: Library, counters: dict[str, int]) -> str:
+    attempt, now, minutes = new_id(), datetime.now(UTC), limits.WRONG_PASSWORD_MINUTES
+    with library.database.write() as connection:
+        if not library.database.is_sqlite:
+            connection.exec_driver_sql(f"LOCK TABLE {attempts.name} IN EXCLUSIVE MODE")
+        is_old = attempts.c.created_at < now - timedelta(minutes=minutes)
+        connection.execute(attempts.delete().where(is_old))
+        for counter, most in counters.items():
+            # A digest, since people type their password into the field for the name.
+            key = digest(counter)
+            count = sa.select(sa.func.count()).where(attempts.c.counter == key)
+            if connection.execute(count).scalar_one() >= most:
+                raise TooManyAttemptsError(
+                    f"There were too many wrong passwords. Try again in {minutes} minutes."
+                )
+            connection.execute(attempts.insert().values(id=attempt, counter=key, created_at=now))
+    return attempt
+
+
+@dataclass(frozen=True)
+class Invitation:
+    id: str
+    role: Role
+    invited_by: str | None
+    created_at: datetime
+    expires_at: datetime
+
+
+def invite(library: Library, role: str, admin_id: str, seed: bytes | None = None) -> str:
+    row = {"role": check_role(role), "invited_by": admin_id}
+    with library.database.write() as connection:
+        return secrets.issue(connection, invitations, limits.INVITATION_DAYS, seed, **row)
+
+
+def invite_first_admin(library: Library) -> str | None:
+    """None if there is an admin. Only the latest such link works, and only until there is one."""
+    if any(account.role == "admin" for account in list_accounts(library)):
+        return None
+    with library.database.write() as connection:
+        connection.execute(invitations.delete().where(invitations.c.invited_by.is_(None)))
+        return secrets.issue(connection, invitations, days=1, role="admin")
+
+
+def list_invitations(library: Library) -> list[Invitation]:
+    return secrets.read_all(library, Invitation, invitations)
+
+
+def get_invitation(library: Library, secret: str) -> Invitation:
+    is_it = secrets.opened_by(invitations, secret)
+    if not (found := secrets.read_all(library, Invitation, invitations, is_it)):
+        raise NotFoundError(_GONE)
+    return found[0]
+
+
+def withdraw_invitation(library: Library, invitation_id: str) -> None:
+    secrets.revoke(library, invitations, invitation_id)
+
+
+def accept_invitation(library: Library, secret: str, name: str, password: str) -> Account:
+    """If the name or the password is refused, the invitation stays."""
+    hashed = hash_password(password)
+    use = invitations.delete().where(secrets.opened_by(invitations, secret))
+    with library.database.write() as connection:
+        if (role := connection.scalar(use.returning(invitations.c.role))) is None:
+            raise NotFoundError(_GONE)
+        return insert_account(library, connection, name, role, hashed)

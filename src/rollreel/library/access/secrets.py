@@ -1,22 +1,57 @@
-"""Secrets that are shown once and stored as digests, and what all their tables have in common."""
+"""Passwords, hashed with Argon2id, and secrets that are shown once and stored as digests."""
 
 import base64
 import dataclasses
+import functools
 import hashlib
 import os
+import threading
+import unicodedata
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
+import argon2
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from rollreel import limits
-from rollreel.episodes.ids import new_id
+from rollreel.core.episode import new_id
 from rollreel.errors import InputError, NotFoundError
 from rollreel.library.database import has_id
 from rollreel.library.library import Library
 
+_hasher = argon2.PasswordHasher()
+# Each hash takes 64 MiB, and anybody may ask for one.
+_places = threading.Semaphore(2)
+
 Record = TypeVar("Record")
+
+
+def hash_password(password: str) -> str:
+    shortest, longest = limits.MIN_PASSWORD_LENGTH, limits.MAX_PASSWORD_LENGTH
+    if not shortest <= len(password) <= longest:
+        raise InputError(f"A password has {shortest} to {longest:,} characters.")
+    with _places:
+        return _hasher.hash(_spell(password))
+
+
+def is_right(password: str, stored: str | None) -> bool:
+    """Takes as long without a stored hash, so that the time does not tell which names exist."""
+    with _places:
+        try:
+            return _hasher.verify(stored or _decoy(), _spell(password))
+        except argon2.exceptions.VerificationError:
+            return False
+
+
+@functools.cache
+def _decoy() -> str:
+    return _hasher.hash(os.urandom(32))
+
+
+def _spell(password: str) -> bytes:
+    # Keyboards differ in how they compose an accent.
+    return unicodedata.normalize("NFKC", password).encode(errors="surrogatepass")
 
 
 def issue(

@@ -8,15 +8,14 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from rollreel.episodes.steps import Steps
+from rollreel.core.parsing import Steps
 from rollreel.errors import InputError, NotFoundError
 from rollreel.library.access import secrets
-from rollreel.library.captions import caption
 from rollreel.library.episodes import get_episode
 from rollreel.library.library import Library
-from rollreel.library.pins import pin
-from rollreel.library.records import EpisodeRecord
-from rollreel.library.reports import get_report
+from rollreel.library.records import EpisodeRecord, caption
+from rollreel.library.review.marks import pin
+from rollreel.library.review.reports import get_report
 from rollreel.library.tables import episodes, reports, shares
 
 _SHORTEST_KEY = 24

@@ -1,0 +1,285 @@
+"""Where the lines, bars and ticks of a run's charts go, for charts/draw.html."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import median
+from typing import Self
+
+from rollreel.analysis.rates import Score, Spread, pool_scores
+from rollreel.app import formats
+from rollreel.library.query import Query
+from rollreel.library.stats.curves import Axis, EndingCounts, Point
+from rollreel.library.stats.summaries import Measure
+
+SMOOTHING_REACH = 2
+LEAST_SMOOTHED_POINTS = 10
+
+_LABELS = 6
+
+
+@dataclass(frozen=True)
+class Tick:
+    at: float
+    label: str
+
+
+@dataclass(frozen=True)
+class Scale:
+    low: float
+    high: float
+    marks: Sequence[float]
+
+    @classmethod
+    def around(cls, values: Sequence[float], least_step: float = 1e-9) -> Self:
+        """With round ends and about four round steps."""
+        low, high = min(values), max(values)
+        size = max(abs(low), abs(high))
+        if high - low <= size * 1e-6:
+            margin = max(size / 10, 1)
+            low, high = low - margin, high + margin
+        step = _round_step(max((high - low) / 5, least_step))
+        first, last = math.floor(low / step), math.ceil(high / step)
+        return cls(first * step, last * step, [step * at for at in range(first, last + 1)])
+
+    @classmethod
+    def across(cls, values: Sequence[float]) -> Self:
+        """For whole numbers, ending just beyond the values."""
+        low, high = min(values), max(values)
+        if math.isclose(low, high, rel_tol=1e-13):
+            return cls(0, 2 * low, [low]) if low else cls(-1, 1, [0])
+        margin = (high - low) / 30
+        marks = cls.around(values, least_step=1).marks
+        inside = [mark for mark in marks if low - margin <= mark <= high + margin]
+        return cls(low - margin, high + margin, inside if len(inside) > 1 else [low, high])
+
+    def place(self, value: float) -> float:
+        return round(100 * (value - self.low) / (self.high - self.low), 2)
+
+    def ticks(self, spell: Callable[[float], str]) -> list[Tick]:
+        return [Tick(self.place(mark), spell(mark)) for mark in self.marks]
+
+
+SHARES = Scale(0, 1, (0, 0.25, 0.5, 0.75, 1))
+
+
+def short(value: float) -> str:
+    """A tick's label, which has little room."""
+    for unit, suffix in (1e9, "G"), (1e6, "M"), (1e3, "k"):
+        if unit <= abs(value) < 1000 * unit:
+            return f"{value / unit:.4g}{suffix}".replace("-", "−")
+    return f"{value:.4g}".replace("-", "−")
+
+
+def span(first: int, last: int) -> str:
+    ends = dict.fromkeys(map(formats.checkpoint, (first, last)))
+    return " to ".join(ends)
+
+
+def _round_step(rough: float) -> float:
+    power = 10.0 ** math.floor(math.log10(rough))
+    return next(unit * power for unit in (1, 2, 5, 10, 20) if unit * power >= rough)
+
+
+@dataclass(frozen=True)
+class Reading:
+    value: float | None
+    """None where only the range from `low` to `high` is known."""
+    low: float
+    high: float
+    text: str
+
+    @property
+    def middle(self) -> float:
+        return (self.low + self.high) / 2 if self.value is None else self.value
+
+
+@dataclass(frozen=True)
+class Quantity:
+    title: str
+    band: str
+    read: Callable[[Score], Reading | None]
+
+
+@dataclass(frozen=True)
+class Dot:
+    x: float
+    y: float
+    reach: float | None
+    """How far up and down its range goes, where it has no one value."""
+    label: str
+    query: Query
+
+
+@dataclass(frozen=True)
+class Series:
+    dots: list[Dot]
+    line: str
+    band: str
+    """Like `line`, the points of an SVG shape."""
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Places are in percent, from the left and from the top."""
+
+    title: str
+    caption: str
+    series: list[Series]
+    x_ticks: list[Tick]
+    y_ticks: list[Tick]
+
+
+def _read_rate(score: Score) -> Reading | None:
+    if score.interval is None:
+        return None
+    return Reading(score.rate, *score.interval, f"{score.spell_rate()}, {score.spell_basis()}")
+
+
+def _read_spread(spread: Spread | None, floor: float = -1e300) -> Reading | None:
+    if not spread:
+        return None
+    mean, std = spread.mean, spread.std
+    over = formats.counted(spread.count, "episode")
+    text = f"{formats.number(mean)} ± {formats.number(std)}, {over}"
+    return Reading(mean, max(mean - std, floor), mean + std, text)
+
+
+_SPREAD = "mean ± standard deviation"
+RATE = Quantity("Success rate", "95% Wilson interval", _read_rate)
+RETURN = Quantity("Return", _SPREAD, lambda score: _read_spread(score.returns))
+LENGTH = Quantity("Length", _SPREAD, lambda score: _read_spread(score.lengths, 0))
+
+
+def quantity_of(measure: Measure) -> Quantity:
+    if measure.metric is not None:
+        return Quantity(measure.metric, _SPREAD, lambda score: _read_spread(score.metric))
+    return {"success": RATE, "return": RETURN, "length": LENGTH}[measure.name]
+
+
+def is_noisy(points: Sequence[Point], axis: Axis) -> bool:
+    """True of a training run, and not of evaluations, where smoothing would hide a regression."""
+    return len(points) >= LEAST_SMOOTHED_POINTS and (
+        axis.width > 1 or median(point.score.counts.total for point in points) < 5
+    )
+
+
+def draw_curve(
+    measure: Quantity, runs: Mapping[str, Sequence[Point]], axis: Axis, smooth: bool = False
+) -> Curve | None:
+    """Dots are always as measured; smoothing pools neighbours for the line and its band."""
+    read = {run: _read_points(measure, points, smooth) for run, points in runs.items()}
+    found = [each for readings in read.values() for each in readings]
+    if not found:
+        return None
+    x = Scale.across([end for own in runs.values() for p in own for end in (p.first, p.last)])
+    heights = [height for _, own, near in found for height in (own.middle, near.low, near.high)]
+    y = SHARES if measure is RATE else Scale.around(heights)
+    series = [_draw_series(run, readings, axis, x, y) for run, readings in read.items()]
+    y_ticks = y.ticks(formats.percent if measure is RATE else short)
+    return Curve(measure.title, f"{measure.band}, by {axis.by}", series, x.ticks(short), y_ticks)
+
+
+def name_point(point: Point, axis: Axis) -> str:
+    return f"{axis.by}{'s' if point.first != point.last else ''} {span(point.first, point.last)}"
+
+
+_Read = tuple[Point, Reading, Reading]
+"""A point, its own reading, and that of its neighbourhood."""
+
+
+def _read_points(measure: Quantity, points: Sequence[Point], smooth: bool) -> list[_Read]:
+    reach = SMOOTHING_REACH if smooth and len(points) >= LEAST_SMOOTHED_POINTS else 0
+    scores = [point.score for point in points]
+    return [
+        (point, own, measure.read(pool_scores(scores[max(at - reach, 0) : at + reach + 1])) or own)
+        for at, point in enumerate(points)
+        if (own := measure.read(point.score))
+    ]
+
+
+def _draw_series(run: str, readings: list[_Read], axis: Axis, x: Scale, y: Scale) -> Series:
+    def drop(value: float) -> float:
+        return round(100 - y.place(value), 2)
+
+    dots, trend = [], []
+    for point, own, near in readings:
+        label = f"{run}, {name_point(point, axis)}: {own.text}"
+        left, top = x.place(_middle(point)), drop(own.middle)
+        reach = round(drop(own.low) - top, 2) if own.value is None else None
+        dots.append(Dot(left, top, reach, label, point.query))
+        trend.append((left, near))
+    if len(trend) == 1:
+        [(point, _, near)] = readings
+        half = max(trend[0][0] - x.place(point.first), 2)
+        trend = [(trend[0][0] + side, near) for side in (-half, half)]
+    line = [f"{left},{drop(near.value)}" for left, near in trend if near.value is not None]
+    above = [f"{left},{drop(near.high)}" for left, near in trend]
+    below = [f"{left},{drop(near.low)}" for left, near in reversed(trend)]
+    return Series(dots, " ".join(line), " ".join(above + below))
+
+
+def _middle(point: Point) -> float:
+    return (point.first + point.last) / 2
+
+
+@dataclass(frozen=True)
+class Block:
+    x: float
+    y: float
+    height: float
+    label: str
+    query: Query
+
+
+@dataclass(frozen=True)
+class Layer:
+    name: str
+    outcome: str
+    shade: int
+    """Its rank among the layers of its outcome."""
+    total: int
+    query: Query
+    blocks: list[Block]
+
+
+@dataclass(frozen=True)
+class Bars:
+    layers: list[Layer]
+    width: float
+    x_ticks: list[Tick]
+    y_ticks: list[Tick]
+
+
+def draw_endings(
+    endings: Sequence[EndingCounts], points: Sequence[Point], axis: Axis, whole: Query
+) -> Bars | None:
+    if not points or any(len(ending.counts) != len(points) for ending in endings):
+        return None  # The second happens when a live run gains a point between two reads.
+    slot = 100 / len(points)
+    width = min(slot * 0.84, 14)
+    totals = [sum(sizes) for sizes in zip(*(ending.counts for ending in endings), strict=True)]
+    tops, shades, layers = [100.0] * len(points), Counter[str](), []
+    for ending in endings:
+        name, blocks = _name(ending), []
+        for at, (point, size) in enumerate(zip(points, ending.counts, strict=True)):
+            tops[at] -= (height := 100 * size / totals[at])
+            label = f"{name}, {name_point(point, axis)}: {size:,} of {totals[at]:,}"
+            left = (at + 0.5) * slot - width / 2
+            if size:
+                blocks.append(Block(left, tops[at], height, label, ending.narrow(point.query)))
+        shade, total = shades[ending.outcome], sum(ending.counts)
+        layers.append(Layer(name, ending.outcome, shade, total, ending.narrow(whole), blocks))
+        shades[ending.outcome] += 1
+    labelled = range(0, len(points), -(-len(points) // _LABELS))
+    starts = [point.first // axis.width * axis.width for point in points]
+    ticks = [Tick(round((at + 0.5) * slot, 2), short(starts[at])) for at in labelled]
+    ticks = [] if len(points) == 1 and axis.by == "episode" else ticks
+    return Bars(layers, width, ticks, SHARES.ticks(formats.percent))
+
+
+def _name(ending: EndingCounts) -> str:
+    if ending.rarer_than:
+        return f"other {ending.outcome}"
+    return ending.reason or ending.outcome

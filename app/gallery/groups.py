@@ -1,0 +1,189 @@
+"""The gallery's groups, each with one page of its episodes, and an episode's place in its group."""
+
+import contextlib
+from collections import Counter
+from dataclasses import dataclass
+
+from rollreel import limits
+from rollreel.analysis.rates import Counts, Score
+from rollreel.app.gallery.state import ModeQuery, State
+from rollreel.core.episode import RESULTS, VideoState
+from rollreel.errors import NotFoundError
+from rollreel.library.episodes import count_before, find_group, find_page, get_episode, is_selected
+from rollreel.library.library import Library
+from rollreel.library.query import Query
+from rollreel.library.records import EpisodeRecord
+from rollreel.library.stats.facets import Value, score_values
+from rollreel.library.stats.modes import find_modes
+from rollreel.library.stats.totals import GroupCounts, count_groups, count_outcomes
+
+GROUPS_PER_PAGE = 12
+REASONS_SHOWN = 4
+METRICS_SHOWN = 6
+_RATED_GROUPS = ("run", "task", "phase", "instruction", "checkpoint", "seed")
+_MOST_READ_FOR_REASONS = 40_000
+
+MODE_PAGE_SIZE = 48
+
+
+@dataclass(frozen=True)
+class GroupPage:
+    group: GroupCounts
+    episodes: list[EpisodeRecord]
+    skipped: int
+    reasons: list[GroupCounts]
+    previous: State | None
+    next: State | None
+
+
+@dataclass(frozen=True)
+class GroupPages:
+    shelves: list[GroupPage]
+    scores: dict[Value, Score]
+    """By a shelf's value, of every outcome, whichever is chosen."""
+    previous: State | None
+    next: State | None
+
+    def count_videos(self, state: VideoState) -> int:
+        return sum(each.video.state == state for shelf in self.shelves for each in shelf.episodes)
+
+    @property
+    def metrics(self) -> list[str]:
+        """The commonest, which a table gives a column each."""
+        shown = (episode for shelf in self.shelves for episode in shelf.episodes)
+        names = Counter(name for episode in shown for name in episode.metrics)
+        return [name for name, _ in names.most_common(METRICS_SHOWN)]
+
+
+def load_shelves(library: Library, state: State, counts: Counts) -> GroupPages:
+    per_page = min(GROUPS_PER_PAGE, max(3, limits.MAX_PAGE_SIZE // (state.query.limit or 1)))
+    groups = _groups(library, state, counts, per_page)
+    size = state.query.limit or _usual_size(state, len(groups))
+    cursors, reasons = _cursors_by_group(library, state), _reasons(library, state.query, counts)
+    return GroupPages(
+        [_shelf(library, state, group, size, cursors, reasons) for group in groups[:per_page]],
+        _scores(library, state.query, groups[:per_page]),
+        state.replace(page=state.page - 1, cursors=()) if state.page > 1 else None,
+        state.replace(page=state.page + 1, cursors=()) if len(groups) > per_page else None,
+    )
+
+
+def within_group(query: Query, value: object) -> Query:
+    return query if query.group == "none" else query.narrowed(query.group, value)
+
+
+def _groups(library: Library, state: State, counts: Counts, per_page: int) -> list[GroupCounts]:
+    """This page's groups, and one more if there is a next page."""
+    offset = (state.page - 1) * per_page
+    match state.query.group:
+        case "none":
+            groups = [GroupCounts(None, counts)]
+        case "outcome":
+            groups = [GroupCounts(each, counts.only([each])) for each in RESULTS]
+        case field:
+            return count_groups(library, state.query, field, per_page + 1, offset)
+    return [group for group in groups if group.counts.total][offset:]
+
+
+def _scores(library: Library, query: Query, groups: list[GroupCounts]) -> dict[Value, Score]:
+    values = [group.value for group in groups if query.group in _RATED_GROUPS]
+    return score_values(library, query.replace(outcome=(), as_of=None), query.group, values)
+
+
+def _usual_size(state: State, groups: int) -> int:
+    """Multiples of the grid's column counts, so that the last row is full."""
+    if groups == 1:
+        return 48 if state.layout == "table" else 24
+    return 12 if groups <= 3 else 6
+
+
+def _cursors_by_group(library: Library, state: State) -> dict[object, str]:
+    """A cursor is an episode, and that episode's group is the one that it pages."""
+    cursors = {}
+    for cursor in state.cursors:
+        with contextlib.suppress(NotFoundError):
+            cursors[find_group(library, state.query, get_episode(library, cursor))] = cursor
+    return cursors
+
+
+def _shelf(
+    library: Library,
+    state: State,
+    group: GroupCounts,
+    size: int,
+    cursors: dict[object, str],
+    reasons: list[GroupCounts],
+) -> GroupPage:
+    def turned_to(cursor: str | None) -> State:
+        turned = {**cursors, group.value: cursor}
+        return state.replace(cursors=tuple(filter(None, turned.values())))
+
+    query = within_group(state.query, group.value).replace(limit=size)
+    page = find_page(library, query.replace(cursor=cursors.get(group.value)))
+    if not page.episodes:  # the cursor was the last episode
+        page = find_page(library, query)
+    is_paged = page.episodes and group.value in cursors
+    skipped = count_before(library, query, page.episodes[0].id) if is_paged else 0
+    return GroupPage(
+        group,
+        page.episodes,
+        skipped,
+        _commonest(reasons, str(group.value)) if reasons else [],
+        turned_to(_cursor_before(library, query, page.episodes[0], size)) if skipped else None,
+        turned_to(page.next) if page.next else None,
+    )
+
+
+def _reasons(library: Library, query: Query, counts: Counts) -> list[GroupCounts]:
+    """Left to the Reason menu where counting them would hold the page up."""
+    is_quick = query.replace(as_of=None).is_tallied or counts.total <= _MOST_READ_FOR_REASONS
+    is_shown = query.group == "outcome" and is_quick
+    return count_groups(library, query, "reason") if is_shown else []
+
+
+def _commonest(reasons: list[GroupCounts], outcome: str) -> list[GroupCounts]:
+    own = [GroupCounts(each.value, each.counts.only([outcome])) for each in reasons]
+    own.sort(key=lambda group: -group.counts.total)
+    return [group for group in own[:REASONS_SHOWN] if group.counts.total]
+
+
+def _cursor_before(library: Library, query: Query, first: EpisodeRecord, size: int) -> str | None:
+    """The cursor of the page that ends just before `first`; None for the first page."""
+    page = find_page(library, query.replace(cursor=first.id, limit=size + 1), backwards=True)
+    return page.episodes[size].id if len(page.episodes) > size else None
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where an episode stands in its group of the selection, or in its failure mode."""
+
+    number: int
+    total: int
+    previous: str | None
+    next: str | None
+    group: object = None
+    mode_page: int | None = None
+
+
+def find_place(library: Library, query: Query, record: EpisodeRecord) -> Place | None:
+    if isinstance(query, ModeQuery):
+        return _place_in_mode(library, query.whole, record.id)
+    if not is_selected(library, query, record.id):
+        return None
+    group = find_group(library, query, record)
+    query = within_group(query, group).replace(cursor=record.id, limit=1)
+    previous, following = (
+        next((each.id for each in find_page(library, query, backwards=backwards).episodes), None)
+        for backwards in (True, False)
+    )
+    number = count_before(library, query, record.id) + 1
+    return Place(number, count_outcomes(library, query).total, previous, following, group)
+
+
+def _place_in_mode(library: Library, query: Query, id: str) -> Place | None:
+    for mode in find_modes(library, query).modes:
+        if id in mode.episodes:
+            at, padded = mode.episodes.index(id), [None, *mode.episodes, None]
+            page = at // MODE_PAGE_SIZE + 1
+            return Place(at + 1, mode.size, padded[at], padded[at + 2], mode_page=page)
+    return None

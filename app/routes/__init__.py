@@ -1,0 +1,1 @@
+"""Each resource's pages and their JSON twins under /api."""

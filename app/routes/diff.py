@@ -1,0 +1,83 @@
+"""Summaries, and what broke or was fixed between two checkpoints or runs."""
+
+from typing import Annotated
+
+import fastapi
+from fastapi import APIRouter, Request, Response
+
+from rollreel.app.inputs import SELECTION_PARAMETERS, Conditions, MeasureName, TheLibrary
+from rollreel.app.templating import render
+from rollreel.errors import InputError, NotFoundError
+from rollreel.library.query import Query
+from rollreel.library.reader import LibraryReader
+from rollreel.library.stats import verdicts
+from rollreel.library.stats.diffs import diff_run, diff_sides
+from rollreel.library.stats.sides import suggest_sides
+from rollreel.library.stats.summaries import Summary, list_measures
+from rollreel.library.stats.verdicts import DiffResult
+
+api = APIRouter(prefix="/api", tags=["runs"])
+_SIDE = "`RUN`, `RUN@CHECKPOINT` or `RUN@FIRST..LAST`."
+
+pages = APIRouter(include_in_schema=False)
+_MOST_ROWS = 500
+
+
+@api.get("/summary", openapi_extra={"parameters": SELECTION_PARAMETERS})
+def read_summary(
+    request: Request,
+    library: TheLibrary,
+    by: Annotated[tuple[str, ...], fastapi.Query(description="A field or parameter.")] = (),
+    measure: MeasureName = "",
+) -> Summary:
+    """A success rate or a mean, with its interval, for each group of a selection."""
+    given = request.query_params.multi_items()
+    query = Query.parse(each for each in given if each[0] not in ("by", "measure"))
+    return LibraryReader(library).summarise(query, by, measure)
+
+
+@api.get("/diff")
+def read_diff(
+    library: TheLibrary,
+    a: Annotated[str, fastapi.Query(description=_SIDE, min_length=1)],
+    b: Annotated[str, fastapi.Query(description="Without it, the run `a` is searched.")] = "",
+    where: Conditions = (),
+    measure: MeasureName = "",
+) -> DiffResult:
+    """Whether `b` is worse than `a`, in which tasks, and on which seeds."""
+    if not b:
+        return DiffResult.of(diff_run(library, a, where, measure))
+    return DiffResult.of(diff_sides(library, a, b, where, measure))
+
+
+@pages.api_route("/diff", methods=["GET", "HEAD"])
+def diff(
+    request: Request,
+    library: TheLibrary,
+    a: str = "",
+    b: str = "",
+    where: Conditions = (),
+    measure: str = "",
+) -> Response:
+    found, problem, status = None, None, 200
+    try:
+        found = LibraryReader(library).diff(a, b or None, where, measure) if a else None
+    except (InputError, NotFoundError) as error:
+        # On the form, so that what was typed stays.
+        problem, status = str(error), 404 if isinstance(error, NotFoundError) else 400
+    runs = Query(run=(found.a.run, found.b.run) if found else ())
+    return render(
+        request,
+        "diff/page.html",
+        status,
+        diff=found,
+        problem=problem,
+        a=a,
+        b=b,
+        where=", ".join(filter(None, where)),
+        measure=measure or "success",
+        measures=list_measures(library, runs),
+        suggestions=suggest_sides(library, a, b),
+        verdicts=verdicts,
+        most_rows=_MOST_ROWS,
+    )

@@ -1,0 +1,120 @@
+"""The gallery, and the menus and pictures that it loads later."""
+
+from typing import Annotated
+
+import fastapi
+from fastapi import APIRouter, Request, Response
+from starlette.responses import JSONResponse, RedirectResponse
+
+from rollreel import limits
+from rollreel.app.gallery import filters
+from rollreel.app.gallery.groups import load_shelves
+from rollreel.app.gallery.panels import load_panels
+from rollreel.app.gallery.state import State, read_state
+from rollreel.app.inputs import TheLibrary
+from rollreel.app.links import Links
+from rollreel.app.templating import render
+from rollreel.errors import NotFoundError
+from rollreel.library.episodes import count_news, get_episodes
+from rollreel.library.job_reports import explain_replay_waits
+from rollreel.library.library import Library
+from rollreel.library.query import FACETS, GROUPS, Query
+from rollreel.library.review.saved_views import list_views
+from rollreel.library.stats import totals
+from rollreel.library.stats.facets import (
+    count_archived,
+    list_missing_runs,
+    list_needless_facets,
+    score_values,
+)
+
+pages = APIRouter(include_in_schema=False)
+
+
+@pages.api_route("/", methods=["GET", "HEAD"])
+def gallery(request: Request, library: TheLibrary) -> Response:
+    if "mode" in request.query_params:
+        return RedirectResponse(Links(request)("/modes", request.query_params.multi_items()), 302)
+    if "news" in request.query_params:
+        selection = [each for each in request.query_params.multi_items() if each[0] != "news"]
+        return _tell_news(library, Query.parse(selection))
+    state, mistake = read_state(library, request.query_params.multi_items())
+    panels = load_panels(library, state)
+    needless = list_needless_facets(library, state.query)
+    needless |= set() if panels.returns.has_instructions else {"instruction"}
+    return render(
+        request,
+        "gallery/page.html",
+        400 if mistake else 200,
+        state=state,
+        mistake=mistake,
+        overall=panels.overall,
+        counts=panels.counts,
+        filters=filters,
+        groups=[each for each in GROUPS if each not in needless or each == state.query.group],
+        needless=needless,
+        panels=panels,
+        mixed=panels.returns.mixed,
+        missing=list_missing_runs(library, state.query),
+        archived=0 if panels.counts.total else count_archived(library, state.query),
+        results=load_shelves(library, state, panels.counts),
+    )
+
+
+def _tell_news(library: Library, query: Query) -> Response:
+    """What a page polls to learn how its list differs from the present."""
+    now = totals.count_outcomes(library, query.replace(as_of=None))
+    added, has_moved = count_news(library, query)
+    counts = f"{now.success} {now.failure} {now.unknown}"
+    return JSONResponse({"counts": counts, "added": added, "has_moved": has_moved})
+
+
+@pages.get("/filter")
+def apply_form(request: Request) -> Response:
+    """Where the filter forms go, so that the address bar shows only conditions."""
+    parameters = filters.fold_form(request.query_params.multi_items())
+    return RedirectResponse(Links(request)("/", parameters), 303)
+
+
+@pages.get("/pictures")
+def pictures(
+    request: Request,
+    library: TheLibrary,
+    id: Annotated[list[str], fastapi.Query(default_factory=list, max_length=limits.MAX_PAGE_SIZE)],
+    layout: str = "cards",
+) -> Response:
+    """What a page polls for its episodes that have no video."""
+    found, waits = get_episodes(library, id), explain_replay_waits(library)
+    return render(request, "gallery/pictures.html", episodes=found, waits=waits, layout=layout)
+
+
+@pages.get("/menus/{name}")
+def menu(request: Request, library: TheLibrary, name: str) -> Response:
+    """Counting every facet for each page would be slow on a large library."""
+    state = State.parse(request.query_params.multi_items()).select()
+    if name == "views":
+        return render(request, "gallery/views.html", state=state, views=list_views(library))
+    if name in ("more", "sort"):
+        return render(
+            request,
+            f"gallery/{name}.html",
+            state=state,
+            filters=filters,
+            names=totals.list_value_names(library, state.query),
+            signals=totals.list_signal_names(library, state.query),
+        )
+    if name not in FACETS:
+        raise NotFoundError("There is no such menu.")
+    rest = state.select(**{name: ()})
+    found = totals.count_groups(library, rest.query, name, limits.MAX_PAGE_SIZE)
+    sizes = {each.value: each.counts.total for each in found if each.value is not None}
+    scores = score_values(library, rest.query.replace(outcome=()), name, list(sizes))
+    return render(
+        request,
+        "gallery/choices.html",
+        facet=name,
+        rest=rest,
+        chosen=getattr(state.query, name),
+        choices={str(value): (size, scores[value]) for value, size in sizes.items()},
+        is_cut=len(found) == limits.MAX_PAGE_SIZE,
+    )

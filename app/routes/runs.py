@@ -1,0 +1,308 @@
+"""Runs: the list, and one run."""
+
+import dataclasses
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any, Self
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from starlette.responses import RedirectResponse
+
+from rollreel import limits
+from rollreel.analysis.rates import Counts
+from rollreel.app.charts import (
+    LEAST_SMOOTHED_POINTS,
+    LENGTH,
+    RATE,
+    RETURN,
+    draw_curve,
+    draw_endings,
+    is_noisy,
+    quantity_of,
+)
+from rollreel.app.inputs import Body, TheLibrary
+from rollreel.app.links import Links
+from rollreel.app.templating import render
+from rollreel.errors import InputError
+from rollreel.library.maintenance import runs as housekeeping
+from rollreel.library.maintenance.runs import count_loss
+from rollreel.library.run_names import map_names
+from rollreel.library.runs import (
+    RunConfig,
+    RunSummary,
+    get_run_id,
+    get_run_name,
+    is_archived,
+    list_run_names,
+    list_runs,
+)
+from rollreel.library.stats import verdicts
+from rollreel.library.stats.curves import Axis, EndingCounts, Grid, GridCell, GridLine, Point
+from rollreel.library.stats.overviews import Choice, build_overview
+from rollreel.library.stats.sides import spell_side
+from rollreel.library.stats.summaries import list_measures
+from rollreel.library.stats.verdicts import DiffResult, Totals
+
+api = APIRouter(prefix="/api", tags=["runs"])
+Overlay = Annotated[tuple[str, ...], Query(description="Other runs, by name, for the same axis.")]
+SeedPage = Annotated[int, Query(description="Which page of the grid's seeds.", ge=1)]
+
+pages = APIRouter(include_in_schema=False)
+_MOST_COMPARED = 9
+
+
+def _choose(
+    overlay: Overlay = (),
+    env: str = "",
+    task: str = "",
+    phase: Annotated[str, Query(description="`train` for what is no evaluation.")] = "",
+    measure: Annotated[str, Query(description="A metric for the curves.")] = "",
+    by: Annotated[str, Query(description="`task` for each one's curves.")] = "",
+    page: SeedPage = 1,
+) -> Choice:
+    return Choice(overlay, env, task, phase, measure, by, page)
+
+
+TheChoice = Annotated[Choice, Depends(_choose)]
+
+
+@dataclass(frozen=True)
+class RunRow:
+    id: str
+    name: str
+    envs: list[str]
+    counts: Counts
+    """Of all its episodes."""
+    filmed: int
+    media_bytes: int
+    archived: bool
+    last_checkpoint: int | None
+    evaluated: str
+    """The checkpoint of its last evaluation, for people."""
+    result: Totals
+    """Of each task's last evaluation, or else of the whole run."""
+    mean_return: float | None
+    created_at: datetime
+    updated_at: datetime
+
+    @classmethod
+    def of(cls, run: RunSummary) -> Self:
+        mean = run.result.returns.mean if run.result.returns else None
+        own: dict[str, Any] = {"result": Totals.of(run.result), "mean_return": mean}
+        return cls(**vars(run) | own)
+
+
+@dataclass(frozen=True)
+class RunList:
+    runs: list[RunRow]
+
+
+@dataclass(frozen=True)
+class CurvePoint:
+    first: int
+    last: int
+    totals: Totals
+    selection: str
+    """The query string that selects its episodes."""
+
+    @classmethod
+    def of(cls, point: Point) -> Self:
+        return cls(point.first, point.last, Totals.of(point.score), str(point.query))
+
+
+@dataclass(frozen=True)
+class GridRow:
+    checkpoint: int | None
+    seeds: dict[str, GridCell]
+
+    @classmethod
+    def of(cls, row: GridLine) -> Self:
+        return cls(row.checkpoint, row.cells)
+
+
+@dataclass(frozen=True)
+class RunDetail:
+    id: str
+    name: str
+    archived: bool
+    envs: list[str]
+    tasks: list[str]
+    totals: Totals
+    evaluated: str
+    result: Totals
+    """Of each task's last evaluation, or else of the whole run."""
+    axis: Axis
+    curves: dict[str, list[CurvePoint]]
+    task_curves: dict[str, dict[str, list[CurvePoint]]]
+    reasons: list[EndingCounts]
+    grid: list[GridRow]
+    seed_count: int
+    latest_diff: dict[str, str] | None
+    """The sides of `change`."""
+    change: DiffResult | None
+    """A fall anywhere on the curve, or else the last step."""
+    configs: list[RunConfig]
+
+
+class RunChange(Body):
+    name: str | None = None
+    archived: bool | None = None
+
+
+@api.get("/runs")
+def read_runs(library: TheLibrary, archived: bool = False) -> RunList:
+    """The runs in use or else the archived ones, the one with the latest episode first."""
+    return RunList([RunRow.of(run) for run in list_runs(library) if run.archived == archived])
+
+
+@api.get("/runs/{id}")
+def read_run(library: TheLibrary, id: str, choice: TheChoice) -> RunDetail:
+    """What the run's page shows: its verdict, curves, reasons, grid of seeds and configs."""
+    run = build_overview(library, id, choice)
+    return RunDetail(
+        id=run.id,
+        name=run.name,
+        archived=is_archived(library, id),
+        envs=run.envs,
+        tasks=run.tasks,
+        totals=Totals.of(run.score),
+        evaluated=run.evaluated,
+        result=Totals.of(run.result),
+        axis=run.axis,
+        curves=_list_points(run.curves),
+        task_curves={task: _list_points(own) for task, own in run.task_curves.items()},
+        reasons=run.endings,
+        grid=[GridRow.of(row) for row in run.grid.rows] if run.grid else [],
+        seed_count=run.grid.seed_count if run.grid else 0,
+        latest_diff={"a": run.change.a.name, "b": run.change.b.name} if run.change else None,
+        change=DiffResult.of(run.change) if run.change else None,
+        configs=run.configs,
+    )
+
+
+@api.patch("/runs/{id}", status_code=204)
+def change_run(library: TheLibrary, id: str, body: RunChange) -> None:
+    """Rename or archive a run. A former name keeps working, so no other run can take it."""
+    get_run_name(library, id)
+    if body.name is not None:
+        housekeeping.rename_run(library, id, body.name)
+    if body.archived is not None:
+        housekeeping.set_archived(library, id, body.archived)
+
+
+@api.get("/runs/{id}/loss")
+def read_loss(library: TheLibrary, id: str) -> housekeeping.Loss:
+    """What deleting the run would lose."""
+    return housekeeping.count_loss(library, id)
+
+
+@api.delete("/runs/{id}", status_code=204)
+def delete_run(
+    library: TheLibrary, id: str, confirm: Annotated[str, Query(description="Its name.")] = ""
+) -> None:
+    """Delete a run with its episodes, videos, notes and jobs. This cannot be undone."""
+    if confirm.strip() != (name := get_run_name(library, id)).strip():
+        raise InputError(f"Nothing was deleted. To confirm, give the run's name, {name!r}.")
+    housekeeping.delete_run(library, id, wait=False)
+
+
+def _list_points(curves: dict[str, list[Point]]) -> dict[str, list[CurvePoint]]:
+    return {name: list(map(CurvePoint.of, points)) for name, points in curves.items()}
+
+
+@dataclass(frozen=True)
+class RunView(Choice):
+    """What a run page's address says."""
+
+    smooth: bool | None = None
+
+    @property
+    def where(self) -> list[tuple[str, str]]:
+        """Its filters, as a diff's parameters."""
+        return [("where", str(condition)) for condition in self.conditions]
+
+    def parameters(self, **changes: Any) -> list[tuple[str, str]]:
+        view = dataclasses.replace(self, **changes)
+        smooth = "" if view.smooth is None else str(int(view.smooth))
+        page = "" if view.page == 1 else str(view.page)
+        pairs = [("overlay", name) for name in view.overlay]
+        pairs += [(name, getattr(view, name)) for name in ("env", "task", "phase", "measure", "by")]
+        return [pair for pair in [*pairs, ("smooth", smooth), ("page", page)] if pair[1]]
+
+
+@pages.api_route("/runs", methods=["GET", "HEAD"])
+def runs(request: Request, library: TheLibrary, run: str = "", archived: bool = False) -> Response:
+    if run:
+        rest = [each for each in request.query_params.multi_items() if each[0] != "run"]
+        return RedirectResponse(Links(request)(f"/runs/{get_run_id(library, run)}", rest), 302)
+    every = list_runs(library)
+    shown = [each for each in every if each.archived == archived]
+    others = len(every) - len(shown)
+    return render(request, "runs.html", runs=shown, archived=archived, others=others)
+
+
+@pages.api_route("/runs/{id}/manage", methods=["GET", "HEAD"])
+def manage_page(request: Request, library: TheLibrary, id: str) -> Response:
+    name = get_run_name(library, id)
+    return render(
+        request,
+        "runs/manage.html",
+        id=id,
+        name=name,
+        former=sorted(old for old, now in map_names(library).items() if now == name != old),
+        archived=is_archived(library, id),
+        loss=count_loss(library, id),
+    )
+
+
+@pages.api_route("/runs/{id}", methods=["GET", "HEAD"])
+def run_page(
+    request: Request, library: TheLibrary, id: str, choice: TheChoice, smooth: bool | None = None
+) -> Response:
+    names = map_names(library)
+    missing = [name for name in dict.fromkeys(choice.overlay) if name and name not in names]
+    overlay = tuple(name for name in choice.overlay if name in names)
+    run = build_overview(library, id, dataclasses.replace(choice, overlay=overlay))
+    url, points = Links(request), run.curves[run.name]
+    is_smooth = is_noisy(points, run.axis) if smooth is None else smooth
+    has_room = len(run.curves) <= limits.MAX_OVERLAID_RUNS
+    asked = quantity_of(run.measure)
+    if run.task_curves:
+        drawn = [(task, asked, own) for task, own in run.task_curves.items()]
+    else:
+        quantities = dict.fromkeys([asked, RATE, RETURN, LENGTH]) if run.has_course else {}
+        drawn = [(each.title, each, run.curves) for each in quantities]
+    whole = [Point(1, run.score.counts.total, run.score, run.query)], Axis.whole(run.score)
+    bars, bar_axis = whole if run.is_fixed else (points, run.axis)
+    return render(
+        request,
+        "runs/page.html",
+        run=run,
+        missing=missing,
+        archived=is_archived(library, id),
+        view=dataclasses.replace(
+            RunView(**vars(choice), smooth=smooth), overlay=tuple(run.curves)[1:]
+        ),
+        is_smooth=is_smooth,
+        can_smooth=max(map(len, run.curves.values())) >= LEAST_SMOOTHED_POINTS,
+        curves=[
+            (title, each, draw_curve(each, own, run.axis, is_smooth)) for title, each, own in drawn
+        ],
+        measures=list_measures(library, run.query),
+        endings=draw_endings(run.endings, bars, bar_axis, run.query),
+        unplaced=max(run.score.counts.total - sum(each.score.counts.total for each in points), 0),
+        verdicts=verdicts,
+        other_runs=[
+            name for name in list_run_names(library).values() if has_room and name not in run.curves
+        ],
+        gallery=lambda query: url("/", query.parameters()),
+        side=lambda checkpoint: spell_side(run.name, checkpoint, names),
+        through_training=_through_training,
+    )
+
+
+def _through_training(grid: Grid, seed: str) -> list[tuple[str, str]]:
+    """The parameters of /compare for one seed, evenly from its first checkpoint to its last."""
+    ids = [row.cells[seed].episode for row in grid.rows if seed in row.cells]
+    places = [round(at * (len(ids) - 1) / (_MOST_COMPARED - 1)) for at in range(_MOST_COMPARED)]
+    return [("e", id) for at, id in enumerate(ids) if at in places]

@@ -1,0 +1,279 @@
+"""`rollreel episodes`, `summary` and `diff`."""
+
+import enum
+import itertools
+import json
+import re
+import sys
+from typing import TYPE_CHECKING, Annotated
+from urllib.parse import urlencode
+
+from typer import Argument, Exit, Option
+
+from rollreel.cli.output import outcome_text, say, show, show_table
+from rollreel.core.units import number, percent
+
+if TYPE_CHECKING:
+    from rollreel.library.stats.diffs import Diff
+    from rollreel.library.stats.sides import Side
+    from rollreel.library.stats.summaries import Summary
+
+
+_TABLE_ROWS = 50
+
+Values = list[str] | None
+
+_STATUSES = {"regression": 3, "cannot_tell": 4}
+_LISTED_SEEDS, _COMMENTED_SEEDS, _COMMENTED_TASKS = 200, 30, 50
+_HEADERS = ("task", "before>", "after>", "change>", "95% interval>", "verdict")
+
+
+class TableFormat(enum.StrEnum):
+    table = "table"
+    json = "json"
+    csv = "csv"
+
+
+def episodes(
+    run: Annotated[list[str] | None, Option(help="Only this run. Repeatable.")] = None,
+    task: Annotated[list[str] | None, Option(help="Only this task. Repeatable.")] = None,
+    phase: Annotated[list[str] | None, Option(help="train or eval.")] = None,
+    outcome: Annotated[list[str] | None, Option(help="success, failure or unknown.")] = None,
+    where: Annotated[
+        list[str] | None, Option(help="A condition: 'return<100'. Repeatable.")
+    ] = None,
+    sort: Annotated[str, Option(help="A field or metric; -return is the highest first.")] = "-date",
+    limit: Annotated[int | None, Option(min=0, help="By default all; 50 in a table.")] = None,
+    format: Annotated[TableFormat, Option(help="How to print them.")] = TableFormat.table,
+) -> None:
+    """List episodes."""
+    from rollreel.library.query import Query
+    from rollreel.library.records import as_csv_text, as_json_text
+    from rollreel.remote.reader import open_reader
+
+    query = Query.of(run=run, task=task, phase=phase, outcome=outcome, where=where, sort=sort)
+    reader = open_reader()
+    survey = reader.survey(query)
+    limit = _TABLE_ROWS if limit is None and format is TableFormat.table else limit
+    found = itertools.islice(reader.find_all(query), limit)
+    if format is TableFormat.json:
+        sys.stdout.writelines(as_json_text(found))
+    elif format is TableFormat.csv:
+        sys.stdout.writelines(as_csv_text(found, survey.value_names))
+    else:
+        shown = list(found)
+        has_tasks = any(e.task != e.env for e in shown)
+        rows = [
+            (
+                e.id,
+                e.run,
+                *[e.task] * has_tasks,
+                e.checkpoint,
+                e.seed,
+                e.return_,
+                e.length,
+                outcome_text(e.outcome),
+                e.reason,
+            )
+            for e in shown
+        ]
+        headers = (
+            "id",
+            "run",
+            *["task"] * has_tasks,
+            "checkpoint>",
+            "seed>",
+            "return>",
+            "length>",
+            "outcome",
+            "reason",
+        )
+        show_table(headers, rows)
+        say(f"{len(rows):,} of {survey.total:,} episodes", style="dim")
+
+
+def summary(
+    run: Annotated[Values, Option(help="Only this run. Repeatable.")] = None,
+    env: Annotated[Values, Option(help="Only this environment. Repeatable.")] = None,
+    task: Annotated[Values, Option(help="Only this task. Repeatable.")] = None,
+    phase: Annotated[Values, Option(help="train or eval.")] = None,
+    outcome: Annotated[Values, Option(help="success, failure or unknown.")] = None,
+    where: Annotated[Values, Option(help="A condition: 'checkpoint=600k'. Repeatable.")] = None,
+    by: Annotated[Values, Option(metavar="KEY", help="A field or parameter. Repeatable.")] = None,
+    measure: Annotated[str, Option(help="success, return, length or a metric.")] = "success",
+    format: Annotated[TableFormat, Option(help="How to print it.")] = TableFormat.table,
+) -> None:
+    """Give a success rate or a mean, with its interval, for each group of episodes."""
+    import dataclasses
+
+    from rollreel.library.query import Query
+    from rollreel.library.records import as_csv_line
+    from rollreel.remote.reader import open_reader
+
+    query = Query.of(run=run, env=env, task=task, phase=phase, outcome=outcome, where=where)
+    found = open_reader().summarise(query, by or (), measure)
+    if format is TableFormat.json:
+        print(json.dumps(dataclasses.asdict(found), indent=1))
+    elif format is TableFormat.csv:
+        sys.stdout.write(
+            as_csv_line([*found.by, "episodes", "value", "low", "high", "measured", "note"])
+        )
+        for each in found.groups:
+            numbers = each.episodes, each.value, *(each.interval or (None, None)), each.measured
+            sys.stdout.write(as_csv_line([*each.key.values(), *numbers, each.note]))
+    elif found.groups:
+        _tabulate(found)
+    if not found.groups:
+        say("No episode matches. To see the names in use, add --by task or --by env and no filter.")
+
+
+def _tabulate(found: "Summary") -> None:
+    spell = percent if found.measure == "success" else number
+    rows = [
+        (
+            *(None if value is None else str(value) for value in each.key.values()),
+            f"{each.episodes:,}",
+            None if each.value is None else spell(each.value),
+            each.interval
+            and ("between " if each.value is None else "")
+            + (" and " if each.value is None else " to ").join(map(spell, each.interval)),
+            each.note or "",
+        )
+        for each in found.groups
+    ]
+    has_notes = any(each.note for each in found.groups)
+    headers = [*found.by, "episodes>", f"{found.measure}>", "95% interval>", "left out"]
+    show_table(
+        headers[: None if has_notes else -1],
+        (row[: len(headers) - (not has_notes)] for row in rows),
+    )
+
+
+class DiffFormat(enum.StrEnum):
+    text = "text"
+    json = "json"
+    markdown = "markdown"
+
+
+def diff(
+    before: Annotated[str, Argument(metavar="BEFORE", help="The baseline: RUN or RUN@CHECKPOINT.")],
+    after: Annotated[
+        str | None,
+        Argument(metavar="AFTER", help="Without it: a fall anywhere in the run, or its last step."),
+    ] = None,
+    where: Annotated[
+        list[str] | None, Option(help="A condition for both sides: 'task=lift'. Repeatable.")
+    ] = None,
+    measure: Annotated[
+        str, Option(help="success, return, length or a metric; -NAME where less is better.")
+    ] = "success",
+    format: Annotated[DiffFormat, Option(help="markdown suits a pull request.")] = DiffFormat.text,
+    fail_on_regression: Annotated[
+        bool,
+        Option("--fail-on-regression", help="Exit with 3 on a regression, 4 if it cannot tell."),
+    ] = False,
+) -> None:
+    """Say whether a policy got worse, in which tasks, and on which seeds."""
+    from rollreel.library.stats.verdicts import DiffResult
+    from rollreel.remote.reader import open_reader
+
+    reader = open_reader()
+    found = reader.diff(before, after, where or (), measure)
+    link = f"{reader.address()}/diff?{urlencode(found.parameters)}"
+    if format is DiffFormat.json:
+        print(json.dumps(DiffResult.of(found).to_json(), indent=1))
+    elif format is DiffFormat.markdown:
+        show(_write_comment(found, link))
+    else:
+        _print(found)
+        say(f"Watch them at {link}", "dim")
+    if fail_on_regression and found.verdict in _STATUSES:
+        raise Exit(_STATUSES[found.verdict])
+
+
+def _print(found: "Diff") -> None:
+    from rollreel.library.stats import verdicts
+
+    show(f"Before: {_describe(found.a)}")
+    show(f"After:  {_describe(found.b)}")
+    if len(found.tasks) > 1:
+        show("")
+        show_table(_HEADERS, _list_rows(found))
+        show("")
+    if found.shared:
+        show(f"Pairs:  {found.shared:,}")
+    for line in [*_list_changes(found, _LISTED_SEEDS), *found.notes]:
+        show(line)
+    first, *rest = verdicts.explain(found)
+    show(f"{verdicts.headline(found)}: {first}")
+    for line in rest:
+        show(line)
+
+
+def _write_comment(found: "Diff", link: str) -> str:
+    from rollreel.app.reports.markup import escape
+    from rollreel.library.stats import verdicts
+
+    def text(words: str) -> str:
+        # A forge would notify the user or link the issue that follows one of these.
+        return re.sub(r"(&#(?:64|35);)", r"\1<!---->", escape(words))
+
+    rows = _list_rows(found)
+    table = [
+        [header.removesuffix(">").capitalize() for header in _HEADERS],
+        ["---:" if header.endswith(">") else "---" for header in _HEADERS],
+        *(list(map(text, row)) for row in rows[:_COMMENTED_TASKS]),
+    ]
+    more = [f"{len(rows) - _COMMENTED_TASKS:,} more tasks are not listed."]
+    facts = [
+        *more * (len(rows) > _COMMENTED_TASKS),
+        *_list_changes(found, _COMMENTED_SEEDS),
+        *found.notes,
+    ]
+    blocks = [
+        f"### {text(verdicts.headline(found, named=True))}",
+        "\n".join(f"- {text(line)}" for line in verdicts.explain(found)),
+        "\n".join(f"| {' | '.join(row)} |" for row in table),
+        *map(text, facts),
+        f"[Watch the episodes](<{link}>)",
+    ]
+    return "\n\n".join(blocks)
+
+
+def _list_rows(found: "Diff") -> list[list[str]]:
+    from rollreel.library.stats import verdicts
+
+    return [
+        [
+            each.result.task or "no task",
+            *(verdicts.spell_level(found, each, score) for score in (each.a, each.b)),
+            *verdicts.spell_change(found, each.result.lead),
+            verdicts.spell_verdict(found, each),
+        ]
+        for each in found.tasks
+    ]
+
+
+def _list_changes(found: "Diff", most: int) -> list[str]:
+    from rollreel.library.stats import verdicts
+
+    changes = zip(verdicts.name_changes(found), (found.worse, found.better), strict=True)
+    return [
+        f"{len(pairs):,} {change}"
+        + (f": {verdicts.list_seeds(found, pairs, most)}" if pairs else "")
+        for change, pairs in changes
+        if found.shared
+    ]
+
+
+def _describe(side: "Side") -> str:
+    score = side.score
+    counts = score.counts
+    facts = [
+        side.checkpoints and side.name == side.run and f"at {side.place}",
+        counts.decided and f"{counts.success:,} of {counts.decided:,} succeeded",
+        *score.gaps,
+        score.is_range and f"so the rate is {score.spell_rate()}",
+        score.returns and f"mean return {number(score.returns.mean)}",
+    ]
+    return f"{side.name} ({', '.join(fact for fact in facts if isinstance(fact, str))})"

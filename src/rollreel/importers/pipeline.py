@@ -1,0 +1,353 @@
+"""Importing a path: find its episodes, leave out the known ones, convert the rest and send them."""
+
+import contextlib
+import itertools
+import os
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from rollreel import limits
+from rollreel.core.episode import Episode, Footage, View, new_id
+from rollreel.core.trace import Trace
+from rollreel.core.values import (
+    as_json,
+    as_metrics,
+    check_run_name,
+    check_task,
+    check_whole,
+    clean_text,
+    find_instruction,
+    finite,
+    read_task_facts,
+)
+from rollreel.errors import InputError, RollreelError
+from rollreel.importers.destination import Destination, open_destination
+from rollreel.importers.findings import (
+    Finding,
+    Found,
+    ImportSummary,
+    RefusedFile,
+    Skipped,
+    Tree,
+    check_path,
+    is_video,
+    list_tree,
+    one_line,
+    phase_in,
+    with_folder_outcome,
+)
+from rollreel.importers.layouts import find_all
+from rollreel.importers.layouts.sources import run_name
+from rollreel.importers.patterns import Pattern
+from rollreel.importers.planning import Plan, Planner
+from rollreel.recording.writer import SpoolWriter
+from rollreel.settings import Settings
+from rollreel.video.ffmpeg import find_ffmpeg
+from rollreel.video.transcode import playable_copy, probe
+from rollreel.video.writer import Clip
+
+NO_VIDEO = "Its source has no video of it."
+_YEAR_3000 = 32_503_680_000
+
+_STORE_SECONDS = 2
+_AHEAD = 4  # plans in hand for each thread, so that one long video leaves no core idle
+
+
+def check_numbers(found: Found) -> None:
+    """Raise an InputError for a number that no library can store."""
+    bounds = {"seed": limits.MAX_SEED, "checkpoint": 2**63 - 1, "length": 2**31 - 1}
+    for name, greatest in bounds.items():
+        if (value := getattr(found, name)) is not None:
+            check_whole(f"The {name}", value, 0, greatest)
+
+
+def as_episode(found: Found, run: str, key: str, no_video_cause: str | None) -> Episode:
+    judged = not found.is_window
+    metrics = {name: n for name, n in found.metrics.items() if name not in found.labels}
+    return Episode(
+        id=found.id or new_id(),
+        key=key,
+        run=run,
+        origin="import",
+        created_at=_created_at(found),
+        is_window=found.is_window,
+        env=_text(found.env),
+        task=_text(found.task),
+        instruction=found.instruction and clean_text(found.instruction, limits.MAX_INSTRUCTION),
+        phase=found.phase,
+        is_extra=found.is_extra,
+        seed=found.seed,
+        checkpoint=found.checkpoint,
+        return_=finite(found.return_) if judged else None,
+        length=found.length if judged else None,
+        outcome=found.outcome if judged else "unknown",
+        reason=_text(found.reason) if judged else None,
+        rule=_text(found.rule) if judged else None,
+        ended=found.ended,
+        metrics=as_metrics({name: np.nan if n is None else n for name, n in metrics.items()}),
+        params=as_json(dict(list((found.params | found.labels).items())[: limits.MAX_METRICS])),
+        tags=tuple(clean_text(tag, limits.MAX_TAG_LENGTH) for tag in found.tags),
+        warnings=tuple(map(clean_text, found.warnings)),
+        no_video_cause=no_video_cause,
+    )
+
+
+def as_trace(found: Found) -> bytes | None:
+    if not found.rewards:
+        return None
+    return Trace(rewards=np.asarray(found.rewards, dtype=np.float64), actions=[]).to_bytes()
+
+
+def as_footage(found: Found, episode_id: str, clip: Clip) -> Footage:
+    """Frame k stands for step k, since no source says more."""
+    view = View(
+        fps=clip.fps,
+        frames=clip.frames,
+        width=clip.width,
+        height=clip.height,
+        last_step=clip.frames - 1,
+    )
+    warnings = list(clip.warnings)
+    if found.length is not None and clip.frames - found.length not in (0, 1):
+        warnings.append(
+            f"The video has {clip.frames:,} frames for {found.length:,} steps, "
+            "so the player counts frames."
+        )
+    return Footage(episode=episode_id, views=(view,), warnings=tuple(warnings))
+
+
+def _created_at(found: Found) -> float:
+    moment = found.created_at
+    if moment is None or not 0 <= moment < _YEAR_3000:
+        with contextlib.suppress(OSError, ValueError):
+            return min(max((found.video or found.source).stat().st_mtime, 0), time.time())
+        return time.time()
+    return moment
+
+
+def _text(text: str | None) -> str | None:
+    return clean_text(text) if text else None
+
+
+class Sender:
+    def __init__(
+        self,
+        destination: Destination,
+        summary: ImportSummary,
+        chosen_run: str | None,
+        *,
+        dry_run: bool,
+    ) -> None:
+        self._destination, self._summary, self._chosen_run = destination, summary, chosen_run
+        self._outbox = None if dry_run else SpoolWriter(destination.home)
+        self._next_store = 0.0
+
+    def __enter__(self) -> Self:
+        self._store()  # what a killed import left must be known before any key is looked up
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._outbox:
+            self._outbox.close()
+            self._destination.store_spool()
+
+    def send(self, plans: Iterable[Plan], jobs: int | None) -> Iterator[Plan]:
+        """Yields each plan when it is done."""
+        jobs = jobs or os.cpu_count() or 1
+        waiting: deque[tuple[Plan, Future[Clip | None] | None]] = deque()
+        pool = ThreadPoolExecutor(jobs, "rollreel-import")
+        try:
+            for plan in plans:
+                video = plan.found.video if plan.needs_footage else None
+                if video:
+                    find_ffmpeg()  # without one, every file would be blamed
+                copying = pool.submit(self._copy, video, plan.found.frames) if video else None
+                waiting.append((plan, copying))
+                if len(waiting) > _AHEAD * jobs:
+                    yield self._finish(*waiting.popleft())
+            while waiting:
+                yield self._finish(*waiting.popleft())
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _copy(self, video: Path, frames: int | None) -> Clip | None:
+        if not video.is_file():
+            raise FileNotFoundError
+        video.open("rb").close()
+        found = probe(video)
+        if frames not in (None, found.frames):
+            raise InputError(
+                f"The video has {found.frames:,} frames and not {frames:,}, "
+                "so it does not show this episode."
+            )
+        if self._outbox:
+            return playable_copy(video, found, self._outbox.workspace.new_path(".mp4"))
+        return None
+
+    def _finish(self, plan: Plan, copying: Future[Clip | None] | None) -> Plan:
+        error = copying.exception() if copying else None
+        cause = self._refuse(plan, error) if error else None if copying else NO_VIDEO
+        clip = copying.result() if copying and not cause else None
+        if plan.stored and cause and not plan.has_new_facts:
+            self._summary.known[plan.stored.run] += 1
+        elif plan.stored:
+            self._send(plan, clip, cause)
+            self._summary.completed += 1
+        elif not error or _has_facts(plan):
+            self._summary.count_new(self._send(plan, clip, cause))
+        if time.monotonic() > self._next_store:
+            self._store()
+        return plan
+
+    def _refuse(self, plan: Plan, error: BaseException) -> str:
+        if self._outbox:
+            self._outbox.check_space()  # a full disk is not this file's fault
+        cause = _explain(error)
+        kept = " Its episode is kept without it." if _has_facts(plan) else ""
+        self._summary.refused.append(
+            RefusedFile(plan.found.video or plan.found.source, cause + kept)
+        )
+        return cause
+
+    def _send(self, plan: Plan, clip: Clip | None, cause: str | None) -> Episode:
+        key = plan.video_key if plan.video_key and not cause else plan.facts_key
+        episode = as_episode(plan.found, self._chosen_run or plan.run, key, cause)
+        if plan.stored:
+            episode.id = plan.stored.id
+        if self._outbox:
+            # Footage goes first: if this process dies between the two, no key lacks its video.
+            if clip:
+                footage = as_footage(plan.found, episode.id, clip)
+                self._outbox.send(footage, [clip.path, clip.poster])
+                clip.path.unlink()
+            self._outbox.send(episode, [trace] if (trace := as_trace(plan.found)) else [])
+        return episode
+
+    def _store(self) -> None:
+        if self._outbox:
+            self._outbox.hand_in()
+            self._destination.store_spool()
+        self._next_store = time.monotonic() + _STORE_SECONDS
+
+
+def _has_facts(plan: Plan) -> bool:
+    """Whether there is an episode to count when the video is of no use."""
+    found = plan.found
+    has_result = found.outcome != "unknown" or (found.return_, found.length) != (None, None)
+    return (
+        found.source != found.video
+        and not found.is_window
+        and (has_result or found.seed is not None or bool(found.metrics))
+    )
+
+
+def _explain(error: BaseException) -> str:
+    if isinstance(error, FileNotFoundError):
+        return "The video is missing."
+    if isinstance(error, OSError):
+        return f"The video cannot be read: {error.strerror}."
+    return str(error) if isinstance(error, RollreelError) else "The video cannot be decoded."
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportOptions:
+    run: str | None = None
+    task: str | None = None
+    pattern: Pattern | None = None
+    dry_run: bool = False
+    jobs: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.run is not None:
+            check_run_name(self.run)
+        check_task(self.task)
+
+
+def import_path(
+    path: Path,
+    *,
+    run: str | None = None,
+    task: str | None = None,
+    pattern: str | None = None,
+    dry_run: bool = False,
+    jobs: int | None = None,
+    settings: Settings | None = None,
+) -> ImportSummary:
+    """Import a folder, a video or a manifest."""
+    settings = settings or Settings.from_env()
+    parsed = None if pattern is None else Pattern(pattern)
+    options = ImportOptions(run=run, task=task, pattern=parsed, dry_run=dry_run, jobs=jobs)
+    path = check_path(path, settings.home)
+    with open_destination(settings, create=not dry_run) as destination:
+        return import_once(path, destination, options)
+
+
+def import_once(
+    path: Path,
+    destination: Destination,
+    options: ImportOptions,
+    is_ready: Callable[[Finding], bool] | None = None,
+    on_progress: Callable[[int, int, int], None] | None = None,
+) -> ImportSummary:
+    """One pass. After Ctrl-C, what was done is stored and the summary says so.
+
+    `on_progress` is told the videos that are done, those in the tree, and the episodes done.
+    """
+    summary = ImportSummary()
+    tree, unreadable = list_tree(path, destination.home)
+    total, videos = sum(map(is_video, tree.files)), 0
+    findings = filter(is_ready, itertools.chain(unreadable, find_all(tree)))
+    planner = Planner(destination, options.run, remember=not options.dry_run)
+    try:
+        with Sender(destination, summary, options.run, dry_run=options.dry_run) as sender:
+            plans = planner.plan(_episodes(tree, findings, options, summary))
+            for done, plan in enumerate(sender.send(plans, options.jobs), 1):
+                videos += plan.found.video is not None
+                if on_progress:
+                    on_progress(videos, max(videos, total), done)
+    except KeyboardInterrupt:
+        summary.is_interrupted = True
+    return summary
+
+
+def _episodes(
+    tree: Tree, findings: Iterable[Finding], options: ImportOptions, summary: ImportSummary
+) -> Iterator[Found]:
+    for finding in findings:
+        if isinstance(finding, Skipped):
+            summary.skipped.append(finding)
+        elif isinstance(finding, RefusedFile):
+            summary.refused.append(finding)
+        else:
+            try:
+                yield _completed(tree, finding, options, summary)
+            except InputError as error:
+                summary.refused.append(RefusedFile(finding.source, str(error)))
+
+
+def _completed(tree: Tree, found: Found, options: ImportOptions, summary: ImportSummary) -> Found:
+    if options.pattern and found.video:
+        filled = options.pattern.fill(found)
+        summary.unmatched += filled is None
+        found = filled or found
+    check_numbers(found)
+    run = one_line(found.run or "") or run_name(tree, found.source.parent)
+    return replace(with_folder_outcome(found), run=run, **_task_facts(found, options.task))
+
+
+def _task_facts(found: Found, chosen_task: str | None) -> dict[str, Any]:
+    """Columns and fields of these names stay values too, as an episode's key is made of those."""
+    params = found.params | found.labels
+    named = read_task_facts(found.metrics | params)
+    return {
+        "task": check_task(chosen_task) or found.task or named.get("task"),
+        "instruction": found.instruction or find_instruction(params),
+        "phase": found.phase or phase_in(params.get("phase")),
+    }

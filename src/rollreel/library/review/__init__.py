@@ -1,0 +1,1 @@
+"""What a team writes about episodes."""

@@ -1,0 +1,1 @@
+"""Counts, summaries and comparisons of selections."""

@@ -1,0 +1,153 @@
+"""What the gallery tells about a selection: the values of its facets, and its returns."""
+
+import math
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import sqlalchemy as sa
+
+from rollreel.analysis.rates import Counts, Score
+from rollreel.core.episode import RESULTS
+from rollreel.library.library import Library
+from rollreel.library.query import Query
+from rollreel.library.run_names import find_ids
+from rollreel.library.selection import Clause, Selection
+from rollreel.library.stats.summaries import Scored, score_groups, score_selection
+from rollreel.library.stats.totals import count_outcomes
+from rollreel.library.tables import IS_USUAL_RETURN, episodes, runs, tallies
+
+Value = str | int | None
+
+MOST_READ = 20_000
+SAMPLE_SIZE = 5_000
+_LETTERS = "234567abcdefghijklmnopqrstuvwxyz"
+
+
+def list_needless_facets(library: Library, query: Query) -> set[str]:
+    """Which of task and phase tell none of the episodes of the selection's runs apart."""
+    kinds = sa.select(tallies.c.task.is_distinct_from(tallies.c.env), tallies.c.phase).distinct()
+    with library.database.read() as connection:
+        own = Selection(connection, Query(run=query.run)).tally_clause
+        rows = connection.execute(kinds.where(own)).all()
+    is_useful = {
+        "task": any(has_task for has_task, _ in rows),
+        "phase": len({phase for _, phase in rows}) > 1,
+    }
+    return {name for name, it_is in is_useful.items() if not (it_is or getattr(query, name))}
+
+
+def list_missing_runs(library: Library, query: Query) -> list[str]:
+    """The runs that a query asks for and the library lacks."""
+    typed = [c.value for c in query.where if c.field == "run" and c.op == "=" and c.value]
+    names = list(dict.fromkeys([*query.run, *typed]))
+    with library.database.read() as connection:
+        found = find_ids(connection, names)
+    return [name for name in names if name not in found]
+
+
+def count_archived(library: Library, query: Query) -> int:
+    """The episodes that would be selected if their runs were not archived."""
+    with library.database.read() as connection:
+        names = tuple(connection.scalars(sa.select(runs.c.name).where(runs.c.archived)))
+    return count_outcomes(library, query.replace(run=names)).total if names and not query.run else 0
+
+
+def score_envs(library: Library, query: Query) -> list[Scored]:
+    """The summary's score of each environment, the largest first."""
+    with library.database.read() as connection:
+        own = Selection(connection, Query(run=query.run, env=query.env), with_hidden=True)
+        envs = list(connection.scalars(sa.select(tallies.c.env).where(own.tally_clause).distinct()))
+    # Without a key, an index alone can answer many filters.
+    found = score_groups(library, query, ["env"] if len(envs) > 1 else [], with_means=False)
+    keyed = [Scored(each.key or {"env": next(iter(envs), None)}, each.score) for each in found]
+    return sorted(keyed, key=lambda each: -each.score.counts.total)
+
+
+def score_values(
+    library: Library, query: Query, facet: str, values: Sequence[Value]
+) -> dict[Value, Score]:
+    """The summary's score of the selection's episodes with each of these values."""
+    found: dict[Value, Score] = {}
+    listed = tuple(str(value) for value in values if value is not None)
+    if listed:
+        # Asking only for these keeps a facet with very many values within the summary's limit.
+        narrowed = query.replace(**{facet: listed})
+        groups = score_groups(library, narrowed, [facet], with_means=False)
+        found = {each.key[facet]: each.score for each in groups}
+    if None in values:
+        found[None] = score_selection(library, query.narrowed(facet, None))
+    return {value: found.get(value, Score()) for value in values}
+
+
+@dataclass(frozen=True)
+class Bin:
+    """The episodes with `low <= return < high`."""
+
+    low: float
+    high: float
+    counts: Counts
+
+
+@dataclass(frozen=True)
+class Returns:
+    bins: dict[str | None, list[Bin]]
+    """By environment, since the returns of two have no common scale."""
+    is_sampled: bool
+    mixed: set[str]
+    """Which of run, checkpoint and env differ between the episodes that were read."""
+    has_instructions: bool
+
+
+def count_returns(library: Library, query: Query, total: int, bins: int = 40) -> Returns:
+    """About `bins` bins with round edges. Of a `total` above MOST_READ, a fixed sample."""
+    clause: Clause = sa.true()
+    if is_sampled := total > MOST_READ:
+        # The sample is drawn before the conditions apply, so it must allow for a few hits.
+        clause = _sample(SAMPLE_SIZE / max(total, count_outcomes(library, Query()).total / 2))
+    value = sa.case((IS_USUAL_RETURN, episodes.c["return"]))
+    is_instructed = episodes.c.instruction.is_not(None)
+    facts = sa.select(value, *episodes.c["outcome", "env", "run_id", "checkpoint"], is_instructed)
+    with library.database.read() as connection:
+        selection = Selection(connection, query, reads_few=is_sampled)
+        rows = connection.execute(facts.where(clause, selection.clause)).all()
+    places = {"env": 2, "run": 3, "checkpoint": 4}
+    mixed = {name for name, at in places.items() if len({row[at] for row in rows}) > 1}
+    known = defaultdict(list)
+    for number, outcome, env, *_ in rows:
+        if number is not None:
+            known[env].append((number, outcome))
+    by_env = {env: _sort_into_bins(returns, bins) for env, returns in known.items()}
+    return Returns(by_env, is_sampled, mixed, any(row[-1] for row in rows))
+
+
+def _sample(share: float) -> Clause:
+    """Ids are random, so those that sort first are a fair sample, and an index finds them."""
+    place = math.ceil(share * len(_LETTERS) ** 2)
+    first, second = divmod(place, len(_LETTERS))
+    drawn = episodes.alias()
+    is_drawn = drawn.c.id < _LETTERS[first] + _LETTERS[second]
+    return episodes.c.number.in_(sa.select(drawn.c.number).where(is_drawn))
+
+
+def _sort_into_bins(returns: list[tuple[float, str]], bins: int) -> list[Bin]:
+    edges = _round_edges(min(returns)[0], max(returns)[0], bins)
+    # Compared with the very edges that a filter would use, so that both count alike.
+    found = Counter((bisect_right(edges, value) - 1, outcome) for value, outcome in returns)
+    return [
+        Bin(low, high, Counts(*(found[at, outcome] for outcome in RESULTS)))
+        for at, (low, high) in enumerate(pairwise(edges))
+    ]
+
+
+def _round_edges(least: float, greatest: float, bins: int) -> list[float]:
+    spread = (greatest - least) / bins or 1.0
+    rough = max(spread, abs(least) * 1e-9, abs(greatest) * 1e-9, 1e-9)
+    power = math.floor(math.log10(rough))
+    unit = next(unit for unit in (1, 2, 5, 10) if unit * 10.0**power >= rough)
+    width = unit * 10.0**power
+    multiples = range(math.floor(least / width) - 1, math.floor(greatest / width) + 3)
+    edges = [float(f"{multiple * unit}e{power}") for multiple in multiples]
+    return edges[bisect_right(edges, least) - 1 : bisect_right(edges, greatest) + 1]

@@ -1,0 +1,20 @@
+"""The sync process that stores trainers' episodes in a library; see core/spool.py."""
+
+import functools
+import gc
+
+from rollreel.core.spool import keep
+from rollreel.library.ingest import store_spool
+from rollreel.library.library import Library
+from rollreel.settings import Settings
+
+
+def main() -> None:
+    gc.freeze()  # or each batch of episodes has the collector walk all of SQLAlchemy
+    settings = Settings.from_env()
+    open_library = functools.cache(lambda: Library(settings))
+    keep(settings, lambda: store_spool(open_library()))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,359 @@
+"""What an environment was given and answered under the user's wrappers, for judging and replay."""
+
+import contextlib
+import copy
+import zlib
+from array import array
+from collections.abc import Mapping, Sequence
+from typing import Any, SupportsFloat
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+
+from rollreel.core.packing import pack, unpack
+from rollreel.core.trace import Series, read_end_flag, read_flag
+from rollreel.core.values import as_number, from_tensor
+from rollreel.errors import describe
+from rollreel.recording.columns import Column
+from rollreel.recording.fingerprint import Fingerprint, Fingerprinter
+
+Env = gym.Env[Any, Any]
+Step = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
+
+# What gym.make itself puts around an environment.
+_STANDARD_WRAPPERS = ("PassiveEnvChecker", "OrderEnforcing", "TimeLimit")
+# Aids to learning, which are no part of a task even where its entry point applies them.
+_LEARNING_AIDS = ("NormalizeReward", "ClipReward", "ScaleReward", "EpisodicLife")
+
+
+class StepLog:
+    """What an environment answered under its wrappers, from one of its resets to the next."""
+
+    def __init__(self, time_limit: int | None = None) -> None:
+        self.time_limit = time_limit
+        """The one that the environment is registered with."""
+        self.observation: Any = None
+        self.last: Step | None = None
+        self.terminated_at: int | None = None
+        self.truncated_at: int | None = None
+        self.is_timed_out = False
+        """Whether it was a time limit that truncated it."""
+        self.is_replaced = False
+        """Whether the environment has been reset since."""
+        self.has_lives = False
+        """Whether a wrapper may end the agent's episode and keep the game going."""
+        self.watched: set[str] = set()
+        self.raised: set[str] = set()
+        """Of the watched keys of infos, those that were true since somebody emptied this."""
+        self._rewards = array("d")
+
+    @property
+    def rewards(self) -> "array[float]":
+        return self._rewards
+
+    @property
+    def ended_at(self) -> int:
+        """The latest step that first raised one of its flags, or 0."""
+        return max(self.terminated_at or 0, self.truncated_at or 0)
+
+    def add_answer(self, answer: Step) -> None:
+        observation, reward, terminated, truncated, info = answer
+        if type(terminated) is not bool or type(truncated) is not bool:
+            if is_by_agent(answer):
+                reward = sum(map(reward_as_float, reward.values()))
+            terminated, truncated = read_end_flag(terminated), read_end_flag(truncated)
+        paid = reward if isinstance(reward, float) else reward_as_float(reward)
+        if self.watched and info and isinstance(info, Mapping):
+            self.raised.update(key for key in info.keys() & self.watched if read_flag(info[key]))
+        if terminated or truncated:
+            count = len(self._rewards) + 1
+            if truncated and not self.truncated_at:
+                self.is_timed_out, self.truncated_at = self._has_run_out(count), count
+            if terminated and not self.terminated_at:
+                self.terminated_at = count
+        self.observation, self.last = observation, answer
+        self._rewards.append(paid)
+
+    def preserve(self) -> None:
+        """Keep what a reset would overwrite."""
+        self.observation = copy.copy(self.observation)
+
+    def _has_run_out(self, steps: int) -> bool:
+        return steps == self.time_limit
+
+
+class ReplayLog(StepLog):
+    """A game with all that it takes to play it again."""
+
+    def __init__(
+        self, time_limit: int | None, limiters: Sequence[Any], fingerprinter: Fingerprinter | None
+    ) -> None:
+        super().__init__(time_limit)
+        self.seed: int | None = None
+        self.fault: str | None = None
+        """Why it cannot be replayed."""
+        self.backlog: list[tuple[Any, float, bytes]] = []
+        """The action, reward and observation of steps that are filed when somebody looks."""
+        self.resets: list[int] = []
+        """The counts of steps after which a reset kept the game going."""
+        self.fingerprints: dict[str, Fingerprint] = {}
+        """Under "start" and "end"."""
+        self._limiters, self._fingerprinter = limiters, fingerprinter
+        self._actions = Column()
+        self._seen = 0
+        """A checksum of the observations."""
+        self._before_backlog: tuple[int, int] | None = None
+        self._preserved_at: int | None = None
+        self._start: dict[str, Any] = {}
+
+    @property
+    def actions(self) -> Column:
+        if self.backlog:
+            self._file_backlog()
+        return self._actions
+
+    @property
+    def rewards(self) -> "array[float]":
+        if self.backlog:
+            self._file_backlog()
+        return self._rewards
+
+    @property
+    def digest(self) -> int:
+        rewards = self.rewards  # first, as filing the backlog also adds to the checksum
+        return zlib.crc32(rewards, self._seen)
+
+    @property
+    def endings(self) -> list[int | None]:
+        """Without a time limit's, as a replay has none."""
+        return [self.terminated_at, None if self.is_timed_out else self.truncated_at]
+
+    def note_reset(self, base: Env, seed: Any = None, options: Any = None) -> None:
+        """Before the environment has it."""
+        self.seed = None if seed is None else int(seed)
+        if seed is None and not hasattr(base.np_random, "bit_generator"):
+            self.fault = "its kind of random generator replays only from a seeded reset"
+            return
+        state = base.np_random.bit_generator.state if seed is None else None
+        # The options are copied, as environments change them, and must be fit to store.
+        options = None if options is None else unpack(pack(options))
+        self._start = {"seed": self.seed, "random_state": state, "options": options}
+        if seed is None and "ale" in vars(base):
+            self.fault = "an Atari game replays only from a seeded reset"
+
+    def begin(self, observation: Any) -> None:
+        self.observation, self._seen = observation, _checksum(observation)
+        if self._fingerprinter:
+            self.fingerprints["start"] = self._fingerprinter.take()
+
+    def add_answer(self, answer: Step) -> None:
+        """To the action that was appended last."""
+        seen = _checksum(answer[0], self._seen)
+        super().add_answer(answer)
+        self._seen = seen
+
+    def drop_unanswered(self) -> None:
+        """After a step that raised. It may have changed the environment in part."""
+        self.actions.truncate(len(self.rewards))
+        self.fingerprints.pop("end", None)
+        self._preserved_at = len(self.rewards)
+
+    def preserve(self) -> None:
+        if self.is_replaced or self._preserved_at == (steps := len(self.rewards)):
+            return
+        super().preserve()
+        if self._fingerprinter:
+            self.fingerprints["end"] = self._fingerprinter.take()
+        self._preserved_at = steps
+
+    def to_replay(self) -> dict[str, Any]:
+        self.preserve()
+        return {
+            "start": self._start,
+            "native": self.actions.is_native,
+            "digest": self.digest,
+            "endings": self.endings,
+            "fingerprints": self.fingerprints,
+            "resets": self.resets,
+        }
+
+    def list_changes(self, marks: Sequence[int], shown: Series) -> dict[str, Any]:
+        """What replay also needs if wrappers changed it: the actions, where the agent's own are
+        `shown`, and `marks`, the count of them before each state that the agent saw."""
+        actions = self.actions.series()[: len(self.rewards)]
+        if list(marks) != list(range(len(actions) + 1)):
+            return {"marks": np.array(marks), "actions": actions}
+        return {} if _are_same(actions, shown) else {"actions": actions}
+
+    def _has_run_out(self, steps: int) -> bool:
+        return any(each._elapsed_steps >= each._max_episode_steps for each in self._limiters)
+
+    def _file_backlog(self) -> None:
+        # It starts from the same place each time, so Ctrl-C halfway loses and doubles nothing.
+        steps, seen = self._before_backlog = self._before_backlog or (
+            len(self._rewards),
+            self._seen,
+        )
+        self._actions.truncate(steps)
+        actions, rewards, observations = zip(*self.backlog, strict=True)
+        self._actions.extend(actions)
+        self._rewards[steps:] = array("d", rewards)
+        self._seen = zlib.crc32(b"".join(observations), seen)
+        self.backlog, self._before_backlog = [], None
+
+
+def is_by_agent(answer: Step) -> bool:
+    """Whether it is RLlib's form, with a mapping of rewards and one of flags."""
+    return isinstance(answer[1], Mapping) and isinstance(answer[2], Mapping)
+
+
+def reward_as_float(reward: Any) -> float:
+    number = float(reward) if type(reward) is int else as_number(reward)
+    return np.nan if number is None else number
+
+
+def _checksum(value: Any, crc: int = 0) -> int:
+    """Of an observation."""
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        return zlib.crc32(value.tobytes(), crc)
+    if isinstance(value, Mapping | tuple | list):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            crc = _checksum(item, crc)
+        return crc
+    if hasattr(value, "detach"):
+        return _checksum(from_tensor(value), crc)
+    # Other objects have no stable bytes; their repr may hold an address.
+    if not isinstance(value, int | float | str | bytes | np.generic):
+        return crc
+    return zlib.crc32(ascii(value.item() if isinstance(value, np.generic) else value).encode(), crc)
+
+
+def _are_same(first: Series, second: Series) -> bool:
+    if isinstance(first, list) or isinstance(second, list):
+        return False
+    is_same_form = first.dtype == second.dtype and first.shape == second.shape
+    return is_same_form and first.tobytes() == second.tobytes()
+
+
+class Forwarding:
+    """Wrappers may reach into the layer under them, so a tap passes every attribute on."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "env" or name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self.env, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "env" or "_is_forwarding" not in vars(self):
+            vars(self)[name] = value
+        else:
+            setattr(self.env, name, value)
+
+
+class LogWrapper(Forwarding, gym.Wrapper[Any, Any, Any, Any]):
+    """Keeps a tape of whatever passes through it. It changes nothing and raises nothing."""
+
+    def __init__(self, env: Env, *, has_lives: bool = False) -> None:
+        super().__init__(env)
+        self.tape: ReplayLog | None = None
+        self._tapped_base = env.unwrapped
+        self._time_limit = own_time_limit(getattr(env.unwrapped.spec, "id", None))
+        self._limiters = [each for each in layers_of(env) if type(each) is gym.wrappers.TimeLimit]
+        self._fingerprinter: Fingerprinter | None = None
+        self._has_lives = has_lives
+        self._is_forwarding = True
+
+    @property
+    def spec(self) -> EnvSpec | None:  # type: ignore[override]
+        return self.env.spec
+
+    def take_fingerprints(self, *, is_thorough: bool = False) -> None:
+        """For games that may be replayed."""
+        new = Fingerprinter(self._tapped_base, is_thorough=is_thorough)
+        vars(self)["_fingerprinter"] = self._fingerprinter or new
+
+    def note_unheard_reset(self, observation: Any) -> None:
+        """A wrapper has reset the environment by another way than through here."""
+        tape = vars(self)["tape"] = self._follow_tape()
+        tape.fault = "a wrapper resets it directly"
+        tape.begin(observation)
+
+    def reset(self, *arguments: Any, **options: Any) -> tuple[Any, dict[str, Any]]:
+        tape = self._follow_tape()
+        try:
+            tape.note_reset(self._tapped_base, *arguments, **options)
+        except Exception as error:
+            tape.fault = f"its reset cannot be stored ({describe(error)})"
+        answer = self.env.reset(*arguments, **options)
+        try:
+            tape.begin(answer[0])
+        except Exception as error:
+            tape.fault = f"its observation cannot be read ({describe(error)})"
+        vars(self)["tape"] = tape
+        return answer
+
+    def step(self, action: Any, *more: Any, **options: Any) -> Step:
+        if (tape := self.tape) is None:
+            return self.env.step(action, *more, **options)
+        try:
+            tape.actions.append(action)  # first, as some environments change it
+        except Exception as error:
+            tape.actions.append(None)
+            tape.fault = f"an action cannot be stored ({describe(error)})"
+        try:
+            answer = self.env.step(action, *more, **options)
+        except BaseException:
+            tape.drop_unanswered()
+            raise
+        try:
+            tape.add_answer(answer)
+        except Exception as error:
+            tape.drop_unanswered()
+            tape.fault = f"a step's result cannot be read ({describe(error)})"
+        return answer
+
+    def _follow_tape(self) -> ReplayLog:
+        tape = ReplayLog(self._time_limit, self._limiters, self._fingerprinter)
+        tape.has_lives = self._has_lives
+        if old := self.tape:
+            with contextlib.suppress(Exception):
+                old.preserve()
+            old.is_replaced, tape.has_lives = True, old.has_lives
+        return tape
+
+
+def own_time_limit(env_id: str | None) -> int | None:
+    registered = gym.registry.get(env_id or "")
+    return registered.max_episode_steps if registered else None
+
+
+def layers_of(env: Env) -> list[Env]:
+    """From the outermost wrapper to the environment itself."""
+    return [env, *layers_of(env.env)] if isinstance(env, gym.Wrapper) else [env]
+
+
+def tap_base(env: Env) -> tuple[Env, LogWrapper]:
+    """Tap the task: what `gym.make` returned, or else the bare environment.
+
+    Returns the top of the stack and the tap."""
+    layers = layers_of(env)
+    names = [type(layer).__name__ for layer in layers]
+    made = [at for at, name in enumerate(names) if name in _STANDARD_WRAPPERS[:2]]
+    at = made[0] if made and env.unwrapped.spec else len(layers) - 1
+    at = max(
+        [at, *(at + 1 for at, name in enumerate(names[:-1]) if name.startswith(_LEARNING_AIDS))]
+    )
+    while at and names[at - 1] in _STANDARD_WRAPPERS:
+        at -= 1
+    above = layers[at - 1] if at else None
+    for layer in above, layers[at]:
+        if isinstance(layer, LogWrapper):
+            return env, layer
+    tap = LogWrapper(layers[at], has_lives=any(name.startswith("EpisodicLife") for name in names))
+    if not isinstance(above, gym.Wrapper):
+        return tap, tap
+    for name, value in list(vars(above).items()):
+        if value is layers[at]:  # some keep it under a second name, such as `_env`
+            setattr(above, name, tap)
+    return env, tap

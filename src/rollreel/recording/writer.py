@@ -1,0 +1,320 @@
+"""Getting a trainer's episodes into the spool and on to the library, off its thread."""
+
+import contextlib
+import json
+import os
+import queue
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+
+from rollreel.core.bundle import BundleWriter, Content
+from rollreel.core.episode import Episode, Footage, Run
+from rollreel.core.locks import FileLock
+from rollreel.core.packing import Parts, pack
+from rollreel.core.redaction import redact_episode, redact_run
+from rollreel.core.spool import Spool, Workspace, name_keeper
+from rollreel.core.trace import Trace, fit_trace
+from rollreel.errors import disk_errors
+from rollreel.recording.filming import VideoRecorder
+from rollreel.recording.safety import ErrorBoundary, SharedErrorBoundary
+from rollreel.settings import Settings
+
+_CHECK_SECONDS = 30
+_FILM_SECONDS = 1800
+
+_HAND_IN_SECONDS, _BUSY_HAND_IN_SECONDS = 1.0, 4.0
+_BUSY_RECORDS_A_SECOND = 20
+_STALL_SECONDS = 20
+_WAITING_CAMERAS = 4
+
+Warn = Callable[[str, str], None]
+
+
+class SpoolWriter:
+    """What is sent survives this process at once; others see it after `hand_in`."""
+
+    def __init__(self, home: Path) -> None:
+        self._for_upload = bool(Settings.from_env().server)
+        self._disk_errors = disk_errors(home)
+        self._bundle: BundleWriter | None = None
+        self._lock = threading.RLock()
+        self.sent = 0
+        self.spool = Spool(home)
+        with self._disk_errors:
+            self.workspace = Workspace(self.spool)
+
+    def send(self, body: Run | Episode | Footage, blobs: Sequence[Content] = ()) -> None:
+        if not isinstance(body, Footage):
+            body = redact_run(body) if isinstance(body, Run) else redact_episode(body)
+        with self._lock, self._disk_errors:
+            self._bundle = self._bundle or BundleWriter(self.workspace.new_bundle_path())
+            self._bundle.append(body, blobs)
+            self.sent += 1
+
+    def send_episode(self, episode: Episode, trace: Trace) -> None:
+        parts, left_out = self.fit(trace)
+        if left_out:
+            warning = f"Its {' and '.join(left_out)} were too large to store."
+            episode.warnings = (*episode.warnings, warning)
+        if "actions" in left_out:
+            episode.recipe, episode.no_video_cause = None, "Its actions were too large to store."
+        self.send(episode, [parts])
+
+    def fit(self, trace: Trace) -> tuple[Parts, list[str]]:
+        return fit_trace(trace, for_upload=self._for_upload)
+
+    def together(self) -> AbstractContextManager[object]:
+        """A block whose records go into the same bundle."""
+        return self._lock
+
+    def hand_in(self) -> None:
+        with self._lock, self._disk_errors:
+            if bundle := self._bundle:
+                self._bundle = None
+                bundle.close()
+                self.workspace.hand_in(bundle.path)
+
+    def check_space(self) -> None:
+        """Raise a StorageError if the disk takes no more."""
+        probe = self.workspace.new_path(".probe")
+        with self._disk_errors:
+            try:
+                probe.write_bytes(bytes(1 << 20))
+            finally:
+                probe.unlink(missing_ok=True)
+
+    def close(self) -> None:
+        try:
+            self.hand_in()
+        finally:
+            self.workspace.close()
+
+
+class SyncProcess:
+    def __init__(self, settings: Settings, spool: Spool) -> None:
+        self._settings, self._spool = settings, spool
+        self._name = name_keeper(settings)
+        self._since = time.time()
+        self._process: subprocess.Popen[bytes] | None = None
+        # Held while our keeper runs, so that 64 trainers do not all start one at once.
+        self._starting = FileLock(spool.lock_path(f"{self._name}-start"))
+
+    def summon(self) -> None:
+        if self._process and self._process.poll() is None:
+            return
+        self._starting.release()
+        if self._process and self._process.returncode:  # it crashed, so let another trainer try
+            return
+        with FileLock(self._spool.lock_path(self._name)) as running:
+            is_needed = running.acquire() and self._starting.acquire()
+        if is_needed:
+            package = "remote" if self._settings.server else "library"
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", f"rollreel.{package}.sync"],
+                env=os.environ | self._settings.as_env() | {"OPENBLAS_NUM_THREADS": "1"},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+
+    def trouble(self) -> str | None:
+        if self._process and (status := self._process.poll()):
+            return f"The process that stores episodes ended with status {status}."
+        return self._spool.trouble_since(self._name, self._since)
+
+    def refusal(self) -> str | None:
+        return next(iter(self._spool.refusals(self._since).values()), None)
+
+    def close(self) -> None:
+        self._starting.release()
+        _left_running[:] = [each for each in _left_running if each.poll() is None]
+        _left_running.extend([self._process] if self._process else [])
+
+
+# Kept until they end, or Python would warn of a child that nobody waits for.
+_left_running: list[subprocess.Popen[bytes]] = []
+
+
+@dataclass(frozen=True)
+class ReplayRequest:
+    episode: Episode
+    trace: bytes
+    on_failure: Callable[[], None] = lambda: None
+
+
+def replays_exactly(request: ReplayRequest) -> bool:
+    """Without drawing, so it takes about as long as starting Python."""
+    return not _replay([], [request], _CHECK_SECONDS)
+
+
+def film_by_replay(home: Path, requests: list[ReplayRequest]) -> dict[str, str]:
+    """Returns why episodes were not filmed, by their ids."""
+    # One at a time on a machine, however many trainers ask.
+    with FileLock(Spool(home).lock_path("replay")) as turn:
+        turn.acquire(seconds=_FILM_SECONDS)
+        failures = _replay([str(home)], requests, _FILM_SECONDS)
+    for request in requests:
+        if request.episode.id in failures:
+            request.on_failure()
+    return failures
+
+
+def _replay(arguments: list[str], requests: list[ReplayRequest], seconds: float) -> dict[str, str]:
+    """Why episodes did not come out as they were recorded, by their ids."""
+    failures = {each.episode.id: "The process that replays it did not finish." for each in requests}
+    try:
+        done = subprocess.run(
+            [sys.executable, "-P", "-m", "rollreel.rollout.replayer", *arguments],
+            input=pack([[each.episode.id, each.episode.recipe, each.trace] for each in requests]),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            timeout=seconds,
+            process_group=0,
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return failures
+    for line in done.stdout.splitlines():
+        # Whatever Python's start-up printed comes first.
+        with contextlib.suppress(ValueError, TypeError):
+            episode_id, failures[episode_id] = json.loads(line)
+    return {episode_id: cause for episode_id, cause in failures.items() if cause}
+
+
+def _choose_pause(records_a_second: float) -> float:
+    """Each bundle costs a transaction, and nobody follows a flood of episodes one by one."""
+    return _BUSY_HAND_IN_SECONDS if records_a_second > _BUSY_RECORDS_A_SECOND else _HAND_IN_SECONDS
+
+
+class BackgroundWriter:
+    """One for each library that a process records into, for as long as a recorder uses it."""
+
+    _all: dict[tuple[int, Settings], "BackgroundWriter"] = {}
+
+    @classmethod
+    def hire(cls, settings: Settings) -> "BackgroundWriter":
+        key = os.getpid(), settings
+        courier = cls._all.get(key) or cls._all.setdefault(key, cls(settings))
+        courier._users += 1
+        return courier
+
+    def __init__(self, settings: Settings) -> None:
+        settings.make_home()
+        self.outbox = SpoolWriter(settings.recording_home)
+        self._settings = settings
+        self._users = 0
+        self._damaged_before = set(self.outbox.spool.damaged())
+        self._guard = SharedErrorBoundary()
+        self._keeper = SyncProcess(settings, self.outbox.spool)
+        self._cameras: queue.Queue[tuple[Episode, VideoRecorder, Warn]] = queue.Queue(
+            _WAITING_CAMERAS
+        )
+        self._replays: queue.Queue[ReplayRequest] = queue.Queue()
+        self._dismissed = threading.Event()
+        for work in self._finish_films, self._film_replays:
+            threading.Thread(target=work, name="rollreel-courier", daemon=True).start()
+
+    def finish_film(self, episode: Episode, camera: VideoRecorder, warn: Warn) -> None:
+        """Waits while the encoders are several episodes behind."""
+        self._cameras.put((episode, camera, warn))
+
+    def film_by_replay(self, request: ReplayRequest) -> None:
+        self._replays.put(request)
+
+    def dismiss(self, patience: float) -> None:
+        """Wait until all is in the library, or else leave it in the spool with a warning."""
+        deadline = time.monotonic() + patience
+        try:
+            while self._cameras.unfinished_tasks + self._replays.unfinished_tasks:
+                if time.monotonic() > deadline:
+                    break
+                time.sleep(0.01)
+            self._hand_in()
+            self._wait_until_stored(deadline)
+            if damaged := sorted(set(self.outbox.spool.damaged()) - self._damaged_before):
+                self._guard.warn_once("damaged", f"Episodes in {damaged[0]} cannot be read.")
+            if refusal := self._keeper.refusal():
+                kept = f"It is kept in {self.outbox.spool.folder}; `rollreel sync` tries again."
+                self._guard.warn_once("refused", f"The server refused a record. {refusal} {kept}")
+        finally:
+            self._users -= 1
+            if not self._users:
+                self._all.pop((os.getpid(), self._settings), None)
+                self._dismissed.set()
+                with self._guard:
+                    self._keeper.close()
+                    self.outbox.close()
+
+    def _finish_films(self) -> None:
+        pause = _HAND_IN_SECONDS
+        while not self._dismissed.is_set():
+            before = self.outbox.sent
+            self._finish_films_until(time.monotonic() + pause)
+            self._hand_in()
+            pause = _choose_pause((self.outbox.sent - before) / pause)
+
+    def _finish_films_until(self, end: float) -> None:
+        with contextlib.suppress(queue.Empty):
+            while (left := end - time.monotonic()) > 0:
+                self._finish_film(*self._cameras.get(timeout=left))
+                self._cameras.task_done()
+
+    def _finish_film(self, episode: Episode, camera: VideoRecorder, warn: Warn) -> None:
+        footage, files = camera.finish(episode.id, episode.length)
+        if footage.failure:
+            warn("film", f"Episodes are stored, but filming failed: {footage.failure}")
+        for warning in footage.warnings[:1]:
+            warn("frames", warning)
+        with self._guard:
+            self.outbox.send(footage, files)
+        camera.discard()
+
+    def _film_replays(self) -> None:
+        while not self._dismissed.is_set():
+            try:
+                requests = [self._replays.get(timeout=1)]
+            except queue.Empty:
+                continue
+            while not self._replays.empty():
+                requests.append(self._replays.get())
+            self._hand_in()  # An episode must reach the library before its footage.
+            with ErrorBoundary():
+                causes = film_by_replay(self._settings.recording_home, requests).values()
+                for cause in filter(None, causes):
+                    self._guard.warn_once("replay", f"An episode was not filmed. {cause}")
+            for _ in requests:
+                self._replays.task_done()
+
+    def _hand_in(self) -> None:
+        with self._guard:
+            if self._dismissed.is_set():
+                return
+            self.outbox.hand_in()
+            if self.outbox.spool.peek():
+                self._keeper.summon()
+            if trouble := self._keeper.trouble():
+                self._warn_unstored(trouble)
+
+    def _wait_until_stored(self, deadline: float) -> None:
+        waiting: list[Path] = self.outbox.spool.peek()
+        stall = time.monotonic() + _STALL_SECONDS
+        while still := [bundle for bundle in waiting if bundle.exists()]:
+            if len(still) < len(waiting):
+                waiting, stall = still, time.monotonic() + _STALL_SECONDS
+            self._hand_in()
+            if self._keeper.trouble() or time.monotonic() > deadline:
+                return
+            if time.monotonic() > stall:
+                self._warn_unstored(f"{self._settings.server or 'The database'} is slow to answer.")
+                return
+            time.sleep(0.02)
+
+    def _warn_unstored(self, cause: str) -> None:
+        cure = f"Episodes wait in {self.outbox.spool.folder}; `rollreel sync` stores them."
+        self._guard.warn_once("unstored", f"{cause} {cure}")

@@ -1,0 +1,352 @@
+"""The episode loop, and playing each seed of an evaluation with it, filmed live or by replay."""
+
+import contextlib
+import copy
+import time
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import gymnasium as gym
+
+from rollreel.core.episode import Episode, new_id
+from rollreel.core.quota import Quota
+from rollreel.core.trace import Cut, Trace, read_end_flag
+from rollreel.core.values import clean_text, from_tensor
+from rollreel.errors import InputError, user_traceback
+from rollreel.recording import writer
+from rollreel.recording.buffer import EnvBuffer, EpisodeBuffer
+from rollreel.recording.controls import FILMABLE_MODES
+from rollreel.recording.filming import VideoRecorder
+from rollreel.recording.replay_log import Env, Step, layers_of
+from rollreel.recording.writer import SpoolWriter
+from rollreel.rollout.actions import Decision, Noise
+from rollreel.rollout.env_process import PolicyFor
+from rollreel.rollout.env_setup import EnvSetup, Set
+from rollreel.rollout.graphics import has_own_context, holds_gl_context, uses_gl
+from rollreel.rollout.policies import Actor, Policy
+from rollreel.rollout.replay import film_replay, replays_exactly
+from rollreel.rollout.seeding import derive_seeds, seed_globals
+from rollreel.rollout.usercode import blame_user
+
+Unfilmed = dict[int | None, str]
+"""Why wanted episodes have no video, by seed."""
+Results = tuple[list[Episode], Unfilmed]
+
+_SHARED_GL = "would open a GL context beside another in this process, and spoil that one's pictures"
+_SHARED_GL_CURE = "Give a function that makes the environment; it is called in another process."
+_PASSIVE_WRAPPERS = ("PassiveEnvChecker", "OrderEnforcing", "RecordVideo")
+
+
+@dataclass(frozen=True)
+class PlayedEpisode:
+    """An episode that is not yet sent. Its camera, if any, is still encoding."""
+
+    episode: Episode
+    trace: Trace
+    camera: VideoRecorder | None
+
+
+class EpisodeRunner:
+    def __init__(
+        self, scene: EnvSetup, outbox: SpoolWriter, on_step: Callable[[], None] = lambda: None
+    ) -> None:
+        self.scene, self.outbox, self.on_step = scene, outbox, on_step
+
+    def play(
+        self,
+        episode: Episode,
+        policy: Policy,
+        *,
+        film: bool,
+        options: Mapping[str, Any] | None = None,
+    ) -> PlayedEpisode:
+        """An error in the user's code costs only this episode. Ctrl-C interrupts it."""
+        take = EnvBuffer(episode, self.scene.rule, self.scene.info_keys)
+        cut: Cut | None = None
+        assert episode.seed is not None
+        try:
+            seed_globals(episode.seed)
+            with self.scene.build(for_filming=film) as built:
+                if film:
+                    take.camera, take.render = (
+                        VideoRecorder(self.outbox.workspace, built.lens),
+                        built.env.render,
+                    )
+                    take.keep_observations()
+                try:
+                    self._run(take, built, policy, episode.seed, options)
+                finally:
+                    if tape := built.taped.tape:
+                        tape.preserve()
+        except KeyboardInterrupt:
+            cut = "close"
+        except (Exception, SystemExit) as error:
+            cut = "error"
+            take.amend(error=clean_text(user_traceback(error), 20_000))
+        return PlayedEpisode(*take.finish(cut), take.camera)
+
+    def send(self, played: PlayedEpisode, *, with_footage: bool = True) -> None:
+        camera = played.camera
+        try:
+            # Footage goes first: if the process dies between the two, the seed is played again.
+            with self.outbox.together():
+                if camera and with_footage and not camera.is_blank:
+                    footage, files = camera.finish(played.episode.id)
+                    if footage.failure:
+                        self.outbox.check_space()
+                    self.outbox.send(footage, files)
+                self.outbox.send_episode(played.episode, played.trace)
+        except KeyboardInterrupt:
+            self.outbox.send_episode(played.episode, played.trace)  # twice is stored as once
+            raise
+        finally:
+            if camera:
+                camera.discard()
+
+    def _run(
+        self,
+        take: EnvBuffer,
+        built: Set,
+        policy: Policy,
+        seed: int,
+        options: Mapping[str, Any] | None,
+    ) -> None:
+        env = built.env
+        take.amend(**built.facts | {"params": built.facts["params"] | take.episode.params})
+        take.labels = dict(built.labels)
+        seeds, level = derive_seeds(seed), self.scene.action_noise
+        noise = Noise(env.action_space, level, seeds["noise"]) if level else None
+        env.action_space.seed(seeds["actions"])
+        built.taped.take_fingerprints()
+        earlier = built.base.tape
+        first = env.reset(seed=seed, options=copy.deepcopy(dict(options)) if options else None)
+        if (game := built.base.tape) is None or game is earlier:
+            raise InputError(
+                "reset() did not reach the environment. Under a life-loss wrapper, give a function "
+                "that makes the environment. Any other wrapper must call self.env.reset."
+            )
+        take.start(game, built.taped.tape, first)
+        actor = policy(env)
+        take.labels |= getattr(actor, "labels", {})
+        for warning in getattr(actor, "warnings", ()):
+            take.warn(warning)
+        while not take.is_over:
+            action = _decide(actor, take)
+            if noise:
+                take.annotate({"commanded_action": action})
+                action = noise(action)
+            observation, reward, terminated, truncated, info = self._hold(take, built, action)
+            is_capped = take.length + 1 == built.max_steps or getattr(actor, "is_spent", False)
+            is_capped = is_capped or built.is_out_of_time
+            take.is_capped = is_capped and not (
+                read_end_flag(terminated) or read_end_flag(truncated)
+            )
+            take.step(action, (observation, reward, terminated, is_capped or truncated, info))
+            if take.terminated and not (take.truncated or take.is_final or take.is_bypassed):
+                _play_on_after_lost_life(take, built)
+        if built.is_cap_ours and take.length == built.max_steps:
+            take.warn(
+                f"Stopped at the default cap of {take.length:,} steps. Set max_steps for more."
+            )
+        take.judge()
+
+    def _hold(self, take: EnvBuffer, built: Set, action: Any) -> Step:
+        """The last answer to a repeated action. The tape has the rewards of them all."""
+        for left in reversed(range(self.scene.action_repeat)):
+            self.on_step()
+            result = built.env.step(action)
+            if not left or read_end_flag(result[2]) or read_end_flag(result[3]):
+                break
+            if built.is_out_of_time:
+                break
+            take.note_flags(result[4], take.length + 1)
+        return result
+
+
+def _play_on_after_lost_life(take: EnvBuffer, built: Set) -> None:
+    """Only a wrapper has ended the episode. If its reset keeps the game going, so do we."""
+    tape = built.taped.tape
+    assert tape
+    tape.preserve()
+    # A tap above the wrappers is bypassed, so that its tape goes on too.
+    is_taped_above = built.taped is not built.base
+    observation, _ = (built.taped.env if is_taped_above else built.env).reset()
+    if built.base.tape is take.game:
+        take.resume(observation)
+        tape.resets += [len(tape.rewards)] if is_taped_above else []
+
+
+def _decide(actor: Actor, take: EpisodeBuffer) -> Any:
+    action = actor(take.observation)
+    if isinstance(action, Decision):
+        take.annotate(action.signals)
+        action = action.action
+    return from_tensor(action)
+
+
+@dataclass(frozen=True)
+class ReplayProbe:
+    """What decides how an environment is filmed."""
+
+    base: Callable[[], Env | None] = lambda: None
+    """A weak reference to the environment that was seen, without its wrappers."""
+    is_stock: bool = False
+    """Its class is none of the user's."""
+    shares_gl: bool = False
+    """It draws with GL, in a process that is not ours alone."""
+    is_redrawn: bool = False
+    """Wrappers change its picture, and a replay has no wrappers."""
+    why_not_live: str | None = None
+
+
+@dataclass(frozen=True)
+class Round:
+    scene: EnvSetup
+    run: str
+    params: dict[str, Any]
+    seeds: Sequence[int]
+    film: Quota | Literal["all", "none"]
+    home: Path
+    task: str | None
+    attempt: str | None = None
+
+    def play_alone(self, checkpoint: int | None, policy_for: PolicyFor) -> Results:
+        """In a process of its own."""
+        with contextlib.closing(SpoolWriter(self.home)) as outbox:
+
+            def hand_in_and_start(seed: int) -> Policy:
+                outbox.hand_in()
+                return policy_for(seed)
+
+            survey = self.survey(is_alone=True)
+            return self.play(checkpoint, hand_in_and_start, outbox, survey)
+
+    def survey(self, *, is_alone: bool = False) -> ReplayProbe:
+        """Draws nothing. Raises if the environment cannot even be played without harm."""
+        is_beside = not is_alone and holds_gl_context()
+        with contextlib.ExitStack() as stack, blame_user("Making the environment"):
+            try:
+                env = stack.enter_context(self.scene.make(self.film != "none"))
+            except InputError as error:
+                return ReplayProbe(why_not_live=str(error))
+            shares_gl = not is_alone and uses_gl(env)
+            why_not_live = None
+            if shares_gl and is_beside and not has_own_context(env):
+                if _has_pictures(env.observation_space):
+                    raise InputError(f"Drawing the observations {_SHARED_GL}. {_SHARED_GL_CURE}")
+                why_not_live = f"Filming it live {_SHARED_GL}. {_SHARED_GL_CURE}"
+            elif env.render_mode not in FILMABLE_MODES:
+                why_not_live = "To film it live, make it with render_mode='rgb_array'."
+            base = env.unwrapped
+            is_stock = type(base).__module__.startswith(("gymnasium.", "shimmy."))
+            return ReplayProbe(
+                weakref.ref(base), is_stock, shares_gl, _is_redrawn(env), why_not_live
+            )
+
+    def play(
+        self,
+        checkpoint: int | None,
+        policy_for: PolicyFor,
+        outbox: SpoolWriter,
+        survey: ReplayProbe,
+    ) -> Results:
+        stage = EpisodeRunner(self.scene, outbox)
+
+        def play(seed: int, film: bool) -> PlayedEpisode:
+            known: dict[str, Any] = {"seed": seed, "checkpoint": checkpoint, "params": self.params}
+            known |= {"task": self.task, "phase": "eval", "attempt": self.attempt}
+            blank = Episode(
+                id=new_id(), run=self.run, origin="loop", created_at=time.time(), **known
+            )
+            played = stage.play(blank, policy_for(seed), film=film)
+            if played.episode.ended == "interrupted":
+                stage.send(played)
+                raise KeyboardInterrupt
+            return played
+
+        if isinstance(self.film, Quota) or (self.film == "all" and survey.why_not_live):
+            return self._fill_quota(stage, play, survey)
+        episodes: list[Episode] = []
+        unfilmed: Unfilmed = {}
+        for seed in self.seeds:
+            stage.send(played := play(seed, self.film == "all"))
+            episodes.append(played.episode)
+            unfilmed |= _film_failure(played)
+        return episodes, unfilmed
+
+    def _fill_quota(
+        self, stage: EpisodeRunner, play: Callable[[int, bool], PlayedEpisode], survey: ReplayProbe
+    ) -> Results:
+        """Simulate all and replay the chosen; where replay fails, film while there is room."""
+        quota = self.film if isinstance(self.film, Quota) else Quota(any=len(self.seeds))
+        probe = play(self.seeds[0], False)
+        is_live = not (survey.why_not_live or probe.episode.error) and (
+            survey.is_redrawn or not _replays(probe, survey)
+        )
+        episodes: list[Episode] = []
+        chosen: list[Episode] = []
+        traces: dict[str, Trace] = {}
+        unfilmed: Unfilmed = {}
+        for seed in self.seeds:
+            is_probe = not episodes and not is_live
+            played = probe if is_probe else play(seed, is_live and quota.has_room(chosen))
+            episodes.append(played.episode)
+            traces[played.episode.id] = played.trace
+            chosen = quota.choose([*chosen, played.episode])
+            traces = {each.id: traces[each.id] for each in chosen}
+            stage.send(played, with_footage=played.episode.id in traces)
+            unfilmed |= _film_failure(played)
+        if is_live:
+            return episodes, unfilmed
+        causes = self._film_by_replay(stage.outbox, chosen, traces, survey)
+        cure = f" {survey.why_not_live}" if survey.why_not_live else ""
+        return episodes, {e.seed: f"{cause}{cure}" for e in chosen if (cause := causes.get(e.id))}
+
+    def _film_by_replay(
+        self,
+        outbox: SpoolWriter,
+        chosen: list[Episode],
+        traces: dict[str, Trace],
+        survey: ReplayProbe,
+    ) -> dict[str, str | None]:
+        causes = {each.id: each.no_video_cause for each in chosen if not each.recipe}
+        if not survey.shares_gl:
+            return causes | {
+                each.id: film_replay(outbox, each.id, each.recipe, traces[each.id])
+                for each in chosen
+                if each.recipe
+            }
+        outbox.hand_in()  # An episode must reach the library before its footage.
+        requests = [writer.ReplayRequest(e, traces[e.id].to_bytes()) for e in chosen if e.recipe]
+        return {**causes, **(writer.film_by_replay(self.home, requests) if requests else {})}
+
+
+def _film_failure(played: PlayedEpisode) -> Unfilmed:
+    failure = played.camera.failure if played.camera else None
+    return {played.episode.seed: failure} if failure else {}
+
+
+def _replays(played: PlayedEpisode, survey: ReplayProbe) -> bool:
+    """In the kind of process that is to film it."""
+    if survey.shares_gl and played.episode.recipe:
+        request = writer.ReplayRequest(played.episode, played.trace.to_bytes())
+        return writer.replays_exactly(request)
+    return replays_exactly(played.episode.recipe, played.trace)
+
+
+def _is_redrawn(env: Env) -> bool:
+    return any(
+        type(layer).render is not gym.Wrapper.render
+        and type(layer).__name__ not in _PASSIVE_WRAPPERS
+        for layer in layers_of(env)[:-1]
+    )
+
+
+def _has_pictures(space: gym.Space[Any]) -> bool:
+    if isinstance(space, gym.spaces.Dict | gym.spaces.Tuple):
+        parts = space.values() if isinstance(space, gym.spaces.Dict) else space.spaces
+        return any(map(_has_pictures, parts))
+    return len(space.shape or ()) >= 3

@@ -1,0 +1,218 @@
+"""The ffmpeg children that encode RGB frames as an mp4, and read exact frames back."""
+
+import os
+import queue
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Generator
+from contextlib import suppress
+from fractions import Fraction
+from pathlib import Path
+from typing import IO, NoReturn, cast
+
+import numpy as np
+
+from rollreel.video.ffmpeg import QUIET, VideoError, find_ffmpeg, last_words
+from rollreel.video.pixels import Converter, Pixels, Size
+
+QUEUE_BYTES = 8 << 20
+PIPE_BYTES = 1 << 20
+PATIENCE_SECONDS = 60
+
+H264 = "-c:v libx264 -preset veryfast -crf 22 -g 60 -threads 1"
+COLOUR = "-colorspace bt709 -color_primaries bt709 -color_trc iec61966-2-1 -color_range tv"
+TAGS = "setparams=colorspace=bt709:color_primaries=bt709:color_trc=iec61966-2-1:range=tv"
+
+
+class Encoder:
+    """A full queue makes the caller wait; no frame is ever dropped."""
+
+    def __init__(self, path: Path, size: Size, fps: float, zoom: int) -> None:
+        self._path = path
+        self._written = 0
+        self._stderr = b""
+        self._broken = False
+        room = QUEUE_BYTES // (size.width * size.height * 3)
+        self._queue: queue.Queue[Pixels | None] = queue.Queue(min(max(room, 2), 1024))
+        self._converter = Converter(size, zoom)
+        self._process, self._pipe = _launch(_command(path, self._converter.size, fps))
+        self._writer = threading.Thread(target=self._feed, name="rollreel-encoder", daemon=True)
+        self._writer.start()
+
+    def write(self, frame: Pixels) -> None:
+        """Queue a contiguous frame, which nobody may change afterwards."""
+        self._wait_for(lambda: self._offer(frame))
+        if self._broken:
+            self._fail()
+
+    def close(self) -> int:
+        """Wait until the file is whole, and return the number of its frames."""
+        self._wait_for(lambda: self._offer(None))
+        self._wait_for(self._ended)
+        if self._broken or self._process.returncode:
+            self._fail()
+        return self._written
+
+    def kill(self) -> None:
+        self._process.kill()
+        with suppress(queue.Empty):
+            while True:
+                self._queue.get_nowait()
+        self._offer(None)
+        self._ended()
+
+    def _offer(self, frame: Pixels | None) -> bool:
+        with suppress(queue.Full):
+            self._queue.put(frame, timeout=0 if self._broken else 1)
+            return True
+        return self._broken
+
+    def _ended(self) -> bool:
+        self._writer.join(timeout=1)
+        return not self._writer.is_alive()
+
+    def _wait_for(self, attempt: Callable[[], bool]) -> None:
+        # Attempts are counted, not timed, so that a suspended trainer is not taken for a stall.
+        idle, before = 0, None
+        while not attempt():
+            now = self._progress()
+            idle, before = (idle + 1 if now == before else 1), now
+            if idle >= PATIENCE_SECONDS:
+                self.kill()
+                raise VideoError(
+                    f"ffmpeg accepted nothing for {PATIENCE_SECONDS} s and was stopped. "
+                    f"Check that the disk of {self._path.parent} responds."
+                )
+
+    def _progress(self) -> tuple[int, int]:
+        try:
+            return self._written, self._path.stat().st_mtime_ns
+        except OSError:
+            return self._written, 0
+
+    def _fail(self) -> NoReturn:
+        self._ended()
+        reason = last_words(self._stderr, self._process.returncode)
+        raise VideoError(f"ffmpeg could not write a video in {self._path.parent}: {reason}.")
+
+    def _feed(self) -> None:
+        try:
+            while (frame := self._queue.get()) is not None:
+                data = self._converter.convert(frame)
+                while data:
+                    data = data[self._pipe.write(data) :]
+                self._written += 1
+        except (OSError, MemoryError):
+            self._broken = True
+        _close(self._pipe)
+        with cast(IO[bytes], self._process.stderr) as stderr:
+            self._stderr = stderr.read()
+        self._process.wait()
+
+
+def _command(path: Path, size: Size, fps: float) -> list[str]:
+    rate = Fraction(fps).limit_denominator(1001)
+    source = f"-f rawvideo -pix_fmt yuv420p -s {size.width}x{size.height} -framerate {rate}"
+    return [
+        find_ffmpeg(),
+        *QUIET,
+        *f"-y -xerror -filter_threads 1 -threads 1 -probesize 32 {source} -i pipe:0".split(),
+        *f"-vf {TAGS} {H264} {COLOUR} -movflags +faststart -f mp4".split(),
+        f"file:{path}",
+    ]
+
+
+# ffmpeg ends when every copy of its pipe is closed, so a forked child must close those it inherits.
+# The lock keeps a fork from landing while a pipe is open but not listed.
+_pipes: set[IO[bytes]] = set()
+_pipes_lock = threading.RLock()
+
+
+def _launch(command: list[str]) -> tuple[subprocess.Popen[bytes], IO[bytes]]:
+    with _pipes_lock:
+        try:
+            process = subprocess.Popen(
+                command,
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                process_group=0,  # Ctrl-C must leave ffmpeg alive to finish the file
+            )
+        except OSError as error:
+            raise VideoError(f"Cannot start {command[0]}: {error.strerror}.") from error
+        pipe = cast(IO[bytes], process.stdin)
+        _pipes.add(pipe)
+    _widen(pipe)
+    return process, pipe
+
+
+def _widen(pipe: IO[bytes]) -> None:
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError):  # past the user's allowance, the usual size will do
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
+
+
+def _close(pipe: IO[bytes]) -> None:
+    with _pipes_lock:
+        _pipes.discard(pipe)
+        pipe.close()
+
+
+def _close_inherited() -> None:
+    while _pipes:
+        _pipes.pop().close()
+    _pipes_lock.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_pipes_lock.acquire,
+        after_in_parent=_pipes_lock.release,
+        after_in_child=_close_inherited,
+    )
+
+
+def read_frames(
+    path: Path, fps: float, frames: range, filmed: Size, size: Size
+) -> Generator[Pixels, None, None]:
+    """The frames at `size`. `filmed` is their size before the Film enlarged and padded them."""
+    rate = Fraction(fps).limit_denominator(1001)  # as the encoder rounded it
+    command = [
+        *(find_ffmpeg(), *QUIET, "-filter_threads", "1", "-threads", "1"),
+        *(*_seek(rate, frames.start), "-f", "mov", "-i", f"file:{path}"),
+        # From zero and at the video's own rate, ffmpeg neither drops nor repeats a frame.
+        *f"-vf setpts=PTS-STARTPTS,{_fit(filmed, size)} -r {rate}".split(),
+        *f"-frames:v {len(frames)} -pix_fmt rgb24 -f rawvideo -".split(),
+    ]
+    length = size.width * size.height * 3
+    with (
+        tempfile.TemporaryFile() as complaints,
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=complaints) as decoder,
+    ):
+        assert decoder.stdout
+        try:
+            for frame in frames:
+                if len(data := decoder.stdout.read(length)) < length:
+                    status = decoder.wait()
+                    complaints.seek(0)
+                    reason = last_words(complaints.read(), status)
+                    raise VideoError(f"Frame {frame} of {path.name} cannot be read: {reason}.")
+                yield np.frombuffer(data, np.uint8).reshape(size.height, size.width, 3)
+        finally:
+            decoder.kill()
+
+
+def _seek(rate: Fraction, frame: int) -> list[str]:
+    """ffmpeg decodes from the keyframe before. Half a frame early, no rounding can miss."""
+    return ["-ss", f"{(frame - 0.5) / rate:.6f}"] if frame else []
+
+
+def _fit(filmed: Size, size: Size) -> str:
+    unpadded = f"crop=iw-mod(iw\\,{filmed.width}):ih-mod(ih\\,{filmed.height}):0:0:exact=1"
+    method = "neighbor" if size.width % filmed.width == 0 else "bicubic"
+    return f"{unpadded},scale={size.width}:{size.height}:flags={method}"

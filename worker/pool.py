@@ -1,0 +1,248 @@
+"""A fixed number of child processes that play episodes and film them by replay."""
+
+import contextlib
+import dataclasses
+import os
+import queue
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from concurrent import futures
+from dataclasses import dataclass, field
+
+from rollreel.core.episode import Episode, Footage
+from rollreel.core.values import clean_text
+from rollreel.errors import InputError
+from rollreel.library.ingest import store_spool
+from rollreel.library.jobs import WORKERS_OWN_SITE, Job, Site, end_job, find_results, get_replay
+from rollreel.library.library import Library
+from rollreel.recording.writer import SpoolWriter
+from rollreel.worker.allowed import allowed_recipe, read_allowed
+from rollreel.worker.process import (
+    ChildDied,
+    ChildProcess,
+    JobError,
+    Stopped,
+    TaskRefusedError,
+    this_site,
+)
+from rollreel.worker.tasks import Batch, RenderTask, Replay, RolloutTask, Task
+
+_LOADING_TRIES = 3
+
+_IDLE_SECONDS = 60
+_POLL_SECONDS = 0.25
+
+
+@dataclasses.dataclass(frozen=True)
+class Role:
+    """A child serves one role. Each job is a new one, and so reads the user's files afresh."""
+
+    site: Site
+    job: str | None = None
+    """None for work that needs none of the user's code."""
+
+
+class RolloutProcess:
+    def __init__(self, library: Library, index: int) -> None:
+        self._library, self._index = library, index
+        self._child: ChildProcess | None = None
+        self._role: Role | None = None
+        self._code: str | None = None
+
+    def fill(self, role: Role, batch: Batch, stop: threading.Event) -> None:
+        """A crash costs only the episode in which it came."""
+        if isinstance(batch, RenderTask):
+            for episode_id in batch.episodes:
+                self._film(role, episode_id, batch.step_timeout, stop)
+        else:
+            if self._code not in (None, batch.code):  # the child has imported another version
+                self.dismiss()
+            self._code = batch.code
+            while rest := self._play(role, batch, stop):
+                batch = rest
+
+    def cast(self, role: Role) -> ChildProcess:
+        if self._role != role or not (self._child and self._child.is_alive):
+            self.dismiss()
+        home = self._library.settings.home
+        self._child, self._role = self._child or ChildProcess(role.site, home, self._index), role
+        return self._child
+
+    def dismiss(self) -> None:
+        if self._child:
+            self._child.kill()
+            self._child = None
+
+    def _play(self, role: Role, order: RolloutTask, stop: threading.Event) -> RolloutTask | None:
+        """Returns what a crash left of the order."""
+        try:
+            self._hand_over(role, order, stop)
+        except ChildDied as death:
+            if death.playing is None:
+                raise
+            at = [order.id_of(trial) for trial in order.trials].index(death.playing)
+            fate = {"error": clean_text(death, 20_000), "no_video_cause": "Its process died."}
+            episode = order.blank_episode(order.trials[at])
+            vars(episode).update(ended="error", reason="error", **fate)
+            self._send(episode)
+            return order.only(rest) if (rest := order.trials[at + 1 :]) else None
+        return None
+
+    def _film(self, role: Role, episode_id: str, timeout: float, stop: threading.Event) -> None:
+        if not (found := get_replay(self._library, episode_id)):
+            return
+        recipe, trace, is_upload = found
+        try:
+            if is_upload:
+                recipe = allowed_recipe(read_allowed(self._library.settings.recipes), recipe, trace)
+            task = Replay(episode=episode_id, recipe=recipe, trace=trace, step_timeout=timeout)
+            self._hand_over(role, task, stop)
+        except (ChildDied, InputError) as fault:
+            self._send(Footage(episode=episode_id, failure=clean_text(fault, 5000)))
+
+    def _hand_over(self, role: Role, task: Task, stop: threading.Event) -> None:
+        """A child that was killed before it began an episode is replaced, and costs nothing."""
+        for tries_left in reversed(range(_LOADING_TRIES)):
+            try:
+                return self.cast(role).fill(task, stop)
+            except ChildDied as death:
+                if death.playing or not death.was_killed or not tries_left:
+                    raise
+        return None
+
+    def _send(self, record: Episode | Footage) -> None:
+        outbox = SpoolWriter(self._library.settings.home)
+        try:
+            outbox.send(record)
+        finally:
+            outbox.close()
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass
+class _Request:
+    role: Role
+    batch: Batch
+    stop: threading.Event
+    result: futures.Future[None] = field(default_factory=futures.Future)
+
+
+class ProcessPool:
+    """Its processes have these indexes. When idle they end, or wait warm in the standby role."""
+
+    def __init__(self, library: Library, indexes: range, standby: Role | None = None) -> None:
+        self.size = len(indexes)
+        self._library, self._standby = library, standby
+        self._tickets: queue.Queue[_Request | None] = queue.Queue()
+        self._closing = threading.Event()
+        self._admission = threading.Lock()
+        self._slots = [threading.Thread(target=self._work, args=[i], daemon=True) for i in indexes]
+        for slot in self._slots:
+            slot.start()
+
+    def play(self, role: Role, batch: Batch, is_wanted: Callable[[], bool]) -> None:
+        """Return once the whole batch is in the library. What is there is not played again."""
+        store_spool(self._library)
+        if isinstance(batch, RenderTask):
+            parts = [batch.model_copy(update={"episodes": [id]}) for id in batch.episodes]
+            self.fill(role, parts, is_wanted)
+        else:
+            self.fill(role, self._share_out(batch), is_wanted)
+
+    def fill(self, role: Role, parts: Sequence[Batch], is_wanted: Callable[[], bool]) -> None:
+        stop = threading.Event()
+        pending = {self._submit(_Request(role, part, stop)) for part in parts}
+        try:
+            while pending:
+                if self._closing.is_set() or not is_wanted():
+                    raise Stopped
+                done, pending = futures.wait(pending, _POLL_SECONDS, futures.FIRST_EXCEPTION)
+                store_spool(self._library)
+                for result in done:
+                    result.result()
+        finally:
+            stop.set()
+            futures.wait([result for result in pending if not result.cancel()])
+
+    def close(self) -> None:
+        with self._admission:
+            self._closing.set()
+            for _ in self._slots:
+                self._tickets.put(None)
+        for slot in self._slots:
+            slot.join()
+
+    def _share_out(self, order: RolloutTask) -> list[RolloutTask]:
+        ids = [order.id_of(trial) for trial in order.trials]
+        stored = find_results(self._library, ids)
+        trials = [trial for trial, id in zip(order.trials, ids, strict=True) if id not in stored]
+        share = 1 if order.spec.film == "all" else max(1, len(trials) // (4 * self.size))
+        return [order.only(trials[at : at + share]) for at in range(0, len(trials), share)]
+
+    def _submit(self, ticket: _Request) -> futures.Future[None]:
+        with self._admission:
+            if self._closing.is_set():
+                raise Stopped
+            self._tickets.put(ticket)
+        return ticket.result
+
+    def _work(self, index: int) -> None:
+        slot = RolloutProcess(self._library, index)
+        self._rest(slot)
+        while True:
+            try:
+                ticket = self._tickets.get(timeout=_IDLE_SECONDS)
+            except queue.Empty:
+                self._rest(slot)
+                continue
+            if ticket is None:
+                return slot.dismiss()
+            if ticket.result.set_running_or_notify_cancel():
+                self._serve(slot, ticket)
+
+    def _serve(self, slot: RolloutProcess, ticket: _Request) -> None:
+        try:
+            slot.fill(ticket.role, ticket.batch, ticket.stop)
+        except Exception as error:
+            if not isinstance(error, TaskRefusedError):
+                slot.dismiss()
+            ticket.result.set_exception(error)
+        else:
+            ticket.result.set_result(None)
+
+    def _rest(self, slot: RolloutProcess) -> None:
+        if self._standby is None:
+            return slot.dismiss()
+        with contextlib.suppress(JobError):
+            slot.cast(self._standby)
+        return None
+
+
+def stock_role(library: Library, python: str = sys.executable) -> Role:
+    """For environments that come with an installed package: any folder will do."""
+    usable = python if os.access(python, os.X_OK) else sys.executable
+    return Role(Site(usable, str(library.settings.home)))
+
+
+def role_for(library: Library, job: Job) -> Role:
+    if job.site == WORKERS_OWN_SITE:
+        return Role(this_site(), job.id)
+    is_stock = job.kind == "replay" and job.spec["portable"]
+    return stock_role(library, job.site.python) if is_stock else Role(job.site, job.id)
+
+
+def run_replays(
+    library: Library, job: Job, crew: ProcessPool, is_wanted: Callable[[], bool]
+) -> None:
+    """Film the job's episodes, and end it. Raises Stopped if it is called off."""
+    shoot = RenderTask(job=job.id, episodes=job.spec["episodes"])
+    try:
+        crew.play(role_for(library, job), shoot, is_wanted)
+    except JobError as error:
+        end_job(library, job.id, "failed", str(error))
+    else:
+        end_job(library, job.id, "done")
