@@ -24,9 +24,9 @@ IS_PLAYING = "() => document.querySelector('main video:not(.card video)')?.curre
 def film_alone(library: Library, episode_id: str) -> float:
     """In this process, with nothing else running, into a spool that is thrown away."""
     recipe, trace, _ = get_replay(library, episode_id)
-    with scratch() as home, contextlib.closing(SpoolWriter(home)) as outbox:
+    with scratch() as home, contextlib.closing(SpoolWriter(home)) as spool_writer:
         start = time.perf_counter()
-        assert film_replay(outbox, episode_id, recipe, Trace.from_bytes(trace)) is None
+        assert film_replay(spool_writer, episode_id, recipe, Trace.from_bytes(trace)) is None
         return time.perf_counter() - start
 
 

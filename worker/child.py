@@ -66,14 +66,14 @@ class TaskRunner:
 
     def _film_live(self, order: RolloutTask, trial: EpisodeSpec, quota: Quota) -> None:
         """While there is room. The job's processes share the count, but not the extremes."""
-        ledger = QuotaCounter(self._home, order.job, quota)
+        counter = QuotaCounter(self._home, order.job, quota)
         period = order.checkpoint.number, order.digests, order.replaced
-        is_filmed = bool(quota.best or quota.worst) or ledger.attempt(period)
+        is_filmed = bool(quota.best or quota.worst) or counter.attempt(period)
         played = self._play(order, trial, film=is_filmed)
         episode = played.episode
         vars(episode).update(recipe=None, **no_replay("the same seed and actions play differently"))
         self._extremes = quota.extremes([*self._extremes, episode])
-        is_kept = is_filmed and bool(ledger.claim(period, episode) or episode in self._extremes)
+        is_kept = is_filmed and bool(counter.claim(period, episode) or episode in self._extremes)
         self._stage.send(played, with_footage=is_kept)
 
     def _play(self, order: RolloutTask, trial: EpisodeSpec, *, film: bool) -> PlayedEpisode:
@@ -118,7 +118,7 @@ class Child:
                 self._film(task)
             else:
                 self._fill(task)
-            self._outbox.hand_in()
+            self._spool_writer.hand_in()
         except RollreelError as error:
             self._say(refused=str(error))
         else:
@@ -126,13 +126,13 @@ class Child:
         self._watchdog.rest()
 
     @functools.cached_property
-    def _outbox(self) -> SpoolWriter:
+    def _spool_writer(self) -> SpoolWriter:
         return SpoolWriter(self._home)
 
     def _film(self, task: Replay) -> None:
         self._begin(task.episode, task)
         trace = Trace.from_bytes(task.trace)
-        film_replay(self._outbox, task.episode, task.recipe, trace, self._watchdog.feed)
+        film_replay(self._spool_writer, task.episode, task.recipe, trace, self._watchdog.feed)
 
     def _fill(self, order: RolloutTask) -> None:
         stage = self._stage = self._stage or self._set_stage(order)
@@ -150,7 +150,7 @@ class Child:
         seed_globals(0)
         scene = scene_of(order.spec)
         scene.rehearse(film=order.spec.film != "none")
-        return EpisodeRunner(scene, self._outbox, self._watchdog.feed)
+        return EpisodeRunner(scene, self._spool_writer, self._watchdog.feed)
 
     def _begin(self, episode_id: str, task: Task) -> None:
         self._say(playing=episode_id)

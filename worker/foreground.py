@@ -62,8 +62,8 @@ class Foreground:
         with self._heartbeat() as heartbeat:
             job = self.queue(spec, worker_id=heartbeat.worker_id)
             if self._library.spool.onward:  # a server learns of the spec only from a bundle
-                with contextlib.closing(SpoolWriter(self._library.settings.home)) as outbox:
-                    outbox.send(Run(spec.run, job.spec))
+                with contextlib.closing(SpoolWriter(self._library.settings.home)) as spool_writer:
+                    spool_writer.send(Run(spec.run, job.spec))
             with self._minding([job]):
                 JobRunner(self._library, job, self, self._wanting(job, on_progress)).conduct()
         self.close()

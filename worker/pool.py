@@ -57,19 +57,19 @@ class RolloutProcess:
                 self._film(role, episode_id, batch.step_timeout, stop)
         else:
             if self._code not in (None, batch.code):  # the child has imported another version
-                self.dismiss()
+                self.release()
             self._code = batch.code
             while rest := self._play(role, batch, stop):
                 batch = rest
 
     def cast(self, role: Role) -> ChildProcess:
         if self._role != role or not (self._child and self._child.is_alive):
-            self.dismiss()
+            self.release()
         home = self._library.settings.home
         self._child, self._role = self._child or ChildProcess(role.site, home, self._index), role
         return self._child
 
-    def dismiss(self) -> None:
+    def release(self) -> None:
         if self._child:
             self._child.kill()
             self._child = None
@@ -112,11 +112,11 @@ class RolloutProcess:
         return None
 
     def _send(self, record: Episode | Footage) -> None:
-        outbox = SpoolWriter(self._library.settings.home)
+        spool_writer = SpoolWriter(self._library.settings.home)
         try:
-            outbox.send(record)
+            spool_writer.send(record)
         finally:
-            outbox.close()
+            spool_writer.close()
 
 
 def usable_cores() -> int:
@@ -200,7 +200,7 @@ class ProcessPool:
                 self._rest(slot)
                 continue
             if ticket is None:
-                return slot.dismiss()
+                return slot.release()
             if ticket.result.set_running_or_notify_cancel():
                 self._serve(slot, ticket)
 
@@ -209,14 +209,14 @@ class ProcessPool:
             slot.fill(ticket.role, ticket.batch, ticket.stop)
         except Exception as error:
             if not isinstance(error, TaskRefusedError):
-                slot.dismiss()
+                slot.release()
             ticket.result.set_exception(error)
         else:
             ticket.result.set_result(None)
 
     def _rest(self, slot: RolloutProcess) -> None:
         if self._standby is None:
-            return slot.dismiss()
+            return slot.release()
         with contextlib.suppress(JobError):
             slot.cast(self._standby)
         return None

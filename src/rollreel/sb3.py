@@ -43,7 +43,7 @@ class RollreelCallback(BaseCallback):  # type: ignore[misc]
         self._deterministic = deterministic
         film = {"success": 2, "failure": 3, "unknown": 3} if film is None else film
         self._evaluator = Evaluator(env, run, seeds=seeds, film=film, **options)
-        self._guard = ErrorBoundary()
+        self._boundary = ErrorBoundary()
         self._stretch = 0
 
     def _init_callback(self) -> None:
@@ -96,7 +96,7 @@ class RollreelCallback(BaseCallback):  # type: ignore[misc]
         try:
             yield
         except Exception as error:
-            self._guard.warn_once(consequence, f"{consequence}: {describe(error)}")
+            self._boundary.warn_once(consequence, f"{consequence}: {describe(error)}")
 
 
 def _envs_in(vector: Any) -> list[Env]:

@@ -20,14 +20,14 @@ def judged(
     time_limit=None,
 ):
     episode = Episode(id="a", run="a", origin="job", created_at=0, env=env, params=params or {})
-    take = EnvBuffer(episode, parse_rule(rule) if isinstance(rule, str) else rule)
-    take.start(StepLog(time_limit), None, ([0], {}))
+    buffer = EnvBuffer(episode, parse_rule(rule) if isinstance(rule, str) else rule)
+    buffer.start(StepLog(time_limit), None, ([0], {}))
     for step, (reward, info) in enumerate(zip(rewards, infos or [{}] * len(rewards), strict=True)):
         flags = [step + 1 == len(rewards) and flag in ends for flag in ("terminated", "truncated")]
-        take.game.add_answer(result := ([x], reward, *flags, info))
-        take.step(0, result)
-    take.judge()
-    return take.finish()[0]
+        buffer.step_log.add_answer(result := ([x], reward, *flags, info))
+        buffer.step(0, result)
+    buffer.judge()
+    return buffer.finish()[0]
 
 
 @pytest.mark.parametrize(

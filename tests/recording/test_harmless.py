@@ -220,13 +220,13 @@ def test_many_ranks_write_one_run(each_database):
 
 def test_another_trainer_replaces_a_keeper_that_crashed(library):
     crashed, other = (SyncProcess(library.settings, library.spool) for _ in range(2))
-    with contextlib.closing(SpoolWriter(library.settings.home)) as outbox:
-        crashed.summon()
+    with contextlib.closing(SpoolWriter(library.settings.home)) as spool_writer:
+        crashed.ensure_running()
         crashed._process.kill()
         assert "ended with status -9" in wait_for(crashed.trouble)
-        outbox.send(Run("a"))
-        outbox.hand_in()
-        crashed.summon()
-        other.summon()
+        spool_writer.send(Run("a"))
+        spool_writer.hand_in()
+        crashed.ensure_running()
+        other.ensure_running()
         assert wait_for(lambda: list_run_names(library))
     other.close()

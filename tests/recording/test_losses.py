@@ -47,11 +47,11 @@ def test_millions_of_numbers_in_arguments_config_and_info_cost_no_episode(librar
 def test_what_a_trainer_writes_for_a_server_passes_its_checks(monkeypatch, tmp_path):
     monkeypatch.setattr(limits, "MAX_UPLOADED_TRACE_BYTES", 2 * 2**20)
     monkeypatch.setenv("ROLLREEL_SERVER", "http://127.0.0.1:9")
-    outbox = SpoolWriter(tmp_path)
+    spool_writer = SpoolWriter(tmp_path)
     trace = Trace(rewards=np.ones(999), actions=np.ones(999), observations=np.ones((1000, 500)))
-    outbox.send_episode(Episode(id="a" * 20, run="a", origin="loop", created_at=0), trace)
-    outbox.close()
-    [record] = read_bundle(*outbox.spool.peek())
+    spool_writer.send_episode(Episode(id="a" * 20, run="a", origin="loop", created_at=0), trace)
+    spool_writer.close()
+    [record] = read_bundle(*spool_writer.spool.peek())
     check_trace(record.blobs[0])
     assert record.body["warnings"] == ["Its observations were too large to store."]
 

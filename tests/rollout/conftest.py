@@ -19,8 +19,8 @@ from rollreel.rollout.spec import JobSpec
 class Studio:
     """Plays specs as a worker's child does, and keeps the frames that the camera is given."""
 
-    def __init__(self, outbox):
-        self.outbox, self.frames = outbox, []
+    def __init__(self, spool_writer):
+        self.spool_writer, self.frames = spool_writer, []
 
     def play_all(self, seeds, *, live=False, path=None, **fields):
         spec = JobSpec.parse({"run": "a"} | fields)
@@ -30,13 +30,13 @@ class Studio:
         for seed in seeds:
             self.frames = []
             blank = Episode(id=new_id(), run="a", origin="job", created_at=time.time(), seed=seed)
-            played = EpisodeRunner(scene, self.outbox).play(
+            played = EpisodeRunner(scene, self.spool_writer).play(
                 blank, policy, film=live, options=spec.list_options()[0]
             )
-            if played.camera:
-                played.camera.finish(blank.id)
-                assert played.camera.failure is None
-                played.camera.discard()
+            if played.video_recorder:
+                played.video_recorder.finish(blank.id)
+                assert played.video_recorder.failure is None
+                played.video_recorder.discard()
             assert played.episode.error is None, played.episode.error
             yield played
 
@@ -48,7 +48,7 @@ class Studio:
         """Returns the failure, if any."""
         self.frames = []
         stored = Trace.from_bytes(trace.to_bytes())
-        return film_replay(self.outbox, episode.id, episode.recipe, stored)
+        return film_replay(self.spool_writer, episode.id, episode.recipe, stored)
 
 
 @pytest.fixture
@@ -63,6 +63,6 @@ def studio(tmp_path, monkeypatch):
         add(camera, frame)
 
     monkeypatch.setattr(VideoRecorder, "_add", add_and_keep)
-    with contextlib.closing(SpoolWriter(tmp_path / "home")) as outbox:
-        studio = Studio(outbox)
+    with contextlib.closing(SpoolWriter(tmp_path / "home")) as spool_writer:
+        studio = Studio(spool_writer)
         yield studio

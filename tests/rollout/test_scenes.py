@@ -36,10 +36,14 @@ def test_caps_repeat_and_speed(studio):
     ]
     assert lengths == [200, 250, 3, 220]
     played = studio.play(2, env=PAINTED, action_repeat=3, live=True)
-    assert (played.episode.length, played.episode.return_, played.camera.lens.fps) == (3, 7, 10)
+    assert (
+        played.episode.length,
+        played.episode.return_,
+        played.video_recorder.video_options.fps,
+    ) == (3, 7, 10)
     assert [read_paint(frame)[1] for frame in studio.frames] == [0, 3, 6, 7]
     played = studio.play(env=PAINTED, fps=5, stride=2, size=64, live=True)
-    assert vars(played.camera.lens) == {"fps": 5, "stride": 2, "size": 64}
+    assert vars(played.video_recorder.video_options) == {"fps": 5, "stride": 2, "size": 64}
     assert [read_paint(frame)[1] for frame in studio.frames] == [0, 2, 4, 5]
 
 

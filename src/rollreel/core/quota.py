@@ -114,6 +114,6 @@ def _read_pairs(text: str) -> dict[str, Any]:
     return pairs
 
 
-def ledger_folder(home: Path, name: str) -> Path:
+def quota_folder(home: Path, name: str) -> Path:
     """Where this machine counts what a run or job has filmed."""
     return home / "quotas" / derive_id(name)

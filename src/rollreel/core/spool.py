@@ -162,13 +162,13 @@ def _clear(held: FileLock) -> None:
             held.path.unlink()
 
 
-def name_keeper(settings: Settings) -> str:
+def name_sync_process(settings: Settings) -> str:
     return f"keeper-{derive_id(settings.as_env() | {'ROLLREEL_HOME': ''})}"
 
 
 def keep(settings: Settings, empty: Callable[[], object]) -> None:
     """Returns at once if these settings have a keeper."""
-    spool, name = Spool(settings.recording_home), name_keeper(settings)
+    spool, name = Spool(settings.recording_home), name_sync_process(settings)
     with FileLock(spool.lock_path(name)) as running, FileLock(spool.lock_path("keeper")) as turn:
         if running.acquire(seconds=1):
             _keep(spool, name, turn, empty)

@@ -146,7 +146,7 @@ class Sender:
         dry_run: bool,
     ) -> None:
         self._destination, self._summary, self._chosen_run = destination, summary, chosen_run
-        self._outbox = None if dry_run else SpoolWriter(destination.home)
+        self._spool_writer = None if dry_run else SpoolWriter(destination.home)
         self._next_store = 0.0
 
     def __enter__(self) -> Self:
@@ -154,8 +154,8 @@ class Sender:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._outbox:
-            self._outbox.close()
+        if self._spool_writer:
+            self._spool_writer.close()
             self._destination.store_spool()
 
     def send(self, plans: Iterable[Plan], jobs: int | None) -> Iterator[Plan]:
@@ -187,8 +187,8 @@ class Sender:
                 f"The video has {found.frames:,} frames and not {frames:,}, "
                 "so it does not show this episode."
             )
-        if self._outbox:
-            return playable_copy(video, found, self._outbox.workspace.new_path(".mp4"))
+        if self._spool_writer:
+            return playable_copy(video, found, self._spool_writer.workspace.new_path(".mp4"))
         return None
 
     def _finish(self, plan: Plan, copying: Future[Clip | None] | None) -> Plan:
@@ -207,8 +207,8 @@ class Sender:
         return plan
 
     def _refuse(self, plan: Plan, error: BaseException) -> str:
-        if self._outbox:
-            self._outbox.check_space()  # a full disk is not this file's fault
+        if self._spool_writer:
+            self._spool_writer.check_space()  # a full disk is not this file's fault
         cause = _explain(error)
         kept = " Its episode is kept without it." if _has_facts(plan) else ""
         self._summary.refused.append(
@@ -221,18 +221,18 @@ class Sender:
         episode = as_episode(plan.found, self._chosen_run or plan.run, key, cause)
         if plan.stored:
             episode.id = plan.stored.id
-        if self._outbox:
+        if self._spool_writer:
             # Footage goes first: if this process dies between the two, no key lacks its video.
             if clip:
                 footage = as_footage(plan.found, episode.id, clip)
-                self._outbox.send(footage, [clip.path, clip.poster])
+                self._spool_writer.send(footage, [clip.path, clip.poster])
                 clip.path.unlink()
-            self._outbox.send(episode, [trace] if (trace := as_trace(plan.found)) else [])
+            self._spool_writer.send(episode, [trace] if (trace := as_trace(plan.found)) else [])
         return episode
 
     def _store(self) -> None:
-        if self._outbox:
-            self._outbox.hand_in()
+        if self._spool_writer:
+            self._spool_writer.hand_in()
             self._destination.store_spool()
         self._next_store = time.monotonic() + _STORE_SECONDS
 

@@ -10,7 +10,7 @@ from rollreel.core.outcomes import FinishedEpisode, Outcome, Rule
 from rollreel.core.values import clean_text
 from rollreel.errors import InputError, suggest
 from rollreel.recording.buffer import ByAgent, EpisodeBuffer
-from rollreel.recording.controls import Controls, check_filmable, choose_lens
+from rollreel.recording.controls import Controls, check_filmable, choose_video_options
 from rollreel.recording.recipes import no_replay
 from rollreel.recording.recorder import Options, OutcomeOption, Recorder
 from rollreel.recording.replay_log import reward_as_float
@@ -67,21 +67,25 @@ class _RecordAgents(Controls):
             outcome = Rule("the highest return wins", _Winner(agent))
         self._agent = agent
         self._recorder = Recorder(
-            run, film, outcome, choose_lens(fps, options, env.metadata.get("render_fps")), options
+            run,
+            film,
+            outcome,
+            choose_video_options(fps, options, env.metadata.get("render_fps")),
+            options,
         )
         self._can_film = check_filmable(env, self._recorder, can_replay=False)
 
     def annotate(self, agent: Any = None, **signals: Any) -> None:
         """Signals of an agent's next action: by default of the one whose turn it is, if any."""
-        with self._recorder.guard:
+        with self._recorder.boundary:
             agent = getattr(self.env, "agent_selection", None) if agent is None else agent
-            if take := self._recorder.open.get(None):
-                (take if agent is None else take.agent(agent, take.length)).annotate(signals)
+            if buffer := self._recorder.open.get(None):
+                (buffer if agent is None else buffer.agent(agent, buffer.length)).annotate(signals)
 
     def set_params(self, **params: Any) -> None:
-        with self._recorder.guard:
-            if take := self._recorder.open.get(None):
-                self._recorder.set_params(take, params)
+        with self._recorder.boundary:
+            if buffer := self._recorder.open.get(None):
+                self._recorder.set_params(buffer, params)
 
     def close(self) -> None:
         try:
@@ -91,7 +95,7 @@ class _RecordAgents(Controls):
 
     def _begin(self, seed: int | None, observations: ByAgent, infos: ByAgent) -> None:
         self._recorder.end(cut="reset")
-        take = self._recorder.new_take(
+        buffer = self._recorder.new_buffer(
             AgentsTake,
             self.env.render if self._can_film else None,
             (self.env, infos),
@@ -99,13 +103,13 @@ class _RecordAgents(Controls):
             seed=None if seed is None else int(seed),
             **no_replay("it has several agents"),
         )
-        take.counted = self._agent
+        buffer.counted = self._agent
         for name in self.env.agents:
-            take.agent(name, 0)
-        self._recorder.begin(take)
-        take.note_instruction(*observations.values(), *infos.values())
-        take.look(observations, infos)
-        take.shoot()
+            buffer.agent(name, 0)
+        self._recorder.begin(buffer)
+        buffer.note_instruction(*observations.values(), *infos.values())
+        buffer.look(observations, infos)
+        buffer.add_frame()
 
     def _advance(
         self,
@@ -116,27 +120,27 @@ class _RecordAgents(Controls):
         truncations: ByAgent,
         infos: ByAgent,
     ) -> None:
-        if take := self._recorder.open.get(None):
-            take.play(actions, rewards)
-            take.look(observations, infos)
+        if buffer := self._recorder.open.get(None):
+            buffer.play(actions, rewards)
+            buffer.look(observations, infos)
             if all(terminations.get(name) or truncations.get(name) for name in self.env.agents):
-                take.truncated = any(truncations.values())
-                take.terminated = all(terminations.values()) or not take.truncated
-            take.shoot(is_last=take.is_over)
-            if take.is_over:
+                buffer.truncated = any(truncations.values())
+                buffer.terminated = all(terminations.values()) or not buffer.truncated
+            buffer.add_frame(is_last=buffer.is_over)
+            if buffer.is_over:
                 self._recorder.end()
 
 
 class RecordParallelEpisodes(_RecordAgents, BaseParallelWrapper):  # type: ignore[misc]
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         result = self.env.reset(seed=seed, options=options)
-        with self._recorder.guard:
+        with self._recorder.boundary:
             self._begin(seed, *result)
         return result
 
     def step(self, actions: ByAgent) -> Any:
         result = self.env.step(actions)
-        with self._recorder.guard:
+        with self._recorder.boundary:
             self._advance(actions, *result)
         return result
 
@@ -146,7 +150,7 @@ class RecordTurns(_RecordAgents, BaseWrapper):  # type: ignore[misc]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         self.env.reset(seed=seed, options=options)
-        with self._recorder.guard:
+        with self._recorder.boundary:
             self._begin(seed, {}, self.env.infos)
 
     def step(self, action: Any) -> None:
@@ -154,7 +158,7 @@ class RecordTurns(_RecordAgents, BaseWrapper):  # type: ignore[misc]
         is_out = mover is None or env.terminations.get(mover) or env.truncations.get(mover)
         env.step(action)
         if not is_out:
-            with self._recorder.guard:
+            with self._recorder.boundary:
                 self._advance(
                     {mover: action}, {}, env.rewards, env.terminations, env.truncations, env.infos
                 )

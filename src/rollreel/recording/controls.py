@@ -27,7 +27,7 @@ class CheckpointControls:
 
     def set_checkpoint(self, value: int | None) -> None:
         """The same as assigning `checkpoint`, for a vector's `call` or `env_method`."""
-        with self._recorder.guard:
+        with self._recorder.boundary:
             self._recorder.checkpoint = value
 
 
@@ -43,16 +43,16 @@ class Controls(CheckpointControls):
             if instruction is None and (own := _find_set_task(getattr(self, "env", None))):
                 own(task)
             else:
-                self._recorder.guard.warn_once("task", f"set_task was ignored: {error}")
+                self._recorder.boundary.warn_once("task", f"set_task was ignored: {error}")
 
     def _label(self, task: Any, instruction: Any) -> None:
         facts = check_task(task), check_instruction(instruction)
-        with self._recorder.guard:
+        with self._recorder.boundary:
             self._recorder.set_task(*facts)
 
     def start_filming(self) -> None:
         """Film from the current step on, whatever `film` says."""
-        with self._recorder.guard:
+        with self._recorder.boundary:
             if getattr(self, "render_mode", None) not in FILMABLE_MODES:
                 raise InputError(
                     "To film by hand, make the environment with render_mode='rgb_array'."
@@ -61,7 +61,7 @@ class Controls(CheckpointControls):
 
     def stop_filming(self) -> None:
         """End the video at the current step. From the next episode on, `film` decides again."""
-        with self._recorder.guard:
+        with self._recorder.boundary:
             self._recorder.film_by_hand(False)
 
 
@@ -71,7 +71,7 @@ def _find_set_task(env: Any) -> Any:
     return getattr(env, "set_task", None)
 
 
-def choose_lens(fps: float | None, options: Options, usual: Any = None) -> VideoOptions:
+def choose_video_options(fps: float | None, options: Options, usual: Any = None) -> VideoOptions:
     """`usual` is the rate without `fps`. Also checks that every option has a known name."""
     for name in options.keys() - Options.__annotations__.keys():
         raise InputError(f"Unknown argument {name!r}. {suggest(name, Options.__annotations__)}")

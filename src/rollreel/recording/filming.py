@@ -30,8 +30,8 @@ class VideoOptions:
 class VideoRecorder:
     """Never raises: a broken renderer or encoder ends the filming, and `failure` says why."""
 
-    def __init__(self, workspace: Workspace, lens: VideoOptions) -> None:
-        self.lens = lens
+    def __init__(self, workspace: Workspace, video_options: VideoOptions) -> None:
+        self.video_options = video_options
         self.failure: str | None = None
         self._workspace = workspace
         self._films: dict[str, VideoWriter] = {}
@@ -48,7 +48,7 @@ class VideoRecorder:
     def is_blank(self) -> bool:
         return not (self._shots or self._attached or self.failure)
 
-    def shoot(self, step: int, render: Callable[[], Any], *, is_last: bool = False) -> None:
+    def add_frame(self, step: int, render: Callable[[], Any], *, is_last: bool = False) -> None:
         """Render this step if the stride asks for it. The last step is always shown."""
         if self.failure or self._is_stopped or not self._is_due(step, is_last):
             return
@@ -64,7 +64,7 @@ class VideoRecorder:
     def offer(self, step: int, render: Callable[[], Any]) -> None:
         """For a step that may turn out to be the last: if it is not due, its frame is held."""
         if self._is_due(step, is_last=False):
-            self.shoot(step, render)
+            self.add_frame(step, render)
         elif step > self._last_step and not (self.failure or self._is_stopped):
             try:
                 self._held = step, _copy(render())
@@ -86,7 +86,7 @@ class VideoRecorder:
     ) -> tuple[Footage, list[bytes | Path]]:
         """Wait for the encoders. Returns a bundle's record; `discard` removes its files."""
         if held := self._held:
-            self.shoot(held[0], lambda: held[1], is_last=True)
+            self.add_frame(held[0], lambda: held[1], is_last=True)
         try:
             shot = [self._finish_shot(name, film.finish()) for name, film in self._films.items()]
             shot += [self._finish_attached(*each, length) for each in self._attached.items()]
@@ -106,7 +106,7 @@ class VideoRecorder:
         self._films, self._attached = {}, {}
 
     def _is_due(self, step: int, is_last: bool) -> bool:
-        on_stride = (step - self._first_step) % self.lens.stride == 0
+        on_stride = (step - self._first_step) % self.video_options.stride == 0
         return not self._shots or (step > self._last_step and (on_stride or is_last))
 
     def _add(self, frame: Any) -> None:
@@ -119,20 +119,20 @@ class VideoRecorder:
             film.add(frames.get(name))
 
     def _new_film(self) -> VideoWriter:
-        fps = frame_rate(self.lens.fps / self.lens.stride)
-        film = VideoWriter(self._workspace.new_path(".mp4"), fps, self.lens.size)
+        fps = frame_rate(self.video_options.fps / self.video_options.stride)
+        film = VideoWriter(self._workspace.new_path(".mp4"), fps, self.video_options.size)
         for _ in range(self._shots):
             film.add(None)
         return film
 
     def _finish_shot(self, name: str, clip: Clip) -> tuple[View, Clip]:
         # Ctrl-C may have come between choosing a step and drawing it.
-        first, stride = self._first_step, self.lens.stride
+        first, stride = self._first_step, self.video_options.stride
         last = min(self._last_step, first + (clip.frames - 1) * stride)
         return _view(name, clip, stride=stride, first_step=first, last_step=last), clip
 
     def _finish_attached(self, name: str, video: Path, length: int | None) -> tuple[View, Clip]:
-        film = refilm(video, self._workspace.new_path(".mp4"), self.lens.size)
+        film = refilm(video, self._workspace.new_path(".mp4"), self.video_options.size)
         self._films[f"attached {name}"] = film
         clip = film.finish()
         if length and clip.frames != length + 1:

@@ -53,7 +53,7 @@ class Fingerprinter:
         self._scalars: dict[str, tuple[Any, int]] = {}
         """The last value and checksum of each, as most never change."""
 
-    def take(self) -> Fingerprint:
+    def compute(self) -> Fingerprint:
         """What is not plain, such as a window or a physics engine, counts as None."""
         pack = msgpack.Packer(default=self._make_plain, buf_size=256).pack
         kind, checksums = type(self._env), {}

@@ -24,7 +24,7 @@ from rollreel.core.values import (
 from rollreel.errors import user_traceback
 from rollreel.recording import safety
 from rollreel.recording.buffer import EpisodeBuffer
-from rollreel.recording.controls import CheckpointControls, choose_lens
+from rollreel.recording.controls import CheckpointControls, choose_video_options
 from rollreel.recording.recorder import Options, OutcomeOption, Recorder
 from rollreel.recording.replay_log import own_time_limit, reward_as_float
 from rollreel.recording.safety import SharedErrorBoundary
@@ -92,21 +92,21 @@ class _RawBuffer(EpisodeBuffer):
 class EpisodeRecorder:
     """One episode. Any thread may call its methods, and none of them raises but `finish`."""
 
-    def __init__(self, recorder: Recorder, take: _RawBuffer) -> None:
-        self.id = take.episode.id
-        self._recorder, self._take = recorder, take
+    def __init__(self, recorder: Recorder, buffer: _RawBuffer) -> None:
+        self.id = buffer.episode.id
+        self._recorder, self._take = recorder, buffer
 
     def start(
         self, frame: Any = None, *, observation: Any = None, info: Mapping[str, Any] | None = None
     ) -> None:
         """The state before the first step. A frame may be a mapping of views' names to frames."""
-        with self._recorder.guard:
+        with self._recorder.boundary:
             if self._is_open():
                 self._show(frame, observation, info or {})
 
     def annotate(self, **signals: Any) -> None:
         """Signals of the action about to be taken."""
-        with self._recorder.guard:
+        with self._recorder.boundary:
             self._take.annotate(signals)
 
     def step(
@@ -122,7 +122,7 @@ class EpisodeRecorder:
         **signals: Any,
     ) -> None:
         """The action just taken, and the state that it led to, with that state's signals."""
-        with self._recorder.guard:
+        with self._recorder.boundary:
             if self._is_open():
                 self._take.is_rewarded |= reward is not None
                 self._take.act(action, 0.0 if reward is None else reward_as_float(reward))
@@ -132,11 +132,13 @@ class EpisodeRecorder:
 
     def attach_video(self, path: str | Path, view: str = MAIN_VIEW) -> None:
         """Use a video that the simulator has finished writing. It is copied, and left as it is."""
-        with self._recorder.guard:
+        with self._recorder.boundary:
             if self._is_open():
                 self._take.is_declared = True
-                self._take.camera = self._take.camera or self._recorder.new_camera()
-                self._take.camera.attach(view, Path(path))
+                self._take.video_recorder = (
+                    self._take.video_recorder or self._recorder.new_video_recorder()
+                )
+                self._take.video_recorder.attach(view, Path(path))
 
     def finish(
         self,
@@ -150,13 +152,13 @@ class EpisodeRecorder:
     ) -> None:
         """Without an outcome, the run's rule or an info flag decides. A wrong one is an error."""
         verdict = None if outcome is None else Outcome(outcome, reason)  # type: ignore[arg-type]
-        with self._recorder.guard:
-            take = self._take
-            take.verdict = (verdict, "given to finish()") if verdict else None
-            take.reason, take.total = reason, as_number(return_)
-            take.is_declared = True
-            take.amend(metrics=as_metrics(metrics or {}))
-            take.tell(terminated, truncated)
+        with self._recorder.boundary:
+            buffer = self._take
+            buffer.verdict = (verdict, "given to finish()") if verdict else None
+            buffer.reason, buffer.total = reason, as_number(return_)
+            buffer.is_declared = True
+            buffer.amend(metrics=as_metrics(metrics or {}))
+            buffer.tell(terminated, truncated)
             self._end()
 
     def __enter__(self) -> Self:
@@ -165,7 +167,7 @@ class EpisodeRecorder:
     def __exit__(
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        with self._recorder.guard:
+        with self._recorder.boundary:
             if error is None:
                 self._end()
             elif isinstance(error, Exception):
@@ -176,16 +178,18 @@ class EpisodeRecorder:
 
     def _is_open(self) -> bool:
         if self.id not in self._recorder.open:
-            self._recorder.guard.warn_once("closed", "An episode got more after it had finished.")
+            self._recorder.boundary.warn_once(
+                "closed", "An episode got more after it had finished."
+            )
         return self.id in self._recorder.open
 
     def _show(self, frame: Any, observation: Any, info: Mapping[str, Any]) -> None:
-        take = self._take
-        if take.length <= 1:  # `start` is optional
-            take.note_instruction(observation, info)
-        take.see(observation, info)
-        if take.camera and (frame is not None or take.camera.is_rolling):
-            take.camera.offer(take.length, lambda: frame)
+        buffer = self._take
+        if buffer.length <= 1:  # `start` is optional
+            buffer.note_instruction(observation, info)
+        buffer.see(observation, info)
+        if buffer.video_recorder and (frame is not None or buffer.video_recorder.is_rolling):
+            buffer.video_recorder.offer(buffer.length, lambda: frame)
 
     def _end(self) -> None:
         self._take.is_finished = True
@@ -197,7 +201,7 @@ class RunRecorder(CheckpointControls):
 
     def __init__(self, recorder: Recorder, env: str | None) -> None:
         self._recorder, self._env = recorder, env and clean_text(env)
-        recorder.guard = SharedErrorBoundary()
+        recorder.boundary = SharedErrorBoundary()
         safety.catch_sigterm()  # now, as the episodes may come from another thread
 
     def episode(
@@ -224,17 +228,19 @@ class RunRecorder(CheckpointControls):
             "phase": check_phase(phase) or recorder.phase,
             "no_video_cause": "It was recorded without frames.",
         }
-        rate = choose_lens(fps, {}, recorder.lens.fps).fps
-        take = recorder.new_take(_RawBuffer, lambda: None, **known)
-        take.has_own_checkpoint = checkpoint is not None
-        take.time_limit = own_time_limit(self._env)
-        with recorder.guard:
-            recorder.set_params(take, params or {})
-            recorder.begin(take, take.episode.id)
-            take.keep_observations()
-            if take.camera:
-                take.camera.lens = dataclasses.replace(recorder.lens, fps=rate)
-        return EpisodeRecorder(recorder, take)
+        rate = choose_video_options(fps, {}, recorder.video_options.fps).fps
+        buffer = recorder.new_buffer(_RawBuffer, lambda: None, **known)
+        buffer.has_own_checkpoint = checkpoint is not None
+        buffer.time_limit = own_time_limit(self._env)
+        with recorder.boundary:
+            recorder.set_params(buffer, params or {})
+            recorder.begin(buffer, buffer.episode.id)
+            buffer.keep_observations()
+            if buffer.video_recorder:
+                buffer.video_recorder.video_options = dataclasses.replace(
+                    recorder.video_options, fps=rate
+                )
+        return EpisodeRecorder(recorder, buffer)
 
     def close(self) -> None:
         self._recorder.close()
@@ -258,4 +264,6 @@ def open_run(
     """Record episodes whose frames and steps you supply. `env` is a name to show and filter by."""
     # Frames that are handed over cannot be had again, so no cap may turn them away.
     options = {"max_encoders": 1024, **options}
-    return RunRecorder(Recorder(run, film, outcome, choose_lens(fps, options), options), env)
+    return RunRecorder(
+        Recorder(run, film, outcome, choose_video_options(fps, options), options), env
+    )

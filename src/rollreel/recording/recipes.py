@@ -62,16 +62,19 @@ def given_params(spec: EnvSpec | None) -> dict[str, Any]:
     return {k: v for k, v in params.items() if k not in defaults or defaults[k] != v}
 
 
-def describe_replay(spec: EnvSpec | None, lens: VideoOptions) -> dict[str, Any]:
+def describe_replay(spec: EnvSpec | None, video_options: VideoOptions) -> dict[str, Any]:
     """The fields of an episode that say how to replay it, or why that cannot be done."""
     try:
-        return {"recipe": _write_recipe(spec, lens)}
+        return {"recipe": _write_recipe(spec, video_options)}
     except NoRecipe as cause:
         return no_replay(str(cause))
 
 
-def describe_blueprint(
-    blueprint: dict[str, Any], spec: EnvSpec | None, lens: VideoOptions, names_user_code: bool
+def describe_recipe(
+    blueprint: dict[str, Any],
+    spec: EnvSpec | None,
+    video_options: VideoOptions,
+    names_user_code: bool,
 ) -> dict[str, Any]:
     """The same for an environment that is built from names; see rollout/environments.py."""
     try:
@@ -82,14 +85,14 @@ def describe_blueprint(
         }
     except NoRecipe as cause:
         return no_replay(str(cause))
-    return {"recipe": _finish(recipe, lens, not names_user_code and _is_portable(spec))}
+    return {"recipe": _finish(recipe, video_options, not names_user_code and _is_portable(spec))}
 
 
 def no_replay(cause: str) -> dict[str, Any]:
     return {"no_video_cause": f"It cannot be replayed: {cause}."}
 
 
-def _write_recipe(spec: EnvSpec | None, lens: VideoOptions) -> Recipe:
+def _write_recipe(spec: EnvSpec | None, video_options: VideoOptions) -> Recipe:
     """How to build what `gym.make` built. It names the class, as an id needs its registration."""
     if spec is None:
         raise NoRecipe("the environment was not made by gym.make")
@@ -105,12 +108,12 @@ def _write_recipe(spec: EnvSpec | None, lens: VideoOptions) -> Recipe:
         # For a server, which builds an upload's environment by its id, from a list of its own.
         registered = as_json(getattr(gym.registry.get(spec.id), "kwargs", {}))
         built["given"] = {k: v for k, v in args.items() if registered.get(k, ...) != v}
-    return _finish({"env": spec.id} | built, lens, _is_portable(spec))
+    return _finish({"env": spec.id} | built, video_options, _is_portable(spec))
 
 
-def _finish(recipe: Recipe, lens: VideoOptions, is_portable: bool) -> Recipe:
+def _finish(recipe: Recipe, video_options: VideoOptions, is_portable: bool) -> Recipe:
     site = {"python": sys.executable, "folder": str(Path.cwd())}
-    return recipe | site | {"lens": to_stored(lens), "portable": is_portable}
+    return recipe | site | {"lens": to_stored(video_options), "portable": is_portable}
 
 
 def _is_portable(spec: EnvSpec | None) -> bool:

@@ -126,12 +126,12 @@ class Recorder:
         run: str,
         film: FilmOption,
         outcome: OutcomeOption | Rule,
-        lens: VideoOptions,
+        video_options: VideoOptions,
         options: Options,
     ) -> None:
         self.settings = Settings.from_env()
-        self.lens = lens
-        self.guard = ErrorBoundary()
+        self.video_options = video_options
+        self.boundary = ErrorBoundary()
         self.open: dict[Hashable, Any] = {}
         self.plan = plan_filming(film, self.settings.home, check_run_name(run))
         self.attempts = Attempts(run)
@@ -156,7 +156,7 @@ class Recorder:
         """How many episodes could not be stored, by cause."""
         self._is_announced = False
         self._provenance: dict[str, Any] = {}
-        self._courier: BackgroundWriter | None = None
+        self._background_writer: BackgroundWriter | None = None
         self._speculative: set[str] = set()
         self._encoder_locks: dict[str, FileLock] = {}
         if not isinstance(self._params, Mapping) and not callable(self._params):
@@ -174,12 +174,12 @@ class Recorder:
     def checkpoint(self, value: int | None) -> None:
         self._checkpoint = None if value is None else check_whole("checkpoint", value)
         # An episode belongs to the policy that takes its first step.
-        for take in self.open.values():
-            if take.length == 0 and not take.has_own_checkpoint:
-                attempt = self.attempts.at(self._checkpoint, take.episode.phase)
-                take.amend(checkpoint=self._checkpoint, attempt=attempt)
+        for buffer in self.open.values():
+            if buffer.length == 0 and not buffer.has_own_checkpoint:
+                attempt = self.attempts.at(self._checkpoint, buffer.episode.phase)
+                buffer.amend(checkpoint=self._checkpoint, attempt=attempt)
 
-    def new_take(
+    def new_buffer(
         self,
         kind: type[T],
         render: Callable[[], Any] | None,
@@ -196,93 +196,99 @@ class Recorder:
         }
         episode = Episode(origin="loop", created_at=time.time(), **known | fields)
         episode.attempt = self.attempts.at(episode.checkpoint, episode.phase)
-        take = kind(episode, self.rule, self.info_keys, render)
-        take.labels = self.labels
+        buffer = kind(episode, self.rule, self.info_keys, render)
+        buffer.labels = self.labels
         if self._params:
-            with self.guard:
+            with self.boundary:
                 self.set_params(
-                    take, self._params(*context) if callable(self._params) else self._params
+                    buffer, self._params(*context) if callable(self._params) else self._params
                 )
-        return take
+        return buffer
 
-    def set_params(self, take: EpisodeBuffer, params: Mapping[str, Any]) -> None:
-        take.amend(params=fit_fields({**take.episode.params, **params}, limits.MAX_PARAMS_BYTES))
+    def set_params(self, buffer: EpisodeBuffer, params: Mapping[str, Any]) -> None:
+        buffer.amend(
+            params=fit_fields({**buffer.episode.params, **params}, limits.MAX_PARAMS_BYTES)
+        )
 
     def set_task(self, task: str | None, instruction: str | None, slot: Hashable = None) -> None:
         self._tasks[slot] = facts = {"task": task, "instruction": instruction}
-        if take := self.open.get(slot):
-            take.change_task(facts)
+        if buffer := self.open.get(slot):
+            buffer.change_task(facts)
 
-    def begin(self, take: EpisodeBuffer, slot: Hashable = None) -> None:
+    def begin(self, buffer: EpisodeBuffer, slot: Hashable = None) -> None:
         """Open an episode, before its first `see`, with a camera if it is to be filmed live."""
-        self.open[slot] = take
+        self.open[slot] = buffer
         if self._tasks:
-            take.amend(**self._tasks.get(slot, {}))
+            buffer.amend(**self._tasks.get(slot, {}))
         index, self._begun = self._begun, self._begun + 1
-        with self.guard:
-            self.courier()
-            if take.render and self._wants_live(take, index):
-                self.roll(take)
-                if take.camera:
-                    take.keep_observations()
+        with self.boundary:
+            self.background_writer()
+            if buffer.render and self._wants_live(buffer, index):
+                self.start_video(buffer)
+                if buffer.video_recorder:
+                    buffer.keep_observations()
 
-    def roll(self, take: EpisodeBuffer) -> None:
+    def start_video(self, buffer: EpisodeBuffer) -> None:
         """Give an episode a camera, unless too many are running on this machine."""
-        courier = self.courier()
+        background_writer = self.background_writer()
         for number in range(self._max_encoders):
-            if (lock := FileLock(courier.outbox.spool.lock_path(f"encoder-{number}"))).acquire():
-                self._encoder_locks[take.episode.id] = lock
-                take.camera = self.new_camera()
+            if (
+                lock := FileLock(
+                    background_writer.spool_writer.spool.lock_path(f"encoder-{number}")
+                )
+            ).acquire():
+                self._encoder_locks[buffer.episode.id] = lock
+                buffer.video_recorder = self.new_video_recorder()
                 return
-        self.guard.warn_once(
+        self.boundary.warn_once(
             "encoders",
             f"{self._max_encoders} episodes are being filmed at once, so others are stored "
             "without a video. Raise max_encoders to film more.",
         )
 
-    def new_camera(self) -> VideoRecorder:
-        return VideoRecorder(self.courier().outbox.workspace, self.lens)
+    def new_video_recorder(self) -> VideoRecorder:
+        return VideoRecorder(self.background_writer().spool_writer.workspace, self.video_options)
 
     def film_by_hand(self, on: bool) -> None:
         self.by_hand = on
-        for take in self.open.values():
-            if on and take.render and not take.camera:
-                self.roll(take)
-                take.shoot()
-            elif take.camera and not on:
-                take.shoot(is_last=True)
-                take.camera.stop()
-            self._speculative.discard(take.episode.id)
+        for buffer in self.open.values():
+            if on and buffer.render and not buffer.video_recorder:
+                self.start_video(buffer)
+                buffer.add_frame()
+            elif buffer.video_recorder and not on:
+                buffer.add_frame(is_last=True)
+                buffer.video_recorder.stop()
+            self._speculative.discard(buffer.episode.id)
 
     def end(self, slot: Hashable = None, cut: Cut | None = None) -> None:
         """Send an episode off. One that took no step is dropped."""
-        take: EpisodeBuffer | None = self.open.get(slot)
-        if take is None:
+        buffer: EpisodeBuffer | None = self.open.get(slot)
+        if buffer is None:
             return
         # It stays open until it is written, so that after Ctrl-C the next `end` writes it.
         try:
-            trace = None if take.is_empty else self._store(take, cut)
+            trace = None if buffer.is_empty else self._store(buffer, cut)
         except Exception as error:
             self._losses[describe(error)] += 1
             self._release(slot)
             raise
         try:
             if trace:
-                self._film(take, trace)
+                self._film(buffer, trace)
         finally:
             self._release(slot)
 
     def cut(self) -> None:
         for slot in list(self.open):
-            with self.guard:
+            with self.boundary:
                 self.end(slot, "close")
 
     def close(self, patience: float = math.inf) -> None:
         self.cut()
-        courier, self._courier = self._courier, None
-        if courier:
-            with self.guard:
-                courier.dismiss(patience)
+        background_writer, self._background_writer = self._background_writer, None
+        if background_writer:
+            with self.boundary:
+                background_writer.release(patience)
         safety.unwatch(self)
         if lost := self._losses.total():
             [(cause, _)] = self._losses.most_common(1)
@@ -290,70 +296,79 @@ class Recorder:
             warn(f"{count} not stored in the run {self._run.name!r}. {cause}")
             self._losses.clear()
 
-    def courier(self) -> BackgroundWriter:
-        if self._courier is None:
+    def background_writer(self) -> BackgroundWriter:
+        if self._background_writer is None:
             safety.watch(self)
-            self._courier, self._is_announced = BackgroundWriter.hire(self.settings), False
+            self._background_writer, self._is_announced = (
+                BackgroundWriter.acquire(self.settings),
+                False,
+            )
         if not self._is_announced:
             self._provenance = self._provenance or find_provenance()
-            self._courier.outbox.send(Run(self._run.name, self._run.config, self._provenance))
+            self._background_writer.spool_writer.send(
+                Run(self._run.name, self._run.config, self._provenance)
+            )
             self._is_announced = True
-        return self._courier
+        return self._background_writer
 
     def forget(self) -> None:
         """In a fork or a copy: what is open belongs to the original."""
         vars(self).update(self.__getstate__())
-        self.guard.__init__()  # type: ignore[misc]
+        self.boundary.__init__()  # type: ignore[misc]
 
     def __getstate__(self) -> dict[str, Any]:
-        own = {"_courier": None, "_losses": Counter[str]()}
+        own = {"_background_writer": None, "_losses": Counter[str]()}
         return vars(self) | own | {"open": {}, "_encoder_locks": {}}
 
-    def _wants_live(self, take: EpisodeBuffer, index: int) -> bool:
+    def _wants_live(self, buffer: EpisodeBuffer, index: int) -> bool:
         if self.by_hand or not isinstance(self.plan, Quotas):
             return self.by_hand or self.plan.wants(index)  # type: ignore[union-attr]
-        self._speculative.add(take.episode.id)
-        return self.plan.wants_live(take.episode, self.plan.period(self._checkpoint, self._steps))
+        self._speculative.add(buffer.episode.id)
+        return self.plan.wants_live(buffer.episode, self.plan.period(self._checkpoint, self._steps))
 
-    def _store(self, take: EpisodeBuffer, cut: Cut | None) -> Trace:
-        if not (cut := cut if cut and take.is_cut_short(cut) else None):
-            self._judge(take)
-        if take.episode.recipe and take.episode.id in self._speculative and take.camera:
-            take.amend(recipe=None, **no_replay("a trial replay came out differently"))
-        episode, trace = take.finish(cut)
-        self.courier().outbox.send_episode(episode, trace)
+    def _store(self, buffer: EpisodeBuffer, cut: Cut | None) -> Trace:
+        if not (cut := cut if cut and buffer.is_cut_short(cut) else None):
+            self._judge(buffer)
+        if (
+            buffer.episode.recipe
+            and buffer.episode.id in self._speculative
+            and buffer.video_recorder
+        ):
+            buffer.amend(recipe=None, **no_replay("a trial replay came out differently"))
+        episode, trace = buffer.finish(cut)
+        self.background_writer().spool_writer.send_episode(episode, trace)
         return trace
 
-    def _film(self, take: EpisodeBuffer, trace: Trace) -> None:
-        episode, courier, is_kept = take.episode, self.courier(), True
+    def _film(self, buffer: EpisodeBuffer, trace: Trace) -> None:
+        episode, background_writer, is_kept = buffer.episode, self.background_writer(), True
         if isinstance(plan := self.plan, Quotas):
             period = plan.period(episode.checkpoint, self._steps)
-            if take.camera:
+            if buffer.video_recorder:
                 is_kept = episode.id not in self._speculative or plan.keeps(episode, period)
             elif request := plan.consider_unfilmed(
-                episode, trace, period, can_film_live=bool(take.render)
+                episode, trace, period, can_film_live=bool(buffer.render)
             ):
-                courier.film_by_replay(request)
-        self._steps += take.length
-        if take.camera and is_kept and not take.camera.is_blank:
-            camera, take.camera = take.camera, None
-            courier.finish_film(episode, camera, self.guard.warn_once)
+                background_writer.film_by_replay(request)
+        self._steps += buffer.length
+        if buffer.video_recorder and is_kept and not buffer.video_recorder.is_blank:
+            video_recorder, buffer.video_recorder = buffer.video_recorder, None
+            background_writer.finish_film(episode, video_recorder, self.boundary.warn_once)
 
     def _release(self, slot: Hashable) -> None:
-        take: EpisodeBuffer = self.open.pop(slot)
-        self._speculative.discard(take.episode.id)
-        if lock := self._encoder_locks.pop(take.episode.id, None):
+        buffer: EpisodeBuffer = self.open.pop(slot)
+        self._speculative.discard(buffer.episode.id)
+        if lock := self._encoder_locks.pop(buffer.episode.id, None):
             lock.release()
-        if take.camera:
-            take.camera.discard()
+        if buffer.video_recorder:
+            buffer.video_recorder.discard()
 
-    def _judge(self, take: EpisodeBuffer) -> None:
+    def _judge(self, buffer: EpisodeBuffer) -> None:
         try:
-            take.judge()
+            buffer.judge()
         except Exception as error:
             message = f"The outcome is unknown, because its rule failed: {describe(error)}"
-            take.warn(message)
-            self.guard.warn_once("rule", message)
+            buffer.warn(message)
+            self.boundary.warn_once("rule", message)
 
 
 def _names(option: str, options: Mapping[str, Any]) -> tuple[str, ...]:

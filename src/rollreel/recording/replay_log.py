@@ -145,7 +145,7 @@ class ReplayLog(StepLog):
     def begin(self, observation: Any) -> None:
         self.observation, self._seen = observation, _checksum(observation)
         if self._fingerprinter:
-            self.fingerprints["start"] = self._fingerprinter.take()
+            self.fingerprints["start"] = self._fingerprinter.compute()
 
     def add_answer(self, answer: Step) -> None:
         """To the action that was appended last."""
@@ -164,7 +164,7 @@ class ReplayLog(StepLog):
             return
         super().preserve()
         if self._fingerprinter:
-            self.fingerprints["end"] = self._fingerprinter.take()
+            self.fingerprints["end"] = self._fingerprinter.compute()
         self._preserved_at = steps
 
     def to_replay(self) -> dict[str, Any]:
@@ -256,8 +256,8 @@ class LogWrapper(Forwarding, gym.Wrapper[Any, Any, Any, Any]):
 
     def __init__(self, env: Env, *, has_lives: bool = False) -> None:
         super().__init__(env)
-        self.tape: ReplayLog | None = None
-        self._tapped_base = env.unwrapped
+        self.replay_log: ReplayLog | None = None
+        self._logged_base = env.unwrapped
         self._time_limit = own_time_limit(getattr(env.unwrapped.spec, "id", None))
         self._limiters = [each for each in layers_of(env) if type(each) is gym.wrappers.TimeLimit]
         self._fingerprinter: Fingerprinter | None = None
@@ -268,59 +268,59 @@ class LogWrapper(Forwarding, gym.Wrapper[Any, Any, Any, Any]):
     def spec(self) -> EnvSpec | None:  # type: ignore[override]
         return self.env.spec
 
-    def take_fingerprints(self, *, is_thorough: bool = False) -> None:
+    def enable_fingerprints(self, *, is_thorough: bool = False) -> None:
         """For games that may be replayed."""
-        new = Fingerprinter(self._tapped_base, is_thorough=is_thorough)
+        new = Fingerprinter(self._logged_base, is_thorough=is_thorough)
         vars(self)["_fingerprinter"] = self._fingerprinter or new
 
     def note_unheard_reset(self, observation: Any) -> None:
         """A wrapper has reset the environment by another way than through here."""
-        tape = vars(self)["tape"] = self._follow_tape()
-        tape.fault = "a wrapper resets it directly"
-        tape.begin(observation)
+        replay_log = vars(self)["replay_log"] = self._next_replay_log()
+        replay_log.fault = "a wrapper resets it directly"
+        replay_log.begin(observation)
 
     def reset(self, *arguments: Any, **options: Any) -> tuple[Any, dict[str, Any]]:
-        tape = self._follow_tape()
+        replay_log = self._next_replay_log()
         try:
-            tape.note_reset(self._tapped_base, *arguments, **options)
+            replay_log.note_reset(self._logged_base, *arguments, **options)
         except Exception as error:
-            tape.fault = f"its reset cannot be stored ({describe(error)})"
+            replay_log.fault = f"its reset cannot be stored ({describe(error)})"
         answer = self.env.reset(*arguments, **options)
         try:
-            tape.begin(answer[0])
+            replay_log.begin(answer[0])
         except Exception as error:
-            tape.fault = f"its observation cannot be read ({describe(error)})"
-        vars(self)["tape"] = tape
+            replay_log.fault = f"its observation cannot be read ({describe(error)})"
+        vars(self)["replay_log"] = replay_log
         return answer
 
     def step(self, action: Any, *more: Any, **options: Any) -> Step:
-        if (tape := self.tape) is None:
+        if (replay_log := self.replay_log) is None:
             return self.env.step(action, *more, **options)
         try:
-            tape.actions.append(action)  # first, as some environments change it
+            replay_log.actions.append(action)  # first, as some environments change it
         except Exception as error:
-            tape.actions.append(None)
-            tape.fault = f"an action cannot be stored ({describe(error)})"
+            replay_log.actions.append(None)
+            replay_log.fault = f"an action cannot be stored ({describe(error)})"
         try:
             answer = self.env.step(action, *more, **options)
         except BaseException:
-            tape.drop_unanswered()
+            replay_log.drop_unanswered()
             raise
         try:
-            tape.add_answer(answer)
+            replay_log.add_answer(answer)
         except Exception as error:
-            tape.drop_unanswered()
-            tape.fault = f"a step's result cannot be read ({describe(error)})"
+            replay_log.drop_unanswered()
+            replay_log.fault = f"a step's result cannot be read ({describe(error)})"
         return answer
 
-    def _follow_tape(self) -> ReplayLog:
-        tape = ReplayLog(self._time_limit, self._limiters, self._fingerprinter)
-        tape.has_lives = self._has_lives
-        if old := self.tape:
+    def _next_replay_log(self) -> ReplayLog:
+        replay_log = ReplayLog(self._time_limit, self._limiters, self._fingerprinter)
+        replay_log.has_lives = self._has_lives
+        if old := self.replay_log:
             with contextlib.suppress(Exception):
                 old.preserve()
-            old.is_replaced, tape.has_lives = True, old.has_lives
-        return tape
+            old.is_replaced, replay_log.has_lives = True, old.has_lives
+        return replay_log
 
 
 def own_time_limit(env_id: str | None) -> int | None:
@@ -333,7 +333,7 @@ def layers_of(env: Env) -> list[Env]:
     return [env, *layers_of(env.env)] if isinstance(env, gym.Wrapper) else [env]
 
 
-def tap_base(env: Env) -> tuple[Env, LogWrapper]:
+def insert_log_wrapper(env: Env) -> tuple[Env, LogWrapper]:
     """Tap the task: what `gym.make` returned, or else the bare environment.
 
     Returns the top of the stack and the tap."""
@@ -350,10 +350,12 @@ def tap_base(env: Env) -> tuple[Env, LogWrapper]:
     for layer in above, layers[at]:
         if isinstance(layer, LogWrapper):
             return env, layer
-    tap = LogWrapper(layers[at], has_lives=any(name.startswith("EpisodicLife") for name in names))
+    log_wrapper = LogWrapper(
+        layers[at], has_lives=any(name.startswith("EpisodicLife") for name in names)
+    )
     if not isinstance(above, gym.Wrapper):
-        return tap, tap
+        return log_wrapper, log_wrapper
     for name, value in list(vars(above).items()):
         if value is layers[at]:  # some keep it under a second name, such as `_env`
-            setattr(above, name, tap)
-    return env, tap
+            setattr(above, name, log_wrapper)
+    return env, log_wrapper

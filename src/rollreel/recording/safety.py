@@ -72,7 +72,7 @@ class SharedErrorBoundary(ErrorBoundary):
 
 
 class Closable(Protocol):
-    guard: ErrorBoundary
+    boundary: ErrorBoundary
 
     def cut(self) -> None: ...
     def close(self, patience: float) -> None: ...
@@ -112,7 +112,7 @@ def catch_sigterm() -> None:
 def _on_sigterm(*_: object) -> None:
     if signal.getsignal(signal.SIGTERM) is not _on_sigterm:
         return  # A later handler of the trainer's is passing the signal on; the decision is its.
-    busy = next((each.guard for each in _open if each.guard.depth), None)
+    busy = next((each.boundary for each in _open if each.boundary.depth), None)
     if busy and not busy.is_sigterm_waiting:
         busy.is_sigterm_waiting = True  # It sends the signal again when its step is recorded.
         return

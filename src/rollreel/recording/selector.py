@@ -10,7 +10,7 @@ from typing import Any
 
 from rollreel.core.episode import Episode, derive_id
 from rollreel.core.locks import FileLock
-from rollreel.core.quota import Candidate, Quota, ledger_folder
+from rollreel.core.quota import Candidate, Quota, quota_folder
 from rollreel.core.trace import Trace
 from rollreel.core.values import check_whole
 from rollreel.errors import InputError, disk_errors
@@ -25,7 +25,7 @@ class QuotaCounter:
     def __init__(self, home: Path, name: str, quota: Quota) -> None:
         self.quota = quota
         self._home = home
-        self._folder = ledger_folder(home, name)
+        self._folder = quota_folder(home, name)
 
     def attempt(self, period: object, most: int | None = None) -> bool:
         """Whether to film an episode live, before its outcome is known."""
@@ -104,7 +104,7 @@ class Quotas:
         quota = Quota.parse(counts)
         if quota.best or quota.worst:
             raise InputError("The best and worst are known only afterwards. Use rollreel.evaluate.")
-        self._ledger = QuotaCounter(home, run, quota)
+        self._counter = QuotaCounter(home, run, quota)
         self._every = None if every is None else check_whole("film's every", every, 1)
         usual = 20 + 4 * sum(quota.counts.values())
         self._attempts = usual if attempts is None else check_whole("film's attempts", attempts)
@@ -114,23 +114,23 @@ class Quotas:
         return checkpoint if self._every is None else progress // self._every
 
     def wants_live(self, episode: Episode, period: int | None) -> bool:
-        return not self._replays(episode) and self._ledger.attempt(period, self._attempts)
+        return not self._replays(episode) and self._counter.attempt(period, self._attempts)
 
     def keeps(self, episode: Episode, period: int | None) -> bool:
-        return self._ledger.claim(period, episode) is not None
+        return self._counter.claim(period, episode) is not None
 
     def consider_unfilmed(
         self, episode: Episode, trace: Trace, period: int | None, *, can_film_live: bool
     ) -> ReplayRequest | None:
-        if episode.recipe and can_film_live and self._ledger.quota.admits(episode):
+        if episode.recipe and can_film_live and self._counter.quota.admits(episode):
             # Waited for, once a run: the next episodes are filmed live if the answer is no.
-            with self._ledger.replay_verdict() as verdict:
+            with self._counter.replay_verdict() as verdict:
                 if not verdict[_start_of(episode)]:
                     works = replays_exactly(ReplayRequest(episode, trace.to_bytes()))
                     verdict[_start_of(episode)] = 1 if works else -1
         if not self._replays(episode):
-            self._ledger.note_missed(period, episode, self._attempts)
-        elif kind := self._ledger.claim(period, episode):
+            self._counter.note_missed(period, episode, self._attempts)
+        elif kind := self._counter.claim(period, episode):
             return ReplayRequest(
                 episode, trace.to_bytes(), lambda: self._give_up_replay(episode, period, kind)
             )
@@ -139,12 +139,12 @@ class Quotas:
     def _replays(self, episode: Episode) -> bool:
         if episode.recipe is None:
             return False
-        with self._ledger.replay_verdict() as verdict:
+        with self._counter.replay_verdict() as verdict:
             return verdict[_start_of(episode)] >= 0
 
     def _give_up_replay(self, episode: Episode, period: int | None, kind: str) -> None:
-        self._ledger.give_back(period, kind)
-        with self._ledger.replay_verdict() as verdict:
+        self._counter.give_back(period, kind)
+        with self._counter.replay_verdict() as verdict:
             verdict[_start_of(episode)] = -1
 
 

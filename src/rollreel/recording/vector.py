@@ -20,16 +20,16 @@ from rollreel.core.values import (
 )
 from rollreel.errors import InputError
 from rollreel.recording.buffer import NO_LAST_FRAME, EnvBuffer
-from rollreel.recording.controls import Controls, check_filmable, choose_lens
+from rollreel.recording.controls import Controls, check_filmable, choose_video_options
 from rollreel.recording.recipes import given_params, no_replay
 from rollreel.recording.recorder import Options, OutcomeOption, Recorder
 from rollreel.recording.replay_log import (
     Forwarding,
     LogWrapper,
     StepLog,
+    insert_log_wrapper,
     layers_of,
     own_time_limit,
-    tap_base,
 )
 from rollreel.recording.safety import ErrorBoundary
 from rollreel.recording.selector import FilmOption
@@ -109,14 +109,14 @@ class VectorLogWrapper(Forwarding, VectorWrapper):  # type: ignore[type-arg,unus
     def __init__(
         self,
         envs: Any,
-        guard: ErrorBoundary,
+        boundary: ErrorBoundary,
         on_reset: Callable[..., None],
         on_step: Callable[..., None],
     ) -> None:
         # Simulators such as Isaac Lab are batched without being a VectorEnv.
         super().__init__(envs if isinstance(envs, VectorEnv) else VectorEnv())
         self.env = envs
-        self._tap_guard, self._on_reset, self._on_step = guard, on_reset, on_step
+        self._log_errors, self._on_reset, self._on_step = boundary, on_reset, on_step
         self._unfiled: list[Callable[..., None]] = []
         self._is_forwarding = True
 
@@ -126,7 +126,7 @@ class VectorLogWrapper(Forwarding, VectorWrapper):  # type: ignore[type-arg,unus
 
     def file(self, *above: Any) -> None:
         """`above` is how it looked to the agent. What the agent never saw is filed without."""
-        with self._tap_guard:
+        with self._log_errors:
             if self._unfiled:
                 self._unfiled.pop()(*above)
 
@@ -141,7 +141,7 @@ class VectorLogWrapper(Forwarding, VectorWrapper):  # type: ignore[type-arg,unus
     def step(self, actions: Any) -> Any:
         self.file()
         result = self.env.step(actions)
-        with self._tap_guard:
+        with self._log_errors:
             # Copied, as wrappers change these in place.
             own = result[0], *(np.ravel(to_numpy(each)).tolist() for each in result[1:4]), result[4]
             self._unfiled.append(lambda given=actions, seen=result: self._on_step(given, own, seen))
@@ -186,12 +186,12 @@ def read_spec(base: Any) -> EnvSpec | None:
     return spec or getattr(base, "spec", None)
 
 
-def tap_lanes(base: Any) -> list[LogWrapper]:
+def insert_log_wrappers(base: Any) -> list[LogWrapper]:
     """One for each sub-environment, where those are in this process."""
     taps = []
     for lane, env in enumerate(base.envs if isinstance(base, SyncVectorEnv) else []):
-        base.envs[lane], tap = tap_base(env)
-        taps.append(tap)
+        base.envs[lane], log_wrapper = insert_log_wrapper(env)
+        taps.append(log_wrapper)
     return taps
 
 
@@ -267,10 +267,12 @@ class RecordVectorEpisodes(Controls, VectorWrapper):  # type: ignore[type-arg,un
         self._base, above = find_base(envs)
         self._mode = read_mode(self._base, envs, autoreset_mode)
         self._kind = EnvBuffer if check_unreachable_wrappers(self._base) else _RepeatedBuffer
-        lens = choose_lens(fps, options, getattr(envs, "metadata", {}).get("render_fps"))
+        video_options = choose_video_options(
+            fps, options, getattr(envs, "metadata", {}).get("render_fps")
+        )
         self._count = count_lanes(self._base) or 0
         task = options.pop("task", None)
-        self._recorder = recorder = Recorder(run, film, outcome, lens, options)
+        self._recorder = recorder = Recorder(run, film, outcome, video_options, options)
         if task is not None:
             self._label(task, None)
         self._can_film = check_filmable(envs, recorder, can_replay=False)
@@ -282,35 +284,37 @@ class RecordVectorEpisodes(Controls, VectorWrapper):  # type: ignore[type-arg,un
             "params": given_params(spec),
             **no_replay("it ran in a batched environment"),
         }
-        self._tap = VectorLogWrapper(self._base, recorder.guard, self._on_reset, self._on_step)
-        (self if above is None else above).env = self._tap
-        self._lane_taps = tap_lanes(self._base)
+        self._log_wrapper = VectorLogWrapper(
+            self._base, recorder.boundary, self._on_reset, self._on_step
+        )
+        (self if above is None else above).env = self._log_wrapper
+        self._lane_taps = insert_log_wrappers(self._base)
         self._resets_next: set[int] = set()
         self._frames: Any = None
 
     def annotate(self, **signals: Any) -> None:
         """Signals of the actions about to be taken, each with one entry an environment."""
-        with self._recorder.guard:
+        with self._recorder.boundary:
             batches = {name: to_numpy(value) for name, value in signals.items()}
-            for lane, take in self._recorder.open.items():
-                take.annotate({name: self._share(value, lane) for name, value in batches.items()})
+            for lane, buffer in self._recorder.open.items():
+                buffer.annotate({name: self._share(value, lane) for name, value in batches.items()})
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
         result = self.env.reset(seed=seed, options=options)
-        self._tap.file(result)
+        self._log_wrapper.file(result)
         return result
 
     def step(self, actions: Any) -> Any:
         result = self.env.step(actions)
-        self._tap.file(actions, result)
+        self._log_wrapper.file(actions, result)
         return result
 
     def close(self, **options: Any) -> None:
         """When this returns, the episodes are in the library."""
-        if "_tap" not in vars(self):
+        if "_log_wrapper" not in vars(self):
             return  # It was refused, so the environments are still the caller's.
         try:
-            self._tap.file()
+            self._log_wrapper.file()
             self._recorder.close()
         finally:
             self.env.close(**options)
@@ -324,7 +328,7 @@ class RecordVectorEpisodes(Controls, VectorWrapper):  # type: ignore[type-arg,un
         """Each is one value for all the environments, or has an entry for each."""
         tasks = list(map(check_task, self._for_each("task", task)))
         instructions = list(map(check_instruction, self._for_each("instruction", instruction)))
-        with self._recorder.guard:
+        with self._recorder.boundary:
             for lane in range(self._count):
                 self._recorder.set_task(tasks[lane], instructions[lane], lane)
 
@@ -357,17 +361,17 @@ class RecordVectorEpisodes(Controls, VectorWrapper):  # type: ignore[type-arg,un
         told = [np.ravel(to_numpy(flags)).tolist() for flags in seen[2:4]]
         flags = list_flags(info)
         for lane in range(self._count):
-            with self._recorder.guard:
+            with self._recorder.boundary:
                 if lane in self._resets_next:
                     self._restart(lane, own[0], info)
-                elif take := self._recorder.open.get(lane):
+                elif buffer := self._recorder.open.get(lane):
                     ends = bool(told[0][lane]), bool(told[1][lane])
-                    self._advance(lane, take, pick(actions, lane), own, ends, info, flags)
+                    self._advance(lane, buffer, pick(actions, lane), own, ends, info, flags)
 
     def _advance(
         self,
         lane: int,
-        take: EnvBuffer,
+        buffer: EnvBuffer,
         action: Any,
         own: Any,
         told: tuple[bool, bool],
@@ -381,44 +385,44 @@ class RecordVectorEpisodes(Controls, VectorWrapper):  # type: ignore[type-arg,un
             observation = pick_final(own[4], lane, self._count)[0]
             own_info = pick_final(info, lane, self._count)[1]
         else:
-            observation = pick(own[0], lane) if is_last or take.camera else None
-            keys = None if is_last else take.watched_keys | flags
+            observation = pick(own[0], lane) if is_last or buffer.video_recorder else None
+            keys = None if is_last else buffer.watched_keys | flags
             own_info = pick_info(info, lane, self._count, keys)
         if not self._lane_taps:
-            take.game.add_answer((observation, reward, terminated, truncated, {}))
-            take.game.is_replaced = has_reset
+            buffer.step_log.add_answer((observation, reward, terminated, truncated, {}))
+            buffer.step_log.is_replaced = has_reset
         if not any(told):  # The vector goes by its own flags, even if a wrapper hides them.
             told = terminated, truncated
-        take.step(action, (observation, reward, *told, own_info), has_reset=has_reset)
-        if take.camera and take.game.is_replaced:
-            self._recorder.guard.warn_once("last frame", NO_LAST_FRAME)
+        buffer.step(action, (observation, reward, *told, own_info), has_reset=has_reset)
+        if buffer.video_recorder and buffer.step_log.is_replaced:
+            self._recorder.boundary.warn_once("last frame", NO_LAST_FRAME)
         if is_done and self._mode is AutoresetMode.NEXT_STEP:
             self._resets_next.add(lane)
         if has_reset:
             self._restart(lane, own[0], info)
-        elif is_done and take.is_final:
+        elif is_done and buffer.is_final:
             self._recorder.end(lane)
 
     def _restart(self, lane: int, observations: Any, info: Any, seed: int | None = None) -> None:
         self._resets_next.discard(lane)
-        tape = self._lane_taps[lane].tape if self._lane_taps else None
-        if (take := self._recorder.open.get(lane)) and take.game is tape:
-            return take.resume(None)  # type: ignore[no-any-return]
-        with self._recorder.guard:
+        replay_log = self._lane_taps[lane].replay_log if self._lane_taps else None
+        if (buffer := self._recorder.open.get(lane)) and buffer.step_log is replay_log:
+            return buffer.resume(None)  # type: ignore[no-any-return]
+        with self._recorder.boundary:
             self._recorder.end(lane, "reset")
         render = functools.partial(self._render, lane) if self._can_film else None
         own = pick_info(info, lane, self._count)
         facts = self._facts | {
-            "seed": tape.seed if tape else seed,
+            "seed": replay_log.seed if replay_log else seed,
             "metrics": {"env_index": float(lane)},
         }
-        take = self._recorder.new_take(self._kind, render, (self.env, own), **facts)
-        self._recorder.begin(take, lane)
+        buffer = self._recorder.new_buffer(self._kind, render, (self.env, own), **facts)
+        self._recorder.begin(buffer, lane)
         for batch in observations, info:
             if isinstance(batch, Mapping) and (keys := [k for k in INSTRUCTION_KEYS if k in batch]):
-                take.note_instruction({key: self._share(batch[key], lane) for key in keys})
-        first = pick(observations, lane) if take.camera else None
-        return take.start(tape or StepLog(self._time_limit), None, (first, own))
+                buffer.note_instruction({key: self._share(batch[key], lane) for key in keys})
+        first = pick(observations, lane) if buffer.video_recorder else None
+        return buffer.start(replay_log or StepLog(self._time_limit), None, (first, own))
 
     def _render(self, lane: int) -> Any:
         if isinstance(self._base, SyncVectorEnv):

@@ -10,7 +10,7 @@ from rollreel.core.trace import read_end_flag
 from rollreel.core.values import as_number, clean_text
 from rollreel.errors import InputError
 from rollreel.recording.buffer import BYPASSED, EnvBuffer
-from rollreel.recording.controls import Controls, check_filmable, choose_lens
+from rollreel.recording.controls import Controls, check_filmable, choose_video_options
 from rollreel.recording.recipes import (
     describe_replay,
     given_params,
@@ -19,7 +19,7 @@ from rollreel.recording.recipes import (
     no_replay,
 )
 from rollreel.recording.recorder import Options, OutcomeOption, Recorder
-from rollreel.recording.replay_log import Env, ReplayLog, Step, tap_base
+from rollreel.recording.replay_log import Env, ReplayLog, Step, insert_log_wrapper
 from rollreel.recording.selector import FilmOption
 
 _UNBEGUN = (
@@ -61,34 +61,34 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
         _check_kind(env)
         given = {"run": run, "film": film, "outcome": outcome, "fps": fps, **options}
         gym.utils.RecordConstructorArgs.__init__(self, _disable_deepcopy=True, **given)
-        lens = choose_lens(fps, options, natural_fps(env))
-        self._recorder = Recorder(run, film, outcome, lens, options)
+        video_options = choose_video_options(fps, options, natural_fps(env))
+        self._recorder = Recorder(run, film, outcome, video_options, options)
         self._recorder.labels = known_labels(env) | self._recorder.labels
         spec = env.unwrapped.spec
         self._facts = {
             "env": clean_text(spec.id if spec else type(env.unwrapped).__name__),
             "params": given_params(spec),
-            **describe_replay(spec, lens),
+            **describe_replay(spec, video_options),
         }
         self._can_film = check_filmable(env, self._recorder, can_replay="recipe" in self._facts)
-        env, self._tap = tap_base(env)
+        env, self._log_wrapper = insert_log_wrapper(env)
         if "recipe" in self._facts:
-            self._tap.take_fingerprints()
+            self._log_wrapper.enable_fingerprints()
         gym.Wrapper.__init__(self, env)
-        self._game: ReplayLog | None = self._tap.tape
+        self._step_log: ReplayLog | None = self._log_wrapper.replay_log
         self._wake()
 
     def annotate(self, **signals: Any) -> None:
         """Signals of the action about to be taken, such as `value=v, probs=p`."""
-        with self._recorder.guard:
-            if take := self._recorder.open.get(None):
-                take.annotate(signals)
+        with self._recorder.boundary:
+            if buffer := self._recorder.open.get(None):
+                buffer.annotate(signals)
 
     def set_params(self, **params: Any) -> None:
         """Parameters of the current episode, such as its goal."""
-        with self._recorder.guard:
-            if take := self._recorder.open.get(None):
-                self._recorder.set_params(take, params)
+        with self._recorder.boundary:
+            if buffer := self._recorder.open.get(None):
+                self._recorder.set_params(buffer, params)
 
     def start_filming(self) -> None:
         self._wake()
@@ -98,49 +98,53 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         result = self.env.reset(seed=seed, options=options)
-        with self._recorder.guard:
-            take: EnvBuffer | None = self._recorder.open.get(None)
-            if take and take.is_bypassed:
-                self._recorder.guard.warn_once("bypassed", BYPASSED)
-            if self._tap.tape is self._game and (take is None or take.is_bypassed):
-                self._tap.note_unheard_reset(result[0])
-            if self._tap.tape is not self._game:
+        with self._recorder.boundary:
+            buffer: EnvBuffer | None = self._recorder.open.get(None)
+            if buffer and buffer.is_bypassed:
+                self._recorder.boundary.warn_once("bypassed", BYPASSED)
+            if self._log_wrapper.replay_log is self._step_log and (
+                buffer is None or buffer.is_bypassed
+            ):
+                self._log_wrapper.note_unheard_reset(result[0])
+            if self._log_wrapper.replay_log is not self._step_log:
                 self._begin(*result)
-            elif take:
-                take.resume(result[0])
+            elif buffer:
+                buffer.resume(result[0])
         return result
 
     def step(self, action: Any) -> Any:
         result: Any = None
         try:
-            if type(action) is self._routine_action and (tape := self._tap.tape):
+            if type(action) is self._routine_action and (
+                replay_log := self._log_wrapper.replay_log
+            ):
                 # In a fast environment every call here costs about 1%, so this bypasses the tap.
                 try:
-                    result = self._tap.env.step(action)
+                    result = self._log_wrapper.env.step(action)
                     observation, reward, terminated, truncated, info = result
                     if (
                         not (terminated or truncated or info)
                         and isinstance(reward, float)
                         and type(observation) is ndarray
                         and not observation.dtype.hasobject
-                        and len(tape.backlog) < _BACKLOG_STEPS
+                        and len(replay_log.backlog) < _BACKLOG_STEPS
                     ):
-                        tape.backlog.append((action, reward, observation.tobytes()))
-                        tape.observation = observation
+                        replay_log.backlog.append((action, reward, observation.tobytes()))
+                        replay_log.observation = observation
                         return result
                 except Exception:
                     if result is None:  # otherwise it has another form, which the guard takes
                         raise
-                with self._recorder.guard:
-                    _add_step(tape, action, result)
+                with self._recorder.boundary:
+                    _add_step(replay_log, action, result)
             else:
                 result = self.env.step(action)
                 if self._is_idle and _is_uneventful(result):
                     return result
-            with self._recorder.guard:
+            with self._recorder.boundary:
                 self._record(action, result)
         except (KeyboardInterrupt, SystemExit):
-            with self._recorder.guard:
+            with self._recorder.boundary:
                 self._catch_up(action, result)
             raise
         return result
@@ -157,53 +161,64 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
         self._routine_action = None
 
     def _record(self, action: Any, result: Step) -> None:
-        take: EnvBuffer | None = self._recorder.open.get(None)
-        if self._tap.tape is not self._game:  # an inner wrapper has reset by itself
-            if take and (own := take.game.last) and take.has_unseen_steps:
+        buffer: EnvBuffer | None = self._recorder.open.get(None)
+        if (
+            self._log_wrapper.replay_log is not self._step_log
+        ):  # an inner wrapper has reset by itself
+            if buffer and (own := buffer.step_log.last) and buffer.has_unseen_steps:
                 flags = result[2:4] if _is_last(result) and not _is_last(own) else own[2:4]
                 info = result[4].get("final_info", own[4])
-                take.step(action, (take.game.observation, result[1], *flags, info))
+                buffer.step(action, (buffer.step_log.observation, result[1], *flags, info))
             self._begin(result[0], result[4])
-        elif take is None:
-            self._recorder.guard.warn_once("unbegun", _UNBEGUN)
+        elif buffer is None:
+            self._recorder.boundary.warn_once("unbegun", _UNBEGUN)
         else:
-            take.step(action, result)
-            if take.is_final:
+            buffer.step(action, result)
+            if buffer.is_final:
                 self._wake()
                 self._recorder.end()
             else:
-                self._is_idle = take.is_idle
+                self._is_idle = buffer.is_idle
                 is_routine = self._is_idle and _can_wait(action, result[0])
                 self._routine_action = type(action) if is_routine else None
 
     def _catch_up(self, action: Any, result: Any) -> None:
         """Ctrl-C came during a step. If that was an episode's last, the episode is still whole."""
-        take: EnvBuffer | None = self._recorder.open.get(None)
-        tape, may_have_bypassed = self._tap.tape, self._routine_action and _is_last(result)
-        if tape and may_have_bypassed and tape.ended_at != len(tape.rewards):
-            _add_step(tape, action, result)
+        buffer: EnvBuffer | None = self._recorder.open.get(None)
+        replay_log, may_have_bypassed = (
+            self._log_wrapper.replay_log,
+            self._routine_action and _is_last(result),
+        )
+        if replay_log and may_have_bypassed and replay_log.ended_at != len(replay_log.rewards):
+            _add_step(replay_log, action, result)
         self._wake()
-        if take and take.game is tape:
-            take.catch_up(action, result if _is_last(result) else None)
+        if buffer and buffer.step_log is replay_log:
+            buffer.catch_up(action, result if _is_last(result) else None)
 
     def _begin(self, observation: Any, info: dict[str, Any]) -> None:
         self._wake()
-        with self._recorder.guard:
+        with self._recorder.boundary:
             self._recorder.end(cut="reset")
-        self._game = game = self._tap.tape
-        assert game
+        self._step_log = step_log = self._log_wrapper.replay_log
+        assert step_log
         render = self.env.render if self._can_film else None
-        facts = self._facts | ({"recipe": None, **no_replay(game.fault)} if game.fault else {})
-        take = self._recorder.new_take(EnvBuffer, render, (self.env, info), seed=game.seed, **facts)
-        self._recorder.begin(take)
-        take.start(game, game, (observation, info), is_shared=self.env is self._tap)
+        facts = self._facts | (
+            {"recipe": None, **no_replay(step_log.fault)} if step_log.fault else {}
+        )
+        buffer = self._recorder.new_buffer(
+            EnvBuffer, render, (self.env, info), seed=step_log.seed, **facts
+        )
+        self._recorder.begin(buffer)
+        buffer.start(
+            step_log, step_log, (observation, info), is_shared=self.env is self._log_wrapper
+        )
 
 
-def _add_step(tape: ReplayLog, action: Any, result: Step) -> None:
+def _add_step(replay_log: ReplayLog, action: Any, result: Step) -> None:
     """One that has bypassed the tap."""
-    tape.actions.truncate(len(tape.rewards))
-    tape.actions.append(action)
-    tape.add_answer(result)
+    replay_log.actions.truncate(len(replay_log.rewards))
+    replay_log.actions.append(action)
+    replay_log.add_answer(result)
 
 
 def _is_uneventful(result: Any) -> bool:

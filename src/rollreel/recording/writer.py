@@ -18,7 +18,7 @@ from rollreel.core.episode import Episode, Footage, Run
 from rollreel.core.locks import FileLock
 from rollreel.core.packing import Parts, pack
 from rollreel.core.redaction import redact_episode, redact_run
-from rollreel.core.spool import Spool, Workspace, name_keeper
+from rollreel.core.spool import Spool, Workspace, name_sync_process
 from rollreel.core.trace import Trace, fit_trace
 from rollreel.errors import disk_errors
 from rollreel.recording.filming import VideoRecorder
@@ -31,7 +31,7 @@ _FILM_SECONDS = 1800
 _HAND_IN_SECONDS, _BUSY_HAND_IN_SECONDS = 1.0, 4.0
 _BUSY_RECORDS_A_SECOND = 20
 _STALL_SECONDS = 20
-_WAITING_CAMERAS = 4
+_WAITING_VIDEOS = 4
 
 Warn = Callable[[str, str], None]
 
@@ -99,13 +99,13 @@ class SpoolWriter:
 class SyncProcess:
     def __init__(self, settings: Settings, spool: Spool) -> None:
         self._settings, self._spool = settings, spool
-        self._name = name_keeper(settings)
+        self._name = name_sync_process(settings)
         self._since = time.time()
         self._process: subprocess.Popen[bytes] | None = None
         # Held while our keeper runs, so that 64 trainers do not all start one at once.
         self._starting = FileLock(spool.lock_path(f"{self._name}-start"))
 
-    def summon(self) -> None:
+    def ensure_running(self) -> None:
         if self._process and self._process.poll() is None:
             return
         self._starting.release()
@@ -198,85 +198,89 @@ class BackgroundWriter:
     _all: dict[tuple[int, Settings], "BackgroundWriter"] = {}
 
     @classmethod
-    def hire(cls, settings: Settings) -> "BackgroundWriter":
+    def acquire(cls, settings: Settings) -> "BackgroundWriter":
         key = os.getpid(), settings
-        courier = cls._all.get(key) or cls._all.setdefault(key, cls(settings))
-        courier._users += 1
-        return courier
+        background_writer = cls._all.get(key) or cls._all.setdefault(key, cls(settings))
+        background_writer._users += 1
+        return background_writer
 
     def __init__(self, settings: Settings) -> None:
         settings.make_home()
-        self.outbox = SpoolWriter(settings.recording_home)
+        self.spool_writer = SpoolWriter(settings.recording_home)
         self._settings = settings
         self._users = 0
-        self._damaged_before = set(self.outbox.spool.damaged())
-        self._guard = SharedErrorBoundary()
-        self._keeper = SyncProcess(settings, self.outbox.spool)
-        self._cameras: queue.Queue[tuple[Episode, VideoRecorder, Warn]] = queue.Queue(
-            _WAITING_CAMERAS
+        self._damaged_before = set(self.spool_writer.spool.damaged())
+        self._boundary = SharedErrorBoundary()
+        self._sync_process = SyncProcess(settings, self.spool_writer.spool)
+        self._videos: queue.Queue[tuple[Episode, VideoRecorder, Warn]] = queue.Queue(
+            _WAITING_VIDEOS
         )
         self._replays: queue.Queue[ReplayRequest] = queue.Queue()
-        self._dismissed = threading.Event()
+        self._released = threading.Event()
         for work in self._finish_films, self._film_replays:
             threading.Thread(target=work, name="rollreel-courier", daemon=True).start()
 
-    def finish_film(self, episode: Episode, camera: VideoRecorder, warn: Warn) -> None:
+    def finish_film(self, episode: Episode, video_recorder: VideoRecorder, warn: Warn) -> None:
         """Waits while the encoders are several episodes behind."""
-        self._cameras.put((episode, camera, warn))
+        self._videos.put((episode, video_recorder, warn))
 
     def film_by_replay(self, request: ReplayRequest) -> None:
         self._replays.put(request)
 
-    def dismiss(self, patience: float) -> None:
+    def release(self, patience: float) -> None:
         """Wait until all is in the library, or else leave it in the spool with a warning."""
         deadline = time.monotonic() + patience
         try:
-            while self._cameras.unfinished_tasks + self._replays.unfinished_tasks:
+            while self._videos.unfinished_tasks + self._replays.unfinished_tasks:
                 if time.monotonic() > deadline:
                     break
                 time.sleep(0.01)
             self._hand_in()
             self._wait_until_stored(deadline)
-            if damaged := sorted(set(self.outbox.spool.damaged()) - self._damaged_before):
-                self._guard.warn_once("damaged", f"Episodes in {damaged[0]} cannot be read.")
-            if refusal := self._keeper.refusal():
-                kept = f"It is kept in {self.outbox.spool.folder}; `rollreel sync` tries again."
-                self._guard.warn_once("refused", f"The server refused a record. {refusal} {kept}")
+            if damaged := sorted(set(self.spool_writer.spool.damaged()) - self._damaged_before):
+                self._boundary.warn_once("damaged", f"Episodes in {damaged[0]} cannot be read.")
+            if refusal := self._sync_process.refusal():
+                kept = (
+                    f"It is kept in {self.spool_writer.spool.folder}; `rollreel sync` tries again."
+                )
+                self._boundary.warn_once(
+                    "refused", f"The server refused a record. {refusal} {kept}"
+                )
         finally:
             self._users -= 1
             if not self._users:
                 self._all.pop((os.getpid(), self._settings), None)
-                self._dismissed.set()
-                with self._guard:
-                    self._keeper.close()
-                    self.outbox.close()
+                self._released.set()
+                with self._boundary:
+                    self._sync_process.close()
+                    self.spool_writer.close()
 
     def _finish_films(self) -> None:
         pause = _HAND_IN_SECONDS
-        while not self._dismissed.is_set():
-            before = self.outbox.sent
+        while not self._released.is_set():
+            before = self.spool_writer.sent
             self._finish_films_until(time.monotonic() + pause)
             self._hand_in()
-            pause = _choose_pause((self.outbox.sent - before) / pause)
+            pause = _choose_pause((self.spool_writer.sent - before) / pause)
 
     def _finish_films_until(self, end: float) -> None:
         with contextlib.suppress(queue.Empty):
             while (left := end - time.monotonic()) > 0:
-                self._finish_film(*self._cameras.get(timeout=left))
-                self._cameras.task_done()
+                self._finish_film(*self._videos.get(timeout=left))
+                self._videos.task_done()
 
-    def _finish_film(self, episode: Episode, camera: VideoRecorder, warn: Warn) -> None:
-        footage, files = camera.finish(episode.id, episode.length)
+    def _finish_film(self, episode: Episode, video_recorder: VideoRecorder, warn: Warn) -> None:
+        footage, files = video_recorder.finish(episode.id, episode.length)
         if footage.failure:
             warn("film", f"Episodes are stored, but filming failed: {footage.failure}")
         for warning in footage.warnings[:1]:
             warn("frames", warning)
-        with self._guard:
-            self.outbox.send(footage, files)
-        camera.discard()
+        with self._boundary:
+            self.spool_writer.send(footage, files)
+        video_recorder.discard()
 
     def _film_replays(self) -> None:
-        while not self._dismissed.is_set():
+        while not self._released.is_set():
             try:
                 requests = [self._replays.get(timeout=1)]
             except queue.Empty:
@@ -287,28 +291,28 @@ class BackgroundWriter:
             with ErrorBoundary():
                 causes = film_by_replay(self._settings.recording_home, requests).values()
                 for cause in filter(None, causes):
-                    self._guard.warn_once("replay", f"An episode was not filmed. {cause}")
+                    self._boundary.warn_once("replay", f"An episode was not filmed. {cause}")
             for _ in requests:
                 self._replays.task_done()
 
     def _hand_in(self) -> None:
-        with self._guard:
-            if self._dismissed.is_set():
+        with self._boundary:
+            if self._released.is_set():
                 return
-            self.outbox.hand_in()
-            if self.outbox.spool.peek():
-                self._keeper.summon()
-            if trouble := self._keeper.trouble():
+            self.spool_writer.hand_in()
+            if self.spool_writer.spool.peek():
+                self._sync_process.ensure_running()
+            if trouble := self._sync_process.trouble():
                 self._warn_unstored(trouble)
 
     def _wait_until_stored(self, deadline: float) -> None:
-        waiting: list[Path] = self.outbox.spool.peek()
+        waiting: list[Path] = self.spool_writer.spool.peek()
         stall = time.monotonic() + _STALL_SECONDS
         while still := [bundle for bundle in waiting if bundle.exists()]:
             if len(still) < len(waiting):
                 waiting, stall = still, time.monotonic() + _STALL_SECONDS
             self._hand_in()
-            if self._keeper.trouble() or time.monotonic() > deadline:
+            if self._sync_process.trouble() or time.monotonic() > deadline:
                 return
             if time.monotonic() > stall:
                 self._warn_unstored(f"{self._settings.server or 'The database'} is slow to answer.")
@@ -316,5 +320,5 @@ class BackgroundWriter:
             time.sleep(0.02)
 
     def _warn_unstored(self, cause: str) -> None:
-        cure = f"Episodes wait in {self.outbox.spool.folder}; `rollreel sync` stores them."
-        self._guard.warn_once("unstored", f"{cause} {cure}")
+        cure = f"Episodes wait in {self.spool_writer.spool.folder}; `rollreel sync` stores them."
+        self._boundary.warn_once("unstored", f"{cause} {cure}")

@@ -122,12 +122,12 @@ def _as_record(fields: dict[str, Any]) -> EpisodeRecord:
 @contextlib.contextmanager
 def scratch_library(settings: Settings) -> Iterator[Library]:
     """At its end the server has everything, or a warning says what still waits and why."""
-    courier = BackgroundWriter.hire(settings)
+    background_writer = BackgroundWriter.acquire(settings)
     # Inside a workspace, so that after a kill its bundles are rescued and the rest is cleared.
-    home = courier.outbox.workspace.folder / "library"
+    home = background_writer.spool_writer.workspace.folder / "library"
     try:
         with Library(Settings(home, public_url=settings.public_url or settings.server)) as library:
-            library.spool = Spool(home, onward=courier.outbox.spool)
+            library.spool = Spool(home, onward=background_writer.spool_writer.spool)
             yield library
     finally:
-        courier.dismiss(patience=math.inf)
+        background_writer.release(patience=math.inf)

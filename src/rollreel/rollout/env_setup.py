@@ -18,14 +18,14 @@ from rollreel.recording.controls import FILMABLE_MODES
 from rollreel.recording.filming import VideoOptions
 from rollreel.recording.recipes import (
     count_names,
-    describe_blueprint,
+    describe_recipe,
     describe_replay,
     given_params,
     known_labels,
     natural_fps,
     step_seconds,
 )
-from rollreel.recording.replay_log import Env, LogWrapper, layers_of, tap_base
+from rollreel.recording.replay_log import Env, LogWrapper, insert_log_wrapper, layers_of
 from rollreel.rollout.actions import Noise
 from rollreel.rollout.environments import EnvRecipe, call_factory, closing, find_env, make_env
 from rollreel.rollout.graphics import GL_CURE
@@ -44,9 +44,9 @@ class Set:
 
     env: Env
     base: LogWrapper
-    taped: LogWrapper
+    logged: LogWrapper
     """Around whatever the recipe builds."""
-    lens: VideoOptions
+    video_options: VideoOptions
     facts: dict[str, Any]
     labels: dict[str, Any]
     max_steps: int | None
@@ -55,7 +55,10 @@ class Set:
 
     @property
     def is_out_of_time(self) -> bool:
-        return self.base.tape is not None and len(self.base.tape.rewards) >= self.max_base_steps
+        return (
+            self.base.replay_log is not None
+            and len(self.base.replay_log.rewards) >= self.max_base_steps
+        )
 
 
 @dataclass(frozen=True)
@@ -80,21 +83,21 @@ class EnvSetup:
         with self.make(for_filming) as env:
             if for_filming:
                 check_render_mode(env)
-            env, base = tap_base(env)
-            taped, spec = base, env.unwrapped.spec
+            env, base = insert_log_wrapper(env)
+            logged, spec = base, env.unwrapped.spec
             fps = frame_rate(self.fps, natural_fps(env) / self.action_repeat)
-            lens = VideoOptions(fps, self.stride, self.size)
-            replay = describe_replay(spec, lens)
+            video_options = VideoOptions(fps, self.stride, self.size)
+            replay = describe_replay(spec, video_options)
             if (plan := self.blueprint) and not (plan.is_plain and "recipe" in replay):
-                env = taped = LogWrapper(env)
-                replay = describe_blueprint(to_stored(plan), spec, lens, plan.names_user_code)
+                env = logged = LogWrapper(env)
+                replay = describe_recipe(to_stored(plan), spec, video_options, plan.names_user_code)
             name = clean_text(spec.id if spec else type(env.unwrapped).__name__)
             is_cap_ours = not (self.max_steps or self.max_seconds or _has_time_limit(env))
             yield Set(
                 env,
                 base,
-                taped,
-                lens,
+                logged,
+                video_options,
                 facts={"env": name, "params": given_params(spec), **replay},
                 labels=known_labels(env) | self.labels,
                 max_steps=limits.DEFAULT_MAX_STEPS if is_cap_ours else self.max_steps,

@@ -20,7 +20,7 @@ from rollreel.core.quota import parse_film
 from rollreel.core.trace import fit_fields
 from rollreel.core.values import check_whole
 from rollreel.errors import InputError, RollreelError
-from rollreel.recording.controls import choose_lens
+from rollreel.recording.controls import choose_video_options
 from rollreel.recording.recorder import Options, OutcomeOption, Recorder
 from rollreel.recording.replay_log import Env
 from rollreel.rollout.env_process import run_in_env_process
@@ -84,8 +84,8 @@ class Evaluator:
         **options: Unpack[Options],
     ) -> None:
         seeds, plan = check_seeds(seeds), parse_film(film)
-        lens = choose_lens(fps, options)
-        self._recorder = recorder = Recorder(run, "none", outcome, lens, options)
+        video_options = choose_video_options(fps, options)
+        self._recorder = recorder = Recorder(run, "none", outcome, video_options, options)
         if recorder.phase == "train":
             raise InputError("An evaluation's phase is always 'eval'. Leave phase out.")
         params = options.get("params") or {}
@@ -103,8 +103,8 @@ class Evaluator:
                 recorder.rule,
                 cap,
                 fps,
-                lens.stride,
-                lens.size,
+                video_options.stride,
+                video_options.size,
                 recorder.info_keys,
                 recorder.labels,
             )
@@ -119,14 +119,14 @@ class Evaluator:
 
     def evaluate(self, policy: Any, checkpoint: int | None, *, deterministic: bool) -> Evaluation:
         start = as_policy(policy, deterministic=deterministic)
-        outbox = self._recorder.courier().outbox
+        spool_writer = self._recorder.background_writer().spool_writer
         attempt = self._recorder.attempts.at(checkpoint, "eval")
         self._round = dataclasses.replace(self._round, attempt=attempt)
         with _sparing_the_trainer(), borrowed_network(policy):
             for doubt in check_policy(policy, None if self._needs_env_process() else self._open):
-                self._recorder.guard.warn_once("policy", doubt)
+                self._recorder.boundary.warn_once("policy", doubt)
             if self._needs_env_process():
-                outbox.hand_in()  # the run goes before its episodes
+                spool_writer.hand_in()  # the run goes before its episodes
                 work = functools.partial(self._round.play_alone, checkpoint)
                 episodes, unfilmed = run_in_env_process(work, start)
             else:
@@ -134,10 +134,10 @@ class Evaluator:
                 survey = self._round.survey() if self._is_made else self._survey
                 with _collecting_contexts(survey):
                     episodes, unfilmed = self._round.play(
-                        checkpoint, lambda _: start, outbox, survey
+                        checkpoint, lambda _: start, spool_writer, survey
                     )
         for seed, cause in unfilmed.items():
-            self._recorder.guard.warn_once("film", f"Seed {seed} was not filmed. {cause}")
+            self._recorder.boundary.warn_once("film", f"Seed {seed} was not filmed. {cause}")
         self._report_errors(episodes)
         return _summarise(self._round.run, checkpoint, episodes)
 
@@ -183,7 +183,7 @@ class Evaluator:
             )
             if len(failed) == len(episodes):
                 raise RollreelError(message)
-            self._recorder.guard.warn_once("errors", message)
+            self._recorder.boundary.warn_once("errors", message)
 
 
 def evaluate(

@@ -63,12 +63,12 @@ class AttributeWatcher:
         self._base.__class__ = type(kind)(kind.__name__, (kind,), members | {"__slots__": ()})
 
     def draw(self) -> None:
-        before, in_play = self._fingerprinter.take(), self._read
+        before, in_play = self._fingerprinter.compute(), self._read
         self._read = set()
         self._env.render()
         self._drawn |= self._read
         self._read = in_play
-        self._changed_by_drawing |= list_differences(self._fingerprinter.take(), before)
+        self._changed_by_drawing |= list_differences(self._fingerprinter.compute(), before)
 
     def list_influential(self, names: set[str]) -> set[str]:
         """Those of the names that may show in the picture."""
@@ -94,7 +94,7 @@ class ReplayError(RollreelError):
 def replay(
     recipe: Recipe,
     trace: Trace,
-    camera: VideoRecorder | None = None,
+    video_recorder: VideoRecorder | None = None,
     on_step: Callable[[], None] = lambda: None,
 ) -> Trace:
     """Returns the trace with every observation. Raises unless it is the same episode."""
@@ -103,7 +103,7 @@ def replay(
     player = _Player(recipe, trace, trace.replay, on_step)
     if "fingerprints" not in trace.replay:
         player.check_builds_are_alike()
-    observations = player.verify(camera)
+    observations = player.verify(video_recorder)
     if isinstance(observations, np.ndarray) and len(observations) == len(trace.rewards) + 1:
         return dataclasses.replace(trace, observations=observations)
     return trace
@@ -119,29 +119,29 @@ def replays_exactly(
 
 
 def film_replay(
-    outbox: SpoolWriter,
+    spool_writer: SpoolWriter,
     episode_id: str,
     recipe: Recipe,
     trace: Trace,
     on_step: Callable[[], None] = lambda: None,
 ) -> str | None:
     """Send an episode's footage to the outbox, or else the reason, which is also returned."""
-    camera = VideoRecorder(
-        outbox.workspace, VideoOptions(**from_stored(VideoOptions, recipe["lens"]))
+    video_recorder = VideoRecorder(
+        spool_writer.workspace, VideoOptions(**from_stored(VideoOptions, recipe["lens"]))
     )
     try:
         try:
-            fuller = replay(recipe, trace, camera, on_step)
-            footage, files = camera.finish(episode_id)
+            fuller = replay(recipe, trace, video_recorder, on_step)
+            footage, files = video_recorder.finish(episode_id)
         except (Exception, SystemExit) as error:
             footage = Footage(episode=episode_id, failure=clean_text(describe(error), 5000))
         if footage.failure:
-            outbox.check_space()
-            outbox.send(footage)
+            spool_writer.check_space()
+            spool_writer.send(footage)
         else:
-            outbox.send(footage, [*files, outbox.fit(fuller)[0]])
+            spool_writer.send(footage, [*files, spool_writer.fit(fuller)[0]])
     finally:
-        camera.discard()
+        video_recorder.discard()
     return footage.failure
 
 
@@ -153,20 +153,22 @@ class _Player:
     """What `Tape.to_replay` wrote."""
     on_step: Callable[[], None]
 
-    def verify(self, camera: VideoRecorder | None) -> Series:
+    def verify(self, video_recorder: VideoRecorder | None) -> Series:
         """Returns the observations."""
         seen, last = Column(), len(self.trace.rewards)
-        with self._build(self.recorded["start"]["seed"], for_filming=camera is not None) as env:
-            for step, tape in self._play(env):
-                seen.append(small_observation(tape.observation))
-                if camera:
-                    camera.shoot(step, env.render, is_last=step == last)
-        endings = self.recorded.get("endings", tape.endings)
-        if tape.digest != self.recorded["digest"] or tape.endings != endings:
+        with self._build(
+            self.recorded["start"]["seed"], for_filming=video_recorder is not None
+        ) as env:
+            for step, replay_log in self._play(env):
+                seen.append(small_observation(replay_log.observation))
+                if video_recorder:
+                    video_recorder.add_frame(step, env.render, is_last=step == last)
+        endings = self.recorded.get("endings", replay_log.endings)
+        if replay_log.digest != self.recorded["digest"] or replay_log.endings != endings:
             raise ReplayError(MISMATCH)
         recorded = self.recorded.get("fingerprints", {}).items()
         self._check_undrawn(
-            {n for at, own in recorded for n in list_differences(own, tape.fingerprints[at])}
+            {n for at, own in recorded for n in list_differences(own, replay_log.fingerprints[at])}
         )
         return seen.series(is_last=True)
 
@@ -176,10 +178,12 @@ class _Player:
         changed: set[str] = set()
         for number in range(_COMPARED_BUILDS):
             with self._build(number, for_filming=False) as env:
-                _, tape = next(self._play(env))
+                _, replay_log = next(self._play(env))
             # Where the first observation shows the difference, the digest will.
-            fingerprint = tape.fingerprints["start"]
-            changed |= list_differences(first.setdefault(tape.digest, fingerprint), fingerprint)
+            fingerprint = replay_log.fingerprints["start"]
+            changed |= list_differences(
+                first.setdefault(replay_log.digest, fingerprint), fingerprint
+            )
         self._check_undrawn(changed)
 
     def _check_undrawn(self, changed: set[str]) -> None:
@@ -214,27 +218,27 @@ class _Player:
         with closing(env):
             if for_filming:
                 check_render_mode(env)
-            env.take_fingerprints(is_thorough=True)
+            env.enable_fingerprints(is_thorough=True)
             yield env
 
     def _play(self, env: LogWrapper) -> Iterator[tuple[int, ReplayLog]]:
         """Pauses at each state that the agent saw."""
         recorded, resets = self.recorded, set(self.recorded.get("resets", ()))
         actions = restore(recorded.get("actions", self.trace.actions), recorded["native"])
-        tape = _reset(env, copy.deepcopy(recorded["start"]))
+        replay_log = _reset(env, copy.deepcopy(recorded["start"]))
 
         def advance(mark: int) -> None:
-            for action in actions[tape.actions.count : mark]:
-                if tape.actions.count in resets:
+            for action in actions[replay_log.actions.count : mark]:
+                if replay_log.actions.count in resets:
                     env.env.reset()
                 env.step(action)
 
         for step, mark in enumerate(recorded.get("marks", range(len(actions) + 1))):
             self.on_step()
             advance(mark)
-            yield step, tape
+            yield step, replay_log
         advance(len(actions))  # those of a reset that ended the game
-        tape.preserve()
+        replay_log.preserve()
 
 
 def _reset(env: LogWrapper, start: dict[str, Any]) -> ReplayLog:
@@ -245,5 +249,5 @@ def _reset(env: LogWrapper, start: dict[str, Any]) -> ReplayLog:
         generator.state = state
         env.np_random = np.random.Generator(generator)
     env.reset(seed=start["seed"], options=start["options"])
-    assert env.tape
-    return env.tape
+    assert env.replay_log
+    return env.replay_log

@@ -29,10 +29,10 @@ def main() -> None:
         return
     if hasattr(os, "nice"):
         os.nice(10)
-    with contextlib.closing(SpoolWriter(Path(sys.argv[1]))) as outbox:
+    with contextlib.closing(SpoolWriter(Path(sys.argv[1]))) as spool_writer:
         for episode_id, recipe, trace in requests:
-            failure = film_replay(outbox, episode_id, recipe, Trace.from_bytes(trace))
-            outbox.hand_in()
+            failure = film_replay(spool_writer, episode_id, recipe, Trace.from_bytes(trace))
+            spool_writer.hand_in()
             _answer(answers, episode_id, failure)
 
 

@@ -46,14 +46,14 @@ class PlayedEpisode:
 
     episode: Episode
     trace: Trace
-    camera: VideoRecorder | None
+    video_recorder: VideoRecorder | None
 
 
 class EpisodeRunner:
     def __init__(
-        self, scene: EnvSetup, outbox: SpoolWriter, on_step: Callable[[], None] = lambda: None
+        self, scene: EnvSetup, spool_writer: SpoolWriter, on_step: Callable[[], None] = lambda: None
     ) -> None:
-        self.scene, self.outbox, self.on_step = scene, outbox, on_step
+        self.scene, self.spool_writer, self.on_step = scene, spool_writer, on_step
 
     def play(
         self,
@@ -64,96 +64,98 @@ class EpisodeRunner:
         options: Mapping[str, Any] | None = None,
     ) -> PlayedEpisode:
         """An error in the user's code costs only this episode. Ctrl-C interrupts it."""
-        take = EnvBuffer(episode, self.scene.rule, self.scene.info_keys)
+        buffer = EnvBuffer(episode, self.scene.rule, self.scene.info_keys)
         cut: Cut | None = None
         assert episode.seed is not None
         try:
             seed_globals(episode.seed)
             with self.scene.build(for_filming=film) as built:
                 if film:
-                    take.camera, take.render = (
-                        VideoRecorder(self.outbox.workspace, built.lens),
+                    buffer.video_recorder, buffer.render = (
+                        VideoRecorder(self.spool_writer.workspace, built.video_options),
                         built.env.render,
                     )
-                    take.keep_observations()
+                    buffer.keep_observations()
                 try:
-                    self._run(take, built, policy, episode.seed, options)
+                    self._run(buffer, built, policy, episode.seed, options)
                 finally:
-                    if tape := built.taped.tape:
-                        tape.preserve()
+                    if replay_log := built.logged.replay_log:
+                        replay_log.preserve()
         except KeyboardInterrupt:
             cut = "close"
         except (Exception, SystemExit) as error:
             cut = "error"
-            take.amend(error=clean_text(user_traceback(error), 20_000))
-        return PlayedEpisode(*take.finish(cut), take.camera)
+            buffer.amend(error=clean_text(user_traceback(error), 20_000))
+        return PlayedEpisode(*buffer.finish(cut), buffer.video_recorder)
 
     def send(self, played: PlayedEpisode, *, with_footage: bool = True) -> None:
-        camera = played.camera
+        video_recorder = played.video_recorder
         try:
             # Footage goes first: if the process dies between the two, the seed is played again.
-            with self.outbox.together():
-                if camera and with_footage and not camera.is_blank:
-                    footage, files = camera.finish(played.episode.id)
+            with self.spool_writer.together():
+                if video_recorder and with_footage and not video_recorder.is_blank:
+                    footage, files = video_recorder.finish(played.episode.id)
                     if footage.failure:
-                        self.outbox.check_space()
-                    self.outbox.send(footage, files)
-                self.outbox.send_episode(played.episode, played.trace)
+                        self.spool_writer.check_space()
+                    self.spool_writer.send(footage, files)
+                self.spool_writer.send_episode(played.episode, played.trace)
         except KeyboardInterrupt:
-            self.outbox.send_episode(played.episode, played.trace)  # twice is stored as once
+            self.spool_writer.send_episode(played.episode, played.trace)  # twice is stored as once
             raise
         finally:
-            if camera:
-                camera.discard()
+            if video_recorder:
+                video_recorder.discard()
 
     def _run(
         self,
-        take: EnvBuffer,
+        buffer: EnvBuffer,
         built: Set,
         policy: Policy,
         seed: int,
         options: Mapping[str, Any] | None,
     ) -> None:
         env = built.env
-        take.amend(**built.facts | {"params": built.facts["params"] | take.episode.params})
-        take.labels = dict(built.labels)
+        buffer.amend(**built.facts | {"params": built.facts["params"] | buffer.episode.params})
+        buffer.labels = dict(built.labels)
         seeds, level = derive_seeds(seed), self.scene.action_noise
         noise = Noise(env.action_space, level, seeds["noise"]) if level else None
         env.action_space.seed(seeds["actions"])
-        built.taped.take_fingerprints()
-        earlier = built.base.tape
+        built.logged.enable_fingerprints()
+        earlier = built.base.replay_log
         first = env.reset(seed=seed, options=copy.deepcopy(dict(options)) if options else None)
-        if (game := built.base.tape) is None or game is earlier:
+        if (step_log := built.base.replay_log) is None or step_log is earlier:
             raise InputError(
                 "reset() did not reach the environment. Under a life-loss wrapper, give a function "
                 "that makes the environment. Any other wrapper must call self.env.reset."
             )
-        take.start(game, built.taped.tape, first)
+        buffer.start(step_log, built.logged.replay_log, first)
         actor = policy(env)
-        take.labels |= getattr(actor, "labels", {})
+        buffer.labels |= getattr(actor, "labels", {})
         for warning in getattr(actor, "warnings", ()):
-            take.warn(warning)
-        while not take.is_over:
-            action = _decide(actor, take)
+            buffer.warn(warning)
+        while not buffer.is_over:
+            action = _decide(actor, buffer)
             if noise:
-                take.annotate({"commanded_action": action})
+                buffer.annotate({"commanded_action": action})
                 action = noise(action)
-            observation, reward, terminated, truncated, info = self._hold(take, built, action)
-            is_capped = take.length + 1 == built.max_steps or getattr(actor, "is_spent", False)
+            observation, reward, terminated, truncated, info = self._hold(buffer, built, action)
+            is_capped = buffer.length + 1 == built.max_steps or getattr(actor, "is_spent", False)
             is_capped = is_capped or built.is_out_of_time
-            take.is_capped = is_capped and not (
+            buffer.is_capped = is_capped and not (
                 read_end_flag(terminated) or read_end_flag(truncated)
             )
-            take.step(action, (observation, reward, terminated, is_capped or truncated, info))
-            if take.terminated and not (take.truncated or take.is_final or take.is_bypassed):
-                _play_on_after_lost_life(take, built)
-        if built.is_cap_ours and take.length == built.max_steps:
-            take.warn(
-                f"Stopped at the default cap of {take.length:,} steps. Set max_steps for more."
+            buffer.step(action, (observation, reward, terminated, is_capped or truncated, info))
+            if buffer.terminated and not (
+                buffer.truncated or buffer.is_final or buffer.is_bypassed
+            ):
+                _play_on_after_lost_life(buffer, built)
+        if built.is_cap_ours and buffer.length == built.max_steps:
+            buffer.warn(
+                f"Stopped at the default cap of {buffer.length:,} steps. Set max_steps for more."
             )
-        take.judge()
+        buffer.judge()
 
-    def _hold(self, take: EnvBuffer, built: Set, action: Any) -> Step:
+    def _hold(self, buffer: EnvBuffer, built: Set, action: Any) -> Step:
         """The last answer to a repeated action. The tape has the rewards of them all."""
         for left in reversed(range(self.scene.action_repeat)):
             self.on_step()
@@ -162,27 +164,27 @@ class EpisodeRunner:
                 break
             if built.is_out_of_time:
                 break
-            take.note_flags(result[4], take.length + 1)
+            buffer.note_flags(result[4], buffer.length + 1)
         return result
 
 
-def _play_on_after_lost_life(take: EnvBuffer, built: Set) -> None:
+def _play_on_after_lost_life(buffer: EnvBuffer, built: Set) -> None:
     """Only a wrapper has ended the episode. If its reset keeps the game going, so do we."""
-    tape = built.taped.tape
-    assert tape
-    tape.preserve()
+    replay_log = built.logged.replay_log
+    assert replay_log
+    replay_log.preserve()
     # A tap above the wrappers is bypassed, so that its tape goes on too.
-    is_taped_above = built.taped is not built.base
-    observation, _ = (built.taped.env if is_taped_above else built.env).reset()
-    if built.base.tape is take.game:
-        take.resume(observation)
-        tape.resets += [len(tape.rewards)] if is_taped_above else []
+    is_logged_above = built.logged is not built.base
+    observation, _ = (built.logged.env if is_logged_above else built.env).reset()
+    if built.base.replay_log is buffer.step_log:
+        buffer.resume(observation)
+        replay_log.resets += [len(replay_log.rewards)] if is_logged_above else []
 
 
-def _decide(actor: Actor, take: EpisodeBuffer) -> Any:
-    action = actor(take.observation)
+def _decide(actor: Actor, buffer: EpisodeBuffer) -> Any:
+    action = actor(buffer.observation)
     if isinstance(action, Decision):
-        take.annotate(action.signals)
+        buffer.annotate(action.signals)
         action = action.action
     return from_tensor(action)
 
@@ -215,14 +217,14 @@ class Round:
 
     def play_alone(self, checkpoint: int | None, policy_for: PolicyFor) -> Results:
         """In a process of its own."""
-        with contextlib.closing(SpoolWriter(self.home)) as outbox:
+        with contextlib.closing(SpoolWriter(self.home)) as spool_writer:
 
             def hand_in_and_start(seed: int) -> Policy:
-                outbox.hand_in()
+                spool_writer.hand_in()
                 return policy_for(seed)
 
             survey = self.survey(is_alone=True)
-            return self.play(checkpoint, hand_in_and_start, outbox, survey)
+            return self.play(checkpoint, hand_in_and_start, spool_writer, survey)
 
     def survey(self, *, is_alone: bool = False) -> ReplayProbe:
         """Draws nothing. Raises if the environment cannot even be played without harm."""
@@ -250,10 +252,10 @@ class Round:
         self,
         checkpoint: int | None,
         policy_for: PolicyFor,
-        outbox: SpoolWriter,
+        spool_writer: SpoolWriter,
         survey: ReplayProbe,
     ) -> Results:
-        stage = EpisodeRunner(self.scene, outbox)
+        stage = EpisodeRunner(self.scene, spool_writer)
 
         def play(seed: int, film: bool) -> PlayedEpisode:
             known: dict[str, Any] = {"seed": seed, "checkpoint": checkpoint, "params": self.params}
@@ -301,13 +303,13 @@ class Round:
             unfilmed |= _film_failure(played)
         if is_live:
             return episodes, unfilmed
-        causes = self._film_by_replay(stage.outbox, chosen, traces, survey)
+        causes = self._film_by_replay(stage.spool_writer, chosen, traces, survey)
         cure = f" {survey.why_not_live}" if survey.why_not_live else ""
         return episodes, {e.seed: f"{cause}{cure}" for e in chosen if (cause := causes.get(e.id))}
 
     def _film_by_replay(
         self,
-        outbox: SpoolWriter,
+        spool_writer: SpoolWriter,
         chosen: list[Episode],
         traces: dict[str, Trace],
         survey: ReplayProbe,
@@ -315,17 +317,17 @@ class Round:
         causes = {each.id: each.no_video_cause for each in chosen if not each.recipe}
         if not survey.shares_gl:
             return causes | {
-                each.id: film_replay(outbox, each.id, each.recipe, traces[each.id])
+                each.id: film_replay(spool_writer, each.id, each.recipe, traces[each.id])
                 for each in chosen
                 if each.recipe
             }
-        outbox.hand_in()  # An episode must reach the library before its footage.
+        spool_writer.hand_in()  # An episode must reach the library before its footage.
         requests = [writer.ReplayRequest(e, traces[e.id].to_bytes()) for e in chosen if e.recipe]
         return {**causes, **(writer.film_by_replay(self.home, requests) if requests else {})}
 
 
 def _film_failure(played: PlayedEpisode) -> Unfilmed:
-    failure = played.camera.failure if played.camera else None
+    failure = played.video_recorder.failure if played.video_recorder else None
     return {played.episode.seed: failure} if failure else {}
 
 

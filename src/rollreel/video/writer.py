@@ -65,7 +65,7 @@ class VideoWriter:
         self._partial = self.path.with_name(f"{path.name}.part")
         self._owner = os.getpid()
         self._reader = FrameReader()
-        self._take: _OpenVideo | None = None
+        self._video: _OpenVideo | None = None
         self._clip: Clip | None = None
         self._aborted: str | None = None
         self._unreadable = _Fault()
@@ -100,11 +100,11 @@ class VideoWriter:
         if self._aborted is not None or os.getpid() != self._owner:
             return
         self._aborted = reason or "This film was aborted."
-        if self._take:
-            self._take.encoder.kill()
+        if self._video:
+            self._video.encoder.kill()
         with suppress(OSError):
             (self.path if self._clip else self._partial).unlink()
-        self._take = self._clip = None
+        self._video = self._clip = None
 
     def _check_open(self) -> None:
         if os.getpid() != self._owner:
@@ -118,24 +118,24 @@ class VideoWriter:
         except UnreadableFrame as error:
             self._unreadable.note(self._added, str(error))
         except VideoError:
-            if self._take is None:
+            if self._video is None:
                 raise
             self._unreadable.note(self._added, "too large or of an ambiguous shape")
         return None
 
     def _add(self, pixels: Pixels | None) -> None:
-        if self._take is None:
+        if self._video is None:
             if pixels is None:
                 return
-            self._take = _OpenVideo(self._partial, Size.of(pixels), self.fps, self._max_size)
+            self._video = _OpenVideo(self._partial, Size.of(pixels), self.fps, self._max_size)
             for _ in range(self._added):
-                self._take.add_black()
-        if pixels is not None and (size := Size.of(pixels)) != self._take.rendered:
+                self._video.add_black()
+        if pixels is not None and (size := Size.of(pixels)) != self._video.rendered:
             self._resized.note(self._added, f"{size.width}x{size.height}")
         scale = self._reader.scale
-        if scale and self._take.scale not in (None, scale):
-            self._rescale(self._take, scale)
-        self._take.add(pixels, scale)
+        if scale and self._video.scale not in (None, scale):
+            self._rescale(self._video, scale)
+        self._video.add(pixels, scale)
 
     def _rescale(self, old: "_OpenVideo", scale: BrightnessRange) -> None:
         """Encode the frames so far again, now that a later one has shown what they meant."""
@@ -143,39 +143,39 @@ class VideoWriter:
         misread = self._partial.with_suffix(".misread")
         try:
             self._partial.replace(misread)
-            self._take = _OpenVideo(self._partial, old.rendered, self.fps, self._max_size)
+            self._video = _OpenVideo(self._partial, old.rendered, self.fps, self._max_size)
             with closing(read_frames(misread, self.fps, frames, old.size, old.size)) as pictures:
                 for pixels, was_scaled in zip(pictures, old.scaled, strict=False):
                     if was_scaled and old.scale:
-                        self._take.add(scale.to_bytes(old.scale.to_values(pixels)), scale)
+                        self._video.add(scale.to_bytes(old.scale.to_values(pixels)), scale)
                     else:
-                        self._take.add(pixels, None)
+                        self._video.add(pixels, None)
         except OSError as error:
             raise VideoError(f"Cannot write {self.path}: {error.strerror}.") from error
         finally:
             misread.unlink(missing_ok=True)
 
     def _finish(self) -> Clip:
-        if (take := self._take) is None:
+        if (video := self._video) is None:
             got = f"the first was {self._unreadable.example}" if self._added else "none was added"
             raise VideoError(
                 f"There is no usable frame: {got}. "
                 'Make the environment with render_mode="rgb_array".'
             )
-        frames = take.encoder.close()  # first, so that its memory is free for the poster
-        poster = take.trail.poster(take.last, take.zoom, self._reader.is_text)
+        frames = video.encoder.close()  # first, so that its memory is free for the poster
+        poster = video.trail.poster(video.last, video.zoom, self._reader.is_text)
         try:
             self._partial.replace(self.path)
         except OSError as error:
             raise VideoError(f"Cannot write {self.path}: {error.strerror}.") from error
-        self._take = None  # frees the poster's samples
-        return Clip(self.path, poster, self.fps, frames, *take.size, self._warnings(take))
+        self._video = None  # frees the poster's samples
+        return Clip(self.path, poster, self.fps, frames, *video.size, self._warnings(video))
 
-    def _warnings(self, take: "_OpenVideo") -> tuple[str, ...]:
+    def _warnings(self, video: "_OpenVideo") -> tuple[str, ...]:
         warnings = (
             self._unreadable.warning("could not be read", "The frame before stands in for each."),
             self._resized.warning("had another size", "Each is letterboxed."),
-            None if take.lit else ALL_BLACK,
+            None if video.lit else ALL_BLACK,
         )
         return tuple(filter(None, warnings))
 

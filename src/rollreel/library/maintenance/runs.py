@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from rollreel.core.quota import ledger_folder
+from rollreel.core.quota import quota_folder
 from rollreel.core.units import counted, size
 from rollreel.core.values import check_run_name
 from rollreel.errors import ConflictError
@@ -108,7 +108,7 @@ def delete_run(library: Library, run_id: str, *, wait: bool = True) -> None:
     with take_turn(library, wait=wait):
         _stop_jobs(library, run_id)
         # Or a new run of the same name would find its film quotas spent.
-        counted = ledger_folder(library.settings.home, get_run_name(library, run_id))
+        counted = quota_folder(library.settings.home, get_run_name(library, run_id))
         shutil.rmtree(counted, ignore_errors=True)
         while _delete_batch(library, run_id):
             time.sleep(_PAUSE_SECONDS)
