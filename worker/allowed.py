@@ -67,12 +67,12 @@ def read_allowed(path: str | None) -> list[Entry]:
     raise InputError(f"{path} is not a list such as `- env: CartPole-v1` ({fault}).")
 
 
-def allowed_recipe(allowed: list[Entry], claimed: Recipe, trace: bytes) -> Recipe:
+def allowed_recipe(allowed: list[Entry], uploaded: Recipe, trace: bytes) -> Recipe:
     """Raises InputError, with the reason, unless the episode may be replayed."""
-    claim = UploadedRecipe.model_validate(claimed)
-    alike = [each for each in allowed if _compared(each) == _compared(claim.setup)]
+    recipe = UploadedRecipe.model_validate(uploaded)
+    alike = [each for each in allowed if _compared(each) == _compared(recipe.setup)]
     if not alike:
-        told = claim.setup.model_dump(exclude_defaults=True)
+        told = recipe.setup.model_dump(exclude_defaults=True)
         told = {"env_args" if key == "args" else key: value for key, value in told.items()}
         raise InputError(
             "It was uploaded, and its environment is not on the worker's list. The operator can "
@@ -83,9 +83,13 @@ def allowed_recipe(allowed: list[Entry], claimed: Recipe, trace: bytes) -> Recip
             "It was uploaded with options for reset, and its entry in ROLLREEL_RECIPES does not "
             "say `any_reset_options: true`."
         )
-    blueprint = alike[0].model_dump(exclude={"any_reset_options"}) | {"is_capped": claim.is_capped}
-    own, site = {"env": alike[0].env or alike[0].factory, "blueprint": blueprint}, this_site()
-    return own | {"python": site.python, "folder": site.folder, "lens": claim.lens.model_dump()}
+    entry = alike[0].model_dump(exclude={"any_reset_options"}) | {"is_capped": recipe.is_capped}
+    own, site = {"env": alike[0].env or alike[0].factory, "blueprint": entry}, this_site()
+    return own | {
+        "python": site.python,
+        "folder": site.folder,
+        "lens": recipe.video_options.model_dump(),
+    }
 
 
 def _compared(setup: UploadedSetup) -> tuple[Any, ...]:

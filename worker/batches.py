@@ -28,7 +28,7 @@ class Offer(NamedTuple):
 
     @property
     def task_id(self) -> str:
-        """A conductor that takes over arrives at the same ids, and so finds the same tasks."""
+        """A job runner that takes over arrives at the same ids, and so finds the same tasks."""
         return derive_id(self.batch, self.attempt)
 
 
@@ -38,9 +38,9 @@ class BatchQueue:
     window = 16
 
     def __init__(
-        self, library: Library, worker_id: str, slots: int, play: Callable[[Batch], bool]
+        self, library: Library, worker_id: str, processes: int, play: Callable[[Batch], bool]
     ) -> None:
-        self.batch_size = max(8, 2 * slots)
+        self.batch_size = max(8, 2 * processes)
         DBOS(
             config={
                 "name": "rollreel",
@@ -69,11 +69,11 @@ class BatchQueue:
         with _launch_lock(library.database):
             DBOS.launch()
         # DBOS keeps one concurrency for all workers, whatever their size. So each takes two
-        # batches and spreads them over its own slots; the second fills the tail of the first.
+        # batches and spreads them over its own processes; the second fills the tail of the first.
         self._queue = DBOS.register_queue(_QUEUE, worker_concurrency=2, polling_interval_sec=0.25)
 
     def start(self, batch: Batch) -> Offer:
-        return self._enqueue(Offer(batch.model_dump_json()))
+        return self._enqueue(Offer(batch.model_dump_json(by_alias=True)))
 
     def wait(self, under_way: list[Offer]) -> list[Offer]:
         time.sleep(PAUSE_SECONDS)

@@ -25,7 +25,7 @@ from rollreel.recording.selector import QuotaCounter
 from rollreel.recording.writer import SpoolWriter
 from rollreel.rollout.graphics import prepare_rendering
 from rollreel.rollout.jobs import JobFiles
-from rollreel.rollout.loading import policy_of, scene_of
+from rollreel.rollout.loading import policy_of, setup_of
 from rollreel.rollout.policies import Policy
 from rollreel.rollout.replay import film_replay, replays_exactly
 from rollreel.rollout.runner import EpisodeRunner, PlayedEpisode
@@ -38,63 +38,65 @@ LOADING_SECONDS = 600
 class TaskRunner:
     """Plays one checkpoint. Quotas are left to replay, unless a first try at that fails."""
 
-    def __init__(self, home: Path, folder: str, stage: EpisodeRunner, order: RolloutTask) -> None:
-        self._home, self._stage, self._loaded = home, stage, order
+    def __init__(self, home: Path, folder: str, runner: EpisodeRunner, task: RolloutTask) -> None:
+        self._home, self._runner, self._loaded = home, runner, task
         self._replays: bool | None = None
         self._extremes: list[Episode] = []
         seed_globals(0)
-        self._policy: Policy = policy_of(order.spec, order.checkpoint, stage.scene)
-        if JobFiles(order.spec, order.checkpoint, folder).version != order.version:
+        self._policy: Policy = policy_of(task.spec, task.checkpoint, runner.setup)
+        if JobFiles(task.spec, task.checkpoint, folder).version != task.version:
             raise InputError("The job's files changed while they were being loaded. Try again.")
 
-    def can_play(self, order: RolloutTask) -> bool:
-        return (order.checkpoint, order.version) == (self._loaded.checkpoint, self._loaded.version)
+    def can_play(self, task: RolloutTask) -> bool:
+        return (task.checkpoint, task.version) == (self._loaded.checkpoint, self._loaded.version)
 
-    def perform(self, order: RolloutTask, trial: EpisodeSpec) -> None:
-        filming = order.spec.filming
+    def play(self, task: RolloutTask, episode_spec: EpisodeSpec) -> None:
+        filming = task.spec.filming
         if not isinstance(filming, Quota):
-            return self._stage.send(self._play(order, trial, film=filming == "all"))
+            return self._runner.send(self._play_once(task, episode_spec, film=filming == "all"))
         if self._replays is not False:
-            played = self._play(order, trial, film=False)
+            played = self._play_once(task, episode_spec, film=False)
             if self._replays is None and not played.episode.error:
                 self._replays = replays_exactly(
-                    played.episode.recipe, played.trace, self._stage.on_step
+                    played.episode.recipe, played.trace, self._runner.on_step
                 )
             if self._replays is not False:
-                return self._stage.send(played)
-        return self._film_live(order, trial, filming)
+                return self._runner.send(played)
+        return self._film_live(task, episode_spec, filming)
 
-    def _film_live(self, order: RolloutTask, trial: EpisodeSpec, quota: Quota) -> None:
+    def _film_live(self, task: RolloutTask, episode_spec: EpisodeSpec, quota: Quota) -> None:
         """While there is room. The job's processes share the count, but not the extremes."""
-        counter = QuotaCounter(self._home, order.job, quota)
-        period = order.checkpoint.number, order.digests, order.replaced
+        counter = QuotaCounter(self._home, task.job, quota)
+        period = task.checkpoint.number, task.digests, task.replaced
         is_filmed = bool(quota.best or quota.worst) or counter.attempt(period)
-        played = self._play(order, trial, film=is_filmed)
+        played = self._play_once(task, episode_spec, film=is_filmed)
         episode = played.episode
         vars(episode).update(recipe=None, **no_replay("the same seed and actions play differently"))
         self._extremes = quota.extremes([*self._extremes, episode])
         is_kept = is_filmed and bool(counter.claim(period, episode) or episode in self._extremes)
-        self._stage.send(played, with_footage=is_kept)
+        self._runner.send(played, with_footage=is_kept)
 
-    def _play(self, order: RolloutTask, trial: EpisodeSpec, *, film: bool) -> PlayedEpisode:
-        blank = order.blank_episode(trial)
-        return self._stage.play(blank, self._policy, film=film, options=trial.options)
+    def _play_once(
+        self, task: RolloutTask, episode_spec: EpisodeSpec, *, film: bool
+    ) -> PlayedEpisode:
+        blank = task.blank_episode(episode_spec)
+        return self._runner.play(blank, self._policy, film=film, options=episode_spec.options)
 
 
 class Watchdog:
     """Prints the stack and ends the process when it hangs, even inside native code."""
 
     def __init__(self) -> None:
-        self._seconds = self._next_winding = 0.0
+        self._seconds = self._next_restart = 0.0
 
     def allow(self, seconds: float) -> None:
-        self._seconds, self._next_winding = seconds, 0.0
+        self._seconds, self._next_restart = seconds, 0.0
         self.feed()
 
     def feed(self) -> None:
-        # Winding starts a thread, so it is done now and then, with that much time added.
-        if (now := time.monotonic()) >= self._next_winding:
-            self._next_winding = now + self._seconds / 10
+        # A restart takes a new thread, so it is done now and then, with that much time added.
+        if (now := time.monotonic()) >= self._next_restart:
+            self._next_restart = now + self._seconds / 10
             faulthandler.dump_traceback_later(self._seconds * 1.1, exit=True, file=2)
 
     def rest(self) -> None:
@@ -102,14 +104,14 @@ class Watchdog:
 
 
 class Child:
-    """Plays the trials of one job and one version of its code, so its imports stay valid."""
+    """Plays the episodes of one job and one version of its code, so its imports stay valid."""
 
     def __init__(self, home: Path, replies: TextIO) -> None:
         self._home, self._replies = home, replies
         self._folder = str(Path.cwd())  # before the user's code can change it
         self._watchdog = Watchdog()
-        self._stage: EpisodeRunner | None = None
-        self._performer: TaskRunner | None = None
+        self._runner: EpisodeRunner | None = None
+        self._task_runner: TaskRunner | None = None
 
     def serve(self, task: Task) -> None:
         try:
@@ -117,7 +119,7 @@ class Child:
             if isinstance(task, Replay):
                 self._film(task)
             else:
-                self._fill(task)
+                self._play(task)
             self._spool_writer.hand_in()
         except RollreelError as error:
             self._say(refused=str(error))
@@ -134,23 +136,23 @@ class Child:
         trace = Trace.from_bytes(task.trace)
         film_replay(self._spool_writer, task.episode, task.recipe, trace, self._watchdog.feed)
 
-    def _fill(self, order: RolloutTask) -> None:
-        stage = self._stage = self._stage or self._set_stage(order)
-        if order.spec.checkpoints and not order.trials:
+    def _play(self, task: RolloutTask) -> None:
+        runner = self._runner = self._runner or self._make_runner(task)
+        if task.spec.checkpoints and not task.episode_specs:
             return
-        if self._performer is None or not self._performer.can_play(order):
-            self._performer = TaskRunner(self._home, self._folder, stage, order)
-        for trial in order.trials:
-            self._begin(order.id_of(trial), order)
-            self._performer.perform(order, trial)
+        if self._task_runner is None or not self._task_runner.can_play(task):
+            self._task_runner = TaskRunner(self._home, self._folder, runner, task)
+        for episode_spec in task.episode_specs:
+            self._begin(task.id_of(episode_spec), task)
+            self._task_runner.play(task, episode_spec)
 
-    def _set_stage(self, order: RolloutTask) -> EpisodeRunner:
+    def _make_runner(self, task: RolloutTask) -> EpisodeRunner:
         if hasattr(os, "nice"):
             os.nice(10)  # so that a replay which somebody waits for goes first
         seed_globals(0)
-        scene = scene_of(order.spec)
-        scene.rehearse(film=order.spec.film != "none")
-        return EpisodeRunner(scene, self._spool_writer, self._watchdog.feed)
+        setup = setup_of(task.spec)
+        setup.check(film=task.spec.film != "none")
+        return EpisodeRunner(setup, self._spool_writer, self._watchdog.feed)
 
     def _begin(self, episode_id: str, task: Task) -> None:
         self._say(playing=episode_id)
@@ -161,20 +163,20 @@ class Child:
 
 
 def main() -> None:
-    requests, replies = _take_standard_streams()
+    requests, replies = _reserve_standard_streams()
     faulthandler.enable(all_threads=False)
-    orders: queue.Queue[str] = queue.Queue()
-    threading.Thread(target=_listen, args=(requests, orders), daemon=True).start()
+    tasks: queue.Queue[str] = queue.Queue()
+    threading.Thread(target=_listen, args=(requests, tasks), daemon=True).start()
     prepare_rendering()
     child = Child(Path(sys.argv[1]), replies)
     # Only now, so that none of the user's files stands in for a module that we need.
     sys.path.insert(0, str(Path.cwd()))
     del sys.argv[1:]
     while True:
-        child.serve(TASK.validate_json(orders.get()))
+        child.serve(TASK.validate_json(tasks.get()))
 
 
-def _take_standard_streams() -> tuple[TextIO, TextIO]:
+def _reserve_standard_streams() -> tuple[TextIO, TextIO]:
     """Keep them for the parent: the user's prints go to stderr, and reads find nothing."""
     requests = os.fdopen(os.dup(0), encoding="utf-8")
     replies = os.fdopen(os.dup(1), "w", encoding="utf-8")
@@ -183,9 +185,9 @@ def _take_standard_streams() -> tuple[TextIO, TextIO]:
     return requests, replies
 
 
-def _listen(requests: TextIO, orders: queue.Queue[str]) -> None:
+def _listen(requests: TextIO, tasks: queue.Queue[str]) -> None:
     for line in requests:
-        orders.put(line)
+        tasks.put(line)
     if hasattr(os, "killpg") and os.getpgrp() == os.getpid():
         os.killpg(0, signal.SIGKILL)
     os._exit(1)

@@ -8,9 +8,16 @@ from typing import Self
 
 from rollreel.core.episode import Run, new_id
 from rollreel.errors import StorageError
-from rollreel.library import jobs as workers
 from rollreel.library.ingest import store_spool
-from rollreel.library.jobs import Job, claim_job, end_job, get_job, list_open, request_replays
+from rollreel.library.jobs import (
+    Job,
+    claim_job,
+    end_job,
+    get_job,
+    list_open,
+    release_jobs,
+    request_replays,
+)
 from rollreel.library.library import Library
 from rollreel.recording.writer import SpoolWriter
 from rollreel.rollout.checkpoints import Checkpoint
@@ -29,12 +36,12 @@ class Foreground:
 
     window = 2
 
-    def __init__(self, library: Library, slots: int) -> None:
-        self.batch_size = 16 * slots
+    def __init__(self, library: Library, processes: int) -> None:
+        self.batch_size = 16 * processes
         self._library = library
         self._job_id = new_id()
         self._role = Role(this_site(), self._job_id)
-        self._crew = ProcessPool(library, range(slots))
+        self._pool = ProcessPool(library, range(processes))
         self._batches = futures.ThreadPoolExecutor(self.window)
 
     def check(self, spec: JobSpec) -> None:
@@ -44,14 +51,14 @@ class Foreground:
         folder = self._role.site.folder
         checkpoint = Checkpoint() if spec.checkpoints else only_checkpoint(spec, folder)
         files = JobFiles(spec, checkpoint, folder)
-        order = RolloutTask(
+        task = RolloutTask(
             job=self._job_id,
             spec=spec,
             checkpoint=checkpoint,
             code=files.code,
             version=files.version,
         )
-        self._crew.fill(self._role, [order] * self._crew.size, lambda: True)
+        self._pool.run(self._role, [task] * self._pool.size, lambda: True)
 
     def queue(self, spec: JobSpec, worker_id: str | None = None) -> Job:
         site = self._role.site
@@ -64,8 +71,8 @@ class Foreground:
             if self._library.spool.onward:  # a server learns of the spec only from a bundle
                 with contextlib.closing(SpoolWriter(self._library.settings.home)) as spool_writer:
                     spool_writer.send(Run(spec.run, job.spec))
-            with self._minding([job]):
-                JobRunner(self._library, job, self, self._wanting(job, on_progress)).conduct()
+            with self._ending_on_error([job]):
+                JobRunner(self._library, job, self, self._wanting(job, on_progress)).run()
         self.close()
         return get_job(self._library, job.id)
 
@@ -75,14 +82,14 @@ class Foreground:
         with self._heartbeat() as heartbeat:
             own = request_replays(library, ids, heartbeat.worker_id)
             jobs = [job for job in list_open(library) if {*job.spec.get("episodes", ())} & {*ids}]
-            with self._minding(own):
+            with self._ending_on_error(own):
                 for job in jobs:
-                    self._see_through(job, heartbeat.worker_id, on_progress)
+                    self._run_or_await(job, heartbeat.worker_id, on_progress)
         self.close()
         return [get_job(library, job.id) for job in jobs]
 
     def start(self, batch: Batch) -> futures.Future[None]:
-        return self._batches.submit(self._crew.play, self._role, batch, lambda: True)
+        return self._batches.submit(self._pool.play, self._role, batch, lambda: True)
 
     def wait(self, under_way: list[futures.Future[None]]) -> list[futures.Future[None]]:
         done, left = futures.wait(under_way, PAUSE_SECONDS, futures.FIRST_COMPLETED)
@@ -91,7 +98,7 @@ class Foreground:
         return list(left)
 
     def close(self) -> None:
-        self._crew.close()
+        self._pool.close()
         self._batches.shutdown()
         with contextlib.suppress(StorageError):
             store_spool(self._library)
@@ -102,17 +109,17 @@ class Foreground:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _see_through(self, job: Job, worker_id: str, on_progress: OnProgress) -> None:
+    def _run_or_await(self, job: Job, worker_id: str, on_progress: OnProgress) -> None:
         while not (job := get_job(self._library, job.id)).finished_at:
             if claim_job(self._library, job.id, worker_id):
-                run_replays(self._library, job, self._crew, self._wanting(job, on_progress))
+                run_replays(self._library, job, self._pool, self._wanting(job, on_progress))
             else:
                 on_progress(job)
-                workers.release_jobs(self._library)
+                release_jobs(self._library)
                 time.sleep(0.2)
 
     def _heartbeat(self) -> contextlib.closing[Heartbeat]:
-        return contextlib.closing(Heartbeat(self._library, self._crew.size, takes_jobs=False))
+        return contextlib.closing(Heartbeat(self._library, self._pool.size, takes_jobs=False))
 
     def _wanting(self, job: Job, on_progress: OnProgress) -> Callable[[], bool]:
         def is_wanted() -> bool:
@@ -122,7 +129,7 @@ class Foreground:
         return is_wanted
 
     @contextlib.contextmanager
-    def _minding(self, jobs: list[Job]) -> Iterator[None]:
+    def _ending_on_error(self, jobs: list[Job]) -> Iterator[None]:
         try:
             yield
         except (KeyboardInterrupt, Stopped):

@@ -1,7 +1,6 @@
 """A fixed number of child processes that play episodes and film them by replay."""
 
 import contextlib
-import dataclasses
 import os
 import queue
 import sys
@@ -29,12 +28,11 @@ from rollreel.worker.process import (
 from rollreel.worker.tasks import Batch, RenderTask, Replay, RolloutTask, Task
 
 _LOADING_TRIES = 3
-
 _IDLE_SECONDS = 60
 _POLL_SECONDS = 0.25
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclass(frozen=True)
 class Role:
     """A child serves one role. Each job is a new one, and so reads the user's files afresh."""
 
@@ -44,13 +42,15 @@ class Role:
 
 
 class RolloutProcess:
+    """One of a pool's processes. Its child is replaced after a crash, or for other code."""
+
     def __init__(self, library: Library, index: int) -> None:
         self._library, self._index = library, index
         self._child: ChildProcess | None = None
         self._role: Role | None = None
         self._code: str | None = None
 
-    def fill(self, role: Role, batch: Batch, stop: threading.Event) -> None:
+    def run(self, role: Role, batch: Batch, stop: threading.Event) -> None:
         """A crash costs only the episode in which it came."""
         if isinstance(batch, RenderTask):
             for episode_id in batch.episodes:
@@ -62,7 +62,7 @@ class RolloutProcess:
             while rest := self._play(role, batch, stop):
                 batch = rest
 
-    def cast(self, role: Role) -> ChildProcess:
+    def ensure_child(self, role: Role) -> ChildProcess:
         if self._role != role or not (self._child and self._child.is_alive):
             self.release()
         home = self._library.settings.home
@@ -74,19 +74,21 @@ class RolloutProcess:
             self._child.kill()
             self._child = None
 
-    def _play(self, role: Role, order: RolloutTask, stop: threading.Event) -> RolloutTask | None:
-        """Returns what a crash left of the order."""
+    def _play(self, role: Role, task: RolloutTask, stop: threading.Event) -> RolloutTask | None:
+        """Returns what a crash left of the task."""
         try:
-            self._hand_over(role, order, stop)
+            self._run_in_child(role, task, stop)
         except ChildDied as death:
             if death.playing is None:
                 raise
-            at = [order.id_of(trial) for trial in order.trials].index(death.playing)
+            at = [task.id_of(episode_spec) for episode_spec in task.episode_specs].index(
+                death.playing
+            )
             fate = {"error": clean_text(death, 20_000), "no_video_cause": "Its process died."}
-            episode = order.blank_episode(order.trials[at])
+            episode = task.blank_episode(task.episode_specs[at])
             vars(episode).update(ended="error", reason="error", **fate)
             self._send(episode)
-            return order.only(rest) if (rest := order.trials[at + 1 :]) else None
+            return task.only(rest) if (rest := task.episode_specs[at + 1 :]) else None
         return None
 
     def _film(self, role: Role, episode_id: str, timeout: float, stop: threading.Event) -> None:
@@ -97,15 +99,15 @@ class RolloutProcess:
             if is_upload:
                 recipe = allowed_recipe(read_allowed(self._library.settings.recipes), recipe, trace)
             task = Replay(episode=episode_id, recipe=recipe, trace=trace, step_timeout=timeout)
-            self._hand_over(role, task, stop)
+            self._run_in_child(role, task, stop)
         except (ChildDied, InputError) as fault:
             self._send(Footage(episode=episode_id, failure=clean_text(fault, 5000)))
 
-    def _hand_over(self, role: Role, task: Task, stop: threading.Event) -> None:
+    def _run_in_child(self, role: Role, task: Task, stop: threading.Event) -> None:
         """A child that was killed before it began an episode is replaced, and costs nothing."""
         for tries_left in reversed(range(_LOADING_TRIES)):
             try:
-                return self.cast(role).fill(task, stop)
+                return self.ensure_child(role).run(task, stop)
             except ChildDied as death:
                 if death.playing or not death.was_killed or not tries_left:
                     raise
@@ -137,23 +139,25 @@ class ProcessPool:
     def __init__(self, library: Library, indexes: range, standby: Role | None = None) -> None:
         self.size = len(indexes)
         self._library, self._standby = library, standby
-        self._tickets: queue.Queue[_Request | None] = queue.Queue()
+        self._requests: queue.Queue[_Request | None] = queue.Queue()
         self._closing = threading.Event()
         self._admission = threading.Lock()
-        self._slots = [threading.Thread(target=self._work, args=[i], daemon=True) for i in indexes]
-        for slot in self._slots:
-            slot.start()
+        self._threads = [
+            threading.Thread(target=self._work, args=[i], daemon=True) for i in indexes
+        ]
+        for thread in self._threads:
+            thread.start()
 
     def play(self, role: Role, batch: Batch, is_wanted: Callable[[], bool]) -> None:
         """Return once the whole batch is in the library. What is there is not played again."""
         store_spool(self._library)
         if isinstance(batch, RenderTask):
             parts = [batch.model_copy(update={"episodes": [id]}) for id in batch.episodes]
-            self.fill(role, parts, is_wanted)
+            self.run(role, parts, is_wanted)
         else:
-            self.fill(role, self._share_out(batch), is_wanted)
+            self.run(role, self._share_out(batch), is_wanted)
 
-    def fill(self, role: Role, parts: Sequence[Batch], is_wanted: Callable[[], bool]) -> None:
+    def run(self, role: Role, parts: Sequence[Batch], is_wanted: Callable[[], bool]) -> None:
         stop = threading.Event()
         pending = {self._submit(_Request(role, part, stop)) for part in parts}
         try:
@@ -171,54 +175,60 @@ class ProcessPool:
     def close(self) -> None:
         with self._admission:
             self._closing.set()
-            for _ in self._slots:
-                self._tickets.put(None)
-        for slot in self._slots:
-            slot.join()
+            for _ in self._threads:
+                self._requests.put(None)
+        for thread in self._threads:
+            thread.join()
 
-    def _share_out(self, order: RolloutTask) -> list[RolloutTask]:
-        ids = [order.id_of(trial) for trial in order.trials]
+    def _share_out(self, task: RolloutTask) -> list[RolloutTask]:
+        ids = [task.id_of(episode_spec) for episode_spec in task.episode_specs]
         stored = find_results(self._library, ids)
-        trials = [trial for trial, id in zip(order.trials, ids, strict=True) if id not in stored]
-        share = 1 if order.spec.film == "all" else max(1, len(trials) // (4 * self.size))
-        return [order.only(trials[at : at + share]) for at in range(0, len(trials), share)]
+        episode_specs = [
+            episode_spec
+            for episode_spec, id in zip(task.episode_specs, ids, strict=True)
+            if id not in stored
+        ]
+        share = 1 if task.spec.film == "all" else max(1, len(episode_specs) // (4 * self.size))
+        return [
+            task.only(episode_specs[at : at + share]) for at in range(0, len(episode_specs), share)
+        ]
 
-    def _submit(self, ticket: _Request) -> futures.Future[None]:
+    def _submit(self, request: _Request) -> futures.Future[None]:
         with self._admission:
             if self._closing.is_set():
                 raise Stopped
-            self._tickets.put(ticket)
-        return ticket.result
+            self._requests.put(request)
+        return request.result
 
     def _work(self, index: int) -> None:
-        slot = RolloutProcess(self._library, index)
-        self._rest(slot)
+        process = RolloutProcess(self._library, index)
+        self._rest(process)
         while True:
             try:
-                ticket = self._tickets.get(timeout=_IDLE_SECONDS)
+                request = self._requests.get(timeout=_IDLE_SECONDS)
             except queue.Empty:
-                self._rest(slot)
+                self._rest(process)
                 continue
-            if ticket is None:
-                return slot.release()
-            if ticket.result.set_running_or_notify_cancel():
-                self._serve(slot, ticket)
+            if request is None:
+                return process.release()
+            if request.result.set_running_or_notify_cancel():
+                self._serve(process, request)
 
-    def _serve(self, slot: RolloutProcess, ticket: _Request) -> None:
+    def _serve(self, process: RolloutProcess, request: _Request) -> None:
         try:
-            slot.fill(ticket.role, ticket.batch, ticket.stop)
+            process.run(request.role, request.batch, request.stop)
         except Exception as error:
             if not isinstance(error, TaskRefusedError):
-                slot.release()
-            ticket.result.set_exception(error)
+                process.release()
+            request.result.set_exception(error)
         else:
-            ticket.result.set_result(None)
+            request.result.set_result(None)
 
-    def _rest(self, slot: RolloutProcess) -> None:
+    def _rest(self, process: RolloutProcess) -> None:
         if self._standby is None:
-            return slot.release()
+            return process.release()
         with contextlib.suppress(JobError):
-            slot.cast(self._standby)
+            process.ensure_child(self._standby)
         return None
 
 
@@ -236,12 +246,12 @@ def role_for(library: Library, job: Job) -> Role:
 
 
 def run_replays(
-    library: Library, job: Job, crew: ProcessPool, is_wanted: Callable[[], bool]
+    library: Library, job: Job, pool: ProcessPool, is_wanted: Callable[[], bool]
 ) -> None:
     """Film the job's episodes, and end it. Raises Stopped if it is called off."""
-    shoot = RenderTask(job=job.id, episodes=job.spec["episodes"])
+    render_task = RenderTask(job=job.id, episodes=job.spec["episodes"])
     try:
-        crew.play(role_for(library, job), shoot, is_wanted)
+        pool.play(role_for(library, job), render_task, is_wanted)
     except JobError as error:
         end_job(library, job.id, "failed", str(error))
     else:

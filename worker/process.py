@@ -57,7 +57,7 @@ def can_reach(site: Site) -> bool:
 class ChildProcess:
     def __init__(self, site: Site, home: Path, index: int) -> None:
         self._messages: queue.Queue[dict[str, Any]] = queue.Queue()
-        self._last_words: deque[str] = deque(maxlen=60)
+        self._last_output: deque[str] = deque(maxlen=60)
         own = {"ROLLREEL_PROCESS_INDEX": str(index), "PYTHONIOENCODING": "utf-8:backslashreplace"}
         try:
             self._process = subprocess.Popen(
@@ -85,17 +85,19 @@ class ChildProcess:
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
-    def fill(self, task: Task, stop: threading.Event) -> None:
+    def run(self, task: Task, stop: threading.Event) -> None:
         assert self._process.stdin
         with contextlib.suppress(OSError):
-            self._process.stdin.write(task.model_dump_json().encode() + b"\n")
+            self._process.stdin.write(task.model_dump_json(by_alias=True).encode() + b"\n")
             self._process.stdin.flush()
         playing = None
         while "done" not in (message := self._receive(stop)):
             if "refused" in message:
                 raise TaskRefusedError(message["refused"])
             if "died" in message:
-                raise ChildDied(self._obituary(task, playing), playing, self._process.returncode)
+                raise ChildDied(
+                    self._explain_death(task, playing), playing, self._process.returncode
+                )
             playing = message["playing"]
 
     def kill(self) -> None:
@@ -119,18 +121,20 @@ class ChildProcess:
                 return {"died": True}
         raise Stopped
 
-    def _obituary(self, task: Task, playing: str | None) -> str:
+    def _explain_death(self, task: Task, playing: str | None) -> str:
         self.kill()
         self._relay.join(timeout=2)
-        status, words = self._process.returncode, "".join(self._last_words).rstrip()
-        if _HANG_MARK in words and playing:
+        status, output = self._process.returncode, "".join(self._last_output).rstrip()
+        if _HANG_MARK in output and playing:
             cause = f"hung: no step finished in {task.step_timeout:g} s (see --step-timeout)"
         elif status < 0:
             cause = f"was ended by {signal.Signals(-status).name}"
         else:
             cause = f"exited with status {status}"
         doing = "playing this episode" if playing else "loading the job"
-        return f"The process {doing} {cause}." + (f" Its last output:\n\n{words}" if words else "")
+        return f"The process {doing} {cause}." + (
+            f" Its last output:\n\n{output}" if output else ""
+        )
 
     def _read_messages(self, pipe: IO[bytes]) -> None:
         with pipe:
@@ -146,7 +150,7 @@ class ChildProcess:
             while line := pipe.readline(2000).decode(errors="replace"):
                 # The crash report is shown with the episode, so it need not be shown twice.
                 is_crash_report |= line.startswith((_HANG_MARK, "Fatal Python error"))
-                self._last_words.append(line)
+                self._last_output.append(line)
                 if not is_crash_report:
                     with contextlib.suppress(OSError, ValueError):
                         sys.stderr.write(line)

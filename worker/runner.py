@@ -43,11 +43,10 @@ from rollreel.rollout.spec import JobSpec
 from rollreel.worker.process import JobError, Stopped
 from rollreel.worker.tasks import Batch, EpisodeSpec, RenderTask, RolloutTask
 
-_BEAT_SECONDS = 2
-
 Ticket = TypeVar("Ticket")
-PAUSE_SECONDS = 0.25  # every look takes a query, on a core that could be playing
 
+PAUSE_SECONDS = 0.25  # every look takes a query, on a core that could be playing
+_BEAT_SECONDS = 2
 _IDS_AT_ONCE = 2000
 # Jobs that differ only in these give the same episode for the same files and seed.
 _INCIDENTAL = "run seeds max_seeds sweep policy checkpoints watch step_timeout film fps stride size"
@@ -57,12 +56,15 @@ _WATCH_SECONDS = 0.5
 _UNFILMED_PER_FILMED = 25
 _FILMING_ROUNDS = 3
 _READING_TRIES = 3
+_FILMABLE = ("renderable", "rendering")
 
 
 class Heartbeat:
-    def __init__(self, library: Library, slots: int, *, takes_jobs: bool) -> None:
+    """Tells the library that this worker lives. When it stops, others take over its jobs."""
+
+    def __init__(self, library: Library, processes: int, *, takes_jobs: bool) -> None:
         self.worker_id = new_id()
-        self._library, self._slots, self._takes_jobs = library, slots, takes_jobs
+        self._library, self._processes, self._takes_jobs = library, processes, takes_jobs
         self._stop = threading.Event()
         self._last_outage = -float("inf")
         self._beat()
@@ -81,7 +83,7 @@ class Heartbeat:
             jobs.sign_off(self._library, self.worker_id)
 
     def _beat(self) -> None:
-        jobs.beat(self._library, self.worker_id, self._slots, takes_jobs=self._takes_jobs)
+        jobs.beat(self._library, self.worker_id, self._processes, takes_jobs=self._takes_jobs)
 
     def _keep_beating(self) -> None:
         while not self._stop.wait(_BEAT_SECONDS):
@@ -92,7 +94,7 @@ class Heartbeat:
 
 
 class Dispatcher(Protocol[Ticket]):
-    """Where batches are played: by this process's crew, or by any worker's."""
+    """Where batches are played: by this process's pool, or by any worker's."""
 
     batch_size: int
     """How many filmed episodes make a batch."""
@@ -106,7 +108,7 @@ class Dispatcher(Protocol[Ticket]):
         ...
 
 
-def dispatch(
+def _dispatch(
     batches: Iterator[Batch], dispatcher: Dispatcher[Ticket], is_wanted: Callable[[], bool]
 ) -> None:
     under_way: list[Ticket] = []
@@ -119,7 +121,7 @@ def dispatch(
     raise Stopped
 
 
-def list_trials(spec: JobSpec, seeds: Iterable[int]) -> Iterator[EpisodeSpec]:
+def _list_episodes(spec: JobSpec, seeds: Iterable[int]) -> Iterator[EpisodeSpec]:
     """Every point of the sweep for each seed. A repeated seed is played again."""
     points = [(options, env_params(spec.env_args) | options) for options in spec.list_options()]
     repeats: Counter[int] = Counter()
@@ -134,7 +136,7 @@ def list_trials(spec: JobSpec, seeds: Iterable[int]) -> Iterator[EpisodeSpec]:
 
 
 class JobProgress:
-    """A trial is done if this job stored it, or an earlier job of the same work ran it through.
+    """An episode is done if this job stored it, or an earlier job of the same work ran it through.
 
     Ids follow from the digests of the files, so another version's episodes are never found.
     """
@@ -145,7 +147,7 @@ class JobProgress:
         self._library, self._job, self._files = library, job, files
         self._earlier = list_earlier(library, job)
         alike = [e.id for e in self._earlier if spec.checkpoints and _essence(e) == _essence(job)]
-        self.order = RolloutTask(
+        self.task = RolloutTask(
             job=job.id,
             spec=spec,
             checkpoint=checkpoint,
@@ -154,31 +156,32 @@ class JobProgress:
             digests=self._digest(spec),
         )
         jobs = list(dict.fromkeys([job.id, *job.retry_of, *alike]))
-        replaced = count_replaced(library, jobs, checkpoint.number, self.order.digests)
-        self._orders = [
-            self.order.model_copy(update={"job": id, "replaced": replaced.get(id, 0)})
-            for id in jobs
+        replaced = count_replaced(library, jobs, checkpoint.number, self.task.digests)
+        self._tasks = [
+            self.task.model_copy(update={"job": id, "replaced": replaced.get(id, 0)}) for id in jobs
         ]
-        self.order = self._orders[0]
+        self.task = self._tasks[0]
 
     def list_same_file(self) -> list[str]:
         """The jobs that named this policy's file."""
         named = [each.id for each in self._earlier if _names_file(each, self._files)]
         return [self._job.id, *self._job.retry_of, *named]
 
-    def look_up(self, trials: Iterator[EpisodeSpec]) -> Iterator[tuple[EpisodeSpec, Result | None]]:
-        while chunk := list(itertools.islice(trials, _IDS_AT_ONCE // len(self._orders) + 1)):
-            ids = [[order.id_of(trial) for order in self._orders] for trial in chunk]
+    def look_up(
+        self, episode_specs: Iterator[EpisodeSpec]
+    ) -> Iterator[tuple[EpisodeSpec, Result | None]]:
+        while chunk := list(itertools.islice(episode_specs, _IDS_AT_ONCE // len(self._tasks) + 1)):
+            ids = [[task.id_of(episode_spec) for task in self._tasks] for episode_spec in chunk]
             found = find_results(self._library, [id for each in ids for id in each])
-            for trial, (own, *earlier) in zip(chunk, ids, strict=True):
+            for episode_spec, (own, *earlier) in zip(chunk, ids, strict=True):
                 whole = (found[id] for id in earlier if id in found and found[id].ended != "error")
                 # An extra episode counts in no rate, so a seed that is asked for is played again.
-                fitting = (each for each in whole if trial.is_extra or not each.is_extra)
-                yield trial, found.get(own) or next(fitting, None)
+                fitting = (each for each in whole if episode_spec.is_extra or not each.is_extra)
+                yield episode_spec, found.get(own) or next(fitting, None)
 
-    def choose(self, trials: Iterator[EpisodeSpec], quota: Quota) -> list[Result]:
+    def choose(self, episode_specs: Iterator[EpisodeSpec], quota: Quota) -> list[Result]:
         """The episodes that fill the quota: those with a video, then those that can get one."""
-        results = (result for _, result in self.look_up(trials) if result)
+        results = (result for _, result in self.look_up(episode_specs) if result)
         filmed: list[Result] = []
         others: list[Result] = []
         while chunk := list(itertools.islice(results, _IDS_AT_ONCE)):
@@ -196,13 +199,10 @@ class JobProgress:
             digests[POLICY_PREFIX + policy] = files.digest_policy()
             loading = derive_id(policy, spec.load, spec.vecnormalize)
             digests[f"loading:{loading}"] = files.digest_loading()
-        if files.scene:
-            scene = derive_id(policy, _essence(self._job), list(map(str, files.scene)))
-            digests[f"scene:{scene}"] = files.scene_digest
+        if files.env_code:
+            env = derive_id(policy, _essence(self._job), list(map(str, files.env_code)))
+            digests[f"scene:{env}"] = files.env_digest  # a stored name
         return digests
-
-
-_FILMABLE = ("renderable", "rendering")
 
 
 def _essence(job: Job) -> dict[str, Any]:
@@ -243,6 +243,8 @@ def only_checkpoint(spec: JobSpec, start: str) -> Checkpoint:
 
 
 class JobRunner:
+    """Decides what a job still needs, checkpoint by checkpoint, and has a dispatcher play it."""
+
     def __init__(
         self, library: Library, job: Job, dispatcher: Dispatcher[Any], is_wanted: Callable[[], bool]
     ) -> None:
@@ -254,13 +256,13 @@ class JobRunner:
         self._notes: list[str] = []
         self._broken: dict[str, str] = {}
 
-    def conduct(self) -> None:
+    def run(self) -> None:
         """Play what is missing of the job, and end it. Raises Stopped if it is called off."""
         try:
             if self._spec.checkpoints:
                 self._evaluate_folder()
             else:
-                self._total = self._spec.count_trials()
+                self._total = self._spec.count_episodes()
                 self._evaluate(only_checkpoint(self._spec, self._job.site.folder))
         except (JobError, InputError) as fault:
             error = str(fault)
@@ -277,7 +279,7 @@ class JobRunner:
             try:
                 self._evaluate(checkpoint)
             except (JobError, InputError) as error:
-                self._total -= self._spec.count_trials()
+                self._total -= self._spec.count_episodes()
                 self._broken[checkpoint.name] = f"{checkpoint.name} was not evaluated. {error}"
 
     def _follow(self, folder: CheckpointFolder) -> Iterator[Checkpoint]:
@@ -288,7 +290,7 @@ class JobRunner:
             found = folder.list_settled() if self._spec.watch else folder.list_all()
             if new := [each for each in found if each not in seen]:
                 seen.update(new)
-                self._total += len(new) * self._spec.count_trials()
+                self._total += len(new) * self._spec.count_episodes()
                 yield from new
                 if not self._spec.watch:
                     return
@@ -311,17 +313,17 @@ class JobRunner:
         return None
 
     def _evaluate_version(self, checkpoint: Checkpoint, files: JobFiles) -> None:
-        tally = JobProgress(self._library, self._job, self._spec, checkpoint, files)
-        order, number = tally.order, checkpoint.number
-        reading = self._library, self._job.id, number, order.digests
-        note_reading(*reading, tally.list_same_file())
+        progress = JobProgress(self._library, self._job, self._spec, checkpoint, files)
+        task, number = progress.task, checkpoint.number
+        reading = self._library, self._job.id, number, task.digests
+        note_reading(*reading, progress.list_same_file())
         outdated = count_outdated(*reading)
-        version = list(order.digests.values()), order.replaced
+        version = list(task.digests.values()), task.replaced
         try:
             if self._finished.pop(number, None) == version:  # it was only touched
-                self._total -= self._spec.count_trials()
+                self._total -= self._spec.count_episodes()
             else:
-                self._play_and_film(tally)
+                self._play_and_film(progress)
         except JobError as error:
             if count_outdated(*reading):
                 raise JobError(f"{error}\nStill counted: {_earlier(outdated)}.") from None
@@ -331,15 +333,15 @@ class JobRunner:
             note_played(*reading)
             self._replaced += outdated
 
-    def _play_and_film(self, tally: JobProgress) -> None:
+    def _play_and_film(self, progress: JobProgress) -> None:
         seeds = parse_seeds(self._spec.seeds)
-        self._play(tally, seeds)
+        self._play(progress, seeds)
         if isinstance(quota := self._spec.filming, Quota):
-            while (more := self._more_seeds(seeds)) and self._lacks(tally, seeds, quota):
+            while (more := self._more_seeds(seeds)) and self._lacks(progress, seeds, quota):
                 self._total += len(more) * len(self._spec.list_options())
-                self._play(tally, more)
+                self._play(progress, more)
                 seeds += more
-            self._film(tally, seeds, quota)
+            self._film(progress, seeds, quota)
 
     def _more_seeds(self, seeds: list[int]) -> list[int]:
         """In rounds that depend on the spec alone, so that the same job draws the same seeds."""
@@ -347,40 +349,42 @@ class JobRunner:
         first = max(seeds) + 1
         return list(range(first, min(first + count, limits.MAX_SEED + 1)))
 
-    def _play(self, tally: JobProgress, seeds: list[int]) -> None:
-        self._report(f"Playing {tally.order.checkpoint.name}".strip())
+    def _play(self, progress: JobProgress, seeds: list[int]) -> None:
+        self._report(f"Playing {progress.task.checkpoint.name}".strip())
         size = self._dispatcher.batch_size
         size *= 1 if self._spec.film == "all" else _UNFILMED_PER_FILMED
-        trials = self._own_trials(tally, seeds)
-        batches = iter(lambda: list(itertools.islice(trials, size)), [])
-        dispatch(map(tally.order.only, batches), self._dispatcher, self._is_wanted)
+        episode_specs = self._own_episodes(progress, seeds)
+        batches = iter(lambda: list(itertools.islice(episode_specs, size)), [])
+        _dispatch(map(progress.task.only, batches), self._dispatcher, self._is_wanted)
 
-    def _own_trials(self, tally: JobProgress, seeds: list[int]) -> Iterator[EpisodeSpec]:
+    def _own_episodes(self, progress: JobProgress, seeds: list[int]) -> Iterator[EpisodeSpec]:
         # Those that this job has stored stay in, so that a successor cuts the same batches.
-        for trial, result in tally.look_up(list_trials(self._spec, seeds)):
+        for episode_spec, result in progress.look_up(_list_episodes(self._spec, seeds)):
             if result is None or result.job == self._job.id:
-                yield trial
+                yield episode_spec
             else:
                 self._total, self._skipped = self._total - 1, self._skipped + 1
 
-    def _film(self, tally: JobProgress, seeds: list[int], quota: Quota) -> None:
+    def _film(self, progress: JobProgress, seeds: list[int], quota: Quota) -> None:
         """An episode whose replay fails gives its place to the next."""
         for _ in range(_FILMING_ROUNDS):
-            chosen = self._choose(tally, seeds, quota)
+            chosen = self._choose(progress, seeds, quota)
             if not (ids := [each.id for each in chosen if each.video != "ready"]):
                 break
-            self._report(f"Filming {len(ids):,} of {tally.order.checkpoint.name or 'the episodes'}")
+            self._report(
+                f"Filming {len(ids):,} of {progress.task.checkpoint.name or 'the episodes'}"
+            )
             size, timeout = self._dispatcher.batch_size, self._spec.step_timeout
-            shoots = (
+            render_tasks = (
                 RenderTask(job=self._job.id, episodes=ids[at : at + size], step_timeout=timeout)
                 for at in range(0, len(ids), size)
             )
-            dispatch(shoots, self._dispatcher, self._is_wanted)
-        self._note_filming(tally, seeds, quota)
+            _dispatch(render_tasks, self._dispatcher, self._is_wanted)
+        self._note_filming(progress, seeds, quota)
 
-    def _note_filming(self, tally: JobProgress, seeds: list[int], quota: Quota) -> None:
-        filmed = [each for each in self._choose(tally, seeds, quota) if each.video == "ready"]
-        name = tally.order.checkpoint.name
+    def _note_filming(self, progress: JobProgress, seeds: list[int], quota: Quota) -> None:
+        filmed = [each for each in self._choose(progress, seeds, quota) if each.video == "ready"]
+        name = progress.task.checkpoint.name
         for outcome, missing in quota.shortfall(filmed).items():
             wanted = getattr(quota, outcome)
             cure = "a higher --max-seeds" if self._spec.max_seeds else "--max-seeds"
@@ -393,11 +397,11 @@ class JobRunner:
         if note not in self._notes and count_outcomes(self._library, unreplayable).total:
             self._notes.append(note)
 
-    def _lacks(self, tally: JobProgress, seeds: list[int], quota: Quota) -> bool:
-        return bool(quota.shortfall(self._choose(tally, seeds, quota)))
+    def _lacks(self, progress: JobProgress, seeds: list[int], quota: Quota) -> bool:
+        return bool(quota.shortfall(self._choose(progress, seeds, quota)))
 
-    def _choose(self, tally: JobProgress, seeds: list[int], quota: Quota) -> list[Result]:
-        return tally.choose(list_trials(self._spec, seeds), quota)
+    def _choose(self, progress: JobProgress, seeds: list[int], quota: Quota) -> list[Result]:
+        return progress.choose(_list_episodes(self._spec, seeds), quota)
 
     def _report(self, activity: str | None) -> None:
         skipped = [f"Skipped {self._skipped:,} episodes that were done."] if self._skipped else []

@@ -1,9 +1,9 @@
-"""What a conductor asks of a crew, and a crew of its child processes."""
+"""What a job runner asks of a process pool, and the pool of its child processes."""
 
 import time
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, TypeAdapter
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from rollreel.core.episode import Episode, derive_id
 from rollreel.library.policy_files import write_policy
@@ -23,15 +23,15 @@ class EpisodeSpec(BaseModel):
 
 
 class RolloutTask(BaseModel):
-    """Load what the spec names, then play the trials. With none, only check that it all works."""
+    """Load what the spec names, then play the episodes. With none, only check that it all works."""
 
     job: str
     spec: JobSpec
     checkpoint: Checkpoint = Checkpoint()
-    trials: list[EpisodeSpec] = []
+    episode_specs: list[EpisodeSpec] = Field([], alias="trials")  # its name in queued batches
     code: str = ""
     version: str = ""
-    """Both as JobFiles had them. A child that finds other files refuses the order."""
+    """Both as JobFiles had them. A child that finds other files refuses the task."""
     digests: dict[str, str] = {}
     replaced: int = 0
     """How many episodes of these digests the job has lost, as a file changed and changed back."""
@@ -40,19 +40,24 @@ class RolloutTask(BaseModel):
     def step_timeout(self) -> float:
         return self.spec.step_timeout
 
-    def only(self, trials: list[EpisodeSpec]) -> Self:
-        return self.model_copy(update={"trials": trials})
+    def only(self, episode_specs: list[EpisodeSpec]) -> Self:
+        return self.model_copy(update={"episode_specs": episode_specs})
 
-    def id_of(self, trial: EpisodeSpec) -> str:
+    def id_of(self, episode_spec: EpisodeSpec) -> str:
         """It follows from the job, so a batch can be played twice and add nothing."""
         files = [*self.digests.values(), self.replaced] if self.digests else []
         return derive_id(
-            self.job, self.checkpoint.number, trial.params, trial.seed, trial.repeat, *files
+            self.job,
+            self.checkpoint.number,
+            episode_spec.params,
+            episode_spec.seed,
+            episode_spec.repeat,
+            *files,
         )
 
-    def blank_episode(self, trial: EpisodeSpec) -> Episode:
+    def blank_episode(self, episode_spec: EpisodeSpec) -> Episode:
         return Episode(
-            id=self.id_of(trial),
+            id=self.id_of(episode_spec),
             run=self.spec.run,
             origin="job",
             job=self.job,
@@ -61,10 +66,10 @@ class RolloutTask(BaseModel):
             env=(self.spec.env or self.spec.factory or "").rpartition(":")[2],
             task=self.spec.task,
             phase="eval",
-            seed=trial.seed,
+            seed=episode_spec.seed,
             checkpoint=self.checkpoint.number,
-            params=trial.params,
-            is_extra=trial.is_extra,
+            params=episode_spec.params,
+            is_extra=episode_spec.is_extra,
         )
 
 
@@ -77,7 +82,7 @@ class RenderTask(BaseModel):
 
 
 class Replay(BaseModel):
-    """One episode of a shoot, with all that a child needs, as it never opens the library."""
+    """One episode of a RenderTask, with all that a child needs, as it never opens the library."""
 
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 

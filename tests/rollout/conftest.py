@@ -10,27 +10,27 @@ from rollreel.recording.filming import VideoRecorder
 from rollreel.recording.writer import SpoolWriter
 from rollreel.rollout.checkpoints import Checkpoint
 from rollreel.rollout.graphics import prepare_rendering
-from rollreel.rollout.loading import policy_of, scene_of
+from rollreel.rollout.loading import policy_of, setup_of
 from rollreel.rollout.replay import film_replay
 from rollreel.rollout.runner import EpisodeRunner
 from rollreel.rollout.spec import JobSpec
 
 
 class Studio:
-    """Plays specs as a worker's child does, and keeps the frames that the camera is given."""
+    """Plays specs as a worker's child does, and keeps the frames that are filmed."""
 
     def __init__(self, spool_writer):
         self.spool_writer, self.frames = spool_writer, []
 
     def play_all(self, seeds, *, live=False, path=None, **fields):
         spec = JobSpec.parse({"run": "a"} | fields)
-        scene = scene_of(spec)
-        scene.rehearse(film=live)
-        policy = policy_of(spec, Checkpoint(path=path and str(path)), scene)
+        setup = setup_of(spec)
+        setup.check(film=live)
+        policy = policy_of(spec, Checkpoint(path=path and str(path)), setup)
         for seed in seeds:
             self.frames = []
             blank = Episode(id=new_id(), run="a", origin="job", created_at=time.time(), seed=seed)
-            played = EpisodeRunner(scene, self.spool_writer).play(
+            played = EpisodeRunner(setup, self.spool_writer).play(
                 blank, policy, film=live, options=spec.list_options()[0]
             )
             if played.video_recorder:
@@ -58,9 +58,9 @@ def studio(tmp_path, monkeypatch):
     prepare_rendering()
     add = VideoRecorder._add
 
-    def add_and_keep(camera, frame):
+    def add_and_keep(video_recorder, frame):
         studio.frames.append(frame.copy())
-        add(camera, frame)
+        add(video_recorder, frame)
 
     monkeypatch.setattr(VideoRecorder, "_add", add_and_keep)
     with contextlib.closing(SpoolWriter(tmp_path / "home")) as spool_writer:

@@ -41,7 +41,7 @@ def test_a_log_gives_its_exact_actions_seed_state_and_frame_skip():
 
 def test_a_log_with_a_state_and_no_seed_is_one_episode():
     np.savez("log.npz", actions=[0, 1], initial_state=[0.0, 1.0])
-    assert read("log.npz").count_trials() == 1
+    assert read("log.npz").count_episodes() == 1
 
 
 class Telltale:

@@ -20,7 +20,7 @@ from rollreel.worker.runner import JobRunner
 from tests.support.commands import PAINTED, write
 from tests.support.commands import rollreel as command
 from tests.support.loops import filmed
-from tests.worker.test_conductor import FOLDER, LOADER, conduct, spec_of
+from tests.worker.test_runner import FOLDER, LOADER, run_job, spec_of
 
 slow = pytest.mark.slow
 FEW = {"seeds": "0-2", "film": "none"}
@@ -44,7 +44,7 @@ def replaced(**filters):
 def retry(library, job):
     with Foreground(library, 1) as foreground:
         again = retry_job(library, job.id)
-        JobRunner(library, again, foreground, lambda: True).conduct()
+        JobRunner(library, again, foreground, lambda: True).run()
     return get_job(library, again.id)
 
 
@@ -66,20 +66,20 @@ def test_only_a_changed_checkpoint_is_played_and_filmed_again(library, each_data
     fields = FOLDER | {"seeds": "0-2", "film": "failure=1"}
     write("ckpt/m_1.txt", "0")
     second = write("ckpt/m_2.txt", "0")
-    conduct(library, 1, **fields)
+    run_job(library, 1, **fields)
     before = second.stat()
     second.write_text("1")
     os.utime(second, ns=(before.st_atime_ns, before.st_mtime_ns))
     Path("ckpt/m_1.txt").touch()
-    assert conduct(library, 1, **fields).total == 3
+    assert run_job(library, 1, **fields).total == 3
     assert (actions(checkpoint=1), actions(checkpoint=2)) == ([0] * 3, [1] * 3)
     assert replaced() == [0] * 3
     assert [int(each.trace.actions[0]) for each in filmed(checkpoint=2)] == [1]
 
     shutil.copytree("ckpt", "copy")
-    assert conduct(library, 1, **fields | {"checkpoints": "copy"}).total == 0
+    assert run_job(library, 1, **fields | {"checkpoints": "copy"}).total == 0
     second.write_text("0")
-    conduct(library, 1, **fields)
+    run_job(library, 1, **fields)
     assert (actions(), replaced()) == ([0] * 6, [0] * 3 + [1] * 3)
 
 
@@ -87,10 +87,10 @@ def test_only_a_changed_checkpoint_is_played_and_filmed_again(library, each_data
 def test_a_file_that_becomes_a_copy_of_an_evaluated_one_loses_its_own_results(library):
     for folder, action in ("ckpt", "0"), ("other", "1"):
         write(f"{folder}/m_1.txt", action)
-        conduct(library, 1, **FOLDER | FEW | {"checkpoints": folder})
+        run_job(library, 1, **FOLDER | FEW | {"checkpoints": folder})
     assert actions() == [0] * 3 + [1] * 3
     shutil.copy("other/m_1.txt", "ckpt")
-    assert conduct(library, 1, **FOLDER, **FEW).total == 0
+    assert run_job(library, 1, **FOLDER, **FEW).total == 0
     assert actions() == [1] * 3
 
 
@@ -138,10 +138,10 @@ def test_a_single_file_is_replaced_when_recorded_again_or_retried(library):
     single = {"load": "loader:load", **FEW}
     write("mine.txt", "0")
     write("theirs.txt", "0")
-    conduct(library, 1, policy="theirs.txt", **single)
-    conduct(library, 1, policy="mine.txt", **single)
+    run_job(library, 1, policy="theirs.txt", **single)
+    run_job(library, 1, policy="mine.txt", **single)
     write("mine.txt", "1")
-    job = conduct(library, 1, policy="./mine.txt", **single)
+    job = run_job(library, 1, policy="./mine.txt", **single)
     assert (actions(), replaced()) == ([0] * 3 + [1] * 3, [0] * 3)
     same = retry(library, job)
     assert same.total == 0
@@ -155,7 +155,7 @@ def test_a_file_that_changes_just_before_it_is_loaded_is_not_taken_for_the_old_o
     write("ckpt/m_1.txt", "0")
     overwrite = "pathlib.Path(path).read_text() == '0' and pathlib.Path(path).write_text('1'); "
     write("loader.py", LOADER.replace("action = ", overwrite + "action = "))
-    assert conduct(library, 1, **FOLDER, **FEW).state == "done"
+    assert run_job(library, 1, **FOLDER, **FEW).state == "done"
     # What `printf 1 | sha256sum` starts with.
     assert [each.policy for each in rollreel.find_episodes()] == ["6b86b273ff34fce1"] * 3
 
@@ -163,9 +163,9 @@ def test_a_file_that_changes_just_before_it_is_loaded_is_not_taken_for_the_old_o
 @slow
 def test_a_new_version_that_does_not_load_costs_no_results(library):
     write("ckpt/m_1.txt", "0")
-    conduct(library, 1, **FOLDER, **FEW)
+    run_job(library, 1, **FOLDER, **FEW)
     write("ckpt/m_1.txt", "garbage")
-    assert "Still counted: 3 episodes from an earlier" in conduct(library, 1, **FOLDER, **FEW).error
+    assert "Still counted: 3 episodes from an earlier" in run_job(library, 1, **FOLDER, **FEW).error
     assert (actions(), replaced()) == ([0] * 3, [])
 
 
@@ -176,14 +176,14 @@ def test_changed_code_of_a_loader_or_a_rule_is_played_again(library):
     write("loader.py", "import net\ndef load(path, env): return lambda observation: net.ACTION")
     write("net.py", "ACTION = 0")
     write("rule.py", "def judge(episode): return True")
-    conduct(library, 1, **fields)
+    run_job(library, 1, **fields)
     write("net.py", "ACTION = 1")
-    conduct(library, 1, **fields)
+    run_job(library, 1, **fields)
     assert actions(outcome="success") == [1] * 3
     write("rule.py", "def judge(episode): return False")
-    conduct(library, 1, **fields)
+    run_job(library, 1, **fields)
     assert (actions(outcome="success"), actions(outcome="failure")) == ([], [1] * 3)
-    conduct(library, 1, **fields | {"load": f"{write('plain.py', LOADER)}:load"})
+    run_job(library, 1, **fields | {"load": f"{write('plain.py', LOADER)}:load"})
     assert actions() == [0] * 3 + [1] * 3
 
 
@@ -191,11 +191,11 @@ def test_changed_code_of_a_loader_or_a_rule_is_played_again(library):
 def test_episodes_without_a_digest_give_way_only_to_their_own_file(library, each_database):
     for folder in "ckpt", "other":
         write(f"{folder}/m_1.txt", "0" if folder == "ckpt" else "1")
-        conduct(library, 1, **FOLDER | FEW | {"checkpoints": folder})
+        run_job(library, 1, **FOLDER | FEW | {"checkpoints": folder})
     with library.database.write() as connection:  # as the first release stored them
         connection.execute(episodes.update().values(policy=None))
         connection.execute(sa.text("DELETE FROM policy_files"))
-    conduct(library, 1, policy="ckpt/m_1.txt", checkpoint=1, load="loader:load", **FEW)
+    run_job(library, 1, policy="ckpt/m_1.txt", checkpoint=1, load="loader:load", **FEW)
     assert actions() == [0] * 3 + [1] * 3
     assert [each.policy for each in rollreel.find_episodes(where="replaced=true")] == [None] * 3
 

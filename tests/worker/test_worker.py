@@ -15,7 +15,7 @@ from tests.support.painted import decode, read_paint
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("each_database")]
 
 # Seed 13 waits in mid-episode, with ffmpeg running, until the test has had its moment.
-GATED = """
+WAITING = """
     import pathlib, time
 
     def act(observation):
@@ -24,7 +24,7 @@ GATED = """
             time.sleep(0.05)
         return 0
 """
-RECORD = ["record", PAINTED, "--run", "a", "--seeds", "0-29", "--policy", "gated:act"]
+RECORD = ["record", PAINTED, "--run", "a", "--seeds", "0-29", "--policy", "waiting:act"]
 
 
 def wait_until_ended(library, job_id):
@@ -37,7 +37,7 @@ def wait_until_ended(library, job_id):
     [("worker", signal.SIGKILL), ("worker", signal.SIGTERM), ("record", signal.SIGKILL)],
 )
 def test_another_worker_finishes_the_job_of_one_that_died(library, tmp_path, first, how):
-    write("gated.py", GATED)
+    write("waiting.py", WAITING)
     if first == "worker":
         rollreel(*RECORD, "--detach")
     with started(*RECORD if first == "record" else ["worker"]) as doomed:

@@ -90,12 +90,12 @@ def report(
             saved = get_report(library, id)
             _export(library, saved.title, saved.text, read_figures(saved.citations), output)
             return
-        draft, desk = draft_report(library, run or ""), ReportEditor(library)
+        draft, editor = draft_report(library, run or ""), ReportEditor(library)
         if output:
-            _export(library, draft.title, draft.text, desk.cite(draft.text), output)
+            _export(library, draft.title, draft.text, editor.cite(draft.text), output)
             return
-        _film(library, desk.cite(draft.text))
-        saved = desk.create(draft.title, draft.text, _user_name())
+        _film(library, editor.cite(draft.text))
+        saved = editor.create(draft.title, draft.text, _user_name())
         show(f"{address_of(library)}/reports/{saved.id}")
 
 

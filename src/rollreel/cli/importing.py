@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 
 _LISTED = 20
-
 _SHOWN_REFUSALS = 10
 
 
@@ -45,7 +44,6 @@ def import_(
     from rollreel.importers.patterns import Pattern
     from rollreel.importers.pipeline import ImportOptions, import_once
     from rollreel.importers.watching import FolderWatcher
-    from rollreel.settings import Settings
 
     if watch and dry_run:
         raise InputError("Give --watch or --dry-run, not both.")

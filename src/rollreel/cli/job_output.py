@@ -103,14 +103,14 @@ def _tabulate(run: str, scores: dict[int | None, Score]) -> None:
     episodes = counted(whole.counts.total, "episode")
     show(f"{run}: {len(scores):,} checkpoints, {episodes}, {whole.filmed:,} filmed")
     headers = "checkpoint>", "episodes>", "success>", "95% interval>", "return>", "length>"
-    show_table(headers, (_row(*each) for each in scores.items()))
+    show_table(headers, (_score_row(*each) for each in scores.items()))
     if not whole.counts.decided:
         show(f"  success is unknown; {_SUCCESS_CURE}")
     elif whole.gaps:
         show(f"  the rates leave out {'; '.join(whole.gaps)}")
 
 
-def _row(checkpoint: int | None, score: Score) -> tuple[str | None, ...]:
+def _score_row(checkpoint: int | None, score: Score) -> tuple[str | None, ...]:
     ends = score.interval and " to ".join(map(percent, score.interval))
     return (
         None if checkpoint is None else f"{checkpoint:,}",
@@ -174,7 +174,7 @@ def follow(
         progress.MofNCompleteColumn(),
         progress.TimeRemainingColumn(),
     )
-    announcer = watched and _Announcer(library, watched.count_trials())
+    announcer = watched and _Announcer(library, watched.count_episodes())
     with progress.Progress(
         *columns,
         console=stderr,
@@ -199,8 +199,8 @@ def _label(title: str, activity: str | None = None) -> str:
 
 
 class _Announcer:
-    def __init__(self, library: Library, trials: int) -> None:
-        self._library, self._trials = library, trials
+    def __init__(self, library: Library, episodes_per_checkpoint: int) -> None:
+        self._library, self._per_checkpoint = library, episodes_per_checkpoint
         self._told: dict[int | None, tuple[int, str]] = {}
         self._noted: set[str] = set()
         self._next_look = 0.0
@@ -217,7 +217,7 @@ class _Announcer:
         is_idle = count_done(self._library, job) >= job.total
         for checkpoint, score in scores.items():
             count, line = score.counts.total, describe_in_a_line(checkpoint, score)
-            is_finished = is_idle or (count >= self._trials and checkpoint != [*scores][-1])
+            is_finished = is_idle or (count >= self._per_checkpoint and checkpoint != [*scores][-1])
             if is_finished and self._told.get(checkpoint) != (count, line):
                 self._told[checkpoint] = count, line
                 show(line)

@@ -19,10 +19,9 @@ if TYPE_CHECKING:
     from rollreel.library.stats.summaries import Summary
 
 
-_TABLE_ROWS = 50
-
 Values = list[str] | None
 
+_TABLE_ROWS = 50
 _STATUSES = {"regression": 3, "cannot_tell": 4}
 _LISTED_SEEDS, _COMMENTED_SEEDS, _COMMENTED_TASKS = 200, 30, 50
 _HEADERS = ("task", "before>", "after>", "change>", "95% interval>", "verdict")
@@ -53,13 +52,13 @@ def episodes(
 
     query = Query.of(run=run, task=task, phase=phase, outcome=outcome, where=where, sort=sort)
     reader = open_reader()
-    survey = reader.survey(query)
+    counts = reader.survey(query)
     limit = _TABLE_ROWS if limit is None and format is TableFormat.table else limit
     found = itertools.islice(reader.find_all(query), limit)
     if format is TableFormat.json:
         sys.stdout.writelines(as_json_text(found))
     elif format is TableFormat.csv:
-        sys.stdout.writelines(as_csv_text(found, survey.value_names))
+        sys.stdout.writelines(as_csv_text(found, counts.value_names))
     else:
         shown = list(found)
         has_tasks = any(e.task != e.env for e in shown)
@@ -89,7 +88,7 @@ def episodes(
             "reason",
         )
         show_table(headers, rows)
-        say(f"{len(rows):,} of {survey.total:,} episodes", style="dim")
+        say(f"{len(rows):,} of {counts.total:,} episodes", style="dim")
 
 
 def summary(

@@ -126,9 +126,12 @@ def record(
         raise InputError("Name the environment once: as the argument, or with --env.")
     spec = make_spec(flags, Path(source) if source and is_file else None)
     may_grow = spec.checkpoints or spec.max_seeds
-    slots = jobs or usable_cores()
-    slots = 1 if detach else slots if may_grow else min(slots, spec.count_trials())
-    with _open_library(spec, detach=detach) as library, Foreground(library, slots) as foreground:
+    processes = jobs or usable_cores()
+    processes = 1 if detach else processes if may_grow else min(processes, spec.count_episodes())
+    with (
+        _open_library(spec, detach=detach) as library,
+        Foreground(library, processes) as foreground,
+    ):
         foreground.check(spec)
         if detach:
             job = foreground.queue(spec)

@@ -1,4 +1,4 @@
-"""Running the web app, with a worker or at least the spool's keeper beside it."""
+"""Running the web app, beside a worker or at least a thread that stores the spool."""
 
 import contextlib
 import errno
@@ -64,7 +64,7 @@ def run_server(
         remember_address(library, address)
     stop = threading.Event()
     background = threading.Thread(
-        target=_work if with_worker else _keep_spool, args=(library, stop)
+        target=_work if with_worker else _store_spool_until, args=(library, stop)
     )
     # uvicorn passes a signal on when it has stopped; this lets the worker wind down after either.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -120,7 +120,7 @@ def _work(library: Library, stop: threading.Event) -> None:
         log.error("The worker has stopped, so jobs will wait: %s", describe(error))
 
 
-def _keep_spool(library: Library, stop: threading.Event) -> None:
+def _store_spool_until(library: Library, stop: threading.Event) -> None:
     while not stop.wait(0.5):
         try:
             store_spool(library)

@@ -55,205 +55,8 @@ from rollreel.video.writer import Clip
 
 NO_VIDEO = "Its source has no video of it."
 _YEAR_3000 = 32_503_680_000
-
 _STORE_SECONDS = 2
 _AHEAD = 4  # plans in hand for each thread, so that one long video leaves no core idle
-
-
-def check_numbers(found: Found) -> None:
-    """Raise an InputError for a number that no library can store."""
-    bounds = {"seed": limits.MAX_SEED, "checkpoint": 2**63 - 1, "length": 2**31 - 1}
-    for name, greatest in bounds.items():
-        if (value := getattr(found, name)) is not None:
-            check_whole(f"The {name}", value, 0, greatest)
-
-
-def as_episode(found: Found, run: str, key: str, no_video_cause: str | None) -> Episode:
-    judged = not found.is_window
-    metrics = {name: n for name, n in found.metrics.items() if name not in found.labels}
-    return Episode(
-        id=found.id or new_id(),
-        key=key,
-        run=run,
-        origin="import",
-        created_at=_created_at(found),
-        is_window=found.is_window,
-        env=_text(found.env),
-        task=_text(found.task),
-        instruction=found.instruction and clean_text(found.instruction, limits.MAX_INSTRUCTION),
-        phase=found.phase,
-        is_extra=found.is_extra,
-        seed=found.seed,
-        checkpoint=found.checkpoint,
-        return_=finite(found.return_) if judged else None,
-        length=found.length if judged else None,
-        outcome=found.outcome if judged else "unknown",
-        reason=_text(found.reason) if judged else None,
-        rule=_text(found.rule) if judged else None,
-        ended=found.ended,
-        metrics=as_metrics({name: np.nan if n is None else n for name, n in metrics.items()}),
-        params=as_json(dict(list((found.params | found.labels).items())[: limits.MAX_METRICS])),
-        tags=tuple(clean_text(tag, limits.MAX_TAG_LENGTH) for tag in found.tags),
-        warnings=tuple(map(clean_text, found.warnings)),
-        no_video_cause=no_video_cause,
-    )
-
-
-def as_trace(found: Found) -> bytes | None:
-    if not found.rewards:
-        return None
-    return Trace(rewards=np.asarray(found.rewards, dtype=np.float64), actions=[]).to_bytes()
-
-
-def as_footage(found: Found, episode_id: str, clip: Clip) -> Footage:
-    """Frame k stands for step k, since no source says more."""
-    view = View(
-        fps=clip.fps,
-        frames=clip.frames,
-        width=clip.width,
-        height=clip.height,
-        last_step=clip.frames - 1,
-    )
-    warnings = list(clip.warnings)
-    if found.length is not None and clip.frames - found.length not in (0, 1):
-        warnings.append(
-            f"The video has {clip.frames:,} frames for {found.length:,} steps, "
-            "so the player counts frames."
-        )
-    return Footage(episode=episode_id, views=(view,), warnings=tuple(warnings))
-
-
-def _created_at(found: Found) -> float:
-    moment = found.created_at
-    if moment is None or not 0 <= moment < _YEAR_3000:
-        with contextlib.suppress(OSError, ValueError):
-            return min(max((found.video or found.source).stat().st_mtime, 0), time.time())
-        return time.time()
-    return moment
-
-
-def _text(text: str | None) -> str | None:
-    return clean_text(text) if text else None
-
-
-class Sender:
-    def __init__(
-        self,
-        destination: Destination,
-        summary: ImportSummary,
-        chosen_run: str | None,
-        *,
-        dry_run: bool,
-    ) -> None:
-        self._destination, self._summary, self._chosen_run = destination, summary, chosen_run
-        self._spool_writer = None if dry_run else SpoolWriter(destination.home)
-        self._next_store = 0.0
-
-    def __enter__(self) -> Self:
-        self._store()  # what a killed import left must be known before any key is looked up
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._spool_writer:
-            self._spool_writer.close()
-            self._destination.store_spool()
-
-    def send(self, plans: Iterable[Plan], jobs: int | None) -> Iterator[Plan]:
-        """Yields each plan when it is done."""
-        jobs = jobs or os.cpu_count() or 1
-        waiting: deque[tuple[Plan, Future[Clip | None] | None]] = deque()
-        pool = ThreadPoolExecutor(jobs, "rollreel-import")
-        try:
-            for plan in plans:
-                video = plan.found.video if plan.needs_footage else None
-                if video:
-                    find_ffmpeg()  # without one, every file would be blamed
-                copying = pool.submit(self._copy, video, plan.found.frames) if video else None
-                waiting.append((plan, copying))
-                if len(waiting) > _AHEAD * jobs:
-                    yield self._finish(*waiting.popleft())
-            while waiting:
-                yield self._finish(*waiting.popleft())
-        finally:
-            pool.shutdown(cancel_futures=True)
-
-    def _copy(self, video: Path, frames: int | None) -> Clip | None:
-        if not video.is_file():
-            raise FileNotFoundError
-        video.open("rb").close()
-        found = probe(video)
-        if frames not in (None, found.frames):
-            raise InputError(
-                f"The video has {found.frames:,} frames and not {frames:,}, "
-                "so it does not show this episode."
-            )
-        if self._spool_writer:
-            return playable_copy(video, found, self._spool_writer.workspace.new_path(".mp4"))
-        return None
-
-    def _finish(self, plan: Plan, copying: Future[Clip | None] | None) -> Plan:
-        error = copying.exception() if copying else None
-        cause = self._refuse(plan, error) if error else None if copying else NO_VIDEO
-        clip = copying.result() if copying and not cause else None
-        if plan.stored and cause and not plan.has_new_facts:
-            self._summary.known[plan.stored.run] += 1
-        elif plan.stored:
-            self._send(plan, clip, cause)
-            self._summary.completed += 1
-        elif not error or _has_facts(plan):
-            self._summary.count_new(self._send(plan, clip, cause))
-        if time.monotonic() > self._next_store:
-            self._store()
-        return plan
-
-    def _refuse(self, plan: Plan, error: BaseException) -> str:
-        if self._spool_writer:
-            self._spool_writer.check_space()  # a full disk is not this file's fault
-        cause = _explain(error)
-        kept = " Its episode is kept without it." if _has_facts(plan) else ""
-        self._summary.refused.append(
-            RefusedFile(plan.found.video or plan.found.source, cause + kept)
-        )
-        return cause
-
-    def _send(self, plan: Plan, clip: Clip | None, cause: str | None) -> Episode:
-        key = plan.video_key if plan.video_key and not cause else plan.facts_key
-        episode = as_episode(plan.found, self._chosen_run or plan.run, key, cause)
-        if plan.stored:
-            episode.id = plan.stored.id
-        if self._spool_writer:
-            # Footage goes first: if this process dies between the two, no key lacks its video.
-            if clip:
-                footage = as_footage(plan.found, episode.id, clip)
-                self._spool_writer.send(footage, [clip.path, clip.poster])
-                clip.path.unlink()
-            self._spool_writer.send(episode, [trace] if (trace := as_trace(plan.found)) else [])
-        return episode
-
-    def _store(self) -> None:
-        if self._spool_writer:
-            self._spool_writer.hand_in()
-            self._destination.store_spool()
-        self._next_store = time.monotonic() + _STORE_SECONDS
-
-
-def _has_facts(plan: Plan) -> bool:
-    """Whether there is an episode to count when the video is of no use."""
-    found = plan.found
-    has_result = found.outcome != "unknown" or (found.return_, found.length) != (None, None)
-    return (
-        found.source != found.video
-        and not found.is_window
-        and (has_result or found.seed is not None or bool(found.metrics))
-    )
-
-
-def _explain(error: BaseException) -> str:
-    if isinstance(error, FileNotFoundError):
-        return "The video is missing."
-    if isinstance(error, OSError):
-        return f"The video cannot be read: {error.strerror}."
-    return str(error) if isinstance(error, RollreelError) else "The video cannot be decoded."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -337,7 +140,7 @@ def _completed(tree: Tree, found: Found, options: ImportOptions, summary: Import
         filled = options.pattern.fill(found)
         summary.unmatched += filled is None
         found = filled or found
-    check_numbers(found)
+    _check_numbers(found)
     run = one_line(found.run or "") or run_name(tree, found.source.parent)
     return replace(with_folder_outcome(found), run=run, **_task_facts(found, options.task))
 
@@ -351,3 +154,201 @@ def _task_facts(found: Found, chosen_task: str | None) -> dict[str, Any]:
         "instruction": found.instruction or find_instruction(params),
         "phase": found.phase or phase_in(params.get("phase")),
     }
+
+
+class Sender:
+    """Converts videos in threads, and sends the episodes to the spool in the order of the plans."""
+
+    def __init__(
+        self,
+        destination: Destination,
+        summary: ImportSummary,
+        chosen_run: str | None,
+        *,
+        dry_run: bool,
+    ) -> None:
+        self._destination, self._summary, self._chosen_run = destination, summary, chosen_run
+        self._spool_writer = None if dry_run else SpoolWriter(destination.home)
+        self._next_store = 0.0
+
+    def __enter__(self) -> Self:
+        self._store()  # what a killed import left must be known before any key is looked up
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._spool_writer:
+            self._spool_writer.close()
+            self._destination.store_spool()
+
+    def send(self, plans: Iterable[Plan], jobs: int | None) -> Iterator[Plan]:
+        """Yields each plan when it is done."""
+        jobs = jobs or os.cpu_count() or 1
+        waiting: deque[tuple[Plan, Future[Clip | None] | None]] = deque()
+        pool = ThreadPoolExecutor(jobs, "rollreel-import")
+        try:
+            for plan in plans:
+                video = plan.found.video if plan.needs_footage else None
+                if video:
+                    find_ffmpeg()  # without one, every file would be blamed
+                copying = pool.submit(self._copy, video, plan.found.frames) if video else None
+                waiting.append((plan, copying))
+                if len(waiting) > _AHEAD * jobs:
+                    yield self._finish(*waiting.popleft())
+            while waiting:
+                yield self._finish(*waiting.popleft())
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _copy(self, video: Path, frames: int | None) -> Clip | None:
+        if not video.is_file():
+            raise FileNotFoundError
+        video.open("rb").close()
+        found = probe(video)
+        if frames not in (None, found.frames):
+            raise InputError(
+                f"The video has {found.frames:,} frames and not {frames:,}, "
+                "so it does not show this episode."
+            )
+        if self._spool_writer:
+            return playable_copy(video, found, self._spool_writer.workspace.new_path(".mp4"))
+        return None
+
+    def _finish(self, plan: Plan, copying: Future[Clip | None] | None) -> Plan:
+        error = copying.exception() if copying else None
+        cause = self._refuse(plan, error) if error else None if copying else NO_VIDEO
+        clip = copying.result() if copying and not cause else None
+        if plan.stored and cause and not plan.has_new_facts:
+            self._summary.known[plan.stored.run] += 1
+        elif plan.stored:
+            self._send(plan, clip, cause)
+            self._summary.completed += 1
+        elif not error or _has_facts(plan):
+            self._summary.count_new(self._send(plan, clip, cause))
+        if time.monotonic() > self._next_store:
+            self._store()
+        return plan
+
+    def _refuse(self, plan: Plan, error: BaseException) -> str:
+        if self._spool_writer:
+            self._spool_writer.check_space()  # a full disk is not this file's fault
+        cause = _explain(error)
+        kept = " Its episode is kept without it." if _has_facts(plan) else ""
+        self._summary.refused.append(
+            RefusedFile(plan.found.video or plan.found.source, cause + kept)
+        )
+        return cause
+
+    def _send(self, plan: Plan, clip: Clip | None, cause: str | None) -> Episode:
+        key = plan.video_key if plan.video_key and not cause else plan.facts_key
+        episode = _as_episode(plan.found, self._chosen_run or plan.run, key, cause)
+        if plan.stored:
+            episode.id = plan.stored.id
+        if self._spool_writer:
+            # Footage goes first: if this process dies between the two, no key lacks its video.
+            if clip:
+                footage = _as_footage(plan.found, episode.id, clip)
+                self._spool_writer.send(footage, [clip.path, clip.poster])
+                clip.path.unlink()
+            self._spool_writer.send(episode, [trace] if (trace := _as_trace(plan.found)) else [])
+        return episode
+
+    def _store(self) -> None:
+        if self._spool_writer:
+            self._spool_writer.hand_in()
+            self._destination.store_spool()
+        self._next_store = time.monotonic() + _STORE_SECONDS
+
+
+def _has_facts(plan: Plan) -> bool:
+    """Whether there is an episode to count when the video is of no use."""
+    found = plan.found
+    has_result = found.outcome != "unknown" or (found.return_, found.length) != (None, None)
+    return (
+        found.source != found.video
+        and not found.is_window
+        and (has_result or found.seed is not None or bool(found.metrics))
+    )
+
+
+def _explain(error: BaseException) -> str:
+    if isinstance(error, FileNotFoundError):
+        return "The video is missing."
+    if isinstance(error, OSError):
+        return f"The video cannot be read: {error.strerror}."
+    return str(error) if isinstance(error, RollreelError) else "The video cannot be decoded."
+
+
+def _check_numbers(found: Found) -> None:
+    """Raise an InputError for a number that no library can store."""
+    bounds = {"seed": limits.MAX_SEED, "checkpoint": 2**63 - 1, "length": 2**31 - 1}
+    for name, greatest in bounds.items():
+        if (value := getattr(found, name)) is not None:
+            check_whole(f"The {name}", value, 0, greatest)
+
+
+def _as_episode(found: Found, run: str, key: str, no_video_cause: str | None) -> Episode:
+    judged = not found.is_window
+    metrics = {name: n for name, n in found.metrics.items() if name not in found.labels}
+    return Episode(
+        id=found.id or new_id(),
+        key=key,
+        run=run,
+        origin="import",
+        created_at=_created_at(found),
+        is_window=found.is_window,
+        env=_text(found.env),
+        task=_text(found.task),
+        instruction=found.instruction and clean_text(found.instruction, limits.MAX_INSTRUCTION),
+        phase=found.phase,
+        is_extra=found.is_extra,
+        seed=found.seed,
+        checkpoint=found.checkpoint,
+        return_=finite(found.return_) if judged else None,
+        length=found.length if judged else None,
+        outcome=found.outcome if judged else "unknown",
+        reason=_text(found.reason) if judged else None,
+        rule=_text(found.rule) if judged else None,
+        ended=found.ended,
+        metrics=as_metrics({name: np.nan if n is None else n for name, n in metrics.items()}),
+        params=as_json(dict(list((found.params | found.labels).items())[: limits.MAX_METRICS])),
+        tags=tuple(clean_text(tag, limits.MAX_TAG_LENGTH) for tag in found.tags),
+        warnings=tuple(map(clean_text, found.warnings)),
+        no_video_cause=no_video_cause,
+    )
+
+
+def _as_trace(found: Found) -> bytes | None:
+    if not found.rewards:
+        return None
+    return Trace(rewards=np.asarray(found.rewards, dtype=np.float64), actions=[]).to_bytes()
+
+
+def _as_footage(found: Found, episode_id: str, clip: Clip) -> Footage:
+    """Frame k stands for step k, since no source says more."""
+    view = View(
+        fps=clip.fps,
+        frames=clip.frames,
+        width=clip.width,
+        height=clip.height,
+        last_step=clip.frames - 1,
+    )
+    warnings = list(clip.warnings)
+    if found.length is not None and clip.frames - found.length not in (0, 1):
+        warnings.append(
+            f"The video has {clip.frames:,} frames for {found.length:,} steps, "
+            "so the player counts frames."
+        )
+    return Footage(episode=episode_id, views=(view,), warnings=tuple(warnings))
+
+
+def _created_at(found: Found) -> float:
+    moment = found.created_at
+    if moment is None or not 0 <= moment < _YEAR_3000:
+        with contextlib.suppress(OSError, ValueError):
+            return min(max((found.video or found.source).stat().st_mtime, 0), time.time())
+        return time.time()
+    return moment
+
+
+def _text(text: str | None) -> str | None:
+    return clean_text(text) if text else None

@@ -168,7 +168,7 @@ class Planner:
         self._destination = destination
         self._chosen_run = chosen_run
         self._digests = Digests(destination.home)
-        self._keyring = KeyMaker(chosen_run)
+        self._keys = KeyMaker(chosen_run)
         self._remember = remember
 
     def plan(self, episodes: Iterable[Found]) -> Iterator[Plan]:
@@ -196,8 +196,8 @@ class Planner:
 
     def _with_keys(self, found: Found) -> _Keyed:
         digest = self._digests.of(found.video) if found.video else None
-        video = self._keyring.of_video(found, digest) if digest else None
-        return _Keyed(found, video, self._keyring.of_facts(found))
+        video = self._keys.of_video(found, digest) if digest else None
+        return _Keyed(found, video, self._keys.of_facts(found))
 
     def _look_up(self, keyed: Iterator[_Keyed]) -> Iterator[tuple[_Keyed, dict[str, Stored]]]:
         while batch := list(itertools.islice(keyed, _BATCH)):
@@ -224,8 +224,8 @@ class Planner:
         return None
 
     def _decide(self, each: _Keyed, stored: dict[str, Stored], *, apart: bool) -> Plan:
-        video_key = self._keyring.claim(each.video, stored, apart=apart) if each.video else None
-        facts_key = self._keyring.claim(each.facts, stored, apart=apart)
+        video_key = self._keys.claim(each.video, stored, apart=apart) if each.video else None
+        facts_key = self._keys.claim(each.facts, stored, apart=apart)
         known = stored.get(video_key or facts_key) or stored.get(facts_key)
         if exported := stored.get(each.found.id or ""):
             known = exported._replace(unknown=())

@@ -32,19 +32,6 @@ _UNNEEDED = {
     "replay_buffer_class": None,
     "replay_buffer_kwargs": {},
 }
-
-_COUNT = r"([0-9]{1,15}(?:\.[0-9]+(?=[km])|e[0-9](?![0-9]))?(?:[km](?![a-z]))?)"
-_STEP_IN_NAME = [
-    re.compile(rf"{_COUNT}[-_ ]?(?:time)?steps(?![-_= ]?[0-9])"),
-    re.compile(rf"steps?[-_= ]?{_COUNT}"),
-    re.compile(rf"(?:checkpoint|ckpt|iter(?:ation)?|update|epoch|episode)[-_= ]?{_COUNT}"),
-]
-_ANY_NUMBER = re.compile(rf"(?<![0-9])(?<![-_]v){_COUNT}")
-_NO_POLICY = re.compile(r"^\.|vecnormalize|replay_buffer|tfevents|[.-](tmp|part|partial|lock)\b")
-_SETTLE_SECONDS = 2
-_BROKEN_ZIP_SECONDS = 60
-
-
 # A zip names no algorithm. The first of these that is a part of its policy's module, or one of
 # its settings, tells. DDPG loads as TD3.
 _CLUES = {
@@ -63,84 +50,16 @@ _CLUES = {
     "gae_lambda": "A2C",
 }
 
-
-def load_model(path: Path, algorithm: str | None) -> Any:
-    settings = _read_settings(path)
-    name = _find_algorithm(algorithm) if algorithm else _guess_algorithm(path, settings)
-    try:
-        package = importlib.import_module("stable_baselines3" if name in _CORE else "sb3_contrib")
-    except ImportError as error:
-        raise InputError(
-            f"Cannot load {path}: {error}. Install rollreel with its 'sb3' extra."
-        ) from None
-    unneeded = copy.deepcopy(_UNNEEDED)  # the model keeps these objects, and changes them
-    try:
-        return getattr(package, name).load(path, device="cpu", custom_objects=unneeded)
-    except Exception as error:
-        raise InputError(
-            f"Cannot load {path} as {name}: {describe(error)[:1000]}\n"
-            "If it is whole and of another algorithm, name that with `algorithm`."
-        ) from None
-
-
-def find_statistics_beside(model: Path) -> Path | None:
-    """The model's own file first, then one for the whole folder."""
-    stem = model.stem
-    names = [
-        re.sub(r"(\d+_steps)$", r"vecnormalize_\1", stem),  # CheckpointCallback
-        f"{stem}_vecnormalize",
-        f"{stem}_vec_normalize",
-        f"{stem}/vecnormalize",
-        "vecnormalize",
-        "vec_normalize",
-    ]
-    paths = [model.parent / f"{name}.pkl" for name in names if name != stem]
-    if len(below := list(model.parent.glob("*/vecnormalize.pkl"))) == 1:
-        # The zoo keeps them in a folder named after the environment, beside its arguments.
-        paths += [each for each in below if each.with_name("args.yml").is_file()]
-    return next((path for path in paths if path.is_file()), None)
-
-
-def has_statistics_nearby(model: Path) -> bool:
-    return any(model.parent.glob("*vec*norm*.pkl"))
-
-
-def load_statistics(path: Path) -> Any:
-    try:
-        with path.open("rb") as file:
-            normalizer = pickle.load(file)
-    except Exception as error:
-        raise InputError(f"Cannot load the statistics {path}: {describe(error)}") from None
-    if not hasattr(type(normalizer), "normalize_obs"):
-        raise InputError(f"{path} holds a {type(normalizer).__name__}, not a VecNormalize.")
-    return normalizer
-
-
-def _read_settings(path: Path) -> dict[str, Any]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return dict(json.loads(archive.read("data")))
-    except Exception as error:
-        raise InputError(
-            f"{path} is corrupt, or is no Stable-Baselines3 model ({describe(error)}). "
-            "For a checkpoint of another kind, name a loader with `load`."
-        ) from None
-
-
-def _guess_algorithm(path: Path, settings: dict[str, Any]) -> str:
-    policy = settings.get("policy_class")
-    module = str(policy.get("__module__")) if isinstance(policy, dict) else ""
-    for clue, name in _CLUES.items():
-        if clue in settings or clue in module.split("."):
-            return name
-    raise InputError(f"Cannot tell which algorithm saved {path}. Name it with `algorithm`.")
-
-
-def _find_algorithm(name: str) -> str:
-    known = {each.lower(): each for each in _CORE + _CONTRIB} | {"ppolstm": "RecurrentPPO"}
-    if found := known.get(re.sub("[-_]", "", name.lower())):
-        return found
-    raise InputError(f"Unknown algorithm {name!r}. {suggest(name, _CORE + _CONTRIB)}")
+_COUNT = r"([0-9]{1,15}(?:\.[0-9]+(?=[km])|e[0-9](?![0-9]))?(?:[km](?![a-z]))?)"
+_STEP_IN_NAME = [
+    re.compile(rf"{_COUNT}[-_ ]?(?:time)?steps(?![-_= ]?[0-9])"),
+    re.compile(rf"steps?[-_= ]?{_COUNT}"),
+    re.compile(rf"(?:checkpoint|ckpt|iter(?:ation)?|update|epoch|episode)[-_= ]?{_COUNT}"),
+]
+_ANY_NUMBER = re.compile(rf"(?<![0-9])(?<![-_]v){_COUNT}")
+_NO_POLICY = re.compile(r"^\.|vecnormalize|replay_buffer|tfevents|[.-](tmp|part|partial|lock)\b")
+_SETTLE_SECONDS = 2
+_BROKEN_ZIP_SECONDS = 60
 
 
 class Checkpoint(BaseModel, frozen=True):
@@ -278,3 +197,82 @@ def stat_version(path: Path | None) -> str:
     except OSError:
         return ""
     return derive_id([(each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in stats])
+
+
+def load_model(path: Path, algorithm: str | None) -> Any:
+    settings = _read_settings(path)
+    name = _find_algorithm(algorithm) if algorithm else _guess_algorithm(path, settings)
+    try:
+        package = importlib.import_module("stable_baselines3" if name in _CORE else "sb3_contrib")
+    except ImportError as error:
+        raise InputError(
+            f"Cannot load {path}: {error}. Install rollreel with its 'sb3' extra."
+        ) from None
+    unneeded = copy.deepcopy(_UNNEEDED)  # the model keeps these objects, and changes them
+    try:
+        return getattr(package, name).load(path, device="cpu", custom_objects=unneeded)
+    except Exception as error:
+        raise InputError(
+            f"Cannot load {path} as {name}: {describe(error)[:1000]}\n"
+            "If it is whole and of another algorithm, name that with `algorithm`."
+        ) from None
+
+
+def find_statistics_beside(model: Path) -> Path | None:
+    """The model's own file first, then one for the whole folder."""
+    stem = model.stem
+    names = [
+        re.sub(r"(\d+_steps)$", r"vecnormalize_\1", stem),  # CheckpointCallback
+        f"{stem}_vecnormalize",
+        f"{stem}_vec_normalize",
+        f"{stem}/vecnormalize",
+        "vecnormalize",
+        "vec_normalize",
+    ]
+    paths = [model.parent / f"{name}.pkl" for name in names if name != stem]
+    if len(below := list(model.parent.glob("*/vecnormalize.pkl"))) == 1:
+        # The zoo keeps them in a folder named after the environment, beside its arguments.
+        paths += [each for each in below if each.with_name("args.yml").is_file()]
+    return next((path for path in paths if path.is_file()), None)
+
+
+def has_statistics_nearby(model: Path) -> bool:
+    return any(model.parent.glob("*vec*norm*.pkl"))
+
+
+def load_statistics(path: Path) -> Any:
+    try:
+        with path.open("rb") as file:
+            normalizer = pickle.load(file)
+    except Exception as error:
+        raise InputError(f"Cannot load the statistics {path}: {describe(error)}") from None
+    if not hasattr(type(normalizer), "normalize_obs"):
+        raise InputError(f"{path} holds a {type(normalizer).__name__}, not a VecNormalize.")
+    return normalizer
+
+
+def _read_settings(path: Path) -> dict[str, Any]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return dict(json.loads(archive.read("data")))
+    except Exception as error:
+        raise InputError(
+            f"{path} is corrupt, or is no Stable-Baselines3 model ({describe(error)}). "
+            "For a checkpoint of another kind, name a loader with `load`."
+        ) from None
+
+
+def _guess_algorithm(path: Path, settings: dict[str, Any]) -> str:
+    policy = settings.get("policy_class")
+    module = str(policy.get("__module__")) if isinstance(policy, dict) else ""
+    for clue, name in _CLUES.items():
+        if clue in settings or clue in module.split("."):
+            return name
+    raise InputError(f"Cannot tell which algorithm saved {path}. Name it with `algorithm`.")
+
+
+def _find_algorithm(name: str) -> str:
+    known = {each.lower(): each for each in _CORE + _CONTRIB} | {"ppolstm": "RecurrentPPO"}
+    if found := known.get(re.sub("[-_]", "", name.lower())):
+        return found
+    raise InputError(f"Unknown algorithm {name!r}. {suggest(name, _CORE + _CONTRIB)}")

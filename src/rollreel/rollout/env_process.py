@@ -41,7 +41,7 @@ _CURE = "Give an id, the environment itself, or a function that makes one from p
 def run_in_env_process(work: Callable[[PolicyFor], T], policy: Policy | None = None) -> T:
     """What `work` returns there. Any error comes back as a RollreelError."""
     try:
-        order = sys.path, _pickle_registry(), _pickle(work)
+        request = sys.path, _pickle_registry(), _pickle(work)
     except Exception as error:
         raise InputError(f"{_WHY}, and cannot be sent there: {describe(error)}. {_CURE}") from None
     child = subprocess.Popen(
@@ -52,7 +52,7 @@ def run_in_env_process(work: Callable[[PolicyFor], T], policy: Policy | None = N
     )
     assert child.stdin and child.stdout
     try:
-        _send(child.stdin, order)
+        _send(child.stdin, request)
         host = _PolicyHost(policy)
         while (message := pickle.load(child.stdout))[0] not in ("returned", "raised"):
             _send(child.stdin, host.answer(*message))

@@ -39,8 +39,8 @@ Maker = Callable[[bool], contextlib.AbstractContextManager[Env]]
 
 
 @dataclass(frozen=True)
-class Set:
-    """A scene, built for one episode."""
+class BuiltEnv:
+    """An EnvSetup, built for one episode."""
 
     env: Env
     base: LogWrapper
@@ -74,11 +74,11 @@ class EnvSetup:
     max_seconds: float | None = None
     action_repeat: int = 1
     action_noise: float = 0
-    blueprint: EnvRecipe | None = None
+    recipe: EnvRecipe | None = None
     """What `make` builds, where that has a name."""
 
     @contextlib.contextmanager
-    def build(self, *, for_filming: bool) -> Iterator[Set]:
+    def build(self, *, for_filming: bool) -> Iterator[BuiltEnv]:
         """Anew for each episode, because some environments keep state across resets."""
         with self.make(for_filming) as env:
             if for_filming:
@@ -88,12 +88,14 @@ class EnvSetup:
             fps = frame_rate(self.fps, natural_fps(env) / self.action_repeat)
             video_options = VideoOptions(fps, self.stride, self.size)
             replay = describe_replay(spec, video_options)
-            if (plan := self.blueprint) and not (plan.is_plain and "recipe" in replay):
+            if (recipe := self.recipe) and not (recipe.is_plain and "recipe" in replay):
                 env = logged = LogWrapper(env)
-                replay = describe_recipe(to_stored(plan), spec, video_options, plan.names_user_code)
+                replay = describe_recipe(
+                    to_stored(recipe), spec, video_options, recipe.names_user_code
+                )
             name = clean_text(spec.id if spec else type(env.unwrapped).__name__)
             is_cap_ours = not (self.max_steps or self.max_seconds or _has_time_limit(env))
-            yield Set(
+            yield BuiltEnv(
                 env,
                 base,
                 logged,
@@ -105,7 +107,7 @@ class EnvSetup:
                 max_base_steps=self._count_base_steps(env),
             )
 
-    def rehearse(self, *, film: bool, reset: bool = True) -> None:
+    def check(self, *, film: bool, reset: bool = True) -> None:
         """Raise now what would otherwise fail every episode."""
         if film:
             find_ffmpeg()

@@ -37,79 +37,59 @@ _LIFTED_LIMIT = 2**31 - 1
 PROCESS_INDEX = "ROLLREEL_PROCESS_INDEX"
 
 
-def start_from(env: Env, state: Any) -> Env:
-    """The state is set under every wrapper, so that they all see its observation first."""
-    *wrappers, base = layers_of(env)
-    if not wrappers:
-        return InitialState(base, state)
-    wrappers[-1].env = InitialState(base, state)  # type: ignore[attr-defined]
-    return env
+@dataclass(frozen=True)
+class EnvRecipe:
+    STORED: ClassVar = stored_names("env factory args wrappers initial_state is_capped")
 
+    env: str | None = None
+    factory: str | None = None
+    args: dict[str, Any] = field(default_factory=dict)
+    wrappers: list[dict[str, dict[str, Any]]] = field(default_factory=list)
+    initial_state: Any = None
+    is_capped: bool = False
+    """The loop has a cap of its own, which replaces an id's time limit."""
 
-class InitialState(gym.Wrapper[Any, Any, Any, Any]):
-    def __init__(self, env: Env, state: Any) -> None:
-        super().__init__(env)
-        self._state = state
+    @property
+    def is_plain(self) -> bool:
+        """Whether it builds just what `gym.make` does."""
+        return not (self.factory or self.wrappers) and self.initial_state is None
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
-        observation, info = self.env.reset(seed=seed, options=options)
+    @property
+    def names_user_code(self) -> bool:
+        names = [self.env or "", *(name for wrapper in self.wrappers for name in wrapper)]
+        return bool(self.factory) or any(":" in name for name in names)
+
+    def build(self, *, for_filming: bool) -> Env:
+        if self.factory:
+            factory = load_object(self.factory, "factory")
+            env = call_factory(factory, self.args, for_filming=for_filming)
+        else:
+            spec = find_env(self.env or "")
+            env = make_env(spec, self.args, is_capped=self.is_capped, for_filming=for_filming)
         try:
-            return _set_state(self.unwrapped, copy.deepcopy(self._state), observation), info
-        except Exception as error:
-            name = type(self.unwrapped).__name__
-            raise InputError(f"Cannot set the initial state of {name}. {describe(error)}") from None
+            if self.initial_state is not None:
+                env = _start_from(env, self.initial_state)
+            for wrapper in self.wrappers:
+                for name, args in wrapper.items():
+                    env = _wrap(env, name, args)
+        except BaseException:
+            close_quietly(env)
+            raise
+        return env
 
 
-def _set_state(env: Any, state: Any, stale: Any) -> Any:
-    """Returns the new observation."""
-    if hasattr(env, "set_state"):
-        observation = _call_set_state(env, state)
-        if observation is not None:
-            return observation
-    elif name := next((name for name in ("state", "s") if _holds_numbers(env, name)), None):
-        old = np.asarray(getattr(env, name))
-        new = _numbers(state, old.size, "state").reshape(old.shape)
-        new = new if old.dtype.kind == "f" else new.astype(old.dtype)
-        setattr(env, name, new if new.ndim else new.item())
-        if np.shape(stale) == old.shape and np.allclose(stale, old):  # it observes its state
-            return new.astype(np.asarray(stale).dtype) if new.ndim else new.item()
-    else:
-        raise InputError(
-            "It has neither a `state` nor a `set_state` method. Add one, or give the seed instead."
-        )
-    for name in _OBSERVERS:
-        if hasattr(env, name):
-            return getattr(env, name)()
-    raise InputError("Its observation is unknown. Give it a `set_state` that returns it.")
-
-
-def _call_set_state(env: Any, state: Any) -> Any:
-    parameters = list(inspect.signature(env.set_state).parameters)
-    if parameters == ["qpos", "qvel"] and hasattr(env, "model"):
-        return env.set_state(*_split_mujoco(state, env.model.nq, env.model.nv))
-    if isinstance(state, Mapping) and state.keys() <= set(parameters):
-        return env.set_state(**state)
-    return env.set_state(state)
-
-
-def _split_mujoco(state: Any, nq: int, nv: int) -> list[np.ndarray]:
-    if isinstance(state, Mapping):
-        qvel = state.get("qvel", np.zeros(nv))
-        return [_numbers(state.get("qpos", []), nq, "qpos"), _numbers(qvel, nv, "qvel")]
-    return np.split(_numbers(np.hstack(state), nq + nv, "qpos and qvel"), [nq])
-
-
-def _holds_numbers(env: Any, name: str) -> bool:
-    return isinstance(getattr(env, name, None), np.ndarray | np.number | tuple | list | int | float)
-
-
-def _numbers(values: Any, count: int, name: str) -> np.ndarray:
-    numbers = np.array(values, np.float64).ravel()
-    if numbers.size != count or not np.isfinite(numbers).all():
-        raise InputError(f"Give {count} finite numbers for its {name}; got {str(values)[:80]}.")
-    return numbers
+def make_from_recipe(recipe: Recipe, *, for_filming: bool) -> Env:
+    for folder in [] if recipe.get("portable") else [recipe["folder"], recipe.get("path")]:
+        if folder and folder not in sys.path:
+            sys.path.append(folder)
+    if "blueprint" in recipe:
+        env_recipe = EnvRecipe(**from_stored(EnvRecipe, recipe["blueprint"]))
+        return env_recipe.build(for_filming=for_filming)
+    spec = EnvSpec(recipe["env"], load_object(recipe["entry_point"], "environment"))
+    # JSON turned tuples into lists, and Atari minds.
+    registered = getattr(gym.registry.get(spec.id), "kwargs", {})
+    same = {k: v for k, v in registered.items() if as_json(v) == recipe["args"].get(k, ...)}
+    return make_env(spec, recipe["args"] | same, is_capped=False, for_filming=for_filming)
 
 
 def find_env(name: str) -> EnvSpec:
@@ -194,61 +174,6 @@ def _render_mode(spec: EnvSpec) -> str:
     )
 
 
-@dataclass(frozen=True)
-class EnvRecipe:
-    STORED: ClassVar = stored_names("env factory args wrappers initial_state is_capped")
-
-    env: str | None = None
-    factory: str | None = None
-    args: dict[str, Any] = field(default_factory=dict)
-    wrappers: list[dict[str, dict[str, Any]]] = field(default_factory=list)
-    initial_state: Any = None
-    is_capped: bool = False
-    """The loop has a cap of its own, which replaces an id's time limit."""
-
-    @property
-    def is_plain(self) -> bool:
-        """Whether it builds just what `gym.make` does."""
-        return not (self.factory or self.wrappers) and self.initial_state is None
-
-    @property
-    def names_user_code(self) -> bool:
-        names = [self.env or "", *(name for wrapper in self.wrappers for name in wrapper)]
-        return bool(self.factory) or any(":" in name for name in names)
-
-    def build(self, *, for_filming: bool) -> Env:
-        if self.factory:
-            factory = load_object(self.factory, "factory")
-            env = call_factory(factory, self.args, for_filming=for_filming)
-        else:
-            spec = find_env(self.env or "")
-            env = make_env(spec, self.args, is_capped=self.is_capped, for_filming=for_filming)
-        try:
-            if self.initial_state is not None:
-                env = start_from(env, self.initial_state)
-            for wrapper in self.wrappers:
-                for name, args in wrapper.items():
-                    env = _wrap(env, name, args)
-        except BaseException:
-            close_quietly(env)
-            raise
-        return env
-
-
-def make_from_recipe(recipe: Recipe, *, for_filming: bool) -> Env:
-    for folder in [] if recipe.get("portable") else [recipe["folder"], recipe.get("path")]:
-        if folder and folder not in sys.path:
-            sys.path.append(folder)
-    if "blueprint" in recipe:
-        blueprint = EnvRecipe(**from_stored(EnvRecipe, recipe["blueprint"]))
-        return blueprint.build(for_filming=for_filming)
-    spec = EnvSpec(recipe["env"], load_object(recipe["entry_point"], "environment"))
-    # JSON turned tuples into lists, and Atari minds.
-    registered = getattr(gym.registry.get(spec.id), "kwargs", {})
-    same = {k: v for k, v in registered.items() if as_json(v) == recipe["args"].get(k, ...)}
-    return make_env(spec, recipe["args"] | same, is_capped=False, for_filming=for_filming)
-
-
 def call_factory(factory: Callable[..., Any], args: dict[str, Any], *, for_filming: bool) -> Env:
     """It is given `render_mode` and `index` if it has parameters of those names."""
     with blame_user("The factory"):
@@ -286,3 +211,78 @@ def _check_env(env: object, source: str) -> Env:
     if not isinstance(env, gym.Env):
         raise InputError(f"{source} returned a {type(env).__name__}, not a Gymnasium environment.")
     return env
+
+
+def _start_from(env: Env, state: Any) -> Env:
+    """The state is set under every wrapper, so that they all see its observation first."""
+    *wrappers, base = layers_of(env)
+    if not wrappers:
+        return InitialState(base, state)
+    wrappers[-1].env = InitialState(base, state)  # type: ignore[attr-defined]
+    return env
+
+
+class InitialState(gym.Wrapper[Any, Any, Any, Any]):
+    def __init__(self, env: Env, state: Any) -> None:
+        super().__init__(env)
+        self._state = state
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        try:
+            return _set_state(self.unwrapped, copy.deepcopy(self._state), observation), info
+        except Exception as error:
+            name = type(self.unwrapped).__name__
+            raise InputError(f"Cannot set the initial state of {name}. {describe(error)}") from None
+
+
+def _set_state(env: Any, state: Any, stale: Any) -> Any:
+    """Returns the new observation."""
+    if hasattr(env, "set_state"):
+        observation = _call_set_state(env, state)
+        if observation is not None:
+            return observation
+    elif name := next((name for name in ("state", "s") if _holds_numbers(env, name)), None):
+        old = np.asarray(getattr(env, name))
+        new = _numbers(state, old.size, "state").reshape(old.shape)
+        new = new if old.dtype.kind == "f" else new.astype(old.dtype)
+        setattr(env, name, new if new.ndim else new.item())
+        if np.shape(stale) == old.shape and np.allclose(stale, old):  # it observes its state
+            return new.astype(np.asarray(stale).dtype) if new.ndim else new.item()
+    else:
+        raise InputError(
+            "It has neither a `state` nor a `set_state` method. Add one, or give the seed instead."
+        )
+    for name in _OBSERVERS:
+        if hasattr(env, name):
+            return getattr(env, name)()
+    raise InputError("Its observation is unknown. Give it a `set_state` that returns it.")
+
+
+def _call_set_state(env: Any, state: Any) -> Any:
+    parameters = list(inspect.signature(env.set_state).parameters)
+    if parameters == ["qpos", "qvel"] and hasattr(env, "model"):
+        return env.set_state(*_split_mujoco(state, env.model.nq, env.model.nv))
+    if isinstance(state, Mapping) and state.keys() <= set(parameters):
+        return env.set_state(**state)
+    return env.set_state(state)
+
+
+def _split_mujoco(state: Any, nq: int, nv: int) -> list[np.ndarray]:
+    if isinstance(state, Mapping):
+        qvel = state.get("qvel", np.zeros(nv))
+        return [_numbers(state.get("qpos", []), nq, "qpos"), _numbers(qvel, nv, "qvel")]
+    return np.split(_numbers(np.hstack(state), nq + nv, "qpos and qvel"), [nq])
+
+
+def _holds_numbers(env: Any, name: str) -> bool:
+    return isinstance(getattr(env, name, None), np.ndarray | np.number | tuple | list | int | float)
+
+
+def _numbers(values: Any, count: int, name: str) -> np.ndarray:
+    numbers = np.array(values, np.float64).ravel()
+    if numbers.size != count or not np.isfinite(numbers).all():
+        raise InputError(f"Give {count} finite numbers for its {name}; got {str(values)[:80]}.")
+    return numbers

@@ -98,7 +98,7 @@ class Evaluator:
         self._is_named = isinstance(env, str) and not callable(outcome)
         self._base: Callable[[], Env | None] = lambda: None
         with _sparing_the_trainer():
-            scene = EnvSetup(
+            setup = EnvSetup(
                 maker_of(env, dict(env_args or {}), is_capped=bool(cap)),
                 recorder.rule,
                 cap,
@@ -110,8 +110,8 @@ class Evaluator:
             )
             home = recorder.settings.recording_home
             params = fit_fields(params, limits.MAX_PARAMS_BYTES)
-            self._round = Round(scene, run, params, seeds, plan, home, recorder.task)
-            self._rehearse()
+            self._round = Round(setup, run, params, seeds, plan, home, recorder.task)
+            self._check_env()
 
     def plays_in(self, env: Env) -> bool:
         """Whether evaluating resets and steps this very environment, under any wrappers."""
@@ -131,10 +131,10 @@ class Evaluator:
                 episodes, unfilmed = run_in_env_process(work, start)
             else:
                 # The trainer may have opened a context since the last time.
-                survey = self._round.survey() if self._is_made else self._survey
-                with _collecting_contexts(survey):
+                probe = self._round.probe() if self._is_made else self._probe
+                with _collecting_contexts(probe):
                     episodes, unfilmed = self._round.play(
-                        checkpoint, lambda _: start, spool_writer, survey
+                        checkpoint, lambda _: start, spool_writer, probe
                     )
         for seed, cause in unfilmed.items():
             self._recorder.boundary.warn_once("film", f"Seed {seed} was not filmed. {cause}")
@@ -146,7 +146,7 @@ class Evaluator:
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[Env]:
-        with _collecting_contexts(self._survey), self._round.scene.make(False) as env:
+        with _collecting_contexts(self._probe), self._round.setup.make(False) as env:
             yield env
 
     def _needs_env_process(self) -> bool:
@@ -156,24 +156,22 @@ class Evaluator:
             return True
         # Only the user's code could do otherwise in another process, so without any it is safe
         # to keep GL out of this one altogether.
-        survey = self._survey
-        return (
-            self._is_named and survey.is_stock and survey.shares_gl and self._round.film != "none"
-        )
+        probe = self._probe
+        return self._is_named and probe.is_stock and probe.shares_gl and self._round.film != "none"
 
     @functools.cached_property
-    def _survey(self) -> ReplayProbe:
-        return self._round.survey()
+    def _probe(self) -> ReplayProbe:
+        return self._round.probe()
 
-    def _rehearse(self) -> None:
-        scene, film = self._round.scene, self._round.film == "all"
+    def _check_env(self) -> None:
+        setup, film = self._round.setup, self._round.film == "all"
         if self._needs_env_process():
-            run_in_env_process(lambda _: scene.rehearse(film=film))
+            run_in_env_process(lambda _: setup.check(film=film))
             return
-        self._base = self._survey.base
-        with _collecting_contexts(self._survey):
+        self._base = self._probe.base
+        with _collecting_contexts(self._probe):
             # One that is made is not reset, as it may turn out to be the trainer's.
-            scene.rehearse(film=film, reset=not self._is_made)
+            setup.check(film=film, reset=not self._is_made)
 
     def _report_errors(self, episodes: list[Episode]) -> None:
         if failed := [each for each in episodes if each.error]:
@@ -217,12 +215,12 @@ def _sparing_the_trainer() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _collecting_contexts(survey: ReplayProbe) -> Iterator[None]:
+def _collecting_contexts(probe: ReplayProbe) -> Iterator[None]:
     """Frees what closed environments left behind now, and not while a trainer's is current."""
     try:
         yield
     finally:
-        if survey.shares_gl:
+        if probe.shares_gl:
             gc.collect()
 
 

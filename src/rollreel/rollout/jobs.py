@@ -31,6 +31,77 @@ _DIGEST_LENGTH = 16
 _IMPORT = re.compile(r"(?m)^[ \t]*(?:from +(\.*)([\w.]*) +)?import +(\([^)]*|[^#;\n]*)")
 
 
+def queue_job(
+    library: Library,
+    spec: JobSpec,
+    site: Site,
+    *,
+    job_id: str | None = None,
+    key: str | None = None,
+    worker_id: str | None = None,
+    retry_of: Sequence[str] = (),
+) -> Job:
+    """The spec is also stored as a config of the run."""
+    fields = spec.model_dump(mode="json", exclude_defaults=True)
+    with library.database.write() as connection:
+        run_id = ensure_runs(library, connection, [spec.run])[spec.run]
+        add_config(library, connection, run_id, Run(spec.run, fields))
+        return insert_job(
+            library,
+            connection,
+            site,
+            id=job_id or new_id(),
+            key=key,
+            kind="record",
+            run_id=run_id,
+            spec=fields,
+            total=spec.count_episodes(),
+            retry_of=list(retry_of),
+            worker_id=worker_id,
+        )
+
+
+def cancel_job(library: Library, job_id: str) -> Job:
+    if not end_job(library, get_job(library, job_id).id, "cancelled"):
+        raise InputError(f"The job {job_id} has ended already.")
+    return get_job(library, job_id)
+
+
+def retry_job(library: Library, job_id: str) -> Job:
+    """A new job for whatever this one did not finish, episodes that ended in an error included."""
+    job = get_job(library, job_id)
+    if not job.finished_at:
+        raise InputError(f"The job {job_id} has not ended. Cancel it first.")
+    if retry := find_retry(library, job):
+        return retry
+    if job.kind == "record":
+        return queue_job(
+            library,
+            _spec_of(job),
+            job.site,
+            key=retry_key(job),
+            retry_of=[*job.retry_of, job.id],
+        )
+    if not (again := request_replays(library, job.spec["episodes"], retry_of=job)):
+        raise InputError(f"The job {job_id} left nothing to film.")
+    return again[0]
+
+
+def rerun_job(library: Library, job_id: str, seeds: str, request_id: str | None = None) -> Job:
+    """The same job on other seeds, which are all that the caller can choose.
+
+    Asked twice with one `request_id`, it starts one job."""
+    job = get_job(library, job_id)
+    if job.kind != "record":
+        raise InputError("Only a job that records episodes can run on other seeds.")
+    key = f"rerun/{derive_id(job.id, request_id, seeds)}" if request_id else None
+    return queue_job(library, _spec_of(job, seeds=seeds), job.site, key=key)
+
+
+def _spec_of(job: Job, **changes: object) -> JobSpec:
+    return JobSpec.parse(job.spec | {"run": job.run} | changes)
+
+
 class JobFiles:
     """As they are now. Code is found by its path or in the job's folder, not among packages."""
 
@@ -48,7 +119,7 @@ class JobFiles:
         elif found := self._find_code([spec.policy]):
             self.policy, self.attribute = found[0], spec.policy.rpartition(":")[2]
         wrappers = [name for each in spec.wrappers for name in each]
-        self.scene = self._find_code([spec.env, spec.factory, *wrappers, spec.success])
+        self.env_code = self._find_code([spec.env, spec.factory, *wrappers, spec.success])
         """The files that define the environment, its wrappers and the success rule."""
         self.loader = self._find_code([spec.load])
         """With the policy's file, if that is code."""
@@ -56,8 +127,8 @@ class JobFiles:
             self.loader.append(self.policy)
             self.statistics = find_statistics(None, spec.vecnormalize, self._folder)
         self._loading_code = _digest_code(self.loader, self._folder)
-        self.scene_digest = _digest_code(self.scene, self._folder)
-        self.code = derive_id(self._loading_code, self.scene_digest)
+        self.env_digest = _digest_code(self.env_code, self._folder)
+        self.code = derive_id(self._loading_code, self.env_digest)
         """Changes when a process that has imported the code is out of date."""
         self.version = derive_id(self.code, *map(stat_version, (self.policy, self.statistics)))
         """Changes whenever any of the files does, and reads no weights."""
@@ -148,74 +219,3 @@ def _digest_members(path: Path) -> dict[str, str]:
             for name in archive.namelist()
         }
     return {}
-
-
-def queue_job(
-    library: Library,
-    spec: JobSpec,
-    site: Site,
-    *,
-    job_id: str | None = None,
-    key: str | None = None,
-    worker_id: str | None = None,
-    retry_of: Sequence[str] = (),
-) -> Job:
-    """The spec is also stored as a config of the run."""
-    fields = spec.model_dump(mode="json", exclude_defaults=True)
-    with library.database.write() as connection:
-        run_id = ensure_runs(library, connection, [spec.run])[spec.run]
-        add_config(library, connection, run_id, Run(spec.run, fields))
-        return insert_job(
-            library,
-            connection,
-            site,
-            id=job_id or new_id(),
-            key=key,
-            kind="record",
-            run_id=run_id,
-            spec=fields,
-            total=spec.count_trials(),
-            retry_of=list(retry_of),
-            worker_id=worker_id,
-        )
-
-
-def cancel_job(library: Library, job_id: str) -> Job:
-    if not end_job(library, get_job(library, job_id).id, "cancelled"):
-        raise InputError(f"The job {job_id} has ended already.")
-    return get_job(library, job_id)
-
-
-def retry_job(library: Library, job_id: str) -> Job:
-    """A new job for whatever this one did not finish, episodes that ended in an error included."""
-    job = get_job(library, job_id)
-    if not job.finished_at:
-        raise InputError(f"The job {job_id} has not ended. Cancel it first.")
-    if retry := find_retry(library, job):
-        return retry
-    if job.kind == "record":
-        return queue_job(
-            library,
-            _spec_of(job),
-            job.site,
-            key=retry_key(job),
-            retry_of=[*job.retry_of, job.id],
-        )
-    if not (again := request_replays(library, job.spec["episodes"], retry_of=job)):
-        raise InputError(f"The job {job_id} left nothing to film.")
-    return again[0]
-
-
-def rerun_job(library: Library, job_id: str, seeds: str, request_id: str | None = None) -> Job:
-    """The same job on other seeds, which are all that the caller can choose.
-
-    Asked twice with one `request_id`, it starts one job."""
-    job = get_job(library, job_id)
-    if job.kind != "record":
-        raise InputError("Only a job that records episodes can run on other seeds.")
-    key = f"rerun/{derive_id(job.id, request_id, seeds)}" if request_id else None
-    return queue_job(library, _spec_of(job, seeds=seeds), job.site, key=key)
-
-
-def _spec_of(job: Job, **changes: object) -> JobSpec:
-    return JobSpec.parse(job.spec | {"run": job.run} | changes)

@@ -29,8 +29,8 @@ _STATISTICS_CURE = (
 )
 
 
-def scene_of(spec: JobSpec) -> EnvSetup:
-    blueprint = EnvRecipe(
+def setup_of(spec: JobSpec) -> EnvSetup:
+    recipe = EnvRecipe(
         env=spec.env and _pin_env(spec.env),
         factory=spec.factory and anchor(spec.factory),
         args=spec.env_args,
@@ -40,7 +40,7 @@ def scene_of(spec: JobSpec) -> EnvSetup:
     )
     names = {"action": spec.action_names, "observation": spec.observation_names}
     return EnvSetup(
-        lambda film: closing(blueprint.build(for_filming=film)),
+        lambda film: closing(recipe.build(for_filming=film)),
         rule=_load_rule(spec.success),
         max_steps=spec.max_steps,
         fps=spec.fps,
@@ -51,16 +51,16 @@ def scene_of(spec: JobSpec) -> EnvSetup:
         max_seconds=spec.max_seconds,
         action_repeat=spec.action_repeat,
         action_noise=spec.action_noise,
-        blueprint=blueprint,
+        recipe=recipe,
     )
 
 
-def policy_of(spec: JobSpec, checkpoint: Checkpoint, scene: EnvSetup) -> Policy:
+def policy_of(spec: JobSpec, checkpoint: Checkpoint, setup: EnvSetup) -> Policy:
     name = checkpoint.path or spec.policy
     if name == "random" and spec.actions is None:
         return as_policy("random")
     is_file = bool(checkpoint.path or spec.load) or not is_reference(name)
-    with blame_user(f"Loading {name}"), scene.build(for_filming=False) as built:
+    with blame_user(f"Loading {name}"), setup.build(for_filming=False) as built:
         if spec.actions is not None:
             actions = read_actions(spec.actions, built.env.action_space)
             return lambda _: Script(actions)

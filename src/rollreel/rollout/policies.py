@@ -115,7 +115,7 @@ def borrowed_env(env: Env) -> Iterator[Env]:
         for layer in layers:
             if isinstance(layer, gym.Wrapper):
                 for name in [name for name, each in vars(layer).items() if each is layer.env]:
-                    _replace(undo, layer, name, layer.env)  # `tap_base` inserts a wrapper
+                    _replace(undo, layer, name, layer.env)  # `insert_log_wrapper` inserts a wrapper
                 for name in ("reset", "step") if isinstance(layer, Controls) else ():
                     _replace(
                         undo, layer, name, functools.partial(getattr(gym.Wrapper, name), layer)

@@ -37,56 +37,6 @@ _WATCHED_FRAMES = 50
 _COMPARED_BUILDS = 6
 
 
-class AttributeWatcher:
-    """Notes what the environment reads and assigns. It stays changed, so it must be our own."""
-
-    def __init__(self, env: Env) -> None:
-        self._env, self._base = env, env.unwrapped
-        self._fingerprinter = Fingerprinter(self._base, is_thorough=True)
-        self._read: set[str] = set()
-        self._updated: set[str] = set()
-        self._drawn: set[str] = set()
-        self._changed_by_drawing: set[str] = set()
-        fields = vars(self._base).items()
-        self._lengths = {name: len(each) for name, each in fields if isinstance(each, list | deque)}
-        kind: Any = type(self._base)
-
-        def read(own: Any, name: str) -> Any:
-            self._read.add(name)
-            return kind.__getattribute__(own, name)
-
-        def assign(own: Any, name: str, value: Any) -> None:
-            self._updated |= {name} & self._read
-            kind.__setattr__(own, name, value)
-
-        members = {"__getattribute__": read, "__setattr__": assign, "__module__": kind.__module__}
-        self._base.__class__ = type(kind)(kind.__name__, (kind,), members | {"__slots__": ()})
-
-    def draw(self) -> None:
-        before, in_play = self._fingerprinter.compute(), self._read
-        self._read = set()
-        self._env.render()
-        self._drawn |= self._read
-        self._read = in_play
-        self._changed_by_drawing |= list_differences(self._fingerprinter.compute(), before)
-
-    def list_influential(self, names: set[str]) -> set[str]:
-        """Those of the names that may show in the picture."""
-        names = names - self._changed_by_drawing
-        if not (uses_gl(self._env) or any(map(self._fingerprinter.is_opaque, self._drawn))):
-            return names & self._drawn
-        # It draws from a simulator that cannot be compared, and whatever it reads may get there.
-        return {name for name in names if name in self._drawn or not self._is_bookkeeping(name)}
-
-    def _is_bookkeeping(self, name: str) -> bool:
-        """Unread, or a count or a history that the environment itself keeps up."""
-        value = vars(self._base).get(name)
-        if name not in self._read:
-            return value is None or isinstance(value, int | float | str)
-        is_history = isinstance(value, list | deque) and len(value) > self._lengths.get(name, 0)
-        return name in self._updated or is_history
-
-
 class ReplayError(RollreelError):
     pass
 
@@ -125,7 +75,7 @@ def film_replay(
     trace: Trace,
     on_step: Callable[[], None] = lambda: None,
 ) -> str | None:
-    """Send an episode's footage to the outbox, or else the reason, which is also returned."""
+    """Send an episode's footage to the spool, or else the reason, which is also returned."""
     video_recorder = VideoRecorder(
         spool_writer.workspace, VideoOptions(**from_stored(VideoOptions, recipe["lens"]))
     )
@@ -150,7 +100,7 @@ class _Player:
     recipe: Recipe
     trace: Trace
     recorded: dict[str, Any]
-    """What `Tape.to_replay` wrote."""
+    """What `ReplayLog.to_replay` wrote."""
     on_step: Callable[[], None]
 
     def verify(self, video_recorder: VideoRecorder | None) -> Series:
@@ -192,7 +142,7 @@ class _Player:
             return
         last = len(self.trace.rewards)
         with self._build(self.recorded["start"]["seed"], for_filming=True) as env:
-            watcher = AttributeWatcher(env)
+            watcher = _AttributeWatcher(env)
             for step, _ in self._play(env):
                 if step == last or step % (last // _WATCHED_FRAMES + 1) == 0:
                     watcher.draw()
@@ -251,3 +201,53 @@ def _reset(env: LogWrapper, start: dict[str, Any]) -> ReplayLog:
     env.reset(seed=start["seed"], options=start["options"])
     assert env.replay_log
     return env.replay_log
+
+
+class _AttributeWatcher:
+    """Notes what the environment reads and assigns. It stays changed, so it must be our own."""
+
+    def __init__(self, env: Env) -> None:
+        self._env, self._base = env, env.unwrapped
+        self._fingerprinter = Fingerprinter(self._base, is_thorough=True)
+        self._read: set[str] = set()
+        self._updated: set[str] = set()
+        self._drawn: set[str] = set()
+        self._changed_by_drawing: set[str] = set()
+        fields = vars(self._base).items()
+        self._lengths = {name: len(each) for name, each in fields if isinstance(each, list | deque)}
+        kind: Any = type(self._base)
+
+        def read(own: Any, name: str) -> Any:
+            self._read.add(name)
+            return kind.__getattribute__(own, name)
+
+        def assign(own: Any, name: str, value: Any) -> None:
+            self._updated |= {name} & self._read
+            kind.__setattr__(own, name, value)
+
+        members = {"__getattribute__": read, "__setattr__": assign, "__module__": kind.__module__}
+        self._base.__class__ = type(kind)(kind.__name__, (kind,), members | {"__slots__": ()})
+
+    def draw(self) -> None:
+        before, in_play = self._fingerprinter.compute(), self._read
+        self._read = set()
+        self._env.render()
+        self._drawn |= self._read
+        self._read = in_play
+        self._changed_by_drawing |= list_differences(self._fingerprinter.compute(), before)
+
+    def list_influential(self, names: set[str]) -> set[str]:
+        """Those of the names that may show in the picture."""
+        names = names - self._changed_by_drawing
+        if not (uses_gl(self._env) or any(map(self._fingerprinter.is_opaque, self._drawn))):
+            return names & self._drawn
+        # It draws from a simulator that cannot be compared, and whatever it reads may get there.
+        return {name for name in names if name in self._drawn or not self._is_bookkeeping(name)}
+
+    def _is_bookkeeping(self, name: str) -> bool:
+        """Unread, or a count or a history that the environment itself keeps up."""
+        value = vars(self._base).get(name)
+        if name not in self._read:
+            return value is None or isinstance(value, int | float | str)
+        is_history = isinstance(value, list | deque) and len(value) > self._lengths.get(name, 0)
+        return name in self._updated or is_history

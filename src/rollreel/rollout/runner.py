@@ -24,7 +24,7 @@ from rollreel.recording.replay_log import Env, Step, layers_of
 from rollreel.recording.writer import SpoolWriter
 from rollreel.rollout.actions import Decision, Noise
 from rollreel.rollout.env_process import PolicyFor
-from rollreel.rollout.env_setup import EnvSetup, Set
+from rollreel.rollout.env_setup import BuiltEnv, EnvSetup
 from rollreel.rollout.graphics import has_own_context, holds_gl_context, uses_gl
 from rollreel.rollout.policies import Actor, Policy
 from rollreel.rollout.replay import film_replay, replays_exactly
@@ -42,7 +42,7 @@ _PASSIVE_WRAPPERS = ("PassiveEnvChecker", "OrderEnforcing", "RecordVideo")
 
 @dataclass(frozen=True)
 class PlayedEpisode:
-    """An episode that is not yet sent. Its camera, if any, is still encoding."""
+    """An episode that is not yet sent. Its video, if any, is still encoding."""
 
     episode: Episode
     trace: Trace
@@ -51,9 +51,9 @@ class PlayedEpisode:
 
 class EpisodeRunner:
     def __init__(
-        self, scene: EnvSetup, spool_writer: SpoolWriter, on_step: Callable[[], None] = lambda: None
+        self, setup: EnvSetup, spool_writer: SpoolWriter, on_step: Callable[[], None] = lambda: None
     ) -> None:
-        self.scene, self.spool_writer, self.on_step = scene, spool_writer, on_step
+        self.setup, self.spool_writer, self.on_step = setup, spool_writer, on_step
 
     def play(
         self,
@@ -64,17 +64,16 @@ class EpisodeRunner:
         options: Mapping[str, Any] | None = None,
     ) -> PlayedEpisode:
         """An error in the user's code costs only this episode. Ctrl-C interrupts it."""
-        buffer = EnvBuffer(episode, self.scene.rule, self.scene.info_keys)
+        buffer = EnvBuffer(episode, self.setup.rule, self.setup.info_keys)
         cut: Cut | None = None
         assert episode.seed is not None
         try:
             seed_globals(episode.seed)
-            with self.scene.build(for_filming=film) as built:
+            with self.setup.build(for_filming=film) as built:
                 if film:
-                    buffer.video_recorder, buffer.render = (
-                        VideoRecorder(self.spool_writer.workspace, built.video_options),
-                        built.env.render,
-                    )
+                    workspace = self.spool_writer.workspace
+                    buffer.video_recorder = VideoRecorder(workspace, built.video_options)
+                    buffer.render = built.env.render
                     buffer.keep_observations()
                 try:
                     self._run(buffer, built, policy, episode.seed, options)
@@ -109,7 +108,7 @@ class EpisodeRunner:
     def _run(
         self,
         buffer: EnvBuffer,
-        built: Set,
+        built: BuiltEnv,
         policy: Policy,
         seed: int,
         options: Mapping[str, Any] | None,
@@ -117,7 +116,7 @@ class EpisodeRunner:
         env = built.env
         buffer.amend(**built.facts | {"params": built.facts["params"] | buffer.episode.params})
         buffer.labels = dict(built.labels)
-        seeds, level = derive_seeds(seed), self.scene.action_noise
+        seeds, level = derive_seeds(seed), self.setup.action_noise
         noise = Noise(env.action_space, level, seeds["noise"]) if level else None
         env.action_space.seed(seeds["actions"])
         built.logged.enable_fingerprints()
@@ -155,9 +154,9 @@ class EpisodeRunner:
             )
         buffer.judge()
 
-    def _hold(self, buffer: EnvBuffer, built: Set, action: Any) -> Step:
-        """The last answer to a repeated action. The tape has the rewards of them all."""
-        for left in reversed(range(self.scene.action_repeat)):
+    def _hold(self, buffer: EnvBuffer, built: BuiltEnv, action: Any) -> Step:
+        """The last answer to a repeated action. The replay log has the rewards of them all."""
+        for left in reversed(range(self.setup.action_repeat)):
             self.on_step()
             result = built.env.step(action)
             if not left or read_end_flag(result[2]) or read_end_flag(result[3]):
@@ -168,12 +167,12 @@ class EpisodeRunner:
         return result
 
 
-def _play_on_after_lost_life(buffer: EnvBuffer, built: Set) -> None:
+def _play_on_after_lost_life(buffer: EnvBuffer, built: BuiltEnv) -> None:
     """Only a wrapper has ended the episode. If its reset keeps the game going, so do we."""
     replay_log = built.logged.replay_log
     assert replay_log
     replay_log.preserve()
-    # A tap above the wrappers is bypassed, so that its tape goes on too.
+    # A LogWrapper above the wrappers is bypassed, so that its log goes on too.
     is_logged_above = built.logged is not built.base
     observation, _ = (built.logged.env if is_logged_above else built.env).reset()
     if built.base.replay_log is buffer.step_log:
@@ -206,7 +205,9 @@ class ReplayProbe:
 
 @dataclass(frozen=True)
 class Round:
-    scene: EnvSetup
+    """One episode for each seed, as `evaluate` plays them for a checkpoint."""
+
+    setup: EnvSetup
     run: str
     params: dict[str, Any]
     seeds: Sequence[int]
@@ -223,15 +224,15 @@ class Round:
                 spool_writer.hand_in()
                 return policy_for(seed)
 
-            survey = self.survey(is_alone=True)
-            return self.play(checkpoint, hand_in_and_start, spool_writer, survey)
+            probe = self.probe(is_alone=True)
+            return self.play(checkpoint, hand_in_and_start, spool_writer, probe)
 
-    def survey(self, *, is_alone: bool = False) -> ReplayProbe:
+    def probe(self, *, is_alone: bool = False) -> ReplayProbe:
         """Draws nothing. Raises if the environment cannot even be played without harm."""
         is_beside = not is_alone and holds_gl_context()
         with contextlib.ExitStack() as stack, blame_user("Making the environment"):
             try:
-                env = stack.enter_context(self.scene.make(self.film != "none"))
+                env = stack.enter_context(self.setup.make(self.film != "none"))
             except InputError as error:
                 return ReplayProbe(why_not_live=str(error))
             shares_gl = not is_alone and uses_gl(env)
@@ -253,9 +254,9 @@ class Round:
         checkpoint: int | None,
         policy_for: PolicyFor,
         spool_writer: SpoolWriter,
-        survey: ReplayProbe,
+        probe: ReplayProbe,
     ) -> Results:
-        stage = EpisodeRunner(self.scene, spool_writer)
+        runner = EpisodeRunner(self.setup, spool_writer)
 
         def play(seed: int, film: bool) -> PlayedEpisode:
             known: dict[str, Any] = {"seed": seed, "checkpoint": checkpoint, "params": self.params}
@@ -263,48 +264,48 @@ class Round:
             blank = Episode(
                 id=new_id(), run=self.run, origin="loop", created_at=time.time(), **known
             )
-            played = stage.play(blank, policy_for(seed), film=film)
+            played = runner.play(blank, policy_for(seed), film=film)
             if played.episode.ended == "interrupted":
-                stage.send(played)
+                runner.send(played)
                 raise KeyboardInterrupt
             return played
 
-        if isinstance(self.film, Quota) or (self.film == "all" and survey.why_not_live):
-            return self._fill_quota(stage, play, survey)
+        if isinstance(self.film, Quota) or (self.film == "all" and probe.why_not_live):
+            return self._fill_quota(runner, play, probe)
         episodes: list[Episode] = []
         unfilmed: Unfilmed = {}
         for seed in self.seeds:
-            stage.send(played := play(seed, self.film == "all"))
+            runner.send(played := play(seed, self.film == "all"))
             episodes.append(played.episode)
             unfilmed |= _film_failure(played)
         return episodes, unfilmed
 
     def _fill_quota(
-        self, stage: EpisodeRunner, play: Callable[[int, bool], PlayedEpisode], survey: ReplayProbe
+        self, runner: EpisodeRunner, play: Callable[[int, bool], PlayedEpisode], probe: ReplayProbe
     ) -> Results:
         """Simulate all and replay the chosen; where replay fails, film while there is room."""
         quota = self.film if isinstance(self.film, Quota) else Quota(any=len(self.seeds))
-        probe = play(self.seeds[0], False)
-        is_live = not (survey.why_not_live or probe.episode.error) and (
-            survey.is_redrawn or not _replays(probe, survey)
+        first = play(self.seeds[0], False)
+        is_live = not (probe.why_not_live or first.episode.error) and (
+            probe.is_redrawn or not _replays(first, probe)
         )
         episodes: list[Episode] = []
         chosen: list[Episode] = []
         traces: dict[str, Trace] = {}
         unfilmed: Unfilmed = {}
         for seed in self.seeds:
-            is_probe = not episodes and not is_live
-            played = probe if is_probe else play(seed, is_live and quota.has_room(chosen))
+            is_first = not episodes and not is_live
+            played = first if is_first else play(seed, is_live and quota.has_room(chosen))
             episodes.append(played.episode)
             traces[played.episode.id] = played.trace
             chosen = quota.choose([*chosen, played.episode])
             traces = {each.id: traces[each.id] for each in chosen}
-            stage.send(played, with_footage=played.episode.id in traces)
+            runner.send(played, with_footage=played.episode.id in traces)
             unfilmed |= _film_failure(played)
         if is_live:
             return episodes, unfilmed
-        causes = self._film_by_replay(stage.spool_writer, chosen, traces, survey)
-        cure = f" {survey.why_not_live}" if survey.why_not_live else ""
+        causes = self._film_by_replay(runner.spool_writer, chosen, traces, probe)
+        cure = f" {probe.why_not_live}" if probe.why_not_live else ""
         return episodes, {e.seed: f"{cause}{cure}" for e in chosen if (cause := causes.get(e.id))}
 
     def _film_by_replay(
@@ -312,10 +313,10 @@ class Round:
         spool_writer: SpoolWriter,
         chosen: list[Episode],
         traces: dict[str, Trace],
-        survey: ReplayProbe,
+        probe: ReplayProbe,
     ) -> dict[str, str | None]:
         causes = {each.id: each.no_video_cause for each in chosen if not each.recipe}
-        if not survey.shares_gl:
+        if not probe.shares_gl:
             return causes | {
                 each.id: film_replay(spool_writer, each.id, each.recipe, traces[each.id])
                 for each in chosen
@@ -331,9 +332,9 @@ def _film_failure(played: PlayedEpisode) -> Unfilmed:
     return {played.episode.seed: failure} if failure else {}
 
 
-def _replays(played: PlayedEpisode, survey: ReplayProbe) -> bool:
+def _replays(played: PlayedEpisode, probe: ReplayProbe) -> bool:
     """In the kind of process that is to film it."""
-    if survey.shares_gl and played.episode.recipe:
+    if probe.shares_gl and played.episode.recipe:
         request = writer.ReplayRequest(played.episode, played.trace.to_bytes())
         return writer.replays_exactly(request)
     return replays_exactly(played.episode.recipe, played.trace)

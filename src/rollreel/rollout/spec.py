@@ -159,7 +159,7 @@ class JobSpec(BaseModel):
         points = itertools.product(*self.sweep.values())
         return [self.reset_options | dict(zip(self.sweep, point, strict=True)) for point in points]
 
-    def count_trials(self) -> int:
+    def count_episodes(self) -> int:
         """For each checkpoint."""
         return len(parse_seeds(self.seeds)) * math.prod(map(len, self.sweep.values()))
 

@@ -22,19 +22,10 @@ from rollreel.errors import InputError, suggest
 from rollreel.rollout.literals import parse_value, parse_values
 from rollreel.rollout.spec import JobSpec, SpecError
 
-_MAX_LOG_BYTES = 50_000_000
-_MAX_DEPTH = 30
-# What a log may call each thing.
-_NAMES = {
-    "actions": ("actions", "action"),
-    "seeds": ("seed", "episode_seed"),
-    "initial_state": ("initial_state", "init_state"),
-    "action_repeat": ("frame_skip", "frameskip", "action_repeat"),
-}
-
 Place = tuple[str | int, ...]
 
 _MAX_SPEC_BYTES = 1_000_000
+_MAX_DEPTH = 30
 _ALIASES = {"frame_skip": "action_repeat", "sampled": "deterministic"}
 _FREE_FORM = {"env_args", "wrappers", "reset_options", "sweep", "initial_state", "actions"}
 _UNQUOTED = "unquoted"
@@ -54,132 +45,47 @@ _REPLACES = {
     "checkpoints": ("policy", "actions", "checkpoint"),
 }
 
+_MAX_LOG_BYTES = 50_000_000
+# What a log may call each thing.
+_LOG_NAMES = {
+    "actions": ("actions", "action"),
+    "seeds": ("seed", "episode_seed"),
+    "initial_state": ("initial_state", "init_state"),
+    "action_repeat": ("frame_skip", "frameskip", "action_repeat"),
+}
 
-def read_bytes(path: Path, limit: int) -> bytes:
+
+def make_spec(flags: Mapping[str, Any], path: Path | None = None) -> JobSpec:
+    file = SpecFile(path) if path else None
     try:
-        with path.expanduser().open("rb") as file:
-            data = file.read(limit + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read {path} from {Path.cwd()}: {error.strerror}.") from None
-    if len(data) > limit:
-        raise InputError(f"{path} is larger than {limit // 10**6} MB. Is it the right file?")
-    return data
-
-
-def read_text(path: Path, limit: int) -> str:
-    """UTF-8, UTF-16 or UTF-32, with any line ends."""
-    data = read_bytes(path, limit)
-    encoding = json.detect_encoding(data)
-    data = data.removeprefix(codecs.BOM_UTF8)
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: This is not UTF-8. Save it as UTF-8.") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def read_actions(text: str) -> dict[str, Any]:
-    """The fields of a spec that `0,1,1`, `FILE.npz`, `FILE.npy` or `FILE.json` stands for."""
-    path = Path(text.strip())
-    if path.suffix.lower() in (".npz", ".npy", ".json"):
-        return _as_fields(
-            path, _read_json(path) if path.suffix.lower() == ".json" else _read_arrays(path)
-        )
-    actions = parse_values(text)
-    if len(actions) == 1 and isinstance(actions[0], list):
-        actions = actions[0]
-    if not actions or not all(map(_is_numeric, actions)):
-        raise InputError(
-            f"Cannot read {text[:80]!r} as actions. Write numbers such as 0,1,1 or "
-            "[0.5,1],[0,1], or name a .npz or .json file."
-        )
-    return {"actions": actions}
-
-
-def _as_fields(path: Path, log: dict[str, Any]) -> dict[str, Any]:
-    fields = {}
-    for field, names in _NAMES.items():
-        if found := [log[name] for name in names if log.get(name) is not None]:
-            fields[field] = found[0]
-    if "actions" not in fields:
-        raise InputError(f"{path} has no key 'actions'. {suggest('actions', log)}")
-    if not isinstance(fields["actions"], list) or not fields["actions"]:
-        raise InputError(f"The actions in {path} must be a list, with one for each step.")
-    for step, action in enumerate(fields["actions"]):
-        if not _is_numeric(action):
-            raise InputError(
-                f"Action {step} in {path} is {str(action)[:80]!r}. Give finite numbers."
-            )
-    if "initial_state" in fields and not _is_numeric(fields["initial_state"]):
-        raise InputError(f"The initial state in {path} must hold finite numbers only.")
-    for field, what in ("seeds", "seed"), ("action_repeat", "frame skip"):
-        if field in fields:
-            fields[field] = _as_whole(fields[field], f"The {what} in {path}")
-    # From one state, more seeds would only repeat the episode.
-    return ({"seeds": 0} if "initial_state" in fields else {}) | fields
-
-
-def _read_json(path: Path) -> dict[str, Any]:
-    text = read_text(path, _MAX_LOG_BYTES)
-    try:
-        log = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not JSON: {error}.") from None
-    if not isinstance(log, dict):
-        return {"actions": log}
-    return {key.strip().lower(): value for key, value in log.items()}
-
-
-def _read_arrays(path: Path) -> dict[str, Any]:
-    """Only the arrays that we use, since a log may hold every frame too."""
-    if path.suffix.lower() == ".npy":
-        return {"actions": _read_array(read_bytes(path, _MAX_LOG_BYTES), str(path))}
-    wanted = {name for names in _NAMES.values() for name in names}
-    log: dict[str, Any] = {}
-    try:
-        with zipfile.ZipFile(path.expanduser()) as archive:
-            for member in archive.infolist():
-                name = member.filename.removesuffix(".npy").lower()
-                log[name] = None
-                if name in wanted:
-                    with archive.open(member) as file:
-                        log[name] = _read_array(file.read(_MAX_LOG_BYTES), f"{name} in {path}")
-    except InputError:
+        return JobSpec.parse(_with_log(_override(file.fields if file else {}, flags)))
+    except SpecError as error:
+        if file and error.place and error.place[0] in file.fields.keys() - flags.keys():
+            raise file.blame(error.place, str(error)) from None
         raise
-    except Exception as error:  # each kind of damage to a zip has its own
-        raise InputError(f"Cannot read {path} as an npz file: {error}.") from None
-    return log
 
 
-def _read_array(data: bytes, what: str) -> Any:
+def _override(saved: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]:
+    replaced = {key for flag in flags for key in _REPLACES.get(flag, ())}
+    if flags.get("policy") == "random":
+        replaced.update(_OF_A_MODEL)
+    if flags.get("film") in ("all", "none"):
+        replaced.add("max_seeds")
+    fields = {key: value for key, value in saved.items() if key not in replaced} | dict(flags)
+    for key in _MERGED:
+        if key in flags and isinstance(saved.get(key), dict):
+            fields[key] = saved[key] | flags[key]
+    return fields
+
+
+def _with_log(fields: dict[str, Any]) -> dict[str, Any]:
+    if not isinstance(text := fields.get("actions"), str):
+        return fields
     try:
-        array = np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
-    except Exception as error:
-        raise InputError(
-            f"Cannot read {what}: {str(error)[:200]}. Save it as an array of numbers, "
-            f"not of objects, and under {_MAX_LOG_BYTES // 10**6} MB."
-        ) from None
-    if max((array.size, *array.shape)) > limits.MAX_STEPS:
-        raise InputError(f"{what} has more than {limits.MAX_STEPS:,} numbers.")
-    return array.tolist()
-
-
-def _is_numeric(value: Any, depth: int = 0) -> bool:
-    if isinstance(value, list | dict):
-        parts = value.values() if isinstance(value, dict) else value
-        return depth < _MAX_DEPTH and all(_is_numeric(each, depth + 1) for each in parts)
-    return isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))
-
-
-def _as_whole(value: Any, what: str) -> int:
-    if isinstance(value, list) and len(value) == 1:
-        [value] = value
-    if isinstance(value, float) and value.is_integer() and value < 2**53:
-        value = int(value)
-    if not (str(value).isascii() and str(value).isdigit() and len(str(value)) < 40):
-        raise InputError(f"{what} is {str(value)[:80]!r}. It must be one whole number, 0 or more.")
-    return int(value)
+        logged = read_actions(text)
+    except InputError as error:
+        raise SpecError(str(error), "actions") from None
+    return logged | fields | {"actions": logged["actions"]}
 
 
 class _Loader(yaml.BaseLoader):
@@ -307,34 +213,128 @@ def _explain(error: yaml.MarkedYAMLError) -> str:
     )
 
 
-def make_spec(flags: Mapping[str, Any], path: Path | None = None) -> JobSpec:
-    file = SpecFile(path) if path else None
+def _read_bytes(path: Path, limit: int) -> bytes:
     try:
-        return JobSpec.parse(_with_log(_override(file.fields if file else {}, flags)))
-    except SpecError as error:
-        if file and error.place and error.place[0] in file.fields.keys() - flags.keys():
-            raise file.blame(error.place, str(error)) from None
+        with path.expanduser().open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path} from {Path.cwd()}: {error.strerror}.") from None
+    if len(data) > limit:
+        raise InputError(f"{path} is larger than {limit // 10**6} MB. Is it the right file?")
+    return data
+
+
+def read_text(path: Path, limit: int) -> str:
+    """UTF-8, UTF-16 or UTF-32, with any line ends."""
+    data = _read_bytes(path, limit)
+    encoding = json.detect_encoding(data)
+    data = data.removeprefix(codecs.BOM_UTF8)
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: This is not UTF-8. Save it as UTF-8.") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_actions(text: str) -> dict[str, Any]:
+    """The fields of a spec that `0,1,1`, `FILE.npz`, `FILE.npy` or `FILE.json` stands for."""
+    path = Path(text.strip())
+    if path.suffix.lower() in (".npz", ".npy", ".json"):
+        return _as_fields(
+            path, _read_json(path) if path.suffix.lower() == ".json" else _read_arrays(path)
+        )
+    actions = parse_values(text)
+    if len(actions) == 1 and isinstance(actions[0], list):
+        actions = actions[0]
+    if not actions or not all(map(_is_numeric, actions)):
+        raise InputError(
+            f"Cannot read {text[:80]!r} as actions. Write numbers such as 0,1,1 or "
+            "[0.5,1],[0,1], or name a .npz or .json file."
+        )
+    return {"actions": actions}
+
+
+def _as_fields(path: Path, log: dict[str, Any]) -> dict[str, Any]:
+    fields = {}
+    for field, names in _LOG_NAMES.items():
+        if found := [log[name] for name in names if log.get(name) is not None]:
+            fields[field] = found[0]
+    if "actions" not in fields:
+        raise InputError(f"{path} has no key 'actions'. {suggest('actions', log)}")
+    if not isinstance(fields["actions"], list) or not fields["actions"]:
+        raise InputError(f"The actions in {path} must be a list, with one for each step.")
+    for step, action in enumerate(fields["actions"]):
+        if not _is_numeric(action):
+            raise InputError(
+                f"Action {step} in {path} is {str(action)[:80]!r}. Give finite numbers."
+            )
+    if "initial_state" in fields and not _is_numeric(fields["initial_state"]):
+        raise InputError(f"The initial state in {path} must hold finite numbers only.")
+    for field, what in ("seeds", "seed"), ("action_repeat", "frame skip"):
+        if field in fields:
+            fields[field] = _as_whole(fields[field], f"The {what} in {path}")
+    # From one state, more seeds would only repeat the episode.
+    return ({"seeds": 0} if "initial_state" in fields else {}) | fields
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    text = read_text(path, _MAX_LOG_BYTES)
+    try:
+        log = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not JSON: {error}.") from None
+    if not isinstance(log, dict):
+        return {"actions": log}
+    return {key.strip().lower(): value for key, value in log.items()}
+
+
+def _read_arrays(path: Path) -> dict[str, Any]:
+    """Only the arrays that we use, since a log may hold every frame too."""
+    if path.suffix.lower() == ".npy":
+        return {"actions": _read_array(_read_bytes(path, _MAX_LOG_BYTES), str(path))}
+    wanted = {name for names in _LOG_NAMES.values() for name in names}
+    log: dict[str, Any] = {}
+    try:
+        with zipfile.ZipFile(path.expanduser()) as archive:
+            for member in archive.infolist():
+                name = member.filename.removesuffix(".npy").lower()
+                log[name] = None
+                if name in wanted:
+                    with archive.open(member) as file:
+                        log[name] = _read_array(file.read(_MAX_LOG_BYTES), f"{name} in {path}")
+    except InputError:
         raise
+    except Exception as error:  # each kind of damage to a zip has its own
+        raise InputError(f"Cannot read {path} as an npz file: {error}.") from None
+    return log
 
 
-def _override(saved: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]:
-    replaced = {key for flag in flags for key in _REPLACES.get(flag, ())}
-    if flags.get("policy") == "random":
-        replaced.update(_OF_A_MODEL)
-    if flags.get("film") in ("all", "none"):
-        replaced.add("max_seeds")
-    fields = {key: value for key, value in saved.items() if key not in replaced} | dict(flags)
-    for key in _MERGED:
-        if key in flags and isinstance(saved.get(key), dict):
-            fields[key] = saved[key] | flags[key]
-    return fields
-
-
-def _with_log(fields: dict[str, Any]) -> dict[str, Any]:
-    if not isinstance(text := fields.get("actions"), str):
-        return fields
+def _read_array(data: bytes, what: str) -> Any:
     try:
-        logged = read_actions(text)
-    except InputError as error:
-        raise SpecError(str(error), "actions") from None
-    return logged | fields | {"actions": logged["actions"]}
+        array = np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
+    except Exception as error:
+        raise InputError(
+            f"Cannot read {what}: {str(error)[:200]}. Save it as an array of numbers, "
+            f"not of objects, and under {_MAX_LOG_BYTES // 10**6} MB."
+        ) from None
+    if max((array.size, *array.shape)) > limits.MAX_STEPS:
+        raise InputError(f"{what} has more than {limits.MAX_STEPS:,} numbers.")
+    return array.tolist()
+
+
+def _is_numeric(value: Any, depth: int = 0) -> bool:
+    if isinstance(value, list | dict):
+        parts = value.values() if isinstance(value, dict) else value
+        return depth < _MAX_DEPTH and all(_is_numeric(each, depth + 1) for each in parts)
+    return isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))
+
+
+def _as_whole(value: Any, what: str) -> int:
+    if isinstance(value, list) and len(value) == 1:
+        [value] = value
+    if isinstance(value, float) and value.is_integer() and value < 2**53:
+        value = int(value)
+    if not (str(value).isascii() and str(value).isdigit() and len(str(value)) < 40):
+        raise InputError(f"{what} is {str(value)[:80]!r}. It must be one whole number, 0 or more.")
+    return int(value)

@@ -1,8 +1,4 @@
-"""The fields, recipes and traces of uploads: only what every page and export can handle.
-
-The library keeps it without its interpreter, folders and class, and worker/allowed.py compares
-it with the operator's list. Nothing in it is imported or called.
-"""
+"""The fields, recipes and traces of uploads: only what every page and export can handle."""
 
 import dataclasses
 import json
@@ -26,7 +22,6 @@ _RUN, _EPISODE, _FOOTAGE = TypeAdapter(Run), TypeAdapter(Episode), TypeAdapter(F
 _ENDING = TypeAdapter(Ending)
 _YEAR_3000 = 32_503_680_000
 _LONGEST = 2**31 - 1
-
 _MAX_INDEXED_BYTES = 2000  # Postgres indexes no longer name
 
 
@@ -47,19 +42,24 @@ class UploadedVideoOptions(BaseModel):
 
 
 class UploadedRecipe(BaseModel):
+    """Kept without its interpreter, folders and class. Nothing in it is imported or called.
+
+    worker/allowed.py only compares it with the operator's list.
+    """
+
     setup: UploadedSetup
-    lens: UploadedVideoOptions
+    video_options: UploadedVideoOptions = Field(alias="lens")
     is_capped: bool = False
 
 
-def as_claim(recipe: dict[str, Any]) -> dict[str, Any]:
+def _strip_recipe(recipe: dict[str, Any]) -> dict[str, Any]:
     """From a recipe as recording/recipes.py writes it."""
     made = {"env": recipe.get("env"), "args": recipe.get("given", {}), "is_capped": True}
     setup = recipe.get("blueprint", made)
     is_capped = isinstance(setup, dict) and setup.get("is_capped") is True
     try:
         fields = {"setup": setup, "lens": recipe.get("lens"), "is_capped": is_capped}
-        return UploadedRecipe.model_validate(fields).model_dump()
+        return UploadedRecipe.model_validate(fields).model_dump(by_alias=True)
     except ValidationError:
         raise InputError("Its recipe cannot be read.") from None
 
@@ -98,7 +98,7 @@ def check_episode(body: dict[str, Any]) -> Episode:
         check_names(name, getattr(episode, name))
     check_names("tags", episode.tags, limits.MAX_TAG_LENGTH)
     _check_count("warnings", episode.warnings)
-    recipe = episode.recipe and as_claim(episode.recipe)
+    recipe = episode.recipe and _strip_recipe(episode.recipe)
     return dataclasses.replace(episode, origin="upload", job=None, recipe=recipe or None)
 
 
@@ -194,9 +194,9 @@ def check_trace(blob: Blob) -> None:
     if blob.size > limits.MAX_UPLOADED_TRACE_BYTES:
         raise InputError(f"Its trace takes more than {limits.MAX_UPLOADED_TRACE_BYTES >> 20} MiB.")
     trace = _unpack(blob.read())
-    _check(trace)
+    _check_steps(trace)
     for agent, own in trace.agents.items():
-        _check(own, f"{agent}/")
+        _check_steps(own, f"{agent}/")
         _require(not own.agents, "an agent has agents of its own")
 
 
@@ -209,7 +209,7 @@ def _unpack(packed: bytes) -> Trace:
         raise InputError("Its trace cannot be read.") from None
 
 
-def _check(trace: Trace, prefix: str = "") -> None:
+def _check_steps(trace: Trace, prefix: str = "") -> None:
     _require(_is_array(trace.rewards, 1) and trace.rewards.dtype.kind == "f", "its rewards are odd")
     steps = len(trace.rewards)
     _require(_is_series(trace.actions, 0, steps), "its actions do not match its steps")

@@ -35,7 +35,7 @@ def find_all(tree: Tree) -> Iterator[Finding]:
     """Each layout sees the files that no earlier finding has named."""
     for layout in LAYOUTS:
         named: set[Path | None] = set()
-        for finding in _guarded(layout, tree):
+        for finding in _refusing_errors(layout, tree):
             named |= (
                 {finding.source, finding.video} if isinstance(finding, Found) else {finding.path}
             )
@@ -43,7 +43,7 @@ def find_all(tree: Tree) -> Iterator[Finding]:
         tree = Tree(tree.root, [path for path in tree.files if path not in named])
 
 
-def _guarded(layout: Layout, tree: Tree) -> Iterator[Finding]:
+def _refusing_errors(layout: Layout, tree: Tree) -> Iterator[Finding]:
     try:
         yield from layout(tree)
     except Exception as error:  # the other layouts' files are still worth having

@@ -20,7 +20,9 @@ def find(tree: Tree) -> Iterator[Finding]:
     for path, match in sources.named(tree, _CLIP):
         clips[path.parent, match[1]][int(match[2])] = path
     for path, match in sources.named(tree, _STATS):
-        yield from sources.guarded(path, _rows(tree, path, match[1], clips[path.parent, match[1]]))
+        yield from sources.refusing_errors(
+            path, _rows(tree, path, match[1], clips[path.parent, match[1]])
+        )
     for (folder, monitor), untied in clips.items():
         run, env = sources.run_name(tree, folder, monitor), _env(folder, monitor)
         for index, clip in untied.items():

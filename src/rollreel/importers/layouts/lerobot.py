@@ -16,7 +16,7 @@ Row = dict[str, Any]
 
 def find(tree: Tree) -> Iterator[Finding]:
     for path in sources.marked(tree, ".json", rb'"(episode_ix|sum_rewards)"'):
-        yield from sources.guarded(path, _episodes(tree, path))
+        yield from sources.refusing_errors(path, _episodes(tree, path))
     for path, _ in sources.named(tree, r"pred_episode_\d+\.mp4"):
         yield Skipped(path, "It is a model's prediction, not a rollout.")
 

@@ -30,7 +30,7 @@ def find(tree: Tree) -> Iterator[Finding]:
     for path in records:
         is_alone = sum(other.parent == path.parent for other in records) == 1
         own_clips = clips.pop(path.parent, {})
-        yield from sources.guarded(path, _recording(tree, path, own_clips, is_alone))
+        yield from sources.refusing_errors(path, _recording(tree, path, own_clips, is_alone))
 
 
 def _recording(tree: Tree, path: Path, clips: dict[int, Path], is_alone: bool) -> Iterator[Finding]:

@@ -32,7 +32,7 @@ def find(tree: Tree) -> Iterator[Finding]:
         )
     for path in tree.files:
         if path.suffix == ".npz" and _holds_evaluations(path):
-            yield from sources.guarded(path, _evaluations(tree, path))
+            yield from sources.refusing_errors(path, _evaluations(tree, path))
 
 
 def _holds_evaluations(path: Path) -> bool:

@@ -28,7 +28,7 @@ _SHORTEST_ROW = len("0,1,0\n")
 def find(tree: Tree) -> Iterator[Finding]:
     for path in tree.files:
         if is_monitor(path):
-            yield from sources.guarded(path, _episodes(tree, path))
+            yield from sources.refusing_errors(path, _episodes(tree, path))
 
 
 def is_monitor(path: Path) -> bool:

@@ -17,7 +17,7 @@ _HEAD_BYTES = 2**16
 _NAMELESS_FOLDERS = {"video", "videos", "clips", "recordings", "rollouts", "log", "logs"}
 
 
-def guarded(path: Path, findings: Iterable[Finding]) -> Iterator[Finding]:
+def refusing_errors(path: Path, findings: Iterable[Finding]) -> Iterator[Finding]:
     """A generator's findings; if its file is bad, a refusal in place of the rest."""
     try:
         yield from findings

@@ -1,1 +1,1 @@
-"""Reading a manifest: bytes to text, text to rows, and rows to episodes."""
+"""Reading a manifest: text to rows, and rows to episodes."""

@@ -24,6 +24,27 @@ _ONLY_IN_JSON = (
     *("warnings", "error", "origin", "job", "views", "policy", "is_replaced", "was_replayed"),
 )
 
+# Where a file has two names of one field, the earlier wins and the other is a metric or parameter.
+USUAL_NAMES = {
+    "video": "video video_path video_file video_filename video_url clip clip_path mp4 recording "
+    "path file file_path filename url",
+    "run": "run run_name experiment exp_name run_id",
+    "env": "env env_id env_name environment",
+    "seed": "seed episode_seed env_seed",
+    "checkpoint": "checkpoint checkpoint_step ckpt global_step training_step train_step",
+    "return": "return episode_return episodic_return ep_return total_reward episode_reward "
+    "sum_reward ep_reward cumulative_reward returns reward ret score",
+    "length": "length episode_length episodic_length ep_length ep_len episode_steps num_steps "
+    "elapsed_steps steps len",
+    "outcome": "outcome success is_success succeeded successful solved info.is_success "
+    "info.success",
+    "reason": "reason failure_reason",
+    "tags": "tags tag",
+    "created_at": "created_at timestamp date",
+    "metrics": "metrics",
+    "params": "params parameters",
+}
+
 VIDEO_SUFFIX = r"\.(?:mp4|m4v|mov|webm|mkv|avi|gif|ogv|mpe?g)"
 _LONGEST_ADDRESS = 2000
 _FORMS: Final = ("NFC", "NFD")
@@ -88,28 +109,6 @@ def gather(
         if not is_footer(row):
             count = number
     return Rows(parse, count)
-
-
-# Where a file has two names of one field, the earlier wins and the other is a metric or parameter.
-USUAL_NAMES = {
-    "video": "video video_path video_file video_filename video_url clip clip_path mp4 recording "
-    "path file file_path filename url",
-    "run": "run run_name experiment exp_name run_id",
-    "env": "env env_id env_name environment",
-    "seed": "seed episode_seed env_seed",
-    "checkpoint": "checkpoint checkpoint_step ckpt global_step training_step train_step",
-    "return": "return episode_return episodic_return ep_return total_reward episode_reward "
-    "sum_reward ep_reward cumulative_reward returns reward ret score",
-    "length": "length episode_length episodic_length ep_length ep_len episode_steps num_steps "
-    "elapsed_steps steps len",
-    "outcome": "outcome success is_success succeeded successful solved info.is_success "
-    "info.success",
-    "reason": "reason failure_reason",
-    "tags": "tags tag",
-    "created_at": "created_at timestamp date",
-    "metrics": "metrics",
-    "params": "params parameters",
-}
 
 
 @lru_cache(maxsize=4096)

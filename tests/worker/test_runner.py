@@ -28,8 +28,8 @@ def spec_of(**fields):
     return JobSpec.parse({"run": "a", "env": PAINTED} | fields)
 
 
-def conduct(library, slots=2, **fields):
-    with Foreground(library, slots) as foreground:
+def run_job(library, processes=2, **fields):
+    with Foreground(library, processes) as foreground:
         return foreground.run(spec_of(**fields), lambda job: None)
 
 
@@ -46,7 +46,7 @@ def test_each_checkpoint_gets_its_quota_and_a_broken_one_stops_no_other(library,
     write("loader.py", LOADER)
     for step, text in (9, "0"), (10, "garbage"), (100, "1"):
         write(f"ckpt/m_{step}.txt", text)
-    job = conduct(library, **FOLDER, seeds="0-19", film="success=2,failure=3")
+    job = run_job(library, **FOLDER, seeds="0-19", film="success=2,failure=3")
 
     assert job.state == "failed" and job.error.startswith("m_10.txt was not evaluated")
     for step, action in (9, 0), (100, 1):
@@ -58,35 +58,35 @@ def test_each_checkpoint_gets_its_quota_and_a_broken_one_stops_no_other(library,
         assert frames(each) == [(int(each.seed), k) for k in range(each.length + 1)]
 
     write("ckpt/m_10.txt", "1")
-    again = conduct(library, **FOLDER, seeds="0-21", film="success=2,failure=3")
+    again = run_job(library, **FOLDER, seeds="0-21", film="success=2,failure=3")
     assert (again.state, again.total) == ("done", 26)
     assert again.notes == ["Skipped 40 episodes that were done."]
     assert (len(rollreel.find_episodes()), len(filmed())) == (66, 15)
 
-    other = conduct(library, **FOLDER, seeds="0", film="none", max_steps=2)
+    other = run_job(library, **FOLDER, seeds="0", film="none", max_steps=2)
     assert other.total == 3
 
 
 def test_the_extremes_within_a_range_of_lengths_are_filmed_at_each_point_of_a_sweep(library):
     film = "best=2,worst=2,min_length=6,max_length=10"
-    conduct(library, seeds="0-6", sweep={"goal": [1, 2]}, film=film)
+    run_job(library, seeds="0-6", sweep={"goal": [1, 2]}, film=film)
     assert len(rollreel.find_episodes()) == 14
     chosen = sorted((each.length, each.params["goal"]) for each in filmed())
     assert chosen == [(6, 1), (6, 2), (10, 1), (10, 2)]
 
 
 def test_seeds_are_drawn_until_the_quotas_are_met_or_the_cap_is_reached(library):
-    met = conduct(library, run="met", seeds="0-1", max_seeds=500, film="failure=3")
+    met = run_job(library, run="met", seeds="0-1", max_seeds=500, film="failure=3")
     assert (met.total, met.notes) == (12, [])
     assert seeds_of(filmed(run="met")) == [1, 3, 5]
 
-    capped = conduct(library, run="capped", seeds="0-1", max_seeds=15, film="unknown=1")
+    capped = run_job(library, run="capped", seeds="0-1", max_seeds=15, film="unknown=1")
     assert (capped.state, capped.total) == ("done", 15)
     assert "unknown=1 is not met: 15 seeds gave 0" in capped.notes[0]
 
 
 def test_an_environment_that_cannot_be_replayed_is_filmed_live(library):
-    job = conduct(library, env=HIDDEN, seeds="0-19", film="success=2,failure=1")
+    job = run_job(library, env=HIDDEN, seeds="0-19", film="success=2,failure=1")
     assert "filmed live" in job.notes[0]
     assert sorted(each.outcome for each in filmed()) == ["failure", "success", "success"]
     assert {each.video.state for each in rollreel.find_episodes()} == {"ready", "none"}
@@ -121,7 +121,7 @@ def test_a_worker_watches_a_folder_films_on_demand_and_retries(library, each_dat
     assert len(rollreel.find_episodes(checkpoint=1)) == 3
 
 
-def test_a_trial_replay_that_outlasts_the_step_timeout_is_no_hang(library):
+def test_a_first_replay_that_outlasts_the_step_timeout_is_no_hang(library):
     slow = {"env": "tests.support.odd_envs:Slow-v0", "env_args": {"length": 45}}
-    conduct(library, 1, **slow, seeds="0", film="failure=1", step_timeout=3)
+    run_job(library, 1, **slow, seeds="0", film="failure=1", step_timeout=3)
     assert [(each.outcome, each.error) for each in rollreel.find_episodes()] == [("success", None)]
