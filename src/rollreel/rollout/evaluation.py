@@ -7,7 +7,7 @@ import gc
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
 import gymnasium as gym
 import numpy as np
@@ -61,6 +61,92 @@ class Evaluation:
         if self.errors:
             parts.append(f"{self.errors:,} ended in an error")
         return ", ".join(parts)
+
+
+def evaluate(
+    env: Any,
+    policy: Any,
+    run: str,
+    *,
+    seeds: int | str | Iterable[int] = 10,
+    checkpoint: int | None = None,
+    film: str | Mapping[str, int] = "all",
+    deterministic: bool = True,
+    outcome: OutcomeOption = None,
+    max_steps: int | None = None,
+    env_args: Mapping[str, Any] | None = None,
+    task: str | int | None = None,
+    config: Any = None,
+    params: Mapping[str, Any] | None = None,
+    info_keys: Iterable[str] = (),
+    action_names: Iterable[str] = (),
+    observation_names: Iterable[str] = (),
+    fps: float | None = None,
+    stride: int = 1,
+    size: int | None = None,
+    phase: Literal["eval"] | None = None,
+    max_encoders: int = 8,
+) -> Evaluation:
+    """Play one episode for each seed, store them all, and film those that `film` asks for.
+
+    The random generators, a network's modes and the environment's wrappers are put back afterwards.
+
+    Args:
+        env: A Gymnasium id, a function that makes an environment, or an environment.
+        policy: A function from an observation to an action, a model with `predict`, a class of
+            either, which is made anew for each episode, or "random".
+        run: The name of the run that gets the episodes.
+        seeds: The seeds, a range such as "0-99", or their number.
+        checkpoint: The policy's training progress, in your unit.
+        film: "all", "none", or quotas such as {"failure": 2, "best": 1}.
+        deterministic: Whether a model takes its likeliest action instead of sampling one.
+        outcome: A rule such as "return>=200", an info key, or a function of the finished episode.
+            By default the built-in rules decide.
+        max_steps: The most steps in an episode. It replaces the time limit of an id.
+        env_args: Keyword arguments for `gym.make`, or for the function that makes the environment.
+        task: A label to group and pair episodes by. By default it is the environment.
+        config: A mapping, dataclass or namespace, stored with the run.
+        params: Parameters that are stored with every episode.
+        info_keys: The keys of `info` to keep as signals.
+        action_names: Names of the actions, for the player to show.
+        observation_names: Names of an observation's numbers, for the player to show.
+        fps: Steps a second in the video. By default it is the environment's `render_fps`, else 30.
+        stride: Film every Nth step and the last, at the same playing speed.
+        size: Shrink frames until their longer side has at most this many pixels.
+        phase: Always "eval". It is accepted so that a wrapper's options can be passed on.
+        max_encoders: Accepted for the same reason. An evaluation films one episode at a time.
+
+    Returns:
+        The counts of outcomes, the success rate with its interval, and the episodes' ids.
+
+    Raises:
+        RollreelError: An argument is wrong, or every episode ended in an error.
+    """
+    checkpoint = None if checkpoint is None else check_whole("checkpoint", checkpoint)
+    evaluator = Evaluator(
+        env,
+        run,
+        seeds=seeds,
+        film=film,
+        outcome=outcome,
+        max_steps=max_steps,
+        env_args=env_args,
+        task=task,
+        config=config,
+        params=params,
+        info_keys=info_keys,
+        action_names=action_names,
+        observation_names=observation_names,
+        fps=fps,
+        stride=stride,
+        size=size,
+        phase=phase,
+        max_encoders=max_encoders,
+    )
+    try:
+        return evaluator.evaluate(policy, checkpoint, deterministic=deterministic)
+    finally:
+        evaluator.close()
 
 
 class Evaluator:
@@ -182,30 +268,6 @@ class Evaluator:
             if len(failed) == len(episodes):
                 raise RollreelError(message)
             self._recorder.boundary.warn_once("errors", message)
-
-
-def evaluate(
-    env: Any,
-    policy: Any,
-    run: str,
-    *,
-    seeds: int | str | Iterable[int] = 10,
-    checkpoint: int | None = None,
-    film: str | Mapping[str, int] = "all",
-    deterministic: bool = True,
-    **options: Any,
-) -> Evaluation:
-    """Play one episode for each seed, store them all, and film those that `film` asks for.
-
-    `env` is a Gymnasium id, a function that makes an environment, or an environment. `seeds` are
-    the seeds, a range such as "0-99", or their number. docs/recording.md lists the other options.
-    """
-    checkpoint = None if checkpoint is None else check_whole("checkpoint", checkpoint)
-    evaluator = Evaluator(env, run, seeds=seeds, film=film, **options)
-    try:
-        return evaluator.evaluate(policy, checkpoint, deterministic=deterministic)
-    finally:
-        evaluator.close()
 
 
 @contextlib.contextmanager
