@@ -156,6 +156,7 @@ def test_a_bad_object_is_refused_alone(read, shape, row, words):
         ("seed,seed\n1,2\n", "2 columns are named 'seed'"),
         ("seed,return,length\n1,-1", "cut off"),
         ("run,seed\nопыт,1\n".encode("cp1251"), "Line 2 is in an encoding"),
+        ("run,seed\ncafé,1\n".encode() + "café,2\n".encode("cp1252"), "Line 3 is in an encoding"),
         (b"PK\x03\x04", "Save it as CSV"),
         ("seed\n" + "1\n" * 4, "at most 3 rows"),
         ("seed\n" + "1,1\n" * 3, "Over 2 rows are broken. Line 2"),
@@ -216,7 +217,7 @@ def test_a_broken_manifest_in_a_folder_is_reported(read):
 
 ROWS = st.fixed_dictionaries(
     {
-        "run": st.sampled_from(["a", "None", 'b, "c"; d', "模型"]),
+        "run": st.sampled_from(["a", "a→b", "None", 'b, "c"; d', "模型"]),
         "seed": st.sampled_from([0, 1]) | st.integers(0, limits.MAX_SEED),
         "return": st.sampled_from([1.5]) | st.floats(allow_nan=False, allow_infinity=False),
         "success": st.booleans(),

@@ -71,6 +71,11 @@ def test_a_spec_reads_the_same_however_it_was_saved(encoding, line_end):
     assert read(SPEC.replace("\n", line_end), encoding) == MEANT
 
 
+def test_a_spec_in_a_code_page_is_refused():
+    with pytest.raises(InputError, match=r"spec.yaml: Line 2 .* as UTF-8"):
+        read("env: CartPole-v1\nrun: próba\n", "cp1250")
+
+
 def test_a_spec_pasted_from_a_page_reads_the_same():
     assert read("```yaml\n" + SPEC.replace(" ", "\xa0") + "```\n") == MEANT
 

@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rollreel.core.episode import derive_id, new_id
+from rollreel.core.user_files import stamp_of
 from rollreel.core.values import as_json, finite
 from rollreel.importers.destination import Destination
 from rollreel.importers.findings import Found, name_folder
@@ -38,8 +39,7 @@ class Digests:
         """A video that is gone keeps its last digest, so that its episode is still recognised."""
         known = self._load(video.parent)
         with contextlib.suppress(OSError, ValueError):
-            status = video.stat()
-            stamp: list[int | str] = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+            stamp: list[int | str] = [*stamp_of(video)]
             if video.is_file() and known.get(video.name, [])[:-1] != stamp:
                 with video.open("rb") as file:
                     known[video.name] = [*stamp, hashlib.file_digest(file, "sha256").hexdigest()]

@@ -3,9 +3,9 @@
 import contextlib
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
+from rollreel.core.user_files import SettleTimer, Stamp, stamp_of
 from rollreel.importers.destination import Destination
 from rollreel.importers.findings import Finding, Found, ImportSummary, is_video, list_tree
 from rollreel.importers.pipeline import ImportOptions, import_once
@@ -15,20 +15,13 @@ SETTLE_SECONDS = 5
 PATIENCE_SECONDS = 30
 """A log that never rests, such as a trainer's monitor.csv, is read this often."""
 
-_Stamp = tuple[int, int]
-
-
-@dataclass
-class _WatchedFile:
-    stamp: _Stamp
-    changed_at: float
-    unread_since: float | None
-
 
 class FolderWatcher:
     def __init__(self, path: Path, destination: Destination, options: ImportOptions) -> None:
         self._path, self._destination, self._options = path, destination, options
-        self._files: dict[Path, _WatchedFile] = {}
+        self._timer = SettleTimer()
+        self._stamps: dict[Path, Stamp] = {}
+        self._unread_since: dict[Path, float] = {}
         self._told: set[object] = set()
 
     def follow(self) -> Iterator[ImportSummary]:
@@ -40,11 +33,17 @@ class FolderWatcher:
     def look(self, now: float) -> ImportSummary | None:
         """Import what has settled, if anything has. Each complaint is made once."""
         self._note_changes(now)
-        due = [file for path, file in self._files.items() if _is_due(path, file, now)]
+        ages = self._timer.look(self._stamps, now)
+        due = [
+            path
+            for path, since in self._unread_since.items()
+            if ages[path] >= SETTLE_SECONDS
+            or (not is_video(path) and now - since >= PATIENCE_SECONDS)
+        ]
         if not due:
             return None
-        for file in due:
-            file.unread_since = None
+        for path in due:
+            del self._unread_since[path]
         summary = import_once(self._path, self._destination, self._options, self._is_ready)
         summary.skipped = [each for each in summary.skipped if each not in self._told]
         summary.refused = [each for each in summary.refused if each not in self._told]
@@ -52,13 +51,13 @@ class FolderWatcher:
         return summary
 
     def _note_changes(self, now: float) -> None:
-        before, self._files = self._files, {}
-        for path in list_tree(self._path, self._destination.home)[0].files:
-            if stamp := _stamp(path):
-                file = self._files[path] = before.get(path) or _WatchedFile(stamp, now, now)
-                if file.stamp != stamp:
-                    file.stamp, file.changed_at = stamp, now
-                    file.unread_since = now if file.unread_since is None else file.unread_since
+        files = list_tree(self._path, self._destination.home)[0].files
+        before, self._stamps = self._stamps, {path: s for path in files if (s := _stamp(path))}
+        self._unread_since = {
+            path: self._unread_since.get(path, now)
+            for path, stamp in self._stamps.items()
+            if path in self._unread_since or stamp != before.get(path)
+        }
 
     def _is_ready(self, finding: Finding) -> bool:
         if not isinstance(finding, Found):
@@ -66,25 +65,17 @@ class FolderWatcher:
         return not any(self._waits(path) for path in (finding.source, finding.video) if path)
 
     def _waits(self, path: Path) -> bool:
-        if file := self._files.get(path):
-            return file.unread_since is not None or (is_video(path) and file.stamp != _stamp(path))
+        if stamp := self._stamps.get(path):
+            return path in self._unread_since or (is_video(path) and stamp != _stamp(path))
         # It is newer than the last look, or else a manifest names it outside the tree.
         return path.is_relative_to(self._path) and path.is_file() and _is_fresh(path)
 
 
-def _is_due(path: Path, file: _WatchedFile, now: float) -> bool:
-    if file.unread_since is None:
-        return False
-    is_overdue = not is_video(path) and now - file.unread_since >= PATIENCE_SECONDS
-    return is_overdue or now - file.changed_at >= SETTLE_SECONDS
+def _stamp(path: Path) -> Stamp | None:
+    with contextlib.suppress(OSError):
+        return stamp_of(path)
+    return None
 
 
 def _is_fresh(path: Path) -> bool:
     return time.time() - path.stat().st_ctime < PATIENCE_SECONDS
-
-
-def _stamp(path: Path) -> _Stamp | None:
-    with contextlib.suppress(OSError):
-        status = path.stat()
-        return status.st_size, status.st_mtime_ns
-    return None

@@ -16,6 +16,7 @@ from pydantic import BaseModel
 
 from rollreel.core.episode import derive_id
 from rollreel.core.parsing import parse_number
+from rollreel.core.user_files import SettleTimer, stamp_of
 from rollreel.errors import InputError, describe, suggest
 
 _CORE = ("A2C", "DDPG", "DQN", "PPO", "SAC", "TD3")
@@ -83,7 +84,7 @@ class CheckpointFolder:
         self._has_loader, self._vecnormalize = has_loader, vecnormalize
         self._pickles: set[Path] = set()
         self._statistics: dict[Path, Path | None] = {}
-        self._first_seen: dict[tuple[Path, str], float] = {}
+        self._timer = SettleTimer()
 
     def list_all(self) -> list[Checkpoint]:
         if found := self._number(self._paths()):
@@ -96,13 +97,10 @@ class CheckpointFolder:
 
     def list_settled(self) -> list[Checkpoint]:
         """Those that nobody seems to be writing. Call it again and again."""
-        now, before = time.monotonic(), self._first_seen
         paths = self._paths()
         self._forget_statistics({path.parent for path in paths})
-        present = [(path, self._version(path)) for path in paths]
-        self._first_seen = {each: before.get(each, now) for each in present}
-        still = {path: now - since for (path, _), since in self._first_seen.items()}
-        return self._number([path for path, age in still.items() if age >= _patience(path)])
+        ages = self._timer.look({path: self._version(path) for path in paths}, time.monotonic())
+        return self._number([path for path, age in ages.items() if age >= _patience(path)])
 
     def _forget_statistics(self, folders: set[Path]) -> None:
         """Finding a file's statistics lists its folder, which is too slow to do at every look."""
@@ -191,12 +189,12 @@ def find_statistics(model: Path | None, vecnormalize: str | None, start: Path) -
 
 
 def stat_version(path: Path | None) -> str:
-    """Changes whenever the file or folder does, even if a copy sets its date back."""
+    """Changes whenever the file or folder does."""
     try:
-        stats = [each.stat() for each in (path, *path.rglob("*"))] if path else []
+        stamps = [stamp_of(each) for each in (path, *path.rglob("*"))] if path else []
     except OSError:
         return ""
-    return derive_id([(each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in stats])
+    return derive_id(stamps)
 
 
 def load_model(path: Path, algorithm: str | None) -> Any:

@@ -4,7 +4,6 @@ YAML's own guesses would make `run: no` false and `1e6` text. So values stay tex
 read as it reads flags, and those that go to the user's code are read as `--env-arg` reads them.
 """
 
-import codecs
 import io
 import json
 import math
@@ -18,6 +17,7 @@ import numpy as np
 import yaml
 
 from rollreel import limits
+from rollreel.core.user_files import decode
 from rollreel.errors import InputError, suggest
 from rollreel.rollout.literals import parse_value, parse_values
 from rollreel.rollout.spec import JobSpec, SpecError
@@ -225,15 +225,12 @@ def _read_bytes(path: Path, limit: int) -> bytes:
 
 
 def read_text(path: Path, limit: int) -> str:
-    """UTF-8, UTF-16 or UTF-32, with any line ends."""
+    """With any line ends."""
     data = _read_bytes(path, limit)
-    encoding = json.detect_encoding(data)
-    data = data.removeprefix(codecs.BOM_UTF8)
     try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: This is not UTF-8. Save it as UTF-8.") from None
+        text = decode(data)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -18,7 +18,7 @@ from rollreel.importers.manifests.table import Row, bare
 SUCCESS_RULE = "info['is_success'] at the last step"
 _OWN = ("r", "l", "t")
 _FLAG = bare("is_success")
-_HEADER = re.compile(r'(?:^|\r)[\ufeff,;\t|" ]*r[" ]*([,;\t|])[" ]*l[" ]*\1[" ]*t\b', re.I | re.M)
+_HEADER = re.compile(r'(?:^|\r)[\ufeff,;\t" ]*r[" ]*([,;\t])[" ]*l[" ]*\1[" ]*t\b', re.I | re.M)
 # A spreadsheet cuts the first line's JSON at its commas, and doubles its quotes.
 _START = re.compile(r'#\s*\{.{0,2000}?t_start"+:\s*([0-9]+(?:\.[0-9]+)?)')
 _ENV = re.compile(r'#\s*\{.{0,2000}?env_id"+:\s*"+([^"\r\n]+)')

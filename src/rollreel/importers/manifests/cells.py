@@ -20,8 +20,9 @@ _SUFFIXES = {"%": "e-2", "k": "e3", "K": "e3", "M": "e6"}
 
 _NO_NUMBER = re.compile(r"[+-]?(nan|inf|infinity)|#?n/a|<?na>?|#[a-z/0]+[!?]")
 _NOTHING = ("", "none", "null", "-", "\u2013", "\u2014", "?")
-_TRUE = "true yes y t wahr vrai verdadero verdadeiro vero waar ja oui \u2713 \u2714 \u2705"
-_FALSE = "false no n f falsch faux falso onwaar nein non \u2717 \u2718 \u274c"
+# A spreadsheet saves true and false in its own language.
+_TRUE = "true yes y t wahr vrai verdadero verdadeiro vero waar"
+_FALSE = "false no n f falsch faux falso onwaar"
 _OUTCOMES: dict[str, Result] = {
     **dict.fromkeys(f"{_TRUE} success succeeded successful solved pass passed".split(), "success"),
     **dict.fromkeys(f"{_FALSE} failure failed fail unsuccessful unsolved".split(), "failure"),
@@ -144,7 +145,7 @@ class Cell:
     def outcome(self) -> Result:
         if self.is_blank():
             return "unknown"
-        if outcome := _OUTCOMES.get(self.word.rstrip(".!\ufe0f")):
+        if outcome := _OUTCOMES.get(self.word.rstrip(".!")):
             return outcome
         if (number := self._decimal()) in (0, 1):
             return "success" if number else "failure"

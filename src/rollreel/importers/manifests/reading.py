@@ -1,6 +1,5 @@
 """Rows from CSV, TSV, JSON and JSON Lines, whichever program saved them."""
 
-import codecs
 import csv
 import io
 import itertools
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from rollreel import limits
+from rollreel.core.user_files import decode
 from rollreel.errors import InputError
 from rollreel.importers.manifests.table import (
     Row,
@@ -28,25 +28,15 @@ from rollreel.library.records import unescape
 
 _HEAD_BYTES = 2**16
 _REST_SECONDS = 1
-# UTF-32 goes first, because its little-endian mark starts with UTF-16's.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _FENCE = re.compile(r"\A\s*+```\w*+(.*)```\s*+\Z", re.DOTALL)
-# Read as Windows-1252, other alphabets turn into runs of accents and symbols.
-_NOT_WESTERN = re.compile(r"[^\x00-\x7f]{3}|[\ufffd\u0192\u2020\u2021\u02c6\u2030]")
 
-_SEPARATORS = ",;\t|"
+_SEPARATORS = ",;\t"
 _LINES_ABOVE_HEADER = 50
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|avg|median|std)\s*:?", re.IGNORECASE)
 
-_BETWEEN = re.compile(r"(?:[\s,\[\]]++|(?://|#)[^\n]*+)*+")
-_START = re.compile(r"(?:\s++|(?://|#(?!\{))[^\r\n]*+)*+(?:\{|\[\s*(?:[{\[\]/]|\Z))")
+_BETWEEN = re.compile(r"(?:[\s,\[\]]++|//[^\n]*+)*+")
+_START = re.compile(r"(?:\s++|//[^\r\n]*+)*+(?:\{|\[\s*(?:[{\[\]/]|\Z))")
 _LISTS = ("episodes", "rollouts", "videos", "clips", "results", "records", "rows", "items", "data")
 _SHARED_FIELDS = ("run", "env", "checkpoint")
 _TOO_DEEP = f"it is nested more than {limits.MAX_MANIFEST_DEPTH} levels deep."
@@ -56,8 +46,7 @@ _DECODER = json.JSONDecoder(strict=False)
 def read_head(path: Path) -> str:
     """Enough of the start to tell what kind of file it is."""
     with path.open("rb") as file:
-        data = file.read(_HEAD_BYTES)
-    return data.decode(_encoding(data), "replace")
+        return decode(file.read(_HEAD_BYTES), otherwise="replace")
 
 
 def read_text(path: Path) -> str:
@@ -68,7 +57,7 @@ def read_text(path: Path) -> str:
     data = path.read_bytes()
     if data.startswith(_WORKBOOKS):
         raise InputError("It is a workbook or an archive, not text. Save it as CSV UTF-8.")
-    text = _decode(data).replace("\ufeff", "").rstrip("\x1a\x00")
+    text = decode(data, otherwise="windows-1252").replace("\ufeff", "")  # joined files have several
     if not text.strip():
         raise InputError("It is empty.")
     return fenced[1] if (fenced := _FENCE.match(text)) else text
@@ -84,32 +73,6 @@ def whole_lines(path: Path, text: str) -> str:
     if (rest := path.stat().st_mtime + _REST_SECONDS - time.time()) > 0:
         time.sleep(min(rest, _REST_SECONDS))
     return text if read_text(path) == text else text[: text.rfind("\n") + 1]
-
-
-def _decode(data: bytes) -> str:
-    encoding = _encoding(data)
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError as error:
-        western = data.decode("cp1252", "replace")
-        before = data[: error.start].decode(encoding, "replace")
-        if encoding == "utf-8" and before.isascii() and not _NOT_WESTERN.search(western):
-            return western
-        line = before.count("\n") + 1
-        raise InputError(
-            f"Line {line} is in an encoding that cannot be told. Save the file as UTF-8."
-        ) from error
-
-
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS.items():
-        if data.startswith(mark):
-            return encoding
-    start = data[:200]
-    for encoding, high_bytes in ("utf-16-le", start[1::2]), ("utf-16-be", start[::2]):
-        if high_bytes.count(0) > len(start) / 4:
-            return encoding
-    return "utf-8"
 
 
 @dataclass(frozen=True)
