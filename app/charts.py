@@ -1,4 +1,4 @@
-"""Where the lines, bars and ticks of a run's charts go, for charts/draw.html."""
+"""Where the lines, bars and ticks of a run's charts go, in percent, for charts/draw.html."""
 
 import math
 from collections import Counter
@@ -15,8 +15,8 @@ from rollreel.library.stats.summaries import Measure
 
 SMOOTHING_REACH = 2
 LEAST_SMOOTHED_POINTS = 10
-
 _LABELS = 6
+_SPREAD = "mean ± standard deviation"
 
 
 @dataclass(frozen=True)
@@ -62,24 +62,6 @@ class Scale:
 
 
 SHARES = Scale(0, 1, (0, 0.25, 0.5, 0.75, 1))
-
-
-def short(value: float) -> str:
-    """A tick's label, which has little room."""
-    for unit, suffix in (1e9, "G"), (1e6, "M"), (1e3, "k"):
-        if unit <= abs(value) < 1000 * unit:
-            return f"{value / unit:.4g}{suffix}".replace("-", "−")
-    return f"{value:.4g}".replace("-", "−")
-
-
-def span(first: int, last: int) -> str:
-    ends = dict.fromkeys(map(formats.checkpoint, (first, last)))
-    return " to ".join(ends)
-
-
-def _round_step(rough: float) -> float:
-    power = 10.0 ** math.floor(math.log10(rough))
-    return next(unit * power for unit in (1, 2, 5, 10, 20) if unit * power >= rough)
 
 
 @dataclass(frozen=True)
@@ -146,7 +128,6 @@ def _read_spread(spread: Spread | None, floor: float = -1e300) -> Reading | None
     return Reading(mean, max(mean - std, floor), mean + std, text)
 
 
-_SPREAD = "mean ± standard deviation"
 RATE = Quantity("Success rate", "95% Wilson interval", _read_rate)
 RETURN = Quantity("Return", _SPREAD, lambda score: _read_spread(score.returns))
 LENGTH = Quantity("Length", _SPREAD, lambda score: _read_spread(score.lengths, 0))
@@ -177,12 +158,14 @@ def draw_curve(
     heights = [height for _, own, near in found for height in (own.middle, near.low, near.high)]
     y = SHARES if measure is RATE else Scale.around(heights)
     series = [_draw_series(run, readings, axis, x, y) for run, readings in read.items()]
-    y_ticks = y.ticks(formats.percent if measure is RATE else short)
-    return Curve(measure.title, f"{measure.band}, by {axis.by}", series, x.ticks(short), y_ticks)
+    y_ticks = y.ticks(formats.percent if measure is RATE else _abbreviate)
+    return Curve(
+        measure.title, f"{measure.band}, by {axis.by}", series, x.ticks(_abbreviate), y_ticks
+    )
 
 
-def name_point(point: Point, axis: Axis) -> str:
-    return f"{axis.by}{'s' if point.first != point.last else ''} {span(point.first, point.last)}"
+def _name_point(point: Point, axis: Axis) -> str:
+    return f"{axis.by}{'s' if point.first != point.last else ''} {_span(point.first, point.last)}"
 
 
 _Read = tuple[Point, Reading, Reading]
@@ -205,7 +188,7 @@ def _draw_series(run: str, readings: list[_Read], axis: Axis, x: Scale, y: Scale
 
     dots, trend = [], []
     for point, own, near in readings:
-        label = f"{run}, {name_point(point, axis)}: {own.text}"
+        label = f"{run}, {_name_point(point, axis)}: {own.text}"
         left, top = x.place(_middle(point)), drop(own.middle)
         reach = round(drop(own.low) - top, 2) if own.value is None else None
         dots.append(Dot(left, top, reach, label, point.query))
@@ -265,7 +248,7 @@ def draw_endings(
         name, blocks = _name(ending), []
         for at, (point, size) in enumerate(zip(points, ending.counts, strict=True)):
             tops[at] -= (height := 100 * size / totals[at])
-            label = f"{name}, {name_point(point, axis)}: {size:,} of {totals[at]:,}"
+            label = f"{name}, {_name_point(point, axis)}: {size:,} of {totals[at]:,}"
             left = (at + 0.5) * slot - width / 2
             if size:
                 blocks.append(Block(left, tops[at], height, label, ending.narrow(point.query)))
@@ -274,7 +257,7 @@ def draw_endings(
         shades[ending.outcome] += 1
     labelled = range(0, len(points), -(-len(points) // _LABELS))
     starts = [point.first // axis.width * axis.width for point in points]
-    ticks = [Tick(round((at + 0.5) * slot, 2), short(starts[at])) for at in labelled]
+    ticks = [Tick(round((at + 0.5) * slot, 2), _abbreviate(starts[at])) for at in labelled]
     ticks = [] if len(points) == 1 and axis.by == "episode" else ticks
     return Bars(layers, width, ticks, SHARES.ticks(formats.percent))
 
@@ -283,3 +266,21 @@ def _name(ending: EndingCounts) -> str:
     if ending.rarer_than:
         return f"other {ending.outcome}"
     return ending.reason or ending.outcome
+
+
+def _abbreviate(value: float) -> str:
+    """A tick's label, which has little room."""
+    for unit, suffix in (1e9, "G"), (1e6, "M"), (1e3, "k"):
+        if unit <= abs(value) < 1000 * unit:
+            return f"{value / unit:.4g}{suffix}".replace("-", "−")
+    return f"{value:.4g}".replace("-", "−")
+
+
+def _span(first: int, last: int) -> str:
+    ends = dict.fromkeys(map(formats.checkpoint, (first, last)))
+    return " to ".join(ends)
+
+
+def _round_step(rough: float) -> float:
+    power = 10.0 ** math.floor(math.log10(rough))
+    return next(unit * power for unit in (1, 2, 5, 10, 20) if unit * power >= rough)

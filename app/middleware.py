@@ -117,6 +117,8 @@ def prefix_of(public_url: str | None, routes: Iterable[str]) -> str:
 
 
 class PrefixMiddleware:
+    """Serves under the path of ROLLREEL_PUBLIC_URL, whether or not the proxy strips it."""
+
     def __init__(self, app: ASGIApp, prefix: str) -> None:
         self.app, self.prefix = app, prefix
 

@@ -1,4 +1,7 @@
-"""Who is asking and who is writing, from tokens and cookies."""
+"""Who is asking and who is writing, from tokens and cookies.
+
+Every route that changes a review takes the name from `TheAuthor`, and from nowhere else.
+"""
 
 import zlib
 from dataclasses import dataclass
@@ -19,35 +22,8 @@ BADGE = "rollreel_badge"
 NEW_SECRET = "rollreel_new_secret"
 LONGEST_DAYS = 400
 
-COOKIE = "rollreel_author"
-HEADER = "Rollreel-Author"
-_LONGEST_COOKIE_LIFE = 400 * 24 * 3600
-
-
-def read_cookie(request: Request, name: str) -> str:
-    return request.cookies.get(_own(request, name), "")
-
-
-def set_cookie(request: Request, response: Response, name: str, value: str, days: float) -> None:
-    """For 0 days removes it."""
-    # Behind a proxy that does not pass the scheme on, only the browser's Origin tells.
-    origin = request.headers.get("origin") or Links(request).absolute("")
-    is_https = request.url.scheme == "https" or origin.startswith("https:")
-    response.set_cookie(
-        _own(request, name),
-        value,
-        max_age=round(days * 24 * 3600),
-        path=Links(request)("") or "/",
-        secure=is_https,
-        httponly=True,
-        samesite="lax",
-    )
-
-
-def _own(request: Request, name: str) -> str:
-    """Browsers ignore the port, so two servers on one host would overwrite each other's."""
-    server = Links(request).absolute("").partition("://")[2]
-    return f"{name}_{zlib.crc32(server.encode()):x}"
+AUTHOR_COOKIE = "rollreel_author"
+AUTHOR_HEADER = "Rollreel-Author"
 
 
 @dataclass(frozen=True)
@@ -89,7 +65,7 @@ def identify(request: Request) -> Visitor:
 
 
 def visitor_of(request: Request) -> Visitor:
-    """As the gate found. It does not look on a public route."""
+    """As AuthMiddleware found. It does not look on a public route."""
     return getattr(request.state, "visitor", None) or _unidentified(request)
 
 
@@ -107,7 +83,7 @@ TheVisitor = Annotated[Visitor, Depends(_visitor)]
 async def _known_author(request: Request, visitor: TheVisitor) -> str | None:
     if visitor.account:
         return visitor.name
-    if not (sent := request.headers.get(HEADER) or request.cookies.get(COOKIE)):
+    if not (sent := request.headers.get(AUTHOR_HEADER) or request.cookies.get(AUTHOR_COOKIE)):
         return None
     # Headers arrive as Latin-1. Programs send UTF-8, plain or percent-encoded.
     name = unquote_to_bytes(sent.encode("latin-1", "replace")).decode(errors="replace")
@@ -119,7 +95,7 @@ KnownAuthor = Annotated[str | None, Depends(_known_author)]
 
 async def _author(name: KnownAuthor) -> str:
     if name is None:
-        raise InputError(f"Say who is writing: send your name in the header {HEADER}.")
+        raise InputError(f"Say who is writing: send your name in the header {AUTHOR_HEADER}.")
     return name
 
 
@@ -128,5 +104,33 @@ TheAuthor = Annotated[str, Depends(_author)]
 
 def remember_author(response: Response, name: str) -> str:
     name = check_line("A name", name)
-    response.set_cookie(COOKIE, quote(name, safe=""), _LONGEST_COOKIE_LIFE, httponly=True)
+    response.set_cookie(
+        AUTHOR_COOKIE, quote(name, safe=""), LONGEST_DAYS * 24 * 3600, httponly=True
+    )
     return name
+
+
+def read_cookie(request: Request, name: str) -> str:
+    return request.cookies.get(_own(request, name), "")
+
+
+def set_cookie(request: Request, response: Response, name: str, value: str, days: float) -> None:
+    """One that scripts cannot read, kept to the app's own path. For 0 days removes it."""
+    # Behind a proxy that does not pass the scheme on, only the browser's Origin tells.
+    origin = request.headers.get("origin") or Links(request).absolute("")
+    is_https = request.url.scheme == "https" or origin.startswith("https:")
+    response.set_cookie(
+        _own(request, name),
+        value,
+        max_age=round(days * 24 * 3600),
+        path=Links(request)("") or "/",
+        secure=is_https,
+        httponly=True,
+        samesite="lax",
+    )
+
+
+def _own(request: Request, name: str) -> str:
+    """Browsers ignore the port, so two servers on one host would overwrite each other's."""
+    server = Links(request).absolute("").partition("://")[2]
+    return f"{name}_{zlib.crc32(server.encode()):x}"

@@ -18,12 +18,11 @@ from rollreel.library.stats.modes import find_modes
 from rollreel.library.stats.totals import GroupCounts, count_groups, count_outcomes
 
 GROUPS_PER_PAGE = 12
+MODE_PAGE_SIZE = 48
 REASONS_SHOWN = 4
 METRICS_SHOWN = 6
 _RATED_GROUPS = ("run", "task", "phase", "instruction", "checkpoint", "seed")
 _MOST_READ_FOR_REASONS = 40_000
-
-MODE_PAGE_SIZE = 48
 
 
 @dataclass(frozen=True)
@@ -38,37 +37,64 @@ class GroupPage:
 
 @dataclass(frozen=True)
 class GroupPages:
-    shelves: list[GroupPage]
+    pages: list[GroupPage]
     scores: dict[Value, Score]
-    """By a shelf's value, of every outcome, whichever is chosen."""
+    """By a group's value, of every outcome, whichever is chosen."""
     previous: State | None
     next: State | None
 
     def count_videos(self, state: VideoState) -> int:
-        return sum(each.video.state == state for shelf in self.shelves for each in shelf.episodes)
+        return sum(each.video.state == state for page in self.pages for each in page.episodes)
 
     @property
     def metrics(self) -> list[str]:
         """The commonest, which a table gives a column each."""
-        shown = (episode for shelf in self.shelves for episode in shelf.episodes)
+        shown = (episode for page in self.pages for episode in page.episodes)
         names = Counter(name for episode in shown for name in episode.metrics)
         return [name for name, _ in names.most_common(METRICS_SHOWN)]
 
 
-def load_shelves(library: Library, state: State, counts: Counts) -> GroupPages:
+@dataclass(frozen=True)
+class Place:
+    """Where an episode stands in its group of the selection, or in its failure mode."""
+
+    number: int
+    total: int
+    previous: str | None
+    next: str | None
+    group: object = None
+    mode_page: int | None = None
+
+
+def load_groups(library: Library, state: State, counts: Counts) -> GroupPages:
     per_page = min(GROUPS_PER_PAGE, max(3, limits.MAX_PAGE_SIZE // (state.query.limit or 1)))
     groups = _groups(library, state, counts, per_page)
     size = state.query.limit or _usual_size(state, len(groups))
     cursors, reasons = _cursors_by_group(library, state), _reasons(library, state.query, counts)
     return GroupPages(
-        [_shelf(library, state, group, size, cursors, reasons) for group in groups[:per_page]],
+        [_load_page(library, state, group, size, cursors, reasons) for group in groups[:per_page]],
         _scores(library, state.query, groups[:per_page]),
         state.replace(page=state.page - 1, cursors=()) if state.page > 1 else None,
         state.replace(page=state.page + 1, cursors=()) if len(groups) > per_page else None,
     )
 
 
-def within_group(query: Query, value: object) -> Query:
+def find_place(library: Library, query: Query, record: EpisodeRecord) -> Place | None:
+    if isinstance(query, ModeQuery):
+        return _place_in_mode(library, query.whole, record.id)
+    if not is_selected(library, query, record.id):
+        return None
+    group = find_group(library, query, record)
+    query = _within_group(query, group).replace(cursor=record.id, limit=1)
+    previous, following = (
+        next((each.id for each in find_page(library, query, backwards=backwards).episodes), None)
+        for backwards in (True, False)
+    )
+    number = count_before(library, query, record.id) + 1
+    return Place(number, count_outcomes(library, query).total, previous, following, group)
+
+
+def _within_group(query: Query, value: object) -> Query:
     return query if query.group == "none" else query.narrowed(query.group, value)
 
 
@@ -106,7 +132,7 @@ def _cursors_by_group(library: Library, state: State) -> dict[object, str]:
     return cursors
 
 
-def _shelf(
+def _load_page(
     library: Library,
     state: State,
     group: GroupCounts,
@@ -118,7 +144,7 @@ def _shelf(
         turned = {**cursors, group.value: cursor}
         return state.replace(cursors=tuple(filter(None, turned.values())))
 
-    query = within_group(state.query, group.value).replace(limit=size)
+    query = _within_group(state.query, group.value).replace(limit=size)
     page = find_page(library, query.replace(cursor=cursors.get(group.value)))
     if not page.episodes:  # the cursor was the last episode
         page = find_page(library, query)
@@ -151,33 +177,6 @@ def _cursor_before(library: Library, query: Query, first: EpisodeRecord, size: i
     """The cursor of the page that ends just before `first`; None for the first page."""
     page = find_page(library, query.replace(cursor=first.id, limit=size + 1), backwards=True)
     return page.episodes[size].id if len(page.episodes) > size else None
-
-
-@dataclass(frozen=True)
-class Place:
-    """Where an episode stands in its group of the selection, or in its failure mode."""
-
-    number: int
-    total: int
-    previous: str | None
-    next: str | None
-    group: object = None
-    mode_page: int | None = None
-
-
-def find_place(library: Library, query: Query, record: EpisodeRecord) -> Place | None:
-    if isinstance(query, ModeQuery):
-        return _place_in_mode(library, query.whole, record.id)
-    if not is_selected(library, query, record.id):
-        return None
-    group = find_group(library, query, record)
-    query = within_group(query, group).replace(cursor=record.id, limit=1)
-    previous, following = (
-        next((each.id for each in find_page(library, query, backwards=backwards).episodes), None)
-        for backwards in (True, False)
-    )
-    number = count_before(library, query, record.id) + 1
-    return Place(number, count_outcomes(library, query).total, previous, following, group)
 
 
 def _place_in_mode(library: Library, query: Query, id: str) -> Place | None:

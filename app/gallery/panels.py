@@ -10,9 +10,8 @@ from rollreel.library.library import Library
 from rollreel.library.stats.facets import Bin, Returns, count_returns, score_envs
 from rollreel.library.stats.totals import count_outcomes
 
-FEWEST_SLOTS = 12  # a few bins stay bars rather than filling the chart
-
 MOST_PANELS = 3
+FEWEST_SLOTS = 12  # a few bins stay bars rather than filling the chart
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,8 @@ class HistogramTick:
 
 @dataclass(frozen=True)
 class Histogram:
+    """Places are in percent of its width and height."""
+
     bar_width: float
     tallest: int
     episodes: int
@@ -42,7 +43,45 @@ class Histogram:
     ticks: list[HistogramTick]
 
 
-def lay_out(bins: list[Bin]) -> Histogram | None:
+@dataclass(frozen=True)
+class Panel:
+    env: str | None
+    score: Score
+    histogram: Histogram | None
+    state: State
+    """The selection within this environment."""
+
+
+@dataclass(frozen=True)
+class Panels:
+    shown: list[Panel]
+    """Those of the environments with the most episodes."""
+    envs: int
+    overall: Counts
+    """The selection's episodes of every outcome, whichever is chosen."""
+    counts: Counts
+    returns: Returns
+
+
+def load_panels(library: Library, state: State) -> Panels:
+    """Rates and histograms are of the present, and the counts are those of the list."""
+    query, any_outcome = state.query.replace(as_of=None), state.query.replace(outcome=())
+    found = score_envs(library, query.replace(outcome=()))
+    # Episodes that count in no rate are still listed.
+    pooled = pool_scores([each.score for each in found])
+    is_same = not pooled.left_out and state.query.as_of == take_snapshot(library)
+    overall = pooled.counts if is_same else count_outcomes(library, any_outcome)
+    counts = overall.only([outcome.strip().lower() for outcome in query.outcome] or RESULTS)
+    returns = count_returns(library, query, counts.total)
+    shown = []
+    for each in found[:MOST_PANELS]:
+        env = each.key["env"]
+        own = state.narrowed("env", env) if len(found) > 1 else state
+        shown.append(Panel(env, each.score, _lay_out(returns.bins.get(env, [])), own))
+    return Panels(shown, len(found), overall, counts, returns)
+
+
+def _lay_out(bins: list[Bin]) -> Histogram | None:
     if not (tallest := max((each.counts.total for each in bins), default=0)):
         return None
     width = 100 / max(len(bins), FEWEST_SLOTS)
@@ -80,41 +119,3 @@ def _ticks(bins: list[Bin], xs: list[float]) -> list[HistogramTick]:
         for x, edge, multiple in zip(xs, edges, multiples, strict=True)
         if multiple % every == 0
     ]
-
-
-@dataclass(frozen=True)
-class Panel:
-    env: str | None
-    score: Score
-    histogram: Histogram | None
-    state: State
-    """The selection within this environment."""
-
-
-@dataclass(frozen=True)
-class Panels:
-    shown: list[Panel]
-    """Those of the environments with the most episodes."""
-    envs: int
-    overall: Counts
-    """The selection's episodes of every outcome, whichever is chosen."""
-    counts: Counts
-    returns: Returns
-
-
-def load_panels(library: Library, state: State) -> Panels:
-    """Rates and histograms are of the present, and the counts are those of the list."""
-    query, any_outcome = state.query.replace(as_of=None), state.query.replace(outcome=())
-    found = score_envs(library, query.replace(outcome=()))
-    # Episodes that count in no rate are still listed.
-    pooled = pool_scores([each.score for each in found])
-    is_same = not pooled.left_out and state.query.as_of == take_snapshot(library)
-    overall = pooled.counts if is_same else count_outcomes(library, any_outcome)
-    counts = overall.only([outcome.strip().lower() for outcome in query.outcome] or RESULTS)
-    returns = count_returns(library, query, counts.total)
-    shown = []
-    for each in found[:MOST_PANELS]:
-        env = each.key["env"]
-        own = state.narrowed("env", env) if len(found) > 1 else state
-        shown.append(Panel(env, each.score, lay_out(returns.bins.get(env, [])), own))
-    return Panels(shown, len(found), overall, counts, returns)

@@ -53,7 +53,7 @@ class CitedVideo:
 
 @dataclass(frozen=True)
 class CitedPoint:
-    """A point of a run's curve."""
+    """A point of a run'p curve."""
 
     first: int
     last: int
@@ -61,7 +61,7 @@ class CitedPoint:
 
 
 @dataclass(frozen=True)
-class CitedCurve:
+class CitedCurves:
     axis: Axis
     runs: dict[str, list[CitedPoint]]
     smooth: bool
@@ -72,12 +72,12 @@ class CitedCurve:
 class Figure:
     kind: Kind
     path: str
-    """Of the live view, below the server's root."""
+    """Of the live view, below the server'p root."""
     title: str
     findings: list[str] = field(default_factory=list)
     scores: list[tuple[str, Score]] = field(default_factory=list)
-    course: CitedCurve | None = None
-    scenes: list[CitedVideo] = field(default_factory=list)
+    curves: CitedCurves | None = None
+    videos: list[CitedVideo] = field(default_factory=list)
     cited_at: datetime = field(default_factory=lambda: datetime.now(UTC))
 
 
@@ -94,14 +94,34 @@ def write_figures(figures: Figures) -> dict[str, Any]:
     return {link: _write_figure(figure) for link, figure in figures.items()}
 
 
-def list_scenes(figures: Figures) -> dict[str, CitedVideo]:
+def list_videos(figures: Figures) -> dict[str, CitedVideo]:
     """All the footage that a report shows, by key."""
-    return {scene.key: scene for figure in figures.values() for scene in figure.scenes}
+    return {video.key: video for figure in figures.values() for video in figure.videos}
 
 
 def list_episodes(figures: Figures) -> list[str]:
-    members = (each for scene in list_scenes(figures).values() for each in scene.members)
+    members = (each for video in list_videos(figures).values() for each in video.members)
     return list(dict.fromkeys(each.episode for each in members))
+
+
+def spell_score(score: Score) -> tuple[str, str, str]:
+    """The cells under HEADINGS."""
+    returns, missing = score.returns, formats.MISSING
+    mean = f"{formats.number(returns.mean)} ± {formats.number(returns.std)}" if returns else missing
+    gaps = f" ({'; '.join(score.gaps)})" if score.gaps else ""
+    return score.spell_rate() if score.interval else missing, f"{score.counts.total:,}{gaps}", mean
+
+
+def draw_curves(figure: Figure) -> list[Curve]:
+    if not (cited := figure.curves):
+        return []
+    runs = {
+        run: [Point(each.first, each.last, each.score, Query()) for each in points]
+        for run, points in cited.runs.items()
+    }
+    asked = [quantity_of(Measure(cited.metric, cited.metric))] if cited.metric else []
+    curves = (draw_curve(each, runs, cited.axis, cited.smooth) for each in (RATE, RETURN, *asked))
+    return [curve for curve in curves if curve]
 
 
 def _write_figure(figure: Figure) -> _Json:
@@ -111,8 +131,8 @@ def _write_figure(figure: Figure) -> _Json:
         "title": figure.title,
         "findings": figure.findings,
         "scores": [[name, _write_score(score)] for name, score in figure.scores],
-        "course": figure.course and _write_course(figure.course),
-        "scenes": [_write_scene(scene) for scene in figure.scenes],
+        "course": figure.curves and _write_curves(figure.curves),
+        "scenes": [_write_video(video) for video in figure.videos],
         "cited_at": figure.cited_at.isoformat().replace("+00:00", "Z"),
     }
 
@@ -124,18 +144,18 @@ def _read_figure(stored: _Json) -> Figure:
         title=stored["title"],
         findings=stored["findings"],
         scores=[(name, _read_score(score)) for name, score in stored["scores"]],
-        course=stored["course"] and _read_course(stored["course"]),
-        scenes=[_read_scene(scene) for scene in stored["scenes"]],
+        curves=stored["course"] and _read_curves(stored["course"]),
+        videos=[_read_video(video) for video in stored["scenes"]],
         cited_at=datetime.fromisoformat(stored["cited_at"]),
     )
 
 
-def _write_scene(scene: CitedVideo) -> _Json:
-    members = [_write_member(member) for member in scene.members]
-    return {"path": scene.path, "members": members, "label": scene.label, "step": scene.step}
+def _write_video(video: CitedVideo) -> _Json:
+    members = [_write_member(member) for member in video.members]
+    return {"path": video.path, "members": members, "label": video.label, "step": video.step}
 
 
-def _read_scene(stored: _Json) -> CitedVideo:
+def _read_video(stored: _Json) -> CitedVideo:
     members = [_read_member(member) for member in stored["members"]]
     return CitedVideo(stored["path"], members, stored["label"], stored["step"])
 
@@ -154,22 +174,22 @@ def _read_member(stored: _Json) -> CitedEpisode:
     return CitedEpisode(stored["episode"], stored["caption"], stored["outcome"], steps)
 
 
-def _write_course(course: CitedCurve) -> _Json:
+def _write_curves(curves: CitedCurves) -> _Json:
     runs = {
-        run: [{"first": s.first, "last": s.last, "score": _write_score(s.score)} for s in stretches]
-        for run, stretches in course.runs.items()
+        run: [{"first": p.first, "last": p.last, "score": _write_score(p.score)} for p in points]
+        for run, points in curves.runs.items()
     }
-    axis = {"by": course.axis.by, "width": course.axis.width}
-    return {"axis": axis, "runs": runs, "smooth": course.smooth, "metric": course.metric}
+    axis = {"by": curves.axis.by, "width": curves.axis.width}
+    return {"axis": axis, "runs": runs, "smooth": curves.smooth, "metric": curves.metric}
 
 
-def _read_course(stored: _Json) -> CitedCurve:
+def _read_curves(stored: _Json) -> CitedCurves:
     runs = {
-        run: [CitedPoint(s["first"], s["last"], _read_score(s["score"])) for s in stretches]
-        for run, stretches in stored["runs"].items()
+        run: [CitedPoint(p["first"], p["last"], _read_score(p["score"])) for p in points]
+        for run, points in stored["runs"].items()
     }
     axis = Axis(stored["axis"]["by"], stored["axis"]["width"])
-    return CitedCurve(axis, runs, stored["smooth"], stored.get("metric"))
+    return CitedCurves(axis, runs, stored["smooth"], stored.get("metric"))
 
 
 def _write_score(score: Score) -> _Json:
@@ -206,23 +226,3 @@ def _write_spread(spread: Spread) -> _Json:
 
 def _read_spread(stored: _Json) -> Spread:
     return Spread(stored["mean"], stored["std"], stored["count"])
-
-
-def spell_score(score: Score) -> tuple[str, str, str]:
-    """The cells under HEADINGS."""
-    returns, missing = score.returns, formats.MISSING
-    mean = f"{formats.number(returns.mean)} ± {formats.number(returns.std)}" if returns else missing
-    gaps = f" ({'; '.join(score.gaps)})" if score.gaps else ""
-    return score.spell_rate() if score.interval else missing, f"{score.counts.total:,}{gaps}", mean
-
-
-def draw_curves(figure: Figure) -> list[Curve]:
-    if not (course := figure.course):
-        return []
-    runs = {
-        run: [Point(each.first, each.last, each.score, Query()) for each in stretches]
-        for run, stretches in course.runs.items()
-    }
-    asked = [quantity_of(Measure(course.metric, course.metric))] if course.metric else []
-    curves = (draw_curve(each, runs, course.axis, course.smooth) for each in (RATE, RETURN, *asked))
-    return [curve for curve in curves if curve]

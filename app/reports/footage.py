@@ -1,4 +1,4 @@
-"""The videos of scenes: whether they exist, their files, and their addresses on this server."""
+"""The videos that a report cites: whether they exist, their files, and their addresses."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from rollreel.app.links import Links
-from rollreel.app.reports.figures import CitedVideo, Figures, list_episodes, list_scenes
+from rollreel.app.reports.figures import CitedVideo, Figures, list_episodes, list_videos
 from rollreel.clips.exporting import export_clip
 from rollreel.clips.request import ClipRequest, Format, Part
 from rollreel.library.episodes import get_episodes, media_path
@@ -22,9 +22,9 @@ def find_episodes(library: Library, figures: Figures) -> dict[str, EpisodeRecord
     return {record.id: record for record in get_episodes(library, list_episodes(figures))}
 
 
-def explain_absence(scene: CitedVideo, episodes: Mapping[str, EpisodeRecord]) -> str | None:
-    """None for a scene that can be played."""
-    for member in scene.members:
+def explain_absence(video: CitedVideo, episodes: Mapping[str, EpisodeRecord]) -> str | None:
+    """None for a video that can be played."""
+    for member in video.members:
         if not (record := episodes.get(member.episode)):
             return "The episode has been deleted."
         if record.video.state != "ready":
@@ -38,7 +38,7 @@ class Gaps:
     unfilmed: list[str]
     """The cited episodes that a replay could film."""
     absences: list[str]
-    """A sentence for each scene without a video, and for each wrong link."""
+    """A sentence for each video that is missing, and for each wrong link."""
 
 
 def find_gaps(library: Library, figures: Figures) -> Gaps:
@@ -46,9 +46,9 @@ def find_gaps(library: Library, figures: Figures) -> Gaps:
     return Gaps(
         [id for id, each in episodes.items() if each.video.state in ("renderable", "rendering")],
         [
-            f"{scene.path} has no video in the report. {absence}"
-            for scene in list_scenes(figures).values()
-            if (absence := explain_absence(scene, episodes))
+            f"{video.path} has no video in the report. {absence}"
+            for video in list_videos(figures).values()
+            if (absence := explain_absence(video, episodes))
         ]
         + [
             f"{figure.path} shows nothing in the report. {figure.title}"
@@ -58,20 +58,20 @@ def find_gaps(library: Library, figures: Figures) -> Gaps:
     )
 
 
-def scene_file(library: Library, scene: CitedVideo, medium: Medium) -> Path:
-    if medium != "gif" and not scene.is_cut:
-        return media_path(library, scene.members[0].episode, medium)
-    return export_clip(library, scene_cut(scene, medium)).path
+def video_file(library: Library, video: CitedVideo, medium: Medium) -> Path:
+    if medium != "gif" and not video.is_cut:
+        return media_path(library, video.members[0].episode, medium)
+    return export_clip(library, clip_request(video, medium)).path
 
 
-def scene_cut(scene: CitedVideo, medium: Medium) -> ClipRequest:
-    parts = [Part(each.episode, each.steps) for each in scene.members]
+def clip_request(video: CitedVideo, medium: Medium) -> ClipRequest:
+    parts = [Part(each.episode, each.steps) for each in video.members]
     return ClipRequest(parts, _CUT_FORMATS[medium])
 
 
-def scene_address(url: Links, scene: CitedVideo, medium: Medium) -> str:
-    if medium != "gif" and not scene.is_cut:
+def video_address(url: Links, video: CitedVideo, medium: Medium) -> str:
+    if medium != "gif" and not video.is_cut:
         name = "poster" if medium == "poster" else "video.mp4"
-        return url(f"/api/episodes/{scene.members[0].episode}/{name}")
-    parts = (f"{m.episode}:{m.steps}" if m.steps else m.episode for m in scene.members)
+        return url(f"/api/episodes/{video.members[0].episode}/{name}")
+    parts = (f"{m.episode}:{m.steps}" if m.steps else m.episode for m in video.members)
     return url(f"/api/clips/clip.{_CUT_FORMATS[medium]}", [("e", part) for part in parts])

@@ -8,7 +8,7 @@ from rollreel import limits
 from rollreel.app import formats
 from rollreel.app.charts import is_noisy
 from rollreel.app.gallery.state import Parameter, State
-from rollreel.app.reports.figures import CitedCurve, CitedEpisode, CitedPoint, CitedVideo, Figure
+from rollreel.app.reports.figures import CitedCurves, CitedEpisode, CitedPoint, CitedVideo, Figure
 from rollreel.core.parsing import Steps
 from rollreel.errors import InputError, NotFoundError
 from rollreel.library.access.shares import nearest_filmed
@@ -71,9 +71,9 @@ def _clip(library: Library, address: Address) -> Figure:
     if step.last and not steps:
         step.check_within(*_extent(record))
     path = address.path.replace("/embed/", "/e/", 1)
-    scene = CitedVideo(path, [_member(record, steps)], step=0 if steps else step.first)
-    extent = f"steps {steps}" if steps else scene.step > 0 and f"at step {scene.step}"
-    return Figure("clip", path, joined(record.env or "Episode", extent), scenes=[scene])
+    video = CitedVideo(path, [_member(record, steps)], step=0 if steps else step.first)
+    extent = f"steps {steps}" if steps else video.step > 0 and f"at step {video.step}"
+    return Figure("clip", path, joined(record.env or "Episode", extent), videos=[video])
 
 
 def _comparison(library: Library, address: Address) -> Figure:
@@ -81,9 +81,9 @@ def _comparison(library: Library, address: Address) -> Figure:
         raise InputError(f"A comparison has 2 to {limits.MAX_COMPARED} episodes; got {len(ids)}.")
     records = [get_episode(library, id) for id in ids]
     steps = _read_steps(address, records)
-    scene = CitedVideo(address.path, [_member(record, steps) for record in records])
+    video = CitedVideo(address.path, [_member(record, steps) for record in records])
     title = joined("Side by side", f"steps {steps}" if steps else None)
-    return Figure("comparison", address.path, title, scenes=[scene])
+    return Figure("comparison", address.path, title, videos=[video])
 
 
 def _selection(library: Library, address: Address) -> Figure:
@@ -102,7 +102,7 @@ def _selection(library: Library, address: Address) -> Figure:
         _describe("Episodes", query),
         [f"The first {len(shown)} of {total:,} are shown."] if total > len(shown) else [],
         scores,
-        scenes=[_whole(record) for record in shown],
+        videos=[_whole(record) for record in shown],
     )
 
 
@@ -117,17 +117,15 @@ def _run(library: Library, address: Address) -> Figure:
     scores += [
         (each.key["task"] or "No task", each.score) for each in run.task_results[:SHOWN_TASKS]
     ]
-    stretches = {
+    runs = {
         name: [CitedPoint(point.first, point.last, point.score) for point in points]
         for name, points in run.curves.items()
     }
     smooth = address.one("smooth")
     is_smooth = smooth == "1" if smooth else is_noisy(run.curves[run.name], run.axis)
     title = joined(f"Run {run.name}", *(run.query.task or run.query.env or run.envs[:5]))
-    course = (
-        CitedCurve(run.axis, stretches, is_smooth, run.measure.metric) if run.has_course else None
-    )
-    return Figure("run", address.path, title, scores=scores, course=course)
+    curves = CitedCurves(run.axis, runs, is_smooth, run.measure.metric) if run.has_curves else None
+    return Figure("run", address.path, title, scores=scores, curves=curves)
 
 
 def _diff(library: Library, address: Address) -> Figure:
@@ -148,7 +146,7 @@ def _diff(library: Library, address: Address) -> Figure:
         f"{verdicts.headline(diff)} from {diff.a.name} to {diff.b.name}",
         [*verdicts.explain(diff), *(_list_seeds(diff, *each) for each in changes), *diff.notes],
         scores,
-        scenes=[_before_and_after(library, pair, change) for change, pair in shown],
+        videos=[_before_and_after(library, pair, change) for change, pair in shown],
     )
 
 
@@ -156,18 +154,18 @@ def _modes(library: Library, address: Address) -> Figure:
     query = State.parse([each for each in address.parameters if each[0] != "mode"]).query
     found = find_modes(library, query)
     ranked = list(enumerate(found.modes, 1))
-    scenes = []
+    videos = []
     for rank, mode in [r for r in ranked if address.one("mode") in r[1].episodes] or ranked:
         size = f"{mode.size:,} of {formats.counted(found.examined, 'failure')}"
         label = f"Mode {rank}, {size}. {mode.summary}" if len(ranked) > 1 else "A typical failure"
-        scenes.append(_whole(get_episode(library, mode.typical), label))
+        videos.append(_whole(get_episode(library, mode.typical), label))
     finding = {
         "too_few": "They are too few to group.",
         "no_structure": "They form no distinct modes.",
     }.get(found.verdict, "Each clip is typical of its mode.")
     count = formats.counted(found.failures, "failure") + (f" in {found.env}" if found.env else "")
     title = _describe("Failure modes", query)
-    return Figure("modes", address.path, title, [f"{count}. {finding}"], scenes=scenes)
+    return Figure("modes", address.path, title, [f"{count}. {finding}"], videos=videos)
 
 
 _FREEZERS: dict[str, Callable[[Library, Address], Figure]] = {

@@ -21,13 +21,13 @@ _HARMLESS = r"\\[!-/:-@\[-`{-~]|<(?:https?://|mailto:)[^\s<>]*>"
 _ODD_LINK = r"\][(:](?!\s*<?(?:https?://|mailto:|[\w.%-]*[/#?]|[\w.%-]+(?:[\s)]|$)))"
 
 
-def is_safe(address: str) -> bool:
+def _is_safe(address: str) -> bool:
     return not _SCHEME.match(unquote(address))
 
 
 class _Parser(MarkdownIt):
     def validateLink(self, url: str) -> bool:
-        return is_safe(url)
+        return _is_safe(url)
 
 
 def _read_citation(state: StateBlock, line: int, end: int, silent: bool) -> bool:
@@ -163,4 +163,4 @@ def _defuse(text: str, kept: str) -> str:
 def _is_risky(text: str) -> bool:
     tokens = [each for block in _TRUSTING.parse(text) for each in (block, *(block.children or ()))]
     addresses = (str(each.attrs.get("href") or each.attrs.get("src") or "") for each in tokens)
-    return any(each.type.startswith("html") for each in tokens) or not all(map(is_safe, addresses))
+    return any(each.type.startswith("html") for each in tokens) or not all(map(_is_safe, addresses))

@@ -1,4 +1,7 @@
-"""A report leaving the library: the one filter, then one HTML file or a folder for a repository."""
+"""A report leaving the library, as one HTML file or as a folder for a repository.
+
+Every export and share link starts at `publish`, which decides what may leave with the report.
+"""
 
 import base64
 import dataclasses
@@ -15,10 +18,16 @@ from markupsafe import Markup
 
 from rollreel import limits
 from rollreel.app import formats, links
-from rollreel.app.reports import figures as numbers
 from rollreel.app.reports import footage, markup
-from rollreel.app.reports.figures import CitedVideo, Figure, Figures
-from rollreel.app.reports.footage import Medium, scene_file
+from rollreel.app.reports.figures import (
+    HEADINGS,
+    CitedVideo,
+    Figure,
+    Figures,
+    draw_curves,
+    spell_score,
+)
+from rollreel.app.reports.footage import Medium, video_file
 from rollreel.app.reports.freezing import Address
 from rollreel.app.reports.markup import escape, make_portable
 from rollreel.app.reports.rendering import render_body
@@ -26,6 +35,10 @@ from rollreel.app.templating import render_text
 from rollreel.core.episode import ID_PATTERN
 from rollreel.errors import InputError
 from rollreel.library.library import Library, address_of
+
+README = "README.md"
+SHEETS = ("base", "charts", "reports")
+_SIGNATURE = "_Exported from rollreel._\n"
 
 _REMOVED = "(link removed)"
 _LOOPBACK = r"(?:127\.0\.0\.1|localhost|\[::1\])"
@@ -35,11 +48,6 @@ _OWN_PAGE = (
     r"|s/rr_|diff\?a=|compare\?e=|(?:runs|modes)\?run=)"
 )
 _REST = r"(?:[^\s<>`()\[\]]|\([^\s<>`()]*\)|\[[^\s<>`\[\]]*\])*"
-
-SHEETS = ("base", "charts", "reports")
-
-README = "README.md"
-_SIGNATURE = "_Exported from rollreel._\n"
 
 
 def publish(library: Library, text: str, figures: Figures, root: str) -> tuple[str, Figures]:
@@ -68,8 +76,8 @@ def _publish_figure(figure: Figure) -> Figure:
     address = Address(figure.path)
     shown = urlencode([each for each in address.parameters if each[0] in ("e", "step", "steps")])
     path = f"{address.page}?{shown}".removesuffix("?")
-    scenes = [dataclasses.replace(scene, path=path) for scene in figure.scenes]
-    return dataclasses.replace(figure, path=path, scenes=scenes)
+    videos = [dataclasses.replace(video, path=path) for video in figure.videos]
+    return dataclasses.replace(figure, path=path, videos=videos)
 
 
 def _match_own(roots: set[str]) -> str:
@@ -97,12 +105,12 @@ def _unlink(line: str, own: str) -> str:
 
 
 def export_html(library: Library, title: str, text: str, figures: Figures, root: str) -> str:
-    """`root` is the server that the links to live views lead to."""
+    """One file that holds its videos and runs no script. Links to live views lead to `root`."""
     room = limits.MAX_OFFLINE_REPORT_BYTES
 
-    def inline(scene: CitedVideo, medium: Medium) -> str:
+    def inline(video: CitedVideo, medium: Medium) -> str:
         nonlocal room
-        path = scene_file(library, scene, medium)
+        path = video_file(library, video, medium)
         if (room := room - path.stat().st_size) < 0:
             raise InputError(
                 f"One file holds at most {limits.MAX_OFFLINE_REPORT_BYTES // 2**20} MB of video. "
@@ -136,7 +144,7 @@ def write_files(folder: Path, files: dict[str, bytes]) -> None:
 
 
 class Folder:
-    """`root` is the server that the links to live views lead to."""
+    """A README with GIFs and SVG charts beside it. Links to live views lead to `root`."""
 
     def __init__(self, library: Library, title: str, text: str, figures: Figures, root: str):
         self._library, self._root = library, root
@@ -171,27 +179,27 @@ class Folder:
         when = f"as of {formats.moment(figure.cited_at)}, [live view]({self._link(figure.path)})"
         yield f"**{escape(label or figure.title)}** ({when})"
         if figure.scores:
-            rows = [("", *numbers.HEADINGS), ("---",) * (len(numbers.HEADINGS) + 1)]
-            rows += [(escape(name), *numbers.spell_score(score)) for name, score in figure.scores]
+            rows = [("", *HEADINGS), ("---",) * (len(HEADINGS) + 1)]
+            rows += [(escape(name), *spell_score(score)) for name, score in figure.scores]
             yield "\n".join(f"| {' | '.join(row)} |" for row in rows)
         yield from map(escape, figure.findings)
-        for curve in numbers.draw_curves(figure):
+        for curve in draw_curves(figure):
             name = f"chart-{len(self.files) + 1}.svg"
-            chart = render_text("reports/curve.svg", curve=curve, course=figure.course)
+            chart = render_text("reports/curve.svg", curve=curve, cited=figure.curves)
             self.files[name] = chart.encode()
             yield f"![{curve.title}: {curve.caption}]({name})"
-        for scene in figure.scenes:
-            yield from self._write_scene(scene)
+        for video in figure.videos:
+            yield from self._write_video(video)
 
-    def _write_scene(self, scene: CitedVideo) -> Iterator[str]:
-        caption = " | ".join(escape(each.caption) for each in scene.members)
-        yield escape(scene.label)
-        if absence := footage.explain_absence(scene, self._episodes):
-            yield f"[{caption}]({self._link(scene.path)}): {absence}"
+    def _write_video(self, video: CitedVideo) -> Iterator[str]:
+        caption = " | ".join(escape(each.caption) for each in video.members)
+        yield escape(video.label)
+        if absence := footage.explain_absence(video, self._episodes):
+            yield f"[{caption}]({self._link(video.path)}): {absence}"
             return
-        name = f"clip-{scene.key}.gif"
-        self.files[name] = footage.scene_file(self._library, scene, "gif").read_bytes()
-        yield f"[![{caption}]({name})]({self._link(scene.path)})"
+        name = f"clip-{video.key}.gif"
+        self.files[name] = video_file(self._library, video, "gif").read_bytes()
+        yield f"[![{caption}]({name})]({self._link(video.path)})"
         yield caption
 
     def _link(self, path: str) -> str:

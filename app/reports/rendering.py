@@ -5,9 +5,8 @@ from collections.abc import Callable
 from markdown_it.token import Token
 from markupsafe import Markup
 
-from rollreel.app.reports import figures as numbers
 from rollreel.app.reports import footage, markup
-from rollreel.app.reports.figures import CitedVideo, Figures
+from rollreel.app.reports.figures import HEADINGS, CitedVideo, Figures, draw_curves, spell_score
 from rollreel.app.reports.footage import Medium
 from rollreel.app.templating import render_text
 from rollreel.core.episode import derive_id
@@ -31,7 +30,9 @@ def render_body(
             figure=figures[citation.info],
             episodes=episodes,
             footage=footage,
-            numbers=numbers,
+            headings=HEADINGS,
+            spell_score=spell_score,
+            draw_curves=draw_curves,
             media=media,
             page=page,
         )

@@ -45,32 +45,13 @@ from rollreel.library.access.credentials import (
 )
 from rollreel.library.library import Library
 
+pages = APIRouter(include_in_schema=False)
+account_pages = APIRouter(prefix="/account", include_in_schema=False)
+people_pages = APIRouter(prefix="/people", include_in_schema=False)
+
 # In this order, since each also names those after it.
 _BROWSERS = {"Edg/": "Edge", "Firefox/": "Firefox", "Chrome/": "Chrome", "Safari/": "Safari"}
 _SYSTEMS = ("Android", "iPhone", "iPad", "Windows", "Mac", "Linux")
-
-pages = APIRouter(include_in_schema=False)
-
-account_pages = APIRouter(prefix="/account", include_in_schema=False)
-
-people_pages = APIRouter(prefix="/people", include_in_schema=False)
-
-
-def prove(request: Request, library: Library, name: str, password: str) -> Account:
-    address = request.client.host if request.client else ""
-    return check_password(library, name, password, address, read_cookie(request, BADGE))
-
-
-def admit(request: Request, response: Response, library: Library, account: Account) -> Response:
-    secret = start_sign_in(library, account.id, _browser(request.headers.get("user-agent", "")))
-    set_cookie(request, response, SIGN_IN, secret, limits.SIGN_IN_DAYS)
-    set_cookie(request, response, BADGE, new_badge(library, account.id), LONGEST_DAYS)
-    return response
-
-
-def _browser(agent: str) -> str:
-    browser = next((name for mark, name in _BROWSERS.items() if mark in agent), "A program")
-    return next((f"{browser} on {system}" for system in _SYSTEMS if system in agent), browser)
 
 
 @pages.api_route("/sign-in", methods=["GET", "HEAD"])
@@ -83,10 +64,10 @@ def sign_in_page(request: Request, library: TheLibrary, next: str = "/") -> Resp
 @pages.post("/sign-in")
 def sign_in(request: Request, library: TheLibrary, form: TheForm, next: str = "/") -> Response:
     try:
-        account = prove(request, library, form["name"], form["password"])
+        account = _prove(request, library, form["name"], form["password"])
     except MISTAKES as mistake:
         return show(request, "sign_in", mistake, name=form["name"], is_new=False)
-    return admit(request, go_to(request, _own(next)), library, account)
+    return _admit(request, go_to(request, _own(next)), library, account)
 
 
 @pages.post("/sign-out")
@@ -110,7 +91,24 @@ def join(request: Request, library: TheLibrary, form: TheForm, secret: str) -> R
         account = accept_invitation(library, secret, form["name"], form["password"])
     except MISTAKES as mistake:
         return show(request, "join", mistake, name=form["name"], invitation=invitation)
-    return admit(request, go_to(request, "/"), library, account)
+    return _admit(request, go_to(request, "/"), library, account)
+
+
+def _prove(request: Request, library: Library, name: str, password: str) -> Account:
+    address = request.client.host if request.client else ""
+    return check_password(library, name, password, address, read_cookie(request, BADGE))
+
+
+def _admit(request: Request, response: Response, library: Library, account: Account) -> Response:
+    secret = start_sign_in(library, account.id, _browser(request.headers.get("user-agent", "")))
+    set_cookie(request, response, SIGN_IN, secret, limits.SIGN_IN_DAYS)
+    set_cookie(request, response, BADGE, new_badge(library, account.id), LONGEST_DAYS)
+    return response
+
+
+def _browser(agent: str) -> str:
+    browser = next((name for mark, name in _BROWSERS.items() if mark in agent), "A program")
+    return next((f"{browser} on {system}" for system in _SYSTEMS if system in agent), browser)
 
 
 def _own(path: str) -> str:
@@ -128,11 +126,11 @@ def change_password(
     request: Request, library: TheLibrary, visitor: TheVisitor, form: TheForm
 ) -> Response:
     try:
-        proven = prove(request, library, visitor.name, form["current"])
+        proven = _prove(request, library, visitor.name, form["current"])
         set_password(library, proven.id, form["password"])
     except MISTAKES as mistake:
         return _show_account(request, library, mistake)
-    return admit(request, go_to(request, "/account?changed=1"), library, proven)
+    return _admit(request, go_to(request, "/account?changed=1"), library, proven)
 
 
 @account_pages.post("/sign-ins/{id}/end")

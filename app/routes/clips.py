@@ -21,14 +21,14 @@ from rollreel.library.jobs import is_being_filmed, request_replays
 from rollreel.library.library import Library
 from rollreel.video.notebook import MEDIA_TYPES
 
+api = APIRouter(prefix="/api/clips", tags=["media"])
+
 T = TypeVar("T")
 
-RETRY = {"Retry-After": "5"}
-POLL_SECONDS = 0.25
-_queue = ExportQueue()
-
-api = APIRouter(prefix="/api/clips", tags=["media"])
 FILMING_SECONDS = 20
+POLL_SECONDS = 0.25
+RETRY = {"Retry-After": "5"}
+_queue = ExportQueue()
 
 
 async def in_turn(http: Request, work: Callable[[], T]) -> T:

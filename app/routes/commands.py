@@ -10,7 +10,7 @@ from rollreel.app.reports.editing import draft_report
 from rollreel.app.reports.figures import Figures, read_figures
 from rollreel.app.reports.footage import Gaps, find_gaps
 from rollreel.app.routes.clips import in_turn
-from rollreel.app.routes.reports import Format, TheDesk, export_text
+from rollreel.app.routes.reports import Format, TheEditor, export_text
 from rollreel.library.episodes import get_trace
 from rollreel.library.reader import LibraryReader, SelectionCounts
 from rollreel.library.review.reports import get_report
@@ -25,13 +25,13 @@ class Text(NamedTuple):
     figures: Figures
 
 
-def _text(desk: TheDesk, report: str = "", run: str | None = None) -> Text:
+def _text(editor: TheEditor, report: str = "", run: str | None = None) -> Text:
     """A saved report, or a run's draft."""
     if run is None:
-        saved = get_report(desk.library, report)
+        saved = get_report(editor.library, report)
         return Text(saved.title, saved.text, read_figures(saved.citations))
-    draft = draft_report(desk.library, run)
-    return Text(draft.title, draft.text, desk.cite(draft.text))
+    draft = draft_report(editor.library, run)
+    return Text(draft.title, draft.text, editor.cite(draft.text))
 
 
 TheText = Annotated[Text, Depends(_text)]

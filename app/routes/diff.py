@@ -17,9 +17,9 @@ from rollreel.library.stats.summaries import Summary, list_measures
 from rollreel.library.stats.verdicts import DiffResult
 
 api = APIRouter(prefix="/api", tags=["runs"])
-_SIDE = "`RUN`, `RUN@CHECKPOINT` or `RUN@FIRST..LAST`."
-
 pages = APIRouter(include_in_schema=False)
+
+_SIDE = "`RUN`, `RUN@CHECKPOINT` or `RUN@FIRST..LAST`."
 _MOST_ROWS = 500
 
 

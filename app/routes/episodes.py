@@ -41,17 +41,15 @@ from rollreel.library.records import EpisodeRecord, as_csv_text, as_json_text
 from rollreel.library.stats.totals import count_outcomes, list_value_names
 
 api = APIRouter(prefix="/api", tags=["episodes"])
-_SELECTION = {"parameters": SELECTION_PARAMETERS}
-
-_ONE_RANGE = re.compile(r"bytes=(?=-?[0-9])([0-9]{0,30})-([0-9]{0,30})", re.IGNORECASE)
-
 media_api = APIRouter(
     prefix="/api/episodes/{id}", tags=["media"], default_response_class=FileResponse
 )
+filming_api = APIRouter(prefix="/api", tags=["jobs"])
+
+_SELECTION = {"parameters": SELECTION_PARAMETERS}
+_ONE_RANGE = re.compile(r"bytes=(?=-?[0-9])([0-9]{0,30})-([0-9]{0,30})", re.IGNORECASE)
 # Stored footage never changes under its id.
 _FOREVER = {"Cache-Control": "private, max-age=31536000, immutable"}
-
-filming_api = APIRouter(prefix="/api", tags=["jobs"])
 
 
 @dataclass(frozen=True)
@@ -129,7 +127,28 @@ def _attachment(lines: Iterator[str], name: str, media_type: str) -> Response:
     return StreamingResponse(chunks, media_type=media_type, headers=headers)
 
 
-def media_response(
+@media_api.get("/video.mp4", responses={200: {"content": {"video/mp4": {}}}})
+@media_api.head("/video.mp4", include_in_schema=False)
+def read_video(
+    request: Request, library: TheLibrary, id: str, view: str | None = None, download: bool = False
+) -> Response:
+    """The main view's video or the named one's. Answers Range requests."""
+    key = media_key(library, id, "video", view)
+    name = _file_name(get_episode(library, id), view) if download else None
+    return _serve_media(request, library.media, key, _FOREVER, name)
+
+
+@media_api.get("/poster", responses={200: {"content": {"image/jpeg": {}}}})
+@media_api.head("/poster", include_in_schema=False)
+def read_poster(
+    request: Request, library: TheLibrary, id: str, view: str | None = None
+) -> Response:
+    """One picture of how the episode went."""
+    key = media_key(library, id, "poster", view)
+    return _serve_media(request, library.media, key, _FOREVER)
+
+
+def _serve_media(
     request: Request, media: Media, key: str, headers: Mapping[str, str], name: str | None = None
 ) -> Response:
     """With a name, browsers save the file."""
@@ -167,27 +186,6 @@ def _span(header: str, size: int) -> range | None:
     return range(int(first), min(int(last) + 1, size) if last else size)
 
 
-@media_api.get("/video.mp4", responses={200: {"content": {"video/mp4": {}}}})
-@media_api.head("/video.mp4", include_in_schema=False)
-def read_video(
-    request: Request, library: TheLibrary, id: str, view: str | None = None, download: bool = False
-) -> Response:
-    """The main view's video or the named one's. Answers Range requests."""
-    key = media_key(library, id, "video", view)
-    name = _file_name(get_episode(library, id), view) if download else None
-    return media_response(request, library.media, key, _FOREVER, name)
-
-
-@media_api.get("/poster", responses={200: {"content": {"image/jpeg": {}}}})
-@media_api.head("/poster", include_in_schema=False)
-def read_poster(
-    request: Request, library: TheLibrary, id: str, view: str | None = None
-) -> Response:
-    """One picture of how the episode went."""
-    key = media_key(library, id, "poster", view)
-    return media_response(request, library.media, key, _FOREVER)
-
-
 def _file_name(episode: EpisodeRecord, view: str | None) -> str:
     parts = [episode.run[:40], episode.seed and f"seed{episode.seed}", episode.id, view]
     words = re.findall(r"\w+", " ".join(part[:44] for part in parts if part))
@@ -208,16 +206,16 @@ class RenderReceipt:
 @filming_api.post("/episodes/{id}/render")
 def render_episode(library: TheLibrary, id: str, _: NoBody = None) -> RenderReceipt:
     """Ask a worker to film this episode first. Its `video.state` tells how that goes."""
-    return _request(library, [id])
+    return _request_filming(library, [id])
 
 
 @filming_api.post("/render")
 def render_episodes(library: TheLibrary, body: RenderRequest) -> RenderReceipt:
     """Ask for several, in this order. If one cannot be replayed, none is asked for."""
-    return _request(library, body.episodes)
+    return _request_filming(library, body.episodes)
 
 
-def _request(library: Library, ids: list[str]) -> RenderReceipt:
+def _request_filming(library: Library, ids: list[str]) -> RenderReceipt:
     found = {episode.id: episode for episode in get_episodes(library, ids)}
     for id in ids:
         _check_replayable(library, found.get(id) or get_episode(library, id))

@@ -8,7 +8,7 @@ from starlette.responses import JSONResponse, RedirectResponse
 
 from rollreel import limits
 from rollreel.app.gallery import filters
-from rollreel.app.gallery.groups import load_shelves
+from rollreel.app.gallery.groups import load_groups
 from rollreel.app.gallery.panels import load_panels
 from rollreel.app.gallery.state import State, read_state
 from rollreel.app.inputs import TheLibrary
@@ -57,7 +57,7 @@ def gallery(request: Request, library: TheLibrary) -> Response:
         mixed=panels.returns.mixed,
         missing=list_missing_runs(library, state.query),
         archived=0 if panels.counts.total else count_archived(library, state.query),
-        results=load_shelves(library, state, panels.counts),
+        results=load_groups(library, state, panels.counts),
     )
 
 

@@ -26,8 +26,8 @@ from rollreel.library.jobs import JobKind, JobState, get_job, list_alive
 from rollreel.rollout import jobs
 
 api = APIRouter(prefix="/api/jobs", tags=["jobs"])
-
 pages = APIRouter(include_in_schema=False)
+
 KINDS: tuple[JobKind, ...] = ("record", "replay")
 PAGE_SIZE = 20
 

@@ -26,10 +26,10 @@ from rollreel.library.stats.modes import (
 from rollreel.library.stats.totals import count_outcomes, list_mixed_fields
 
 api = APIRouter(prefix="/api/modes", tags=["episodes"])
-_SELECTION = {"parameters": SELECTION_PARAMETERS}
-
 pages = APIRouter(include_in_schema=False)
+
 PREVIEW_SIZE = 4
+_SELECTION = {"parameters": SELECTION_PARAMETERS}
 
 
 class ModeTag(Body):

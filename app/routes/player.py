@@ -37,80 +37,12 @@ from rollreel.library.jobs import find_replay_job, get_recipe, is_being_filmed
 from rollreel.library.library import Library
 from rollreel.library.records import EpisodeRecord, assignment, caption
 
-TRACE_FPS = 30
-
 pages = APIRouter(include_in_schema=False)
+
+TRACE_FPS = 30
 _HOLD_SECONDS, _LOOK_SECONDS = 1, 0.04
 
 Ids = Annotated[list[str], fastapi.Query(default_factory=list)]
-
-
-def describe_footage(library: Library, record: EpisodeRecord) -> dict[str, Any]:
-    state = record.video.state
-    replay = find_replay_job(library, record.id) if state == "rendering" else None
-    timeline = _timeline(record)
-    return {
-        "episode": record,
-        "view": dataclasses.asdict(record.video) if state == "ready" else timeline,
-        "timeline": timeline,
-        "other_views": [dataclasses.asdict(view) for view in record.views.values()][1:],
-        "replay": replay,
-        "waiting_for": replay and explain_wait(library, replay),
-        "can_film": state in ("renderable", "failed") and bool(get_recipe(library, record.id)),
-    }
-
-
-def every_step(last: int, fps: float = TRACE_FPS) -> dict[str, Any]:
-    """A timeline: what a clock runs through."""
-    return {"fps": fps, "frames": last + 1, "stride": 1, "first_step": 0, "last_step": last}
-
-
-def _timeline(record: EpisodeRecord) -> dict[str, Any] | None:
-    """Every step, filmed or not, at the video's pace."""
-    if video := next(iter(record.views.values()), None):
-        return every_step(max(video.last_step, record.length or 0), video.fps * video.stride)
-    return every_step(record.length) if record.length else None
-
-
-def read_steps(text: str | None, view: dict[str, Any] | None) -> dict[str, Any]:
-    """`steps`, or `steps_problem`: a link with a bad range still opens its episode."""
-    steps = problem = None
-    try:
-        if text and view:
-            asked = Steps.parse(text)
-            asked.check_within(view["first_step"], view["last_step"])
-            steps = asked
-    except InputError as error:
-        problem = f"{error} The link's range was left out."
-    return {"steps": steps, "steps_problem": problem}
-
-
-def open_graph(url: Links, episode: EpisodeRecord, steps: Steps | None) -> dict[str, object]:
-    """The tags from which chat programs and wikis draw a link's preview."""
-    cut = [("steps", str(steps))] if steps else []
-    length = episode.length is not None and formats.counted(episode.length, "step")
-    extent = f"steps {steps}" if steps else length
-    tags: dict[str, object] = {
-        "site_name": "rollreel",
-        "type": "video.other" if episode.views else "website",
-        "title": caption(episode),
-        "description": ", ".join(part for part in (episode.env, extent) if part),
-        "url": url.absolute(f"/e/{episode.id}", cut),
-    }
-    if not episode.views:
-        return tags
-    api = f"/api/episodes/{episode.id}"
-    video = url.absolute(f"{api}/video.mp4")
-    if steps:
-        filmed = [("e", episode.id), ("steps", str(nearest_filmed(episode, steps)))]
-        video = url.absolute("/api/clips/clip.mp4", filmed)
-    return tags | {
-        "image": url.absolute(f"{api}/poster"),
-        "video": video,
-        "video:type": "video/mp4",
-        "video:width": episode.video.width,
-        "video:height": episode.video.height,
-    }
 
 
 @pages.api_route("/e/{id}", methods=["GET", "HEAD"])
@@ -127,7 +59,7 @@ def episode(
         library, [p for p in request.query_params.multi_items() if p[0] not in ("step", "steps")]
     )
     footage = _footage(library, record, find_trace(library, record.id))
-    clip = read_steps(steps, footage["timeline"])
+    clip = _read_steps(steps, footage["timeline"])
     if step is None and not clip["steps"]:
         step = find_moments(library, state.query, [id]).get(id)
     return render(
@@ -135,7 +67,7 @@ def episode(
         "episode/page.html",
         step=step,
         caption=caption(record),
-        open_graph=open_graph(Links(request), record, clip["steps"]),
+        open_graph=_open_graph(Links(request), record, clip["steps"]),
         state=state,
         place=find_place(library, state.query, record),
         checkpoints=same_seed_by_checkpoint(library, record),
@@ -162,7 +94,7 @@ def footage(request: Request, library: TheLibrary, id: str) -> Response:
 
 
 def _footage(library: Library, record: EpisodeRecord, trace: Trace | None) -> dict[str, Any]:
-    return describe_footage(library, record) | {
+    return _describe_footage(library, record) | {
         "traced": [record.id] if trace else [],
         "signals": list_signals([trace] if trace else []),
         "markers": find_markers(trace, record.metrics.get("first_success_step")) if trace else [],
@@ -194,7 +126,7 @@ def compare(
         step=step,
         markers=[] if parting is None else [Marker("difference", "Actions first differ", parting)],
         act_alike=parting is None and len(actions) == len(members),
-        **read_steps(steps, view),
+        **_read_steps(steps, view),
     )
 
 
@@ -220,7 +152,7 @@ def _members(library: Library, ids: list[str]) -> list[dict[str, Any]]:
         )
     records = [get_episode(library, id) for id in ids]
     return [
-        describe_footage(library, one) | {"caption": caption(one), "assignment": assignment(one)}
+        _describe_footage(library, one) | {"caption": caption(one), "assignment": assignment(one)}
         for one in records
     ]
 
@@ -229,27 +161,27 @@ def _shared_view(members: list[dict[str, Any]]) -> dict[str, Any]:
     """Every step of the longest episode, at the pace of the first video."""
     filmed = [member["timeline"] for member in members if member["episode"].views]
     ends = [member["timeline"]["last_step"] for member in members if member["timeline"]]
-    return every_step(max(ends, default=0), filmed[0]["fps"] if filmed else TRACE_FPS)
+    return _every_step(max(ends, default=0), filmed[0]["fps"] if filmed else TRACE_FPS)
 
 
 @pages.api_route("/embed/{id}", methods=["GET", "HEAD"])
 def embed(request: Request, library: TheLibrary, id: str, steps: str | None = None) -> Response:
     try:
-        code, context = 200, _describe(Links(request), library, id, steps)
+        code, context = 200, _describe_embed(Links(request), library, id, steps)
     except NotFoundError as error:
         # The usual error page cannot be framed, and would show as an empty box.
         code, context = 404, {"caption": "No such episode", "absence": str(error)}
     return allow_framing(render(request, "embed.html", code, **context))
 
 
-def _describe(url: Links, library: Library, id: str, steps: str | None) -> dict[str, Any]:
+def _describe_embed(url: Links, library: Library, id: str, steps: str | None) -> dict[str, Any]:
     record = get_episode(library, id)
-    footage = describe_footage(library, record)
-    clip = read_steps(steps, footage["timeline"])
+    footage = _describe_footage(library, record)
+    clip = _read_steps(steps, footage["timeline"])
     context = clip | {
         "caption": caption(record),
         "link": url(f"/e/{id}", [("steps", str(clip["steps"]))] if clip["steps"] else []),
-        "open_graph": open_graph(url, record, clip["steps"]),
+        "open_graph": _open_graph(url, record, clip["steps"]),
     }
     if record.views:
         api = url(f"/api/episodes/{id}")
@@ -259,3 +191,71 @@ def _describe(url: Links, library: Library, id: str, steps: str | None) -> dict[
     if footage["can_film"] or footage["replay"]:
         return context | {"absence": "This episode is not filmed yet. Open it to have it filmed."}
     return context | {"absence": "This episode has no video."}
+
+
+def _describe_footage(library: Library, record: EpisodeRecord) -> dict[str, Any]:
+    state = record.video.state
+    replay = find_replay_job(library, record.id) if state == "rendering" else None
+    timeline = _timeline(record)
+    return {
+        "episode": record,
+        "view": dataclasses.asdict(record.video) if state == "ready" else timeline,
+        "timeline": timeline,
+        "other_views": [dataclasses.asdict(view) for view in record.views.values()][1:],
+        "replay": replay,
+        "waiting_for": replay and explain_wait(library, replay),
+        "can_film": state in ("renderable", "failed") and bool(get_recipe(library, record.id)),
+    }
+
+
+def _every_step(last: int, fps: float = TRACE_FPS) -> dict[str, Any]:
+    """A timeline: what a clock runs through."""
+    return {"fps": fps, "frames": last + 1, "stride": 1, "first_step": 0, "last_step": last}
+
+
+def _timeline(record: EpisodeRecord) -> dict[str, Any] | None:
+    """Every step, filmed or not, at the video's pace."""
+    if video := next(iter(record.views.values()), None):
+        return _every_step(max(video.last_step, record.length or 0), video.fps * video.stride)
+    return _every_step(record.length) if record.length else None
+
+
+def _read_steps(text: str | None, view: dict[str, Any] | None) -> dict[str, Any]:
+    """`steps`, or `steps_problem`: a link with a bad range still opens its episode."""
+    steps = problem = None
+    try:
+        if text and view:
+            asked = Steps.parse(text)
+            asked.check_within(view["first_step"], view["last_step"])
+            steps = asked
+    except InputError as error:
+        problem = f"{error} The link's range was left out."
+    return {"steps": steps, "steps_problem": problem}
+
+
+def _open_graph(url: Links, episode: EpisodeRecord, steps: Steps | None) -> dict[str, object]:
+    """The tags from which chat programs and wikis draw a link's preview."""
+    cut = [("steps", str(steps))] if steps else []
+    length = episode.length is not None and formats.counted(episode.length, "step")
+    extent = f"steps {steps}" if steps else length
+    tags: dict[str, object] = {
+        "site_name": "rollreel",
+        "type": "video.other" if episode.views else "website",
+        "title": caption(episode),
+        "description": ", ".join(part for part in (episode.env, extent) if part),
+        "url": url.absolute(f"/e/{episode.id}", cut),
+    }
+    if not episode.views:
+        return tags
+    api = f"/api/episodes/{episode.id}"
+    video = url.absolute(f"{api}/video.mp4")
+    if steps:
+        filmed = [("e", episode.id), ("steps", str(nearest_filmed(episode, steps)))]
+        video = url.absolute("/api/clips/clip.mp4", filmed)
+    return tags | {
+        "image": url.absolute(f"{api}/poster"),
+        "video": video,
+        "video:type": "video/mp4",
+        "video:width": episode.video.width,
+        "video:height": episode.video.height,
+    }

@@ -14,7 +14,7 @@ from rollreel.app.inputs import Body, TheLibrary
 from rollreel.app.links import Links
 from rollreel.app.reports.editing import Draft, ReportEditor, check_body, draft_report
 from rollreel.app.reports.figures import Figures, read_figures
-from rollreel.app.reports.footage import scene_address
+from rollreel.app.reports.footage import video_address
 from rollreel.app.reports.publishing import Folder, export_html, file_stem
 from rollreel.app.reports.rendering import render_body
 from rollreel.app.routes.clips import in_turn
@@ -30,19 +30,19 @@ from rollreel.library.review.reports import (
 )
 
 api = APIRouter(prefix="/api/reports", tags=["reports"])
+pages = APIRouter(prefix="/reports", include_in_schema=False)
+
 Format = Literal["html", "zip"]
 _TYPES = {"html": "text/html", "zip": "application/zip"}
 _FILES: dict[str, Any] = {"content": {kind: {} for kind in _TYPES.values()}}
 
-pages = APIRouter(prefix="/reports", include_in_schema=False)
 
-
-def _desk(request: Request, library: TheLibrary) -> ReportEditor:
+def _editor(request: Request, library: TheLibrary) -> ReportEditor:
     own = request.url
     return ReportEditor(library, f"{own.scheme}://{own.netloc}{Links(request)('')}")
 
 
-TheDesk = Annotated[ReportEditor, Depends(_desk)]
+TheEditor = Annotated[ReportEditor, Depends(_editor)]
 
 
 @dataclass(frozen=True)
@@ -77,35 +77,40 @@ class NewCitation(Body):
     version: int | None = None
 
 
+class Preview(Body):
+    text: str
+    report: str | None = None
+
+
 @api.get("")
 def read_reports(library: TheLibrary) -> ReportList:
     """Every report, the one that was edited last first."""
-    return ReportList(reports.list_reports(library))
+    return ReportList(list_reports(library))
 
 
 @api.post("", status_code=201)
-def create_report(desk: TheDesk, author: TheAuthor, body: NewReport) -> Report:
+def create_report(editor: TheEditor, author: TheAuthor, body: NewReport) -> Report:
     """Freezes what the text cites, pins those episodes, and has them filmed."""
-    draft = Draft("", "") if body.run is None else draft_report(desk.library, body.run)
+    draft = Draft("", "") if body.run is None else draft_report(editor.library, body.run)
     text = "\n\n".join(filter(None, [body.text, draft.text]))
     if body.link is not None:
-        text = desk.with_link(text, body.link, "")
-    return desk.create(body.title or draft.title, text, author, body.id)
+        text = editor.with_link(text, body.link, "")
+    return editor.create(body.title or draft.title, text, author, body.id)
 
 
 @api.get("/{id}")
 def read_report(library: TheLibrary, id: str, version: int | None = None) -> Report:
     """The latest version, or an earlier one."""
-    return reports.get_report(library, id, version)
+    return get_report(library, id, version)
 
 
 @api.put("/{id}")
-def edit_report(desk: TheDesk, author: TheAuthor, id: str, body: ReportEdit) -> Report:
+def edit_report(editor: TheEditor, author: TheAuthor, id: str, body: ReportEdit) -> Report:
     """`version` is the one that you read. If there is a later one, the answer is 409.
 
     A request that is sent twice gets the version that it made.
     """
-    return desk.save(id, body.title, body.text, body.version, author)
+    return editor.save(id, body.title, body.text, body.version, author)
 
 
 @api.delete("/{id}", status_code=204)
@@ -115,9 +120,9 @@ def delete_report(library: TheLibrary, id: str, version: int) -> None:
 
 
 @api.post("/{id}/citations")
-def add_citation(desk: TheDesk, author: TheAuthor, id: str, body: NewCitation) -> Report:
+def add_citation(editor: TheEditor, author: TheAuthor, id: str, body: NewCitation) -> Report:
     """Adds a link, after an optional comment, to the end of the latest version."""
-    return desk.append(id, body.link, body.comment, author, body.version)
+    return editor.append(id, body.link, body.comment, author, body.version)
 
 
 @api.get("/{id}/report.{format}", response_class=Response, responses={200: _FILES})
@@ -130,7 +135,7 @@ async def export_report(
 
 
 def _export(library: Library, id: str, version: int | None, format: Format, root: str) -> Response:
-    report = reports.get_report(library, id, version)
+    report = get_report(library, id, version)
     figures = read_figures(report.citations)
     return export_text(library, report.title, report.text, figures, format, root)
 
@@ -145,11 +150,6 @@ def export_text(
         data = Folder(library, title, text, figures, root).zip(stem)
     headers = {"Content-Disposition": f"attachment; filename*=utf-8''{quote(stem)}.{format}"}
     return Response(data, headers=headers, media_type=_TYPES[format])
-
-
-class Preview(Body):
-    text: str
-    report: str | None = None
 
 
 @pages.api_route("", methods=["GET", "HEAD"])
@@ -170,11 +170,11 @@ def new(request: Request, library: TheLibrary, run: str = "") -> Response:
 
 
 @pages.post("/preview")
-def preview(request: Request, desk: TheDesk, body: Preview) -> Response:
+def preview(request: Request, editor: TheEditor, body: Preview) -> Response:
     """Changes nothing; the text is too long for an address."""
-    saved = get_report(desk.library, body.report) if body.report else None
+    saved = get_report(editor.library, body.report) if body.report else None
     text = check_body(body.text)
-    return HTMLResponse(_render_live(request, desk.library, text, desk.cite(text, saved)))
+    return HTMLResponse(_render_live(request, editor.library, text, editor.cite(text, saved)))
 
 
 @pages.api_route("/{id}", methods=["GET", "HEAD"])
@@ -197,4 +197,4 @@ def edit(request: Request, library: TheLibrary, id: str, version: int | None = N
 
 def _render_live(request: Request, library: Library, text: str, figures: Figures) -> Markup:
     url = Links(request)
-    return render_body(library, text, figures, functools.partial(scene_address, url), url)
+    return render_body(library, text, figures, functools.partial(video_address, url), url)

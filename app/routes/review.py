@@ -17,14 +17,13 @@ from rollreel.errors import InputError
 from rollreel.library.episodes import check_query, get_episode
 from rollreel.library.records import EpisodeRecord
 from rollreel.library.review import marks, notes, saved_views
-from rollreel.library.review.marks import set_pinned
 from rollreel.library.review.notes import Note
 from rollreel.library.review.saved_views import SavedView
 
 api = APIRouter(prefix="/api", tags=["review"])
-Tags = Annotated[tuple[str, ...], Field(max_length=limits.MAX_FILTERS)]
-
 pages = APIRouter(include_in_schema=False)
+
+Tags = Annotated[tuple[str, ...], Field(max_length=limits.MAX_FILTERS)]
 
 
 class NewAuthor(Body):
@@ -60,6 +59,11 @@ class BulkMarks(Marks):
 @dataclass(frozen=True)
 class Marked:
     episodes: int
+
+
+class Pins(Body):
+    episodes: Annotated[list[str], Field(max_length=limits.MAX_TICKED)]
+    pinned: bool = True
 
 
 class NewNote(Body):
@@ -119,6 +123,12 @@ def mark_episodes(library: TheLibrary, author: TheAuthor, body: BulkMarks) -> Ma
     raise InputError("Give either episodes, a list of ids, or selection, a query string.")
 
 
+@api.post("/pins", status_code=204)
+def pin_episodes(library: TheLibrary, body: Pins) -> None:
+    """Keep these episodes from being pruned or, with `pinned` false, release them."""
+    marks.set_pinned(library, body.episodes, body.pinned)
+
+
 @api.get("/episodes/{id}/notes")
 def list_notes(library: TheLibrary, id: str) -> list[Note]:
     return notes.list_notes(library, id)
@@ -172,24 +182,13 @@ def delete_view(library: TheLibrary, _: TheAuthor, id: str) -> None:
     saved_views.delete_view(library, id)
 
 
-def _read_state(query_string: str) -> State:
-    # Blank values are kept so that a mistyped string is refused, not read as everything.
-    return State.parse(parse_qsl(query_string.removeprefix("?"), keep_blank_values=True))
-
-
-class Pins(Body):
-    episodes: Annotated[list[str], Field(max_length=limits.MAX_TICKED)]
-    pinned: bool = True
-
-
-@api.post("/pins", status_code=204)
-def pin_episodes(library: TheLibrary, body: Pins) -> None:
-    """Keep these episodes from being pruned or, with `pinned` false, release them."""
-    set_pinned(library, body.episodes, body.pinned)
-
-
 @pages.get("/e/{id}/review")
 def review(request: Request, library: TheLibrary, author: KnownAuthor, id: str) -> Response:
     """What the page loads after each change, and polls for other people's."""
     episode, found = get_episode(library, id), notes.list_notes(library, id)
     return render(request, "review/latest.html", episode=episode, notes=found, author=author)
+
+
+def _read_state(query_string: str) -> State:
+    # Blank values are kept so that a mistyped string is refused, not read as everything.
+    return State.parse(parse_qsl(query_string.removeprefix("?"), keep_blank_values=True))

@@ -24,8 +24,7 @@ from rollreel.app.inputs import Body, TheLibrary
 from rollreel.app.links import Links
 from rollreel.app.templating import render
 from rollreel.errors import InputError
-from rollreel.library.maintenance import runs as housekeeping
-from rollreel.library.maintenance.runs import count_loss
+from rollreel.library.maintenance import runs
 from rollreel.library.run_names import map_names
 from rollreel.library.runs import (
     RunConfig,
@@ -44,11 +43,12 @@ from rollreel.library.stats.summaries import list_measures
 from rollreel.library.stats.verdicts import DiffResult, Totals
 
 api = APIRouter(prefix="/api", tags=["runs"])
+pages = APIRouter(include_in_schema=False)
+
+_MOST_COMPARED = 9
+
 Overlay = Annotated[tuple[str, ...], Query(description="Other runs, by name, for the same axis.")]
 SeedPage = Annotated[int, Query(description="Which page of the grid's seeds.", ge=1)]
-
-pages = APIRouter(include_in_schema=False)
-_MOST_COMPARED = 9
 
 
 def _choose(
@@ -185,15 +185,15 @@ def change_run(library: TheLibrary, id: str, body: RunChange) -> None:
     """Rename or archive a run. A former name keeps working, so no other run can take it."""
     get_run_name(library, id)
     if body.name is not None:
-        housekeeping.rename_run(library, id, body.name)
+        runs.rename_run(library, id, body.name)
     if body.archived is not None:
-        housekeeping.set_archived(library, id, body.archived)
+        runs.set_archived(library, id, body.archived)
 
 
 @api.get("/runs/{id}/loss")
-def read_loss(library: TheLibrary, id: str) -> housekeeping.Loss:
+def read_loss(library: TheLibrary, id: str) -> runs.Loss:
     """What deleting the run would lose."""
-    return housekeeping.count_loss(library, id)
+    return runs.count_loss(library, id)
 
 
 @api.delete("/runs/{id}", status_code=204)
@@ -203,7 +203,7 @@ def delete_run(
     """Delete a run with its episodes, videos, notes and jobs. This cannot be undone."""
     if confirm.strip() != (name := get_run_name(library, id)).strip():
         raise InputError(f"Nothing was deleted. To confirm, give the run's name, {name!r}.")
-    housekeeping.delete_run(library, id, wait=False)
+    runs.delete_run(library, id, wait=False)
 
 
 def _list_points(curves: dict[str, list[Point]]) -> dict[str, list[CurvePoint]]:
@@ -231,7 +231,9 @@ class RunView(Choice):
 
 
 @pages.api_route("/runs", methods=["GET", "HEAD"])
-def runs(request: Request, library: TheLibrary, run: str = "", archived: bool = False) -> Response:
+def runs_page(
+    request: Request, library: TheLibrary, run: str = "", archived: bool = False
+) -> Response:
     if run:
         rest = [each for each in request.query_params.multi_items() if each[0] != "run"]
         return RedirectResponse(Links(request)(f"/runs/{get_run_id(library, run)}", rest), 302)
@@ -251,7 +253,7 @@ def manage_page(request: Request, library: TheLibrary, id: str) -> Response:
         name=name,
         former=sorted(old for old, now in map_names(library).items() if now == name != old),
         archived=is_archived(library, id),
-        loss=count_loss(library, id),
+        loss=runs.count_loss(library, id),
     )
 
 
@@ -270,7 +272,7 @@ def run_page(
     if run.task_curves:
         drawn = [(task, asked, own) for task, own in run.task_curves.items()]
     else:
-        quantities = dict.fromkeys([asked, RATE, RETURN, LENGTH]) if run.has_course else {}
+        quantities = dict.fromkeys([asked, RATE, RETURN, LENGTH]) if run.has_curves else {}
         drawn = [(each.title, each, run.curves) for each in quantities]
     whole = [Point(1, run.score.counts.total, run.score, run.query)], Axis.whole(run.score)
     bars, bar_axis = whole if run.is_fixed else (points, run.axis)

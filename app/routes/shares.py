@@ -17,7 +17,7 @@ from rollreel.app.inputs import Body, TheLibrary
 from rollreel.app.links import Links
 from rollreel.app.middleware import allow_framing
 from rollreel.app.reports import footage
-from rollreel.app.reports.figures import CitedVideo, list_scenes, read_figures
+from rollreel.app.reports.figures import CitedVideo, list_videos, read_figures
 from rollreel.app.reports.markup import escape
 from rollreel.app.reports.publishing import publish
 from rollreel.app.reports.rendering import render_body
@@ -28,16 +28,15 @@ from rollreel.clips.sources import find_sources
 from rollreel.core.parsing import Steps
 from rollreel.errors import InputError, NotFoundError
 from rollreel.library.access import shares
-from rollreel.library.access.shares import Share, open_share
+from rollreel.library.access.shares import Share
 from rollreel.library.library import Library
 from rollreel.library.review.reports import Report, get_report
 
 api = APIRouter(prefix="/api/shares", tags=["sharing"])
-_FRAME = Markup('<iframe src="{}" title="{}" width="640" height="500" allowfullscreen></iframe>')
-
 pages = APIRouter(prefix="/shares", include_in_schema=False)
-
 shared_pages = APIRouter(prefix="/s/{secret}", include_in_schema=False)
+
+_FRAME = Markup('<iframe src="{}" title="{}" width="640" height="500" allowfullscreen></iframe>')
 # Asked for again each time, so that revoking takes effect.
 _HEADERS = {"Cache-Control": "private, no-cache", "X-Robots-Tag": "noindex"}
 _ELSEWHERE = "This link does not open that."
@@ -112,7 +111,7 @@ def revoke(request: Request, library: TheLibrary, id: str) -> Response:
 
 
 def _share(library: TheLibrary, secret: str) -> Share:
-    return open_share(library, secret)
+    return shares.open_share(library, secret)
 
 
 TheShare = Annotated[Share, Depends(_share)]
@@ -121,7 +120,7 @@ TheShare = Annotated[Share, Depends(_share)]
 @shared_pages.api_route("", methods=["GET", "HEAD"])
 def page(request: Request, library: TheLibrary, secret: str) -> Response:
     try:
-        share = open_share(library, secret)
+        share = shares.open_share(library, secret)
         describe = _describe_clip if share.episode_id else _describe_report
         with _without_causes():
             name, context = describe(Links(request), library, share, f"/s/{secret}")
@@ -141,7 +140,7 @@ async def clip(request: Request, library: TheLibrary, share: TheShare, format: F
 
 
 @shared_pages.api_route("/scenes/{key}/{medium}", methods=["GET", "HEAD"])
-async def scene(
+async def cited_video(
     request: Request,
     library: TheLibrary,
     share: TheShare,
@@ -149,13 +148,13 @@ async def scene(
     medium: Literal["video", "poster"],
 ) -> Response:
     report = await run_in_threadpool(_report, library, share)
-    if (found := list_scenes(read_figures(report.citations)).get(key)) is None:
+    if (found := list_videos(read_figures(report.citations)).get(key)) is None:
         raise NotFoundError(_ELSEWHERE)
     with _without_causes():
         if found.is_cut:
-            path = (await clip_in_turn(request, library, footage.scene_cut(found, medium))).path
+            path = (await clip_in_turn(request, library, footage.clip_request(found, medium))).path
         else:
-            path = await run_in_threadpool(footage.scene_file, library, found, medium)
+            path = await run_in_threadpool(footage.video_file, library, found, medium)
     return FileResponse(path, headers=_HEADERS)
 
 
@@ -206,13 +205,13 @@ def _describe_clip(
 def _describe_report(
     url: Links, library: Library, share: Share, here: str
 ) -> tuple[str, dict[str, Any]]:
-    def media(scene: CitedVideo, medium: str) -> str:
-        return url(f"{here}/scenes/{scene.key}/{medium}")
+    def media(video: CitedVideo, medium: str) -> str:
+        return url(f"{here}/scenes/{video.key}/{medium}")
 
     report, tags = _report(library, share), _open_graph(url, share, here)
     text, figures = publish(library, report.text, read_figures(report.citations), url.absolute(""))
     episodes = footage.find_episodes(library, figures)
-    for each in list_scenes(figures).values():
+    for each in list_videos(figures).values():
         if not footage.explain_absence(each, episodes):
             tags.setdefault("image", url.absolute(f"{here}/scenes/{each.key}/poster"))
     body = render_body(library, text, figures, media, lambda _: None)

@@ -15,20 +15,20 @@ const player = document.getElementById("player");
 const clock = new Clock(null, JSON.parse(player.dataset.view));
 const reloadSignals = installSignals(clock, document.getElementById("readout"));
 
-function follow(stage) {
-  const video = stage.querySelector("video");
+function follow(viewport) {
+  const video = viewport.querySelector("video");
   clock.addVideo(video, JSON.parse(video.dataset.view));
   explainTrouble(video);
 }
 
 async function checkFilming() {
-  const awaited = () => player.querySelectorAll(".stage:is([data-state=renderable], [data-state=rendering])");
+  const awaited = () => player.querySelectorAll(".viewport:is([data-state=renderable], [data-state=rendering])");
   if (!awaited().length) return;
   const page = await loadPage(player.dataset.footage);
-  for (const stage of awaited()) {
-    morph(stage, page.getElementById(stage.id));
-    if (stage.dataset.state !== "ready") continue;
-    follow(stage);
+  for (const viewport of awaited()) {
+    morph(viewport, page.getElementById(viewport.id));
+    if (viewport.dataset.state !== "ready") continue;
+    follow(viewport);
     reloadSignals();
   }
 }
@@ -44,7 +44,7 @@ function askForVideos() {
 
 installMenus();
 installCommands({ ...installTransport(clock, player), ...installSharing(clock) });
-player.querySelectorAll(".stage[data-state=ready]").forEach(follow);
+player.querySelectorAll(".viewport[data-state=ready]").forEach(follow);
 askForVideos();
 clock.setRange(parseRange(player.dataset.steps));
 if (player.dataset.step) clock.seekStep(Number(player.dataset.step));

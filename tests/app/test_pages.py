@@ -69,10 +69,10 @@ def test_paging_reaches_every_episode_once(client, library, each_database, group
     seen, address = [], f"/?group={group}&limit=2"
     while address:
         first = client.get(address).text
-        for index, label in enumerate(re.findall(r'class="shelf[^>]*aria-label="([^"]*)"', first)):
+        for index, label in enumerate(re.findall(r'class="group [^>]*aria-label="([^"]*)"', first)):
             page = first
             while page:
-                seen += shown(page.split('class="shelf ')[index + 1])
+                seen += shown(page.split('class="group ')[index + 1])
                 following = link(page, f"Next page: {label}")
                 page = following and client.get(following).text
         address = link(first, "Next groups")

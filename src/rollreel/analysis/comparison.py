@@ -207,12 +207,12 @@ class _Scope:
 
     def test_values(self) -> list[_PendingTest]:
         """Of them all, and of each of a task's environments, lest a gain in one hide a loss."""
-        if not (trial := self._test_value(self.episodes)):
+        if not (test := self._test_value(self.episodes)):
             return []
-        if not self.is_one_task or trial.strata.is_one_task:
-            return [trial]
+        if not self.is_one_task or test.strata.is_one_task:
+            return [test]
         parts = (self._test_value(e, self.envs[e.env[0]]) for e in self.episodes.split("env"))
-        return [trial, *filter(None, parts)]
+        return [test, *filter(None, parts)]
 
     def _test_value(self, episodes: Episodes, env: str | None = None) -> _PendingTest | None:
         if not (strata := episodes.stratify(episodes.value)):
@@ -224,8 +224,8 @@ class _Scope:
         return _PendingTest("value", strata, evidence, estimate, safe_p, env=env)
 
     @property
-    def trials(self) -> list[_PendingTest]:
-        return [trial for trial in (self.success, *self.values, self.errors) if trial]
+    def tests(self) -> list[_PendingTest]:
+        return [test for test in (self.success, *self.values, self.errors) if test]
 
     @property
     def success_rose(self) -> bool:
@@ -243,13 +243,13 @@ class _Scope:
     @property
     def gains(self) -> list[_PendingTest]:
         """Errors that became successes show in success, and those that became failures are none."""
-        trials = [self.success, *self.values, None if self.success else self.errors]
-        return [trial for trial in trials if trial and trial.is_gain]
+        tests = [self.success, *self.values, None if self.success else self.errors]
+        return [test for test in tests if test and test.is_gain]
 
     @property
     def losses(self) -> list[_PendingTest]:
-        trials = [self.success, *([] if self.success_rose else self.values), self.errors]
-        return [trial for trial in trials if trial and trial.is_significant and trial.is_loss]
+        tests = [self.success, *([] if self.success_rose else self.values), self.errors]
+        return [test for test in tests if test and test.is_significant and test.is_loss]
 
     @property
     def missable(self) -> float | None:
@@ -291,9 +291,9 @@ class _Scope:
 
     def report(self, task: str | None, judgement: _Judgement) -> TaskComparison:
         verdict, cause = judgement
-        findings = [trial.report() for trial in self.trials]
-        trials = self.losses if verdict == "regression" else self.gains * (verdict == "improvement")
-        lead, grounds = findings[0] if self.lead else None, [trial.report() for trial in trials]
+        findings = [test.report() for test in self.tests]
+        tests = self.losses if verdict == "regression" else self.gains * (verdict == "improvement")
+        lead, grounds = findings[0] if self.lead else None, [test.report() for test in tests]
         return TaskComparison(task, verdict, lead, findings, cause, grounds)
 
 
@@ -305,18 +305,18 @@ def _run_tests(whole: _Scope, scopes: list[_Scope]) -> None:
         is_explained = scope.success_rose and whole.succeeds_more
         if scope.success and not scope.success.is_significant and not is_explained:
             scope.values = scope.test_values()
-    values = [trial for scope in scopes for trial in scope.values if trial is not scope.lead]
+    values = [test for scope in scopes for test in scope.values if test is not scope.lead]
     _correct(values, earlier=tested)
 
 
 def _correct(
-    trials: Sequence[_PendingTest | None], *, earlier: list[_PendingTest]
+    tests: Sequence[_PendingTest | None], *, earlier: list[_PendingTest]
 ) -> list[_PendingTest]:
     """Returns all that have counted so far."""
-    counted = [trial for trial in trials if trial and trial.counts]
-    limit = find_holm_limit([trial.safe_p for trial in earlier + counted])
-    for trial in counted:
-        trial.is_significant = trial.safe_p < limit
+    counted = [test for test in tests if test and test.counts]
+    limit = find_holm_limit([test.safe_p for test in earlier + counted])
+    for test in counted:
+        test.is_significant = test.safe_p < limit
     return earlier + counted
 
 

@@ -1,8 +1,8 @@
 """Searching a run's whole curve for a fall.
 
-Neighbouring stretches of points are compared within strata: each case that several points have,
+Neighbouring spans of points are compared within strata: each case that several points have,
 and the rest of each task. The largest standardised drops are then tested against the shuffles of
-just those two stretches. Shuffling the whole run would take its variance to be the same
+just those two spans. Shuffling the whole run would take its variance to be the same
 throughout, and so find falls in the noisy end of a run that learns late.
 """
 
@@ -33,7 +33,7 @@ _SHARES: dict[Subject, float] = {"success": 0.8, "value": 0.1, "errors": 0.1}
 """Of the chance of a false alarm. A subject that never varies leaves its share to the others."""
 _TASKS_SHARE = 0.25
 """Of a subject's share, for the searches of single tasks."""
-_MOST_TRIALS = 12
+_MOST_CANDIDATES = 12
 _MOST_CELLS = 1_000_000
 _CLEAR = 2.0
 """Standard errors that count as evidence, when describing a fall that has been found."""
@@ -63,33 +63,33 @@ class Fall:
     """None if it is a fall of the whole run."""
     before: tuple[int, int]
     after: tuple[int, int]
-    """The first and last points of two stretches. A sudden fall has one point in each."""
+    """The first and last points of two spans. A sudden fall has one point in each."""
     p_value: float
     """For the whole search."""
     recovered_at: int | None
     """The point from which the run is back at its earlier level until its end."""
 
 
-def find_fall(course: CurveData) -> Fall | None:
+def find_fall(data: CurveData) -> Fall | None:
     """The clearest fall that has lasted, or else the clearest. Falls of the value come last."""
-    if not len(course.point) or not course.point.max():
+    if not len(data.point) or not data.point.max():
         return None
     measures: dict[Subject, Floats] = {
-        "success": course.success,
-        "errors": np.where(course.raised, 0.0, 1.0),
-        "value": course.value,
+        "success": data.success,
+        "errors": np.where(data.raised, 0.0, 1.0),
+        "value": data.value,
     }
-    measures = {name: each for name, each in measures.items() if _varies(each, course.task)}
+    measures = {name: each for name, each in measures.items() if _varies(each, data.task)}
     shares = {subject: _SHARES[subject] for subject in measures}
     if "value" in shares and "success" not in shares:
         shares["value"] += _SHARES["success"]
-    windows = _list_windows(int(course.point.max()) + 1)
+    windows = _list_windows(int(data.point.max()) + 1)
     found: list[_Found] = []
     success: _Curve | None = None
     for subject, values in measures.items():
         if subject == "value" and found:
             break
-        curve = _Curve(course, subject, values, windows)
+        curve = _Curve(data, subject, values, windows)
         found += curve.search(shares[subject] / sum(shares.values()), success)
         if subject == "success":
             success = curve
@@ -105,13 +105,13 @@ def _varies(values: Floats, task: Ints) -> bool:
 
 
 def _list_windows(points: int) -> Ints:
-    """Rows of (start, split, end), for the stretches `start:split` and `split:end`."""
+    """Rows of (start, split, end), for the spans `start:split` and `split:end`."""
     lengths = [(2**power, 2**power) for power in range((points - 1).bit_length())]
     lengths.append((4, 1))  # one bad point shows better against several good ones
     windows = {
         (max(split - before, 0), split, min(split + after, points))
         for before, after in lengths
-        # Long stretches that nearly coincide say the same, and each costs power.
+        # Long spans that nearly coincide say the same, and each costs power.
         for split in range(max(after // 4, 1), points, max(after // 4, 1))
     }
     return np.array(sorted(windows))
@@ -181,12 +181,12 @@ class _Sums:
 class _Curve:
     """One subject over a run, where more is better."""
 
-    def __init__(self, course: CurveData, subject: Subject, values: Floats, windows: Ints) -> None:
+    def __init__(self, data: CurveData, subject: Subject, values: Floats, windows: Ints) -> None:
         known = np.isfinite(values)
         self.subject, self.windows = subject, windows
-        self.values, self.point, self.task = values[known], course.point[known], course.task[known]
-        points = int(course.point.max()) + 1
-        self.stratum, self.task_of = _stratify(self.point, self.task, course.case[known], points)
+        self.values, self.point, self.task = values[known], data.point[known], data.task[known]
+        points = int(data.point.max()) + 1
+        self.stratum, self.task_of = _stratify(self.point, self.task, data.case[known], points)
         scores = rank_within(self.values, self.task) if subject == "value" else self.values
         shape = points + 1, len(self.task_of)
         cell = (self.point + 1) * shape[1] + self.stratum
@@ -194,14 +194,14 @@ class _Curve:
         self.sums = _Sums(np.reshape(sums, (3, *shape)).cumsum(axis=1, dtype=np.float64))
 
         # A column for each task, and a last one for the whole run.
-        self.z = np.zeros((len(windows), course.task.max() + 2))
+        self.z = np.zeros((len(windows), data.task.max() + 2))
         tasks, firsts = np.unique(self.task_of, return_index=True)
         self.task_count = len(tasks)
         rows = max(1, 20_000 // shape[1])  # so that the work stays in the processor's cache
         for first in range(0, len(windows), rows):
             start, split, end = windows[first : first + rows].T
-            stretches = self.sums.between(start, split), self.sums.between(split, end)
-            parts = [np.add.reduceat(x, firsts, axis=1) for x in self.sums.by_stratum(*stretches)]
+            spans = self.sums.between(start, split), self.sums.between(split, end)
+            parts = [np.add.reduceat(x, firsts, axis=1) for x in self.sums.by_stratum(*spans)]
             self.z[first : first + rows, tasks] = _Contrast(*parts).z
             self.z[first : first + rows, -1] = _Contrast(*(x.sum(axis=1) for x in parts)).z
 
@@ -221,7 +221,7 @@ class _Curve:
         """Tests the largest drops. `tests` is Bonferroni's factor."""
         # The normal tail only picks what is worth an exact test, so it is given some room.
         least = -0.8 * NormalDist().inv_cdf(SIGNIFICANCE / tests)
-        for _ in range(_MOST_TRIALS):
+        for _ in range(_MOST_CANDIDATES):
             row, column = divmod(int(drops.argmax()), drops.shape[1])
             if (z := float(drops[row, column])) < least:
                 return

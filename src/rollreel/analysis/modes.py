@@ -8,69 +8,21 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+Verdict = Literal["grouped", "by_reason", "no_structure", "too_few"]
 Points = NDArray[np.float64]
 Labels = NDArray[np.intp]
 
-MOST_GROUPS = 8
-_FEWEST_PER_GROUP = 4  # on average
-_PRICE_OF_A_GROUP = 0.02  # in silhouette, which creeps up with every cut
-_MARGIN = 0.05  # over chance, as one skewed heap also beats an even cloud by a little
-_CLOUDS, _CLOUD_SIZE = 19, 200
-
-Verdict = Literal["grouped", "by_reason", "no_structure", "too_few"]
-
 FEWEST_FAILURES = 10
+MOST_GROUPS = 8
 _MOST_FEATURES = 1000
 _KNOWN_FOR = 0.8  # of the failures, or a feature would mostly tell who has it
 _MOST_TRAITS = 3
 _TELLING = 0.5
 
-
-def standardise(values: Points) -> Points:
-    """Columns that vary, on one scale. A gap takes its column's median."""
-    filled = np.where(np.isnan(values), np.nanmedian(values, axis=0), values)
-    # Undamped, a few wild values would decide the groups by themselves.
-    points: Points = np.tanh((filled - filled.mean(axis=0)) / filled.std(axis=0))
-    return points
-
-
-def cluster(points: Points) -> Labels:
-    """Each point's group. All are in one unless groups stand out more than by chance."""
-    cuts = _cuts(points)
-    if max(score for score, _ in cuts) < _best_by_chance(points) + _MARGIN:
-        return np.zeros(len(points), np.intp)
-    return max(cuts, key=lambda cut: cut[0] - _PRICE_OF_A_GROUP * cut[1].max())[1]
-
-
-def _cuts(points: Points) -> list[tuple[float, Labels]]:
-    """Ward's tree cut into 2, 3, ... groups, each cut with its silhouette."""
-    from scipy.cluster.hierarchy import fcluster, ward  # slow to import, and rarely needed
-    from scipy.spatial.distance import pdist, squareform
-
-    pairs = pdist(points)
-    tree, distances = ward(pairs), squareform(pairs)
-    most = min(MOST_GROUPS, max(2, len(points) // _FEWEST_PER_GROUP))
-    cuts = (fcluster(tree, count, "maxclust") - 1 for count in range(2, most + 1))
-    return [(_silhouette(distances, labels), labels) for labels in cuts]
-
-
-def _silhouette(distances: Points, labels: Labels) -> float:
-    """Up to 1: how much nearer points are to their own group than to the next."""
-    if not labels.any():
-        return 0
-    belongs = labels[:, None] == np.arange(labels.max() + 1)
-    sizes, sums = belongs.sum(axis=0), distances @ belongs
-    own = sums[belongs] / np.maximum(sizes[labels] - 1, 1)
-    other = np.where(belongs, np.inf, sums / sizes).min(axis=1)
-    return float(np.mean((sizes[labels] > 1) * (other - own) / np.maximum(own, other)))
-
-
-def _best_by_chance(points: Points) -> float:
-    """The best silhouette among even clouds of the same proportions: Ward cuts anything."""
-    spreads = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
-    shape = (_CLOUDS, min(len(points), _CLOUD_SIZE), len(spreads))
-    clouds = np.random.default_rng(0).random(shape)
-    return max(score for cloud in clouds for score, _ in _cuts(standardise(cloud) * spreads))
+_FEWEST_PER_GROUP = 4  # on average
+_PRICE_OF_A_GROUP = 0.02  # in silhouette, which creeps up with every cut
+_MARGIN = 0.05  # over chance, as one skewed heap also beats an even cloud by a little
+_CLOUDS, _CLOUD_SIZE = 19, 200
 
 
 @dataclass(frozen=True)
@@ -120,36 +72,83 @@ class Grouping:
 
 def group_failures(failures: Iterable[FailedEpisode]) -> Grouping:
     """The same failures give the same groups, in whatever order they come."""
-    endings = sorted(failures, key=lambda each: each.id)
-    if len(endings) < FEWEST_FAILURES:
+    failures = sorted(failures, key=lambda each: each.id)
+    if len(failures) < FEWEST_FAILURES:
         return Grouping("too_few", [], [])
-    names, values = _tabulate(endings)
-    points = standardise(values) if names else values
-    verdict, labels = _label(endings, points)
+    names, values = _tabulate(failures)
+    points = _standardise(values) if names else values
+    verdict, labels = _label(failures, points)
     modes = []
     for label in np.unique(labels):
         inside = labels == label
-        members = _from_centre([endings[at] for at in np.flatnonzero(inside)], points[inside])
+        members = _from_centre([failures[at] for at in np.flatnonzero(inside)], points[inside])
         modes.append(_mode(members, _traits(names, values, inside)))
     modes.sort(key=lambda mode: (-mode.size, min(mode.episodes)))
     return Grouping(verdict, names, modes)
 
 
-def _label(endings: Sequence[FailedEpisode], points: Points) -> tuple[Verdict, Labels]:
+def _label(failures: Sequence[FailedEpisode], points: Points) -> tuple[Verdict, Labels]:
     """Where the numbers form no groups, the reasons may. The rarest reasons share one."""
-    if points.size and (labels := cluster(points)).any():
+    if points.size and (labels := _cluster(points)).any():
         return "grouped", labels
-    common = Counter(each.reason for each in endings).most_common(MOST_GROUPS - 1)
+    common = Counter(each.reason for each in failures).most_common(MOST_GROUPS - 1)
     ranks = {reason: rank for rank, (reason, count) in enumerate(common) if count > 1}
-    labels = np.array([ranks.get(each.reason, len(ranks)) for each in endings])
+    labels = np.array([ranks.get(each.reason, len(ranks)) for each in failures])
     return "by_reason" if labels.any() else "no_structure", labels
 
 
-def _tabulate(endings: Sequence[FailedEpisode]) -> tuple[list[str], Points]:
+def _standardise(values: Points) -> Points:
+    """Columns that vary, on one scale. A gap takes its column's median."""
+    filled = np.where(np.isnan(values), np.nanmedian(values, axis=0), values)
+    # Undamped, a few wild values would decide the groups by themselves.
+    points: Points = np.tanh((filled - filled.mean(axis=0)) / filled.std(axis=0))
+    return points
+
+
+def _cluster(points: Points) -> Labels:
+    """Each point's group, by Ward. All are in one unless groups stand out more than by chance."""
+    cuts = _cuts(points)
+    if max(score for score, _ in cuts) < _best_by_chance(points) + _MARGIN:
+        return np.zeros(len(points), np.intp)
+    return max(cuts, key=lambda cut: cut[0] - _PRICE_OF_A_GROUP * cut[1].max())[1]
+
+
+def _cuts(points: Points) -> list[tuple[float, Labels]]:
+    """Ward's tree cut into 2, 3, ... groups, each cut with its silhouette."""
+    from scipy.cluster.hierarchy import fcluster, ward  # slow to import, and rarely needed
+    from scipy.spatial.distance import pdist, squareform
+
+    pairs = pdist(points)
+    tree, distances = ward(pairs), squareform(pairs)
+    most = min(MOST_GROUPS, max(2, len(points) // _FEWEST_PER_GROUP))
+    cuts = (fcluster(tree, count, "maxclust") - 1 for count in range(2, most + 1))
+    return [(_silhouette(distances, labels), labels) for labels in cuts]
+
+
+def _silhouette(distances: Points, labels: Labels) -> float:
+    """Up to 1: how much nearer points are to their own group than to the next."""
+    if not labels.any():
+        return 0
+    belongs = labels[:, None] == np.arange(labels.max() + 1)
+    sizes, sums = belongs.sum(axis=0), distances @ belongs
+    own = sums[belongs] / np.maximum(sizes[labels] - 1, 1)
+    other = np.where(belongs, np.inf, sums / sizes).min(axis=1)
+    return float(np.mean((sizes[labels] > 1) * (other - own) / np.maximum(own, other)))
+
+
+def _best_by_chance(points: Points) -> float:
+    """The best silhouette among even clouds of the same proportions: Ward cuts anything."""
+    spreads = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
+    shape = (_CLOUDS, min(len(points), _CLOUD_SIZE), len(spreads))
+    clouds = np.random.default_rng(0).random(shape)
+    return max(score for cloud in clouds for score, _ in _cuts(_standardise(cloud) * spreads))
+
+
+def _tabulate(failures: Sequence[FailedEpisode]) -> tuple[list[str], Points]:
     """A column for each feature that most failures have and that varies. Gaps are NaN."""
-    counts = Counter(name for each in endings for name in each.features)
+    counts = Counter(name for each in failures for name in each.features)
     names = [name for name, _ in counts.most_common(_MOST_FEATURES)]
-    values = np.array([[each.features.get(name) for name in names] for each in endings], float)
+    values = np.array([[each.features.get(name) for name in names] for each in failures], float)
     values[~(np.abs(values) < 1e100)] = np.nan  # larger ones overflow when squared
     kept = [at for at, column in enumerate(values.T) if _is_usable(column)]
     return [names[at] for at in kept], values[:, kept]

@@ -1,1 +1,1 @@
-"""Stretches of stored footage, as files to take elsewhere."""
+"""Parts of stored footage, as files to take elsewhere."""

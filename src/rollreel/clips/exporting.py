@@ -152,9 +152,9 @@ def export_clip(library: Library, request: ClipRequest) -> Export:
     sources = find_sources(library, request)
     if made := _find(library, request, sources):
         return made
-    reel = arrange(request, sources)
+    timeline = arrange(request, sources)
     cache, name = Cache(library.settings.home), _cached_name(request, sources)
-    reductions = cache.make(name, lambda path: _write(path, reel, request))
+    reductions = cache.make(name, lambda path: _write(path, timeline, request))
     return _export(cache.folder / name, reductions, request, sources)
 
 
@@ -182,14 +182,14 @@ def _cached_name(request: ClipRequest, sources: Sequence[Source]) -> str:
     return f"{digest[:32]}.{request.format}"
 
 
-def _write(path: Path, reel: Timeline, request: ClipRequest) -> list[str]:
+def _write(path: Path, timeline: Timeline, request: ClipRequest) -> list[str]:
     if request.format == "gif":
-        return write_within(path, reel, request.max_megabytes)
-    with contextlib.closing(reel.draw()) as frames:
+        return write_within(path, timeline, request.max_megabytes)
+    with contextlib.closing(timeline.draw()) as frames:
         if request.format == "png":
             Image.fromarray(next(frames)).save(path)
             return []
-        encoder = Encoder(path, reel.size, reel.fps, zoom=1)
+        encoder = Encoder(path, timeline.size, timeline.fps, zoom=1)
         try:
             for frame in frames:
                 encoder.write(frame)

@@ -26,18 +26,15 @@ from rollreel.core.parsing import Steps
 from rollreel.core.units import number
 from rollreel.errors import InputError, suggest
 from rollreel.library import records
-from rollreel.library.records import assignment
-from rollreel.limits import MAX_FPS
 from rollreel.video.pixels import Pixels, Size
 from rollreel.video.text import PAPER
 from rollreel.video.writer import ENLARGED_SIDE, zoom_for
 
 NARROWEST = 320
-OUTCOME_COLOURS = {"success": (96, 205, 128), "failure": (255, 122, 112), "unknown": MUTED}
-
 GAP = 4
 LONGEST_ROW = 3
 WIDEST_PICTURES = 2880  # together, across a composed frame
+OUTCOME_COLOURS = {"success": (96, 205, 128), "failure": (255, 122, 112), "unknown": MUTED}
 
 
 @dataclass(frozen=True)
@@ -55,17 +52,17 @@ class Overlays:
 class Shape:
     """Where things lie in a tile with room for a picture of this size."""
 
-    def __init__(self, picture: Size, trimmings: Overlays) -> None:
-        self.trimmings = trimmings
-        has_text = trimmings.has_caption or trimmings.charts
+    def __init__(self, picture: Size, overlays: Overlays) -> None:
+        self.overlays = overlays
+        has_text = overlays.has_caption or overlays.charts
         self.room = Size(max(picture.width, NARROWEST if has_text else 1), picture.height)
         self.type = type = TextRenderer(min(max(self.room.width // 36, 13), 32))
-        lines = 2 + trimmings.has_task
-        self.top = lines * type.line + type.margin if trimmings.has_caption else 0
+        lines = 2 + overlays.has_task
+        self.top = lines * type.line + type.margin if overlays.has_caption else 0
         self.foot = self.top + self.room.height
-        height = self.foot + (type.line + type.margin if trimmings.has_readout else 0)
-        count, lowest = trimmings.charts, 5 * type.line
-        if trimmings.charts_below or not count:
+        height = self.foot + (type.line + type.margin if overlays.has_readout else 0)
+        count, lowest = overlays.charts, 5 * type.line
+        if overlays.charts_below or not count:
             self.chart = Size(self.room.width, lowest)
             self.chart_corners = [(0, height + row * lowest) for row in range(count)]
             self.size = Size(self.room.width, height + count * lowest)
@@ -98,7 +95,7 @@ class Tile:
         ]
 
     def draw_still(self, image: Image.Image) -> None:
-        if self.shape.trimmings.has_caption:
+        if self.shape.overlays.has_caption:
             self._draw_caption(ImageDraw.Draw(image))
         for chart in self._charts:
             chart.draw_still(image)
@@ -107,7 +104,7 @@ class Tile:
         shape, pen = self.shape, ImageDraw.Draw(image)
         left = (shape.room.width - self.picture.width) // 2
         image.paste(Image.fromarray(pixels), self._at(left, shape.top))
-        if shape.trimmings.has_readout:
+        if shape.overlays.has_readout:
             at = self._at(shape.type.margin, shape.foot + shape.type.margin // 2)
             self._draw_readout(pen, at, step)
         for chart in self._charts:
@@ -165,9 +162,11 @@ class Segment:
             tile.draw_still(still)
         is_bare = self._tiles[0].picture == self._size
         with contextlib.ExitStack() as stack:
-            heads = [stack.enter_context(contextlib.closing(_Head(each))) for each in self._tiles]
+            readers = [
+                stack.enter_context(contextlib.closing(_FrameReader(each))) for each in self._tiles
+            ]
             for index in indices:
-                shown = [head.advance(index * self._stride - self._lead) for head in heads]
+                shown = [reader.advance(index * self._stride - self._lead) for reader in readers]
                 if is_bare:
                     yield shown[0][0]
                     continue
@@ -177,7 +176,7 @@ class Segment:
                 yield np.asarray(image)
 
 
-class _Head:
+class _FrameReader:
     """Reads forwards through a source, and holds one frame."""
 
     def __init__(self, tile: Tile) -> None:
@@ -197,35 +196,29 @@ class _Head:
 
 
 class Timeline:
-    """It has the rate of its fastest scene. Slower ones repeat frames, and so keep their speed."""
+    """Segments in turn, at the fastest one's rate. Others repeat frames to keep their speed."""
 
-    def __init__(self, scenes: Sequence[Segment], size: Size) -> None:
+    def __init__(self, segments: Sequence[Segment], size: Size) -> None:
         self.size = size
-        self.fps = min(max(scene.fps for scene in scenes), MAX_FPS)
-        self._lengths = {each: max(round(each.count * self.fps / each.fps), 1) for each in scenes}
+        self.fps = min(max(segment.fps for segment in segments), limits.MAX_FPS)
+        self._lengths = {each: max(round(each.count * self.fps / each.fps), 1) for each in segments}
         self.count = sum(self._lengths.values())
         self.seconds = self.count / self.fps
 
     def draw(self, count: int | None = None) -> Generator[Pixels, None, None]:
         """Every frame, or this many spread evenly from the first to the last."""
         indices, start = _spread(self.count, count or self.count), 0
-        for scene, length in self._lengths.items():
+        for segment, length in self._lengths.items():
             own = (index - start for index in indices if start <= index < start + length)
-            yield from scene.draw([index * scene.count // length for index in own])
+            yield from segment.draw([index * segment.count // length for index in own])
             start += length
 
     def sample(self, count: int) -> Generator[Pixels, None, None]:
-        """About this many frames, with a share for every scene however short it is."""
-        for scene in self._lengths:
-            yield from scene.draw(
-                _spread(scene.count, min(count // len(self._lengths), scene.count))
+        """About this many frames, with a share for every segment however short it is."""
+        for segment in self._lengths:
+            yield from segment.draw(
+                _spread(segment.count, min(count // len(self._lengths), segment.count))
             )
-
-
-def _spread(total: int, count: int) -> list[int]:
-    if count <= 1:
-        return [total - 1]
-    return [round(at * (total - 1) / (count - 1)) for at in range(count)]
 
 
 def arrange(request: ClipRequest, sources: Sequence[Source]) -> Timeline:
@@ -233,15 +226,15 @@ def arrange(request: ClipRequest, sources: Sequence[Source]) -> Timeline:
     is_row = count > 1 and (request.layout == "row" or request.format == "png")
     columns = (count if count <= LONGEST_ROW else math.ceil(math.sqrt(count))) if is_row else 1
     rows = math.ceil(count / columns) if is_row else 1
-    trimmings = Overlays(
+    overlays = Overlays(
         request.overlay or count > 1,
         request.overlay,
         len(request.signals),
         charts_below=is_row,
-        has_task=any(assignment(each.episode) for each in sources),
+        has_task=any(records.assignment(each.episode) for each in sources),
     )
-    pictures = _picture_sizes(sources, columns, trimmings)
-    shape = Shape(max(pictures), trimmings)
+    pictures = _picture_sizes(sources, columns, overlays)
+    shape = Shape(max(pictures), overlays)
     pitch = Size(shape.size.width + GAP, shape.size.height + GAP)
     size = Size(columns * pitch.width - GAP, rows * pitch.height - GAP)
     needs_trace = request.overlay or request.signals
@@ -258,17 +251,23 @@ def arrange(request: ClipRequest, sources: Sequence[Source]) -> Timeline:
         )
         for at, source in enumerate(sources)
     ]
-    reel = Timeline(
+    timeline = Timeline(
         [Segment(tiles, size)] if is_row else [Segment([each], size) for each in tiles], size
     )
-    _check_effort(reel)
-    return reel
+    _check_effort(timeline)
+    return timeline
 
 
-def _picture_sizes(sources: Sequence[Source], columns: int, trimmings: Overlays) -> list[Size]:
+def _spread(total: int, count: int) -> list[int]:
+    if count <= 1:
+        return [total - 1]
+    return [round(at * (total - 1) / (count - 1)) for at in range(count)]
+
+
+def _picture_sizes(sources: Sequence[Source], columns: int, overlays: Overlays) -> list[Size]:
     """A bare picture is as it was stored. Others share a height at which text suits them."""
     sizes = [each.size.times(zoom_for(each.size, None)) for each in sources]
-    if not (trimmings.has_caption or trimmings.charts):
+    if not (overlays.has_caption or overlays.charts):
         return sizes
     tallest = max(sizes, key=lambda size: size.height)
     height = tallest.height * math.ceil(ENLARGED_SIDE / max(tallest))
@@ -295,11 +294,11 @@ def _charted_steps(source: Source) -> Steps:
     return Steps(source.view.first_step, source.view.last_step) if is_one else source.steps
 
 
-def _check_effort(reel: Timeline) -> None:
-    width, height = reel.size
+def _check_effort(timeline: Timeline) -> None:
+    width, height = timeline.size
     most = min(limits.MAX_CLIP_FRAMES, limits.MAX_CLIP_PIXELS // (width * height))
-    if reel.count > most:
+    if timeline.count > most:
         raise InputError(
-            f"This clip would have {reel.count:,} frames, and at {width}x{height} pixels the "
+            f"This clip would have {timeline.count:,} frames, and at {width}x{height} pixels the "
             f"limit is {most:,}. Choose fewer steps or episodes."
         )

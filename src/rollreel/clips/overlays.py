@@ -15,16 +15,15 @@ from rollreel.core.units import number
 from rollreel.video.pixels import Size
 from rollreel.video.text import INK, PALETTE, PAPER, Colour
 
-MUTED = (154, 161, 174)
-FONTS = ("DejaVuSans.ttf", "Helvetica.ttc", "segoeui.ttf", "LiberationSans-Regular.ttf")
-_LONGEST = 300
-
 Values = NDArray[np.float64]  # a row for each step from 0, and a column for each line
-MOST_LINES = 8
 
-LINES = [PALETTE[index] for index in (4, 3, 2, 5, 6, 1, 7, 0)]
+MUTED = (154, 161, 174)
 AXIS = (70, 75, 87)
+LINES = [PALETTE[index] for index in (4, 3, 2, 5, 6, 1, 7, 0)]
+FONTS = ("DejaVuSans.ttf", "Helvetica.ttc", "segoeui.ttf", "LiberationSans-Regular.ttf")
+MOST_LINES = 8
 SMOOTHING = 3  # Pillow's lines are jagged, so they are drawn this much larger and shrunk
+_LONGEST = 300
 
 
 class TextRenderer:
@@ -122,9 +121,9 @@ def within(values: Values | None, steps: Steps) -> Values:
     return np.empty((0, 1)) if values is None else values[steps.first : steps.last + 1]
 
 
-def find_bounds(stretches: list[Values]) -> tuple[float, float]:
+def find_bounds(series: list[Values]) -> tuple[float, float]:
     """One scale for all, so that episodes can be compared by eye."""
-    known = np.concatenate([each[~np.isnan(each)] for each in stretches])
+    known = np.concatenate([each[~np.isnan(each)] for each in series])
     low, high = (float(known.min()), float(known.max())) if known.size else (0, 0)
     spare = 0 if low < high else max(abs(low) / 2, 1)
     return low - spare, high + spare

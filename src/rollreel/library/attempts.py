@@ -1,9 +1,10 @@
 """A run's attempts, where it was resumed, and the episodes that a resumption abandoned.
 
-Going back is not enough: people also fill in checkpoints, add seeds, and repeat evaluations.
+In doubt, a run was not resumed. Going back to an earlier checkpoint is not enough: people also fill
+in checkpoints, add seeds, and repeat evaluations.
 
 The marks follow from the stored episodes alone, so the order of arrival does not matter, and later
-episodes can take them back. resumptions.py decides.
+episodes can take them back.
 """
 
 import copy
@@ -76,7 +77,48 @@ class _Resumption(NamedTuple):
     """When the attempts before it ended."""
 
 
-def judge_attempts(
+def name_version(checkpoint: int | None, policy: str | None) -> str | None:
+    """A job's attempt is the version of the file that it played, whichever job that was."""
+    file = own_file(policy)
+    return derive_id(checkpoint, *file) if file and checkpoint is not None else None
+
+
+def lock_attempts(connection: sa.Connection, rows: Iterable[Row]) -> None:
+    """Before these episodes are inserted, so that each writer sees what the last one stored."""
+    ids = {row["run_id"] for row in rows if _takes_part(row)}
+    if ids and connection.dialect.name == "postgresql":
+        chosen = sa.select(runs.c.id).where(runs.c.id.in_(ids)).order_by(runs.c.id)
+        connection.execute(chosen.with_for_update(key_share=True))
+
+
+def follow_attempts(
+    database: Database, connection: sa.Connection, tally: Tally, rows: Mapping[int, Row]
+) -> None:
+    """For the episodes that a transaction has just inserted, by number."""
+    arrived: dict[str, dict[_Key, dict[int, Row]]] = defaultdict(lambda: defaultdict(dict))
+    for number, row in rows.items():
+        if _takes_part(row):
+            key = row["attempt"] or row["job_id"] or "", row["phase"] or ""
+            arrived[row["run_id"]][key][number] = row
+    for run_id, new in arrived.items():
+        stored = _read(connection, run_id)
+        known = dict(stored)
+        for key, own in new.items():
+            # One that was cut short may be stored long after its attempt, when the process ends.
+            if whole := [row for row in own.values() if row["ended"] != "interrupted"]:
+                known[key] = _extend(known.get(key), key, whole)
+        since = min(row["created_at"] for own in new.values() for row in own.values())
+        judged = _judge_attempts(connection, run_id, list(known.values()), since)
+        for (key, old), attempt in zip(known.items(), judged, strict=True):
+            if attempt != stored.get(key):
+                _write(database, connection, run_id, attempt)
+            if attempt.abandoned_from != old.abandoned_from:
+                _mark(connection, tally, attempt, _episodes_of(run_id, attempt))
+            elif attempt.abandoned_from is not None and key in new:
+                _mark(connection, tally, attempt, episodes.c.number.in_(list(new[key])))
+
+
+def _judge_attempts(
     connection: sa.Connection, run_id: str, attempts: Sequence[Attempt], news_since: datetime
 ) -> list[Attempt]:
     """The same attempts with their verdicts. No episode that has just arrived is older than
@@ -291,12 +333,12 @@ def _compare(old: Sequence[sa.Row[Any]], new: Sequence[sa.Row[Any]]) -> list[boo
     results = defaultdict(list)
     for row in old:
         if row.seed is not None and row.ended != "error":
-            results[_trial_of(row)].append(row)
-    pairs = ((row, results.get(_trial_of(row))) for row in new if row.ended != "error")
+            results[_case_of(row)].append(row)
+    pairs = ((row, results.get(_case_of(row))) for row in new if row.ended != "error")
     return [all(_differ(row, each) for each in earlier) for row, earlier in pairs if earlier]
 
 
-def _trial_of(row: sa.Row[Any]) -> str:
+def _case_of(row: sa.Row[Any]) -> str:
     return derive_id(row.env, row.task, row.seed, row.params)
 
 
@@ -304,47 +346,6 @@ def _differ(one: sa.Row[Any], other: sa.Row[Any]) -> bool:
     is_judged_alike = one.rule == other.rule and not (one.corrections or other.corrections)
     names = ["return", "length", *["outcome"] * is_judged_alike]
     return any(getattr(one, name) != getattr(other, name) for name in names)
-
-
-def name_version(checkpoint: int | None, policy: str | None) -> str | None:
-    """A job's attempt is the version of the file that it played, whichever job that was."""
-    file = own_file(policy)
-    return derive_id(checkpoint, *file) if file and checkpoint is not None else None
-
-
-def lock_attempts(connection: sa.Connection, rows: Iterable[Row]) -> None:
-    """Before these episodes are inserted, so that each writer sees what the last one stored."""
-    ids = {row["run_id"] for row in rows if _takes_part(row)}
-    if ids and connection.dialect.name == "postgresql":
-        chosen = sa.select(runs.c.id).where(runs.c.id.in_(ids)).order_by(runs.c.id)
-        connection.execute(chosen.with_for_update(key_share=True))
-
-
-def follow_attempts(
-    database: Database, connection: sa.Connection, tally: Tally, rows: Mapping[int, Row]
-) -> None:
-    """For the episodes that a transaction has just inserted, by number."""
-    arrived: dict[str, dict[_Key, dict[int, Row]]] = defaultdict(lambda: defaultdict(dict))
-    for number, row in rows.items():
-        if _takes_part(row):
-            key = row["attempt"] or row["job_id"] or "", row["phase"] or ""
-            arrived[row["run_id"]][key][number] = row
-    for run_id, new in arrived.items():
-        stored = _read(connection, run_id)
-        known = dict(stored)
-        for key, own in new.items():
-            # One that was cut short may be stored long after its attempt, when the process ends.
-            if whole := [row for row in own.values() if row["ended"] != "interrupted"]:
-                known[key] = _extend(known.get(key), key, whole)
-        since = min(row["created_at"] for own in new.values() for row in own.values())
-        judged = judge_attempts(connection, run_id, list(known.values()), since)
-        for (key, old), attempt in zip(known.items(), judged, strict=True):
-            if attempt != stored.get(key):
-                _write(database, connection, run_id, attempt)
-            if attempt.abandoned_from != old.abandoned_from:
-                _mark(connection, tally, attempt, _episodes_of(run_id, attempt))
-            elif attempt.abandoned_from is not None and key in new:
-                _mark(connection, tally, attempt, episodes.c.number.in_(list(new[key])))
 
 
 def _takes_part(row: Row) -> bool:

@@ -19,9 +19,9 @@ from rollreel.errors import StorageError
 from rollreel.library.tables import about
 from rollreel.settings import Settings, check_sqlite_version
 
-BUSY_SECONDS = 30
 Insert = sqlite.Insert | postgresql.Insert
 
+BUSY_SECONDS = 30
 _FOLDER = Path(migrations.__file__).parent
 REVISIONS = sorted(path.name[:4] for path in (_FOLDER / "versions").glob("[0-9]*.py"))
 _POSTGRES_LOCK = 0x726F6C6C

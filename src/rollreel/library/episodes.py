@@ -25,12 +25,12 @@ from rollreel.library.selection import RUN_NAME, Clause, Selection, mentions, pa
 from rollreel.library.tables import episodes, notes, runs, signal_extremes, tags, traces
 
 DEFAULT_PAGE_SIZE = 100
+_MOST_CANDIDATES = 2000
+
 _NOTE_COUNT = (
     sa.select(sa.func.count()).where(notes.c.episode == episodes.c.number).correlate(episodes)
 )
 _ROWS = sa.select(episodes, RUN_NAME.label("run"), _NOTE_COUNT.label("note_count"))
-
-_MOST_CANDIDATES = 2000
 _IS_SUCCESS = episodes.c.outcome == "success"
 
 
@@ -119,10 +119,10 @@ def find_page(library: Library, query: Query, *, backwards: bool = False) -> Pag
     rows: list[sa.Row[Any]] = []
     with library.database.read() as connection:
         selection = Selection(connection, query, reads_few=True)
-        for clause, order in _stretches(connection, selection, query.cursor, backwards):
+        for clause, order in _ranges(connection, selection, query.cursor, backwards):
             if len(rows) <= limit:
-                stretch = _ROWS.where(selection.clause, clause).order_by(*order)
-                rows += connection.execute(stretch.limit(limit + 1 - len(rows)))
+                part = _ROWS.where(selection.clause, clause).order_by(*order)
+                rows += connection.execute(part.limit(limit + 1 - len(rows)))
         page = _records(connection, rows[:limit])
     return Page(page, page[-1].id if page and len(rows) > limit else None)
 
@@ -143,7 +143,7 @@ def count_before(library: Library, query: Query, episode_id: str) -> int:
     with library.database.read() as connection:
         selection = Selection(connection, query)
         count = sa.select(sa.func.count()).select_from(episodes).where(selection.clause)
-        earlier = _stretches(connection, selection, episode_id, backwards=True)
+        earlier = _ranges(connection, selection, episode_id, backwards=True)
         return sum(connection.scalar(count.where(clause)) or 0 for clause, _ in earlier)
 
 
@@ -168,12 +168,60 @@ def find_group(library: Library, query: Query, episode: EpisodeRecord) -> object
         return connection.scalar(sa.select(value).where(episodes.c.id == episode.id))
 
 
-def _stretches(
+def find_moments(library: Library, query: Query, ids: Sequence[str]) -> dict[str, int]:
+    """The step at which each episode meets a search inside it.
+
+    That is the query's first condition on a signal or a note, or else its sort.
+    """
+    if (steps := _select_moments(query)) is None:
+        return {}
+    with library.database.read() as connection:
+        rows = connection.execute(steps.where(episodes.c.id.in_(ids)).group_by(episodes.c.id))
+        return {id: step for id, step in rows if step is not None}
+
+
+def same_seed_by_checkpoint(library: Library, episode: EpisodeRecord) -> list[str]:
+    """This episode among those of its seed and parameters, one for each checkpoint, in order.
+
+    Of more than can be compared, an even spread from the first to the last is kept.
+    """
+    if episode.seed is None or episode.checkpoint is None:
+        return [episode.id]
+    wanted = (episodes.c.seed == episode.seed) & episodes.c.checkpoint.is_not(None)
+    rows = _candidates(library, episode, wanted, episodes.c.number.desc())
+    alike = [row for row in reversed(rows) if row.params == episode.params]
+    # Of repeats, the newest that has a video.
+    ids = {row.checkpoint: row.id for row in sorted(alike, key=lambda r: r.video_state == "ready")}
+    ids[episode.checkpoint] = episode.id
+    return [ids[checkpoint] for checkpoint in _spread(sorted(ids), episode.checkpoint)]
+
+
+def has_success(library: Library, episode: EpisodeRecord) -> bool:
+    with library.database.read() as connection:
+        return bool(connection.scalar(sa.select(sa.exists().where(_kin(episode), _IS_SUCCESS))))
+
+
+def nearest_success(library: Library, episode: EpisodeRecord) -> str:
+    """By the same parameters, then the same seed, the nearest checkpoint and the nearest return."""
+    order: list[sa.ColumnElement[Any]] = []
+    if episode.seed is not None:
+        order.append(sa.case((episodes.c.seed == episode.seed, 0), else_=1))
+    for name, own in ("checkpoint", episode.checkpoint), ("return", episode.return_):
+        if own is not None:
+            order.append(sa.func.abs(episodes.c[name] - own).nulls_last())
+    wanted = _IS_SUCCESS & (episodes.c.id != episode.id)
+    rows = _candidates(library, episode, wanted, *order, episodes.c.number.desc())
+    if not rows:
+        raise NotFoundError(f"The run {episode.run!r} has no other success in this task.")
+    return str(min(rows, key=lambda row: row.params != episode.params).id)
+
+
+def _ranges(
     connection: sa.Connection, selection: Selection, cursor: str | None, backwards: bool
 ) -> Sequence[tuple[Clause, Sequence[sa.ColumnElement[Any]]]]:
     """The rows beyond a cursor, as clauses with their order.
 
-    Rows without a sort value come last in either direction. They are a stretch of their own,
+    Rows without a sort value come last in either direction. They are a range of their own,
     so that the others can be read straight off an index.
     """
     by, number = selection.order, episodes.c.number
@@ -253,16 +301,7 @@ def _record(row: sa.Row[Any], episode_tags: list[str]) -> EpisodeRecord:
     )
 
 
-def find_moments(library: Library, query: Query, ids: Sequence[str]) -> dict[str, int]:
-    """By episode, for the query's first condition on a signal or a note, or else its sort."""
-    if (steps := _steps(query)) is None:
-        return {}
-    with library.database.read() as connection:
-        rows = connection.execute(steps.where(episodes.c.id.in_(ids)).group_by(episodes.c.id))
-        return {id: step for id, step in rows if step is not None}
-
-
-def _steps(query: Query) -> sa.Select[str, int] | None:
+def _select_moments(query: Query) -> sa.Select[str, int] | None:
     asked = [(each.field, each.value) for each in query.where if each.op != "!=" and each.value]
     for field, text in [*asked, (query.sort.removeprefix("-"), None)]:
         if extreme := parse_extreme(field):
@@ -275,43 +314,8 @@ def _steps(query: Query) -> sa.Select[str, int] | None:
     return None
 
 
-def same_seed_by_checkpoint(library: Library, episode: EpisodeRecord) -> list[str]:
-    """This episode among those of its seed and parameters, one for each checkpoint, in order.
-
-    Of more than can be compared, an even spread from the first to the last is kept.
-    """
-    if episode.seed is None or episode.checkpoint is None:
-        return [episode.id]
-    wanted = (episodes.c.seed == episode.seed) & episodes.c.checkpoint.is_not(None)
-    rows = _candidates(library, episode, wanted, episodes.c.number.desc())
-    alike = [row for row in reversed(rows) if row.params == episode.params]
-    # Of repeats, the newest that has a video.
-    ids = {row.checkpoint: row.id for row in sorted(alike, key=lambda r: r.video_state == "ready")}
-    ids[episode.checkpoint] = episode.id
-    return [ids[checkpoint] for checkpoint in _spread(sorted(ids), episode.checkpoint)]
-
-
-def has_success(library: Library, episode: EpisodeRecord) -> bool:
-    with library.database.read() as connection:
-        return bool(connection.scalar(sa.select(sa.exists().where(_kin(episode), _IS_SUCCESS))))
-
-
-def nearest_success(library: Library, episode: EpisodeRecord) -> str:
-    """By the same parameters, then the same seed, the nearest checkpoint and the nearest return."""
-    order: list[sa.ColumnElement[Any]] = []
-    if episode.seed is not None:
-        order.append(sa.case((episodes.c.seed == episode.seed, 0), else_=1))
-    for name, own in ("checkpoint", episode.checkpoint), ("return", episode.return_):
-        if own is not None:
-            order.append(sa.func.abs(episodes.c[name] - own).nulls_last())
-    wanted = _IS_SUCCESS & (episodes.c.id != episode.id)
-    rows = _candidates(library, episode, wanted, *order, episodes.c.number.desc())
-    if not rows:
-        raise NotFoundError(f"The run {episode.run!r} has no other success in this task.")
-    return str(min(rows, key=lambda row: row.params != episode.params).id)
-
-
 def _kin(episode: EpisodeRecord) -> Clause:
+    """The episodes worth comparing with this one share its run, environment and task."""
     run = sa.select(runs.c.id).where(is_named([episode.run])).scalar_subquery()
     same = (episodes.c.env == episode.env) & (episodes.c.task == episode.task)
     return (episodes.c.run_id == run) & same & ~episodes.c.is_replaced

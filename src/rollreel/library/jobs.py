@@ -1,4 +1,7 @@
-"""Jobs, also those that film by replay: what was asked for, and which worker is on it."""
+"""Jobs, also those that film by replay: what was asked for, and which worker is on it.
+
+A worker is alive while its heartbeats arrive, by the database's clock.
+"""
 
 import os
 import socket
@@ -41,64 +44,14 @@ _RECIPES = (
 
 
 @dataclass(frozen=True)
-class WorkerRecord:
-    id: str
-    host: str
-    pid: int
-    slots: int
-    takes_jobs: bool
-    """False for a command that runs only its own job."""
-
-
-def beat(library: Library, worker_id: str, slots: int, *, takes_jobs: bool) -> None:
-    now = library.database.now()
-    row = {"id": worker_id, "host": socket.gethostname(), "pid": os.getpid(), "slots": slots}
-    insert = library.database.insert(workers).values(**row, takes_jobs=takes_jobs, seen_at=now)
-    with library.database.write() as connection:
-        connection.execute(
-            insert.on_conflict_do_update(index_elements=["id"], set_={"seen_at": now})
-        )
-
-
-def sign_off(library: Library, worker_id: str) -> None:
-    """Expire at once, so that others take over without waiting."""
-    with library.database.write() as connection:
-        connection.execute(workers.update().where(workers.c.id == worker_id).values(seen_at=0))
-
-
-def list_alive(library: Library) -> list[WorkerRecord]:
-    is_alive = workers.c.seen_at >= library.database.now() - EXPIRY_SECONDS
-    columns = [workers.c[name] for name in WorkerRecord.__dataclass_fields__]
-    with library.database.read() as connection:
-        rows = connection.execute(sa.select(*columns).where(is_alive).order_by("host", "pid"))
-        return [WorkerRecord(*row) for row in rows]
-
-
-def list_expired(library: Library) -> list[str]:
-    is_expired = workers.c.seen_at < library.database.now() - EXPIRY_SECONDS
-    with library.database.read() as connection:
-        return list(connection.scalars(sa.select(workers.c.id).where(is_expired)))
-
-
-def forget(library: Library, worker_ids: Collection[str]) -> None:
-    """This frees their jobs for others to claim."""
-    with library.database.write() as connection:
-        connection.execute(workers.delete().where(workers.c.id.in_(worker_ids)))
-
-
-def release_jobs(library: Library) -> None:
-    """Free the jobs of expired workers, and leave their batches for a worker to recover."""
-    held = jobs.c.worker_id.in_(list_expired(library))
-    with library.database.write() as connection:
-        connection.execute(jobs.update().where(held).values(worker_id=None))
-
-
-@dataclass(frozen=True)
 class Site:
     """The interpreter and folder in which the user's code runs."""
 
     python: str
     folder: str
+
+
+WORKERS_OWN_SITE = Site("", "")
 
 
 @dataclass(frozen=True)
@@ -120,6 +73,36 @@ class Job:
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Result:
+    """The little that a worker needs to know of a stored episode."""
+
+    id: str
+    job: str | None
+    outcome: str
+    ended: str | None
+    length: int | None
+    return_: float | None
+    video: str
+    is_extra: bool
+
+
+class Replayable(NamedTuple):
+    recipe: dict[str, Any]
+    trace: bytes
+    is_upload: bool
+
+
+@dataclass(frozen=True)
+class WorkerRecord:
+    id: str
+    host: str
+    pid: int
+    slots: int
+    takes_jobs: bool
+    """False for a command that runs only its own job."""
 
 
 def insert_job(
@@ -213,15 +196,15 @@ def end_job(library: Library, job_id: str, state: JobState, error: str | None = 
 def _replace_errors(
     connection: sa.Connection, tally: Tally, retry_id: str, earlier_ids: list[str]
 ) -> None:
-    """Each episode of a retry takes the place of one that raised in the same trial."""
-    trials = sa.select(*episodes.c["number", "checkpoint", "seed", "params"])
-    trials = trials.where(~episodes.c.is_replaced).order_by(episodes.c.number)
-    raised = trials.where(episodes.c.job_id.in_(earlier_ids), episodes.c.ended == "error")
+    """Each episode of a retry takes the place of one that raised in the same case."""
+    cases = sa.select(*episodes.c["number", "checkpoint", "seed", "params"])
+    cases = cases.where(~episodes.c.is_replaced).order_by(episodes.c.number)
+    raised = cases.where(episodes.c.job_id.in_(earlier_ids), episodes.c.ended == "error")
     errors = defaultdict(list)
-    for number, *trial in connection.execute(raised.with_for_update()):
-        errors[derive_id(*trial)].append(number)
-    played = connection.execute(trials.where(episodes.c.job_id == retry_id)) if errors else ()
-    replaced = [same.pop() for _, *trial in played if (same := errors[derive_id(*trial)])]
+    for number, *case in connection.execute(raised.with_for_update()):
+        errors[derive_id(*case)].append(number)
+    played = connection.execute(cases.where(episodes.c.job_id == retry_id)) if errors else ()
+    replaced = [same.pop() for _, *case in played if (same := errors[derive_id(*case)])]
     tally.about_to_change(replaced)
     for some in in_chunks(replaced):
         update = episodes.update().where(episodes.c.number.in_(some))
@@ -237,32 +220,6 @@ def count_done(library: Library, job: Job) -> int:
         return connection.scalar(sa.select(sa.func.count()).where(is_done)) or 0
 
 
-def _update(job_id: str) -> sa.Update:
-    return jobs.update().where(jobs.c.id == job_id, IS_OPEN)
-
-
-def _find(library: Library, rows: sa.Executable) -> list[Job]:
-    with library.database.read() as connection:
-        return [_job(row) for row in connection.execute(rows)]
-
-
-def _job(row: sa.Row[Any]) -> Job:
-    fields = {name: getattr(row, name) for name in Job.__dataclass_fields__ if name != "site"}
-    return Job(site=Site(row.python, row.folder), **fields)
-
-
-@dataclass(frozen=True)
-class Result:
-    id: str
-    job: str | None
-    outcome: str
-    ended: str | None
-    length: int | None
-    return_: float | None
-    video: str
-    is_extra: bool
-
-
 def find_results(library: Library, ids: Collection[str]) -> dict[str, Result]:
     names = "id", "job_id", "outcome", "ended", "length", "return", "video_state"
     is_extra = episodes.c.left_out.is_not_distinct_from("extra")
@@ -270,15 +227,6 @@ def find_results(library: Library, ids: Collection[str]) -> dict[str, Result]:
     rows = sa.select(*columns).where(episodes.c.id.in_(ids))
     with library.database.read() as connection:
         return {row.id: Result(*row) for row in connection.execute(rows)}
-
-
-WORKERS_OWN_SITE = Site("", "")
-
-
-class Replayable(NamedTuple):
-    recipe: dict[str, Any]
-    trace: bytes
-    is_upload: bool
 
 
 def request_replays(
@@ -355,3 +303,60 @@ def get_replay(library: Library, episode_id: str) -> Replayable | None:
     with library.database.read() as connection:
         row = connection.execute(both).first()
     return None if row is None else Replayable(row.recipe, row.data, row.origin == "upload")
+
+
+def beat(library: Library, worker_id: str, slots: int, *, takes_jobs: bool) -> None:
+    now = library.database.now()
+    row = {"id": worker_id, "host": socket.gethostname(), "pid": os.getpid(), "slots": slots}
+    insert = library.database.insert(workers).values(**row, takes_jobs=takes_jobs, seen_at=now)
+    with library.database.write() as connection:
+        connection.execute(
+            insert.on_conflict_do_update(index_elements=["id"], set_={"seen_at": now})
+        )
+
+
+def sign_off(library: Library, worker_id: str) -> None:
+    """Expire at once, so that others take over without waiting."""
+    with library.database.write() as connection:
+        connection.execute(workers.update().where(workers.c.id == worker_id).values(seen_at=0))
+
+
+def list_alive(library: Library) -> list[WorkerRecord]:
+    is_alive = workers.c.seen_at >= library.database.now() - EXPIRY_SECONDS
+    columns = [workers.c[name] for name in WorkerRecord.__dataclass_fields__]
+    with library.database.read() as connection:
+        rows = connection.execute(sa.select(*columns).where(is_alive).order_by("host", "pid"))
+        return [WorkerRecord(*row) for row in rows]
+
+
+def list_expired(library: Library) -> list[str]:
+    is_expired = workers.c.seen_at < library.database.now() - EXPIRY_SECONDS
+    with library.database.read() as connection:
+        return list(connection.scalars(sa.select(workers.c.id).where(is_expired)))
+
+
+def forget(library: Library, worker_ids: Collection[str]) -> None:
+    """This frees their jobs for others to claim."""
+    with library.database.write() as connection:
+        connection.execute(workers.delete().where(workers.c.id.in_(worker_ids)))
+
+
+def release_jobs(library: Library) -> None:
+    """Free the jobs of expired workers, and leave their batches for a worker to recover."""
+    held = jobs.c.worker_id.in_(list_expired(library))
+    with library.database.write() as connection:
+        connection.execute(jobs.update().where(held).values(worker_id=None))
+
+
+def _update(job_id: str) -> sa.Update:
+    return jobs.update().where(jobs.c.id == job_id, IS_OPEN)
+
+
+def _find(library: Library, rows: sa.Executable) -> list[Job]:
+    with library.database.read() as connection:
+        return [_job(row) for row in connection.execute(rows)]
+
+
+def _job(row: sa.Row[Any]) -> Job:
+    fields = {name: getattr(row, name) for name in Job.__dataclass_fields__ if name != "site"}
+    return Job(site=Site(row.python, row.folder), **fields)

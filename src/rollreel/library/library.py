@@ -56,6 +56,7 @@ def _open_media(settings: Settings) -> Media:
 
 
 def remember_address(library: Library, address: str) -> None:
+    """So that commands can print links that work."""
     insert = library.database.insert(about).values(name="address", value=address)
     with library.database.write() as connection:
         connection.execute(
@@ -70,6 +71,7 @@ def address_of(library: Library) -> str:
 
 
 def probe_database(library: Library) -> None:
+    """Like every probe, it raises a StorageError and costs the same in a library of any size."""
     with library.database.read() as connection:
         connection.scalar(sa.select(sa.func.max(episodes.c.number)))
 

@@ -13,8 +13,6 @@ from pydantic import Field, TypeAdapter
 from rollreel.core import units
 from rollreel.core.episode import Ended, LeftOut, Origin, Phase, Result, VideoState, View
 
-_LONGEST_INSTRUCTION = 160
-
 TASK_COLUMNS = ("task", "instruction", "phase", "left_out")
 COLUMNS = (
     *("id", "run", "env", "seed", "checkpoint", "return", "length"),
@@ -23,6 +21,7 @@ COLUMNS = (
     *TASK_COLUMNS,
 )
 METRIC_PREFIX = "metrics."
+_LONGEST_INSTRUCTION = 160
 
 
 @dataclass(frozen=True, kw_only=True)

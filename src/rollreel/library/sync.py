@@ -3,7 +3,7 @@
 import functools
 import gc
 
-from rollreel.core.spool import keep
+from rollreel.core.spool import run_sync_process
 from rollreel.library.ingest import store_spool
 from rollreel.library.library import Library
 from rollreel.settings import Settings
@@ -13,7 +13,7 @@ def main() -> None:
     gc.freeze()  # or each batch of episodes has the collector walk all of SQLAlchemy
     settings = Settings.from_env()
     open_library = functools.cache(lambda: Library(settings))
-    keep(settings, lambda: store_spool(open_library()))
+    run_sync_process(settings, lambda: store_spool(open_library()))
 
 
 if __name__ == "__main__":

@@ -40,7 +40,7 @@ export function drawBands(parent, curves, steps, colours) {
   });
 }
 
-// Stretches of one word. The short ones come last, so that none is painted over.
+// Runs of one word. The short ones come last, so that none is painted over.
 function runsOf(values, [first, last]) {
   const runs = [];
   for (let step = first; step <= last && step < values.length; step++) {

@@ -20,8 +20,7 @@ from rollreel.library.access import secrets
 from rollreel.library.access.secrets import columns_of, digest, hash_password, is_right
 from rollreel.library.database import has_id
 from rollreel.library.library import Library
-from rollreel.library.tables import accounts, invitations, sign_ins
-from rollreel.library.tables import password_attempts as attempts
+from rollreel.library.tables import accounts, invitations, password_attempts, sign_ins
 
 Role = Literal["viewer", "member", "admin"]
 ROLES: tuple[Role, ...] = get_args(Role)
@@ -69,10 +68,10 @@ def get_account(library: Library, name: str) -> Account:
 def add_account(library: Library, name: str, role: str, password: str) -> Account:
     hashed = hash_password(password)
     with library.database.write() as connection:
-        return insert_account(library, connection, name, check_role(role), hashed)
+        return _insert_account(library, connection, name, check_role(role), hashed)
 
 
-def insert_account(
+def _insert_account(
     library: Library, connection: sa.Connection, name: str, role: Role, hashed: str
 ) -> Account:
     account = Account(new_id(), check_line("A name", name), role, datetime.now(UTC))
@@ -147,7 +146,7 @@ def check_password(
     if not is_right(password, stored) or row is None:
         raise AccessError("The name or the password is wrong.")
     with library.database.write() as connection:
-        connection.execute(attempts.delete().where(attempts.c.id == attempt))
+        connection.execute(password_attempts.delete().where(password_attempts.c.id == attempt))
     return Account(*row[:-1])
 
 
@@ -166,18 +165,20 @@ def _count(library: Library, counters: dict[str, int]) -> str:
     attempt, now, minutes = new_id(), datetime.now(UTC), limits.WRONG_PASSWORD_MINUTES
     with library.database.write() as connection:
         if not library.database.is_sqlite:
-            connection.exec_driver_sql(f"LOCK TABLE {attempts.name} IN EXCLUSIVE MODE")
-        is_old = attempts.c.created_at < now - timedelta(minutes=minutes)
-        connection.execute(attempts.delete().where(is_old))
+            connection.exec_driver_sql(f"LOCK TABLE {password_attempts.name} IN EXCLUSIVE MODE")
+        is_old = password_attempts.c.created_at < now - timedelta(minutes=minutes)
+        connection.execute(password_attempts.delete().where(is_old))
         for counter, most in counters.items():
             # A digest, since people type their password into the field for the name.
             key = digest(counter)
-            count = sa.select(sa.func.count()).where(attempts.c.counter == key)
+            count = sa.select(sa.func.count()).where(password_attempts.c.counter == key)
             if connection.execute(count).scalar_one() >= most:
                 raise TooManyAttemptsError(
                     f"There were too many wrong passwords. Try again in {minutes} minutes."
                 )
-            connection.execute(attempts.insert().values(id=attempt, counter=key, created_at=now))
+            connection.execute(
+                password_attempts.insert().values(id=attempt, counter=key, created_at=now)
+            )
     return attempt
 
 
@@ -227,4 +228,4 @@ def accept_invitation(library: Library, secret: str, name: str, password: str) -
     with library.database.write() as connection:
         if (role := connection.scalar(use.returning(invitations.c.role))) is None:
             raise NotFoundError(_GONE)
-        return insert_account(library, connection, name, role, hashed)
+        return _insert_account(library, connection, name, role, hashed)

@@ -22,7 +22,6 @@ class SignIn:
 
 
 def start_sign_in(library: Library, account_id: str, browser: str) -> str:
-
     with library.database.write() as connection:
         return secrets.issue(
             connection, sign_ins, limits.SIGN_IN_DAYS, account_id=account_id, browser=browser

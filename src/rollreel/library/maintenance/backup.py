@@ -29,10 +29,8 @@ from rollreel import __version__, migrations
 from rollreel.core.redaction import redact
 from rollreel.errors import ConflictError, InputError, StorageError, disk_errors
 from rollreel.library import database
-from rollreel.library.database import REVISIONS
 from rollreel.library.library import Library
 from rollreel.library.maintenance import files
-from rollreel.library.maintenance.files import take_turn
 from rollreel.library.tables import Json, metadata
 
 FORMAT = 1
@@ -137,26 +135,6 @@ class Manifest:
         )
 
 
-def list_tables() -> list[BackupTable]:
-    return [BackupTable.of(table) for table in metadata.sorted_tables]
-
-
-def write_row(row: Sequence[Any]) -> bytes:
-    return json.dumps(list(row), default=_spell, separators=(",", ":")).encode() + b"\n"
-
-
-def _spell(value: datetime | bytes) -> str:
-    return value.isoformat() if isinstance(value, datetime) else base64.b64encode(value).decode()
-
-
-def _kind(column: sa.Column[Any]) -> Kind:
-    stored = column.type.impl_instance if isinstance(column.type, sa.TypeDecorator) else column.type
-    for base, kind in _KINDS.items():
-        if isinstance(stored, base):
-            return kind
-    raise TypeError(f"A backup has no form for {column}, which is {stored!r}.")
-
-
 @dataclass(frozen=True)
 class Backup:
     rows: dict[str, int]
@@ -166,72 +144,19 @@ class Backup:
 
 
 def write_backup(library: Library, path: Path) -> Backup:
-    with _new_file(path) as file, take_turn(library), zipfile.ZipFile(file, "w") as archive:
+    with _new_file(path) as file, files.take_turn(library), zipfile.ZipFile(file, "w") as archive:
         archive.compression, archive.compresslevel = zipfile.ZIP_DEFLATED, 1
-        tables = list_tables()
+        tables = _list_tables()
         with library.database.read() as connection:
             if not library.database.is_sqlite:
                 connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             rows = {table.name: _write_table(connection, table, archive) for table in tables}
             keys = list(files.list_keys(connection))
         now = datetime.now(UTC).isoformat(timespec="seconds")
-        manifest = Manifest(FORMAT, __version__, REVISIONS[-1], now, tables, rows)
+        manifest = Manifest(FORMAT, __version__, database.REVISIONS[-1], now, tables, rows)
         archive.writestr(MANIFEST, json.dumps(manifest.to_json(), indent=1))
         faulty = _write_media(library, keys, archive)
     return Backup(rows, len(keys), faulty)
-
-
-@contextlib.contextmanager
-def _new_file(path: Path) -> Iterator[IO[bytes]]:
-    """It gets its name when it is whole. Only its owner can read it: it holds password hashes."""
-    if os.path.lexists(path):
-        raise InputError(f"{path} exists already. Name a new file, such as backup.zip.")
-    try:
-        with tempfile.TemporaryDirectory(prefix=".rollreel-backup-", dir=path.parent) as folder:
-            draft = Path(folder, "unfinished")
-            draft.touch(0o600)
-            with draft.open("wb") as file:
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-    except OSError as error:
-        raise StorageError(
-            f"Cannot write {path}: {error.strerror or error}. "
-            "Choose a folder that exists, is writable and has room."
-        ) from error
-
-
-def _write_table(connection: sa.Connection, table: BackupTable, archive: zipfile.ZipFile) -> int:
-    count = 0
-    every_row = table.as_sql().select().execution_options(yield_per=100)
-    with (
-        archive.open(table.member, "w", force_zip64=True) as member,
-        connection.execute(every_row) as rows,
-    ):
-        for row in rows:
-            member.write(write_row(_redact(table.name, dict(row._mapping))))
-            count += 1
-    return count
-
-
-def _redact(table: str, row: dict[str, Any]) -> list[Any]:
-    """The first release stored secrets. Jobs and recipes keep theirs, to be able to run."""
-    for column in _USERS_VALUES.get(table, ()):
-        row[column] = redact(row[column], row.get("name", ""))
-    return list(row.values())
-
-
-def _write_media(library: Library, keys: list[str], archive: zipfile.ZipFile) -> list[str]:
-    faulty = []
-    with library.spool.workspace() as workspace:
-        copy = workspace.new_path(".media")
-        for key in keys:
-            if is_found := files.fetch(library, key, copy):
-                archive.write(copy, MEDIA + key, zipfile.ZIP_STORED)
-            if not (is_found and files.is_intact(key, copy)):
-                faulty.append(key)
-    return faulty
 
 
 def read_manifest(path: Path) -> Manifest:
@@ -274,10 +199,63 @@ def restore_backup(library: Library, path: Path) -> Manifest:
     return manifest
 
 
+@contextlib.contextmanager
+def _new_file(path: Path) -> Iterator[IO[bytes]]:
+    """It gets its name when it is whole. Only its owner can read it: it holds password hashes."""
+    if os.path.lexists(path):
+        raise InputError(f"{path} exists already. Name a new file, such as backup.zip.")
+    try:
+        with tempfile.TemporaryDirectory(prefix=".rollreel-backup-", dir=path.parent) as folder:
+            draft = Path(folder, "unfinished")
+            draft.touch(0o600)
+            with draft.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+    except OSError as error:
+        raise StorageError(
+            f"Cannot write {path}: {error.strerror or error}. "
+            "Choose a folder that exists, is writable and has room."
+        ) from error
+
+
+def _write_table(connection: sa.Connection, table: BackupTable, archive: zipfile.ZipFile) -> int:
+    count = 0
+    every_row = table.as_sql().select().execution_options(yield_per=100)
+    with (
+        archive.open(table.member, "w", force_zip64=True) as member,
+        connection.execute(every_row) as rows,
+    ):
+        for row in rows:
+            member.write(_write_row(_redact(table.name, dict(row._mapping))))
+            count += 1
+    return count
+
+
+def _redact(table: str, row: dict[str, Any]) -> list[Any]:
+    """The first release stored secrets. Jobs and recipes keep theirs, to be able to run."""
+    for column in _USERS_VALUES.get(table, ()):
+        row[column] = redact(row[column], row.get("name", ""))
+    return list(row.values())
+
+
+def _write_media(library: Library, keys: list[str], archive: zipfile.ZipFile) -> list[str]:
+    faulty = []
+    with library.spool.workspace() as workspace:
+        copy = workspace.new_path(".media")
+        for key in keys:
+            if is_found := files.fetch(library, key, copy):
+                archive.write(copy, MEDIA + key, zipfile.ZIP_STORED)
+            if not (is_found and files.is_intact(key, copy)):
+                faulty.append(key)
+    return faulty
+
+
 def _check_empty(library: Library, connection: sa.Connection) -> None:
     filled = [
         table.name
-        for table in list_tables()
+        for table in _list_tables()
         if table.name not in _NOT_CONTENT
         and connection.scalar(sa.select(sa.exists().select_from(table.as_sql())))
     ]
@@ -340,3 +318,23 @@ def _advance_sequences(connection: sa.Connection, table: BackupTable) -> None:
                 sequence = sa.func.pg_get_serial_sequence(table.name, column.name)
                 if name := connection.scalar(sa.select(sequence)):
                     connection.execute(sa.select(sa.func.setval(name, sa.func.max(column))))
+
+
+def _list_tables() -> list[BackupTable]:
+    return [BackupTable.of(table) for table in metadata.sorted_tables]
+
+
+def _write_row(row: Sequence[Any]) -> bytes:
+    return json.dumps(list(row), default=_spell, separators=(",", ":")).encode() + b"\n"
+
+
+def _spell(value: datetime | bytes) -> str:
+    return value.isoformat() if isinstance(value, datetime) else base64.b64encode(value).decode()
+
+
+def _kind(column: sa.Column[Any]) -> Kind:
+    stored = column.type.impl_instance if isinstance(column.type, sa.TypeDecorator) else column.type
+    for base, kind in _KINDS.items():
+        if isinstance(stored, base):
+            return kind
+    raise TypeError(f"A backup has no form for {column}, which is {stored!r}.")

@@ -22,21 +22,25 @@ from rollreel.library.run_names import lock_names
 from rollreel.library.tables import episodes, report_versions
 
 log = logging.getLogger("rollreel")
-_POSTGRES_LOCK = 0x686F7573
-_BUSY = "A backup, prune or deletion is running."
 
 BATCH_SIZE = 500
-# Writers wait while files are deleted, and on SQLite they look for the lock only this often.
-_DELETED_AT_ONCE = 20
-_POLL_SECONDS = 0.1
 # A whole file, or what a killed writer left of one. Anything else in a store is not ours.
 KEY_PATTERN = re.compile(rf"[a-z2-7]{{2}}/{ID_PATTERN.pattern}(-[0-9a-f]{{16}}\.(mp4|jpg)|\.part)")
 IS_FILMED = episodes.c.video_state == "ready"
 
+# Writers wait while files are deleted, and on SQLite they look for the lock only this often.
+_DELETED_AT_ONCE = 20
+_POLL_SECONDS = 0.1
+_POSTGRES_LOCK = 0x686F7573
+_BUSY = "A backup, prune or deletion is running."
+
 
 @contextlib.contextmanager
 def take_turn(library: Library, *, wait: bool = True) -> Iterator[None]:
-    """The turn ends with its process, and on Postgres it holds across machines."""
+    """Backups take turns with whatever removes files, or a backup could miss some of its own.
+
+    The turn ends with its process, and on Postgres it holds across machines.
+    """
     if library.database.is_sqlite:
         with disk_errors(library.settings.home):
             path = library.spool.lock_path("housekeeping")
@@ -129,7 +133,10 @@ def fetch(library: Library, key: str, copy: Path) -> bool:
 
 
 def find_citations(connection: sa.Connection) -> dict[str, set[str]]:
-    """By an episode's id, the reports that show it in any of their versions."""
+    """By an episode's id, the reports that show it in any of their versions.
+
+    Saving a report pins its episodes, but a pin can be taken off.
+    """
     cited = defaultdict(set)
     for report, figures in connection.execute(sa.select(*report_versions.c["report", "citations"])):
         for episode in _list_ids(figures):

@@ -11,7 +11,6 @@ import sqlalchemy as sa
 from rollreel.errors import ConflictError, disk_errors
 from rollreel.library.library import Library
 from rollreel.library.maintenance import files
-from rollreel.library.maintenance.files import find_citations, take_turn
 from rollreel.library.query import Query
 from rollreel.library.runs import check_runs_exist
 from rollreel.library.selection import RUN_NAME, Clause, Selection
@@ -82,7 +81,7 @@ def plan_pruning(library: Library, rule: PruningRule) -> Pruning:
 
 
 def prune(library: Library, rule: PruningRule) -> Pruning:
-    with take_turn(library):
+    with files.take_turn(library):
         pruning = _start(library, rule)
         for batch in _choose(library, rule, pruning):
             dropped = _drop(library, [row.number for row in batch])
@@ -105,7 +104,7 @@ def _choose(library: Library, rule: PruningRule, pruning: Pruning) -> Iterator[l
     """Batches to drop, each of which the caller counts before it asks for the next."""
     query = Query(run=rule.runs, outcome=rule.outcomes)
     with library.database.read() as connection:
-        cited = find_citations(connection)
+        cited = files.find_citations(connection)
         clause = Selection(connection, query, with_hidden=True).clause & files.IS_FILMED
     if rule.before:
         clause &= episodes.c.created_at < rule.before
@@ -217,5 +216,5 @@ def remove_orphans(library: Library, findings: Findings) -> None:
             f"The database {library.database} refers to none of these files, so they may be "
             "another library's. Check ROLLREEL_DATABASE_URL, or delete them by hand."
         )
-    with take_turn(library):
+    with files.take_turn(library):
         files.delete_unused(library, set(findings.orphaned))

@@ -26,35 +26,6 @@ BATCH_SIZE = 5000
 _MARKS = ("tag", "starred", "reviewed")
 
 
-def check_tag(tag: str) -> str:
-    return check_line("A tag", tag)
-
-
-def add_tag(library: Library, connection: sa.Connection, chosen: Clause, tag: str) -> None:
-    """`chosen` picks rows of `episodes`. In order, so that two writers cannot deadlock."""
-    rows = sa.select(episodes.c.number, sa.literal(check_tag(tag))).where(chosen).order_by("number")
-    insert = library.database.insert(tags).from_select(["episode", "tag"], rows)
-    connection.execute(insert.on_conflict_do_nothing())
-
-
-def tag_episodes(library: Library, ids: Collection[str], tag: str) -> None:
-    chosen = episodes.c.id.in_(ids)
-    with library.database.write() as connection, logging_changes(connection, chosen, "tag"):
-        add_tag(library, connection, chosen, tag)
-
-
-def pin(connection: sa.Connection, ids: Collection[str]) -> None:
-    chosen = episodes.c.id.in_(sorted(filter(ID_PATTERN.fullmatch, ids))) & ~episodes.c.pinned
-    connection.execute(episodes.update().where(chosen).values(pinned=True))
-
-
-def set_pinned(library: Library, ids: Collection[str], pinned: bool) -> None:
-    """Changes nothing if one of them is missing."""
-    chosen = episodes.c.id.in_([get_episode(library, id).id for id in ids])
-    with library.database.write() as connection:
-        connection.execute(episodes.update().where(chosen).values(pinned=pinned))
-
-
 @dataclass(frozen=True, kw_only=True)
 class Change:
     """It names only what changes, so that two people's changes add up. None leaves a mark as is."""
@@ -65,6 +36,29 @@ class Change:
     reviewed: bool | None = None
     outcome: Result | None = None
     reason: str | None = None
+
+
+def check_tag(tag: str) -> str:
+    return check_line("A tag", tag)
+
+
+def tag_episodes(library: Library, ids: Collection[str], tag: str) -> None:
+    chosen = episodes.c.id.in_(ids)
+    with library.database.write() as connection, logging_changes(connection, chosen, "tag"):
+        _add_tag(library, connection, chosen, tag)
+
+
+def pin(connection: sa.Connection, ids: Collection[str]) -> None:
+    """A pin keeps the footage that something cites from being pruned."""
+    chosen = episodes.c.id.in_(sorted(filter(ID_PATTERN.fullmatch, ids))) & ~episodes.c.pinned
+    connection.execute(episodes.update().where(chosen).values(pinned=True))
+
+
+def set_pinned(library: Library, ids: Collection[str], pinned: bool) -> None:
+    """Changes nothing if one of them is missing."""
+    chosen = episodes.c.id.in_([get_episode(library, id).id for id in ids])
+    with library.database.write() as connection:
+        connection.execute(episodes.update().where(chosen).values(pinned=pinned))
 
 
 def mark_episodes(library: Library, ids: Collection[str], change: Change, author: str) -> int:
@@ -122,7 +116,7 @@ def _apply(
         own = tags.c.episode.in_(sa.select(episodes.c.number).where(chosen))
         connection.execute(sa.delete(tags).where(own, tags.c.tag.in_(change.remove_tags)))
     for tag in change.add_tags:
-        add_tag(library, connection, chosen, tag)
+        _add_tag(library, connection, chosen, tag)
     update = sa.update(episodes).where(chosen)
     if change.starred is not None:
         connection.execute(update.values(starred=change.starred))
@@ -131,6 +125,13 @@ def _apply(
         connection.execute(update.values(reviewed_by=first_reviewer if change.reviewed else None))
     if change.outcome:
         _correct(connection, chosen, change.outcome, change.reason, author)
+
+
+def _add_tag(library: Library, connection: sa.Connection, chosen: Clause, tag: str) -> None:
+    """`chosen` picks rows of `episodes`. In order, so that two writers cannot deadlock."""
+    rows = sa.select(episodes.c.number, sa.literal(check_tag(tag))).where(chosen).order_by("number")
+    insert = library.database.insert(tags).from_select(["episode", "tag"], rows)
+    connection.execute(insert.on_conflict_do_nothing())
 
 
 def _correct(

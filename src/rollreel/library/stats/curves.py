@@ -1,4 +1,4 @@
-"""How runs did over their course: curves of bounded size, and outcomes by seed and checkpoint."""
+"""How runs did as they trained: curves of bounded size, and outcomes by seed and checkpoint."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -26,10 +26,9 @@ from rollreel.library.tallies import WHOLE_RETURN
 
 MAX_POINTS = 60
 MAX_REASONS = 6
-_LEAST_EPISODES_PER_BIN = 10
-
 MAX_ROWS = 20
 SEEDS_PER_PAGE = 120
+_LEAST_EPISODES_PER_BIN = 10
 
 
 @dataclass(frozen=True)
@@ -76,8 +75,8 @@ def trace_runs(
 ) -> tuple[Axis, dict[str, list[Point]], set[str]]:
     """One axis for all, each one's curve, and those that evaluated a fixed policy.
 
-    The axis is checkpoints if each course has some, else episodes in the order played. A fixed
-    policy has no course: it is one point, which spans the others' curves.
+    The axis is checkpoints if each curve has some, else episodes in the order played. A fixed
+    policy has no curve: it is one point, which spans the others' curves.
     """
     column = episodes.c.checkpoint
     extent = sa.select(
@@ -93,9 +92,9 @@ def trace_runs(
             for run, query in queries.items()
         }
     fixed = {run for run, r in rows.items() if r.checkpoints < 2 and r.evaluated == r.total > 0}
-    courses = [row for run, row in rows.items() if row.total and run not in fixed]
-    axis = _choose_axis(courses or list(rows.values()), is_fixed=not courses)
-    flat = fixed if courses else set()
+    curved = [row for run, row in rows.items() if row.total and run not in fixed]
+    axis = _choose_axis(curved or list(rows.values()), is_fixed=not curved)
+    flat = fixed if curved else set()
     curves = {
         run: [] if run in flat else trace_curve(library, query, axis, measure)
         for run, query in queries.items()

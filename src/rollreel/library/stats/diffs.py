@@ -38,12 +38,12 @@ from rollreel.library.stats.summaries import (
 from rollreel.library.stats.totals import count_outcomes
 from rollreel.library.tables import episodes
 
+_MOST_POINTS = 200
+_TRAINING_POINTS, _LEAST_TRAINING_EPISODES = 50, 20
+
 ByTask = dict[str | None, list[SampledEpisode]]
 Envs = dict[str | None, set[str | None]]
 """For each task that both sides have, the environments that both play it in."""
-
-_MOST_POINTS = 200
-_TRAINING_POINTS, _LEAST_TRAINING_EPISODES = 50, 20
 
 
 @dataclass(frozen=True)
@@ -155,6 +155,51 @@ def diff_sides(
         notes.append("There are no shared seeds with the same parameters, so nothing is paired.")
     verdict = comparison.verdict
     return Diff(a, b, chosen, conditions, verdict, comparison, tasks, notes, bool(conflicts))
+
+
+def diff_run(
+    library: Library, run: str, where: Sequence[str] = (), measure: str | None = None
+) -> Diff:
+    name = read_run(library, run, whole=True)
+    if found := find_change(library, name, where, measure):
+        return found
+    query = Query.of(run=name, where=where)
+    if not (score := score_selection(library, query)).counts.total:
+        raise NotFoundError(explain_empty(library, name, query, score))
+    raise InputError(f"The run {run[:60]!r} has no two checkpoints to compare. Name a second run.")
+
+
+def find_change(
+    library: Library, run: str, where: Sequence[str] = (), measure: str | None = None
+) -> Diff | None:
+    """A fall anywhere on the run's curve, or else its last step. None without two checkpoints."""
+    query = Query.of(run=run, where=where)
+    chosen = Measure.read(library, measure, query)
+    played, points = _read_curve(library, query, chosen)
+    if len(points) < 2:
+        return None
+    names = map_names(library)
+
+    def diff(*spans: tuple[int, int]) -> Diff:
+        a, b = (spell_side(run, points[i][0], names, points[j][1]) for i, j in spans)
+        return diff_sides(library, a, b, where, measure)
+
+    last = len(points) - 1
+    if last == 1:  # there is nothing to search
+        return diff((0, 0), (1, 1))
+    data, tasks = _as_curve_data(played, points, chosen)
+    checkpoints = len({each.checkpoint for each in played})
+    if (fall := find_fall(data)) is None:
+        step = diff((last - 1, last - 1), (last, last))
+        verdict = "no_change" if step.verdict == "regression" else step.verdict
+        return dataclasses.replace(step, verdict=verdict, search=Search(checkpoints))
+    found = diff(fall.before, fall.after)
+    if found.has_rule_conflict and found.verdict != "regression":
+        return found
+    task = None if fall.task is None else tasks[fall.task]
+    back = None if fall.recovered_at is None else points[fall.recovered_at][0]
+    search = Search(checkpoints, fall.p_value, task, back)
+    return dataclasses.replace(found, verdict="regression", search=search)
 
 
 def _read_tasks(library: Library, side: Side, measure: Measure) -> tuple[ByTask, int]:
@@ -280,51 +325,6 @@ def _note_missing(comparison: Comparison, sides: list[list[Sample]], measure: Me
     return notes
 
 
-def diff_run(
-    library: Library, run: str, where: Sequence[str] = (), measure: str | None = None
-) -> Diff:
-    name = read_run(library, run, whole=True)
-    if found := find_change(library, name, where, measure):
-        return found
-    query = Query.of(run=name, where=where)
-    if not (score := score_selection(library, query)).counts.total:
-        raise NotFoundError(explain_empty(library, name, query, score))
-    raise InputError(f"The run {run[:60]!r} has no two checkpoints to compare. Name a second run.")
-
-
-def find_change(
-    library: Library, run: str, where: Sequence[str] = (), measure: str | None = None
-) -> Diff | None:
-    """None for a run without two checkpoints."""
-    query = Query.of(run=run, where=where)
-    chosen = Measure.read(library, measure, query)
-    played, points = _read_curve(library, query, chosen)
-    if len(points) < 2:
-        return None
-    names = map_names(library)
-
-    def diff(*stretches: tuple[int, int]) -> Diff:
-        a, b = (spell_side(run, points[i][0], names, points[j][1]) for i, j in stretches)
-        return diff_sides(library, a, b, where, measure)
-
-    last = len(points) - 1
-    if last == 1:  # there is nothing to search
-        return diff((0, 0), (1, 1))
-    course, tasks = _as_course(played, points, chosen)
-    checkpoints = len({each.checkpoint for each in played})
-    if (fall := find_fall(course)) is None:
-        step = diff((last - 1, last - 1), (last, last))
-        verdict = "no_change" if step.verdict == "regression" else step.verdict
-        return dataclasses.replace(step, verdict=verdict, search=Search(checkpoints))
-    found = diff(fall.before, fall.after)
-    if found.has_rule_conflict and found.verdict != "regression":
-        return found
-    task = None if fall.task is None else tasks[fall.task]
-    back = None if fall.recovered_at is None else points[fall.recovered_at][0]
-    search = Search(checkpoints, fall.p_value, task, back)
-    return dataclasses.replace(found, verdict="regression", search=search)
-
-
 def _read_curve(
     library: Library, query: Query, measure: Measure
 ) -> tuple[list[SampledEpisode], list[tuple[int, int]]]:
@@ -353,7 +353,7 @@ def _read_curve(
     return played, list(zip(starts.tolist(), ends, strict=False))
 
 
-def _as_course(
+def _as_curve_data(
     played: list[SampledEpisode], points: list[tuple[int, int]], measure: Measure
 ) -> tuple[CurveData, list[str | None]]:
     """With the names of its tasks. A task that is played in two environments counts as two."""
@@ -374,6 +374,5 @@ def _as_course(
     is_unfair = (cuts > MOST_CUT_SHARE * np.bincount(point))[point]
     success[is_unfair] = value[is_unfair] = np.nan
     raised = np.array([each.ended == "error" for each in played])
-    return CurveData(point, np.array(task), np.array(case), success, value, raised), [
-        name for name, _ in tasks
-    ]
+    data = CurveData(point, np.array(task), np.array(case), success, value, raised)
+    return data, [name for name, _ in tasks]

@@ -81,7 +81,7 @@ class Overview:
     task_results: list[Scored]
     """The same for each task, where there are several."""
     is_fixed: bool
-    """It is one policy's evaluation, which has no course."""
+    """It is one policy's evaluation, which has no curve."""
     axis: Axis
     curves: dict[str, list[Point]]
     """By the name of the run: this one, then those that are overlaid."""
@@ -93,7 +93,7 @@ class Overview:
     configs: list[RunConfig]
 
     @property
-    def has_course(self) -> bool:
+    def has_curves(self) -> bool:
         """Whether there is a curve to draw: its own, or that of a run that is overlaid."""
         return not self.is_fixed or len(self.curves) > 1
 

@@ -56,74 +56,6 @@ class SampledEpisode(NamedTuple):
         return Sample(self.task, self.seed, self.outcome, value, self.ended, params, env)
 
 
-def read_played(
-    library: Library,
-    query: Query,
-    measure: Measure,
-    only: Clause | None = None,
-    *,
-    with_details: bool = True,
-) -> tuple[list[SampledEpisode], int]:
-    """Those that count, and how many were dropped as the same episode again.
-
-    The details are the id, the reason, the rule and whether it is a window."""
-    column = episodes.c
-    facts = sa.select(
-        *column["number", "checkpoint", "task", "env", "seed"],
-        sa.cast(column.params, sa.Text),
-        *column["outcome", "ended"],
-        measure.value,
-        *(column["id", "reason", "rule", "is_window"] if with_details else ()),
-    )
-    with library.database.read() as connection:
-        select = facts.where(Selection(connection, query).counted)
-        rows = connection.execute(select if only is None else select.where(only)).all()
-        played = list(itertools.starmap(SampledEpisode, rows))
-        copies = _find_copies(connection, played)
-    return [each for each in played if each.number not in copies] if copies else played, len(copies)
-
-
-def find_shared_envs(a: list[SampledEpisode], b: list[SampledEpisode]) -> set[str | None]:
-    return {each.env for each in a} & {each.env for each in b}
-
-
-def _find_copies(connection: sa.Connection, played: list[SampledEpisode]) -> set[int]:
-    """A seed that is played again with the same actions and rewards is no new evidence."""
-    seeded = [each for each in played if each.seed is not None]
-    sizes = Counter(map(_FACTS, seeded))
-    if len(sizes) == len(seeded):
-        return set()
-    suspects = {each.number: _FACTS(each) for each in seeded if sizes[_FACTS(each)] > 1}
-    copies: set[int] = set()
-    seen: set[Hashable] = set()
-    for numbers in in_chunks(sorted(suspects)):
-        stored = sa.select(traces).where(traces.c.episode.in_(numbers)).order_by(traces.c.episode)
-        for number, data in connection.execute(stored.execution_options(yield_per=20)):
-            if (steps := _checksum_steps(Trace.from_bytes(data))) is not None:
-                if (suspects[number], steps) in seen:
-                    copies.add(number)
-                seen.add((suspects[number], steps))
-    return copies
-
-
-def _checksum_steps(trace: Trace) -> int | None:
-    """None without actions, as nothing then shows that two episodes went alike."""
-    if isinstance(trace.actions, list) and all(action is None for action in trace.actions):
-        return None
-    return zlib.crc32(pack([trace.actions, trace.rewards]))
-
-
-@functools.lru_cache(maxsize=4096)
-def _canonical(params: str) -> str:
-    """The same text whatever the order of the keys, and for 2 as for 2.0."""
-    return json.dumps(json.loads(params, parse_float=_whole_if_exact), sort_keys=True)
-
-
-def _whole_if_exact(text: str) -> int | float:
-    number = float(text)
-    return int(number) if number.is_integer() else number
-
-
 Worth = Callable[[SampledEpisode], float | None]
 """How well an episode did, of which more is better. None if that is unknown."""
 
@@ -162,6 +94,37 @@ class Changes:
     """Like `worse`, the largest change first, and then by seed."""
 
 
+def read_played(
+    library: Library,
+    query: Query,
+    measure: Measure,
+    only: Clause | None = None,
+    *,
+    with_details: bool = True,
+) -> tuple[list[SampledEpisode], int]:
+    """Those that count, and how many were dropped as the same episode again.
+
+    The details are the id, the reason, the rule and whether it is a window."""
+    column = episodes.c
+    facts = sa.select(
+        *column["number", "checkpoint", "task", "env", "seed"],
+        sa.cast(column.params, sa.Text),
+        *column["outcome", "ended"],
+        measure.value,
+        *(column["id", "reason", "rule", "is_window"] if with_details else ()),
+    )
+    with library.database.read() as connection:
+        select = facts.where(Selection(connection, query).counted)
+        rows = connection.execute(select if only is None else select.where(only)).all()
+        played = list(itertools.starmap(SampledEpisode, rows))
+        copies = _find_copies(connection, played)
+    return [each for each in played if each.number not in copies] if copies else played, len(copies)
+
+
+def find_shared_envs(a: list[SampledEpisode], b: list[SampledEpisode]) -> set[str | None]:
+    return {each.env for each in a} & {each.env for each in b}
+
+
 def find_changes(a: list[SampledEpisode], b: list[SampledEpisode], worth: Worth) -> Changes:
     envs = find_shared_envs(a, b)
     before, after = _by_case(a, worth, envs), _by_case(b, worth, envs)
@@ -175,6 +138,43 @@ def find_changes(a: list[SampledEpisode], b: list[SampledEpisode], worth: Worth)
     changes.sort(key=lambda each: (-abs(each[0]), int(each[1].seed), str(each[1].params)))
     worse = [pair for change, pair in changes if change < 0]
     return Changes(len(shared), worse, [pair for change, pair in changes if change > 0])
+
+
+def _find_copies(connection: sa.Connection, played: list[SampledEpisode]) -> set[int]:
+    """A seed that is played again with the same actions and rewards is no new evidence."""
+    seeded = [each for each in played if each.seed is not None]
+    sizes = Counter(map(_FACTS, seeded))
+    if len(sizes) == len(seeded):
+        return set()
+    suspects = {each.number: _FACTS(each) for each in seeded if sizes[_FACTS(each)] > 1}
+    copies: set[int] = set()
+    seen: set[Hashable] = set()
+    for numbers in in_chunks(sorted(suspects)):
+        stored = sa.select(traces).where(traces.c.episode.in_(numbers)).order_by(traces.c.episode)
+        for number, data in connection.execute(stored.execution_options(yield_per=20)):
+            if (steps := _checksum_steps(Trace.from_bytes(data))) is not None:
+                if (suspects[number], steps) in seen:
+                    copies.add(number)
+                seen.add((suspects[number], steps))
+    return copies
+
+
+def _checksum_steps(trace: Trace) -> int | None:
+    """None without actions, as nothing then shows that two episodes went alike."""
+    if isinstance(trace.actions, list) and all(action is None for action in trace.actions):
+        return None
+    return zlib.crc32(pack([trace.actions, trace.rewards]))
+
+
+@functools.lru_cache(maxsize=4096)
+def _canonical(params: str) -> str:
+    """The same text whatever the order of the keys, and for 2 as for 2.0."""
+    return json.dumps(json.loads(params, parse_float=_whole_if_exact), sort_keys=True)
+
+
+def _whole_if_exact(text: str) -> int | float:
+    number = float(text)
+    return int(number) if number.is_integer() else number
 
 
 def _by_case(

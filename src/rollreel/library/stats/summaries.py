@@ -28,16 +28,17 @@ from rollreel.library.tallies import (
 )
 
 BUILT_IN = ("success", "return", "length")
-_MOST_LISTED = 30
-
 KEYS = (*TALLIED_FACETS, "instruction", "checkpoint", "seed", "ended", "job", "tag")
 _CAUSES = ("training", "extra", "abandoned")
+_MOST_LISTED = 30
 
 Key = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Measure:
+    """What a summary, a curve or a comparison is of."""
+
     name: str = "success"
     """As it is typed, without a leading minus."""
     metric: str | None = None

@@ -38,9 +38,9 @@ def headline(diff: Diff, *, named: bool = False) -> str:
     if not named:
         return text
     a, b = diff.a, diff.b
-    is_course = a.run == b.run and a.place and b.place
+    is_one_run = a.run == b.run and a.place and b.place
     return (
-        f"{text} from {a.place} to {b.place}" if is_course else f"{text} from {a.name} to {b.name}"
+        f"{text} from {a.place} to {b.place}" if is_one_run else f"{text} from {a.name} to {b.name}"
     )
 
 
@@ -331,8 +331,8 @@ class TaskResult:
             interval=interval,
             p_value=result.lead.p_value if result.lead else None,
             tests=[TestResult.of(diff, each) for each in result.findings],
-            broke=_list_seeds(task.changes.worse) if task.by_outcome else [],
-            fixed=_list_seeds(task.changes.better) if task.by_outcome else [],
+            broke=_distinct_seeds(task.changes.worse) if task.by_outcome else [],
+            fixed=_distinct_seeds(task.changes.better) if task.by_outcome else [],
         )
 
 
@@ -383,8 +383,8 @@ class DiffResult:
             detectable=comparison.detectable,
             search=diff.search,
             tasks=[TaskResult.of(diff, each) for each in diff.tasks],
-            broke=_list_seeds(worse) if diff.by_outcome else [],
-            fixed=_list_seeds(better) if diff.by_outcome else [],
+            broke=_distinct_seeds(worse) if diff.by_outcome else [],
+            fixed=_distinct_seeds(better) if diff.by_outcome else [],
             pairs=diff.shared,
             notes=diff.notes,
             a=Compared.of(diff.a),
@@ -402,5 +402,5 @@ class DiffResult:
         return fields
 
 
-def _list_seeds(pairs: list[Pair]) -> list[str]:
+def _distinct_seeds(pairs: list[Pair]) -> list[str]:
     return list(dict.fromkeys(pair.seed for pair in pairs))
