@@ -45,8 +45,8 @@ def store_alone(episodes: int) -> tuple[float, int]:
         with Library(settings) as library:
             spool = library.spool
         empty = (database := settings.home / "rollreel.db").stat().st_size
-        with FileLock(spool.lock_path("keeper")) as keeper:
-            keeper.acquire()  # so that the bundles pile up
+        with FileLock(spool.lock_path("keeper")) as turn:
+            turn.acquire()  # so that the bundles pile up
             play(folder, episodes, WRAP)
         with Library(settings) as library:
             gc.freeze()  # as the process that stores a trainer's episodes does

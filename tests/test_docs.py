@@ -13,6 +13,7 @@ from tests.conftest import ROOT
 from tests.support.manual import PAGES, blocks_of, inlines_of, read, tokens_of
 
 REFERENCE = ROOT / "docs/reference.md"
+PACKAGE = ROOT / "src/rollreel"
 SETTING = r"(?:ROLLREEL|AWS|IMAGEIO|FORWARDED)_[A-Z0-9_]+"
 # A worker tells its own children this one.
 PRIVATE_SETTINGS = {"ROLLREEL_PROCESS_INDEX"}
@@ -68,9 +69,12 @@ def test_a_page_uses_only_commands_and_flags_that_exist(page):
         assert flags <= COMMANDS[command], command
 
 
+def read_source(*folders, pattern="*.py"):
+    return "".join(read(file) for name in folders for file in (ROOT / name).rglob(pattern))
+
+
 def test_the_reference_has_every_setting_and_no_page_invents_one():
-    folders = [ROOT / name for name in ("src", "app", "worker")]
-    source = "".join(read(file) for folder in folders for file in folder.rglob("*.py"))
+    source = read_source("src", "app", "worker")
     settings = set(re.findall(f'"({SETTING})"', source)) - PRIVATE_SETTINGS
     assert "ROLLREEL_HOME" in settings
     assert not settings - set(re.findall(SETTING, read(REFERENCE)))
@@ -111,6 +115,33 @@ def test_a_pages_links_lead_somewhere(page):
     for target, anchor in targets_of(page):
         assert target.exists()
         assert not anchor or anchor in anchors_of(target), target
+
+
+def paths_in(page):
+    """Spans of code that name a source file, or anything in one of the repository's folders."""
+    for span in inlines_of(page, "code_inline"):
+        if re.fullmatch(r"\w[\w./*-]*", span.content):
+            folder, slash, _ = span.content.partition("/")
+            is_ours = slash and any((base / folder).is_dir() for base in (ROOT, PACKAGE))
+            if is_ours or span.content.endswith((".py", ".js", ".css", ".html")):
+                yield span.content
+    for block in blocks_of(page):
+        if block.language == "text":
+            yield from re.findall(r"[\w/]+\.py\b", block.text)
+
+
+@each_page
+def test_a_pages_paths_exist_in_the_repository_or_the_package(page):
+    assert not [
+        path for path in paths_in(page) if not any(ROOT.glob(path)) and not any(PACKAGE.glob(path))
+    ]
+
+
+def test_the_names_on_the_architecture_page_are_in_the_code():
+    source = read_source("src", "app", "worker") + read_source("static/js", pattern="*.js")
+    spans = [each.content for each in inlines_of(ROOT / "docs/architecture.md", "code_inline")]
+    names = {span for span in spans if span.isidentifier()}
+    assert not names - set(re.findall(r"\w+", source))
 
 
 def test_the_readme_leads_to_every_page():

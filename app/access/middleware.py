@@ -18,11 +18,11 @@ from fastapi import HTTPException, Request, Response
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.responses import RedirectResponse
-from starlette.routing import BaseRoute, Match
+from starlette.routing import Match, Mount, Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from rollreel.app import problems
-from rollreel.app.access.rules import NO_TOKENS, Rule, rule_for
+from rollreel.app.access.rules import NO_TOKENS, Rule, rule_of
 from rollreel.app.access.visitors import LOCAL, NOBODY, Visitor, identify, visitor_of
 from rollreel.app.links import Links, own_path
 from rollreel.errors import RollreelError
@@ -44,7 +44,7 @@ _OWNER_ONLY = (
 
 
 class AuthMiddleware:
-    def __init__(self, app: ASGIApp, routes: Sequence[BaseRoute]) -> None:
+    def __init__(self, app: ASGIApp, routes: Sequence[Route | Mount]) -> None:
         self.app = app
         self.routes = routes
 
@@ -61,9 +61,9 @@ class AuthMiddleware:
         return await (await self._refusal(request) or self.app)(scope, receive, send_private)
 
     async def _refusal(self, request: Request) -> Response | None:
-        path = self._route_path(request.scope)
+        route = self._find_route(request.scope)
         # What matches no route gets the router's 404, 405 or redirect.
-        rule = "viewer" if path is None else rule_for(request.method, path)
+        rule = rule_of(route) if route else "viewer"
         if rule in ("public", "shared"):
             return None
         if stranger := request.scope.get("stranger"):
@@ -74,14 +74,13 @@ class AuthMiddleware:
             request.state.visitor = visitor
             if visitor is NOBODY and _is_navigation(request):
                 return _to_sign_in(request)
-            _check(visitor, rule, path or "")
+            _check(visitor, rule, route.path if route else "")
         except (HTTPException, RollreelError) as error:
             return problems.respond(request, error)
         return None
 
-    def _route_path(self, scope: Scope) -> str | None:
-        matches = (route for route in self.routes if route.matches(scope)[0] is Match.FULL)
-        return next((getattr(route, "path", "") for route in matches), None)
+    def _find_route(self, scope: Scope) -> Route | Mount | None:
+        return next((each for each in self.routes if each.matches(scope)[0] is Match.FULL), None)
 
 
 def _check(visitor: Visitor, rule: Rule | None, path: str) -> None:
@@ -89,7 +88,9 @@ def _check(visitor: Visitor, rule: Rule | None, path: str) -> None:
         detail = "Sign in, or send a token that is neither revoked nor expired."
         raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
     if rule is None:
-        raise HTTPException(403, f"{path} is closed, since app/access/rules.py has no rule for it.")
+        raise HTTPException(
+            403, f"{path} is closed, since its route declares no rule with `allow`."
+        )
     if visitor.upload_only and rule != "uploader":
         raise HTTPException(403, "This token may only upload episodes.")
     if not visitor.may(rule):

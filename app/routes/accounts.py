@@ -6,6 +6,7 @@ from fastapi import APIRouter, Request, Response
 
 from rollreel import limits
 from rollreel.app.access.forms import MISTAKES, TheForm, go_to, seed_of, show, show_once
+from rollreel.app.access.rules import allow
 from rollreel.app.access.visitors import (
     BADGE,
     LONGEST_DAYS,
@@ -55,6 +56,7 @@ _SYSTEMS = ("Android", "iPhone", "iPad", "Windows", "Mac", "Linux")
 
 
 @pages.api_route("/sign-in", methods=["GET", "HEAD"])
+@allow("public")
 def sign_in_page(request: Request, library: TheLibrary, next: str = "/") -> Response:
     if not request.app.state.asks_sign_in or identify(request) is not NOBODY:
         return go_to(request, _own(next))
@@ -62,6 +64,7 @@ def sign_in_page(request: Request, library: TheLibrary, next: str = "/") -> Resp
 
 
 @pages.post("/sign-in")
+@allow("public")
 def sign_in(request: Request, library: TheLibrary, form: TheForm, next: str = "/") -> Response:
     try:
         account = _prove(request, library, form["name"], form["password"])
@@ -71,6 +74,7 @@ def sign_in(request: Request, library: TheLibrary, form: TheForm, next: str = "/
 
 
 @pages.post("/sign-out")
+@allow("viewer")
 def sign_out(request: Request, library: TheLibrary, visitor: TheVisitor) -> Response:
     end_sign_in(library, visitor.sign_in or "", visitor.id)
     response = go_to(request, "/sign-in")
@@ -80,11 +84,13 @@ def sign_out(request: Request, library: TheLibrary, visitor: TheVisitor) -> Resp
 
 
 @pages.api_route("/join/{secret}", methods=["GET", "HEAD"])
+@allow("public")
 def join_page(request: Request, library: TheLibrary, secret: str) -> Response:
     return show(request, "join", None, name="", invitation=get_invitation(library, secret))
 
 
 @pages.post("/join/{secret}")
+@allow("public")
 def join(request: Request, library: TheLibrary, form: TheForm, secret: str) -> Response:
     invitation = get_invitation(library, secret)
     try:
@@ -117,11 +123,13 @@ def _own(path: str) -> str:
 
 
 @account_pages.api_route("", methods=["GET", "HEAD"])
+@allow("viewer")
 def account(request: Request, library: TheLibrary, changed: bool = False) -> Response:
     return _show_account(request, library, changed=changed)
 
 
 @account_pages.post("/password")
+@allow("viewer")
 def change_password(
     request: Request, library: TheLibrary, visitor: TheVisitor, form: TheForm
 ) -> Response:
@@ -134,12 +142,14 @@ def change_password(
 
 
 @account_pages.post("/sign-ins/{id}/end")
+@allow("viewer")
 def end(request: Request, library: TheLibrary, visitor: TheVisitor, id: str) -> Response:
     end_sign_in(library, id, visitor.id)
     return go_to(request, "/account")
 
 
 @account_pages.post("/tokens")
+@allow("viewer")
 def make_token(
     request: Request, library: TheLibrary, visitor: TheVisitor, form: TheForm
 ) -> Response:
@@ -153,6 +163,7 @@ def make_token(
 
 
 @account_pages.post("/tokens/{id}/revoke")
+@allow("viewer")
 def revoke_own_token(
     request: Request, library: TheLibrary, visitor: TheVisitor, id: str
 ) -> Response:
@@ -169,11 +180,13 @@ def _show_account(
 
 
 @people_pages.api_route("", methods=["GET", "HEAD"])
+@allow("admin")
 def people(request: Request, library: TheLibrary) -> Response:
     return _show_people(request, library)
 
 
 @people_pages.post("/{id}/role")
+@allow("admin")
 def change_role(
     request: Request, library: TheLibrary, visitor: TheVisitor, form: TheForm, id: str
 ) -> Response:
@@ -185,6 +198,7 @@ def change_role(
 
 
 @people_pages.post("/{id}/remove")
+@allow("admin")
 def remove(request: Request, library: TheLibrary, id: str) -> Response:
     try:
         remove_account(library, id)
@@ -194,6 +208,7 @@ def remove(request: Request, library: TheLibrary, id: str) -> Response:
 
 
 @people_pages.post("/invitations")
+@allow("admin")
 def make_invitation(
     request: Request, library: TheLibrary, visitor: TheVisitor, form: TheForm
 ) -> Response:
@@ -202,12 +217,14 @@ def make_invitation(
 
 
 @people_pages.post("/invitations/{id}/withdraw")
+@allow("admin")
 def withdraw(request: Request, library: TheLibrary, id: str) -> Response:
     withdraw_invitation(library, id)
     return go_to(request, "/people")
 
 
 @people_pages.post("/tokens/{id}/revoke")
+@allow("admin")
 def revoke_any_token(request: Request, library: TheLibrary, id: str) -> Response:
     revoke_token(library, id)
     return go_to(request, "/people")

@@ -10,6 +10,7 @@ from fastapi import APIRouter, HTTPException, Query, Request
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import FileResponse
 
+from rollreel.app.access.rules import allow
 from rollreel.app.inputs import TheLibrary
 from rollreel.app.middleware import is_cross_site
 from rollreel.clips.exporting import Export, ExportQueue, export_clip, find_export
@@ -54,6 +55,7 @@ async def clip_in_turn(http: Request, library: Library, request: ClipRequest) ->
     response_class=FileResponse,
     responses={200: {"content": {"video/mp4": {}, "image/gif": {}, "image/png": {}}}},
 )
+@allow("viewer")
 async def read_clip(
     http: Request,
     library: TheLibrary,

@@ -4,6 +4,7 @@ from typing import Annotated, NamedTuple
 
 from fastapi import APIRouter, Depends, Request, Response
 
+from rollreel.app.access.rules import allow
 from rollreel.app.inputs import Conditions, TheLibrary, TheQuery
 from rollreel.app.links import Links
 from rollreel.app.reports.editing import draft_report
@@ -38,17 +39,20 @@ TheText = Annotated[Text, Depends(_text)]
 
 
 @api.get("/survey")
+@allow("viewer")
 def survey(library: TheLibrary, query: TheQuery) -> SelectionCounts:
     return LibraryReader(library).survey(query)
 
 
 @api.get("/trace")
+@allow("viewer")
 def read_packed_trace(library: TheLibrary, id: str) -> Response:
     """With the arrays' own types, which JSON loses."""
     return Response(get_trace(library, id).to_bytes(), media_type="application/octet-stream")
 
 
 @api.get("/diff")
+@allow("viewer")
 def read_whole_diff(
     library: TheLibrary, a: str, b: str | None = None, where: Conditions = (), measure: str = ""
 ) -> Diff:
@@ -56,11 +60,13 @@ def read_whole_diff(
 
 
 @api.get("/gaps")
+@allow("viewer")
 def read_gaps(library: TheLibrary, text: TheText) -> Gaps:
     return find_gaps(library, text.figures)
 
 
 @api.get("/report.{format}")
+@allow("viewer")
 async def export_any_report(
     request: Request, library: TheLibrary, text: TheText, format: Format
 ) -> Response:

@@ -5,6 +5,7 @@ from typing import Annotated
 import fastapi
 from fastapi import APIRouter, Request, Response
 
+from rollreel.app.access.rules import allow
 from rollreel.app.inputs import SELECTION_PARAMETERS, Conditions, MeasureName, TheLibrary
 from rollreel.app.templating import render
 from rollreel.errors import InputError, NotFoundError
@@ -24,6 +25,7 @@ _MOST_ROWS = 500
 
 
 @api.get("/summary", openapi_extra={"parameters": SELECTION_PARAMETERS})
+@allow("viewer")
 def read_summary(
     request: Request,
     library: TheLibrary,
@@ -37,6 +39,7 @@ def read_summary(
 
 
 @api.get("/diff")
+@allow("viewer")
 def read_diff(
     library: TheLibrary,
     a: Annotated[str, fastapi.Query(description=_SIDE, min_length=1)],
@@ -51,6 +54,7 @@ def read_diff(
 
 
 @pages.api_route("/diff", methods=["GET", "HEAD"])
+@allow("viewer")
 def diff(
     request: Request,
     library: TheLibrary,

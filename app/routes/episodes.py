@@ -14,6 +14,7 @@ from starlette.responses import FileResponse, JSONResponse, StreamingResponse
 
 from rollreel import limits
 from rollreel.analysis.rates import Counts
+from rollreel.app.access.rules import allow
 from rollreel.app.inputs import (
     PAGE_PARAMETERS,
     SELECTION_PARAMETERS,
@@ -74,6 +75,7 @@ class EpisodeTrace:
 
 
 @api.get("/episodes", openapi_extra={"parameters": SELECTION_PARAMETERS + PAGE_PARAMETERS})
+@allow("viewer")
 def list_episodes(library: TheLibrary, query: TheQuery) -> EpisodePage:
     """A page of a selection, with the counts of all of it."""
     query = at_snapshot(library, query)
@@ -88,6 +90,7 @@ def list_episodes(library: TheLibrary, query: TheQuery) -> EpisodePage:
     response_class=Response,
     responses={200: {"content": {"text/csv": {}}}},
 )
+@allow("viewer")
 def export_csv(library: TheLibrary, query: TheQuery) -> Response:
     """The whole selection, with a column for each metric and parameter."""
     lines = as_csv_text(_everything(library, query), list_value_names(library, query))
@@ -95,6 +98,7 @@ def export_csv(library: TheLibrary, query: TheQuery) -> Response:
 
 
 @api.get("/episodes.json", openapi_extra=_SELECTION, response_model=list[EpisodeRecord])
+@allow("viewer")
 def export_json(library: TheLibrary, query: TheQuery) -> Response:
     """The whole selection, as one array."""
     lines = as_json_text(_everything(library, query))
@@ -102,11 +106,13 @@ def export_json(library: TheLibrary, query: TheQuery) -> Response:
 
 
 @api.get("/episodes/{id}")
+@allow("viewer")
 def read_episode(library: TheLibrary, id: str) -> EpisodeRecord:
     return get_episode(library, id)
 
 
 @api.get("/episodes/{id}/trace", response_model=EpisodeTrace)
+@allow("viewer")
 def read_trace(library: TheLibrary, id: str, observations: bool = True) -> Response:
     """What happened at each step. `observations=false` leaves out the largest part."""
     trace = get_trace(library, id)
@@ -129,6 +135,7 @@ def _attachment(lines: Iterator[str], name: str, media_type: str) -> Response:
 
 @media_api.get("/video.mp4", responses={200: {"content": {"video/mp4": {}}}})
 @media_api.head("/video.mp4", include_in_schema=False)
+@allow("viewer")
 def read_video(
     request: Request, library: TheLibrary, id: str, view: str | None = None, download: bool = False
 ) -> Response:
@@ -140,6 +147,7 @@ def read_video(
 
 @media_api.get("/poster", responses={200: {"content": {"image/jpeg": {}}}})
 @media_api.head("/poster", include_in_schema=False)
+@allow("viewer")
 def read_poster(
     request: Request, library: TheLibrary, id: str, view: str | None = None
 ) -> Response:
@@ -204,12 +212,14 @@ class RenderReceipt:
 
 
 @filming_api.post("/episodes/{id}/render")
+@allow("viewer")
 def render_episode(library: TheLibrary, id: str, _: NoBody = None) -> RenderReceipt:
     """Ask a worker to film this episode first. Its `video.state` tells how that goes."""
     return _request_filming(library, [id])
 
 
 @filming_api.post("/render")
+@allow("viewer")
 def render_episodes(library: TheLibrary, body: RenderRequest) -> RenderReceipt:
     """Ask for several, in this order. If one cannot be replayed, none is asked for."""
     return _request_filming(library, body.episodes)

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Request, Response
 from starlette.responses import JSONResponse, RedirectResponse
 
 from rollreel import limits
+from rollreel.app.access.rules import allow
 from rollreel.app.gallery import filters
 from rollreel.app.gallery.groups import load_groups
 from rollreel.app.gallery.panels import load_panels
@@ -32,6 +33,7 @@ pages = APIRouter(include_in_schema=False)
 
 
 @pages.api_route("/", methods=["GET", "HEAD"])
+@allow("viewer")
 def gallery(request: Request, library: TheLibrary) -> Response:
     if "mode" in request.query_params:
         return RedirectResponse(Links(request)("/modes", request.query_params.multi_items()), 302)
@@ -70,6 +72,7 @@ def _tell_news(library: Library, query: Query) -> Response:
 
 
 @pages.get("/filter")
+@allow("viewer")
 def apply_form(request: Request) -> Response:
     """Where the filter forms go, so that the address bar shows only conditions."""
     parameters = filters.fold_form(request.query_params.multi_items())
@@ -77,6 +80,7 @@ def apply_form(request: Request) -> Response:
 
 
 @pages.get("/pictures")
+@allow("viewer")
 def pictures(
     request: Request,
     library: TheLibrary,
@@ -89,6 +93,7 @@ def pictures(
 
 
 @pages.get("/menus/{name}")
+@allow("viewer")
 def menu(request: Request, library: TheLibrary, name: str) -> Response:
     """Counting every facet for each page would be slow on a large library."""
     state = State.parse(request.query_params.multi_items()).select()

@@ -7,6 +7,7 @@ from typing import Literal
 
 from fastapi import APIRouter
 
+from rollreel.app.access.rules import allow
 from rollreel.app.inputs import TheLibrary
 from rollreel.errors import StorageError
 from rollreel.library.library import probe_database, probe_home
@@ -22,6 +23,7 @@ class Health:
 
 @api.get("/healthz")
 @api.head("/healthz", include_in_schema=False)
+@allow("public")
 def read_health(library: TheLibrary) -> Health:
     """200 while the database answers, else 503."""
     return _report({"the database": lambda: probe_database(library)})
@@ -29,6 +31,7 @@ def read_health(library: TheLibrary) -> Health:
 
 @api.get("/readyz")
 @api.head("/readyz", include_in_schema=False)
+@allow("public")
 def read_readiness(library: TheLibrary) -> Health:
     """200 while the database and the media store answer and the home folder has room, else 503."""
     return _report(

@@ -13,6 +13,7 @@ from starlette.responses import RedirectResponse
 from rollreel import limits
 from rollreel.analysis.markers import Marker, find_markers, first_difference
 from rollreel.app import formats
+from rollreel.app.access.rules import allow
 from rollreel.app.gallery.groups import find_place
 from rollreel.app.gallery.state import read_state
 from rollreel.app.inputs import TheLibrary
@@ -46,6 +47,7 @@ Ids = Annotated[list[str], fastapi.Query(default_factory=list)]
 
 
 @pages.api_route("/e/{id}", methods=["GET", "HEAD"])
+@allow("viewer")
 def episode(
     request: Request,
     library: TheLibrary,
@@ -85,6 +87,7 @@ async def _hold_while_filming(library: TheLibrary, id: str, wait: bool = False) 
 
 
 @pages.get("/e/{id}/footage", dependencies=[Depends(_hold_while_filming)])
+@allow("viewer")
 def footage(request: Request, library: TheLibrary, id: str) -> Response:
     """What a page polls while it has no video."""
     record = get_episode(library, id)
@@ -102,6 +105,7 @@ def _footage(library: Library, record: EpisodeRecord, trace: Trace | None) -> di
 
 
 @pages.api_route("/compare", methods=["GET", "HEAD"])
+@allow("viewer")
 def compare(
     request: Request,
     library: TheLibrary,
@@ -131,12 +135,14 @@ def compare(
 
 
 @pages.get("/compare/footage")
+@allow("viewer")
 def compared_footage(request: Request, library: TheLibrary, e: Ids) -> Response:
     """What the page polls while a video is missing."""
     return render(request, "compare/members.html", members=_members(library, e))
 
 
 @pages.get("/e/{id}/nearest-success")
+@allow("viewer")
 def with_nearest_success(request: Request, library: TheLibrary, id: str) -> Response:
     other = nearest_success(library, get_episode(library, id))
     steps = [pair for pair in request.query_params.items() if pair[0] in ("step", "steps")]
@@ -165,6 +171,7 @@ def _shared_view(members: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 @pages.api_route("/embed/{id}", methods=["GET", "HEAD"])
+@allow("viewer")
 def embed(request: Request, library: TheLibrary, id: str, steps: str | None = None) -> Response:
     try:
         code, context = 200, _describe_embed(Links(request), library, id, steps)

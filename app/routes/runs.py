@@ -10,6 +10,7 @@ from starlette.responses import RedirectResponse
 
 from rollreel import limits
 from rollreel.analysis.rates import Counts
+from rollreel.app.access.rules import allow
 from rollreel.app.charts import (
     LEAST_SMOOTHED_POINTS,
     LENGTH,
@@ -150,12 +151,14 @@ class RunChange(Body):
 
 
 @api.get("/runs")
+@allow("viewer")
 def read_runs(library: TheLibrary, archived: bool = False) -> RunList:
     """The runs in use or else the archived ones, the one with the latest episode first."""
     return RunList([RunRow.of(run) for run in list_runs(library) if run.archived == archived])
 
 
 @api.get("/runs/{id}")
+@allow("viewer")
 def read_run(library: TheLibrary, id: str, choice: TheChoice) -> RunDetail:
     """What the run's page shows: its verdict, curves, reasons, grid of seeds and configs."""
     run = build_overview(library, id, choice)
@@ -181,6 +184,7 @@ def read_run(library: TheLibrary, id: str, choice: TheChoice) -> RunDetail:
 
 
 @api.patch("/runs/{id}", status_code=204)
+@allow("member")
 def change_run(library: TheLibrary, id: str, body: RunChange) -> None:
     """Rename or archive a run. A former name keeps working, so no other run can take it."""
     get_run_name(library, id)
@@ -191,12 +195,14 @@ def change_run(library: TheLibrary, id: str, body: RunChange) -> None:
 
 
 @api.get("/runs/{id}/loss")
+@allow("member")
 def read_loss(library: TheLibrary, id: str) -> runs.Loss:
     """What deleting the run would lose."""
     return runs.count_loss(library, id)
 
 
 @api.delete("/runs/{id}", status_code=204)
+@allow("admin")
 def delete_run(
     library: TheLibrary, id: str, confirm: Annotated[str, Query(description="Its name.")] = ""
 ) -> None:
@@ -231,6 +237,7 @@ class RunView(Choice):
 
 
 @pages.api_route("/runs", methods=["GET", "HEAD"])
+@allow("viewer")
 def runs_page(
     request: Request, library: TheLibrary, run: str = "", archived: bool = False
 ) -> Response:
@@ -244,6 +251,7 @@ def runs_page(
 
 
 @pages.api_route("/runs/{id}/manage", methods=["GET", "HEAD"])
+@allow("member")
 def manage_page(request: Request, library: TheLibrary, id: str) -> Response:
     name = get_run_name(library, id)
     return render(
@@ -258,6 +266,7 @@ def manage_page(request: Request, library: TheLibrary, id: str) -> Response:
 
 
 @pages.api_route("/runs/{id}", methods=["GET", "HEAD"])
+@allow("viewer")
 def run_page(
     request: Request, library: TheLibrary, id: str, choice: TheChoice, smooth: bool | None = None
 ) -> Response:

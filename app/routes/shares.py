@@ -12,6 +12,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.responses import FileResponse
 
 from rollreel.app.access.forms import go_to, show
+from rollreel.app.access.rules import allow
 from rollreel.app.access.visitors import TheVisitor
 from rollreel.app.inputs import Body, TheLibrary
 from rollreel.app.links import Links
@@ -68,12 +69,14 @@ class ShareLink:
 
 
 @api.get("")
+@allow("member")
 def list_shares(library: TheLibrary) -> list[Share]:
     """Those that work, without their addresses."""
     return shares.list_shares(library)
 
 
 @api.post("", status_code=201)
+@allow("member")
 def add_share(
     request: Request, library: TheLibrary, visitor: TheVisitor, body: NewShare
 ) -> ShareLink:
@@ -95,16 +98,19 @@ def add_share(
 
 
 @api.delete("/{id}", status_code=204)
+@allow("member")
 def revoke_share(library: TheLibrary, id: str) -> None:
     shares.revoke_share(library, id)
 
 
 @pages.api_route("", methods=["GET", "HEAD"])
+@allow("member")
 def shares_page(request: Request, library: TheLibrary) -> Response:
     return show(request, "shares", None, shares=shares.list_shares(library))
 
 
 @pages.post("/{id}/revoke")
+@allow("member")
 def revoke(request: Request, library: TheLibrary, id: str) -> Response:
     shares.revoke_share(library, id)
     return go_to(request, "/shares")
@@ -118,6 +124,7 @@ TheShare = Annotated[Share, Depends(_share)]
 
 
 @shared_pages.api_route("", methods=["GET", "HEAD"])
+@allow("shared")
 def page(request: Request, library: TheLibrary, secret: str) -> Response:
     try:
         share = shares.open_share(library, secret)
@@ -132,6 +139,7 @@ def page(request: Request, library: TheLibrary, secret: str) -> Response:
 
 
 @shared_pages.api_route("/clip.{format}", methods=["GET", "HEAD"])
+@allow("shared")
 async def clip(request: Request, library: TheLibrary, share: TheShare, format: Format) -> Response:
     cut = _cut(share, format)
     with _without_causes():
@@ -140,6 +148,7 @@ async def clip(request: Request, library: TheLibrary, share: TheShare, format: F
 
 
 @shared_pages.api_route("/scenes/{key}/{medium}", methods=["GET", "HEAD"])
+@allow("shared")
 async def cited_video(
     request: Request,
     library: TheLibrary,

@@ -12,7 +12,8 @@ from rollreel.clips import exporting
 from rollreel.clips.exporting import Export
 from rollreel.clips.request import DEFAULT_MEGABYTES, ClipRequest, Format, Layout, read_parts
 from rollreel.clips.sources import list_unfilmed
-from rollreel.core.episode import derive_id, new_id
+from rollreel.core.episode import derive_id
+from rollreel.core.files import atomic_write
 from rollreel.core.parsing import Steps
 from rollreel.errors import InputError, StorageError
 from rollreel.library.jobs import Job
@@ -37,10 +38,22 @@ def export_clip(
     signals: str | Iterable[str] = (),
     max_megabytes: float = DEFAULT_MEGABYTES,
 ) -> Export:
-    """Export episodes as the .mp4, .gif or .png file at `path`, filming first any that need it.
+    """Export episodes as an MP4, a GIF or a PNG, filming first any that need it.
 
-    An episode is one from `find_episodes`, an id, or "ID:A-B". `steps` is "A-B" or `(A, B)`, with
-    both ends. Without a path the result is an MP4 in the library's cache, for a notebook to show.
+    Args:
+        episodes: One or several, each from `find_episodes`, an id, or "ID:A-B" for some steps.
+        path: The .mp4, .gif or .png file to write. Without it the result is an MP4 in the library's
+            cache, for a notebook to show.
+        steps: "A-B" or `(A, B)` with both ends, one step, or a `range`. By default it is all.
+        view: The names of the views to show. By default it is the main one.
+        layout: "row" for side by side, or "sequence" for one after another.
+        overlay: Whether to add the caption, outcome, step, reward and return.
+        signals: The signals to chart, such as "reward".
+        max_megabytes: A GIF's size budget. Its frame rate, colours and width give way until it
+            fits.
+
+    Returns:
+        The file's `path`, and the `reductions` that were needed. A notebook plays it.
     """
     target = None if path is None else Path(path).expanduser()
     named = [episodes] if isinstance(episodes, Named) else episodes
@@ -130,14 +143,10 @@ def _read_format(target: Path) -> Format:
 
 def _save(export: Export, target: Path) -> Export:
     """A file that is there already is replaced only by a whole one."""
-    draft = target.with_name(f".{new_id()}.part")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        try:
+        with atomic_write(target) as draft:
             shutil.copyfile(export.path, draft)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
     except OSError as error:
         raise StorageError(f"Cannot write {target}: {error.strerror}.") from error
     return dataclasses.replace(export, path=target)

@@ -19,9 +19,9 @@ from rollreel.remote.reader import open_reader
 from rollreel.video.notebook import figure
 
 Values = str | int | Iterable[str | int] | None
-_SHOWN, _SHOWN_WIDTH = 12, 300
-
 Texts = str | Iterable[str] | None
+
+_SHOWN, _SHOWN_WIDTH = 12, 300
 
 
 class FoundEpisode(EpisodeRecord):
@@ -83,14 +83,48 @@ def find_episodes(
     seed: Values = None,
     checkpoint: Values = None,
     tag: Values = None,
-    where: str | Iterable[str] | None = None,
+    where: Texts = None,
     sort: str = "date",
     limit: int | None = None,
 ) -> FoundEpisodes:
-    """The stored episodes that match, by default all of them and the oldest first."""
-    facets = {"env": env, "outcome": outcome, "reason": reason, "seed": seed, "tag": tag}
-    facets |= {"task": task, "instruction": instruction, "phase": phase}
-    query = Query.of(run=run, checkpoint=checkpoint, where=where, sort=sort, **facets)
+    """The stored episodes that match, by default all of them and the oldest first.
+
+    Each filter takes one value or several, of which an episode must have one.
+
+    Args:
+        run: The name of a run.
+        env: An environment's id or name.
+        task: A task's label.
+        instruction: A part of an instruction, in either case.
+        phase: "train" or "eval".
+        outcome: "success", "failure" or "unknown".
+        reason: The reason for the outcome, such as "crashed".
+        seed: A seed.
+        checkpoint: A checkpoint.
+        tag: A tag.
+        where: Conditions that must all hold, such as "return<100".
+        sort: The field to sort by, such as "return". With a minus, as in "-return", the greatest
+            come first.
+        limit: The most episodes to return.
+
+    Returns:
+        A list of dataclasses, which `pandas.DataFrame` takes and a notebook plays. Each has its
+        `trace` and its `video_path()`.
+    """
+    query = Query.of(
+        run=run,
+        env=env,
+        task=task,
+        instruction=instruction,
+        phase=phase,
+        outcome=outcome,
+        reason=reason,
+        seed=seed,
+        checkpoint=checkpoint,
+        tag=tag,
+        where=where,
+        sort=sort,
+    )
     reader = open_reader()
     reader.survey(query)
     found = FoundEpisodes(
@@ -101,15 +135,77 @@ def find_episodes(
     return found
 
 
-def summarise(*, by: Texts = None, measure: str = "success", **selection: Values) -> list[Group]:
-    """A success rate or a mean for each group of episodes. It selects as `find_episodes` does."""
-    return open_reader().summarise(Query.of(**selection), _as_list(by), measure).groups
+def summarise(
+    *,
+    by: Texts = None,
+    measure: str = "success",
+    run: Values = None,
+    env: Values = None,
+    task: Values = None,
+    instruction: Values = None,
+    phase: Values = None,
+    outcome: Values = None,
+    reason: Values = None,
+    seed: Values = None,
+    checkpoint: Values = None,
+    tag: Values = None,
+    where: Texts = None,
+) -> list[Group]:
+    """A success rate or a mean for each group of the episodes that match.
+
+    Each filter takes one value or several, of which an episode must have one.
+
+    Args:
+        by: What to group by: one or more of "run", "env", "task", "phase", "instruction",
+            "checkpoint", "seed", "outcome", "reason", "ended", "job", "tag" and the parameters.
+        measure: "success", "return", "length" or a metric.
+        run: The name of a run.
+        env: An environment's id or name.
+        task: A task's label.
+        instruction: A part of an instruction, in either case.
+        phase: "train" or "eval".
+        outcome: "success", "failure" or "unknown".
+        reason: The reason for the outcome, such as "crashed".
+        seed: A seed.
+        checkpoint: A checkpoint.
+        tag: A tag.
+        where: Conditions that must all hold, such as "return<100".
+
+    Returns:
+        The groups, each with its `value` and 95% interval. Returns of different environments are
+        never pooled.
+    """
+    query = Query.of(
+        run=run,
+        env=env,
+        task=task,
+        instruction=instruction,
+        phase=phase,
+        outcome=outcome,
+        reason=reason,
+        seed=seed,
+        checkpoint=checkpoint,
+        tag=tag,
+        where=where,
+    )
+    return open_reader().summarise(query, _as_list(by), measure).groups
 
 
 def compare(
     a: str, b: str | None = None, *, where: Texts = None, measure: str = "success"
 ) -> DiffResult:
-    """Whether side `b` is worse than side `a`. A run alone is searched for a fall."""
+    """Whether side `b` is worse than side `a`.
+
+    Args:
+        a: A run such as "ppo-1", which stands for each task's last evaluation, or a part of one:
+            "ppo-1@600k", "ppo-1@100k..400k" or "ppo-1@all".
+        b: The other side, written alike. Without it, the run `a` is searched for a fall.
+        where: Conditions that the episodes of both sides must meet, such as "task=lift".
+        measure: "success", "return", "length" or a metric.
+
+    Returns:
+        The verdict with its evidence, as `rollreel diff` gives it.
+    """
     return DiffResult.of(open_reader().diff(a, b, _as_list(where), measure))
 
 

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, Literal
 
 import gymnasium as gym
 from stable_baselines3.common.callbacks import BaseCallback
@@ -10,6 +10,7 @@ from stable_baselines3.common.vec_env import VecEnvWrapper
 
 from rollreel.core.values import check_whole
 from rollreel.errors import InputError, describe
+from rollreel.recording.recorder import OutcomeOption
 from rollreel.recording.replay_log import Env
 from rollreel.recording.safety import ErrorBoundary
 from rollreel.recording.wrapper import RecordEpisodes
@@ -21,9 +22,35 @@ __all__ = ["RollreelCallback"]
 class RollreelCallback(BaseCallback):  # type: ignore[misc]
     """Evaluates on the same seeds every `every` timesteps, with those as the checkpoint.
 
-    `env` and the other options are `rollreel.evaluate`'s. `env` is not the training environment
-    itself, and has no VecNormalize: the training statistics are applied, and never updated.
-    Training environments that are wrapped in RecordEpisodes get their checkpoint set too.
+    The results gather in `evaluations`, and go to the model's logger. Training environments that
+    are wrapped in `RecordEpisodes` get their checkpoint set too.
+
+    Args:
+        env: A Gymnasium id, a function that makes an environment, or an environment. It is not the
+            training environment itself, and has no VecNormalize: the training statistics are
+            applied, and never updated.
+        run: The name of the run that gets the episodes.
+        every: The timesteps from one evaluation to the next.
+        seeds: The seeds, a range such as "0-99", or their number.
+        film: "all", "none", or quotas such as `{"failure": 2, "best": 1}`. By default it is two
+            successes, three failures and three unknowns.
+        deterministic: Whether the model takes its likeliest action instead of sampling one.
+        outcome: A rule such as "return>=200", an info key, or a function of a `FinishedEpisode`. By
+            default the built-in rules decide.
+        max_steps: The most steps in an episode. It replaces the time limit of an id.
+        env_args: Keyword arguments for `gym.make`, or for the function that makes the environment.
+        task: A label to group and pair episodes by. By default it is the environment.
+        config: A mapping, dataclass or namespace, stored with the run, the versions of its packages
+            and its git commit.
+        params: Parameters to store with every episode.
+        info_keys: The keys of `info` to keep as signals.
+        action_names: Names of the actions, for the player to show.
+        observation_names: Names of an observation's numbers, for the player to show.
+        fps: Steps a second in the video. By default it is the environment's `render_fps`, else 30.
+        stride: Film every Nth step and the last, at the same playing speed.
+        size: Shrink frames until their longer side has at most this many pixels.
+        phase: Always "eval". It is accepted so that a wrapper's options can be passed on.
+        max_encoders: Accepted for the same reason. An evaluation films one episode at a time.
     """
 
     def __init__(
@@ -35,16 +62,48 @@ class RollreelCallback(BaseCallback):  # type: ignore[misc]
         seeds: int | str | Iterable[int] = 20,
         film: str | Mapping[str, int] | None = None,
         deterministic: bool = True,
-        **options: Any,
+        outcome: OutcomeOption = None,
+        max_steps: int | None = None,
+        env_args: Mapping[str, Any] | None = None,
+        task: str | int | None = None,
+        config: Any = None,
+        params: Mapping[str, Any] | None = None,
+        info_keys: Iterable[str] = (),
+        action_names: Iterable[str] = (),
+        observation_names: Iterable[str] = (),
+        fps: float | None = None,
+        stride: int = 1,
+        size: int | None = None,
+        phase: Literal["eval"] | None = None,
+        max_encoders: int = 8,
     ) -> None:
         super().__init__()
         self.evaluations: list[Evaluation] = []
         self._every = check_whole("every", every, 1)
         self._deterministic = deterministic
         film = {"success": 2, "failure": 3, "unknown": 3} if film is None else film
-        self._evaluator = Evaluator(env, run, seeds=seeds, film=film, **options)
+        self._evaluator = Evaluator(
+            env,
+            run,
+            seeds=seeds,
+            film=film,
+            outcome=outcome,
+            max_steps=max_steps,
+            env_args=env_args,
+            task=task,
+            config=config,
+            params=params,
+            info_keys=info_keys,
+            action_names=action_names,
+            observation_names=observation_names,
+            fps=fps,
+            stride=stride,
+            size=size,
+            phase=phase,
+            max_encoders=max_encoders,
+        )
         self._boundary = ErrorBoundary()
-        self._stretch = 0
+        self._period = 0
 
     def _init_callback(self) -> None:
         if any(map(self._evaluator.plays_in, _envs_in(self.training_env))):
@@ -55,12 +114,12 @@ class RollreelCallback(BaseCallback):  # type: ignore[misc]
             )
 
     def _on_training_start(self) -> None:
-        self._stretch = self.model.num_timesteps // self._every
+        self._period = self.model.num_timesteps // self._every
         self._set_checkpoint(self.model.num_timesteps)
 
     def _on_step(self) -> bool:
-        if self.num_timesteps // self._every > self._stretch:
-            self._stretch = self.num_timesteps // self._every
+        if self.num_timesteps // self._every > self._period:
+            self._period = self.num_timesteps // self._every
             self._set_checkpoint(self.num_timesteps)
             with self._warning("The evaluation failed"):
                 self._evaluate()

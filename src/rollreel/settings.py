@@ -8,7 +8,7 @@ from typing import Self
 
 from rollreel.errors import InputError, StorageError, disk_errors
 
-_OLDEST = (3, 35)  # the first with RETURNING
+_OLDEST_SQLITE = (3, 35)  # the first with RETURNING
 
 
 @dataclass(frozen=True)
@@ -70,13 +70,15 @@ def _switch(variable: str) -> bool | None:
 
 
 def is_sqlite_too_old() -> bool:
-    return sqlite3.sqlite_version_info < _OLDEST
+    """Here and not in the library, so that a trainer can ask without importing SQLAlchemy."""
+    return sqlite3.sqlite_version_info < _OLDEST_SQLITE
 
 
 def check_sqlite_version() -> None:
     if is_sqlite_too_old():
+        major, minor = _OLDEST_SQLITE
         raise StorageError(
             f"This Python has SQLite {sqlite3.sqlite_version}, and a library needs "
-            f"{_OLDEST[0]}.{_OLDEST[1]} or newer. Use a Python from conda-forge or `uv python "
-            "install`, which brings its own, or use Postgres with ROLLREEL_DATABASE_URL."
+            f"{major}.{minor} or newer. Use a Python from conda-forge or `uv python install`, "
+            "which brings its own, or use Postgres with ROLLREEL_DATABASE_URL."
         )

@@ -3,10 +3,11 @@
 import re
 
 import pytest
+from starlette.routing import Match
 
 from rollreel.app import create_app
 from rollreel.app.access.middleware import AuthMiddleware
-from rollreel.app.access.rules import RULES
+from rollreel.app.access.rules import rule_of
 from rollreel.app.routes import shares
 from rollreel.library.access.accounts import add_account, get_account
 from rollreel.library.access.credentials import create_token
@@ -14,7 +15,123 @@ from rollreel.library.access.shares import share_clip
 from tests.support.accounts import PASSWORD, bearing, signed_in, visit
 from tests.support.stock import episode, stock
 
-# Spelled out again here, so that opening a route takes two changes.
+# Apart from what the routes declare, so that opening one takes two changes. HEAD follows GET.
+RULES = {
+    ("GET", "/static"): "public",
+    ("GET", "/healthz"): "public",
+    ("GET", "/readyz"): "public",
+    ("GET", "/openapi.json"): "viewer",
+    # Episodes and media
+    ("GET", "/"): "viewer",
+    ("GET", "/filter"): "viewer",
+    ("GET", "/pictures"): "viewer",
+    ("GET", "/menus/{name}"): "viewer",
+    ("GET", "/e/{id}"): "viewer",
+    ("GET", "/e/{id}/footage"): "viewer",
+    ("GET", "/e/{id}/nearest-success"): "viewer",
+    ("GET", "/embed/{id}"): "viewer",
+    ("GET", "/compare"): "viewer",
+    ("GET", "/compare/footage"): "viewer",
+    ("GET", "/modes"): "viewer",
+    ("GET", "/api/modes"): "viewer",
+    ("GET", "/api/episodes"): "viewer",
+    ("GET", "/api/episodes.csv"): "viewer",
+    ("GET", "/api/episodes.json"): "viewer",
+    ("GET", "/api/episodes/{id}"): "viewer",
+    ("GET", "/api/episodes/{id}/trace"): "viewer",
+    ("GET", "/api/episodes/{id}/video.mp4"): "viewer",
+    ("GET", "/api/episodes/{id}/poster"): "viewer",
+    ("GET", "/api/clips/clip.{format}"): "viewer",
+    ("POST", "/api/episodes/{id}/render"): "viewer",
+    ("POST", "/api/render"): "viewer",
+    # Runs
+    ("GET", "/runs"): "viewer",
+    ("GET", "/runs/{id}"): "viewer",
+    ("GET", "/diff"): "viewer",
+    ("GET", "/api/runs"): "viewer",
+    ("GET", "/api/runs/{id}"): "viewer",
+    ("GET", "/runs/{id}/manage"): "member",
+    ("PATCH", "/api/runs/{id}"): "member",
+    ("GET", "/api/runs/{id}/loss"): "member",
+    ("DELETE", "/api/runs/{id}"): "admin",
+    ("GET", "/api/diff"): "viewer",
+    ("GET", "/api/summary"): "viewer",
+    # Jobs
+    ("GET", "/jobs"): "viewer",
+    ("GET", "/jobs/{id}"): "viewer",
+    ("GET", "/api/jobs"): "viewer",
+    ("GET", "/api/jobs/{id}"): "viewer",
+    ("POST", "/api/jobs/{id}/cancel"): "member",
+    ("POST", "/api/jobs/{id}/retry"): "member",
+    ("POST", "/api/jobs/{id}/rerun"): "member",
+    # Review
+    ("GET", "/e/{id}/review"): "viewer",
+    ("GET", "/api/author"): "viewer",
+    ("PUT", "/api/author"): "member",
+    ("POST", "/api/episodes/{id}/marks"): "member",
+    ("POST", "/api/marks"): "member",
+    ("POST", "/api/modes/tag"): "member",
+    ("POST", "/api/pins"): "member",
+    ("GET", "/api/episodes/{id}/notes"): "viewer",
+    ("POST", "/api/episodes/{id}/notes"): "member",
+    ("GET", "/api/notes/{id}"): "viewer",
+    ("PATCH", "/api/notes/{id}"): "member",
+    ("PUT", "/api/notes/{id}/resolution"): "member",
+    ("DELETE", "/api/notes/{id}"): "member",
+    ("GET", "/api/views"): "viewer",
+    ("POST", "/api/views"): "member",
+    ("DELETE", "/api/views/{id}"): "member",
+    # Reports
+    ("GET", "/reports"): "viewer",
+    ("GET", "/reports/{id}"): "viewer",
+    ("GET", "/reports/adding"): "member",
+    ("GET", "/reports/new"): "member",
+    ("GET", "/reports/{id}/edit"): "member",
+    ("POST", "/reports/preview"): "member",
+    ("GET", "/api/reports"): "viewer",
+    ("GET", "/api/reports/{id}"): "viewer",
+    ("GET", "/api/reports/{id}/report.{format}"): "viewer",
+    ("POST", "/api/reports"): "member",
+    ("PUT", "/api/reports/{id}"): "member",
+    ("DELETE", "/api/reports/{id}"): "member",
+    ("POST", "/api/reports/{id}/citations"): "member",
+    # Remote recording and commands
+    ("GET", "/api/uploads"): "uploader",
+    ("POST", "/api/uploads"): "uploader",
+    ("POST", "/api/uploads/keys"): "uploader",
+    ("GET", "/api/uploads/count"): "uploader",
+    ("GET", "/api/commands/survey"): "viewer",
+    ("GET", "/api/commands/trace"): "viewer",
+    ("GET", "/api/commands/diff"): "viewer",
+    ("GET", "/api/commands/gaps"): "viewer",
+    ("GET", "/api/commands/report.{format}"): "viewer",
+    # Accounts
+    ("GET", "/sign-in"): "public",
+    ("POST", "/sign-in"): "public",
+    ("GET", "/join/{secret}"): "public",
+    ("POST", "/join/{secret}"): "public",
+    ("POST", "/sign-out"): "viewer",
+    ("GET", "/account"): "viewer",
+    ("POST", "/account/password"): "viewer",
+    ("POST", "/account/sign-ins/{id}/end"): "viewer",
+    ("POST", "/account/tokens"): "viewer",
+    ("POST", "/account/tokens/{id}/revoke"): "viewer",
+    ("GET", "/people"): "admin",
+    ("POST", "/people/{id}/role"): "admin",
+    ("POST", "/people/{id}/remove"): "admin",
+    ("POST", "/people/invitations"): "admin",
+    ("POST", "/people/invitations/{id}/withdraw"): "admin",
+    ("POST", "/people/tokens/{id}/revoke"): "admin",
+    # Share links
+    ("GET", "/shares"): "member",
+    ("POST", "/shares/{id}/revoke"): "member",
+    ("GET", "/api/shares"): "member",
+    ("POST", "/api/shares"): "member",
+    ("DELETE", "/api/shares/{id}"): "member",
+    ("GET", "/s/{secret}"): "shared",
+    ("GET", "/s/{secret}/clip.{format}"): "shared",
+    ("GET", "/s/{secret}/scenes/{key}/{medium}"): "shared",
+}
 OPEN = {"/static", "/healthz", "/readyz", "/sign-in", "/join/{secret}"}
 VIEWERS_WRITE = ("/api/render", "/api/episodes/{id}/render", "/account", "/sign-out")
 BROWSERS_ONLY = ("/account", "/people", "/sign-out")
@@ -31,17 +148,22 @@ ALLOWED = {
 }
 
 
+def list_routes(app):
+    [auth] = [each for each in app.user_middleware if each.cls is AuthMiddleware]
+    return auth.kwargs["routes"]
+
+
 def routes_of(app):
-    [gate] = [each for each in app.user_middleware if each.cls is AuthMiddleware]
+    """Each method and path, with the rule that its route declares."""
     return {
-        (method, route.path)
-        for route in gate.kwargs["routes"]
+        (method, route.path): rule_of(route)
+        for route in list_routes(app)
         for method in getattr(route, "methods", ["GET"])
     }
 
 
 def declared(routes):
-    return {(method.replace("HEAD", "GET"), path) for method, path in routes}
+    return {(method.replace("HEAD", "GET"), path): rule for (method, path), rule in routes.items()}
 
 
 def fill(path, episode_id, secret):
@@ -66,9 +188,21 @@ def client_for(who, app, share):
 
 
 def test_each_route_has_a_rule_and_each_rule_a_route(app):
-    assert declared(routes_of(app)) == set(RULES)
+    assert declared(routes_of(app)) == RULES
     documented = {(m.upper(), path) for path, ways in app.openapi()["paths"].items() for m in ways}
     assert documented <= set(RULES)
+
+
+def test_no_route_hides_a_later_one(app):
+    for method, path in routes_of(app):
+        scope = {"type": "http", "method": method, "path": fill(path, "id", "secret")}
+        first = next(r for r in list_routes(app) if r.matches(scope)[0] is Match.FULL)
+        assert first.path == path, method
+
+
+def test_only_json_is_in_the_schema(app):
+    others = {path for path in app.openapi()["paths"] if not path.startswith("/api/")}
+    assert others == {"/healthz", "/readyz"}
 
 
 def test_few_routes_are_open_and_viewers_change_nothing():
@@ -103,7 +237,7 @@ def test_a_new_route_is_closed_and_noticed(library, monkeypatch):
     monkeypatch.setattr(shares.pages, "routes", list(shares.pages.routes))
     shares.pages.get("/new")(lambda: "open")
     app = create_app(library, exposed=True)
-    assert declared(routes_of(app)) - set(RULES) == {("GET", "/shares/new")}
+    assert declared(routes_of(app)).keys() - set(RULES) == {("GET", "/shares/new")}
     assert visit(app).get("/shares/new").status_code == 401
     assert "no rule" in signed_in(app, "admin", "admin").get("/shares/new").text
 

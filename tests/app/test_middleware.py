@@ -63,7 +63,7 @@ def test_a_link_from_another_site_opens(client):
     assert client.get("/", headers={"Sec-Fetch-Site": "cross-site"}).status_code == 200
 
 
-@pytest.mark.parametrize("path", ["/", "/api/runs", "/nothing", "/static/js/clock.js"])
+@pytest.mark.parametrize("path", ["/", "/api/runs", "/nothing", "/static/js/player/clock.js"])
 def test_every_response_has_the_policy(client, path):
     headers = client.get(path).headers
     assert "default-src 'none'" in headers["content-security-policy"]

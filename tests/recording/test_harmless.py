@@ -218,7 +218,7 @@ def test_many_ranks_write_one_run(each_database):
     assert (len(find_episodes()), len(filmed())) == (4 * 53, 4)
 
 
-def test_another_trainer_replaces_a_keeper_that_crashed(library):
+def test_another_trainer_replaces_a_sync_process_that_crashed(library):
     crashed, other = (SyncProcess(library.settings, library.spool) for _ in range(2))
     with contextlib.closing(SpoolWriter(library.settings.home)) as spool_writer:
         crashed.ensure_running()

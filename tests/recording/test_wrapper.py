@@ -1,4 +1,5 @@
 import copy
+import inspect
 import pickle
 import subprocess
 import sys
@@ -56,7 +57,7 @@ def test_schedules(film, seeds):
         ({"film": 0}, "whole number from 1"),
         ({"film": {"sucess": 1}}, "Did you mean 'success'"),
         ({"fps": -1}, "fps must be"),
-        ({"strid": 2}, "Did you mean 'stride'"),
+        ({"agent": "player_1"}, "agent is for PettingZoo"),
         ({"outcome": 3}, "outcome must be"),
         ({"checkpoint": "best"}, "checkpoint must be"),
     ],
@@ -64,6 +65,39 @@ def test_schedules(film, seeds):
 def test_a_bad_argument_fails_in_the_constructor(options, message):
     with pytest.raises(ValueError, match=message):
         RecordEpisodes(painted(), **{"run": "a"} | options)
+
+
+def test_a_misspelt_argument_is_refused_by_name():
+    with pytest.raises(TypeError, match="'strid'"):
+        RecordEpisodes(painted(), run="a", strid=2)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "RecordEpisodes",
+        "RecordVectorEpisodes",
+        "open_run",
+        "find_episodes",
+        "summarise",
+        "compare",
+        "export_clip",
+    ],
+)
+def test_every_parameter_is_named_and_documented(name):
+    function = getattr(rollreel, name)
+    for each in inspect.signature(function).parameters.values():
+        assert each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+        assert f"\n    {each.name}: " in inspect.getdoc(function)
+
+
+def test_its_spec_makes_it_again_with_the_same_options():
+    with RecordEpisodes(gym.make("CartPole-v1"), run="a", film="none", task="balance") as env:
+        spec = gym.envs.registration.EnvSpec.from_json(env.spec.to_json())
+    with gym.make(spec) as again:
+        again.reset(seed=0)
+        again.step(0)
+    assert [(each.run, each.task) for each in find_episodes()] == [("a", "balance")]
 
 
 def test_an_environment_that_cannot_render_is_refused_unless_nothing_is_filmed_live():

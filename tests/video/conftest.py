@@ -4,13 +4,13 @@ from rollreel.video.writer import Clip, VideoWriter
 
 
 @pytest.fixture
-def shoot(tmp_path):
+def write_video(tmp_path):
     """Film some frames from start to finish."""
 
-    def shoot(frames, fps=30, max_size=None) -> Clip:
+    def write_video(frames, fps=30, max_size=None) -> Clip:
         film = VideoWriter(tmp_path / "clip.mp4", fps, max_size)
         for frame in frames:
             film.add(frame)
         return film.finish()
 
-    return shoot
+    return write_video

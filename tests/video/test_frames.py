@@ -50,8 +50,8 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_red_stays_red(shoot, form):
-    clip = shoot([FORMS[form]])
+def test_red_stays_red(write_video, form):
+    clip = write_video([FORMS[form]])
     (frame,) = decode(clip.path)
     assert (clip.width, clip.height, clip.warnings) == (48, 32, ())
     assert frame[10, 10] == pytest.approx(RED, abs=6)
@@ -68,13 +68,13 @@ def test_torch_tensors():
 
 
 @pytest.mark.parametrize("shape", [(20, 30), (20, 30, 1), (1, 20, 30)])
-def test_grey(shoot, shape):
-    clip = shoot([np.full(shape, 90, np.uint8)])
+def test_grey(write_video, shape):
+    clip = write_video([np.full(shape, 90, np.uint8)])
     assert (clip.width, clip.height) == (30, 20)
     assert greys(clip) == [90]
 
 
-def test_a_shared_array_is_filmed_as_it_was(shoot):
+def test_a_shared_array_is_filmed_as_it_was(write_video):
     env = PaintedEnv(render_mode="rgb_array")
     env.reset(seed=7)
 
@@ -83,7 +83,9 @@ def test_a_shared_array_is_filmed_as_it_was(shoot):
             yield env.render()
             env.step(0)
 
-    assert [read_paint(f) for f in decode(shoot(frames()).path)] == [(7, k) for k in range(40)]
+    assert [read_paint(f) for f in decode(write_video(frames()).path)] == [
+        (7, k) for k in range(40)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -104,29 +106,29 @@ def test_a_shared_array_is_filmed_as_it_was(shoot):
         ([flat(200, np.uint16), flat(32768, np.uint16)], [1, 128]),
     ],
 )
-def test_one_scale_holds_for_the_whole_episode(shoot, tmp_path, frames, expected):
-    clip = shoot(frames)
+def test_one_scale_holds_for_the_whole_episode(write_video, tmp_path, frames, expected):
+    clip = write_video(frames)
     assert greys(clip) == expected
     assert clip.frames == len(frames)
     assert list(tmp_path.iterdir()) == [clip.path]
 
 
-def test_pictures_and_the_poster_survive_a_scale_that_shows_late(shoot):
+def test_pictures_and_the_poster_survive_a_scale_that_shows_late(write_video):
     pale = flag(33, 47) / 255  # on -1..1, grey in place of black
-    clip = shoot([pale, pale * 2 - 1])
+    clip = write_video([pale, pale * 2 - 1])
     first, second = decode(clip.path)
     assert first[10, 10] == pytest.approx((255, 128, 128), abs=6)
     assert second[10, 10] == pytest.approx(RED, abs=6)
     assert clip.warnings == ()
 
-    poster = Image.open(io.BytesIO(shoot([flat(1), flat(60)]).poster))
+    poster = Image.open(io.BytesIO(write_video([flat(1), flat(60)]).poster))
     assert np.mean(poster) == pytest.approx(60, abs=3)
 
 
-def test_a_highlight_does_not_darken_a_picture_in_0_to_1(shoot):
+def test_a_highlight_does_not_darken_a_picture_in_0_to_1(write_video):
     glinting = flat(0.4)
     glinting[0, 0] = 90
-    assert greys(shoot([glinting, flat(0.4), glinting])) == [102] * 3
+    assert greys(write_video([glinting, flat(0.4), glinting])) == [102] * 3
 
 
 def test_a_small_bright_shape_shows_a_scale_of_255():
@@ -149,33 +151,33 @@ def test_small_grids_are_channels_last(shape):
     assert np.array_equal(FrameReader().read(frame), frame)
 
 
-def test_an_ambiguous_shape_is_refused_by_name(shoot):
+def test_an_ambiguous_shape_is_refused_by_name(write_video):
     with pytest.raises(VideoError, match=r"\(3, 64, 3\) is ambiguous.*PIL image"):
-        shoot([np.zeros((3, 64, 3), np.uint8)])
+        write_video([np.zeros((3, 64, 3), np.uint8)])
 
 
-def test_a_huge_frame_is_refused(shoot):
+def test_a_huge_frame_is_refused(write_video):
     with pytest.raises(VideoError, match=f"100000x100000.*{MAX_FRAME_SIDE}"):
-        shoot([np.broadcast_to(np.float32(0), (100_000, 100_000, 3))])
+        write_video([np.broadcast_to(np.float32(0), (100_000, 100_000, 3))])
 
 
-def test_bad_frames_repeat_the_one_before(shoot):
+def test_bad_frames_repeat_the_one_before(write_video):
     bad = [None, np.empty((0, 0, 3)), "", object(), [[1], [1, 2]], np.ones(5), np.ones((3, 64, 3))]
-    clip = shoot([paint(1, 0), *bad, paint(1, 8)])
+    clip = write_video([paint(1, 0), *bad, paint(1, 8)])
     assert [read_paint(frame)[1] for frame in decode(clip.path)] == [0] * 8 + [8]
     (warning,) = clip.warnings
     assert "7 frames could not be read (frame 1 was None)" in warning
 
 
-def test_bad_frames_at_the_start_are_black(shoot):
-    clip = shoot([None, None, flat(0.5)])
+def test_bad_frames_at_the_start_are_black(write_video):
+    clip = write_video([None, None, flat(0.5)])
     assert clip.frames == 3
     assert greys(clip) == [0, 0, 128]
 
 
-def test_another_size_is_letterboxed(shoot):
+def test_another_size_is_letterboxed(write_video):
     doubled = paint(1, 1).repeat(2, axis=0).repeat(2, axis=1)
-    clip = shoot([paint(1, 0), doubled, flag(50, 50), paint(1, 3)])
+    clip = write_video([paint(1, 0), doubled, flag(50, 50), paint(1, 3)])
     _, second, square, last = decode(clip.path)
     assert (read_paint(second), read_paint(last)) == ((1, 1), (1, 3))
     assert (square[10, :, 0] > 128).sum() == pytest.approx(len(square), abs=2)
@@ -187,15 +189,15 @@ def test_another_size_is_letterboxed(shoot):
     ("frames", "reason"),
     [([], "none was added"), ([None], "None"), ([np.ones((8, 9, 9, 3))], r"\(8, 9, 9, 3\)")],
 )
-def test_no_usable_frame(shoot, tmp_path, frames, reason):
+def test_no_usable_frame(write_video, tmp_path, frames, reason):
     with pytest.raises(VideoError, match=f"{reason}.*render_mode"):
-        shoot(frames)
+        write_video(frames)
     assert not list(tmp_path.iterdir())
 
 
-def test_all_black_is_kept_and_flagged(shoot):
-    clip = shoot([flat(0, np.uint8)] * 3)
+def test_all_black_is_kept_and_flagged(write_video):
+    clip = write_video([flat(0, np.uint8)] * 3)
     (warning,) = clip.warnings
     assert "MUJOCO_GL" in warning
     assert len(decode(clip.path)) == 3
-    assert shoot([flat(0), flat(1), flat(0)]).warnings == ()
+    assert write_video([flat(0), flat(1), flat(0)]).warnings == ()

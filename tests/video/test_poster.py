@@ -20,8 +20,8 @@ def opened(clip):
     return np.asarray(image)
 
 
-def test_a_trail_is_evenly_spaced_and_fades_into_the_past(shoot):
-    line = opened(shoot(dot_at(x) for x in range(0, 590, 2)))[45, :, 0]
+def test_a_trail_is_evenly_spaced_and_fades_into_the_past(write_video):
+    line = opened(write_video(dot_at(x) for x in range(0, 590, 2)))[45, :, 0]
     starts = np.flatnonzero(np.diff(line > 25, prepend=False))[::2]
     assert GHOSTS - 4 <= len(starts) <= GHOSTS + 7
     assert starts[0] == 0
@@ -30,11 +30,11 @@ def test_a_trail_is_evenly_spaced_and_fades_into_the_past(shoot):
     assert line[593] > 245
 
 
-def test_packing_the_samples_of_a_long_episode_leaves_its_poster_the_same(shoot, monkeypatch):
+def test_packing_the_samples_of_a_long_episode_leaves_its_poster_the_same(write_video, monkeypatch):
     frames = [dot_at(step // 2) for step in range(2 * GHOSTS * PACKING_STRIDE)]
-    packed = shoot(frames).poster
+    packed = write_video(frames).poster
     monkeypatch.setattr("rollreel.video.poster.PACKING_STRIDE", len(frames))
-    assert shoot(frames).poster == packed
+    assert write_video(frames).poster == packed
 
 
 def test_an_agent_that_comes_to_rest_stays_solid():
@@ -50,16 +50,16 @@ def test_an_agent_that_leaves_late_is_a_ghost_where_it_waited():
 
 
 def test_a_moving_camera_gives_the_last_frame():
-    scene = np.random.default_rng(0).integers(256, size=(60, 80, 3), dtype=np.uint8)
-    frames = [np.roll(scene, shift, axis=1) for shift in range(10)]
+    picture = np.random.default_rng(0).integers(256, size=(60, 80, 3), dtype=np.uint8)
+    frames = [np.roll(picture, shift, axis=1) for shift in range(10)]
     assert np.array_equal(overlay(frames), frames[-1])
 
 
-def test_words_leave_no_trail(shoot):
-    poster = opened(shoot(["(Left)", "(Down)", "(Up)  "]))
-    assert np.abs(poster.astype(int) - opened(shoot(["(Up)  "]))).max() < 40
+def test_words_leave_no_trail(write_video):
+    poster = opened(write_video(["(Left)", "(Down)", "(Up)  "]))
+    assert np.abs(poster.astype(int) - opened(write_video(["(Up)  "]))).max() < 40
 
 
-def test_posters_have_a_useful_size(shoot):
-    assert opened(shoot([np.ones((1080, 1920, 3), np.uint8)])).shape == (360, LONGEST_SIDE, 3)
-    assert opened(shoot([np.ones((8, 8, 3), np.uint8)])).shape == (320, 320, 3)
+def test_posters_have_a_useful_size(write_video):
+    assert opened(write_video([np.ones((1080, 1920, 3), np.uint8)])).shape == (360, LONGEST_SIDE, 3)
+    assert opened(write_video([np.ones((8, 8, 3), np.uint8)])).shape == (320, 320, 3)

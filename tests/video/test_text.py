@@ -19,14 +19,14 @@ def where(frame, colour):
     return np.argwhere(np.abs(frame - np.array(colour)).max(axis=2) < 20).mean(axis=0)
 
 
-def test_the_agent_moves_across_frozen_lake(shoot):
+def test_the_agent_moves_across_frozen_lake(write_video):
     env = gym.make("FrozenLake-v1", render_mode="ansi", is_slippery=False)
     env.reset(seed=0)
     texts = [env.render()]
     for right_or_down in (2, 2, 1):
         env.step(right_or_down)
         texts.append(env.render())
-    clip = shoot(texts)
+    clip = write_video(texts)
     places = [where(frame, PALETTE[1]) for frame in decode(clip.path)]
     assert (np.diff(places, axis=0) > 10).tolist() == [[0, 1], [0, 1], [1, 0]]
     assert clip.warnings == ()
@@ -65,12 +65,12 @@ def test_it_needs_no_installed_font(monkeypatch):
     assert not np.array_equal(Terminal().draw("S"), Terminal().draw("G"))
 
 
-def test_text_that_outgrows_the_grid_is_shrunk(shoot):
-    clip = shoot([io.StringIO("a"), "b\tc\r\n" * 20])
+def test_text_that_outgrows_the_grid_is_shrunk(write_video):
+    clip = write_video([io.StringIO("a"), "b\tc\r\n" * 20])
     assert clip.frames == 2
     assert "another size" in clip.warnings[0]
 
 
-def test_endless_text_is_refused(shoot):
+def test_endless_text_is_refused(write_video):
     with pytest.raises(VideoError, match="past the limit"):
-        shoot(["x" * 1_000_000])
+        write_video(["x" * 1_000_000])

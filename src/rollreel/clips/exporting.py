@@ -1,7 +1,4 @@
-"""From a request to a file, through the cache of earlier exports and a server's queue.
-
-`NAME.json` says what was reduced. It is written last, and its time is that of the last use.
-"""
+"""From a request to a file, through the cache of earlier exports and a server's queue."""
 
 import contextlib
 import hashlib
@@ -28,105 +25,16 @@ from rollreel.clips.request import ClipRequest
 from rollreel.clips.sources import Source, find_sources
 from rollreel.core.locks import FileLock
 from rollreel.errors import disk_errors
+from rollreel.library.cache import DiskCache
 from rollreel.library.library import Library
 from rollreel.library.records import caption, joined
 from rollreel.video.codec import Encoder
 from rollreel.video.notebook import figure
 
 Write = Callable[[Path], list[str]]
-_POLL_SECONDS = 0.05
-
 T = TypeVar("T")
 
-
-class Cache:
-    def __init__(self, home: Path) -> None:
-        self.folder = home / "exports"
-
-    def find(self, name: str) -> list[str] | None:
-        """The reductions of the file with this name, if it is there."""
-        path = self.folder / name
-        try:
-            reductions: list[str] = json.loads(_note(path).read_text("utf-8"))
-            os.utime(_note(path))
-        except (OSError, ValueError):
-            return None
-        return reductions if path.is_file() else None
-
-    def make(self, name: str, write: Write) -> list[str]:
-        """Waits for its turn, and for whoever is making the same file."""
-        with disk_errors(self.folder):
-            (self.folder / "locks").mkdir(parents=True, exist_ok=True)
-            # Names that start alike share a lock, which keeps the locks few.
-            with self._holding_one_of([name[:2]]):
-                if (reductions := self.find(name)) is None:
-                    reductions = self._write(self.folder / name, write)
-            self._trim(keep=self.folder / name)
-        return reductions
-
-    def _write(self, path: Path, write: Write) -> list[str]:
-        with self._holding_one_of([f"turn{n}" for n in range(limits.MAX_RUNNING_EXPORTS)]) as turn:
-            drafts = self.folder / turn
-            drafts.mkdir(exist_ok=True)  # what a killed process left goes with ours
-            try:
-                reductions = write(draft := drafts / f"draft{path.suffix}")
-                _note(draft).write_text(json.dumps(reductions), "utf-8")
-                draft.replace(path)
-                _note(draft).replace(_note(path))
-            finally:
-                shutil.rmtree(drafts, ignore_errors=True)
-        return reductions
-
-    @contextlib.contextmanager
-    def _holding_one_of(self, names: list[str]) -> Iterator[str]:
-        for name in itertools.cycle(names):
-            with FileLock(self.folder / "locks" / name) as lock:
-                if lock.acquire():
-                    yield name
-                    return
-            time.sleep(_POLL_SECONDS)
-
-    def _trim(self, keep: Path) -> None:
-        """The least recently used go first."""
-        total = 0
-        for count, (_, size, path) in enumerate(sorted(self._list(), reverse=True), 1):
-            total += size
-            is_over = count > limits.MAX_CACHED_EXPORTS or total > limits.MAX_CACHED_EXPORT_BYTES
-            if is_over and path != keep:
-                with contextlib.suppress(OSError):
-                    _note(path).unlink(missing_ok=True)
-                    path.unlink()
-
-    def _list(self) -> Iterator[tuple[int, int, Path]]:
-        for path in self.folder.glob("*.???"):
-            with contextlib.suppress(FileNotFoundError):  # another process is trimming too
-                used = _note(path) if _note(path).exists() else path
-                yield used.stat().st_mtime_ns, path.stat().st_size, path
-
-
-def _note(path: Path) -> Path:
-    return path.with_suffix(".json")
-
-
-class ExportQueue:
-    def __init__(self) -> None:
-        self._threads = ThreadPoolExecutor(limits.MAX_RUNNING_EXPORTS, "export", _give_way)
-        self._places = threading.Semaphore(limits.MAX_RUNNING_EXPORTS + limits.MAX_WAITING_EXPORTS)
-
-    def offer(self, work: Callable[[], T]) -> Future[T] | None:
-        """None when the queue is full."""
-        if not self._places.acquire(blocking=False):
-            return None
-        job = self._threads.submit(work)
-        job.add_done_callback(lambda _: self._places.release())
-        return job
-
-
-def _give_way() -> None:
-    # Only on Linux is a priority the thread's own. Its ffmpeg children inherit it.
-    if sys.platform == "linux":
-        with contextlib.suppress(OSError):
-            os.nice(5)
+_POLL_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -153,7 +61,7 @@ def export_clip(library: Library, request: ClipRequest) -> Export:
     if made := _find(library, request, sources):
         return made
     timeline = arrange(request, sources)
-    cache, name = Cache(library.settings.home), _cached_name(request, sources)
+    cache, name = ExportCache(library.settings.home), _cached_name(request, sources)
     reductions = cache.make(name, lambda path: _write(path, timeline, request))
     return _export(cache.folder / name, reductions, request, sources)
 
@@ -163,11 +71,94 @@ def find_export(library: Library, request: ClipRequest) -> Export | None:
     return _find(library, request, find_sources(library, request))
 
 
+class ExportCache:
+    """Exports that were made before, and turns at making new ones. Processes share both.
+
+    `NAME.json` says what was reduced, and is written last. A use touches only that file, since the
+    export's own time is part of its ETag.
+    """
+
+    def __init__(self, home: Path) -> None:
+        self.folder = home / "exports"
+        self._files = DiskCache(
+            self.folder, limits.MAX_CACHED_EXPORTS, limits.MAX_CACHED_EXPORT_BYTES
+        )
+
+    def find(self, name: str) -> list[str] | None:
+        """The reductions of the file with this name, if it is there."""
+        path = self.folder / name
+        try:
+            reductions: list[str] = json.loads(_note(path).read_text("utf-8"))
+        except (OSError, ValueError):
+            return None
+        return reductions if path.is_file() and self._files.touch(_note(path).name) else None
+
+    def make(self, name: str, write: Write) -> list[str]:
+        """Waits for its turn, and for whoever is making the same file."""
+        with disk_errors(self.folder):
+            (self.folder / "locks").mkdir(parents=True, exist_ok=True)
+            # Names that start alike share a lock, which keeps the locks few.
+            with self._holding_one_of([name[:2]]):
+                if (reductions := self.find(name)) is None:
+                    reductions = self._write(self.folder / name, write)
+            self._files.trim()
+        return reductions
+
+    def _write(self, path: Path, write: Write) -> list[str]:
+        with self._holding_one_of([f"turn{n}" for n in range(limits.MAX_RUNNING_EXPORTS)]) as turn:
+            drafts = self.folder / turn
+            drafts.mkdir(exist_ok=True)  # what a killed process left goes with ours
+            try:
+                reductions = write(draft := drafts / f"draft{path.suffix}")
+                _note(draft).write_text(json.dumps(reductions), "utf-8")
+                draft.replace(path)
+                _note(draft).replace(_note(path))
+            finally:
+                shutil.rmtree(drafts, ignore_errors=True)
+        return reductions
+
+    @contextlib.contextmanager
+    def _holding_one_of(self, names: list[str]) -> Iterator[str]:
+        for name in itertools.cycle(names):
+            with FileLock(self.folder / "locks" / name) as lock:
+                if lock.acquire():
+                    yield name
+                    return
+            time.sleep(_POLL_SECONDS)
+
+
+def _note(path: Path) -> Path:
+    return path.with_suffix(".json")
+
+
+class ExportQueue:
+    """Threads of their own for a server's exports, so that pages never wait behind one."""
+
+    def __init__(self) -> None:
+        self._threads = ThreadPoolExecutor(limits.MAX_RUNNING_EXPORTS, "export", _give_way)
+        self._places = threading.Semaphore(limits.MAX_RUNNING_EXPORTS + limits.MAX_WAITING_EXPORTS)
+
+    def offer(self, work: Callable[[], T]) -> Future[T] | None:
+        """None when the queue is full."""
+        if not self._places.acquire(blocking=False):
+            return None
+        job = self._threads.submit(work)
+        job.add_done_callback(lambda _: self._places.release())
+        return job
+
+
+def _give_way() -> None:
+    # Only on Linux is a priority the thread's own. Its ffmpeg children inherit it.
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):
+            os.nice(5)
+
+
 def _find(library: Library, request: ClipRequest, sources: Sequence[Source]) -> Export | None:
     is_bare = len(sources) == 1 and not request.overlay and not request.signals
     if request.format == "mp4" and is_bare and _is_whole(sources[0]):
         return _export(sources[0].video_path(), [], request, sources)
-    cache, name = Cache(library.settings.home), _cached_name(request, sources)
+    cache, name = ExportCache(library.settings.home), _cached_name(request, sources)
     if (reductions := cache.find(name)) is None:
         return None
     return _export(cache.folder / name, reductions, request, sources)

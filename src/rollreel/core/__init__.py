@@ -1,1 +1,1 @@
-"""Plain values: episodes, traces, bundles and the rules that decide outcomes."""
+"""What every part shares: episodes, traces, outcome rules, bundles and the spool."""

@@ -49,7 +49,7 @@ class NewerBundleError(InputError):
 
 @dataclass(frozen=True)
 class Blob:
-    """A stretch of a file, so that videos never have to fit in memory."""
+    """A range of a file, so that videos never have to fit in memory."""
 
     path: Path
     offset: int

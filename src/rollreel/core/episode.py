@@ -1,4 +1,9 @@
-"""What a producer says about an episode, its run and its footage, and the names that are stored."""
+"""What a producer says about an episode, its run and its footage.
+
+An id is twelve characters that cannot be guessed and are safe in paths and URLs. Each class lists
+in `STORED` the names under which its fields are stored. Those never change, whatever an attribute
+is called.
+"""
 
 import hashlib
 import json
@@ -88,7 +93,7 @@ class Episode:
     instruction: str | None = None
     phase: Phase | None = None
     attempt: str | None = None
-    """Names one process's stretch of a run, in which the checkpoint never went back."""
+    """Names one process's part of a run, in which the checkpoint never went back."""
     is_extra: bool = False
     """Its seed was drawn to fill a quota of videos, so it counts in no rate."""
     seed: int | None = None

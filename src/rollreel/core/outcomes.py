@@ -1,6 +1,8 @@
 """Deciding an outcome: the user's rule, else an info flag, else a known environment's rule.
 
-These rules read the environment's own flags and rewards, whatever a wrapper made of them.
+`decide` is the way in. The rules of known environments come last in this file. `terminated` alone
+means nothing to them, and they read the environment's own flags and rewards, whatever a wrapper
+made of those.
 """
 
 import difflib
@@ -21,9 +23,9 @@ from rollreel.core.trace import Ending, Series, read_flag
 from rollreel.core.values import as_number
 from rollreel.errors import InputError
 
-UNTOLD = "how it ended was not recorded"
-
 SUCCESS_FLAGS = ("is_success", "success", "battle_won")
+
+_UNTOLD = "how it ended was not recorded"
 _FACTS = ("return", "length", "last_reward", "terminated", "truncated")
 _FLAG = re.compile(r"(ever|last)\(\s*(.+?)\s*\)|([\w./-]+)")
 _GIVEN = re.compile(
@@ -97,147 +99,31 @@ def as_outcome(answer: Any) -> Outcome:
     return Outcome(*answer) if isinstance(answer, tuple) else Outcome(answer)
 
 
-Judge = Callable[[FinishedEpisode], Outcome]
-
-
-@functools.cache
-def known_rule(env: str | None) -> tuple[str, Judge] | None:
-    """The rule's description and its function."""
-    name = re.sub(r"-v\d+$", "", (env or "").rpartition(":")[2])
-    if rule := _RULES.get("MiniGrid" if name.startswith(("MiniGrid-", "BabyAI-")) else name):
-        return rule[0], functools.partial(_judge, judge=rule[1])
-    return None
-
-
-def timeout(episode: FinishedEpisode) -> Outcome:
-    if episode.ending.by == "wrapper" and episode.terminated:
-        return Outcome(False, "stopped by a wrapper")
-    limit = episode.ending.missed_limit
-    return Outcome(False, f"timeout before step {limit}" if limit else "timeout")
-
-
-def survival(episode: FinishedEpisode) -> Outcome:
-    ending = episode.ending
-    is_stopped = ending.by == "wrapper" and not ending.truncated
-    if is_stopped and (ending.missed_limit or not ending.time_limit):
-        return Outcome(None, "stopped by a wrapper")
-    if ending.by == "caller" and not ending.time_limit:
-        return Outcome(None, "stopped by the caller")
-    if limit := ending.missed_limit:
-        return Outcome(None, f"survived only a shortened limit, not {limit} steps")
-    return Outcome(True, "survived")
-
-
-def _judge(episode: FinishedEpisode, judge: Judge) -> Outcome:
-    return Outcome(None, UNTOLD) if episode.ending.env_terminated is None else judge(episode)
-
-
-def _by_last_reward(judge: Judge) -> Judge:
-    """For environments that terminate either way, and tell which by the reward."""
-
-    def judge_if_terminated(episode: FinishedEpisode) -> Outcome:
-        if not episode.ending.env_terminated:
-            return timeout(episode)
-        if math.isnan(episode.last_reward):
-            return Outcome(None, "its last reward is unknown")
-        return judge(episode)
-
-    return judge_if_terminated
-
-
-def _how_far_out(episode: FinishedEpisode) -> float:
-    """The distance from the middle, or NaN if the observation was not recorded."""
-    try:
-        return abs(float(episode.observation[0]))
-    except (TypeError, ValueError, LookupError):
-        return math.nan
-
-
-def _stay_up(episode: FinishedEpisode) -> Outcome:
-    if episode.params.get("terminate_when_unhealthy") is False:
-        return Outcome(None, "falls are not detected")
-    return Outcome(False, "fell") if episode.ending.env_terminated else survival(episode)
-
-
-def _balance(episode: FinishedEpisode) -> Outcome:
-    if episode.ending.env_terminated and _how_far_out(episode) > 2.4:
-        return Outcome(False, "left the track")
-    return _stay_up(episode)
-
-
-def _reach_goal(episode: FinishedEpisode) -> Outcome:
-    return Outcome(True, "reached the goal") if episode.ending.env_terminated else timeout(episode)
-
-
-@_by_last_reward
-def _land(episode: FinishedEpisode) -> Outcome:
-    if episode.last_reward == 100:
-        return Outcome(True, "landed")
-    if episode.last_reward != -100:
-        return Outcome(None, "its last reward is neither 100 nor -100")
-    return Outcome(False, "left the screen" if _how_far_out(episode) >= 1 else "crashed")
-
-
-@_by_last_reward
-def _walk(episode: FinishedEpisode) -> Outcome:
-    return Outcome(False, "fell") if episode.last_reward == -100 else Outcome(True, "finished")
-
-
-def _lap(episode: FinishedEpisode) -> Outcome:
-    finished = read_flag(episode.info.get("lap_finished"))
-    if finished:
-        return Outcome(True, "finished the lap")
-    if not episode.ending.env_terminated:
-        return timeout(episode)
-    return Outcome(finished, "info has no lap_finished" if finished is None else "left the track")
-
-
-@_by_last_reward
-def _cross_lake(episode: FinishedEpisode) -> Outcome:
-    goal, hole, _ = episode.params.get("reward_schedule") or (1, 0, 0)
-    if goal == hole:
-        return Outcome(None, "goal and hole pay the same")
-    reached = episode.last_reward == goal
-    return Outcome(reached, "reached the goal" if reached else "fell in a hole")
-
-
-@_by_last_reward
-def _solve_mission(episode: FinishedEpisode) -> Outcome:
-    return Outcome(True, "solved") if episode.last_reward > 0 else Outcome(False, "lost")
-
-
-@_by_last_reward
-def _win_hand(episode: FinishedEpisode) -> Outcome:
-    if episode.last_reward > 0:
-        return Outcome(True, "won")
-    return Outcome(False, "draw" if episode.last_reward == 0 else "lost")
-
-
-_RULES: dict[str, tuple[str, Judge]] = {
-    name: (f"{name}: {description}", judge)
-    for names, description, judge in [
-        ("CartPole", "up until the time limit", _balance),
-        ("InvertedPendulum InvertedDoublePendulum", "up until the time limit", _stay_up),
-        ("Hopper Walker2d Ant Humanoid", "up until the time limit", _stay_up),
-        ("MountainCar MountainCarContinuous Acrobot Taxi", "ends before the limit", _reach_goal),
-        ("CliffWalking CliffWalkingSlippery", "ends before the limit", _reach_goal),
-        ("LunarLander LunarLanderContinuous", "ends with a reward of +100", _land),
-        ("BipedalWalker BipedalWalkerHardcore", "ends without the -100 of a fall", _walk),
-        ("CarRacing", "info['lap_finished']", _lap),
-        ("FrozenLake FrozenLake8x8", "ends with the goal's reward", _cross_lake),
-        ("MiniGrid", "ends with a reward above 0", _solve_mission),
-        ("Blackjack", "ends with a reward above 0", _win_hand),
-    ]
-    for name in names.split()
-}
-
-
 @dataclass(frozen=True)
 class Rule:
     name: str
     judge: Callable[[FinishedEpisode], Any]
     flag: str | None = None
     """An info key that must be watched at every step."""
+
+
+def decide(episode: FinishedEpisode, rule: Rule | None = None) -> tuple[Outcome, str | None]:
+    """The outcome, and the name of the rule that decided it."""
+    known = _known_rule(episode.env)
+    rule = rule or _info_rule(episode)
+    if rule is None and known:
+        return known[1](episode), known[0]
+    if rule is None:
+        return Outcome(None, _name_ending(episode)), None
+    outcome = as_outcome(rule.judge(episode))
+    reason = outcome.reason or _describe(outcome, episode, rule, known and known[1](episode))
+    metrics = {**_flag_metrics(episode, rule.flag), **outcome.metrics}
+    return Outcome(outcome.outcome, reason, metrics), rule.name
+
+
+def is_rule(name: str | None) -> TypeGuard[str]:
+    """Whether an episode's `rule` says how it was judged, and not just who gave its outcome."""
+    return bool(name and not _GIVEN.fullmatch(name))
 
 
 def parse_rule(text: str) -> Rule:
@@ -271,25 +157,6 @@ def as_rule(outcome: object) -> Rule | None:
     )
 
 
-def decide(episode: FinishedEpisode, rule: Rule | None = None) -> tuple[Outcome, str | None]:
-    """The outcome, and the name of the rule that decided it."""
-    known = known_rule(episode.env)
-    rule = rule or _info_rule(episode)
-    if rule is None and known:
-        return known[1](episode), known[0]
-    if rule is None:
-        return Outcome(None, _name_ending(episode)), None
-    outcome = as_outcome(rule.judge(episode))
-    reason = outcome.reason or _describe(outcome, episode, rule, known and known[1](episode))
-    metrics = {**_flag_metrics(episode, rule.flag), **outcome.metrics}
-    return Outcome(outcome.outcome, reason, metrics), rule.name
-
-
-def is_rule(name: str | None) -> TypeGuard[str]:
-    """Whether an episode's `rule` says how it was judged, and not just who gave its outcome."""
-    return bool(name and not _GIVEN.fullmatch(name))
-
-
 def _name_ending(episode: FinishedEpisode) -> str | None:
     if episode.terminated:
         return "terminated"
@@ -308,7 +175,7 @@ def _info_rule(episode: FinishedEpisode) -> Rule | None:
 
 
 def _avoid_crash(episode: FinishedEpisode) -> Outcome:
-    return Outcome(False, "crashed") if read_flag(episode.info["crashed"]) else survival(episode)
+    return Outcome(False, "crashed") if read_flag(episode.info["crashed"]) else _survival(episode)
 
 
 def _flag_rule(key: str, when: str | None = None) -> Rule:
@@ -348,7 +215,7 @@ def _describe(
         return "succeeded" if outcome.outcome == "success" else None
     if read_flag(episode.info.get("crashed")):
         return "crashed"
-    return timeout(episode).reason if rule.flag and episode.terminated is False else "fell short"
+    return _timeout(episode).reason if rule.flag and episode.terminated is False else "fell short"
 
 
 def _check(condition: Condition) -> None:
@@ -370,7 +237,7 @@ def _meets(episode: FinishedEpisode, conditions: list[Condition]) -> Outcome:
         value = facts.get(condition.field, episode.info.get(key))
         number, wanted = as_number(value), parse_number(condition.value or "")
         if value is None:
-            return Outcome(None, UNTOLD if condition.field in facts else f"info has no {key}")
+            return Outcome(None, _UNTOLD if condition.field in facts else f"info has no {key}")
         if wanted is None:
             met.append(OPERATORS[condition.op](str(value), condition.value))
         elif number is None or math.isnan(number):
@@ -378,3 +245,138 @@ def _meets(episode: FinishedEpisode, conditions: list[Condition]) -> Outcome:
         else:
             met.append(OPERATORS[condition.op](number, wanted))
     return Outcome(all(met))
+
+
+_Judge = Callable[[FinishedEpisode], Outcome]
+
+
+@functools.cache
+def _known_rule(env: str | None) -> tuple[str, _Judge] | None:
+    """The rule's description and its function."""
+    name = re.sub(r"-v\d+$", "", (env or "").rpartition(":")[2])
+    if rule := _RULES.get("MiniGrid" if name.startswith(("MiniGrid-", "BabyAI-")) else name):
+        return rule[0], functools.partial(_judge_if_told, judge=rule[1])
+    return None
+
+
+def _timeout(episode: FinishedEpisode) -> Outcome:
+    if episode.ending.by == "wrapper" and episode.terminated:
+        return Outcome(False, "stopped by a wrapper")
+    limit = episode.ending.missed_limit
+    return Outcome(False, f"timeout before step {limit}" if limit else "timeout")
+
+
+def _survival(episode: FinishedEpisode) -> Outcome:
+    ending = episode.ending
+    is_stopped = ending.by == "wrapper" and not ending.truncated
+    if is_stopped and (ending.missed_limit or not ending.time_limit):
+        return Outcome(None, "stopped by a wrapper")
+    if ending.by == "caller" and not ending.time_limit:
+        return Outcome(None, "stopped by the caller")
+    if limit := ending.missed_limit:
+        return Outcome(None, f"survived only a shortened limit, not {limit} steps")
+    return Outcome(True, "survived")
+
+
+def _judge_if_told(episode: FinishedEpisode, judge: _Judge) -> Outcome:
+    return Outcome(None, _UNTOLD) if episode.ending.env_terminated is None else judge(episode)
+
+
+def _by_last_reward(judge: _Judge) -> _Judge:
+    """For environments that terminate either way, and tell which by the reward."""
+
+    def judge_if_terminated(episode: FinishedEpisode) -> Outcome:
+        if not episode.ending.env_terminated:
+            return _timeout(episode)
+        if math.isnan(episode.last_reward):
+            return Outcome(None, "its last reward is unknown")
+        return judge(episode)
+
+    return judge_if_terminated
+
+
+def _how_far_out(episode: FinishedEpisode) -> float:
+    """The distance from the middle, or NaN if the observation was not recorded."""
+    try:
+        return abs(float(episode.observation[0]))
+    except (TypeError, ValueError, LookupError):
+        return math.nan
+
+
+def _stay_up(episode: FinishedEpisode) -> Outcome:
+    if episode.params.get("terminate_when_unhealthy") is False:
+        return Outcome(None, "falls are not detected")
+    return Outcome(False, "fell") if episode.ending.env_terminated else _survival(episode)
+
+
+def _balance(episode: FinishedEpisode) -> Outcome:
+    if episode.ending.env_terminated and _how_far_out(episode) > 2.4:
+        return Outcome(False, "left the track")
+    return _stay_up(episode)
+
+
+def _reach_goal(episode: FinishedEpisode) -> Outcome:
+    return Outcome(True, "reached the goal") if episode.ending.env_terminated else _timeout(episode)
+
+
+@_by_last_reward
+def _land(episode: FinishedEpisode) -> Outcome:
+    if episode.last_reward == 100:
+        return Outcome(True, "landed")
+    if episode.last_reward != -100:
+        return Outcome(None, "its last reward is neither 100 nor -100")
+    return Outcome(False, "left the screen" if _how_far_out(episode) >= 1 else "crashed")
+
+
+@_by_last_reward
+def _walk(episode: FinishedEpisode) -> Outcome:
+    return Outcome(False, "fell") if episode.last_reward == -100 else Outcome(True, "finished")
+
+
+def _lap(episode: FinishedEpisode) -> Outcome:
+    finished = read_flag(episode.info.get("lap_finished"))
+    if finished:
+        return Outcome(True, "finished the lap")
+    if not episode.ending.env_terminated:
+        return _timeout(episode)
+    return Outcome(finished, "info has no lap_finished" if finished is None else "left the track")
+
+
+@_by_last_reward
+def _cross_lake(episode: FinishedEpisode) -> Outcome:
+    goal, hole, _ = episode.params.get("reward_schedule") or (1, 0, 0)
+    if goal == hole:
+        return Outcome(None, "goal and hole pay the same")
+    reached = episode.last_reward == goal
+    return Outcome(reached, "reached the goal" if reached else "fell in a hole")
+
+
+@_by_last_reward
+def _solve_mission(episode: FinishedEpisode) -> Outcome:
+    return Outcome(True, "solved") if episode.last_reward > 0 else Outcome(False, "lost")
+
+
+@_by_last_reward
+def _win_hand(episode: FinishedEpisode) -> Outcome:
+    if episode.last_reward > 0:
+        return Outcome(True, "won")
+    return Outcome(False, "draw" if episode.last_reward == 0 else "lost")
+
+
+_RULES: dict[str, tuple[str, _Judge]] = {
+    name: (f"{name}: {description}", judge)
+    for names, description, judge in [
+        ("CartPole", "up until the time limit", _balance),
+        ("InvertedPendulum InvertedDoublePendulum", "up until the time limit", _stay_up),
+        ("Hopper Walker2d Ant Humanoid", "up until the time limit", _stay_up),
+        ("MountainCar MountainCarContinuous Acrobot Taxi", "ends before the limit", _reach_goal),
+        ("CliffWalking CliffWalkingSlippery", "ends before the limit", _reach_goal),
+        ("LunarLander LunarLanderContinuous", "ends with a reward of +100", _land),
+        ("BipedalWalker BipedalWalkerHardcore", "ends without the -100 of a fall", _walk),
+        ("CarRacing", "info['lap_finished']", _lap),
+        ("FrozenLake FrozenLake8x8", "ends with the goal's reward", _cross_lake),
+        ("MiniGrid", "ends with a reward above 0", _solve_mission),
+        ("Blackjack", "ends with a reward above 0", _win_hand),
+    ]
+    for name in names.split()
+}

@@ -28,8 +28,8 @@ _CONDITION = re.compile(
     rf"\s*+({_QUOTED}|{_BARE})\s*+(<=|>=|==|!=|[<>=≤≥≠])\s*+({_QUOTED}|{_BARE})\s*+(?:,\s*+|\Z)"
 )
 _NUMBER = re.compile(r"([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]{1,3})?)(k|m)?")
-
-_RANGE = re.compile(r"\s*([0-9]{1,40})\s*(?:[-–]\s*([0-9]{1,40})\s*)?")
+_SEED_RANGE = re.compile(r"\s*([0-9]{1,40})\s*(?:[-–]\s*([0-9]{1,40})\s*)?")
+_STEP_RANGE = re.compile(r"\s*([0-9]{1,12})\s*(?:[-–]\s*([0-9]{1,12})\s*)?")
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def parse_seeds(text: str) -> list[int]:
     """Every seed in order. Ranges include both ends, and a repeated seed stays repeated."""
     seeds: list[int] = []
     for part in text.split(","):
-        first, last = _parse_range(part)
+        first, last = _parse_seed_range(part)
         if len(seeds) + last - first >= limits.MAX_EPISODES_PER_JOB:
             raise InputError(
                 f"That is more than {limits.MAX_EPISODES_PER_JOB:,} seeds. Split it into jobs."
@@ -108,8 +108,8 @@ def check_seeds(seeds: int | str | Iterable[int]) -> list[int]:
     return [check_whole("A seed", seed, 0, limits.MAX_SEED) for seed in given]
 
 
-def _parse_range(part: str) -> tuple[int, int]:
-    match = _RANGE.fullmatch(part)
+def _parse_seed_range(part: str) -> tuple[int, int]:
+    match = _SEED_RANGE.fullmatch(part)
     if not match:
         raise InputError(
             f"{part.strip()[:60]!r} is not a seed or a range of seeds. Write them as 0-99,200."
@@ -136,7 +136,7 @@ class Steps:
     @classmethod
     def parse(cls, text: str) -> Self:
         """From `A-B`, or `A` for one step."""
-        if not (match := re.fullmatch(r"\s*([0-9]{1,12})\s*(?:[-–]\s*([0-9]{1,12})\s*)?", text)):
+        if not (match := _STEP_RANGE.fullmatch(text)):
             raise InputError(f"Cannot read the steps {text[:60]!r}. Write a range such as 40-90.")
         return cls(int(match[1]), int(match[2] or match[1]))
 

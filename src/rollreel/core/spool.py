@@ -1,13 +1,13 @@
-"""The spool, where bundles wait until they are stored, and the loop of the process that empties it.
+"""The spool, where bundles wait until they are stored, and the sync process that empties it.
 
 Each writer works in a locked folder of its own and moves a bundle up into the spool when it is
 whole. The lock dies with its process, which is how others know to rescue and clear the folder.
 
-A trainer starts it, and it ends when nobody records any more. As a process of its own it keeps
-the imports, locks and connections of a database or server out of the trainer, and outlives one
-that is killed.
+A trainer starts the sync process (library/sync.py or remote/sync.py), which ends when nobody
+records any more. As a process of its own it keeps the imports, locks and connections of a database
+or server out of the trainer, and outlives one that is killed.
 
-Trainers with the same settings share a keeper. Of a spool's keepers only one works at a time, and
+Trainers with the same settings share one. Of a spool's sync processes only one works at a time, and
 it gives way when it fails, so that a revoked token holds up no trainer that has a good one.
 """
 
@@ -29,7 +29,8 @@ _REFUSED = ".refused"
 _REASON = ".reason"
 _LOCK = ".lock"
 _START_SECONDS = 3600
-
+# Other versions of rollreel may share the spool, and know these locks by this name.
+_SYNC_LOCK = "keeper"
 _POLL_SECONDS = 0.25
 _LINGER_SECONDS = 2
 _LONGEST_PAUSE_SECONDS = 16
@@ -58,17 +59,17 @@ class Spool:
         self._locks.mkdir(exist_ok=True)
         return self._locks / name
 
-    def report_trouble(self, keeper: str, message: str | None) -> None:
-        """Leave word for a keeper's writers of why their bundles are not being stored."""
+    def report_trouble(self, sync_process: str, message: str | None) -> None:
+        """Leave word for a sync process's trainers of why their bundles are not being stored."""
         with contextlib.suppress(OSError):
             if message:
-                self.lock_path(f"{keeper}-trouble").write_text(message, "utf-8", "replace")
+                self.lock_path(f"{sync_process}-trouble").write_text(message, "utf-8", "replace")
             else:
-                (self._locks / f"{keeper}-trouble").unlink()
+                (self._locks / f"{sync_process}-trouble").unlink()
 
-    def trouble_since(self, keeper: str, moment: float) -> str | None:
+    def trouble_since(self, sync_process: str, moment: float) -> str | None:
         with contextlib.suppress(OSError):
-            if (path := self._locks / f"{keeper}-trouble").stat().st_mtime >= moment:
+            if (path := self._locks / f"{sync_process}-trouble").stat().st_mtime >= moment:
                 return path.read_text("utf-8", "replace")
         return None
 
@@ -163,18 +164,20 @@ def _clear(held: FileLock) -> None:
 
 
 def name_sync_process(settings: Settings) -> str:
-    return f"keeper-{derive_id(settings.as_env() | {'ROLLREEL_HOME': ''})}"
+    return f"{_SYNC_LOCK}-{derive_id(settings.as_env() | {'ROLLREEL_HOME': ''})}"
 
 
-def keep(settings: Settings, empty: Callable[[], object]) -> None:
-    """Returns at once if these settings have a keeper."""
+def run_sync_process(settings: Settings, empty: Callable[[], object]) -> None:
+    """Returns at once if these settings have a sync process."""
     spool, name = Spool(settings.recording_home), name_sync_process(settings)
-    with FileLock(spool.lock_path(name)) as running, FileLock(spool.lock_path("keeper")) as turn:
+    with FileLock(spool.lock_path(name)) as running, FileLock(spool.lock_path(_SYNC_LOCK)) as turn:
         if running.acquire(seconds=1):
-            _keep(spool, name, turn, empty)
+            _empty_while_needed(spool, name, turn, empty)
 
 
-def _keep(spool: Spool, name: str, turn: FileLock, empty: Callable[[], object]) -> None:
+def _empty_while_needed(
+    spool: Spool, name: str, turn: FileLock, empty: Callable[[], object]
+) -> None:
     last_needed, pause, has_turn = time.monotonic(), 0.0, False
     while time.monotonic() - last_needed < _LINGER_SECONDS and spool.folder.is_dir():
         try:
@@ -188,7 +191,7 @@ def _keep(spool: Spool, name: str, turn: FileLock, empty: Callable[[], object]) 
         else:
             spool.report_trouble(name, None)
             pause = 0
-        # Uneven, so that a cluster's keepers do not all return at the same moment.
+        # Uneven, so that a cluster's machines do not all try again at the same moment.
         next_try = time.monotonic() + pause * random.uniform(0.5, 1)
         time.sleep(_POLL_SECONDS)
         while spool.has_writers():

@@ -1,6 +1,8 @@
-"""What happened at each step of an episode, how it ended, and fitting that into a library.
+"""What happened at each step of an episode, and how it ended.
 
 N steps have N rewards and actions, and N+1 states. Signals and observations are indexed by state.
+The `fit_` functions cut users' values down to what a library takes, so that their size never costs
+an episode.
 """
 
 import dataclasses
@@ -34,7 +36,7 @@ _SURELY_FITS_BYTES = 1 << 20
 
 @dataclass(kw_only=True)
 class Ending:
-    """None stands for a fact that could not be seen."""
+    """The facts from which a rule can judge it again. None stands for one that was not seen."""
 
     STORED: ClassVar = stored_names(
         "by terminated truncated env_terminated env_truncated env_steps env_reward time_limit "
@@ -62,26 +64,6 @@ class Ending:
         """The time limit, if the episode ended before it."""
         limit = self.time_limit
         return limit if limit and (self.env_steps or 0) < limit else None
-
-
-def read_flag(value: object) -> bool | None:
-    """A flag's truth; with one entry per agent, all must be true. None if it is no flag."""
-    if value is None or isinstance(value, bool | np.bool_):
-        return None if value is None else bool(value)
-    try:
-        flags = np.asarray(from_tensor(value), dtype=float)
-    except (TypeError, ValueError):
-        return None
-    return bool(flags.all()) if flags.size and not np.isnan(flags).any() else None
-
-
-def read_end_flag(value: object) -> bool:
-    """`terminated` or `truncated`, also where each agent has one or RLlib's `__all__` is given."""
-    if type(value) is bool:
-        return value
-    if isinstance(value, Mapping):
-        value = value.get("__all__", list(value.values()))
-    return bool(read_flag(value))
 
 
 @dataclass(kw_only=True)
@@ -151,8 +133,28 @@ class Trace:
         }
 
 
+def read_flag(value: object) -> bool | None:
+    """A flag's truth; with one entry per agent, all must be true. None if it is no flag."""
+    if value is None or isinstance(value, bool | np.bool_):
+        return None if value is None else bool(value)
+    try:
+        flags = np.asarray(from_tensor(value), dtype=float)
+    except (TypeError, ValueError):
+        return None
+    return bool(flags.all()) if flags.size and not np.isnan(flags).any() else None
+
+
+def read_end_flag(value: object) -> bool:
+    """`terminated` or `truncated`, also where each agent has one or RLlib's `__all__` is given."""
+    if type(value) is bool:
+        return value
+    if isinstance(value, Mapping):
+        value = value.get("__all__", list(value.values()))
+    return bool(read_flag(value))
+
+
 class Extremes(NamedTuple):
-    """Each step is the first at which the player shows that value."""
+    """Of a scalar signal, to search by. Each step is the first at which the player shows it."""
 
     name: str
     min: float

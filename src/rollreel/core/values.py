@@ -25,16 +25,6 @@ def clean_text(text: object, length: int = limits.MAX_NAME_LENGTH) -> str:
     return text if text.isprintable() else UNSTORABLE.sub("\ufffd", text)
 
 
-def check_run_name(name: object) -> str:
-    if not isinstance(name, str) or not name.strip():
-        raise InputError(f"A run needs a name, such as 'ppo-1'; got {name!r}.")
-    if len(name) > limits.MAX_NAME_LENGTH:
-        raise InputError(f"A run's name has at most {limits.MAX_NAME_LENGTH} characters.")
-    if UNSTORABLE.search(name) or re.search(r"[\r\n]", name):
-        raise InputError(f"The run name {name!r} has a line break or a byte that is not text.")
-    return name
-
-
 def from_tensor(value: Any) -> Any:
     """A torch tensor as an array, without importing torch; anything else as it is."""
     if not hasattr(value, "detach"):
@@ -97,6 +87,16 @@ def check_whole(name: str, value: object, least: int = 0, greatest: int = 2**63 
     return value
 
 
+def check_run_name(name: object) -> str:
+    if not isinstance(name, str) or not name.strip():
+        raise InputError(f"A run needs a name, such as 'ppo-1'; got {name!r}.")
+    if len(name) > limits.MAX_NAME_LENGTH:
+        raise InputError(f"A run's name has at most {limits.MAX_NAME_LENGTH} characters.")
+    if UNSTORABLE.search(name) or re.search(r"[\r\n]", name):
+        raise InputError(f"The run name {name!r} has a line break or a byte that is not text.")
+    return name
+
+
 def check_text(what: str, text: str, longest: int) -> str:
     text = text.strip()
     if not 0 < len(text) <= longest:
@@ -114,11 +114,11 @@ def check_line(what: str, text: str, longest: int = limits.MAX_TAG_LENGTH) -> st
 def check_task(task: object) -> str | None:
     """A whole number serves as a label too."""
     is_number = isinstance(task, Integral) and not isinstance(task, bool)
-    return _check_text("task", str(task) if is_number else task, limits.MAX_NAME_LENGTH, "lift")
+    return _check_label("task", str(task) if is_number else task, limits.MAX_NAME_LENGTH, "lift")
 
 
 def check_instruction(text: object) -> str | None:
-    return _check_text("instruction", text, limits.MAX_INSTRUCTION, "pick up the bowl")
+    return _check_label("instruction", text, limits.MAX_INSTRUCTION, "pick up the bowl")
 
 
 def check_phase(phase: object) -> Phase | None:
@@ -153,7 +153,7 @@ def read_task_facts(params: Mapping[str, Any]) -> dict[str, str]:
     return facts
 
 
-def _check_text(name: str, text: object, length: int, example: str) -> str | None:
+def _check_label(name: str, text: object, length: int, example: str) -> str | None:
     if text is None:
         return None
     if not isinstance(text, str) or not text.strip() or UNSTORABLE.search(text):

@@ -11,9 +11,10 @@ from urllib.parse import urlsplit
 from obstore.exceptions import BaseError, PermissionDeniedError
 from obstore.store import S3Store
 
+from rollreel import limits
 from rollreel.errors import InputError, StorageError, disk_errors
+from rollreel.library.cache import DiskCache
 from rollreel.library.media import (
-    MediaCache,
     MissingMediaError,
     RemoteMedia,
     StoredFile,
@@ -44,7 +45,7 @@ class S3Media(RemoteMedia):
     def __init__(self, url: str, cache: Path) -> None:
         self._store = _connect(url)
         self._where = " at ".join(filter(None, [url, _endpoint()]))
-        self._cache = MediaCache(cache)
+        self._cache_folder = cache
 
     def __str__(self) -> str:
         return self._where
@@ -58,7 +59,7 @@ class S3Media(RemoteMedia):
             file.writelines(self.read(key, range(self.size(key))))
 
     def local_path(self, key: str) -> Path:
-        return self._cache.get(checked_key(key), self.copy_to)
+        return self._cache.get(_cached_name(key), lambda path: self.copy_to(key, path))
 
     def size(self, key: str) -> int:
         with self._failures(key):
@@ -79,7 +80,7 @@ class S3Media(RemoteMedia):
                     yield StoredFile(each["path"], each["size"], each["last_modified"])
 
     def delete(self, key: str) -> None:
-        self._cache.forget(checked_key(key))
+        self._cache.forget(_cached_name(key))
         # Amazon answers 204 for a file that is gone already, and some other services 404.
         with contextlib.suppress(MissingMediaError), self._failures(key):
             self._store.delete(key)
@@ -87,6 +88,10 @@ class S3Media(RemoteMedia):
     def probe(self) -> None:
         with self._failures():
             self._store.list_with_delimiter("no-such-folder")
+
+    @property
+    def _cache(self) -> DiskCache:
+        return DiskCache(self._cache_folder, limits.MAX_CACHED_MEDIA, limits.MAX_CACHED_MEDIA_BYTES)
 
     @contextlib.contextmanager
     def _failures(self, key: str | None = None) -> Iterator[None]:
@@ -98,6 +103,11 @@ class S3Media(RemoteMedia):
             if key and isinstance(error, FileNotFoundError):
                 raise MissingMediaError(key, self) from None
             raise StorageError(f"Cannot use {self}. {_explain(error)}") from None
+
+
+def _cached_name(key: str) -> str:
+    """A key names its content, so a copy is never stale."""
+    return checked_key(key).replace("/", "-")
 
 
 def _connect(media_url: str) -> S3Store:

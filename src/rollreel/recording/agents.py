@@ -17,7 +17,7 @@ from rollreel.recording.replay_log import reward_as_float
 from rollreel.recording.selector import FilmOption
 
 
-class AgentsTake(EpisodeBuffer):
+class _AgentsBuffer(EpisodeBuffer):
     counted: Any = None
     """The agent whose return and info are the episode's; by default they are the team's."""
 
@@ -96,7 +96,7 @@ class _RecordAgents(Controls):
     def _begin(self, seed: int | None, observations: ByAgent, infos: ByAgent) -> None:
         self._recorder.end(cut="reset")
         buffer = self._recorder.new_buffer(
-            AgentsTake,
+            _AgentsBuffer,
             self.env.render if self._can_film else None,
             (self.env, infos),
             env=clean_text(self.env.metadata.get("name") or type(self.env.unwrapped).__name__),

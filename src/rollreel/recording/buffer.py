@@ -34,13 +34,13 @@ from rollreel.recording.recipes import no_replay
 from rollreel.recording.replay_log import ReplayLog, Step, StepLog, is_by_agent, reward_as_float
 
 ByAgent = Mapping[Any, Any]
-_BOOLEANS = (bool, np.bool_)
 
 NO_LAST_FRAME = "The video lacks the last frame: the environment had already reset itself."
 BYPASSED = (
     "The return is unknown, because a wrapper steps the environment directly and its own rewards "
     "cannot be heard. Have that wrapper call self.env.step."
 )
+_BOOLEANS = (bool, np.bool_)
 
 
 class EpisodeBuffer:
@@ -238,7 +238,7 @@ class EpisodeBuffer:
         return self._rewards[:]
 
     def actions(self) -> Series:
-        length = self.length  # first, as it brings a shared tape up to date
+        length = self.length  # first, as it brings a shared log up to date
         return self._actions.series()[:length]
 
     def trace(self, **more: Any) -> Trace:
@@ -264,30 +264,12 @@ class EpisodeBuffer:
             episode.metrics = episode.metrics | as_metrics(outcome.metrics)
 
 
-def add_up(rewards: "array[float]") -> float:
-    """In order, as a training loop does; `sum` rounds otherwise from Python 3.12 on."""
-    return functools.reduce(operator.add, rewards, 0.0)
-
-
-def _name_end(ending: Ending, cut: Cut | None) -> Ended | None:
-    if cut:
-        return "error" if cut == "error" else "interrupted"
-    return "terminated" if ending.terminated else "truncated" if ending.truncated else None
-
-
-def _drop_private(info: Mapping[str, Any]) -> dict[str, Any]:
-    return {k: v for k, v in info.items() if not str(k).startswith(("_", "TimeLimit."))}
-
-
-def _all_same(values: list[Any]) -> bool:
-    return all(isinstance(each, str | int | float) and each == values[0] for each in values)
-
-
 class EnvBuffer(EpisodeBuffer):
-    """One game. Steps and frames are those that the agent sees; rewards are the game's own.
+    """An episode of the environment itself: in Atari a whole game, whatever becomes of its lives.
 
-    Where only a wrapper says that it is over, the next reset shows whether that is so. An early
-    stop resets the environment, and a lost life does not."""
+    Steps and frames are those that the agent sees, and rewards are the environment's own. Where
+    only a wrapper says that it is over, the next reset shows whether that is so. An early stop
+    resets the environment, and a lost life does not."""
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
@@ -297,7 +279,7 @@ class EnvBuffer(EpisodeBuffer):
         self._replay_log: ReplayLog | None = None
         self._is_shared = False
         self._marks = self._replay_marks = array("q", [0])
-        """How many steps the game, and the tape, had taken at each state that the agent saw."""
+        """How many steps the step log, and the replay log, held at each state the agent saw."""
         self._judged_at = 0
 
     @property
@@ -310,12 +292,12 @@ class EnvBuffer(EpisodeBuffer):
 
     @property
     def is_bypassed(self) -> bool:
-        """Whether the agent's steps never reached the tap."""
+        """Whether the agent's steps never reached the LogWrapper."""
         return bool(self.length) and not self.step_log.rewards
 
     @property
     def has_unseen_steps(self) -> bool:
-        """Whether the game has gone on since the agent's last step."""
+        """Whether the environment has gone on since the agent's last step."""
         return not self._is_shared and self._marks[-1] < len(self.step_log.rewards)
 
     @property
@@ -335,9 +317,9 @@ class EnvBuffer(EpisodeBuffer):
         *,
         is_shared: bool = False,
     ) -> None:
-        """`tape` is that of whatever the recipe builds, and `first` the reset's result.
+        """`replay_log` is that of whatever the recipe builds, and `first` the reset's result.
 
-        With no wrapper above the tap, its tape is shared: it holds the agent's actions too."""
+        With no wrapper above ours, the log is shared: it holds the agent's actions too."""
         self.step_log, self._replay_log = step_log, replay_log
         self._marks = self._replay_marks = array("q", [len(step_log.rewards)])
         if replay_log and replay_log is not step_log:
@@ -388,10 +370,8 @@ class EnvBuffer(EpisodeBuffer):
         if self.is_bypassed:
             return ending
         ending.by = self._name_ender()
-        ending.env_terminated, ending.env_truncated = (
-            bool(step_log.terminated_at),
-            bool(step_log.truncated_at),
-        )
+        ending.env_terminated = bool(step_log.terminated_at)
+        ending.env_truncated = bool(step_log.truncated_at)
         ending.env_steps, ending.time_limit = len(step_log.rewards), step_log.time_limit
         if step_log.rewards:
             ending.env_reward = step_log.rewards[(step_log.terminated_at or 0) - 1]
@@ -409,7 +389,7 @@ class EnvBuffer(EpisodeBuffer):
         return super().finish(cut)
 
     def rewards(self) -> "array[float]":
-        """What the game paid during a wrapper's reset goes to the step beside it."""
+        """What the environment paid during a wrapper's reset goes to the step beside it."""
         paid = self.step_log.rewards
         if self.is_bypassed:
             return array("d", [math.nan]) * self.length
@@ -452,11 +432,8 @@ class EnvBuffer(EpisodeBuffer):
     def _note_skipped_flags(self, *, is_comparable: bool) -> None:
         """Those that were true only between two of the agent's steps, as under action repeat."""
         raised, self.step_log.raised = self.step_log.raised, set()
-        if (
-            is_comparable
-            and self.step_log.last
-            and isinstance(own := self.step_log.last[4], Mapping)
-        ):
+        last = self.step_log.last
+        if is_comparable and last and isinstance(own := last[4], Mapping):
             # A flag that a wrapper changes is the wrapper's to give.
             changed = {k for k in raised if read_flag(own.get(k)) != read_flag(self.info.get(k))}
             self.step_log.watched -= changed
@@ -480,11 +457,26 @@ class EnvBuffer(EpisodeBuffer):
                 self.judge()
 
     def _name_ender(self) -> EndedBy:
-        step_log = self.step_log
-        if not step_log.ended_at or (
-            not self._is_shared and step_log.ended_at <= self._marks[-2:][0]
-        ):
+        log = self.step_log
+        if not log.ended_at or (not self._is_shared and log.ended_at <= self._marks[-2:][0]):
             return "step cap" if self.is_capped else "wrapper"
-        return (
-            "time limit" if step_log.is_timed_out and not step_log.terminated_at else "environment"
-        )
+        return "time limit" if log.is_timed_out and not log.terminated_at else "environment"
+
+
+def add_up(rewards: "array[float]") -> float:
+    """In order, as a training loop does; `sum` rounds otherwise from Python 3.12 on."""
+    return functools.reduce(operator.add, rewards, 0.0)
+
+
+def _name_end(ending: Ending, cut: Cut | None) -> Ended | None:
+    if cut:
+        return "error" if cut == "error" else "interrupted"
+    return "terminated" if ending.terminated else "truncated" if ending.truncated else None
+
+
+def _drop_private(info: Mapping[str, Any]) -> dict[str, Any]:
+    return {k: v for k, v in info.items() if not str(k).startswith(("_", "TimeLimit."))}
+
+
+def _all_same(values: list[Any]) -> bool:
+    return all(isinstance(each, str | int | float) and each == values[0] for each in values)

@@ -4,7 +4,7 @@ from typing import Any
 
 from rollreel import limits
 from rollreel.core.values import as_number, check_instruction, check_task, check_whole
-from rollreel.errors import InputError, suggest
+from rollreel.errors import InputError
 from rollreel.recording.filming import VideoOptions
 from rollreel.recording.recorder import Options, Recorder
 from rollreel.recording.selector import Quotas
@@ -72,9 +72,7 @@ def _find_set_task(env: Any) -> Any:
 
 
 def choose_video_options(fps: float | None, options: Options, usual: Any = None) -> VideoOptions:
-    """`usual` is the rate without `fps`. Also checks that every option has a known name."""
-    for name in options.keys() - Options.__annotations__.keys():
-        raise InputError(f"Unknown argument {name!r}. {suggest(name, Options.__annotations__)}")
+    """`usual` is the rate without `fps`."""
     if fps is not None and not 0 < (as_number(fps) or 0) <= limits.MAX_FPS:
         raise InputError(f"fps must be a number above 0 and up to {limits.MAX_FPS}; got {fps!r}.")
     size = options.get("size")

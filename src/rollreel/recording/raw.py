@@ -2,10 +2,10 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from types import TracebackType
-from typing import Any, Self, Unpack
+from typing import Any, Self
 
 from rollreel import limits
 from rollreel.core.episode import MAIN_VIEW, Episode, Phase
@@ -25,10 +25,79 @@ from rollreel.errors import user_traceback
 from rollreel.recording import safety
 from rollreel.recording.buffer import EpisodeBuffer
 from rollreel.recording.controls import CheckpointControls, choose_video_options
-from rollreel.recording.recorder import Options, OutcomeOption, Recorder
+from rollreel.recording.recorder import Options, OutcomeOption, ParamsOption, Recorder
 from rollreel.recording.replay_log import own_time_limit, reward_as_float
 from rollreel.recording.safety import SharedErrorBoundary
 from rollreel.recording.selector import FilmOption
+
+
+def open_run(
+    run: str,
+    *,
+    env: str | None = None,
+    film: FilmOption = "all",
+    outcome: OutcomeOption = None,
+    fps: float | None = None,
+    task: str | int | None = None,
+    phase: Phase | None = None,
+    checkpoint: int | None = None,
+    config: Any = None,
+    params: ParamsOption = None,
+    info_keys: Iterable[str] = (),
+    action_names: Iterable[str] = (),
+    observation_names: Iterable[str] = (),
+    stride: int = 1,
+    size: int | None = None,
+    max_encoders: int = 1024,
+) -> "RunRecorder":
+    """Record episodes whose frames and steps you supply.
+
+    Args:
+        run: The run's name. Processes and restarts may share one.
+        env: A name to show and filter by.
+        film: "all", "none", N for every Nth episode, a function of the episode's index, or quotas
+            such as `{"success": 5, "failure": 20}`.
+        outcome: For episodes that `finish` gives none: a rule such as "return>=200", an info key,
+            or a function of a `FinishedEpisode`.
+        fps: Steps a second in the video, by default 30.
+        task: A label to group and pair episodes by. By default it is the environment.
+        phase: "train" or "eval", to tell training episodes from evaluations.
+        checkpoint: The training progress to start with, in your unit. Assign `checkpoint` as it
+            grows.
+        config: A mapping, dataclass or namespace, stored with the run, the versions of its packages
+            and its git commit.
+        params: Parameters to store with each episode: a mapping, or a function without arguments
+            that is called as each begins.
+        info_keys: The keys of `info` to keep as signals.
+        action_names: Names of the actions, for the player to show.
+        observation_names: Names of an observation's numbers, for the player to show.
+        stride: Film every Nth step and the last, at the same playing speed.
+        size: Shrink frames until their longer side has at most this many pixels.
+        max_encoders: The most episodes that all trainers on this library film at once. Others are
+            stored without a video. It is high, since frames that are handed over cannot be had
+            again.
+
+    Returns:
+        The run, whose `episode` begins one. Close it, or use it in a `with` block.
+
+    Raises:
+        RollreelError: An argument is wrong.
+    """
+    options = Options(
+        task=task,
+        phase=phase,
+        checkpoint=checkpoint,
+        config=config,
+        params=params,
+        info_keys=info_keys,
+        action_names=action_names,
+        observation_names=observation_names,
+        stride=stride,
+        size=size,
+        max_encoders=max_encoders,
+    )
+    video_options = choose_video_options(fps, options)
+    return RunRecorder(Recorder(run, film, outcome, video_options, options), env)
 
 
 class _RawBuffer(EpisodeBuffer):
@@ -94,7 +163,7 @@ class EpisodeRecorder:
 
     def __init__(self, recorder: Recorder, buffer: _RawBuffer) -> None:
         self.id = buffer.episode.id
-        self._recorder, self._take = recorder, buffer
+        self._recorder, self._buffer = recorder, buffer
 
     def start(
         self, frame: Any = None, *, observation: Any = None, info: Mapping[str, Any] | None = None
@@ -107,7 +176,7 @@ class EpisodeRecorder:
     def annotate(self, **signals: Any) -> None:
         """Signals of the action about to be taken."""
         with self._recorder.boundary:
-            self._take.annotate(signals)
+            self._buffer.annotate(signals)
 
     def step(
         self,
@@ -124,21 +193,20 @@ class EpisodeRecorder:
         """The action just taken, and the state that it led to, with that state's signals."""
         with self._recorder.boundary:
             if self._is_open():
-                self._take.is_rewarded |= reward is not None
-                self._take.act(action, 0.0 if reward is None else reward_as_float(reward))
-                self._take.annotate(signals)
+                self._buffer.is_rewarded |= reward is not None
+                self._buffer.act(action, 0.0 if reward is None else reward_as_float(reward))
+                self._buffer.annotate(signals)
                 self._show(frame, observation, info or {})
-                self._take.tell(terminated, truncated)
+                self._buffer.tell(terminated, truncated)
 
     def attach_video(self, path: str | Path, view: str = MAIN_VIEW) -> None:
         """Use a video that the simulator has finished writing. It is copied, and left as it is."""
         with self._recorder.boundary:
             if self._is_open():
-                self._take.is_declared = True
-                self._take.video_recorder = (
-                    self._take.video_recorder or self._recorder.new_video_recorder()
-                )
-                self._take.video_recorder.attach(view, Path(path))
+                buffer = self._buffer
+                buffer.is_declared = True
+                buffer.video_recorder = buffer.video_recorder or self._recorder.new_video_recorder()
+                buffer.video_recorder.attach(view, Path(path))
 
     def finish(
         self,
@@ -153,7 +221,7 @@ class EpisodeRecorder:
         """Without an outcome, the run's rule or an info flag decides. A wrong one is an error."""
         verdict = None if outcome is None else Outcome(outcome, reason)  # type: ignore[arg-type]
         with self._recorder.boundary:
-            buffer = self._take
+            buffer = self._buffer
             buffer.verdict = (verdict, "given to finish()") if verdict else None
             buffer.reason, buffer.total = reason, as_number(return_)
             buffer.is_declared = True
@@ -171,28 +239,27 @@ class EpisodeRecorder:
             if error is None:
                 self._end()
             elif isinstance(error, Exception):
-                self._take.amend(error=clean_text(user_traceback(error), 20_000))
+                self._buffer.amend(error=clean_text(user_traceback(error), 20_000))
                 self._recorder.end(self.id, "error")
             else:
                 self._recorder.end(self.id, "close")
 
     def _is_open(self) -> bool:
-        if self.id not in self._recorder.open:
-            self._recorder.boundary.warn_once(
-                "closed", "An episode got more after it had finished."
-            )
-        return self.id in self._recorder.open
+        recorder = self._recorder
+        if self.id not in recorder.open:
+            recorder.boundary.warn_once("closed", "An episode got more after it had finished.")
+        return self.id in recorder.open
 
     def _show(self, frame: Any, observation: Any, info: Mapping[str, Any]) -> None:
-        buffer = self._take
+        buffer = self._buffer
         if buffer.length <= 1:  # `start` is optional
             buffer.note_instruction(observation, info)
         buffer.see(observation, info)
-        if buffer.video_recorder and (frame is not None or buffer.video_recorder.is_rolling):
+        if buffer.video_recorder and (frame is not None or buffer.video_recorder.has_frames):
             buffer.video_recorder.offer(buffer.length, lambda: frame)
 
     def _end(self) -> None:
-        self._take.is_finished = True
+        self._buffer.is_finished = True
         self._recorder.end(self.id)
 
 
@@ -215,7 +282,20 @@ class RunRecorder(CheckpointControls):
         fps: float | None = None,
         params: Mapping[str, Any] | None = None,
     ) -> EpisodeRecorder:
-        """Several episodes may be open at once."""
+        """Begin an episode. Several may be open at once.
+
+        Args:
+            seed: The seed that it was played with, by which comparisons pair episodes.
+            checkpoint: The training progress. By default it is the run's.
+            task: A label to group and pair episodes by. By default it is the run's.
+            instruction: What the agent was told to do, in words.
+            phase: "train" or "eval". By default it is the run's.
+            fps: Steps a second in the video. By default it is the run's.
+            params: Parameters of this episode, on top of the run's.
+
+        Returns:
+            The episode. Give it each `step`, then `finish` it or let its `with` block end.
+        """
         recorder = self._recorder
         known: dict[str, Any] = {
             "env": self._env,
@@ -236,10 +316,8 @@ class RunRecorder(CheckpointControls):
             recorder.set_params(buffer, params or {})
             recorder.begin(buffer, buffer.episode.id)
             buffer.keep_observations()
-            if buffer.video_recorder:
-                buffer.video_recorder.video_options = dataclasses.replace(
-                    recorder.video_options, fps=rate
-                )
+            if video := buffer.video_recorder:
+                video.video_options = dataclasses.replace(recorder.video_options, fps=rate)
         return EpisodeRecorder(recorder, buffer)
 
     def close(self) -> None:
@@ -250,20 +328,3 @@ class RunRecorder(CheckpointControls):
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-def open_run(
-    run: str,
-    *,
-    env: str | None = None,
-    film: FilmOption = "all",
-    outcome: OutcomeOption = None,
-    fps: float | None = None,
-    **options: Unpack[Options],
-) -> RunRecorder:
-    """Record episodes whose frames and steps you supply. `env` is a name to show and filter by."""
-    # Frames that are handed over cannot be had again, so no cap may turn them away.
-    options = {"max_encoders": 1024, **options}
-    return RunRecorder(
-        Recorder(run, film, outcome, choose_video_options(fps, options), options), env
-    )

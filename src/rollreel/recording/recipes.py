@@ -71,7 +71,7 @@ def describe_replay(spec: EnvSpec | None, video_options: VideoOptions) -> dict[s
 
 
 def describe_recipe(
-    blueprint: dict[str, Any],
+    env_recipe: dict[str, Any],
     spec: EnvSpec | None,
     video_options: VideoOptions,
     names_user_code: bool,
@@ -80,8 +80,8 @@ def describe_recipe(
     try:
         _check_deterministic(spec)
         recipe = {
-            "env": blueprint["factory"] or blueprint["env"],
-            "blueprint": _as_plain(blueprint),
+            "env": env_recipe["factory"] or env_recipe["env"],
+            "blueprint": _as_plain(env_recipe),
         }
     except NoRecipe as cause:
         return no_replay(str(cause))
@@ -90,6 +90,53 @@ def describe_recipe(
 
 def no_replay(cause: str) -> dict[str, Any]:
     return {"no_video_cause": f"It cannot be replayed: {cause}."}
+
+
+def step_seconds(env: Env) -> float:
+    """How much simulated time a step of the base environment takes."""
+    base: Any = env.unwrapped
+    if "ale" in vars(base) and isinstance(base._frameskip, int):
+        return base._frameskip / _ATARI_FPS
+    for name in "dt", "tau":
+        if (seconds := as_number(getattr(base, name, None))) and seconds > 0:
+            return seconds
+    if (fps := as_number(base.metadata.get("render_fps"))) and fps > 0:
+        return 1 / fps
+    raise InputError(
+        "max_seconds needs the duration of a step, and the environment has neither `dt` nor "
+        "`render_fps` in its metadata. Add one, or use max_steps."
+    )
+
+
+def natural_fps(env: Env) -> float:
+    # Shimmy's render_fps is the step in milliseconds.
+    if type(env.unwrapped).__name__.startswith("DmControlCompatibility"):
+        return frame_rate(1 / step_seconds(env))
+    return frame_rate(env.metadata.get("render_fps"))
+
+
+def known_labels(env: Env) -> dict[str, list[str]]:
+    """Labels for a trace, leaving out those of a space that a wrapper has changed."""
+    base: Any = env.unwrapped
+    labels = {}
+    if "ale" in vars(base) and isinstance(base.action_space, gym.spaces.Discrete):
+        labels["action"] = list(base.get_action_meanings())
+    elif type(base).__module__.startswith("gymnasium.") and type(base).__name__ in _NAMES:
+        discrete, continuous, observation = _NAMES[type(base).__name__]
+        action = discrete if isinstance(base.action_space, gym.spaces.Discrete) else continuous
+        labels = {"action": action.split(", "), "observation": observation.split(", ")}
+    return {
+        kind: names
+        for kind, names in labels.items()
+        if count_names(getattr(env, f"{kind}_space")) == len(names)
+    }
+
+
+def count_names(space: gym.Space[Any]) -> int | None:
+    """One for each choice or each number, where that is plain."""
+    if isinstance(space, gym.spaces.Discrete):
+        return int(space.n)
+    return gym.spaces.flatdim(space) if isinstance(space, gym.spaces.Box) else None
 
 
 def _write_recipe(spec: EnvSpec | None, video_options: VideoOptions) -> Recipe:
@@ -158,49 +205,3 @@ def _import_root(module: str) -> str | None:
         return None
     depth = module.count(".") + (Path(file).stem == "__init__")
     return str(Path(file).absolute().parents[depth])
-
-
-def step_seconds(env: Env) -> float:
-    base: Any = env.unwrapped
-    if "ale" in vars(base) and isinstance(base._frameskip, int):
-        return base._frameskip / _ATARI_FPS
-    for name in "dt", "tau":
-        if (seconds := as_number(getattr(base, name, None))) and seconds > 0:
-            return seconds
-    if (fps := as_number(base.metadata.get("render_fps"))) and fps > 0:
-        return 1 / fps
-    raise InputError(
-        "max_seconds needs the duration of a step, and the environment has neither `dt` nor "
-        "`render_fps` in its metadata. Add one, or use max_steps."
-    )
-
-
-def natural_fps(env: Env) -> float:
-    # Shimmy's render_fps is the step in milliseconds.
-    if type(env.unwrapped).__name__.startswith("DmControlCompatibility"):
-        return frame_rate(1 / step_seconds(env))
-    return frame_rate(env.metadata.get("render_fps"))
-
-
-def known_labels(env: Env) -> dict[str, list[str]]:
-    """Labels for a trace, leaving out those of a space that a wrapper has changed."""
-    base: Any = env.unwrapped
-    labels = {}
-    if "ale" in vars(base) and isinstance(base.action_space, gym.spaces.Discrete):
-        labels["action"] = list(base.get_action_meanings())
-    elif type(base).__module__.startswith("gymnasium.") and type(base).__name__ in _NAMES:
-        discrete, continuous, observation = _NAMES[type(base).__name__]
-        action = discrete if isinstance(base.action_space, gym.spaces.Discrete) else continuous
-        labels = {"action": action.split(", "), "observation": observation.split(", ")}
-    return {
-        kind: names
-        for kind, names in labels.items()
-        if count_names(getattr(env, f"{kind}_space")) == len(names)
-    }
-
-
-def count_names(space: gym.Space[Any]) -> int | None:
-    """One for each choice or each number, where that is plain."""
-    if isinstance(space, gym.spaces.Discrete):
-        return int(space.n)
-    return gym.spaces.flatdim(space) if isinstance(space, gym.spaces.Box) else None

@@ -37,79 +37,17 @@ _PACKAGES = (
 
 T = TypeVar("T", bound=EpisodeBuffer)
 OutcomeOption = str | Callable[[FinishedEpisode], Any] | None
-
-
-class _Position(NamedTuple):
-    attempt: str
-    checkpoint: int
-    process: int
-
-    def leads_to(self, checkpoint: int) -> bool:
-        return self.checkpoint <= checkpoint and self.process == os.getpid()
-
-
-_latest: dict[tuple[str, str | None], _Position] = {}
-"""By run and phase, so that a loop of `evaluate` calls is one attempt."""
-
-
-class Attempts:
-    """One recorder's. Another in the same process may lag behind without starting an attempt."""
-
-    def __init__(self, run: str) -> None:
-        self._run = run
-        self._own: dict[str | None, _Position] = {}
-
-    def at(self, checkpoint: int | None, phase: str | None) -> str | None:
-        if checkpoint is None:
-            return None
-        known = self._own.get(phase), _latest.get((self._run, phase))
-        going = (each.attempt for each in known if each and each.leads_to(checkpoint))
-        position = _Position(next(going, None) or new_id(), checkpoint, os.getpid())
-        self._own[phase] = _latest[self._run, phase] = position
-        return position.attempt
-
-
-def as_config(config: Any) -> dict[str, Any]:
-    if dataclasses.is_dataclass(config) and not isinstance(config, type):
-        config = {field.name: getattr(config, field.name) for field in dataclasses.fields(config)}
-    elif hasattr(config, "model_dump"):
-        config = config.model_dump()
-    elif not isinstance(config, Mapping) and hasattr(config, "__dict__"):
-        config = vars(config)
-    if not isinstance(config, Mapping | None):
-        raise InputError(f"config must be a mapping, a dataclass or a namespace; got {config!r}.")
-    return fit_fields(config or {}, limits.MAX_CONFIG_BYTES)
-
-
-def find_provenance() -> dict[str, Any]:
-    """The versions of the packages in use, and the commit of the script's repository."""
-    loaded = {name: sys.modules.get(name) for name in _PACKAGES.split()}
-    versions = {name: getattr(module, "__version__", None) for name, module in loaded.items()}
-    packages = {name: str(version) for name, version in versions.items() if version}
-    return {"python": platform.python_version(), "packages": packages} | _git()
-
-
-def _git() -> dict[str, Any]:
-    script = getattr(sys.modules.get("__main__"), "__file__", None)
-    for folder in [Path(script).parent, Path()] if script else [Path()]:
-        command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "-uno"]
-        with contextlib.suppress(OSError, subprocess.SubprocessError):
-            done = subprocess.run(command, cwd=folder, capture_output=True, check=True, timeout=3)
-            lines = done.stdout.decode(errors="replace").splitlines()
-            changed = any(not line.startswith("#") for line in lines)
-            return {"git_commit": lines[0].split()[-1], "git_changed": changed}
-    return {}
+ParamsOption = Mapping[str, Any] | Callable[..., Mapping[str, Any]] | None
 
 
 class Options(TypedDict, total=False):
-    """The keyword arguments of every wrapper; docs/recording.md explains them."""
+    """The keyword arguments that every wrapper passes on. `RecordEpisodes` explains them."""
 
-    task: Any
-    """A label. A vector also takes one for each environment."""
+    task: str | int | None
     phase: Phase | None
     checkpoint: int | None
     config: Any
-    params: Mapping[str, Any] | Callable[..., Mapping[str, Any]] | None
+    params: ParamsOption
     info_keys: Iterable[str]
     action_names: Iterable[str]
     observation_names: Iterable[str]
@@ -119,7 +57,7 @@ class Options(TypedDict, total=False):
 
 
 class Recorder:
-    """Only the constructor raises. Callers hold `guard` around everything else."""
+    """Only the constructor raises. Callers hold `boundary` around everything else."""
 
     def __init__(
         self,
@@ -133,15 +71,16 @@ class Recorder:
         self.video_options = video_options
         self.boundary = ErrorBoundary()
         self.open: dict[Hashable, Any] = {}
+        """The buffers in progress: under None, a vector's index, or a raw episode's id."""
         self.plan = plan_filming(film, self.settings.home, check_run_name(run))
         self.attempts = Attempts(run)
         self.checkpoint = options.get("checkpoint")
         self.task = check_task(options.get("task"))
         self.phase = check_phase(options.get("phase"))
         self._tasks: dict[Hashable, Mapping[str, Any]] = {}
-        """What `set_task` last said, by slot."""
+        """What `set_task` last said, by the key of `open`."""
         self.by_hand = False
-        self._run = Run(run, as_config(options.get("config")))
+        self._run = Run(run, _as_config(options.get("config")))
         self.rule = as_rule(outcome)
         self._params = options.get("params") or {}
         self.info_keys = _names("info_keys", options)
@@ -210,16 +149,16 @@ class Recorder:
             params=fit_fields({**buffer.episode.params, **params}, limits.MAX_PARAMS_BYTES)
         )
 
-    def set_task(self, task: str | None, instruction: str | None, slot: Hashable = None) -> None:
-        self._tasks[slot] = facts = {"task": task, "instruction": instruction}
-        if buffer := self.open.get(slot):
+    def set_task(self, task: str | None, instruction: str | None, key: Hashable = None) -> None:
+        self._tasks[key] = facts = {"task": task, "instruction": instruction}
+        if buffer := self.open.get(key):
             buffer.change_task(facts)
 
-    def begin(self, buffer: EpisodeBuffer, slot: Hashable = None) -> None:
-        """Open an episode, before its first `see`, with a camera if it is to be filmed live."""
-        self.open[slot] = buffer
+    def begin(self, buffer: EpisodeBuffer, key: Hashable = None) -> None:
+        """Open an episode, before its first `see`, and start its video if it is filmed live."""
+        self.open[key] = buffer
         if self._tasks:
-            buffer.amend(**self._tasks.get(slot, {}))
+            buffer.amend(**self._tasks.get(key, {}))
         index, self._begun = self._begun, self._begun + 1
         with self.boundary:
             self.background_writer()
@@ -229,14 +168,10 @@ class Recorder:
                     buffer.keep_observations()
 
     def start_video(self, buffer: EpisodeBuffer) -> None:
-        """Give an episode a camera, unless too many are running on this machine."""
-        background_writer = self.background_writer()
+        """Film an episode live, unless too many encoders are running on this machine."""
+        spool = self.background_writer().spool_writer.spool
         for number in range(self._max_encoders):
-            if (
-                lock := FileLock(
-                    background_writer.spool_writer.spool.lock_path(f"encoder-{number}")
-                )
-            ).acquire():
+            if (lock := FileLock(spool.lock_path(f"encoder-{number}"))).acquire():
                 self._encoder_locks[buffer.episode.id] = lock
                 buffer.video_recorder = self.new_video_recorder()
                 return
@@ -260,9 +195,9 @@ class Recorder:
                 buffer.video_recorder.stop()
             self._speculative.discard(buffer.episode.id)
 
-    def end(self, slot: Hashable = None, cut: Cut | None = None) -> None:
+    def end(self, key: Hashable = None, cut: Cut | None = None) -> None:
         """Send an episode off. One that took no step is dropped."""
-        buffer: EpisodeBuffer | None = self.open.get(slot)
+        buffer: EpisodeBuffer | None = self.open.get(key)
         if buffer is None:
             return
         # It stays open until it is written, so that after Ctrl-C the next `end` writes it.
@@ -270,25 +205,25 @@ class Recorder:
             trace = None if buffer.is_empty else self._store(buffer, cut)
         except Exception as error:
             self._losses[describe(error)] += 1
-            self._release(slot)
+            self._release(key)
             raise
         try:
             if trace:
                 self._film(buffer, trace)
         finally:
-            self._release(slot)
+            self._release(key)
 
     def cut(self) -> None:
-        for slot in list(self.open):
+        for key in list(self.open):
             with self.boundary:
-                self.end(slot, "close")
+                self.end(key, "close")
 
     def close(self, patience: float = math.inf) -> None:
         self.cut()
-        background_writer, self._background_writer = self._background_writer, None
-        if background_writer:
+        writer, self._background_writer = self._background_writer, None
+        if writer:
             with self.boundary:
-                background_writer.release(patience)
+                writer.release(patience)
         safety.unwatch(self)
         if lost := self._losses.total():
             [(cause, _)] = self._losses.most_common(1)
@@ -299,12 +234,10 @@ class Recorder:
     def background_writer(self) -> BackgroundWriter:
         if self._background_writer is None:
             safety.watch(self)
-            self._background_writer, self._is_announced = (
-                BackgroundWriter.acquire(self.settings),
-                False,
-            )
+            self._background_writer = BackgroundWriter.acquire(self.settings)
+            self._is_announced = False
         if not self._is_announced:
-            self._provenance = self._provenance or find_provenance()
+            self._provenance = self._provenance or _find_provenance()
             self._background_writer.spool_writer.send(
                 Run(self._run.name, self._run.config, self._provenance)
             )
@@ -329,18 +262,15 @@ class Recorder:
     def _store(self, buffer: EpisodeBuffer, cut: Cut | None) -> Trace:
         if not (cut := cut if cut and buffer.is_cut_short(cut) else None):
             self._judge(buffer)
-        if (
-            buffer.episode.recipe
-            and buffer.episode.id in self._speculative
-            and buffer.video_recorder
-        ):
+        is_speculative = buffer.episode.id in self._speculative
+        if buffer.episode.recipe and is_speculative and buffer.video_recorder:
             buffer.amend(recipe=None, **no_replay("a trial replay came out differently"))
         episode, trace = buffer.finish(cut)
         self.background_writer().spool_writer.send_episode(episode, trace)
         return trace
 
     def _film(self, buffer: EpisodeBuffer, trace: Trace) -> None:
-        episode, background_writer, is_kept = buffer.episode, self.background_writer(), True
+        episode, writer, is_kept = buffer.episode, self.background_writer(), True
         if isinstance(plan := self.plan, Quotas):
             period = plan.period(episode.checkpoint, self._steps)
             if buffer.video_recorder:
@@ -348,14 +278,14 @@ class Recorder:
             elif request := plan.consider_unfilmed(
                 episode, trace, period, can_film_live=bool(buffer.render)
             ):
-                background_writer.film_by_replay(request)
+                writer.film_by_replay(request)
         self._steps += buffer.length
         if buffer.video_recorder and is_kept and not buffer.video_recorder.is_blank:
             video_recorder, buffer.video_recorder = buffer.video_recorder, None
-            background_writer.finish_film(episode, video_recorder, self.boundary.warn_once)
+            writer.finish_video(episode, video_recorder, self.boundary.warn_once)
 
-    def _release(self, slot: Hashable) -> None:
-        buffer: EpisodeBuffer = self.open.pop(slot)
+    def _release(self, key: Hashable) -> None:
+        buffer: EpisodeBuffer = self.open.pop(key)
         self._speculative.discard(buffer.episode.id)
         if lock := self._encoder_locks.pop(buffer.episode.id, None):
             lock.release()
@@ -371,6 +301,70 @@ class Recorder:
             self.boundary.warn_once("rule", message)
 
 
+class _Position(NamedTuple):
+    attempt: str
+    checkpoint: int
+    process: int
+
+    def leads_to(self, checkpoint: int) -> bool:
+        return self.checkpoint <= checkpoint and self.process == os.getpid()
+
+
+_latest: dict[tuple[str, str | None], _Position] = {}
+"""By run and phase, so that a loop of `evaluate` calls is one attempt."""
+
+
+class Attempts:
+    """Names the attempt of each episode, by which library/attempts.py finds resumptions.
+
+    Each recorder has its own, so another in the process may lag behind without starting one."""
+
+    def __init__(self, run: str) -> None:
+        self._run = run
+        self._own: dict[str | None, _Position] = {}
+
+    def at(self, checkpoint: int | None, phase: str | None) -> str | None:
+        if checkpoint is None:
+            return None
+        known = self._own.get(phase), _latest.get((self._run, phase))
+        going = (each.attempt for each in known if each and each.leads_to(checkpoint))
+        position = _Position(next(going, None) or new_id(), checkpoint, os.getpid())
+        self._own[phase] = _latest[self._run, phase] = position
+        return position.attempt
+
+
 def _names(option: str, options: Mapping[str, Any]) -> tuple[str, ...]:
     given = options.get(option) or ()
     return tuple(map(clean_text, [given] if isinstance(given, str) else given))
+
+
+def _as_config(config: Any) -> dict[str, Any]:
+    if dataclasses.is_dataclass(config) and not isinstance(config, type):
+        config = {field.name: getattr(config, field.name) for field in dataclasses.fields(config)}
+    elif hasattr(config, "model_dump"):
+        config = config.model_dump()
+    elif not isinstance(config, Mapping) and hasattr(config, "__dict__"):
+        config = vars(config)
+    if not isinstance(config, Mapping | None):
+        raise InputError(f"config must be a mapping, a dataclass or a namespace; got {config!r}.")
+    return fit_fields(config or {}, limits.MAX_CONFIG_BYTES)
+
+
+def _find_provenance() -> dict[str, Any]:
+    """The versions of the packages in use, and the commit of the script's repository."""
+    loaded = {name: sys.modules.get(name) for name in _PACKAGES.split()}
+    versions = {name: getattr(module, "__version__", None) for name, module in loaded.items()}
+    packages = {name: str(version) for name, version in versions.items() if version}
+    return {"python": platform.python_version(), "packages": packages} | _git()
+
+
+def _git() -> dict[str, Any]:
+    script = getattr(sys.modules.get("__main__"), "__file__", None)
+    for folder in [Path(script).parent, Path()] if script else [Path()]:
+        command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "-uno"]
+        with contextlib.suppress(OSError, subprocess.SubprocessError):
+            done = subprocess.run(command, cwd=folder, capture_output=True, check=True, timeout=3)
+            lines = done.stdout.decode(errors="replace").splitlines()
+            changed = any(not line.startswith("#") for line in lines)
+            return {"git_commit": lines[0].split()[-1], "git_changed": changed}
+    return {}

@@ -1,4 +1,8 @@
-"""What an environment was given and answered under the user's wrappers, for judging and replay."""
+"""What an environment was given and answered under the user's wrappers, for judging and replay.
+
+`insert_log_wrapper` puts a `LogWrapper` under those wrappers, without their noticing. At each reset
+it starts a new `ReplayLog`.
+"""
 
 import contextlib
 import copy
@@ -84,7 +88,7 @@ class StepLog:
 
 
 class ReplayLog(StepLog):
-    """A game with all that it takes to play it again."""
+    """A step log with all that it takes to play the episode again."""
 
     def __init__(
         self, time_limit: int | None, limiters: Sequence[Any], fingerprinter: Fingerprinter | None
@@ -213,31 +217,8 @@ def reward_as_float(reward: Any) -> float:
     return np.nan if number is None else number
 
 
-def _checksum(value: Any, crc: int = 0) -> int:
-    """Of an observation."""
-    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-        return zlib.crc32(value.tobytes(), crc)
-    if isinstance(value, Mapping | tuple | list):
-        for item in value.values() if isinstance(value, Mapping) else value:
-            crc = _checksum(item, crc)
-        return crc
-    if hasattr(value, "detach"):
-        return _checksum(from_tensor(value), crc)
-    # Other objects have no stable bytes; their repr may hold an address.
-    if not isinstance(value, int | float | str | bytes | np.generic):
-        return crc
-    return zlib.crc32(ascii(value.item() if isinstance(value, np.generic) else value).encode(), crc)
-
-
-def _are_same(first: Series, second: Series) -> bool:
-    if isinstance(first, list) or isinstance(second, list):
-        return False
-    is_same_form = first.dtype == second.dtype and first.shape == second.shape
-    return is_same_form and first.tobytes() == second.tobytes()
-
-
 class Forwarding:
-    """Wrappers may reach into the layer under them, so a tap passes every attribute on."""
+    """Wrappers may reach into the layer under them, so ours passes every attribute on."""
 
     def __getattr__(self, name: str) -> Any:
         if name == "env" or name.startswith("__"):
@@ -252,7 +233,7 @@ class Forwarding:
 
 
 class LogWrapper(Forwarding, gym.Wrapper[Any, Any, Any, Any]):
-    """Keeps a tape of whatever passes through it. It changes nothing and raises nothing."""
+    """Logs whatever passes through it. It changes nothing and raises nothing."""
 
     def __init__(self, env: Env, *, has_lives: bool = False) -> None:
         super().__init__(env)
@@ -269,7 +250,7 @@ class LogWrapper(Forwarding, gym.Wrapper[Any, Any, Any, Any]):
         return self.env.spec
 
     def enable_fingerprints(self, *, is_thorough: bool = False) -> None:
-        """For games that may be replayed."""
+        """For episodes that may be replayed."""
         new = Fingerprinter(self._logged_base, is_thorough=is_thorough)
         vars(self)["_fingerprinter"] = self._fingerprinter or new
 
@@ -334,9 +315,9 @@ def layers_of(env: Env) -> list[Env]:
 
 
 def insert_log_wrapper(env: Env) -> tuple[Env, LogWrapper]:
-    """Tap the task: what `gym.make` returned, or else the bare environment.
+    """Log the task: what `gym.make` returned, or else the bare environment.
 
-    Returns the top of the stack and the tap."""
+    Returns the top of the stack and the LogWrapper."""
     layers = layers_of(env)
     names = [type(layer).__name__ for layer in layers]
     made = [at for at, name in enumerate(names) if name in _STANDARD_WRAPPERS[:2]]
@@ -350,12 +331,34 @@ def insert_log_wrapper(env: Env) -> tuple[Env, LogWrapper]:
     for layer in above, layers[at]:
         if isinstance(layer, LogWrapper):
             return env, layer
-    log_wrapper = LogWrapper(
-        layers[at], has_lives=any(name.startswith("EpisodicLife") for name in names)
-    )
+    has_lives = any(name.startswith("EpisodicLife") for name in names)
+    log_wrapper = LogWrapper(layers[at], has_lives=has_lives)
     if not isinstance(above, gym.Wrapper):
         return log_wrapper, log_wrapper
     for name, value in list(vars(above).items()):
         if value is layers[at]:  # some keep it under a second name, such as `_env`
             setattr(above, name, log_wrapper)
     return env, log_wrapper
+
+
+def _checksum(value: Any, crc: int = 0) -> int:
+    """Of an observation."""
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        return zlib.crc32(value.tobytes(), crc)
+    if isinstance(value, Mapping | tuple | list):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            crc = _checksum(item, crc)
+        return crc
+    if hasattr(value, "detach"):
+        return _checksum(from_tensor(value), crc)
+    # Other objects have no stable bytes; their repr may hold an address.
+    if not isinstance(value, int | float | str | bytes | np.generic):
+        return crc
+    return zlib.crc32(ascii(value.item() if isinstance(value, np.generic) else value).encode(), crc)
+
+
+def _are_same(first: Series, second: Series) -> bool:
+    if isinstance(first, list) or isinstance(second, list):
+        return False
+    is_same_form = first.dtype == second.dtype and first.shape == second.shape
+    return is_same_form and first.tobytes() == second.tobytes()

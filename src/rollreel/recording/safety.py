@@ -1,4 +1,7 @@
-"""Keeping rollreel's errors out of the training loop, and saving what is open when it exits."""
+"""Keeping rollreel's errors out of the training loop, and saving what is open when it exits.
+
+A recorder that is watched is closed at exit and on SIGTERM, and lets go of its episodes in a fork.
+"""
 
 import atexit
 import logging
@@ -11,6 +14,9 @@ import warnings
 from typing import Protocol, Self
 
 from rollreel.errors import describe
+
+_EXIT_SECONDS = 30
+_TERMINATE_SECONDS = 5
 
 
 class RollreelWarning(UserWarning):
@@ -79,9 +85,6 @@ class Closable(Protocol):
     def forget(self) -> None: ...
 
 
-EXIT_SECONDS = 30
-TERMINATE_SECONDS = 5
-
 _open: list[Closable] = []
 _finalised_in: int | None = None
 
@@ -94,7 +97,7 @@ def watch(recorder: Closable) -> None:
     # multiprocessing's children never run atexit, but they do run its own finalisers.
     if (util := sys.modules.get("multiprocessing.util")) and _finalised_in != os.getpid():
         _finalised_in = os.getpid()
-        util.Finalize(None, _close_all, args=(EXIT_SECONDS,), exitpriority=100)
+        util.Finalize(None, _close_all, args=(_EXIT_SECONDS,), exitpriority=100)
 
 
 def unwatch(recorder: Closable) -> None:
@@ -119,7 +122,7 @@ def _on_sigterm(*_: object) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     try:
         if not busy:
-            _close_all(TERMINATE_SECONDS)
+            _close_all(_TERMINATE_SECONDS)
     finally:
         signal.raise_signal(signal.SIGTERM)
 
@@ -145,6 +148,6 @@ def _forget_all() -> None:
     _swap_handler(_on_sigterm, signal.SIG_DFL)
 
 
-atexit.register(_close_all, EXIT_SECONDS)
+atexit.register(_close_all, _EXIT_SECONDS)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_all)

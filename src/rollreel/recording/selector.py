@@ -19,61 +19,17 @@ from rollreel.recording.writer import ReplayRequest, replays_exactly
 FilmOption = str | int | Callable[[int], bool] | Mapping[str, int] | None
 
 
-class QuotaCounter:
-    """A period is a checkpoint or a stretch of training; each has the whole quota."""
-
-    def __init__(self, home: Path, name: str, quota: Quota) -> None:
-        self.quota = quota
-        self._home = home
-        self._folder = quota_folder(home, name)
-
-    def attempt(self, period: object, most: int | None = None) -> bool:
-        """Whether to film an episode live, before its outcome is known."""
-        with self._page(period) as page:
-            has_room = any(page[kind] < count for kind, count in self.quota.counts.items())
-            if may := has_room and (most is None or page["attempts"] < most):
-                page["attempts"] += 1
-            return may
-
-    def claim(self, period: object, episode: Candidate) -> str | None:
-        """The quota that this episode now fills a place of, if any has room."""
-        with self._page(period) as page:
-            if kind := self._room_for(page, episode):
-                page[kind] += 1
-            return kind
-
-    def give_back(self, period: object, kind: str) -> None:
-        with self._page(period) as page:
-            page[kind] -= 1
-
-    def note_missed(self, period: object, episode: Candidate, most: int) -> None:
-        """A wanted episode went by unfilmed. They have begun to come, so it earns one attempt."""
-        with self._page(period) as page:
-            if self._room_for(page, episode):
-                page["attempts"] = min(page["attempts"], most - 1)
-
-    @contextlib.contextmanager
-    def replay_verdict(self) -> Iterator[Counter[str]]:
-        """Whether replay works: 1, -1, or 0 before anybody has tried. Others wait meanwhile."""
-        with self._page("replay", seconds=60) as page:
-            yield page
-
-    def _room_for(self, page: Counter[str], episode: Candidate) -> str | None:
-        kinds = (episode.outcome, "any") if self.quota.admits(episode) else ()
-        return next((kind for kind in kinds if page[kind] < self.quota.counts.get(kind, 0)), None)
-
-    @contextlib.contextmanager
-    def _page(self, period: object, seconds: float = 5) -> Iterator[Counter[str]]:
-        path = self._folder / derive_id(period)
-        # The lock is a file of its own, as Windows lets nobody else read a locked one.
-        with disk_errors(self._home), FileLock(path.with_suffix(".lock")) as lock:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            lock.acquire(seconds)
-            before = path.read_text("utf-8") if path.exists() else ""
-            page = Counter[str](json.loads(before or "{}"))
-            yield page
-            if (after := json.dumps(page)) != (before or "{}"):
-                path.write_text(after, "utf-8")
+def plan_filming(film: Any, home: Path, run: str) -> "Schedule | Quotas":
+    if isinstance(film, Mapping):
+        return Quotas(film, home, run)
+    if film is None or callable(film) or film in ("all", "none"):
+        return Schedule(film)
+    if isinstance(film, numbers.Real) and not isinstance(film, bool):
+        return Schedule(check_whole("film", film, 1))
+    raise InputError(
+        f"film is {film!r}. Give 'all', 'none', a number N for every Nth episode, a function of "
+        "the episode's index, or quotas such as {'success': 5, 'failure': 20}."
+    )
 
 
 class Schedule:
@@ -148,19 +104,65 @@ class Quotas:
             verdict[_start_of(episode)] = -1
 
 
+class QuotaCounter:
+    """Counts filmed episodes, in files that the processes which record one run share.
+
+    A period is a checkpoint or a span of training, and each has the whole quota."""
+
+    def __init__(self, home: Path, name: str, quota: Quota) -> None:
+        self.quota = quota
+        self._home = home
+        self._folder = quota_folder(home, name)
+
+    def attempt(self, period: object, most: int | None = None) -> bool:
+        """Whether to film an episode live, before its outcome is known."""
+        with self._locked_counts(period) as counts:
+            has_room = any(counts[kind] < count for kind, count in self.quota.counts.items())
+            if may := has_room and (most is None or counts["attempts"] < most):
+                counts["attempts"] += 1
+            return may
+
+    def claim(self, period: object, episode: Candidate) -> str | None:
+        """The quota that this episode now fills a place of, if any has room."""
+        with self._locked_counts(period) as counts:
+            if kind := self._room_for(counts, episode):
+                counts[kind] += 1
+            return kind
+
+    def give_back(self, period: object, kind: str) -> None:
+        with self._locked_counts(period) as counts:
+            counts[kind] -= 1
+
+    def note_missed(self, period: object, episode: Candidate, most: int) -> None:
+        """A wanted episode went by unfilmed. They have begun to come, so it earns one attempt."""
+        with self._locked_counts(period) as counts:
+            if self._room_for(counts, episode):
+                counts["attempts"] = min(counts["attempts"], most - 1)
+
+    @contextlib.contextmanager
+    def replay_verdict(self) -> Iterator[Counter[str]]:
+        """Whether replay works: 1, -1, or 0 before anybody has tried. Others wait meanwhile."""
+        with self._locked_counts("replay", seconds=60) as counts:
+            yield counts
+
+    def _room_for(self, counts: Counter[str], episode: Candidate) -> str | None:
+        kinds = (episode.outcome, "any") if self.quota.admits(episode) else ()
+        return next((kind for kind in kinds if counts[kind] < self.quota.counts.get(kind, 0)), None)
+
+    @contextlib.contextmanager
+    def _locked_counts(self, period: object, seconds: float = 5) -> Iterator[Counter[str]]:
+        path = self._folder / derive_id(period)
+        # The lock is a file of its own, as Windows lets nobody else read a locked one.
+        with disk_errors(self._home), FileLock(path.with_suffix(".lock")) as lock:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            lock.acquire(seconds)
+            before = path.read_text("utf-8") if path.exists() else ""
+            counts = Counter[str](json.loads(before or "{}"))
+            yield counts
+            if (after := json.dumps(counts)) != (before or "{}"):
+                path.write_text(after, "utf-8")
+
+
 def _start_of(episode: Episode) -> str:
     # Many environments replay from a seed and not without one.
     return "unseeded" if episode.seed is None else "seeded"
-
-
-def plan_filming(film: Any, home: Path, run: str) -> Schedule | Quotas:
-    if isinstance(film, Mapping):
-        return Quotas(film, home, run)
-    if film is None or callable(film) or film in ("all", "none"):
-        return Schedule(film)
-    if isinstance(film, numbers.Real) and not isinstance(film, bool):
-        return Schedule(check_whole("film", film, 1))
-    raise InputError(
-        f"film is {film!r}. Give 'all', 'none', a number N for every Nth episode, a function of "
-        "the episode's index, or quotas such as {'success': 5, 'failure': 20}."
-    )

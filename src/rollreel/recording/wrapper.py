@@ -1,11 +1,15 @@
 """The Gymnasium wrapper."""
 
+import functools
+import inspect
 import sys
-from typing import Any, Unpack
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 from numpy import integer, ndarray
 
+from rollreel.core.episode import Phase
 from rollreel.core.trace import read_end_flag
 from rollreel.core.values import as_number, clean_text
 from rollreel.errors import InputError
@@ -18,8 +22,8 @@ from rollreel.recording.recipes import (
     natural_fps,
     no_replay,
 )
-from rollreel.recording.recorder import Options, OutcomeOption, Recorder
-from rollreel.recording.replay_log import Env, ReplayLog, Step, insert_log_wrapper
+from rollreel.recording.recorder import Options, OutcomeOption, ParamsOption, Recorder
+from rollreel.recording.replay_log import ReplayLog, Step, insert_log_wrapper
 from rollreel.recording.selector import FilmOption
 
 _UNBEGUN = (
@@ -32,33 +36,81 @@ _BACKLOG_STEPS, _BACKLOG_OBSERVATION_BYTES = 256, 4096
 class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
     """Stores every episode of an environment, and films some of them.
 
-    `film` is "all", "none", N for every Nth episode, a function of the episode's index, or quotas
-    such as `{"success": 5, "failure": 20}`. By default it is episodes 0, 1, 8, 27, ... and then
-    every 1,000th. `outcome` is a rule such as `"return>=200"`, or a function of a
-    `FinishedEpisode`. PettingZoo environments of either API can be wrapped too.
+    It can sit anywhere among your wrappers. When `close` returns, all is in the library.
+
+    Args:
+        env: A Gymnasium environment, or a PettingZoo one of either API.
+        run: The run's name. Processes and restarts may share one.
+        film: "all", "none", N for every Nth episode, a function of the episode's index, or quotas
+            such as `{"success": 5, "failure": 20}`. By default it is episodes 0, 1, 8, 27, ... and
+            then every 1,000th.
+        outcome: A rule such as "return>=200", an info key, or a function of a `FinishedEpisode`. By
+            default the built-in rules decide. In a PettingZoo environment, "winner" goes by the
+            highest return.
+        fps: Steps a second in the video. By default it is the environment's `render_fps`, else 30.
+        task: A label to group and pair episodes by. By default it is the environment.
+        phase: "train" or "eval", to tell training episodes from evaluations.
+        checkpoint: The training progress to start with, in your unit. Assign `checkpoint` as it
+            grows.
+        config: A mapping, dataclass or namespace, stored with the run, the versions of its packages
+            and its git commit.
+        params: Parameters to store with each episode: a mapping, or a function of `(env, info)`
+            that is called after each reset.
+        info_keys: The keys of `info` to keep as signals.
+        action_names: Names of the actions, for the player to show.
+        observation_names: Names of an observation's numbers, for the player to show.
+        stride: Film every Nth step and the last, at the same playing speed.
+        size: Shrink frames until their longer side has at most this many pixels.
+        max_encoders: The most episodes that all trainers on this library film at once. Others are
+            stored without a video.
+        agent: In a PettingZoo environment, the agent whose return and info are the episode's. By
+            default the return is the sum of all.
+
+    Raises:
+        RollreelError: An argument is wrong. Later troubles with recording are only warnings.
     """
 
     _is_idle: bool
     _routine_action: type | None
-    """The type of the actions whose steps may wait in the tape's backlog."""
-
-    def __new__(cls, env: Any = None, *arguments: Any, **options: Any) -> Any:
-        if (zoo := sys.modules.get("pettingzoo")) and isinstance(env, zoo.AECEnv | zoo.ParallelEnv):
-            from rollreel.recording.agents import record_agents
-
-            return record_agents(env, *arguments, **options)
-        return super().__new__(cls)
+    """The type of the actions whose steps may wait in the replay log's backlog."""
 
     def __init__(
         self,
-        env: Env,
+        env: Any,
         run: str,
         film: FilmOption = None,
         outcome: OutcomeOption = None,
         fps: float | None = None,
-        **options: Unpack[Options],
+        *,
+        task: str | int | None = None,
+        phase: Phase | None = None,
+        checkpoint: int | None = None,
+        config: Any = None,
+        params: ParamsOption = None,
+        info_keys: Iterable[str] = (),
+        action_names: Iterable[str] = (),
+        observation_names: Iterable[str] = (),
+        stride: int = 1,
+        size: int | None = None,
+        max_encoders: int = 8,
+        agent: Any = None,
     ) -> None:
         _check_kind(env)
+        if agent is not None:
+            raise InputError("agent is for PettingZoo environments. Leave it out.")
+        options = Options(
+            task=task,
+            phase=phase,
+            checkpoint=checkpoint,
+            config=config,
+            params=params,
+            info_keys=info_keys,
+            action_names=action_names,
+            observation_names=observation_names,
+            stride=stride,
+            size=size,
+            max_encoders=max_encoders,
+        )
         given = {"run": run, "film": film, "outcome": outcome, "fps": fps, **options}
         gym.utils.RecordConstructorArgs.__init__(self, _disable_deepcopy=True, **given)
         video_options = choose_video_options(fps, options, natural_fps(env))
@@ -75,8 +127,22 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
         if "recipe" in self._facts:
             self._log_wrapper.enable_fingerprints()
         gym.Wrapper.__init__(self, env)
-        self._step_log: ReplayLog | None = self._log_wrapper.replay_log
+        self._replay_log: ReplayLog | None = self._log_wrapper.replay_log
         self._wake()
+
+    # Hidden from editors, and signed as `__init__` is, so that both they and `help` show that one.
+    if not TYPE_CHECKING:
+
+        @functools.wraps(__init__, assigned=())
+        def __new__(cls, env=None, *arguments, **options):
+            zoo = sys.modules.get("pettingzoo")
+            if not (zoo and isinstance(env, zoo.AECEnv | zoo.ParallelEnv)):
+                return super().__new__(cls)
+            from rollreel.recording.agents import record_agents
+
+            # A misspelt argument is refused here as it would be for any other environment.
+            inspect.signature(RecordEpisodes.__init__).bind(None, env, *arguments, **options)
+            return record_agents(env, *arguments, **options)
 
     def annotate(self, **signals: Any) -> None:
         """Signals of the action about to be taken, such as `value=v, probs=p`."""
@@ -102,11 +168,10 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
             buffer: EnvBuffer | None = self._recorder.open.get(None)
             if buffer and buffer.is_bypassed:
                 self._recorder.boundary.warn_once("bypassed", BYPASSED)
-            if self._log_wrapper.replay_log is self._step_log and (
-                buffer is None or buffer.is_bypassed
-            ):
+            is_unheard = self._log_wrapper.replay_log is self._replay_log
+            if is_unheard and (buffer is None or buffer.is_bypassed):
                 self._log_wrapper.note_unheard_reset(result[0])
-            if self._log_wrapper.replay_log is not self._step_log:
+            if self._log_wrapper.replay_log is not self._replay_log:
                 self._begin(*result)
             elif buffer:
                 buffer.resume(result[0])
@@ -118,7 +183,7 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
             if type(action) is self._routine_action and (
                 replay_log := self._log_wrapper.replay_log
             ):
-                # In a fast environment every call here costs about 1%, so this bypasses the tap.
+                # In a fast environment each call costs about 1%, so this skips the LogWrapper.
                 try:
                     result = self._log_wrapper.env.step(action)
                     observation, reward, terminated, truncated, info = result
@@ -133,7 +198,7 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
                         replay_log.observation = observation
                         return result
                 except Exception:
-                    if result is None:  # otherwise it has another form, which the guard takes
+                    if result is None:  # otherwise it has another form, which is handled below
                         raise
                 with self._recorder.boundary:
                     _add_step(replay_log, action, result)
@@ -162,9 +227,7 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
 
     def _record(self, action: Any, result: Step) -> None:
         buffer: EnvBuffer | None = self._recorder.open.get(None)
-        if (
-            self._log_wrapper.replay_log is not self._step_log
-        ):  # an inner wrapper has reset by itself
+        if self._log_wrapper.replay_log is not self._replay_log:  # an inner wrapper has reset
             if buffer and (own := buffer.step_log.last) and buffer.has_unseen_steps:
                 flags = result[2:4] if _is_last(result) and not _is_last(own) else own[2:4]
                 info = result[4].get("final_info", own[4])
@@ -185,10 +248,8 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
     def _catch_up(self, action: Any, result: Any) -> None:
         """Ctrl-C came during a step. If that was an episode's last, the episode is still whole."""
         buffer: EnvBuffer | None = self._recorder.open.get(None)
-        replay_log, may_have_bypassed = (
-            self._log_wrapper.replay_log,
-            self._routine_action and _is_last(result),
-        )
+        replay_log = self._log_wrapper.replay_log
+        may_have_bypassed = self._routine_action and _is_last(result)
         if replay_log and may_have_bypassed and replay_log.ended_at != len(replay_log.rewards):
             _add_step(replay_log, action, result)
         self._wake()
@@ -199,23 +260,18 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
         self._wake()
         with self._recorder.boundary:
             self._recorder.end(cut="reset")
-        self._step_log = step_log = self._log_wrapper.replay_log
-        assert step_log
+        self._replay_log = log = self._log_wrapper.replay_log
+        assert log
         render = self.env.render if self._can_film else None
-        facts = self._facts | (
-            {"recipe": None, **no_replay(step_log.fault)} if step_log.fault else {}
-        )
-        buffer = self._recorder.new_buffer(
-            EnvBuffer, render, (self.env, info), seed=step_log.seed, **facts
-        )
-        self._recorder.begin(buffer)
-        buffer.start(
-            step_log, step_log, (observation, info), is_shared=self.env is self._log_wrapper
-        )
+        facts = self._facts | ({"recipe": None, **no_replay(log.fault)} if log.fault else {})
+        recorder = self._recorder
+        buffer = recorder.new_buffer(EnvBuffer, render, (self.env, info), seed=log.seed, **facts)
+        recorder.begin(buffer)
+        buffer.start(log, log, (observation, info), is_shared=self.env is self._log_wrapper)
 
 
 def _add_step(replay_log: ReplayLog, action: Any, result: Step) -> None:
-    """One that has bypassed the tap."""
+    """One that has bypassed the LogWrapper."""
     replay_log.actions.truncate(len(replay_log.rewards))
     replay_log.actions.append(action)
     replay_log.add_answer(result)

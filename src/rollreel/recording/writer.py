@@ -1,4 +1,8 @@
-"""Getting a trainer's episodes into the spool and on to the library, off its thread."""
+"""Getting a trainer's episodes into the spool and on to the library, off its thread.
+
+`SpoolWriter` appends records to a bundle. `BackgroundWriter` hands those bundles in, finishes
+videos, has episodes filmed by replay (rollout/replayer.py), and keeps the sync process running.
+"""
 
 import contextlib
 import json
@@ -25,15 +29,21 @@ from rollreel.recording.filming import VideoRecorder
 from rollreel.recording.safety import ErrorBoundary, SharedErrorBoundary
 from rollreel.settings import Settings
 
-_CHECK_SECONDS = 30
-_FILM_SECONDS = 1800
-
+_REPLAY_CHECK_SECONDS = 30
+_REPLAY_FILM_SECONDS = 1800
 _HAND_IN_SECONDS, _BUSY_HAND_IN_SECONDS = 1.0, 4.0
 _BUSY_RECORDS_A_SECOND = 20
 _STALL_SECONDS = 20
 _WAITING_VIDEOS = 4
 
 Warn = Callable[[str, str], None]
+
+
+@dataclass(frozen=True)
+class ReplayRequest:
+    episode: Episode
+    trace: bytes
+    on_failure: Callable[[], None] = lambda: None
 
 
 class SpoolWriter:
@@ -96,102 +106,6 @@ class SpoolWriter:
             self.workspace.close()
 
 
-class SyncProcess:
-    def __init__(self, settings: Settings, spool: Spool) -> None:
-        self._settings, self._spool = settings, spool
-        self._name = name_sync_process(settings)
-        self._since = time.time()
-        self._process: subprocess.Popen[bytes] | None = None
-        # Held while our keeper runs, so that 64 trainers do not all start one at once.
-        self._starting = FileLock(spool.lock_path(f"{self._name}-start"))
-
-    def ensure_running(self) -> None:
-        if self._process and self._process.poll() is None:
-            return
-        self._starting.release()
-        if self._process and self._process.returncode:  # it crashed, so let another trainer try
-            return
-        with FileLock(self._spool.lock_path(self._name)) as running:
-            is_needed = running.acquire() and self._starting.acquire()
-        if is_needed:
-            package = "remote" if self._settings.server else "library"
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", f"rollreel.{package}.sync"],
-                env=os.environ | self._settings.as_env() | {"OPENBLAS_NUM_THREADS": "1"},
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                start_new_session=True,
-            )
-
-    def trouble(self) -> str | None:
-        if self._process and (status := self._process.poll()):
-            return f"The process that stores episodes ended with status {status}."
-        return self._spool.trouble_since(self._name, self._since)
-
-    def refusal(self) -> str | None:
-        return next(iter(self._spool.refusals(self._since).values()), None)
-
-    def close(self) -> None:
-        self._starting.release()
-        _left_running[:] = [each for each in _left_running if each.poll() is None]
-        _left_running.extend([self._process] if self._process else [])
-
-
-# Kept until they end, or Python would warn of a child that nobody waits for.
-_left_running: list[subprocess.Popen[bytes]] = []
-
-
-@dataclass(frozen=True)
-class ReplayRequest:
-    episode: Episode
-    trace: bytes
-    on_failure: Callable[[], None] = lambda: None
-
-
-def replays_exactly(request: ReplayRequest) -> bool:
-    """Without drawing, so it takes about as long as starting Python."""
-    return not _replay([], [request], _CHECK_SECONDS)
-
-
-def film_by_replay(home: Path, requests: list[ReplayRequest]) -> dict[str, str]:
-    """Returns why episodes were not filmed, by their ids."""
-    # One at a time on a machine, however many trainers ask.
-    with FileLock(Spool(home).lock_path("replay")) as turn:
-        turn.acquire(seconds=_FILM_SECONDS)
-        failures = _replay([str(home)], requests, _FILM_SECONDS)
-    for request in requests:
-        if request.episode.id in failures:
-            request.on_failure()
-    return failures
-
-
-def _replay(arguments: list[str], requests: list[ReplayRequest], seconds: float) -> dict[str, str]:
-    """Why episodes did not come out as they were recorded, by their ids."""
-    failures = {each.episode.id: "The process that replays it did not finish." for each in requests}
-    try:
-        done = subprocess.run(
-            [sys.executable, "-P", "-m", "rollreel.rollout.replayer", *arguments],
-            input=pack([[each.episode.id, each.episode.recipe, each.trace] for each in requests]),
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            timeout=seconds,
-            process_group=0,
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return failures
-    for line in done.stdout.splitlines():
-        # Whatever Python's start-up printed comes first.
-        with contextlib.suppress(ValueError, TypeError):
-            episode_id, failures[episode_id] = json.loads(line)
-    return {episode_id: cause for episode_id, cause in failures.items() if cause}
-
-
-def _choose_pause(records_a_second: float) -> float:
-    """Each bundle costs a transaction, and nobody follows a flood of episodes one by one."""
-    return _BUSY_HAND_IN_SECONDS if records_a_second > _BUSY_RECORDS_A_SECOND else _HAND_IN_SECONDS
-
-
 class BackgroundWriter:
     """One for each library that a process records into, for as long as a recorder uses it."""
 
@@ -200,9 +114,9 @@ class BackgroundWriter:
     @classmethod
     def acquire(cls, settings: Settings) -> "BackgroundWriter":
         key = os.getpid(), settings
-        background_writer = cls._all.get(key) or cls._all.setdefault(key, cls(settings))
-        background_writer._users += 1
-        return background_writer
+        writer = cls._all.get(key) or cls._all.setdefault(key, cls(settings))
+        writer._users += 1
+        return writer
 
     def __init__(self, settings: Settings) -> None:
         settings.make_home()
@@ -212,15 +126,13 @@ class BackgroundWriter:
         self._damaged_before = set(self.spool_writer.spool.damaged())
         self._boundary = SharedErrorBoundary()
         self._sync_process = SyncProcess(settings, self.spool_writer.spool)
-        self._videos: queue.Queue[tuple[Episode, VideoRecorder, Warn]] = queue.Queue(
-            _WAITING_VIDEOS
-        )
+        self._videos = queue.Queue[tuple[Episode, VideoRecorder, Warn]](_WAITING_VIDEOS)
         self._replays: queue.Queue[ReplayRequest] = queue.Queue()
         self._released = threading.Event()
-        for work in self._finish_films, self._film_replays:
-            threading.Thread(target=work, name="rollreel-courier", daemon=True).start()
+        for work in self._finish_videos, self._film_replays:
+            threading.Thread(target=work, name="rollreel-writer", daemon=True).start()
 
-    def finish_film(self, episode: Episode, video_recorder: VideoRecorder, warn: Warn) -> None:
+    def finish_video(self, episode: Episode, video_recorder: VideoRecorder, warn: Warn) -> None:
         """Waits while the encoders are several episodes behind."""
         self._videos.put((episode, video_recorder, warn))
 
@@ -237,15 +149,13 @@ class BackgroundWriter:
                 time.sleep(0.01)
             self._hand_in()
             self._wait_until_stored(deadline)
-            if damaged := sorted(set(self.spool_writer.spool.damaged()) - self._damaged_before):
+            spool = self.spool_writer.spool
+            if damaged := sorted(set(spool.damaged()) - self._damaged_before):
                 self._boundary.warn_once("damaged", f"Episodes in {damaged[0]} cannot be read.")
             if refusal := self._sync_process.refusal():
-                kept = (
-                    f"It is kept in {self.spool_writer.spool.folder}; `rollreel sync` tries again."
-                )
-                self._boundary.warn_once(
-                    "refused", f"The server refused a record. {refusal} {kept}"
-                )
+                kept = f"It is kept in {spool.folder}; `rollreel sync` tries again."
+                message = f"The server refused a record. {refusal} {kept}"
+                self._boundary.warn_once("refused", message)
         finally:
             self._users -= 1
             if not self._users:
@@ -255,21 +165,21 @@ class BackgroundWriter:
                     self._sync_process.close()
                     self.spool_writer.close()
 
-    def _finish_films(self) -> None:
+    def _finish_videos(self) -> None:
         pause = _HAND_IN_SECONDS
         while not self._released.is_set():
             before = self.spool_writer.sent
-            self._finish_films_until(time.monotonic() + pause)
+            self._finish_videos_until(time.monotonic() + pause)
             self._hand_in()
             pause = _choose_pause((self.spool_writer.sent - before) / pause)
 
-    def _finish_films_until(self, end: float) -> None:
+    def _finish_videos_until(self, end: float) -> None:
         with contextlib.suppress(queue.Empty):
             while (left := end - time.monotonic()) > 0:
-                self._finish_film(*self._videos.get(timeout=left))
+                self._finish_video(*self._videos.get(timeout=left))
                 self._videos.task_done()
 
-    def _finish_film(self, episode: Episode, video_recorder: VideoRecorder, warn: Warn) -> None:
+    def _finish_video(self, episode: Episode, video_recorder: VideoRecorder, warn: Warn) -> None:
         footage, files = video_recorder.finish(episode.id, episode.length)
         if footage.failure:
             warn("film", f"Episodes are stored, but filming failed: {footage.failure}")
@@ -322,3 +232,94 @@ class BackgroundWriter:
     def _warn_unstored(self, cause: str) -> None:
         cure = f"Episodes wait in {self.spool_writer.spool.folder}; `rollreel sync` stores them."
         self._boundary.warn_once("unstored", f"{cause} {cure}")
+
+
+def _choose_pause(records_a_second: float) -> float:
+    """Each bundle costs a transaction, and nobody follows a flood of episodes one by one."""
+    return _BUSY_HAND_IN_SECONDS if records_a_second > _BUSY_RECORDS_A_SECOND else _HAND_IN_SECONDS
+
+
+class SyncProcess:
+    """Starts the one that a machine's trainers share, and hears its troubles; see core/spool.py."""
+
+    def __init__(self, settings: Settings, spool: Spool) -> None:
+        self._settings, self._spool = settings, spool
+        self._name = name_sync_process(settings)
+        self._since = time.time()
+        self._process: subprocess.Popen[bytes] | None = None
+        # Held while our sync process runs, so that 64 trainers do not all start one at once.
+        self._starting = FileLock(spool.lock_path(f"{self._name}-start"))
+
+    def ensure_running(self) -> None:
+        if self._process and self._process.poll() is None:
+            return
+        self._starting.release()
+        if self._process and self._process.returncode:  # it crashed, so let another trainer try
+            return
+        with FileLock(self._spool.lock_path(self._name)) as running:
+            is_needed = running.acquire() and self._starting.acquire()
+        if is_needed:
+            package = "remote" if self._settings.server else "library"
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", f"rollreel.{package}.sync"],
+                env=os.environ | self._settings.as_env() | {"OPENBLAS_NUM_THREADS": "1"},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+
+    def trouble(self) -> str | None:
+        if self._process and (status := self._process.poll()):
+            return f"The process that stores episodes ended with status {status}."
+        return self._spool.trouble_since(self._name, self._since)
+
+    def refusal(self) -> str | None:
+        return next(iter(self._spool.refusals(self._since).values()), None)
+
+    def close(self) -> None:
+        self._starting.release()
+        _left_running[:] = [each for each in _left_running if each.poll() is None]
+        _left_running.extend([self._process] if self._process else [])
+
+
+# Kept until they end, or Python would warn of a child that nobody waits for.
+_left_running: list[subprocess.Popen[bytes]] = []
+
+
+def replays_exactly(request: ReplayRequest) -> bool:
+    """Without drawing, so it takes about as long as starting Python."""
+    return not _replay([], [request], _REPLAY_CHECK_SECONDS)
+
+
+def film_by_replay(home: Path, requests: list[ReplayRequest]) -> dict[str, str]:
+    """Returns why episodes were not filmed, by their ids."""
+    # One at a time on a machine, however many trainers ask.
+    with FileLock(Spool(home).lock_path("replay")) as turn:
+        turn.acquire(seconds=_REPLAY_FILM_SECONDS)
+        failures = _replay([str(home)], requests, _REPLAY_FILM_SECONDS)
+    for request in requests:
+        if request.episode.id in failures:
+            request.on_failure()
+    return failures
+
+
+def _replay(arguments: list[str], requests: list[ReplayRequest], seconds: float) -> dict[str, str]:
+    """Why episodes did not come out as they were recorded, by their ids."""
+    failures = {each.episode.id: "The process that replays it did not finish." for each in requests}
+    try:
+        done = subprocess.run(
+            [sys.executable, "-P", "-m", "rollreel.rollout.replayer", *arguments],
+            input=pack([[each.episode.id, each.episode.recipe, each.trace] for each in requests]),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            timeout=seconds,
+            process_group=0,
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return failures
+    for line in done.stdout.splitlines():
+        # Whatever Python's start-up printed comes first.
+        with contextlib.suppress(ValueError, TypeError):
+            episode_id, failures[episode_id] = json.loads(line)
+    return {episode_id: cause for episode_id, cause in failures.items() if cause}

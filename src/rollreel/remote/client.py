@@ -11,7 +11,7 @@ import httpx
 from pydantic import TypeAdapter, ValidationError
 
 from rollreel import limits
-from rollreel.core.episode import new_id
+from rollreel.core.files import atomic_write
 from rollreel.errors import InputError, NotFoundError, RollreelError, disk_errors
 from rollreel.settings import Settings
 
@@ -74,15 +74,10 @@ class Client:
 
     def download(self, path: str, target: Path, **options: Any) -> httpx.Headers:
         """The file appears whole or not at all."""
-        draft = target.with_name(f".{new_id()}.part")
         with disk_errors(target.parent), self._stream("GET", path, **options) as response:
             target.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                with draft.open("wb") as file:
-                    file.writelines(response.iter_bytes())
-                draft.replace(target)
-            finally:
-                draft.unlink(missing_ok=True)
+            with atomic_write(target) as draft, draft.open("wb") as file:
+                file.writelines(response.iter_bytes())
         return response.headers
 
     def close(self) -> None:

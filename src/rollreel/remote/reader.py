@@ -1,7 +1,8 @@
 """A server in place of a library: reading its episodes, and running a job for it.
 
-Conducting a job and filming by replay need one, so the job gets one of its own for as long as it
-runs. Each bundle that this library has stored moves on to the spool that goes to the server.
+`ServerReader` answers as library/reader.py does. Running a job and filming by replay need a
+library, so the job gets a scratch one for as long as it runs. Each bundle that this has stored
+moves on to the spool that goes to the server.
 """
 
 import contextlib
@@ -122,12 +123,12 @@ def _as_record(fields: dict[str, Any]) -> EpisodeRecord:
 @contextlib.contextmanager
 def scratch_library(settings: Settings) -> Iterator[Library]:
     """At its end the server has everything, or a warning says what still waits and why."""
-    background_writer = BackgroundWriter.acquire(settings)
+    writer = BackgroundWriter.acquire(settings)
     # Inside a workspace, so that after a kill its bundles are rescued and the rest is cleared.
-    home = background_writer.spool_writer.workspace.folder / "library"
+    home = writer.spool_writer.workspace.folder / "library"
     try:
         with Library(Settings(home, public_url=settings.public_url or settings.server)) as library:
-            library.spool = Spool(home, onward=background_writer.spool_writer.spool)
+            library.spool = Spool(home, onward=writer.spool_writer.spool)
             yield library
     finally:
-        background_writer.release(patience=math.inf)
+        writer.release(patience=math.inf)

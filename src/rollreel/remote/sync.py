@@ -19,7 +19,7 @@ from rollreel.core.bundle import (
     Record,
     read_bundle,
 )
-from rollreel.core.spool import Spool, keep
+from rollreel.core.spool import Spool, run_sync_process
 from rollreel.errors import InputError, NotFoundError, disk_errors
 from rollreel.remote.client import PATIENT, Client, ServerError
 from rollreel.settings import Settings
@@ -27,7 +27,7 @@ from rollreel.settings import Settings
 # Small enough that a broken connection costs little, and that one upload keeps none waiting.
 PART_BYTES = 16 * 2**20
 PART_RECORDS = 500
-PART_FILMS = 25
+PART_VIDEOS = 25
 
 
 @dataclass
@@ -36,15 +36,15 @@ class _Part:
 
     records: list[Record] = field(default_factory=list)
     size: int = len(FIRST_LINE)
-    films: int = 0
+    videos: int = 0
 
     def add(self, record: Record) -> None:
         self.records.append(record)
         self.size += record.whole.size
-        self.films += record.kind == "footage"
+        self.videos += record.kind == "footage"
 
     def has_room(self, record: Record) -> bool:
-        is_few = len(self.records) < PART_RECORDS and self.films < PART_FILMS
+        is_few = len(self.records) < PART_RECORDS and self.videos < PART_VIDEOS
         return is_few and self.size + record.whole.size <= PART_BYTES
 
     def __iter__(self) -> Iterator[bytes]:
@@ -123,7 +123,7 @@ def _explain_size(part: _Part) -> str:
 def main() -> None:
     settings = Settings.from_env()
     spool, open_client = Spool(settings.recording_home), functools.cache(lambda: Client(settings))
-    keep(settings, lambda: send_spool(open_client(), spool))
+    run_sync_process(settings, lambda: send_spool(open_client(), spool))
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ import os
 import queue
 import subprocess
 import sys
-import tempfile
 import threading
 from collections.abc import Callable, Generator
 from contextlib import suppress
@@ -14,7 +13,7 @@ from typing import IO, NoReturn, cast
 
 import numpy as np
 
-from rollreel.video.ffmpeg import QUIET, VideoError, find_ffmpeg, last_words
+from rollreel.video.ffmpeg import VideoError, last_words, start_ffmpeg, stream_ffmpeg
 from rollreel.video.pixels import Converter, Pixels, Size
 
 QUEUE_BYTES = 8 << 20
@@ -37,7 +36,7 @@ class Encoder:
         room = QUEUE_BYTES // (size.width * size.height * 3)
         self._queue: queue.Queue[Pixels | None] = queue.Queue(min(max(room, 2), 1024))
         self._converter = Converter(size, zoom)
-        self._process, self._pipe = _launch(_command(path, self._converter.size, fps))
+        self._process, self._pipe = _launch(_encoding_arguments(path, self._converter.size, fps))
         self._writer = threading.Thread(target=self._feed, name="rollreel-encoder", daemon=True)
         self._writer.start()
 
@@ -112,12 +111,46 @@ class Encoder:
         self._process.wait()
 
 
-def _command(path: Path, size: Size, fps: float) -> list[str]:
-    rate = Fraction(fps).limit_denominator(1001)
+def read_frames(
+    path: Path, fps: float, frames: range, filmed: Size, size: Size
+) -> Generator[Pixels, None, None]:
+    """An Encoder's frames at `size`. `filmed` is their size before enlarging and padding."""
+    rate = _as_fraction(fps)
+    arguments = [
+        *("-filter_threads", "1", "-threads", "1"),
+        *(*_seek(rate, frames.start), "-f", "mov", "-i", f"file:{path}"),
+        # From zero and at the video's own rate, ffmpeg neither drops nor repeats a frame.
+        *f"-vf setpts=PTS-STARTPTS,{_fit(filmed, size)} -r {rate}".split(),
+        *f"-frames:v {len(frames)} -pix_fmt rgb24 -f rawvideo -".split(),
+    ]
+    length = size.width * size.height * 3
+    with stream_ffmpeg(arguments) as decoder:
+        for frame in frames:
+            if len(data := decoder.pipe.read(length)) < length:
+                reason = decoder.last_words()
+                raise VideoError(f"Frame {frame} of {path.name} cannot be read: {reason}.")
+            yield np.frombuffer(data, np.uint8).reshape(size.height, size.width, 3)
+
+
+def _as_fraction(fps: float) -> Fraction:
+    return Fraction(fps).limit_denominator(1001)
+
+
+def _seek(rate: Fraction, frame: int) -> list[str]:
+    """ffmpeg decodes from the keyframe before. Half a frame early, no rounding can miss."""
+    return ["-ss", f"{(frame - 0.5) / rate:.6f}"] if frame else []
+
+
+def _fit(filmed: Size, size: Size) -> str:
+    unpadded = f"crop=iw-mod(iw\\,{filmed.width}):ih-mod(ih\\,{filmed.height}):0:0:exact=1"
+    method = "neighbor" if size.width % filmed.width == 0 else "bicubic"
+    return f"{unpadded},scale={size.width}:{size.height}:flags={method}"
+
+
+def _encoding_arguments(path: Path, size: Size, fps: float) -> list[str]:
+    rate = _as_fraction(fps)
     source = f"-f rawvideo -pix_fmt yuv420p -s {size.width}x{size.height} -framerate {rate}"
     return [
-        find_ffmpeg(),
-        *QUIET,
         *f"-y -xerror -filter_threads 1 -threads 1 -probesize 32 {source} -i pipe:0".split(),
         *f"-vf {TAGS} {H264} {COLOUR} -movflags +faststart -f mp4".split(),
         f"file:{path}",
@@ -130,19 +163,16 @@ _pipes: set[IO[bytes]] = set()
 _pipes_lock = threading.RLock()
 
 
-def _launch(command: list[str]) -> tuple[subprocess.Popen[bytes], IO[bytes]]:
+def _launch(arguments: list[str]) -> tuple[subprocess.Popen[bytes], IO[bytes]]:
     with _pipes_lock:
-        try:
-            process = subprocess.Popen(
-                command,
-                bufsize=0,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.PIPE,
-                process_group=0,  # Ctrl-C must leave ffmpeg alive to finish the file
-            )
-        except OSError as error:
-            raise VideoError(f"Cannot start {command[0]}: {error.strerror}.") from error
+        process = start_ffmpeg(
+            arguments,
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,  # not a file, which a full disk would leave empty
+            process_group=0,  # Ctrl-C must leave ffmpeg alive to finish the file
+        )
         pipe = cast(IO[bytes], process.stdin)
         _pipes.add(pipe)
     _widen(pipe)
@@ -175,44 +205,3 @@ if hasattr(os, "register_at_fork"):
         after_in_parent=_pipes_lock.release,
         after_in_child=_close_inherited,
     )
-
-
-def read_frames(
-    path: Path, fps: float, frames: range, filmed: Size, size: Size
-) -> Generator[Pixels, None, None]:
-    """The frames at `size`. `filmed` is their size before the Film enlarged and padded them."""
-    rate = Fraction(fps).limit_denominator(1001)  # as the encoder rounded it
-    command = [
-        *(find_ffmpeg(), *QUIET, "-filter_threads", "1", "-threads", "1"),
-        *(*_seek(rate, frames.start), "-f", "mov", "-i", f"file:{path}"),
-        # From zero and at the video's own rate, ffmpeg neither drops nor repeats a frame.
-        *f"-vf setpts=PTS-STARTPTS,{_fit(filmed, size)} -r {rate}".split(),
-        *f"-frames:v {len(frames)} -pix_fmt rgb24 -f rawvideo -".split(),
-    ]
-    length = size.width * size.height * 3
-    with (
-        tempfile.TemporaryFile() as complaints,
-        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=complaints) as decoder,
-    ):
-        assert decoder.stdout
-        try:
-            for frame in frames:
-                if len(data := decoder.stdout.read(length)) < length:
-                    status = decoder.wait()
-                    complaints.seek(0)
-                    reason = last_words(complaints.read(), status)
-                    raise VideoError(f"Frame {frame} of {path.name} cannot be read: {reason}.")
-                yield np.frombuffer(data, np.uint8).reshape(size.height, size.width, 3)
-        finally:
-            decoder.kill()
-
-
-def _seek(rate: Fraction, frame: int) -> list[str]:
-    """ffmpeg decodes from the keyframe before. Half a frame early, no rounding can miss."""
-    return ["-ss", f"{(frame - 0.5) / rate:.6f}"] if frame else []
-
-
-def _fit(filmed: Size, size: Size) -> str:
-    unpadded = f"crop=iw-mod(iw\\,{filmed.width}):ih-mod(ih\\,{filmed.height}):0:0:exact=1"
-    method = "neighbor" if size.width % filmed.width == 0 else "bicubic"
-    return f"{unpadded},scale={size.width}:{size.height}:flags={method}"

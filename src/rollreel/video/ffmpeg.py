@@ -1,12 +1,19 @@
-"""Finding an ffmpeg that works, and reading its complaints."""
+"""Finding an ffmpeg that works, launching it, and reading its complaints.
+
+`run_ffmpeg` waits for its end, and `stream_ffmpeg` pipes pictures meanwhile. Both are built on
+`start_ffmpeg`, which serves by itself where the child has to outlive a block.
+"""
 
 import importlib.util
 import os
 import re
 import subprocess
-from contextlib import suppress
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import IO, Any, cast
 
 from rollreel.errors import RollreelError
 
@@ -24,6 +31,62 @@ class VideoError(RollreelError):
 def find_ffmpeg() -> str:
     """IMAGEIO_FFMPEG_EXE, or else imageio-ffmpeg's binary, once it has been seen to work."""
     return _tried(os.environ.get("IMAGEIO_FFMPEG_EXE") or _bundled())
+
+
+def start_ffmpeg(
+    arguments: Sequence[str], *, log: str = "error", **options: Any
+) -> subprocess.Popen[Any]:
+    """`log` is ffmpeg's log level, and `options` are Popen's."""
+    binary = find_ffmpeg()
+    try:
+        return subprocess.Popen(
+            [binary, "-nostdin", "-hide_banner", "-loglevel", log, *arguments], **options
+        )
+    except OSError as error:
+        raise VideoError(f"Cannot start {binary}: {error.strerror}.") from error
+
+
+def run_ffmpeg(
+    arguments: Sequence[str], *, log: str = "error", timeout: float | None = None
+) -> subprocess.CompletedProcess[str]:
+    """Its status and what it printed. Raises TimeoutExpired after `timeout` seconds."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with start_ffmpeg(arguments, log=log, encoding="utf-8", errors="replace", **pipes) as process:
+        try:
+            stdout, stderr = process.communicate(timeout=timeout)
+        finally:
+            process.kill()
+    return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+
+class FfmpegStream:
+    def __init__(self, process: subprocess.Popen[bytes], complaints: IO[bytes]) -> None:
+        self.pipe = cast(IO[bytes], process.stdin or process.stdout)
+        self._process, self._complaints = process, complaints
+
+    def wait(self) -> int:
+        """Its exit status."""
+        return self._process.wait()
+
+    def last_words(self) -> str:
+        status = self.wait()
+        self._complaints.seek(0)
+        return last_words(self._complaints.read(), status)
+
+
+@contextmanager
+def stream_ffmpeg(arguments: Sequence[str], *, is_fed: bool = False) -> Iterator[FfmpegStream]:
+    """The pipe is its output, or its input if it `is_fed`. The block's end stops it."""
+    pipe: dict[str, Any] = {"stdin" if is_fed else "stdout": subprocess.PIPE}
+    # A file, since a second pipe would fill up while only the first is read.
+    with (
+        tempfile.TemporaryFile() as complaints,
+        start_ffmpeg(arguments, stderr=complaints, **pipe) as process,
+    ):
+        try:
+            yield FfmpegStream(process, complaints)
+        finally:
+            process.kill()
 
 
 def last_words(stderr: bytes, status: int | None) -> str:

@@ -10,15 +10,17 @@ from rollreel.video.ffmpeg import VideoError
 from rollreel.video.pixels import Pixels, Size
 from rollreel.video.text import Terminal
 
-UNIT_PEAK = 1.5  # floats meant for 0..1 often overshoot a little
-FLASH_PEAK = 8  # and a later frame by more, without changing what the earlier ones meant
-UNDERSHOOT = -0.25  # as far below 0 as resampling takes a picture in 0..1
-HIGHLIGHTS = 0.05  # the share of a picture in 0..1 that may be any brighter
+_UNIT_PEAK = 1.5  # floats meant for 0..1 often overshoot a little
+_FLASH_PEAK = 8  # and a later frame by more, without changing what the earlier ones meant
+_UNDERSHOOT = -0.25  # as far below 0 as resampling takes a picture in 0..1
+_HIGHLIGHTS = 0.05  # the share of a picture in 0..1 that may be any brighter
 
-CHANNELS = (1, 3, 4)
+_CHANNELS = (1, 3, 4)
 
 
 class BrightnessRange(NamedTuple):
+    """Which numbers stand for black and white in frames that are not bytes."""
+
     black: float
     white: float
 
@@ -32,45 +34,8 @@ class BrightnessRange(NamedTuple):
         return pixels.astype(np.float32) * ((self.white - self.black) / 255) + self.black
 
 
-UNIT, SIGNED, BYTE, WORD = (
-    BrightnessRange(0, 1),
-    BrightnessRange(-1, 1),
-    BrightnessRange(0, 255),
-    BrightnessRange(0, 65535),
-)
-
-
-class ScaleFinder:
-    """The narrowest usual scale that holds an episode's frames so far. It only ever widens."""
-
-    def __init__(self) -> None:
-        self.scale: BrightnessRange | None = None
-        """None while every frame is black."""
-        self._peak = 0.0
-
-    def see(self, values: NDArray[Any], dtype: np.dtype[Any]) -> None:
-        is_finite = np.isfinite(values)
-        peak = values.max(initial=0, where=is_finite)
-        self._peak = max(self._peak, peak)
-        if dtype == np.uint16 and peak > BYTE.white:
-            self.scale = WORD
-        elif self.scale in (BYTE, WORD):
-            return
-        elif dtype.kind in "iu":
-            self.scale = BYTE if peak else self.scale
-        elif peak > (FLASH_PEAK if self.scale else UNIT_PEAK) and not _has_only_highlights(values):
-            self.scale = BYTE
-        elif self._peak <= UNIT_PEAK and (
-            -UNIT_PEAK <= values.min(initial=0, where=is_finite) < UNDERSHOOT
-        ):
-            self.scale = SIGNED
-        elif peak:
-            self.scale = self.scale or UNIT
-
-
-def _has_only_highlights(values: NDArray[Any]) -> bool:
-    shades = np.count_nonzero((values > 0) & (values < 1))
-    return bool(np.count_nonzero(values > UNIT_PEAK) < HIGHLIGHTS * shades)
+_UNIT, _SIGNED = BrightnessRange(0, 1), BrightnessRange(-1, 1)
+_BYTE, _WORD = BrightnessRange(0, 255), BrightnessRange(0, 65535)
 
 
 class UnreadableFrame(Exception):
@@ -84,7 +49,7 @@ class FrameReader:
         self.is_text = False
         self.scale: BrightnessRange | None = None
         """That of the frame last read; None if it needed none."""
-        self._finder = ScaleFinder()
+        self._finder = _ScaleFinder()
         self._terminal = Terminal()
 
     def read(self, frame: object) -> Pixels:
@@ -108,7 +73,42 @@ class FrameReader:
         values: NDArray[Any] = array.astype(np.float32)
         self._finder.see(values, array.dtype)
         self.scale = self._finder.scale
-        return (self.scale or BYTE).to_bytes(values)
+        return (self.scale or _BYTE).to_bytes(values)
+
+
+class _ScaleFinder:
+    """The narrowest usual scale that holds an episode's frames so far. It only ever widens."""
+
+    def __init__(self) -> None:
+        self.scale: BrightnessRange | None = None
+        """None while every frame is black."""
+        self._peak = 0.0
+
+    def see(self, values: NDArray[Any], dtype: np.dtype[Any]) -> None:
+        is_finite = np.isfinite(values)
+        peak = values.max(initial=0, where=is_finite)
+        self._peak = max(self._peak, peak)
+        if dtype == np.uint16 and peak > _BYTE.white:
+            self.scale = _WORD
+        elif self.scale in (_BYTE, _WORD):
+            return
+        elif dtype.kind in "iu":
+            self.scale = _BYTE if peak else self.scale
+        elif peak > (_FLASH_PEAK if self.scale else _UNIT_PEAK) and not _has_only_highlights(
+            values
+        ):
+            self.scale = _BYTE
+        elif self._peak <= _UNIT_PEAK and (
+            -_UNIT_PEAK <= values.min(initial=0, where=is_finite) < _UNDERSHOOT
+        ):
+            self.scale = _SIGNED
+        elif peak:
+            self.scale = self.scale or _UNIT
+
+
+def _has_only_highlights(values: NDArray[Any]) -> bool:
+    shades = np.count_nonzero((values > 0) & (values < 1))
+    return bool(np.count_nonzero(values > _UNIT_PEAK) < _HIGHLIGHTS * shades)
 
 
 def _picture(frame: Any) -> NDArray[Any]:
@@ -144,13 +144,13 @@ def _checked(array: NDArray[Any]) -> NDArray[Any]:
 def _channels_last(array: NDArray[Any]) -> NDArray[Any]:
     if array.ndim == 2:
         return array[..., None]
-    if array.ndim != 3 or not {array.shape[0], array.shape[2]} & set(CHANNELS):
+    if array.ndim != 3 or not {array.shape[0], array.shape[2]} & set(_CHANNELS):
         raise UnreadableFrame(f"an array of shape {array.shape}, not (height, width, 3)")
     first, middle, last = array.shape
     # Where both ends could be the channels, a square picture or plain RGB is the likelier reading.
-    if last in CHANNELS and (first not in CHANNELS or first == middle or last == 3 != first):
+    if last in _CHANNELS and (first not in _CHANNELS or first == middle or last == 3 != first):
         return array
-    if last not in CHANNELS or middle == last:
+    if last not in _CHANNELS or middle == last:
         return array.transpose(1, 2, 0)
     raise VideoError(
         f"A frame of shape {array.shape} is ambiguous: its channels could be first or last. "

@@ -1,4 +1,4 @@
-"""RGB pictures, their sizes, and their conversion to what H.264 takes."""
+"""RGB pictures, their sizes, and their conversion to yuv420p in BT.709 and the limited range."""
 
 from typing import NamedTuple, Self
 

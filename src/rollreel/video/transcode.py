@@ -1,8 +1,6 @@
 """Videos that something else wrote: what they hold, and a playable copy."""
 
 import re
-import subprocess
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
@@ -12,7 +10,7 @@ from typing import IO
 import numpy as np
 
 from rollreel.limits import MAX_FPS, MAX_FRAME_SIDE
-from rollreel.video.ffmpeg import QUIET, VideoError, find_ffmpeg, last_words
+from rollreel.video.ffmpeg import VideoError, run_ffmpeg, stream_ffmpeg
 from rollreel.video.pixels import Pixels, Size
 from rollreel.video.poster import GHOSTS, Trail
 from rollreel.video.writer import MIN_FPS, Clip, VideoWriter, frame_rate, zoom_for
@@ -21,6 +19,8 @@ from rollreel.video.writer import MIN_FPS, Clip, VideoWriter, frame_rate, zoom_f
 SAFE_INPUT = ("-protocol_whitelist", "file", "-format_whitelist", "mov,matroska,avi,gif,apng,ogg")
 
 _LIST_PACKETS = ("-map", "0:v:0", "-c", "copy", "-f", "framecrc", "-")
+# One tick a frame, longer than any frame lasts, so that ffmpeg neither drops nor repeats any.
+_EACH_AS_PPM = "settb=1000,setpts=N -r 1/1000 -pix_fmt rgb24 -c:v ppm -f image2pipe -"
 _JITTER = 0.1  # of a frame; a seek aims at a frame's middle
 # The pixel format alone does not tell: lossless H.264 is High 4:4:4 Predictive even in yuv420p.
 # Some players also refuse the tag avc3, which keeps the stream's parameters out of the header.
@@ -38,50 +38,6 @@ _CAUSES = {
 }
 
 
-def refilm(source: Path, target: Path, max_size: int | None = None) -> VideoWriter:
-    """A film with each of the source's frames once, at its rate. The caller finishes it."""
-    opening = [find_ffmpeg(), "-nostdin", "-hide_banner", *SAFE_INPUT, "-i", f"file:{source}"]
-    header = subprocess.run(opening, capture_output=True, timeout=60).stderr.decode(
-        errors="replace"
-    )
-    rates = [re.search(rf"Video:.*?([0-9.]+) {unit}", header) for unit in ("fps", "tbr")]
-    film = VideoWriter(target, frame_rate(*(rate and rate[1] for rate in rates)), max_size)
-    # One tick a frame, longer than any frame lasts, so that ffmpeg neither drops nor repeats any.
-    ticks = "-vf settb=1000,setpts=N -r 1/1000"
-    output = f"-v error -map 0:v:0 {ticks} -pix_fmt rgb24 -c:v ppm -f image2pipe -"
-    with (
-        tempfile.TemporaryFile() as complaints,
-        subprocess.Popen(
-            [*opening, *output.split()], stdout=subprocess.PIPE, stderr=complaints
-        ) as decoder,
-    ):
-        assert decoder.stdout
-        try:
-            for frame in read_pictures(decoder.stdout):
-                film.add(frame)
-            if decoder.wait():
-                complaints.seek(0)
-                reason = last_words(complaints.read(), decoder.returncode)
-                raise VideoError(f"The video cannot be read: {reason}.")
-        except BaseException:
-            decoder.kill()
-            film.abort()
-            raise
-    return film
-
-
-def read_pictures(stream: IO[bytes]) -> Iterator[Pixels]:
-    """PPM: a line each for the format, the size and the depth, then the pixels."""
-    while stream.readline():
-        width, height = map(int, stream.readline().split())
-        stream.readline()
-        if max(width, height) > MAX_FRAME_SIDE:
-            raise VideoError(
-                f"The video is {width}x{height}; a side has at most {MAX_FRAME_SIDE} pixels."
-            )
-        yield np.frombuffer(stream.read(width * height * 3), np.uint8).reshape(height, width, 3)
-
-
 class DamagedVideoError(VideoError):
     def __init__(self, cause: str) -> None:
         super().__init__(f"The video cannot be read: {cause}.")
@@ -97,12 +53,10 @@ class Probe:
 
 
 def probe(path: Path) -> Probe:
-    """Raises DamagedVideoError for a file that is not a whole video."""
+    """Reads packets without decoding them. Raises DamagedVideoError unless it is a whole video."""
     if not path.stat().st_size:
         raise DamagedVideoError("the file is empty")
-    command = [find_ffmpeg(), "-nostdin", "-hide_banner", "-nostats", "-loglevel", "level+info"]
-    command += [*SAFE_INPUT, "-i", f"file:{path}", *_LIST_PACKETS]
-    done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
+    done = run_ffmpeg(["-nostats", *_input(path), *_LIST_PACKETS], log="level+info")
     if (complaints := _COMPLAINT.findall(done.stderr)) or done.returncode:
         raise DamagedVideoError(_explain(complaints))
     header = dict(re.findall(r"^#(\w+) 0: (.*)", done.stdout, re.MULTILINE))
@@ -120,6 +74,32 @@ def probe(path: Path) -> Probe:
     return Probe(size, len(ticks), _steady_fps(ticks, Fraction(header["tb"])), is_plain and is_even)
 
 
+def playable_copy(source: Path, found: Probe, target: Path) -> Clip:
+    """It keeps the pictures as they are, where every player can show them."""
+    fps = found.steady_fps if found.plays_everywhere else None
+    if fps and _remux(source, target) and (poster := _poster(target, found)):
+        return Clip(target, poster, fps, found.frames, *found.size, warnings=())
+    return reencode(source, target).finish()
+
+
+def reencode(source: Path, target: Path, max_size: int | None = None) -> VideoWriter:
+    """A video with each of the source's frames once, at its rate. The caller finishes it."""
+    header = run_ffmpeg(_input(source), log="info", timeout=60).stderr
+    rates = [re.search(rf"Video:.*?([0-9.]+) {unit}", header) for unit in ("fps", "tbr")]
+    writer = VideoWriter(target, frame_rate(*(rate and rate[1] for rate in rates)), max_size)
+    output = f"-map 0:v:0 -vf {_EACH_AS_PPM}"
+    try:
+        with stream_ffmpeg([*_input(source), *output.split()]) as decoder:
+            for frame in _read_pictures(decoder.pipe):
+                writer.add(frame)
+            if decoder.wait():
+                raise VideoError(f"The video cannot be read: {decoder.last_words()}.")
+    except BaseException:
+        writer.abort()
+        raise
+    return writer
+
+
 def _explain(complaints: list[str]) -> str:
     known = (cause for words, cause in _CAUSES.items() if any(words in c for c in complaints))
     # ffmpeg's own words may hold the file's path, which is not for the library's readers.
@@ -135,36 +115,38 @@ def _steady_fps(ticks: list[int], seconds_per_tick: Fraction) -> float | None:
     return fps if is_steady and MIN_FPS <= fps <= MAX_FPS else None
 
 
-def playable_copy(source: Path, found: Probe, target: Path) -> Clip:
-    fps = found.steady_fps if found.plays_everywhere else None
-    if fps and _remux(source, target) and (poster := _poster(target, found)):
-        return Clip(target, poster, fps, found.frames, *found.size, warnings=())
-    return refilm(source, target).finish()
-
-
 def _remux(source: Path, target: Path) -> bool:
     output = "-y -map 0:v:0 -c copy -map_metadata -1 -map_chapters -1 -movflags +faststart -f mp4"
-    command = [*_opening(source), *output.split(), f"file:{target}"]
-    return subprocess.run(command, capture_output=True).returncode == 0
+    arguments = ["-threads", "1", *_input(source), *output.split(), f"file:{target}"]
+    return run_ffmpeg(arguments).returncode == 0
 
 
 def _poster(video: Path, found: Probe) -> bytes | None:
     """None unless the video decodes without a fault to exactly the frames that were counted."""
     last, stride = found.frames - 1, max(1, found.frames // GHOSTS)
-    chosen = f"select=not(mod(n\\,{stride}))+gte(n\\,{last}),settb=1000,setpts=N"
-    output = f"-xerror -vf {chosen} -r 1/1000 -pix_fmt rgb24 -c:v ppm -f image2pipe -"
+    output = f"-xerror -vf select=not(mod(n\\,{stride}))+gte(n\\,{last}),{_EACH_AS_PPM}"
     trail, count, picture = Trail(), 0, None
-    with subprocess.Popen(
-        [*_opening(video), *output.split()], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-    ) as decoder:
-        assert decoder.stdout
-        for picture in read_pictures(decoder.stdout):
+    with stream_ffmpeg(["-threads", "1", *_input(video), *output.split()]) as decoder:
+        for picture in _read_pictures(decoder.pipe):
             trail.add(picture)
             count += 1
-    if decoder.returncode or picture is None or count != len(range(0, last, stride)) + 1:
+        status = decoder.wait()
+    if status or picture is None or count != len(range(0, last, stride)) + 1:
         return None
     return trail.poster(picture, zoom_for(found.size, None), is_text=False)
 
 
-def _opening(path: Path) -> list[str]:
-    return [find_ffmpeg(), *QUIET, "-threads", "1", *SAFE_INPUT, "-i", f"file:{path}"]
+def _read_pictures(stream: IO[bytes]) -> Iterator[Pixels]:
+    """PPM: a line each for the format, the size and the depth, then the pixels."""
+    while stream.readline():
+        width, height = map(int, stream.readline().split())
+        stream.readline()
+        if max(width, height) > MAX_FRAME_SIDE:
+            raise VideoError(
+                f"The video is {width}x{height}; a side has at most {MAX_FRAME_SIDE} pixels."
+            )
+        yield np.frombuffer(stream.read(width * height * 3), np.uint8).reshape(height, width, 3)
+
+
+def _input(path: Path) -> list[str]:
+    return [*SAFE_INPUT, "-i", f"file:{path}"]

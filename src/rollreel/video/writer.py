@@ -52,7 +52,7 @@ class VideoWriter:
 
     Every `add` gives exactly one frame, whatever it was handed, so frames keep matching their
     steps. `max_size` bounds the longer side. End with `finish` or `abort`; after a VideoError the
-    film has aborted itself.
+    writer has aborted itself.
     """
 
     def __init__(self, path: Path, fps: float, max_size: int | None = None) -> None:
@@ -99,7 +99,7 @@ class VideoWriter:
     def _abort(self, reason: str) -> None:
         if self._aborted is not None or os.getpid() != self._owner:
             return
-        self._aborted = reason or "This film was aborted."
+        self._aborted = reason or "This video was aborted."
         if self._video:
             self._video.encoder.kill()
         with suppress(OSError):
@@ -108,9 +108,9 @@ class VideoWriter:
 
     def _check_open(self) -> None:
         if os.getpid() != self._owner:
-            raise VideoError("This film belongs to the process that began it, before a fork.")
+            raise VideoError("This video belongs to the process that began it, before a fork.")
         if self._aborted or self._clip:
-            raise VideoError(self._aborted or "This film is finished.")
+            raise VideoError(self._aborted or "This video is finished.")
 
     def _read(self, frame: object) -> Pixels | None:
         try:
@@ -181,7 +181,7 @@ class VideoWriter:
 
 
 class _OpenVideo:
-    """The part of a film that exists once a first good frame has fixed the size."""
+    """The part of a video that exists once a first good frame has fixed the size."""
 
     def __init__(self, path: Path, rendered: Size, fps: float, max_size: int | None) -> None:
         self.rendered = rendered

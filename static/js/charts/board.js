@@ -1,8 +1,7 @@
 // The panel of charts. It follows a clock, and asks it to seek.
-import { load } from "../server.js";
+import { load } from "../lib/server.js";
 import { drawChart } from "./chart.js";
-import { element } from "./element.js";
-import { pickSignals } from "./picker.js";
+import { element } from "./plot.js";
 import { firstLayout, leftOut, readSignals } from "./signals.js";
 
 const MOST_NAMED = 3;
@@ -28,7 +27,7 @@ export function installSignals(clock, panel) {
   return () => show(!more?.isConnected);
 }
 
-export class Board {
+class Board {
   #clock;
   #panel;
   #list;
@@ -145,4 +144,23 @@ export class Board {
   #button(does) {
     return this.#panel.querySelector(`[data-does=${does}]`);
   }
+}
+
+// The dialog that chooses one chart's signals.
+// `onChoice` gets the ticked names, unless the dialog is cancelled.
+function pickSignals(dialog, signals, chosen, onChoice) {
+  const groups = [...Map.groupBy(signals, ({ group }) => group).values()];
+  const box = ({ name }) => {
+    const input = element("input", { type: "checkbox", value: name, checked: chosen.includes(name) });
+    return element("label", {}, input, name);
+  };
+  const choices = dialog.querySelector(".choices");
+  choices.replaceChildren(...groups.map((group) => element("div", {}, ...group.map(box))));
+  dialog.querySelector("[value=remove]").hidden = !chosen.length;
+  dialog.querySelector("form").onsubmit = ({ submitter }) => {
+    const ticked = [...choices.querySelectorAll(":checked")].map(({ value }) => value);
+    dialog.close();
+    if (submitter.value !== "cancel") onChoice(submitter.value === "remove" ? [] : ticked);
+  };
+  dialog.showModal();
 }

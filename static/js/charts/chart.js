@@ -1,10 +1,6 @@
 // One chart: some signals of one or several episodes, under a legend with their current values.
-import { drawBands, wordColours } from "./bands.js";
-import { drawBars } from "./bars.js";
-import { element } from "./element.js";
-import { format } from "./format.js";
-import { drawLines, horizonAt } from "./lines.js";
-import { colour } from "./plot.js";
+import { drawBands, drawBars, drawLines, horizonAt, wordColours } from "./kinds.js";
+import { colour, element, format } from "./plot.js";
 
 const DASHES = [[], [6, 4], [2, 3], [8, 3, 2, 3]];
 const LONGEST_WORD = 24; // that fits beside its signal's name

@@ -1,10 +1,10 @@
 // What every plot over the steps has: a playhead, a click that seeks and a drag that zooms.
+// Also what all the charts share: colours, numbers as text, and `element`.
 import uPlot from "../../vendor/uplot/uPlot.esm.js";
-import { element } from "./element.js";
-import { formatTick } from "./format.js";
 
 const COLOURS = 9;
 const WHOLE_STEPS = [1, 10, 100, 1e3, 1e4, 1e5, 1e6].flatMap((size) => [size, 2 * size, 5 * size]);
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 5 });
 
 export function colour(number) {
   return cssValue(`--series-${number % COLOURS}`);
@@ -60,4 +60,30 @@ export function share(value, [from, to]) {
 
 export function paddedRange(least, greatest) {
   return least > greatest ? [0, 1] : uPlot.rangeNum(least, greatest, 0.08, true);
+}
+
+// A signal's value as text.
+export function format(value) {
+  if (value === null || value === undefined) return "–";
+  if (typeof value === "string") return value;
+  if (Number.isInteger(value) && Math.abs(value) < 1e9) return String(value).replace("-", "−");
+  const size = Math.abs(value);
+  const isExtreme = size < 0.001 || size >= 1e9;
+  const text = isExtreme ? value.toExponential(1) : value.toFixed(size < 1 ? 3 : 2);
+  return text.replaceAll("-", "−");
+}
+
+// Short enough for an axis.
+function formatTick(value) {
+  const size = Math.abs(value);
+  const isExtreme = size && (size < 0.001 || size >= 1e15);
+  const text = isExtreme ? value.toExponential(0) : COMPACT.format(value);
+  return text.replaceAll("-", "−");
+}
+
+// Children that are strings stay text.
+export function element(tag, properties = {}, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
 }

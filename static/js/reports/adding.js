@@ -1,7 +1,7 @@
 // "Add to report": asks which report, and cites the button's `data-cite` at the end of it.
-import { newId } from "../ids.js";
-import { loadPage } from "../server.js";
-import { openDialog, write } from "../writing.js";
+import { newId } from "../lib/ids.js";
+import { loadPage } from "../lib/server.js";
+import { openDialog, write } from "../review/writing.js";
 
 let isAsking = false;
 

@@ -1,6 +1,0 @@
-// Children that are strings stay text.
-export function element(tag, properties = {}, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}

@@ -1,0 +1,153 @@
+// The Share menu: copying citations, pinning what they cite, and exports. Returns its commands.
+import { copyText } from "../lib/copy.js";
+import { load, mayWrite, post } from "../lib/server.js";
+import { installShareLink } from "../lib/share-link.js";
+import { Citation } from "./citation.js";
+
+const GAP = 4;
+const RETRY_MS = 2000;
+const BRIEF_MS = 4000;
+
+export function installSharing(clock) {
+  const menu = document.getElementById("share");
+  const citation = new Citation(menu, clock);
+  const { root } = menu.dataset;
+  const pin = installPin(menu, citation);
+  installShareLink(() => ({ steps: clock?.range ? `${clock.range.first}-${clock.range.last}` : null }));
+  const copy = async (name, text, advice = "") => {
+    close(menu);
+    const pinning = mayWrite && pin(true);
+    if (await copyText(text)) toast("done", `Copied the ${name}. ${advice}`.trim());
+    else prompt(`Copy the ${name}:`, text);
+    await pinning;
+  };
+  const exportAs = (format) => {
+    close(menu);
+    download(format.toUpperCase(), `${root}${citation.file(format)}&download=1`);
+  };
+  menu.addEventListener("click", ({ target }) => target.dataset.format && exportAs(target.dataset.format));
+  menu.querySelector("[data-cite]").addEventListener("click", ({ currentTarget }) => {
+    currentTarget.dataset.cite = citation.path;
+    close(menu);
+  });
+  menu.querySelector("form").addEventListener("submit", (event) => event.preventDefault());
+  // Opening the menu gives its popup a size.
+  new ResizeObserver(() => place(menu)).observe(menu.querySelector(".popup"));
+  for (const type of ["scroll", "resize"]) addEventListener(type, () => place(menu));
+  menu.addEventListener("toggle", () => {
+    if (clock) describe(menu, clock);
+    place(menu);
+    // What is copied or saved should be what is on show while the menu is open.
+    if (menu.open && !clock?.range) clock?.pause();
+  });
+  if (clock) {
+    clock.addEventListener("change", () => describe(menu, clock));
+    describe(menu, clock);
+  }
+  return {
+    copy: () => copy("link", citation.link),
+    markdown: () => copy("Markdown", citation.markdown, menu.querySelector("#no-picture")?.textContent),
+    embed: () => copy("embed code", citation.embed),
+  };
+}
+
+// Returns a function that pins or releases. Requests go in turn, so that the last one holds.
+function installPin(menu, { episodes }) {
+  const box = menu.querySelector("#pinned");
+  let isPinned = box.checked;
+  let requests = Promise.resolve();
+  const send = async (pinned) => {
+    try {
+      await post(`${menu.dataset.root}/api/pins`, { episodes: episodes.map(({ id }) => id), pinned });
+      isPinned = pinned;
+    } catch (error) {
+      toast("caution", `${pinned ? "Not pinned" : "Still pinned"}. ${error.message}`);
+    }
+    box.checked = isPinned;
+  };
+  const pin = (pinned) => (requests = requests.then(() => send(pinned)));
+  box.addEventListener("change", () => pin(box.checked));
+  return pin;
+}
+
+function describe(menu, { range }) {
+  const extent = menu.querySelector("#extent");
+  const text = range ? `Steps ${range.first}–${range.last}` : "All steps";
+  if (extent.textContent !== text) extent.textContent = text;
+}
+
+// Tells the stylesheet where the button is. A popup that does not fit above it stands beside it.
+function place(menu) {
+  if (!menu.open) return;
+  const { top, left, right } = menu.getBoundingClientRect();
+  const height = menu.querySelector(".popup").offsetHeight + GAP;
+  const sizes = { top: top - height, right: document.documentElement.clientWidth - (height + GAP > top ? left - GAP : right), height };
+  for (const [name, pixels] of Object.entries(sizes)) menu.style.setProperty(`--${name}`, `${pixels}px`);
+}
+
+function close(menu) {
+  if (menu.contains(document.activeElement)) menu.querySelector("summary").focus();
+  menu.open = false;
+}
+
+// Has the server export a clip, saves it, and tells how that went.
+// Dismissing the message cancels.
+async function download(name, address) {
+  const cancel = new AbortController();
+  const busy = toast("busy", `Making the ${name}…`, () => cancel.abort());
+  const onWait = (reason) => (busy.querySelector("p").textContent = `${reason} Still trying…`);
+  try {
+    const reduced = await save(await loadPatiently(address, cancel.signal, onWait));
+    if (reduced) toast("caution", `Saved the ${name}. ${decodeURIComponent(reduced)}`);
+    else toast("done", `Saved the ${name}.`);
+  } catch (error) {
+    if (!cancel.signal.aborted) toast("bad", `No ${name} was made. ${error.message}`);
+  }
+  busy.remove();
+}
+
+// The server answers 503 while an episode waits to be filmed, or many exports wait.
+async function loadPatiently(address, signal, onWait) {
+  try {
+    return await load(address, { signal });
+  } catch (error) {
+    if (error.status !== 503) throw error;
+    onWait(error.message);
+    await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+    return loadPatiently(address, signal, onWait);
+  }
+}
+
+// Returns what the server says that it reduced.
+async function save(response) {
+  const href = URL.createObjectURL(await response.blob());
+  Object.assign(document.createElement("a"), { href, download: fileName(response) }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  return response.headers.get("Rollreel-Reduced");
+}
+
+function fileName({ headers }) {
+  const [, encoded, plain] = /filename(?:\*=utf-8''([^;]+)|="([^"]+)")/i.exec(headers.get("Content-Disposition")) ?? [];
+  return encoded ? decodeURIComponent(encoded) : (plain ?? "");
+}
+
+// Messages at the top of the window, clear of the controls, and above a full screen too.
+// `kind` is "done", which goes by itself, "busy", "caution" or "bad". Returns its element.
+function toast(kind, text, onDismiss = () => {}) {
+  const stack = document.getElementById("toasts");
+  const message = document.getElementById("toast").content.firstElementChild.cloneNode(true);
+  const remove = () => message.remove();
+  message.dataset.kind = kind;
+  message.querySelector("p").textContent = text;
+  message.querySelector("button").addEventListener("click", () => {
+    remove();
+    onDismiss();
+  });
+  stack.querySelector("[data-kind=done]")?.remove();
+  // Whatever entered the top layer last lies uppermost.
+  stack.hidePopover();
+  stack.showPopover();
+  stack.append(message);
+  if (kind === "done") setTimeout(remove, BRIEF_MS);
+  return message;
+}
