@@ -25,9 +25,9 @@ from tests.support.server import serving
 
 pytestmark = pytest.mark.slow
 
-# Training and evaluation run at toy size.
+# Training and evaluation run at toy size, with just enough seeds for a verdict.
 SMALLER = {"10_000": "1000", "20_000": "2000", "seeds=20": "seeds=2"}
-SMALLER |= {"0-9": "0-1", "0-99": "0-2", "failure=10": "failure=1"}
+SMALLER |= {"0-9": "0-1", "0-99": "0-6", "failure=10": "failure=1"}
 # The commands of performance.md are benchmarks.
 WITH_EXAMPLES = [
     page
@@ -47,7 +47,7 @@ def record_runs():
                 for _ in range(90):
                     episode.step(views, action=0, reward=1.0)
                 episode.finish(outcome)
-    rollreel.evaluate("CartPole-v1", lambda _: 0, run="baseline", seeds=3, film="none")
+    rollreel.evaluate("CartPole-v1", lambda _: 0, run="baseline", seeds=7, film="none")
 
 
 def write_files(video):
