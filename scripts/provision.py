@@ -34,22 +34,14 @@ DRAW = "import mujoco as m; m.Renderer(m.MjModel.from_xml_string('<mujoco/>'), 8
 
 
 def provision(venv: Venv) -> None:
-    """Exits, with every cure, unless all is there."""
-    cures = [
-        chromium(venv),
-        firefox(),
-        postgres(),
-        pgbouncer(),
-        seaweedfs(),
-        compose(),
-        headless_gl(venv),
-        axe(),
-        torch(venv),
-        box2d(venv),
-    ]
-    if any(cures):
-        lines = "".join(f"\n  - {cure}" for cure in cures if cure)
-        sys.exit(f"The full tests cannot run yet (--quick needs none of this):{lines}")
+    """Exits with every cure if a library is missing, and in CI also if a program is."""
+    programs = [chromium(venv), firefox(), postgres(), pgbouncer(), seaweedfs(), compose(), axe()]
+    libraries = [headless_gl(venv), torch(venv), box2d(venv)]
+    cures = "".join(f"\n  - {cure}" for cure in programs + libraries if cure)
+    if any(libraries) or (cures and os.environ.get("CI")):
+        sys.exit(f"The full tests cannot run yet (--quick needs none of this):{cures}")
+    if cures:
+        say(f"Tests that need a missing program will be skipped. To run them:{cures}")
 
 
 def oxlint(venv: Venv) -> Path:

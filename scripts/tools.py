@@ -14,7 +14,6 @@ TOOLS = ROOT / ".tools"
 PLAYWRIGHT = TOOLS / "playwright"
 AXE_VERSION = "4.14.1"
 AXE = TOOLS / f"axe-core-{AXE_VERSION}" / "axe.min.js"
-MISSING = "{} was not found. Run `python3 scripts/test.py`, which installs it."
 
 
 def find_chromium() -> Path | None:

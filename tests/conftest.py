@@ -1,5 +1,6 @@
 import contextlib
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -87,11 +88,23 @@ def each_media(request):
     return request.param
 
 
+@pytest.fixture(scope="session")
+def migrated_database(tmp_path_factory):
+    """Copying a database is many times quicker than migrating one."""
+    home = tmp_path_factory.mktemp("migrated")
+    Library(Settings(home)).close()
+    return home / "rollreel.db"
+
+
 @pytest.fixture
-def library(request, isolated):
+def library(request, isolated, migrated_database):
     for name in {"each_database", "each_media", "s3_media"} & set(request.fixturenames):
         request.getfixturevalue(name)
-    with Library(Settings.from_env()) as library:
+    settings = Settings.from_env()
+    if not settings.database_url and not settings.home.exists():
+        settings.make_home()
+        shutil.copy(migrated_database, settings.home)
+    with Library(settings) as library:
         yield library
         # So that every test of a change to episodes also tests its effect on the totals.
         with contextlib.suppress(StorageError):

@@ -15,10 +15,11 @@ from pathlib import Path
 import httpx
 import pytest
 
-from scripts.tools import MISSING, ROOT, find_compose, find_postgres
+from scripts.tools import ROOT, find_compose, find_postgres
 from tests.support.commands import PAINTED, started, wait_for
 from tests.support.painted import decode, read_paint
 from tests.support.postgres import Postgres, free_port
+from tests.support.programs import need
 from tests.support.proxy import proxying
 
 pytestmark = pytest.mark.slow
@@ -26,10 +27,9 @@ PASSWORD = "p@ss/word:with%marks"
 
 
 def read_compose(folder, **settings):
-    assert find_compose(), MISSING.format("docker-compose")
     shutil.copy(ROOT / "docker-compose.yml", folder)
     (folder / ".env").write_text("".join(f"{name}='{each}'\n" for name, each in settings.items()))
-    command = [find_compose(), "config", "--format", "json"]
+    command = [need("docker-compose", find_compose()), "config", "--format", "json"]
     return subprocess.run(command, cwd=folder, env={}, capture_output=True, text=True)
 
 

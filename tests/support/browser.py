@@ -1,6 +1,7 @@
 """The system's browsers, which Playwright drives, and the accessibility checker."""
 
-from scripts.tools import AXE, MISSING, find_chromium, find_firefox
+from scripts.tools import AXE, find_chromium, find_firefox
+from tests.support.programs import need
 
 # To Chromium this name is no secure context, though it leads to loopback.
 INTRANET_HOST = "reel.test"
@@ -8,16 +9,13 @@ CHROMIUM_FLAGS = [f"--host-resolver-rules=MAP {INTRANET_HOST} 127.0.0.1", "--no-
 
 
 def chromium_path() -> str:
-    if path := find_chromium():
-        return str(path)
-    raise RuntimeError(MISSING.format("Chromium"))
+    return str(need("Chromium", find_chromium()))
 
 
 def launch(playwright, name):
     if name == "chromium":
         return playwright.chromium.launch(executable_path=chromium_path(), args=CHROMIUM_FLAGS)
-    if not (path := find_firefox()):
-        raise RuntimeError(MISSING.format("Firefox"))
+    path = need("Firefox", find_firefox())
     preferences = {
         "network.dns.localDomains": INTRANET_HOST,
         "network.proxy.type": 0,
@@ -31,6 +29,4 @@ def launch(playwright, name):
 
 def axe_source() -> str:
     """The script of Deque's axe-core, to evaluate in a page."""
-    if AXE.exists():
-        return AXE.read_text(encoding="utf-8")
-    raise RuntimeError(MISSING.format("axe-core"))
+    return need("axe-core", AXE if AXE.exists() else None).read_text(encoding="utf-8")

@@ -1,14 +1,20 @@
 """Running rollreel as its user does."""
 
 import contextlib
+import io
 import json
+import logging
 import subprocess
 import sys
 import textwrap
 import time
 from pathlib import Path
+from unittest import mock
 
 import psutil
+import pytest
+
+from rollreel import cli
 
 PAINTED = "tests.support.painted:Painted-v0"
 COMMAND = [sys.executable, "-P", "-m", "rollreel"]
@@ -22,9 +28,23 @@ def rollreel(*arguments, status=0, **options):
     return done
 
 
+def call(*arguments, status=0, input=""):
+    """Like `rollreel`, without a second to start Python. Not for a command that plays or serves."""
+    command = ["rollreel", *map(str, arguments)]
+    out, err = io.StringIO(), io.StringIO()
+    with (
+        mock.patch.multiple(sys, argv=command, stdin=io.StringIO(input), stdout=out, stderr=err),
+        pytest.raises(SystemExit) as ended,
+    ):
+        cli.main()
+    logging.setLogRecordFactory(logging.LogRecord)  # the command's own would outlive it
+    assert (ended.value.code or 0) == status, err.getvalue()
+    return subprocess.CompletedProcess(command, status, out.getvalue(), err.getvalue())
+
+
 def stored(*arguments):
     """The episodes as JSON, by seed."""
-    return json.loads(rollreel("episodes", "--format", "json", "--sort", "seed", *arguments).stdout)
+    return json.loads(call("episodes", "--format", "json", "--sort", "seed", *arguments).stdout)
 
 
 @contextlib.contextmanager

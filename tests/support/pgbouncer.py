@@ -7,9 +7,10 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from scripts.tools import MISSING, find_pgbouncer
+from scripts.tools import find_pgbouncer
 from tests.support.commands import started, wait_for
 from tests.support.postgres import USER, Postgres, free_port, unprivileged
+from tests.support.programs import need
 
 # Round robin, so that one client's transactions land on different connections even when idle.
 SETTINGS = """
@@ -29,8 +30,7 @@ min_pool_size = 4
 @contextlib.contextmanager
 def pooled_database(postgres: Postgres) -> Iterator[str]:
     """The URL of a new database, which is the only one that the pooler knows."""
-    if (program := find_pgbouncer()) is None:
-        raise RuntimeError(MISSING.format("PgBouncer"))
+    program = need("PgBouncer", find_pgbouncer())
     database, port = postgres.new_database().rpartition("/")[2], free_port()
     with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".ini") as file:
         file.write(SETTINGS.format(database=database, postgres=postgres.port, user=USER, port=port))

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import psycopg
 
-from scripts.tools import MISSING, find_postgres
+from scripts.tools import find_postgres
+from tests.support.programs import need
 
 USER = "rollreel"
 SETTINGS = """
@@ -30,10 +31,7 @@ class Postgres:
 
     def start(self, *options: str) -> None:
         self.options = shlex.join(options)
-        programs = find_postgres()
-        if programs is None:
-            raise RuntimeError(MISSING.format("Postgres"))
-        self.programs = programs
+        self.programs = need("Postgres", find_postgres())
         self.folder = Path(tempfile.mkdtemp(prefix="rollreel-postgres-"))
         self.port = free_port()
         if owner := unprivileged():

@@ -16,8 +16,9 @@ from pathlib import Path
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
-from scripts.tools import MISSING, find_seaweedfs
+from scripts.tools import find_seaweedfs
 from tests.support.postgres import free_port
+from tests.support.programs import need
 
 BUCKET = "rollreel"
 PARTS = ("master", "volume", "filer", "s3")
@@ -29,9 +30,7 @@ class S3Server:
         self.access_key, self.secret_key = secrets.token_hex(10), secrets.token_hex(20)
 
     def start(self) -> None:
-        self.program = find_seaweedfs()
-        if self.program is None:
-            raise RuntimeError(MISSING.format("SeaweedFS"))
+        self.program = need("SeaweedFS", find_seaweedfs())
         self.folder = Path(tempfile.mkdtemp(prefix="rollreel-s3-"))
         names = [f"{part}.port{kind}" for part in PARTS for kind in ("", ".grpc")]
         ports = set()
