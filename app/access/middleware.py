@@ -22,12 +22,14 @@ from starlette.routing import Match, Mount, Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from rollreel.app import problems
-from rollreel.app.access.rules import NO_TOKENS, Rule, rule_of
+from rollreel.app.access.rules import NO_TOKENS, Rule
 from rollreel.app.access.visitors import LOCAL, NOBODY, Visitor, identify, visitor_of
 from rollreel.app.links import Links, own_path
 from rollreel.errors import RollreelError
 
 Address = tuple[str, int]
+Rules = Sequence[tuple[Route | Mount, Rule | None]]
+"""Each route with its rule, in the order in which the app matches them."""
 
 # From linux/netlink.h, linux/sock_diag.h and linux/inet_diag.h.
 _NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _NLM_F_REQUEST = 4, 20, 1
@@ -44,9 +46,9 @@ _OWNER_ONLY = (
 
 
 class AuthMiddleware:
-    def __init__(self, app: ASGIApp, routes: Sequence[Route | Mount]) -> None:
+    def __init__(self, app: ASGIApp, rules: Rules) -> None:
         self.app = app
-        self.routes = routes
+        self.rules = rules
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -61,9 +63,7 @@ class AuthMiddleware:
         return await (await self._refusal(request) or self.app)(scope, receive, send_private)
 
     async def _refusal(self, request: Request) -> Response | None:
-        route = self._find_route(request.scope)
-        # What matches no route gets the router's 404, 405 or redirect.
-        rule = rule_of(route) if route else "viewer"
+        path, rule = self._find_rule(request.scope)
         if rule in ("public", "shared"):
             return None
         if stranger := request.scope.get("stranger"):
@@ -74,13 +74,16 @@ class AuthMiddleware:
             request.state.visitor = visitor
             if visitor is NOBODY and _is_navigation(request):
                 return _to_sign_in(request)
-            _check(visitor, rule, route.path if route else "")
+            _check(visitor, rule, path)
         except (HTTPException, RollreelError) as error:
             return problems.respond(request, error)
         return None
 
-    def _find_route(self, scope: Scope) -> Route | Mount | None:
-        return next((each for each in self.routes if each.matches(scope)[0] is Match.FULL), None)
+    def _find_rule(self, scope: Scope) -> tuple[str, Rule | None]:
+        for route, rule in self.rules:
+            if route.matches(scope)[0] is Match.FULL:
+                return route.path, rule
+        return "", "viewer"  # who then gets the router's 404, 405 or redirect
 
 
 def _check(visitor: Visitor, rule: Rule | None, path: str) -> None:
@@ -88,9 +91,7 @@ def _check(visitor: Visitor, rule: Rule | None, path: str) -> None:
         detail = "Sign in, or send a token that is neither revoked nor expired."
         raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
     if rule is None:
-        raise HTTPException(
-            403, f"{path} is closed, since its route declares no rule with `allow`."
-        )
+        raise HTTPException(403, f"{path} is closed, since its router has no rule for it.")
     if visitor.upload_only and rule != "uploader":
         raise HTTPException(403, "This token may only upload episodes.")
     if not visitor.may(rule):

@@ -1,4 +1,5 @@
 """Each resource's pages and their JSON twins under /api.
 
-Every APIRouter in these modules is served, and every endpoint says with `allow` who may use it.
+Every `Router` in these modules is served, in the order in which they are made, and says who may
+use its routes.
 """

@@ -2,11 +2,11 @@
 
 import re
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
 from rollreel import limits
 from rollreel.app.access.forms import MISTAKES, TheForm, go_to, seed_of, show, show_once
-from rollreel.app.access.rules import allow
+from rollreel.app.access.rules import Router
 from rollreel.app.access.visitors import (
     BADGE,
     LONGEST_DAYS,
@@ -46,17 +46,16 @@ from rollreel.library.access.credentials import (
 )
 from rollreel.library.library import Library
 
-pages = APIRouter(include_in_schema=False)
-account_pages = APIRouter(prefix="/account", include_in_schema=False)
-people_pages = APIRouter(prefix="/people", include_in_schema=False)
+pages = Router(read="public", write="public")
+account_pages = Router(read="viewer", write="viewer")
+people_pages = Router("/people", read="admin", write="admin")
 
 # In this order, since each also names those after it.
 _BROWSERS = {"Edg/": "Edge", "Firefox/": "Firefox", "Chrome/": "Chrome", "Safari/": "Safari"}
 _SYSTEMS = ("Android", "iPhone", "iPad", "Windows", "Mac", "Linux")
 
 
-@pages.api_route("/sign-in", methods=["GET", "HEAD"])
-@allow("public")
+@pages.page("/sign-in")
 def sign_in_page(request: Request, library: TheLibrary, next: str = "/") -> Response:
     if not request.app.state.asks_sign_in or identify(request) is not NOBODY:
         return go_to(request, _own(next))
@@ -64,7 +63,6 @@ def sign_in_page(request: Request, library: TheLibrary, next: str = "/") -> Resp
 
 
 @pages.post("/sign-in")
-@allow("public")
 def sign_in(request: Request, library: TheLibrary, form: TheForm, next: str = "/") -> Response:
     try:
         account = _prove(request, library, form["name"], form["password"])
@@ -73,8 +71,7 @@ def sign_in(request: Request, library: TheLibrary, form: TheForm, next: str = "/
     return _admit(request, go_to(request, _own(next)), library, account)
 
 
-@pages.post("/sign-out")
-@allow("viewer")
+@account_pages.post("/sign-out")
 def sign_out(request: Request, library: TheLibrary, visitor: TheVisitor) -> Response:
     end_sign_in(library, visitor.sign_in or "", visitor.id)
     response = go_to(request, "/sign-in")
@@ -83,14 +80,12 @@ def sign_out(request: Request, library: TheLibrary, visitor: TheVisitor) -> Resp
     return response
 
 
-@pages.api_route("/join/{secret}", methods=["GET", "HEAD"])
-@allow("public")
+@pages.page("/join/{secret}")
 def join_page(request: Request, library: TheLibrary, secret: str) -> Response:
     return show(request, "join", None, name="", invitation=get_invitation(library, secret))
 
 
 @pages.post("/join/{secret}")
-@allow("public")
 def join(request: Request, library: TheLibrary, form: TheForm, secret: str) -> Response:
     invitation = get_invitation(library, secret)
     try:
@@ -122,14 +117,12 @@ def _own(path: str) -> str:
     return path if re.fullmatch(r"/(?![/\\])[!-~]*", path) else "/"
 
 
-@account_pages.api_route("", methods=["GET", "HEAD"])
-@allow("viewer")
+@account_pages.page("/account")
 def account(request: Request, library: TheLibrary, changed: bool = False) -> Response:
     return _show_account(request, library, changed=changed)
 
 
-@account_pages.post("/password")
-@allow("viewer")
+@account_pages.post("/account/password")
 def change_password(
     request: Request, library: TheLibrary, visitor: TheVisitor, form: TheForm
 ) -> Response:
@@ -141,15 +134,13 @@ def change_password(
     return _admit(request, go_to(request, "/account?changed=1"), library, proven)
 
 
-@account_pages.post("/sign-ins/{id}/end")
-@allow("viewer")
+@account_pages.post("/account/sign-ins/{id}/end")
 def end(request: Request, library: TheLibrary, visitor: TheVisitor, id: str) -> Response:
     end_sign_in(library, id, visitor.id)
     return go_to(request, "/account")
 
 
-@account_pages.post("/tokens")
-@allow("viewer")
+@account_pages.post("/account/tokens")
 def make_token(
     request: Request, library: TheLibrary, visitor: TheVisitor, form: TheForm
 ) -> Response:
@@ -162,8 +153,7 @@ def make_token(
     return show_once(request, "account", secret)
 
 
-@account_pages.post("/tokens/{id}/revoke")
-@allow("viewer")
+@account_pages.post("/account/tokens/{id}/revoke")
 def revoke_own_token(
     request: Request, library: TheLibrary, visitor: TheVisitor, id: str
 ) -> Response:
@@ -179,14 +169,12 @@ def _show_account(
     return show(request, "account", mistake, **lists, **news)
 
 
-@people_pages.api_route("", methods=["GET", "HEAD"])
-@allow("admin")
+@people_pages.page("")
 def people(request: Request, library: TheLibrary) -> Response:
     return _show_people(request, library)
 
 
 @people_pages.post("/{id}/role")
-@allow("admin")
 def change_role(
     request: Request, library: TheLibrary, visitor: TheVisitor, form: TheForm, id: str
 ) -> Response:
@@ -198,7 +186,6 @@ def change_role(
 
 
 @people_pages.post("/{id}/remove")
-@allow("admin")
 def remove(request: Request, library: TheLibrary, id: str) -> Response:
     try:
         remove_account(library, id)
@@ -208,7 +195,6 @@ def remove(request: Request, library: TheLibrary, id: str) -> Response:
 
 
 @people_pages.post("/invitations")
-@allow("admin")
 def make_invitation(
     request: Request, library: TheLibrary, visitor: TheVisitor, form: TheForm
 ) -> Response:
@@ -217,14 +203,12 @@ def make_invitation(
 
 
 @people_pages.post("/invitations/{id}/withdraw")
-@allow("admin")
 def withdraw(request: Request, library: TheLibrary, id: str) -> Response:
     withdraw_invitation(library, id)
     return go_to(request, "/people")
 
 
 @people_pages.post("/tokens/{id}/revoke")
-@allow("admin")
 def revoke_any_token(request: Request, library: TheLibrary, id: str) -> Response:
     revoke_token(library, id)
     return go_to(request, "/people")

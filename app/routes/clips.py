@@ -6,11 +6,11 @@ from collections.abc import Callable
 from typing import Annotated, TypeVar
 from urllib.parse import quote
 
-from fastapi import APIRouter, HTTPException, Query, Request
+from fastapi import HTTPException, Query, Request
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import FileResponse
 
-from rollreel.app.access.rules import allow
+from rollreel.app.access.rules import Router
 from rollreel.app.inputs import TheLibrary
 from rollreel.app.middleware import is_cross_site
 from rollreel.clips.exporting import Export, ExportQueue, export_clip, find_export
@@ -22,7 +22,7 @@ from rollreel.library.jobs import is_being_filmed, request_replays
 from rollreel.library.library import Library
 from rollreel.video.notebook import MEDIA_TYPES
 
-api = APIRouter(prefix="/api/clips", tags=["media"])
+api = Router("/api/clips", read="viewer", tag="media")
 
 T = TypeVar("T")
 
@@ -55,7 +55,6 @@ async def clip_in_turn(http: Request, library: Library, request: ClipRequest) ->
     response_class=FileResponse,
     responses={200: {"content": {"video/mp4": {}, "image/gif": {}, "image/png": {}}}},
 )
-@allow("viewer")
 async def read_clip(
     http: Request,
     library: TheLibrary,

@@ -2,9 +2,9 @@
 
 from typing import Annotated, NamedTuple
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import Depends, Request, Response
 
-from rollreel.app.access.rules import allow
+from rollreel.app.access.rules import Router
 from rollreel.app.inputs import Conditions, TheLibrary, TheQuery
 from rollreel.app.links import Links
 from rollreel.app.reports.editing import draft_report
@@ -17,7 +17,7 @@ from rollreel.library.reader import LibraryReader, SelectionCounts
 from rollreel.library.review.reports import get_report
 from rollreel.library.stats.diffs import Diff
 
-api = APIRouter(prefix="/api/commands", include_in_schema=False)
+api = Router("/api/commands", read="viewer")
 
 
 class Text(NamedTuple):
@@ -39,20 +39,17 @@ TheText = Annotated[Text, Depends(_text)]
 
 
 @api.get("/survey")
-@allow("viewer")
 def survey(library: TheLibrary, query: TheQuery) -> SelectionCounts:
     return LibraryReader(library).survey(query)
 
 
 @api.get("/trace")
-@allow("viewer")
 def read_packed_trace(library: TheLibrary, id: str) -> Response:
     """With the arrays' own types, which JSON loses."""
     return Response(get_trace(library, id).to_bytes(), media_type="application/octet-stream")
 
 
 @api.get("/diff")
-@allow("viewer")
 def read_whole_diff(
     library: TheLibrary, a: str, b: str | None = None, where: Conditions = (), measure: str = ""
 ) -> Diff:
@@ -60,13 +57,11 @@ def read_whole_diff(
 
 
 @api.get("/gaps")
-@allow("viewer")
 def read_gaps(library: TheLibrary, text: TheText) -> Gaps:
     return find_gaps(library, text.figures)
 
 
 @api.get("/report.{format}")
-@allow("viewer")
 async def export_any_report(
     request: Request, library: TheLibrary, text: TheText, format: Format
 ) -> Response:

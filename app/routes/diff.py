@@ -3,9 +3,9 @@
 from typing import Annotated
 
 import fastapi
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
-from rollreel.app.access.rules import allow
+from rollreel.app.access.rules import Router
 from rollreel.app.inputs import SELECTION_PARAMETERS, Conditions, MeasureName, TheLibrary
 from rollreel.app.templating import render
 from rollreel.errors import InputError, NotFoundError
@@ -17,15 +17,14 @@ from rollreel.library.stats.sides import suggest_sides
 from rollreel.library.stats.summaries import Summary, list_measures
 from rollreel.library.stats.verdicts import DiffResult
 
-api = APIRouter(prefix="/api", tags=["runs"])
-pages = APIRouter(include_in_schema=False)
+api = Router("/api", read="viewer", tag="runs")
+pages = Router(read="viewer")
 
 _SIDE = "`RUN`, `RUN@CHECKPOINT` or `RUN@FIRST..LAST`."
 _MOST_ROWS = 500
 
 
 @api.get("/summary", openapi_extra={"parameters": SELECTION_PARAMETERS})
-@allow("viewer")
 def read_summary(
     request: Request,
     library: TheLibrary,
@@ -39,7 +38,6 @@ def read_summary(
 
 
 @api.get("/diff")
-@allow("viewer")
 def read_diff(
     library: TheLibrary,
     a: Annotated[str, fastapi.Query(description=_SIDE, min_length=1)],
@@ -53,8 +51,7 @@ def read_diff(
     return DiffResult.of(diff_sides(library, a, b, where, measure))
 
 
-@pages.api_route("/diff", methods=["GET", "HEAD"])
-@allow("viewer")
+@pages.page("/diff")
 def diff(
     request: Request,
     library: TheLibrary,

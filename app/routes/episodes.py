@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 from urllib.parse import quote
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from pydantic import Field
 from starlette.responses import FileResponse, JSONResponse, StreamingResponse
 
 from rollreel import limits
 from rollreel.analysis.rates import Counts
-from rollreel.app.access.rules import allow
+from rollreel.app.access.rules import Router
 from rollreel.app.inputs import (
     PAGE_PARAMETERS,
     SELECTION_PARAMETERS,
@@ -41,11 +41,9 @@ from rollreel.library.query import Query
 from rollreel.library.records import EpisodeRecord, as_csv_text, as_json_text
 from rollreel.library.stats.totals import count_outcomes, list_value_names
 
-api = APIRouter(prefix="/api", tags=["episodes"])
-media_api = APIRouter(
-    prefix="/api/episodes/{id}", tags=["media"], default_response_class=FileResponse
-)
-filming_api = APIRouter(prefix="/api", tags=["jobs"])
+api = Router("/api", read="viewer", tag="episodes")
+media_api = Router("/api/episodes/{id}", read="viewer", tag="media")
+filming_api = Router("/api", write="viewer", tag="jobs")
 
 _SELECTION = {"parameters": SELECTION_PARAMETERS}
 _ONE_RANGE = re.compile(r"bytes=(?=-?[0-9])([0-9]{0,30})-([0-9]{0,30})", re.IGNORECASE)
@@ -75,7 +73,6 @@ class EpisodeTrace:
 
 
 @api.get("/episodes", openapi_extra={"parameters": SELECTION_PARAMETERS + PAGE_PARAMETERS})
-@allow("viewer")
 def list_episodes(library: TheLibrary, query: TheQuery) -> EpisodePage:
     """A page of a selection, with the counts of all of it."""
     query = at_snapshot(library, query)
@@ -90,7 +87,6 @@ def list_episodes(library: TheLibrary, query: TheQuery) -> EpisodePage:
     response_class=Response,
     responses={200: {"content": {"text/csv": {}}}},
 )
-@allow("viewer")
 def export_csv(library: TheLibrary, query: TheQuery) -> Response:
     """The whole selection, with a column for each metric and parameter."""
     lines = as_csv_text(_everything(library, query), list_value_names(library, query))
@@ -98,7 +94,6 @@ def export_csv(library: TheLibrary, query: TheQuery) -> Response:
 
 
 @api.get("/episodes.json", openapi_extra=_SELECTION, response_model=list[EpisodeRecord])
-@allow("viewer")
 def export_json(library: TheLibrary, query: TheQuery) -> Response:
     """The whole selection, as one array."""
     lines = as_json_text(_everything(library, query))
@@ -106,13 +101,11 @@ def export_json(library: TheLibrary, query: TheQuery) -> Response:
 
 
 @api.get("/episodes/{id}")
-@allow("viewer")
 def read_episode(library: TheLibrary, id: str) -> EpisodeRecord:
     return get_episode(library, id)
 
 
 @api.get("/episodes/{id}/trace", response_model=EpisodeTrace)
-@allow("viewer")
 def read_trace(library: TheLibrary, id: str, observations: bool = True) -> Response:
     """What happened at each step. `observations=false` leaves out the largest part."""
     trace = get_trace(library, id)
@@ -133,9 +126,10 @@ def _attachment(lines: Iterator[str], name: str, media_type: str) -> Response:
     return StreamingResponse(chunks, media_type=media_type, headers=headers)
 
 
-@media_api.get("/video.mp4", responses={200: {"content": {"video/mp4": {}}}})
+@media_api.get(
+    "/video.mp4", response_class=FileResponse, responses={200: {"content": {"video/mp4": {}}}}
+)
 @media_api.head("/video.mp4", include_in_schema=False)
-@allow("viewer")
 def read_video(
     request: Request, library: TheLibrary, id: str, view: str | None = None, download: bool = False
 ) -> Response:
@@ -145,9 +139,10 @@ def read_video(
     return _serve_media(request, library.media, key, _FOREVER, name)
 
 
-@media_api.get("/poster", responses={200: {"content": {"image/jpeg": {}}}})
+@media_api.get(
+    "/poster", response_class=FileResponse, responses={200: {"content": {"image/jpeg": {}}}}
+)
 @media_api.head("/poster", include_in_schema=False)
-@allow("viewer")
 def read_poster(
     request: Request, library: TheLibrary, id: str, view: str | None = None
 ) -> Response:
@@ -212,14 +207,12 @@ class RenderReceipt:
 
 
 @filming_api.post("/episodes/{id}/render")
-@allow("viewer")
 def render_episode(library: TheLibrary, id: str, _: NoBody = None) -> RenderReceipt:
     """Ask a worker to film this episode first. Its `video.state` tells how that goes."""
     return _request_filming(library, [id])
 
 
 @filming_api.post("/render")
-@allow("viewer")
 def render_episodes(library: TheLibrary, body: RenderRequest) -> RenderReceipt:
     """Ask for several, in this order. If one cannot be replayed, none is asked for."""
     return _request_filming(library, body.episodes)

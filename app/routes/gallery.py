@@ -3,11 +3,11 @@
 from typing import Annotated
 
 import fastapi
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from starlette.responses import JSONResponse, RedirectResponse
 
 from rollreel import limits
-from rollreel.app.access.rules import allow
+from rollreel.app.access.rules import Router
 from rollreel.app.gallery import filters
 from rollreel.app.gallery.groups import load_groups
 from rollreel.app.gallery.panels import load_panels
@@ -29,11 +29,10 @@ from rollreel.library.stats.facets import (
     score_values,
 )
 
-pages = APIRouter(include_in_schema=False)
+pages = Router(read="viewer")
 
 
-@pages.api_route("/", methods=["GET", "HEAD"])
-@allow("viewer")
+@pages.page("/")
 def gallery(request: Request, library: TheLibrary) -> Response:
     if "mode" in request.query_params:
         return RedirectResponse(Links(request)("/modes", request.query_params.multi_items()), 302)
@@ -72,7 +71,6 @@ def _tell_news(library: Library, query: Query) -> Response:
 
 
 @pages.get("/filter")
-@allow("viewer")
 def apply_form(request: Request) -> Response:
     """Where the filter forms go, so that the address bar shows only conditions."""
     parameters = filters.fold_form(request.query_params.multi_items())
@@ -80,7 +78,6 @@ def apply_form(request: Request) -> Response:
 
 
 @pages.get("/pictures")
-@allow("viewer")
 def pictures(
     request: Request,
     library: TheLibrary,
@@ -93,7 +90,6 @@ def pictures(
 
 
 @pages.get("/menus/{name}")
-@allow("viewer")
 def menu(request: Request, library: TheLibrary, name: str) -> Response:
     """Counting every facet for each page would be slow on a large library."""
     state = State.parse(request.query_params.multi_items()).select()

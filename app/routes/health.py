@@ -5,15 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from fastapi import APIRouter
-
-from rollreel.app.access.rules import allow
+from rollreel.app.access.rules import Router
 from rollreel.app.inputs import TheLibrary
 from rollreel.errors import StorageError
 from rollreel.library.library import probe_database, probe_home
 
 log = logging.getLogger("rollreel")
-api = APIRouter(tags=["server"])
+api = Router(read="public", tag="server")
 
 
 @dataclass(frozen=True)
@@ -23,7 +21,6 @@ class Health:
 
 @api.get("/healthz")
 @api.head("/healthz", include_in_schema=False)
-@allow("public")
 def read_health(library: TheLibrary) -> Health:
     """200 while the database answers, else 503."""
     return _report({"the database": lambda: probe_database(library)})
@@ -31,7 +28,6 @@ def read_health(library: TheLibrary) -> Health:
 
 @api.get("/readyz")
 @api.head("/readyz", include_in_schema=False)
-@allow("public")
 def read_readiness(library: TheLibrary) -> Health:
     """200 while the database and the media store answer and the home folder has room, else 503."""
     return _report(

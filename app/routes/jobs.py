@@ -5,11 +5,11 @@ from datetime import datetime
 from typing import Annotated, Any
 
 import fastapi
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from pydantic import Field
 
 from rollreel import limits
-from rollreel.app.access.rules import allow
+from rollreel.app.access.rules import Router
 from rollreel.app.inputs import Body, NoBody, TheLibrary
 from rollreel.app.templating import render
 from rollreel.core.episode import new_id
@@ -26,8 +26,8 @@ from rollreel.library.job_reports import (
 from rollreel.library.jobs import JobKind, JobState, get_job, list_alive
 from rollreel.rollout import jobs
 
-api = APIRouter(prefix="/api/jobs", tags=["jobs"])
-pages = APIRouter(include_in_schema=False)
+api = Router("/api/jobs", read="viewer", write="member", tag="jobs")
+pages = Router(read="viewer")
 
 KINDS: tuple[JobKind, ...] = ("record", "replay")
 PAGE_SIZE = 20
@@ -78,7 +78,6 @@ class RerunRequest(Body):
 
 
 @api.get("")
-@allow("viewer")
 def list_jobs(
     library: TheLibrary,
     kind: JobKind | None = None,
@@ -94,27 +93,23 @@ def list_jobs(
 
 
 @api.get("/{id}")
-@allow("viewer")
 def read_job(library: TheLibrary, id: str) -> JobStatus:
     return _status(report_on(library, get_job(library, id)))
 
 
 @api.post("/{id}/cancel")
-@allow("member")
 def cancel_job(library: TheLibrary, id: str, _: NoBody = None) -> JobStatus:
     """Stop an unfinished job. The episodes that it has stored stay."""
     return _status(report_on(library, jobs.cancel_job(library, id)))
 
 
 @api.post("/{id}/retry")
-@allow("member")
 def retry_job(library: TheLibrary, id: str, _: NoBody = None) -> JobStatus:
     """A new job for what an ended one did not finish, episodes that raised included."""
     return _status(report_on(library, jobs.retry_job(library, id)))
 
 
 @api.post("/{id}/rerun")
-@allow("member")
 def rerun_job(library: TheLibrary, id: str, body: RerunRequest) -> JobStatus:
     """A new job that differs only in its seeds. One `request_id` starts one job."""
     return _status(report_on(library, jobs.rerun_job(library, id, body.seeds, body.request_id)))
@@ -125,8 +120,7 @@ def _status(report: JobReport) -> JobStatus:
     return JobStatus(**{name: facts[name] for name in JobStatus.__dataclass_fields__})
 
 
-@pages.api_route("/jobs", methods=["GET", "HEAD"])
-@allow("viewer")
+@pages.page("/jobs")
 def jobs_page(
     request: Request,
     library: TheLibrary,
@@ -148,8 +142,7 @@ def jobs_page(
     )
 
 
-@pages.api_route("/jobs/{id}", methods=["GET", "HEAD"])
-@allow("viewer")
+@pages.page("/jobs/{id}")
 def job_page(request: Request, library: TheLibrary, id: str) -> Response:
     report = report_on(library, get_job(library, id))
     found = report.job

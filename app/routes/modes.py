@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from pydantic import Field
 
 from rollreel import limits
 from rollreel.analysis.modes import FEWEST_FAILURES
-from rollreel.app.access.rules import allow
+from rollreel.app.access.rules import Router
 from rollreel.app.gallery.groups import MODE_PAGE_SIZE
 from rollreel.app.gallery.state import State
 from rollreel.app.inputs import SELECTION_PARAMETERS, Body, TheLibrary, TheQuery
@@ -26,8 +26,8 @@ from rollreel.library.stats.modes import (
 )
 from rollreel.library.stats.totals import count_outcomes, list_mixed_fields
 
-api = APIRouter(prefix="/api/modes", tags=["episodes"])
-pages = APIRouter(include_in_schema=False)
+api = Router("/api/modes", read="viewer", write="member", tag="episodes")
+pages = Router(read="viewer")
 
 PREVIEW_SIZE = 4
 _SELECTION = {"parameters": SELECTION_PARAMETERS}
@@ -48,14 +48,12 @@ class ModeTagReceipt:
 
 
 @api.get("", openapi_extra=_SELECTION)
-@allow("viewer")
 def list_modes(library: TheLibrary, query: TheQuery) -> FailureModes:
     """The selection's failures, grouped by how they ended."""
     return find_modes(library, query)
 
 
 @api.post("/tag", openapi_extra=_SELECTION)
-@allow("member")
 def tag_mode(library: TheLibrary, query: TheQuery, body: ModeTag) -> ModeTagReceipt:
     """Tag a mode's episodes as you were given them, even if the mode has changed since."""
     tag, seen = check_tag(body.tag), set(body.episodes)
@@ -65,8 +63,7 @@ def tag_mode(library: TheLibrary, query: TheQuery, body: ModeTag) -> ModeTagRece
     return ModeTagReceipt(tag, len(present), changed)
 
 
-@pages.api_route("/modes", methods=["GET", "HEAD"])
-@allow("viewer")
+@pages.page("/modes")
 def modes(request: Request, library: TheLibrary, mode: str = "") -> Response:
     """`mode` is any episode of the group to open, so that a link outlives new failures."""
     state = State.parse([each for each in request.query_params.multi_items() if each[0] != "mode"])

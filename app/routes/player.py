@@ -6,14 +6,14 @@ import time
 from typing import Annotated, Any
 
 import fastapi
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import Depends, Request, Response
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import RedirectResponse
 
 from rollreel import limits
 from rollreel.analysis.markers import Marker, find_markers, first_difference
 from rollreel.app import formats
-from rollreel.app.access.rules import allow
+from rollreel.app.access.rules import Router
 from rollreel.app.gallery.groups import find_place
 from rollreel.app.gallery.state import read_state
 from rollreel.app.inputs import TheLibrary
@@ -38,7 +38,7 @@ from rollreel.library.jobs import find_replay_job, get_recipe, is_being_filmed
 from rollreel.library.library import Library
 from rollreel.library.records import EpisodeRecord, assignment, caption
 
-pages = APIRouter(include_in_schema=False)
+pages = Router(read="viewer")
 
 TRACE_FPS = 30
 _HOLD_SECONDS, _LOOK_SECONDS = 1, 0.04
@@ -46,8 +46,7 @@ _HOLD_SECONDS, _LOOK_SECONDS = 1, 0.04
 Ids = Annotated[list[str], fastapi.Query(default_factory=list)]
 
 
-@pages.api_route("/e/{id}", methods=["GET", "HEAD"])
-@allow("viewer")
+@pages.page("/e/{id}")
 def episode(
     request: Request,
     library: TheLibrary,
@@ -87,7 +86,6 @@ async def _hold_while_filming(library: TheLibrary, id: str, wait: bool = False) 
 
 
 @pages.get("/e/{id}/footage", dependencies=[Depends(_hold_while_filming)])
-@allow("viewer")
 def footage(request: Request, library: TheLibrary, id: str) -> Response:
     """What a page polls while it has no video."""
     record = get_episode(library, id)
@@ -104,8 +102,7 @@ def _footage(library: Library, record: EpisodeRecord, trace: Trace | None) -> di
     }
 
 
-@pages.api_route("/compare", methods=["GET", "HEAD"])
-@allow("viewer")
+@pages.page("/compare")
 def compare(
     request: Request,
     library: TheLibrary,
@@ -135,14 +132,12 @@ def compare(
 
 
 @pages.get("/compare/footage")
-@allow("viewer")
 def compared_footage(request: Request, library: TheLibrary, e: Ids) -> Response:
     """What the page polls while a video is missing."""
     return render(request, "compare/members.html", members=_members(library, e))
 
 
 @pages.get("/e/{id}/nearest-success")
-@allow("viewer")
 def with_nearest_success(request: Request, library: TheLibrary, id: str) -> Response:
     other = nearest_success(library, get_episode(library, id))
     steps = [pair for pair in request.query_params.items() if pair[0] in ("step", "steps")]
@@ -170,8 +165,7 @@ def _shared_view(members: list[dict[str, Any]]) -> dict[str, Any]:
     return _every_step(max(ends, default=0), filmed[0]["fps"] if filmed else TRACE_FPS)
 
 
-@pages.api_route("/embed/{id}", methods=["GET", "HEAD"])
-@allow("viewer")
+@pages.page("/embed/{id}")
 def embed(request: Request, library: TheLibrary, id: str, steps: str | None = None) -> Response:
     try:
         code, context = 200, _describe_embed(Links(request), library, id, steps)

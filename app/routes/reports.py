@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import Depends, Request, Response
 from markupsafe import Markup
 from starlette.responses import HTMLResponse
 
-from rollreel.app.access.rules import allow
+from rollreel.app.access.rules import Router
 from rollreel.app.access.visitors import TheAuthor
 from rollreel.app.inputs import Body, TheLibrary
 from rollreel.app.links import Links
@@ -30,8 +30,10 @@ from rollreel.library.review.reports import (
     list_versions,
 )
 
-api = APIRouter(prefix="/api/reports", tags=["reports"])
-pages = APIRouter(prefix="/reports", include_in_schema=False)
+api = Router("/api/reports", read="viewer", write="member", tag="reports")
+# Before `pages`, whose /reports/{id} would match these too.
+editor_pages = Router("/reports", read="member", write="member")
+pages = Router("/reports", read="viewer")
 
 Format = Literal["html", "zip"]
 _TYPES = {"html": "text/html", "zip": "application/zip"}
@@ -84,14 +86,12 @@ class Preview(Body):
 
 
 @api.get("")
-@allow("viewer")
 def read_reports(library: TheLibrary) -> ReportList:
     """Every report, the one that was edited last first."""
     return ReportList(list_reports(library))
 
 
 @api.post("", status_code=201)
-@allow("member")
 def create_report(editor: TheEditor, author: TheAuthor, body: NewReport) -> Report:
     """Freezes what the text cites, pins those episodes, and has them filmed."""
     draft = Draft("", "") if body.run is None else draft_report(editor.library, body.run)
@@ -102,14 +102,12 @@ def create_report(editor: TheEditor, author: TheAuthor, body: NewReport) -> Repo
 
 
 @api.get("/{id}")
-@allow("viewer")
 def read_report(library: TheLibrary, id: str, version: int | None = None) -> Report:
     """The latest version, or an earlier one."""
     return get_report(library, id, version)
 
 
 @api.put("/{id}")
-@allow("member")
 def edit_report(editor: TheEditor, author: TheAuthor, id: str, body: ReportEdit) -> Report:
     """`version` is the one that you read. If there is a later one, the answer is 409.
 
@@ -119,21 +117,18 @@ def edit_report(editor: TheEditor, author: TheAuthor, id: str, body: ReportEdit)
 
 
 @api.delete("/{id}", status_code=204)
-@allow("member")
 def delete_report(library: TheLibrary, id: str, version: int) -> None:
     """With all its versions. Its episodes stay pinned."""
     reports.delete_report(library, id, version)
 
 
 @api.post("/{id}/citations")
-@allow("member")
 def add_citation(editor: TheEditor, author: TheAuthor, id: str, body: NewCitation) -> Report:
     """Adds a link, after an optional comment, to the end of the latest version."""
     return editor.append(id, body.link, body.comment, author, body.version)
 
 
 @api.get("/{id}/report.{format}", response_class=Response, responses={200: _FILES})
-@allow("viewer")
 async def export_report(
     request: Request, library: TheLibrary, id: str, format: Format, version: int | None = None
 ) -> Response:
@@ -160,28 +155,24 @@ def export_text(
     return Response(data, headers=headers, media_type=_TYPES[format])
 
 
-@pages.api_route("", methods=["GET", "HEAD"])
-@allow("viewer")
+@pages.page("")
 def reports_page(request: Request, library: TheLibrary) -> Response:
     return render(request, "reports/list.html", reports=list_reports(library))
 
 
-@pages.get("/adding")
-@allow("member")
+@editor_pages.get("/adding")
 def adding(request: Request, library: TheLibrary) -> Response:
     """The dialog behind "Add to report"."""
     return render(request, "reports/dialog.html", reports=list_reports(library))
 
 
-@pages.api_route("/new", methods=["GET", "HEAD"])
-@allow("member")
+@editor_pages.page("/new")
 def new(request: Request, library: TheLibrary, run: str = "") -> Response:
     draft = draft_report(library, run) if run else Draft("", "")
     return render(request, "reports/editor.html", draft=draft, report=None)
 
 
-@pages.post("/preview")
-@allow("member")
+@editor_pages.post("/preview")
 def preview(request: Request, editor: TheEditor, body: Preview) -> Response:
     """Changes nothing; the text is too long for an address."""
     saved = get_report(editor.library, body.report) if body.report else None
@@ -189,8 +180,7 @@ def preview(request: Request, editor: TheEditor, body: Preview) -> Response:
     return HTMLResponse(_render_live(request, editor.library, text, editor.cite(text, saved)))
 
 
-@pages.api_route("/{id}", methods=["GET", "HEAD"])
-@allow("viewer")
+@pages.page("/{id}")
 def report_page(
     request: Request, library: TheLibrary, id: str, version: int | None = None
 ) -> Response:
@@ -200,8 +190,7 @@ def report_page(
     return render(request, "reports/page.html", report=found, body=body, versions=versions)
 
 
-@pages.api_route("/{id}/edit", methods=["GET", "HEAD"])
-@allow("member")
+@editor_pages.page("/{id}/edit")
 def edit(request: Request, library: TheLibrary, id: str, version: int | None = None) -> Response:
     """With `version`, the editor starts from that one's text."""
     latest = get_report(library, id)

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Annotated
 from urllib.parse import parse_qsl, urlencode
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from pydantic import Field
 
 from rollreel import limits
-from rollreel.app.access.rules import allow
+from rollreel.app.access.rules import Router
 from rollreel.app.access.visitors import KnownAuthor, TheAuthor, remember_author
 from rollreel.app.gallery.state import State
 from rollreel.app.inputs import Body, TheLibrary
@@ -21,8 +21,8 @@ from rollreel.library.review import marks, notes, saved_views
 from rollreel.library.review.notes import Note
 from rollreel.library.review.saved_views import SavedView
 
-api = APIRouter(prefix="/api", tags=["review"])
-pages = APIRouter(include_in_schema=False)
+api = Router("/api", read="viewer", write="member", tag="review")
+pages = Router(read="viewer")
 
 Tags = Annotated[tuple[str, ...], Field(max_length=limits.MAX_FILTERS)]
 
@@ -95,21 +95,18 @@ class NewView(Body):
 
 
 @api.get("/author")
-@allow("viewer")
 def read_author(name: KnownAuthor) -> Author:
     """The name that this client's writes carry, from its cookie or its Rollreel-Author header."""
     return Author(name)
 
 
 @api.put("/author")
-@allow("member")
 def name_author(response: Response, body: NewAuthor) -> Author:
     """Keep a display name in a cookie."""
     return Author(remember_author(response, body.name))
 
 
 @api.post("/episodes/{id}/marks")
-@allow("member")
 def mark_episode(library: TheLibrary, author: TheAuthor, id: str, body: Marks) -> EpisodeRecord:
     """Tag, star, mark as reviewed, or correct the outcome."""
     marks.mark_episodes(library, [id], body.change(), author)
@@ -117,7 +114,6 @@ def mark_episode(library: TheLibrary, author: TheAuthor, id: str, body: Marks) -
 
 
 @api.post("/marks")
-@allow("member")
 def mark_episodes(library: TheLibrary, author: TheAuthor, body: BulkMarks) -> Marked:
     """The same for many episodes."""
     if body.episodes is not None and body.selection is None:
@@ -129,33 +125,28 @@ def mark_episodes(library: TheLibrary, author: TheAuthor, body: BulkMarks) -> Ma
 
 
 @api.post("/pins", status_code=204)
-@allow("member")
 def pin_episodes(library: TheLibrary, body: Pins) -> None:
     """Keep these episodes from being pruned or, with `pinned` false, release them."""
     marks.set_pinned(library, body.episodes, body.pinned)
 
 
 @api.get("/episodes/{id}/notes")
-@allow("viewer")
 def list_notes(library: TheLibrary, id: str) -> list[Note]:
     return notes.list_notes(library, id)
 
 
 @api.post("/episodes/{id}/notes", status_code=201)
-@allow("member")
 def add_note(library: TheLibrary, author: TheAuthor, id: str, body: NewNote) -> Note:
     """On the episode, on `first_step`, or on the steps from there to `last_step`."""
     return notes.add_note(library, id, body.text, author, body.first_step, body.last_step, body.id)
 
 
 @api.get("/notes/{id}")
-@allow("viewer")
 def read_note(library: TheLibrary, id: str) -> Note:
     return notes.get_note(library, id)
 
 
 @api.patch("/notes/{id}")
-@allow("member")
 def edit_note(library: TheLibrary, author: TheAuthor, id: str, body: NoteEdit) -> Note:
     """Answers 409, and changes nothing, unless `version` is the note's latest."""
     is_moved = body.model_fields_set & {"first_step", "last_step"}
@@ -164,26 +155,22 @@ def edit_note(library: TheLibrary, author: TheAuthor, id: str, body: NoteEdit) -
 
 
 @api.put("/notes/{id}/resolution")
-@allow("member")
 def resolve_note(library: TheLibrary, author: TheAuthor, id: str, body: Resolution) -> Note:
     return notes.resolve_note(library, id, body.resolved, author)
 
 
 @api.delete("/notes/{id}", status_code=204)
-@allow("member")
 def delete_note(library: TheLibrary, _: TheAuthor, id: str, version: int) -> None:
     """Answers 409, and deletes nothing, unless `version` is the note's latest."""
     notes.delete_note(library, id, version)
 
 
 @api.get("/views")
-@allow("viewer")
 def list_views(library: TheLibrary) -> list[SavedView]:
     return saved_views.list_views(library)
 
 
 @api.post("/views", status_code=201)
-@allow("member")
 def save_view(library: TheLibrary, author: TheAuthor, body: NewView) -> SavedView:
     """Name a query string of the gallery. Answers 409 if the name is taken."""
     state = _read_state(body.parameters).select()
@@ -192,13 +179,11 @@ def save_view(library: TheLibrary, author: TheAuthor, body: NewView) -> SavedVie
 
 
 @api.delete("/views/{id}", status_code=204)
-@allow("member")
 def delete_view(library: TheLibrary, _: TheAuthor, id: str) -> None:
     saved_views.delete_view(library, id)
 
 
 @pages.get("/e/{id}/review")
-@allow("viewer")
 def review(request: Request, library: TheLibrary, author: KnownAuthor, id: str) -> Response:
     """What the page loads after each change, and polls for other people's."""
     episode, found = get_episode(library, id), notes.list_notes(library, id)

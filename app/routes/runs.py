@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any, Self
 
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import Depends, Query, Request, Response
 from starlette.responses import RedirectResponse
 
 from rollreel import limits
 from rollreel.analysis.rates import Counts
-from rollreel.app.access.rules import allow
+from rollreel.app.access.rules import Router
 from rollreel.app.charts import (
     LEAST_SMOOTHED_POINTS,
     LENGTH,
@@ -43,8 +43,10 @@ from rollreel.library.stats.sides import spell_side
 from rollreel.library.stats.summaries import list_measures
 from rollreel.library.stats.verdicts import DiffResult, Totals
 
-api = APIRouter(prefix="/api", tags=["runs"])
-pages = APIRouter(include_in_schema=False)
+api = Router("/api", read="viewer", write="member", tag="runs")
+deleting_api = Router("/api", read="member", write="admin", tag="runs")
+pages = Router(read="viewer")
+member_pages = Router(read="member")
 
 _MOST_COMPARED = 9
 
@@ -151,14 +153,12 @@ class RunChange(Body):
 
 
 @api.get("/runs")
-@allow("viewer")
 def read_runs(library: TheLibrary, archived: bool = False) -> RunList:
     """The runs in use or else the archived ones, the one with the latest episode first."""
     return RunList([RunRow.of(run) for run in list_runs(library) if run.archived == archived])
 
 
 @api.get("/runs/{id}")
-@allow("viewer")
 def read_run(library: TheLibrary, id: str, choice: TheChoice) -> RunDetail:
     """What the run's page shows: its verdict, curves, reasons, grid of seeds and configs."""
     run = build_overview(library, id, choice)
@@ -184,7 +184,6 @@ def read_run(library: TheLibrary, id: str, choice: TheChoice) -> RunDetail:
 
 
 @api.patch("/runs/{id}", status_code=204)
-@allow("member")
 def change_run(library: TheLibrary, id: str, body: RunChange) -> None:
     """Rename or archive a run. A former name keeps working, so no other run can take it."""
     get_run_name(library, id)
@@ -194,15 +193,13 @@ def change_run(library: TheLibrary, id: str, body: RunChange) -> None:
         runs.set_archived(library, id, body.archived)
 
 
-@api.get("/runs/{id}/loss")
-@allow("member")
+@deleting_api.get("/runs/{id}/loss")
 def read_loss(library: TheLibrary, id: str) -> runs.Loss:
     """What deleting the run would lose."""
     return runs.count_loss(library, id)
 
 
-@api.delete("/runs/{id}", status_code=204)
-@allow("admin")
+@deleting_api.delete("/runs/{id}", status_code=204)
 def delete_run(
     library: TheLibrary, id: str, confirm: Annotated[str, Query(description="Its name.")] = ""
 ) -> None:
@@ -236,8 +233,7 @@ class RunView(Choice):
         return [pair for pair in [*pairs, ("smooth", smooth), ("page", page)] if pair[1]]
 
 
-@pages.api_route("/runs", methods=["GET", "HEAD"])
-@allow("viewer")
+@pages.page("/runs")
 def runs_page(
     request: Request, library: TheLibrary, run: str = "", archived: bool = False
 ) -> Response:
@@ -250,8 +246,7 @@ def runs_page(
     return render(request, "runs.html", runs=shown, archived=archived, others=others)
 
 
-@pages.api_route("/runs/{id}/manage", methods=["GET", "HEAD"])
-@allow("member")
+@member_pages.page("/runs/{id}/manage")
 def manage_page(request: Request, library: TheLibrary, id: str) -> Response:
     name = get_run_name(library, id)
     return render(
@@ -265,8 +260,7 @@ def manage_page(request: Request, library: TheLibrary, id: str) -> Response:
     )
 
 
-@pages.api_route("/runs/{id}", methods=["GET", "HEAD"])
-@allow("viewer")
+@pages.page("/runs/{id}")
 def run_page(
     request: Request, library: TheLibrary, id: str, choice: TheChoice, smooth: bool | None = None
 ) -> Response:

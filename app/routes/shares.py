@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import Depends, Request, Response
 from markupsafe import Markup
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import FileResponse
 
 from rollreel.app.access.forms import go_to, show
-from rollreel.app.access.rules import allow
+from rollreel.app.access.rules import Router
 from rollreel.app.access.visitors import TheVisitor
 from rollreel.app.inputs import Body, TheLibrary
 from rollreel.app.links import Links
@@ -33,9 +33,9 @@ from rollreel.library.access.shares import Share
 from rollreel.library.library import Library
 from rollreel.library.review.reports import Report, get_report
 
-api = APIRouter(prefix="/api/shares", tags=["sharing"])
-pages = APIRouter(prefix="/shares", include_in_schema=False)
-shared_pages = APIRouter(prefix="/s/{secret}", include_in_schema=False)
+api = Router("/api/shares", read="member", write="member", tag="sharing")
+pages = Router("/shares", read="member", write="member")
+shared_pages = Router("/s/{secret}", read="shared")
 
 _FRAME = Markup('<iframe src="{}" title="{}" width="640" height="500" allowfullscreen></iframe>')
 # Asked for again each time, so that revoking takes effect.
@@ -69,14 +69,12 @@ class ShareLink:
 
 
 @api.get("")
-@allow("member")
 def list_shares(library: TheLibrary) -> list[Share]:
     """Those that work, without their addresses."""
     return shares.list_shares(library)
 
 
 @api.post("", status_code=201)
-@allow("member")
 def add_share(
     request: Request, library: TheLibrary, visitor: TheVisitor, body: NewShare
 ) -> ShareLink:
@@ -98,19 +96,16 @@ def add_share(
 
 
 @api.delete("/{id}", status_code=204)
-@allow("member")
 def revoke_share(library: TheLibrary, id: str) -> None:
     shares.revoke_share(library, id)
 
 
-@pages.api_route("", methods=["GET", "HEAD"])
-@allow("member")
+@pages.page("")
 def shares_page(request: Request, library: TheLibrary) -> Response:
     return show(request, "shares", None, shares=shares.list_shares(library))
 
 
 @pages.post("/{id}/revoke")
-@allow("member")
 def revoke(request: Request, library: TheLibrary, id: str) -> Response:
     shares.revoke_share(library, id)
     return go_to(request, "/shares")
@@ -123,8 +118,7 @@ def _share(library: TheLibrary, secret: str) -> Share:
 TheShare = Annotated[Share, Depends(_share)]
 
 
-@shared_pages.api_route("", methods=["GET", "HEAD"])
-@allow("shared")
+@shared_pages.page("")
 def page(request: Request, library: TheLibrary, secret: str) -> Response:
     try:
         share = shares.open_share(library, secret)
@@ -138,8 +132,7 @@ def page(request: Request, library: TheLibrary, secret: str) -> Response:
     return allow_framing(response)
 
 
-@shared_pages.api_route("/clip.{format}", methods=["GET", "HEAD"])
-@allow("shared")
+@shared_pages.page("/clip.{format}")
 async def clip(request: Request, library: TheLibrary, share: TheShare, format: Format) -> Response:
     cut = _cut(share, format)
     with _without_causes():
@@ -147,8 +140,7 @@ async def clip(request: Request, library: TheLibrary, share: TheShare, format: F
     return FileResponse(export.path, headers=_HEADERS)
 
 
-@shared_pages.api_route("/scenes/{key}/{medium}", methods=["GET", "HEAD"])
-@allow("shared")
+@shared_pages.page("/scenes/{key}/{medium}")
 async def cited_video(
     request: Request,
     library: TheLibrary,

@@ -8,12 +8,12 @@ from importlib import metadata
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from fastapi import APIRouter, HTTPException, Request
+from fastapi import HTTPException, Request
 from pydantic import Field
 from starlette.requests import ClientDisconnect
 
 from rollreel import limits
-from rollreel.app.access.rules import allow
+from rollreel.app.access.rules import Router
 from rollreel.app.access.visitors import TheVisitor
 from rollreel.app.inputs import Body, TheLibrary
 from rollreel.core.bundle import Receipt
@@ -26,7 +26,7 @@ from rollreel.library.stats.totals import count_outcomes
 from rollreel.uploads.checks import check_json
 from rollreel.uploads.receiving import receive
 
-api = APIRouter(prefix="/api/uploads", tags=["uploads"])
+api = Router("/api/uploads", read="uploader", write="uploader", tag="uploads")
 T = TypeVar("T")
 _BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
@@ -41,7 +41,6 @@ class KeysRequest(Body):
 
 
 @api.post("", openapi_extra={"requestBody": {"required": True, "content": _BYTES}})
-@allow("uploader")
 async def upload_bundle(request: Request, library: TheLibrary, visitor: TheVisitor) -> Receipt:
     """Store a bundle. Sending it again adds nothing, and a refused record costs no other."""
     stated = request.headers.get("content-length", "")
@@ -60,14 +59,12 @@ async def upload_bundle(request: Request, library: TheLibrary, visitor: TheVisit
 
 
 @api.get("")
-@allow("uploader")
 def read_uploader(visitor: TheVisitor) -> dict[str, str]:
     """The `name` of whoever may upload with this token, and the server's `version`."""
     return {"name": visitor.name, "version": metadata.version("rollreel")}
 
 
 @api.post("/keys")
-@allow("uploader")
 def find_keys(library: TheLibrary, visitor: TheVisitor, body: KeysRequest) -> dict[str, Stored]:
     """For an import: the id, run, whether it is filmed, and missing facts of each known key."""
     check_json(body.keys)
@@ -75,7 +72,6 @@ def find_keys(library: TheLibrary, visitor: TheVisitor, body: KeysRequest) -> di
 
 
 @api.get("/count")
-@allow("uploader")
 def count_run(library: TheLibrary, run: str) -> int:
     """For an import: how many episodes a run holds."""
     return count_outcomes(library, Query(run=(check_run_name(run),))).total

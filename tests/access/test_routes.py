@@ -7,15 +7,15 @@ from starlette.routing import Match
 
 from rollreel.app import create_app
 from rollreel.app.access.middleware import AuthMiddleware
-from rollreel.app.access.rules import rule_of
-from rollreel.app.routes import shares
+from rollreel.app.access.rules import Router
+from rollreel.app.routes import gallery
 from rollreel.library.access.accounts import add_account, get_account
 from rollreel.library.access.credentials import create_token
 from rollreel.library.access.shares import share_clip
 from tests.support.accounts import PASSWORD, bearing, signed_in, visit
 from tests.support.stock import episode, stock
 
-# Apart from what the routes declare, so that opening one takes two changes. HEAD follows GET.
+# Apart from what the routers declare, so that opening one takes two changes. HEAD follows GET.
 RULES = {
     ("GET", "/static"): "public",
     ("GET", "/healthz"): "public",
@@ -148,16 +148,16 @@ ALLOWED = {
 }
 
 
-def list_routes(app):
+def list_rules(app):
     [auth] = [each for each in app.user_middleware if each.cls is AuthMiddleware]
-    return auth.kwargs["routes"]
+    return auth.kwargs["rules"]
 
 
 def routes_of(app):
-    """Each method and path, with the rule that its route declares."""
+    """Each method and path, with the rule that its router declares."""
     return {
-        (method, route.path): rule_of(route)
-        for route in list_routes(app)
+        (method, route.path): rule
+        for route, rule in list_rules(app)
         for method in getattr(route, "methods", ["GET"])
     }
 
@@ -196,7 +196,7 @@ def test_each_route_has_a_rule_and_each_rule_a_route(app):
 def test_no_route_hides_a_later_one(app):
     for method, path in routes_of(app):
         scope = {"type": "http", "method": method, "path": fill(path, "id", "secret")}
-        first = next(r for r in list_routes(app) if r.matches(scope)[0] is Match.FULL)
+        first = next(r for r, _ in list_rules(app) if r.matches(scope)[0] is Match.FULL)
         assert first.path == path, method
 
 
@@ -233,13 +233,15 @@ def test_every_route_holds_its_rule(app, library, who):
             assert status not in (401, 403, 405, 500), (method, path)
 
 
-def test_a_new_route_is_closed_and_noticed(library, monkeypatch):
-    monkeypatch.setattr(shares.pages, "routes", list(shares.pages.routes))
-    shares.pages.get("/new")(lambda: "open")
+@pytest.mark.parametrize(("method", "rules"), [("GET", {}), ("POST", {"read": "public"})])
+def test_a_route_without_a_rule_is_closed_and_noticed(library, monkeypatch, method, rules):
+    router = Router(**rules)
+    router.api_route("/new", methods=[method])(lambda: "open")
+    monkeypatch.setattr(gallery, "added", router, raising=False)
     app = create_app(library, exposed=True)
-    assert declared(routes_of(app)).keys() - set(RULES) == {("GET", "/shares/new")}
-    assert visit(app).get("/shares/new").status_code == 401
-    assert "no rule" in signed_in(app, "admin", "admin").get("/shares/new").text
+    assert declared(routes_of(app)).keys() - set(RULES) == {(method, "/new")}
+    assert visit(app).request(method, "/new").status_code == 401
+    assert "no rule" in signed_in(app, "admin", "admin").request(method, "/new").text
 
 
 def test_a_stranger_s_body_is_never_read(app):
