@@ -26,19 +26,17 @@ from rollreel.app.links import Links
 from rollreel.app.templating import render
 from rollreel.errors import InputError
 from rollreel.library.maintenance import runs
-from rollreel.library.run_names import map_names
 from rollreel.library.runs import (
     RunConfig,
-    RunSummary,
     get_run_id,
     get_run_name,
     is_archived,
     list_run_names,
-    list_runs,
+    map_names,
 )
 from rollreel.library.stats import verdicts
 from rollreel.library.stats.curves import Axis, EndingCounts, Grid, GridCell, GridLine, Point
-from rollreel.library.stats.overviews import Choice, build_overview
+from rollreel.library.stats.overviews import Choice, RunSummary, build_overview, list_runs
 from rollreel.library.stats.sides import spell_side
 from rollreel.library.stats.summaries import list_measures
 from rollreel.library.stats.verdicts import DiffResult, Totals

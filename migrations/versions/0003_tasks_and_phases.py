@@ -124,6 +124,7 @@ def _rebuild_tallies() -> None:
         *(sa.Column(name, sa.BigInteger(), nullable=False) for name in _COUNTS),
         *(sa.Column(name, sa.Double(), nullable=False) for name in _SUMS),
         sa.Column("latest", sa.DateTime(), nullable=False),
+        sa.Column("revision", sa.BigInteger(), nullable=False, server_default="1"),
         sa.ForeignKeyConstraint(
             ["run_id"], ["runs.id"], name="fk_tallies_run_id", ondelete="CASCADE"
         ),

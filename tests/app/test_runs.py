@@ -1,5 +1,6 @@
 import html
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -120,3 +121,20 @@ def test_a_metric_is_drawn_for_each_task_and_a_fixed_baseline_lies_flat(client, 
         for task, curves in found["task_curves"].items()
     } == {"lift": [1, 2], "push": [5, 10]}
     assert [(point["first"], point["last"]) for point in found["curves"]["b"]] == [(1, 2)]
+
+
+def test_the_list_follows_changes_that_leave_a_runs_totals_as_they_were(
+    each_database, client, library
+):
+    def result():
+        [run] = client.get("/api/runs").json()["runs"]
+        return run["evaluated"], run["result"]["counts"]["success"]
+
+    stored = stock(library, [replace(each, return_=1.0) for each in evaluated([1, 1], seeds=3)])
+    assert result() == ("1k", 1)
+    for each, outcome in (stored[1], "success"), (stored[3], "failure"):
+        marks = {"json": {"outcome": outcome}, "headers": {"Rollreel-Author": "ada"}}
+        client.post(f"/api/episodes/{each.id}/marks", **marks).raise_for_status()
+    assert result() == ("1k", 0)
+    stock(library, [episode(checkpoint=2000, seed=seed, outcome="success") for seed in range(3)])
+    assert result() == ("2k", 3)

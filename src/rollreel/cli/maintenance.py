@@ -177,7 +177,7 @@ def list_all(
     """List runs with their disk use; rename, archive or delete a run."""
     if context.invoked_subcommand is not None:
         return
-    from rollreel.library.runs import list_runs
+    from rollreel.library.stats.overviews import list_runs
 
     with open_here("runs") as library:
         runs = list_runs(library)

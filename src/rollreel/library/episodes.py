@@ -20,7 +20,7 @@ from rollreel.library.library import Library
 from rollreel.library.policy_files import own_digest
 from rollreel.library.query import Query, Snapshot
 from rollreel.library.records import Correction, EpisodeRecord, Video
-from rollreel.library.run_names import is_named
+from rollreel.library.runs import is_named
 from rollreel.library.selection import RUN_NAME, Clause, Selection, mentions, parse_extreme
 from rollreel.library.tables import episodes, notes, runs, signal_extremes, tags, traces
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from rollreel.library.library import Library
-from rollreel.library.run_names import list_former_names
+from rollreel.library.runs import list_former_names
 from rollreel.library.tables import episodes, runs
 from rollreel.library.tallies import Tally
 

@@ -20,7 +20,7 @@ from rollreel.errors import InputError, NotFoundError
 from rollreel.library.database import has_id
 from rollreel.library.history import in_chunks, lock_episodes, logging_changes
 from rollreel.library.library import Library
-from rollreel.library.run_names import is_named
+from rollreel.library.runs import is_named
 from rollreel.library.tables import Moment, episodes, jobs, recipes, runs, traces, workers
 from rollreel.library.tallies import Tally, keeping_tally
 

@@ -1,116 +1,61 @@
-"""Runs, and what their episodes add up to."""
+"""Runs' names and configs. A run answers to its name, and to every name that it had before."""
 
-import itertools
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 import sqlalchemy as sa
 
-from rollreel.analysis.rates import Counts, Score
 from rollreel.core.episode import Run, derive_id, new_id
 from rollreel.core.redaction import redact, redact_run
 from rollreel.errors import NotFoundError, suggest
-from rollreel.library.evaluations import Evaluations, Places, select_places, spell_places
 from rollreel.library.library import Library
-from rollreel.library.query import Query
-from rollreel.library.run_names import find_ids, lock_names, map_names
-from rollreel.library.stats.summaries import Scored, score_groups
-from rollreel.library.stats.totals import TALLIED_COUNTS, read_counts
-from rollreel.library.tables import episodes, run_configs, runs, tallies
+from rollreel.library.tables import former_names, run_configs, runs
 
-_RUNS_AT_ONCE = 200
-_HAS_EPISODES = tallies.c.episodes > 0
-
-
-@dataclass(frozen=True)
-class RunConfig:
-    config: dict[str, Any]
-    provenance: dict[str, Any]
-    created_at: datetime
+_POSTGRES_LOCK = 0x6E616D65
+_NAMES = sa.bindparam("names", type_=sa.Text, expanding=True)
+_IDS = sa.union_all(
+    sa.select(runs.c.name, runs.c.id).where(runs.c.name.in_(_NAMES)),
+    sa.select(former_names.c.name, former_names.c.run_id).where(former_names.c.name.in_(_NAMES)),
+)
 
 
-@dataclass(frozen=True)
-class RunSummary:
-    id: str
-    name: str
-    envs: list[str]
-    counts: Counts
-    filmed: int
-    media_bytes: int
-    archived: bool
-    last_checkpoint: int | None
-    evaluated: str
-    """The checkpoint of its last evaluation, for people."""
-    result: Score
-    """Of each task's last evaluation, or else of the whole run."""
-    created_at: datetime
-    updated_at: datetime
+def is_named(names: Collection[str]) -> sa.ColumnElement[bool]:
+    """A clause on `runs`."""
+    renamed = sa.select(former_names.c.run_id).where(former_names.c.name.in_(names))
+    return runs.c.name.in_(names) | runs.c.id.in_(renamed)
 
 
-def list_runs(library: Library) -> list[RunSummary]:
-    """Every run, archived or not, the one with the latest episode first."""
-    total = sa.func.sum
-    last_checkpoint = sa.select(sa.func.max(episodes.c.checkpoint))
-    totals = sa.select(
-        *runs.c["id", "name", "archived", "created_at"],
-        total(tallies.c.filmed).label("filmed"),
-        total(tallies.c.media_bytes).label("media_bytes"),
-        last_checkpoint.where(episodes.c.run_id == runs.c.id).label("last_checkpoint"),
-        sa.func.max(tallies.c.latest).label("latest"),
-        *TALLIED_COUNTS,
-    ).select_from(runs.outerjoin(tallies))
-    pairs = sa.select(tallies.c.run_id, tallies.c.env).where(_HAS_EPISODES, tallies.c.env != "")
+def find_ids(connection: sa.Connection, names: Collection[str]) -> dict[str, str]:
+    """The id of the run that answers to each name, where one does."""
+    return {row.name: row.id for row in connection.execute(_IDS, {"names": list(names)})}
+
+
+def map_names(library: Library) -> dict[str, str]:
+    """Each name, former ones included, with the name that its run has now."""
+    former = sa.select(former_names.c.name, runs.c.name.label("now")).join(runs)
+    both = former.union_all(sa.select(runs.c.name, runs.c.name.label("now")))
     with library.database.read() as connection:
-        rows = connection.execute(totals.group_by(runs.c.id)).all()
-        envs: dict[str, list[str]] = {}
-        for run_id, env in connection.execute(pairs.distinct().order_by(tallies.c.env)):
-            envs.setdefault(run_id, []).append(env)
-        last = {
-            row.id: Evaluations(connection, row.id, sa.true()).find_last()
-            for row in rows
-            if row.last_checkpoint is not None
-        }
-    evaluated = {id: places for id, places in last.items() if places}
-    results = _score_results(library, {row.id: row.name for row in rows}, evaluated)
-    summaries = [
-        RunSummary(
-            id=row.id,
-            name=row.name,
-            envs=envs.get(row.id, []),
-            counts=read_counts(row[-3:]),
-            filmed=int(row.filmed or 0),
-            media_bytes=int(row.media_bytes or 0),
-            archived=row.archived,
-            last_checkpoint=row.last_checkpoint,
-            evaluated=spell_places(evaluated.get(row.id, {})),
-            result=results.get(row.name, Score()),
-            created_at=row.created_at,
-            updated_at=row.latest or row.created_at,
-        )
-        for row in rows
-    ]
-    return sorted(summaries, key=lambda run: run.updated_at, reverse=True)
+        return {row.name: row.now for row in connection.execute(both)}
 
 
-def _score_results(
-    library: Library, names: dict[str, str], evaluated: dict[str, Places]
-) -> dict[str, Score]:
-    """By the name of the run."""
-    found: list[Scored] = []
-    ids = sorted(names, key=evaluated.__contains__)
-    for has_evaluation, same in itertools.groupby(ids, evaluated.__contains__):
-        while some := list(itertools.islice(same, _RUNS_AT_ONCE)):
-            query, only = Query(run=tuple(names[id] for id in some)), None
-            if has_evaluation:
-                own = ((episodes.c.run_id == id) & select_places(evaluated[id]) for id in some)
-                places = {place for id in some for place in evaluated[id].values()}
-                # With the checkpoints listed too, both databases go by the index.
-                listed = sa.true() if None in places else episodes.c.checkpoint.in_(places)
-                only = listed & sa.or_(*own)
-            found += score_groups(library, query, ["run"], only=only)
-    return {each.key["run"]: each.score for each in found}
+def list_former_names(connection: sa.Connection) -> dict[str, tuple[str, ...]]:
+    """By the name that each renamed run has now."""
+    found: dict[str, tuple[str, ...]] = {}
+    for old, now in connection.execute(sa.select(former_names.c.name, runs.c.name).join(runs)):
+        found[now] = (*found.get(now, ()), old)
+    return found
+
+
+def lock_names(connection: sa.Connection, *, shared: bool) -> None:
+    """Keeps a renaming or deletion apart from writers who look runs up by name, as ingest does.
+
+    SQLite has only one writer at a time.
+    """
+    if connection.dialect.name == "postgresql":
+        lock = sa.func.pg_advisory_xact_lock_shared if shared else sa.func.pg_advisory_xact_lock
+        connection.execute(sa.select(lock(_POSTGRES_LOCK)))
 
 
 def list_run_names(library: Library) -> dict[str, str]:
@@ -155,6 +100,13 @@ def ensure_runs(
         connection.execute(library.database.insert_new(runs), rows)
         ids |= find_ids(connection, new)
     return ids
+
+
+@dataclass(frozen=True)
+class RunConfig:
+    config: dict[str, Any]
+    provenance: dict[str, Any]
+    created_at: datetime
 
 
 def add_config(library: Library, connection: sa.Connection, run_id: str, run: Run) -> None:

@@ -15,7 +15,7 @@ from rollreel.errors import InputError, suggest
 from rollreel.library.evaluations import Evaluations, select_places
 from rollreel.library.history import CHANGING_FLAGS, FACTS, WAS, History, had_tag
 from rollreel.library.query import FACETS, Query
-from rollreel.library.run_names import find_ids
+from rollreel.library.runs import find_ids
 from rollreel.library.tables import (
     episode_values,
     episodes,

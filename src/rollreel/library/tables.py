@@ -260,6 +260,8 @@ tallies = sa.Table(
     sa.Column("length_sum", sa.Double, nullable=False),
     sa.Column("length_squares", sa.Double, nullable=False),
     sa.Column("latest", Moment, nullable=False),
+    # Rises with every change to the row's episodes, also one that leaves the sums as they were.
+    sa.Column("revision", sa.BigInteger, nullable=False, server_default="1"),
     sa.Index(None, "run_id"),
 )
 

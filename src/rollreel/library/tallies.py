@@ -1,6 +1,6 @@
 """Running totals of each run, so that counting a whole library reads no episode.
 
-Whoever adds or deletes episodes, or changes a column that `recount` reads, does it inside
+Whoever adds or deletes episodes, or changes a column that a rate depends on, does it inside
 `keeping_tally`. Triggers would lock the totals in any order, and so deadlock on Postgres.
 """
 
@@ -72,7 +72,8 @@ _RECOUNT_SOME = recount(episodes.c.number.in_(sa.bindparam("numbers", expanding=
 def _adding(insert: Insert) -> Insert:
     old, new = tallies.c, insert.excluded
     latest = sa.case((new.latest > old.latest, new.latest), else_=old.latest)
-    merged = {name: old[name] + new[name] for name in _SUMS} | {"latest": latest}
+    merged = {name: old[name] + new[name] for name in _SUMS}
+    merged |= {"latest": latest, "revision": old.revision + 1}
     return insert.on_conflict_do_update(index_elements=["key"], set_=merged)
 
 

@@ -18,7 +18,7 @@ from rollreel.core.locks import FileLock
 from rollreel.errors import ConflictError, disk_errors
 from rollreel.library.library import Library
 from rollreel.library.media import MissingMediaError
-from rollreel.library.run_names import lock_names
+from rollreel.library.runs import lock_names
 from rollreel.library.tables import episodes, report_versions
 
 log = logging.getLogger("rollreel")

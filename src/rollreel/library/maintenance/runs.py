@@ -16,8 +16,7 @@ from rollreel.library.library import Library
 from rollreel.library.maintenance import files
 from rollreel.library.maintenance.files import find_citations, take_turn
 from rollreel.library.review.reports import list_reports
-from rollreel.library.run_names import is_named, lock_names
-from rollreel.library.runs import get_run_name
+from rollreel.library.runs import get_run_name, is_named, lock_names
 from rollreel.library.tables import episodes, former_names, notes, runs, shares
 from rollreel.library.tallies import keeping_tally
 

@@ -17,7 +17,7 @@ from rollreel.core.parsing import Condition
 from rollreel.errors import InputError, NotFoundError
 from rollreel.library.library import Library
 from rollreel.library.query import Query
-from rollreel.library.run_names import map_names
+from rollreel.library.runs import map_names
 from rollreel.library.selection import Clause
 from rollreel.library.stats.samples import (
     Changes,

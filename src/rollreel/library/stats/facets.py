@@ -13,7 +13,7 @@ from rollreel.analysis.rates import Counts, Score
 from rollreel.core.episode import RESULTS
 from rollreel.library.library import Library
 from rollreel.library.query import Query
-from rollreel.library.run_names import find_ids
+from rollreel.library.runs import find_ids
 from rollreel.library.selection import Clause, Selection
 from rollreel.library.stats.summaries import Scored, score_groups, score_selection
 from rollreel.library.stats.totals import count_outcomes

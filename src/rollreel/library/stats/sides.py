@@ -9,8 +9,7 @@ from rollreel.core.parsing import Condition
 from rollreel.errors import NotFoundError, suggest
 from rollreel.library.library import Library
 from rollreel.library.query import Query
-from rollreel.library.run_names import map_names
-from rollreel.library.runs import list_run_names
+from rollreel.library.runs import list_run_names, map_names
 from rollreel.library.stats.summaries import (
     SUCCESS,
     Measure,

@@ -14,7 +14,7 @@ from rollreel.errors import InputError, nearest, suggest
 from rollreel.library.evaluations import Evaluations, Places
 from rollreel.library.library import Library
 from rollreel.library.query import TALLIED_FACETS, Query
-from rollreel.library.run_names import find_ids
+from rollreel.library.runs import find_ids
 from rollreel.library.selection import FIELDS, Clause, Selection
 from rollreel.library.stats.totals import list_value_names
 from rollreel.library.tables import episode_values, episodes, runs, tags, tallies

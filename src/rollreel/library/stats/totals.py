@@ -11,7 +11,7 @@ from rollreel.analysis.rates import Counts
 from rollreel.core.episode import RESULTS
 from rollreel.library.library import Library
 from rollreel.library.query import TALLIED_FACETS, Query
-from rollreel.library.run_names import is_named
+from rollreel.library.runs import is_named
 from rollreel.library.selection import Selection
 from rollreel.library.tables import episodes, runs, signal_names, tags, tallies, value_names
 
