@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 from urllib.parse import urlencode
 
 from rollreel import limits
@@ -27,6 +28,25 @@ _APPEND_ATTEMPTS = 20
 class Draft:
     title: str
     text: str
+
+
+class ReportSource(NamedTuple):
+    """The id of a saved report, or else the name of a run to draft one on."""
+
+    report: str = ""
+    run: str | None = None
+
+
+class Document(NamedTuple):
+    """All that a report shows."""
+
+    title: str
+    text: str
+    figures: Figures
+
+    @classmethod
+    def of(cls, report: Report) -> Self:
+        return cls(report.title, report.text, read_figures(report.citations))
 
 
 def draft_report(library: Library, run_name: str) -> Draft:
@@ -76,6 +96,12 @@ class ReportEditor:
             link: kept.get(link) or freeze(self.library, find_path(link, roots) or link)
             for link in links
         }
+
+    def load(self, source: ReportSource) -> Document:
+        if source.run is None:
+            return Document.of(get_report(self.library, source.report))
+        draft = draft_report(self.library, source.run)
+        return Document(draft.title, draft.text, self.cite(draft.text))
 
     def create(self, title: str, text: str, author: str, id: str | None = None) -> Report:
         content = self._compose(title, text)

@@ -8,7 +8,7 @@ from typing import Literal
 from rollreel.app.links import Links
 from rollreel.app.reports.figures import CitedVideo, Figures, list_episodes, list_videos
 from rollreel.clips.exporting import export_clip
-from rollreel.clips.request import ClipRequest, Format, Part
+from rollreel.clips.sources import ClipRequest, Format, Part
 from rollreel.library.episodes import get_episodes, media_path
 from rollreel.library.library import Library
 from rollreel.library.records import EpisodeRecord

@@ -15,11 +15,10 @@ from rollreel.library.access.shares import nearest_filmed
 from rollreel.library.episodes import find_page, get_episode
 from rollreel.library.library import Library
 from rollreel.library.query import FACETS, Query
-from rollreel.library.reader import LibraryReader
 from rollreel.library.records import EpisodeRecord, caption, joined
 from rollreel.library.runs import get_run_id
 from rollreel.library.stats import verdicts
-from rollreel.library.stats.diffs import Diff
+from rollreel.library.stats.diffs import Diff, find_diff
 from rollreel.library.stats.modes import find_modes
 from rollreel.library.stats.overviews import Choice, build_overview
 from rollreel.library.stats.samples import Pair
@@ -132,7 +131,7 @@ def _diff(library: Library, address: Address) -> Figure:
     if not address.one("a"):
         raise InputError("A diff names its sides, as in /diff?a=RUN&b=RUN.")
     sides = address.one("a"), address.one("b") or None
-    diff = LibraryReader(library).diff(*sides, address.all("where"), address.one("measure"))
+    diff = find_diff(library, *sides, address.all("where"), address.one("measure"))
     named = zip(verdicts.name_changes(diff), (diff.worse, diff.better), strict=True)
     changes = list(named) if diff.shared else []
     shown = [(change, pair) for change, pairs in changes for pair in pairs][:SHOWN_PAIRS]

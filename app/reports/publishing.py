@@ -154,9 +154,6 @@ class Folder:
         blocks = [f"# {escape(title)}", *self._write_text(text, figures), _SIGNATURE]
         self.files[README] = "\n\n".join(filter(None, blocks)).encode()
 
-    def write(self, folder: Path) -> None:
-        write_files(folder, self.files)
-
     def zip(self, name: str) -> bytes:
         with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
             for own, data in self.files.items():

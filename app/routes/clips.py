@@ -14,8 +14,14 @@ from rollreel.app.access.rules import Router
 from rollreel.app.inputs import TheLibrary
 from rollreel.app.middleware import is_cross_site
 from rollreel.clips.exporting import Export, ExportQueue, export_clip, find_export
-from rollreel.clips.request import DEFAULT_MEGABYTES, ClipRequest, Format, Layout, read_parts
-from rollreel.clips.sources import list_unfilmed
+from rollreel.clips.sources import (
+    DEFAULT_MEGABYTES,
+    ClipRequest,
+    Format,
+    Layout,
+    list_unfilmed,
+    read_parts,
+)
 from rollreel.core.parsing import Steps
 from rollreel.errors import InputError
 from rollreel.library.jobs import is_being_filmed, request_replays

@@ -1,46 +1,33 @@
-"""What the reading commands ask of a server, beside the public API. These routes are private."""
+"""What `RemoteBackend` asks of a server, beside the public API. These routes are private."""
 
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 from fastapi import Depends, Request, Response
 
 from rollreel.app.access.rules import Router
 from rollreel.app.inputs import Conditions, TheLibrary, TheQuery
 from rollreel.app.links import Links
-from rollreel.app.reports.editing import draft_report
-from rollreel.app.reports.figures import Figures, read_figures
+from rollreel.app.reports.editing import Document, ReportSource
 from rollreel.app.reports.footage import Gaps, find_gaps
 from rollreel.app.routes.clips import in_turn
-from rollreel.app.routes.reports import Format, TheEditor, export_text
+from rollreel.app.routes.reports import Format, TheEditor, export_document
 from rollreel.library.episodes import get_trace
-from rollreel.library.reader import LibraryReader, SelectionCounts
-from rollreel.library.review.reports import get_report
-from rollreel.library.stats.diffs import Diff
+from rollreel.library.stats.diffs import Diff, find_diff
+from rollreel.library.stats.totals import SelectionCounts, survey
 
 api = Router("/api/commands", read="viewer")
 
 
-class Text(NamedTuple):
-    title: str
-    text: str
-    figures: Figures
+def _document(editor: TheEditor, report: str = "", run: str | None = None) -> Document:
+    return editor.load(ReportSource(report, run))
 
 
-def _text(editor: TheEditor, report: str = "", run: str | None = None) -> Text:
-    """A saved report, or a run's draft."""
-    if run is None:
-        saved = get_report(editor.library, report)
-        return Text(saved.title, saved.text, read_figures(saved.citations))
-    draft = draft_report(editor.library, run)
-    return Text(draft.title, draft.text, editor.cite(draft.text))
-
-
-TheText = Annotated[Text, Depends(_text)]
+TheDocument = Annotated[Document, Depends(_document)]
 
 
 @api.get("/survey")
-def survey(library: TheLibrary, query: TheQuery) -> SelectionCounts:
-    return LibraryReader(library).survey(query)
+def read_survey(library: TheLibrary, query: TheQuery) -> SelectionCounts:
+    return survey(library, query)
 
 
 @api.get("/trace")
@@ -53,17 +40,17 @@ def read_packed_trace(library: TheLibrary, id: str) -> Response:
 def read_whole_diff(
     library: TheLibrary, a: str, b: str | None = None, where: Conditions = (), measure: str = ""
 ) -> Diff:
-    return LibraryReader(library).diff(a, b, where, measure)
+    return find_diff(library, a, b, where, measure)
 
 
 @api.get("/gaps")
-def read_gaps(library: TheLibrary, text: TheText) -> Gaps:
-    return find_gaps(library, text.figures)
+def read_gaps(library: TheLibrary, document: TheDocument) -> Gaps:
+    return find_gaps(library, document.figures)
 
 
 @api.get("/report.{format}")
 async def export_any_report(
-    request: Request, library: TheLibrary, text: TheText, format: Format
+    request: Request, library: TheLibrary, document: TheDocument, format: Format
 ) -> Response:
     root = Links(request).absolute("")
-    return await in_turn(request, lambda: export_text(library, *text, format, root))
+    return await in_turn(request, lambda: export_document(library, document, format, root))

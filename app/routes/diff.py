@@ -10,11 +10,10 @@ from rollreel.app.inputs import SELECTION_PARAMETERS, Conditions, MeasureName, T
 from rollreel.app.templating import render
 from rollreel.errors import InputError, NotFoundError
 from rollreel.library.query import Query
-from rollreel.library.reader import LibraryReader
 from rollreel.library.stats import verdicts
-from rollreel.library.stats.diffs import diff_run, diff_sides
+from rollreel.library.stats.diffs import find_diff
 from rollreel.library.stats.sides import suggest_sides
-from rollreel.library.stats.summaries import Summary, list_measures
+from rollreel.library.stats.summaries import Summary, list_measures, summarise
 from rollreel.library.stats.verdicts import DiffResult
 
 api = Router("/api", read="viewer", tag="runs")
@@ -34,7 +33,7 @@ def read_summary(
     """A success rate or a mean, with its interval, for each group of a selection."""
     given = request.query_params.multi_items()
     query = Query.parse(each for each in given if each[0] not in ("by", "measure"))
-    return LibraryReader(library).summarise(query, by, measure)
+    return summarise(library, query, by, measure)
 
 
 @api.get("/diff")
@@ -46,9 +45,7 @@ def read_diff(
     measure: MeasureName = "",
 ) -> DiffResult:
     """Whether `b` is worse than `a`, in which tasks, and on which seeds."""
-    if not b:
-        return DiffResult.of(diff_run(library, a, where, measure))
-    return DiffResult.of(diff_sides(library, a, b, where, measure))
+    return DiffResult.of(find_diff(library, a, b or None, where, measure))
 
 
 @pages.page("/diff")
@@ -62,7 +59,7 @@ def diff(
 ) -> Response:
     found, problem, status = None, None, 200
     try:
-        found = LibraryReader(library).diff(a, b or None, where, measure) if a else None
+        found = find_diff(library, a, b or None, where, measure) if a else None
     except (InputError, NotFoundError) as error:
         # On the form, so that what was typed stays.
         problem, status = str(error), 404 if isinstance(error, NotFoundError) else 400

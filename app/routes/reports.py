@@ -13,7 +13,7 @@ from rollreel.app.access.rules import Router
 from rollreel.app.access.visitors import TheAuthor
 from rollreel.app.inputs import Body, TheLibrary
 from rollreel.app.links import Links
-from rollreel.app.reports.editing import Draft, ReportEditor, check_body, draft_report
+from rollreel.app.reports.editing import Document, Draft, ReportEditor, check_body, draft_report
 from rollreel.app.reports.figures import Figures, read_figures
 from rollreel.app.reports.footage import video_address
 from rollreel.app.reports.publishing import Folder, export_html, file_stem
@@ -134,23 +134,19 @@ async def export_report(
 ) -> Response:
     """`html` is one file that plays offline, and `zip` a folder of Markdown and GIFs."""
     root = Links(request).absolute("")
-    return await in_turn(request, lambda: _export(library, id, version, format, root))
+
+    def export() -> Response:
+        return export_document(library, Document.of(get_report(library, id, version)), format, root)
+
+    return await in_turn(request, export)
 
 
-def _export(library: Library, id: str, version: int | None, format: Format, root: str) -> Response:
-    report = get_report(library, id, version)
-    figures = read_figures(report.citations)
-    return export_text(library, report.title, report.text, figures, format, root)
-
-
-def export_text(
-    library: Library, title: str, text: str, figures: Figures, format: Format, root: str
-) -> Response:
-    stem = file_stem(title)
+def export_document(library: Library, document: Document, format: Format, root: str) -> Response:
+    stem = file_stem(document.title)
     if format == "html":
-        data = export_html(library, title, text, figures, root).encode()
+        data = export_html(library, *document, root).encode()
     else:
-        data = Folder(library, title, text, figures, root).zip(stem)
+        data = Folder(library, *document, root).zip(stem)
     headers = {"Content-Disposition": f"attachment; filename*=utf-8''{quote(stem)}.{format}"}
     return Response(data, headers=headers, media_type=_TYPES[format])
 

@@ -24,8 +24,7 @@ from rollreel.app.reports.publishing import publish
 from rollreel.app.reports.rendering import render_body
 from rollreel.app.routes.clips import clip_in_turn
 from rollreel.app.templating import render
-from rollreel.clips.request import ClipRequest, Format, Part
-from rollreel.clips.sources import find_sources
+from rollreel.clips.sources import ClipRequest, Format, Part, find_sources
 from rollreel.core.parsing import Steps
 from rollreel.errors import InputError, NotFoundError
 from rollreel.library.access import shares

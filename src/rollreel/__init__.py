@@ -4,10 +4,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from rollreel.api import compare, export_clip, find_episodes, summarise
     from rollreel.core.outcomes import FinishedEpisode, Outcome
     from rollreel.errors import RollreelError
-    from rollreel.exports import export_clip
-    from rollreel.reading import compare, find_episodes, summarise
     from rollreel.recording.raw import open_run
     from rollreel.recording.safety import RollreelWarning
     from rollreel.recording.vector import RecordVectorEpisodes
@@ -41,12 +40,12 @@ _HOMES = {
     "RecordVectorEpisodes": "recording.vector",
     "RollreelError": "errors",
     "RollreelWarning": "recording.safety",
-    "compare": "reading",
+    "compare": "api",
     "evaluate": "rollout.evaluation",
-    "export_clip": "exports",
-    "find_episodes": "reading",
+    "export_clip": "api",
+    "find_episodes": "api",
     "open_run": "recording.raw",
-    "summarise": "reading",
+    "summarise": "api",
 }
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from rollreel.clips.exporting import export_clip
-from rollreel.clips.request import ClipRequest, read_parts
+from rollreel.clips.sources import ClipRequest, read_parts
 from tests.support.stock import episode
 from tests.support.traced import stock_traced
 

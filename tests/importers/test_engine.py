@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from rollreel import find_episodes
+from rollreel.backend import open_backend
 from rollreel.errors import InputError
-from rollreel.importers.destination import LocalDestination
 from rollreel.importers.pipeline import ImportOptions, import_once, import_path
 from rollreel.library.episodes import media_path
 from rollreel.library.query import Query
@@ -131,7 +131,7 @@ def test_an_interrupted_import_goes_on(library):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    destination = LocalDestination(library.settings.home, library)
+    destination = open_backend(keeps_connections=False)
     summary = import_once(Path("a").absolute(), destination, ImportOptions(), on_progress=interrupt)
     assert (summary.is_interrupted, len(imported(library)), add("a")) == (True, 1, 2)
     assert sorted(shown(library, each) for each in imported(library)) == [0, 1, 2]

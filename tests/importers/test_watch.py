@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from rollreel.importers.destination import LocalDestination
+from rollreel.backend import open_backend
 from rollreel.importers.pipeline import ImportOptions
 from rollreel.importers.watching import FolderWatcher
 from tests.support.commands import started, wait_for, write
@@ -14,7 +14,7 @@ from tests.support.foreign import imported, video
 @pytest.fixture
 def look(library):
     """Looks at the given seconds, and returns the last summary."""
-    destination = LocalDestination(library.settings.home, library)
+    destination = open_backend(keeps_connections=False)
     watcher = FolderWatcher(Path("live").absolute(), destination, ImportOptions())
     return lambda *seconds: [watcher.look(second) for second in seconds][-1]
 

@@ -8,9 +8,10 @@ import pytest
 from typer.testing import CliRunner
 
 import rollreel as api
+from rollreel import limits
+from rollreel.backend import open_backend
 from rollreel.cli import app
 from rollreel.errors import InputError, NotFoundError
-from rollreel.exports import film
 from rollreel.library.episodes import find_all, get_episode, media_path
 from rollreel.library.query import Query
 from rollreel.library.runs import get_run_id, list_configs
@@ -82,6 +83,17 @@ def test_jobs_are_not_queued_or_listed_over_http(server):
             run(*command)
 
 
+def test_downloads_are_fetched_once_and_trimmed(server, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_CACHED_MEDIA", 1)
+    stock(server, [episode(seed=0), episode(seed=1)], film=True)
+    first, second = api.find_episodes()
+    path = first.video_path()
+    assert path.stat().st_ino == first.video_path().stat().st_ino
+    os.utime(path, (0, 0))
+    assert [second.video_path()] == list(path.parent.iterdir())
+    assert first.video_path().read_bytes() == media_path(server, first.id, "video").read_bytes()
+
+
 def test_an_import_is_sent_once(server, tmp_path):
     (tmp_path / "videos").mkdir()
     for seed in range(2):
@@ -103,7 +115,8 @@ def test_a_worker_replays_only_what_its_list_names(server):
     plain, with_options, unlisted = (each.id for each in held(server))
     write("recipes.yaml", f"- env: {PAINTED}\n  env_args: {{length: 4}}")
 
-    film(server, [with_options, unlisted], 1)
+    with open_backend(server.settings) as on_the_server:
+        on_the_server.film([with_options, unlisted], 1)
     assert "any_reset_options" in get_episode(server, with_options).video.cause
     assert "not on the worker's list" in get_episode(server, unlisted).video.cause
     with pytest.raises(ServerError, match="No worker is running"):

@@ -1,21 +1,17 @@
 """`rollreel clip` and `report`."""
 
-import contextlib
-import getpass
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, cast
 
 from typer import Argument, Option
 
+from rollreel.backend import Backend, open_backend
 from rollreel.cli.output import plain, say, show, stderr
 from rollreel.errors import InputError
-from rollreel.settings import Settings
 
 if TYPE_CHECKING:
-    from rollreel.app.reports.figures import Figures
-    from rollreel.clips.request import Layout
-    from rollreel.library.library import Library
+    from rollreel.app.reports.editing import ReportSource
+    from rollreel.clips.sources import Layout
 
 
 def clip(
@@ -43,7 +39,7 @@ def clip(
     max_mb: Annotated[float, Option(metavar="MB", help="The size that a GIF must fit.")] = 5,
 ) -> None:
     """Export episodes as an MP4, a GIF or a PNG. Unfilmed ones are filmed first."""
-    from rollreel.exports import export_clip
+    from rollreel.api import export_clip
 
     with stderr.status(plain(f"Making {output.name}")):
         export = export_clip(
@@ -75,41 +71,16 @@ def report(
     ] = None,
 ) -> None:
     """Export a report, or draft one on a run."""
-    from rollreel.app.reports.editing import ReportEditor, draft_report
-    from rollreel.app.reports.figures import read_figures
-    from rollreel.library.library import Library, address_of
-    from rollreel.library.review.reports import get_report
+    from rollreel.app.reports.editing import ReportSource
 
     _check_arguments(id, run, output)
-    id = id and id.rstrip("/").rpartition("/")[2]
-    if (settings := Settings.from_env()).server:
-        _report_remotely(settings, id, run or "", output)
-        return
-    with Library.existing() as library:
-        if id and output:
-            saved = get_report(library, id)
-            _export(library, saved.title, saved.text, read_figures(saved.citations), output)
-            return
-        draft, editor = draft_report(library, run or ""), ReportEditor(library)
-        if output:
-            _export(library, draft.title, draft.text, editor.cite(draft.text), output)
-            return
-        _film(library, editor.cite(draft.text))
-        saved = editor.create(draft.title, draft.text, _user_name())
-        show(f"{address_of(library)}/reports/{saved.id}")
-
-
-def _report_remotely(settings: Settings, id: str | None, run: str, output: Path | None) -> None:
-    from rollreel.cli import remote_report
-    from rollreel.remote.client import Client
-
-    with Client(settings) as client:
+    source = ReportSource(id.rstrip("/").rpartition("/")[2]) if id else ReportSource(run=run)
+    with open_backend() as backend:
+        _film(backend, source)
         if output is None:
-            remote_report.save_draft(client, run)
-            return
-        with _writing(output):
-            which = {"report": id} if id else {"run": run}
-            remote_report.export(client, which, output, is_page=_is_page(output))
+            show(f"{backend.address()}/reports/{backend.save_draft(run or '')}")
+        else:
+            _export(backend, source, output)
 
 
 def _check_arguments(id: str | None, run: str | None, output: Path | None) -> None:
@@ -123,51 +94,33 @@ def _check_arguments(id: str | None, run: str | None, output: Path | None) -> No
         )
 
 
-def _export(library: "Library", title: str, text: str, figures: "Figures", output: Path) -> None:
-    from rollreel.app.reports.publishing import Folder, export_html
-    from rollreel.library.library import address_of
+def _film(backend: Backend, source: "ReportSource") -> None:
+    """Replays the cited episodes that have no video, and names those that still have none."""
+    from rollreel.cli.job_output import follow
+    from rollreel.remote.client import ServerError
 
-    _film(library, figures)
-    root = address_of(library)
-    with _writing(output):
-        if _is_page(output):
-            page = export_html(library, title, text, figures, root)
-            output.parent.mkdir(parents=True, exist_ok=True)
-            output.write_text(page, "utf-8")
-        else:
-            Folder(library, title, text, figures, root).write(output)
-
-
-def _is_page(output: Path) -> bool:
-    return output.suffix.lower() in (".html", ".htm")
-
-
-@contextlib.contextmanager
-def _writing(output: Path) -> Iterator[None]:
+    unfilmed, _ = backend.find_gaps(source)
     try:
-        yield
+        backend.film(unfilmed, follow=lambda library: follow(library, "filming"))
+    except ServerError as error:  # the report is still worth having
+        say(f"Warning: {error}", style="yellow")
+    _, absences = backend.find_gaps(source)
+    for absence in absences:
+        say(f"Warning: {absence}", style="yellow")
+
+
+def _export(backend: Backend, source: "ReportSource", output: Path) -> None:
+    from rollreel.app.reports.publishing import write_files
+
+    try:
+        if output.suffix.lower() in (".html", ".htm"):
+            page = backend.export_page(source)
+            output.parent.mkdir(parents=True, exist_ok=True)
+            output.write_bytes(page)
+        else:
+            write_files(output, backend.export_folder(source))
     except OSError as error:
         raise InputError(
             f"Cannot write {output}: {error.strerror}. Choose another place."
         ) from None
     show(str(output))
-
-
-def _film(library: "Library", figures: "Figures") -> None:
-    """Replays the cited episodes that have no video, and names those that still have none."""
-    from rollreel.app.reports.footage import find_gaps
-    from rollreel.cli.job_output import follow
-    from rollreel.exports import film
-
-    if wanted := find_gaps(library, figures).unfilmed:
-        with follow(library, "filming") as on_progress:
-            film(library, wanted, on_progress=on_progress)
-    for absence in find_gaps(library, figures).absences:
-        say(f"Warning: {absence}", style="yellow")
-
-
-def _user_name() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return "rollreel"

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from rollreel.backend import open_backend
 from rollreel.cli.output import say, show, stderr
 from rollreel.core.units import counted
 from rollreel.errors import InputError
@@ -39,7 +40,6 @@ def import_(
 ) -> None:
     """Bring in the videos and results that other tools wrote."""
     from rollreel.cli.job_output import INTERRUPTED
-    from rollreel.importers.destination import open_destination
     from rollreel.importers.findings import check_path
     from rollreel.importers.patterns import Pattern
     from rollreel.importers.pipeline import ImportOptions, import_once
@@ -51,13 +51,13 @@ def import_(
     path = check_path(path, settings.home)
     parsed = None if pattern is None else Pattern(pattern)
     options = ImportOptions(run=run, task=task, pattern=parsed, dry_run=dry_run, jobs=jobs)
-    with open_destination(settings, create=not dry_run) as destination:
+    with open_backend(settings) as backend, backend.importing(dry_run=dry_run):
         if watch:
             say(f"Watching {path}. Stop with Ctrl-C.")
-            _follow(FolderWatcher(path, destination, options).follow(), path)
+            _follow(FolderWatcher(path, backend, options).follow(), path)
             return
         with _progress() as on_progress:
-            summary = import_once(path, destination, options, on_progress=on_progress)
+            summary = import_once(path, backend, options, on_progress=on_progress)
     _report(summary, path, dry_run=dry_run)
     if summary.is_interrupted:
         say("Stopped. Run the same command again to go on.", style="yellow")

@@ -10,6 +10,7 @@ from urllib.parse import urlencode
 
 from typer import Argument, Exit, Option
 
+from rollreel.backend import open_backend
 from rollreel.cli.output import outcome_text, say, show, show_table
 from rollreel.core.units import number, percent
 
@@ -48,13 +49,12 @@ def episodes(
     """List episodes."""
     from rollreel.library.query import Query
     from rollreel.library.records import as_csv_text, as_json_text
-    from rollreel.remote.reader import open_reader
 
     query = Query.of(run=run, task=task, phase=phase, outcome=outcome, where=where, sort=sort)
-    reader = open_reader()
-    counts = reader.survey(query)
+    backend = open_backend(keeps_connections=False)
+    counts = backend.survey(query)
     limit = _TABLE_ROWS if limit is None and format is TableFormat.table else limit
-    found = itertools.islice(reader.find_all(query), limit)
+    found = itertools.islice(backend.find_all(query), limit)
     if format is TableFormat.json:
         sys.stdout.writelines(as_json_text(found))
     elif format is TableFormat.csv:
@@ -107,10 +107,10 @@ def summary(
 
     from rollreel.library.query import Query
     from rollreel.library.records import as_csv_line
-    from rollreel.remote.reader import open_reader
 
     query = Query.of(run=run, env=env, task=task, phase=phase, outcome=outcome, where=where)
-    found = open_reader().summarise(query, by or (), measure)
+    with open_backend() as backend:
+        found = backend.summarise(query, by or (), measure)
     if format is TableFormat.json:
         print(json.dumps(dataclasses.asdict(found), indent=1))
     elif format is TableFormat.csv:
@@ -174,11 +174,10 @@ def diff(
 ) -> None:
     """Say whether a policy got worse, in which tasks, and on which seeds."""
     from rollreel.library.stats.verdicts import DiffResult
-    from rollreel.remote.reader import open_reader
 
-    reader = open_reader()
-    found = reader.diff(before, after, where or (), measure)
-    link = f"{reader.address()}/diff?{urlencode(found.parameters)}"
+    with open_backend() as backend:
+        found = backend.diff(before, after, where or (), measure)
+        link = f"{backend.address()}/diff?{urlencode(found.parameters)}"
     if format is DiffFormat.json:
         print(json.dumps(DiffResult.of(found).to_json(), indent=1))
     elif format is DiffFormat.markdown:

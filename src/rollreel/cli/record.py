@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
+from rollreel.backend import open_backend
 from rollreel.cli.output import say, show
 from rollreel.core.units import counted
 from rollreel.errors import InputError
@@ -145,20 +146,12 @@ def record(
 
 @contextlib.contextmanager
 def _open_library(spec: "JobSpec", *, detach: bool) -> Iterator["Library"]:
-    from rollreel.library.library import Library
-
-    if not (settings := Settings.from_env()).server:
-        with Library(settings) as library:
-            yield library
-        return
-    if detach:
+    if detach and Settings.from_env().server:
         raise InputError(
             "--detach does not work with ROLLREEL_SERVER, since a server runs no code that is "
             "named over HTTP. Leave it out, or queue the job on a machine of the server's."
         )
-    from rollreel.remote.reader import scratch_library
-
-    with scratch_library(settings) as library:
+    with open_backend() as backend, backend.open_job_library() as library:
         yield library
 
 
@@ -181,32 +174,15 @@ def render(
     jobs: Jobs = None,
 ) -> None:
     """Film stored episodes by replaying them."""
-    ids, settings = list(dict.fromkeys(ids)), Settings.from_env()
-    raise typer.Exit(_render_remotely(settings, ids) if settings.server else _render(ids, jobs))
-
-
-def _render(ids: list[str], jobs: int | None) -> int:
     from rollreel.cli.job_output import INTERRUPTED, follow
-    from rollreel.exports import film
-    from rollreel.library.episodes import get_episode, get_episodes, media_path
-    from rollreel.library.library import Library
 
-    replays = []
-    with Library.existing() as library:
-        if wanted := [id for id in ids if get_episode(library, id).video.state != "ready"]:
-            with follow(library, "filming") as on_progress:
-                replays = film(library, wanted, jobs, on_progress)
-        status = _tell(get_episodes(library, ids), lambda id: media_path(library, id, "video"))
-    return INTERRUPTED if any(job.state == "cancelled" for job in replays) else status
-
-
-def _render_remotely(settings: Settings, ids: list[str]) -> int:
-    from rollreel.remote.client import Client
-    from rollreel.remote.reader import ServerReader
-
-    with Client(settings) as client:
-        reader = ServerReader(client)
-        return _tell(reader.film(ids), lambda id: reader.media_path(id, "video"))
+    ids = list(dict.fromkeys(ids))
+    with open_backend() as backend:
+        has_ended = backend.film(ids, jobs, lambda library: follow(library, "filming"))
+        status = _tell(
+            list(map(backend.get_episode, ids)), lambda id: backend.media_path(id, "video")
+        )
+    raise typer.Exit(status if has_ended else INTERRUPTED)
 
 
 def _tell(episodes: "list[EpisodeRecord]", find_video: Callable[[str], Path]) -> int:

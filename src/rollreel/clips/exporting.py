@@ -21,8 +21,7 @@ from PIL import Image
 from rollreel import __version__, limits
 from rollreel.clips.gif import write_within
 from rollreel.clips.layout import Timeline, arrange
-from rollreel.clips.request import ClipRequest
-from rollreel.clips.sources import Source, find_sources
+from rollreel.clips.sources import ClipRequest, Source, find_sources
 from rollreel.core.locks import FileLock
 from rollreel.errors import disk_errors
 from rollreel.library.cache import DiskCache

@@ -20,8 +20,7 @@ from rollreel.clips.overlays import (
     value_at,
     within,
 )
-from rollreel.clips.request import ClipRequest
-from rollreel.clips.sources import Source
+from rollreel.clips.sources import ClipRequest, Source
 from rollreel.core.parsing import Steps
 from rollreel.core.units import number
 from rollreel.errors import InputError, suggest

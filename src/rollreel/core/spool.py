@@ -153,7 +153,7 @@ def _clear_if_abandoned(lock_path: Path) -> None:
 def _clear(held: FileLock) -> None:
     folder = held.path.with_suffix("")
     with held:
-        # Deeper ones are those of a scratch library; see remote/reader.py.
+        # Deeper ones are those of a scratch library; see backend/remote.py.
         for bundle in sorted(folder.rglob(f"*{_BUNDLE}"), key=lambda bundle: bundle.name):
             bundle.replace(folder.parent / bundle.name)
         shutil.rmtree(folder, ignore_errors=True)

@@ -14,6 +14,7 @@ from typing import Any, Self
 import numpy as np
 
 from rollreel import limits
+from rollreel.backend import Backend, open_backend
 from rollreel.core.episode import Episode, Footage, View, new_id
 from rollreel.core.trace import Trace
 from rollreel.core.values import (
@@ -28,7 +29,6 @@ from rollreel.core.values import (
     read_task_facts,
 )
 from rollreel.errors import InputError, RollreelError
-from rollreel.importers.destination import Destination, open_destination
 from rollreel.importers.findings import (
     Finding,
     Found,
@@ -88,13 +88,13 @@ def import_path(
     parsed = None if pattern is None else Pattern(pattern)
     options = ImportOptions(run=run, task=task, pattern=parsed, dry_run=dry_run, jobs=jobs)
     path = check_path(path, settings.home)
-    with open_destination(settings, create=not dry_run) as destination:
+    with open_backend(settings) as destination, destination.importing(dry_run=dry_run):
         return import_once(path, destination, options)
 
 
 def import_once(
     path: Path,
-    destination: Destination,
+    destination: Backend,
     options: ImportOptions,
     is_ready: Callable[[Finding], bool] | None = None,
     on_progress: Callable[[int, int, int], None] | None = None,
@@ -161,7 +161,7 @@ class Sender:
 
     def __init__(
         self,
-        destination: Destination,
+        destination: Backend,
         summary: ImportSummary,
         chosen_run: str | None,
         *,

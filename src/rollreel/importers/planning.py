@@ -17,10 +17,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from rollreel.backend import Backend
 from rollreel.core.episode import derive_id, new_id
 from rollreel.core.user_files import stamp_of
 from rollreel.core.values import as_json, finite
-from rollreel.importers.destination import Destination
 from rollreel.importers.findings import Found, name_folder
 from rollreel.library.imports import Stored
 
@@ -164,7 +164,7 @@ class _Keyed:
 
 
 class Planner:
-    def __init__(self, destination: Destination, chosen_run: str | None, *, remember: bool) -> None:
+    def __init__(self, destination: Backend, chosen_run: str | None, *, remember: bool) -> None:
         self._destination = destination
         self._chosen_run = chosen_run
         self._digests = Digests(destination.home)

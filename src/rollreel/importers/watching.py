@@ -5,8 +5,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from rollreel.backend import Backend
 from rollreel.core.user_files import SettleTimer, Stamp, stamp_of
-from rollreel.importers.destination import Destination
 from rollreel.importers.findings import Finding, Found, ImportSummary, is_video, list_tree
 from rollreel.importers.pipeline import ImportOptions, import_once
 
@@ -17,7 +17,7 @@ PATIENCE_SECONDS = 30
 
 
 class FolderWatcher:
-    def __init__(self, path: Path, destination: Destination, options: ImportOptions) -> None:
+    def __init__(self, path: Path, destination: Backend, options: ImportOptions) -> None:
         self._path, self._destination, self._options = path, destination, options
         self._timer = SettleTimer()
         self._stamps: dict[Path, Stamp] = {}

@@ -27,9 +27,9 @@ class Library:
         migrate(self.database)
 
     @classmethod
-    def existing(cls, *, pooled: bool = True) -> Self:
+    def existing(cls, settings: Settings | None = None, *, pooled: bool = True) -> Self:
         """For reading, where a new, empty library would only hide a wrong folder."""
-        settings = Settings.from_env()
+        settings = settings or Settings.from_env()
         if not settings.database_url and not settings.home.is_dir():
             raise NotFoundError(
                 f"There is no library at {settings.home}. Go to the folder where you recorded, "

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rollreel.core.bundle import Blob
-from rollreel.core.episode import new_id
+from rollreel.core.files import atomic_write
 from rollreel.core.spool import Workspace
 from rollreel.errors import InputError, NotFoundError, disk_errors
 
@@ -161,12 +161,8 @@ def checked_key(key: str) -> str:
 def whole_file(path: Path) -> Iterator[Path]:
     """A draft to write, which becomes `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f"{new_id()}.part")
-    try:
+    with atomic_write(path, is_durable=True) as draft:
         yield draft
-        _move_durably(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _move_durably(draft: Path, path: Path) -> None:

@@ -1,1 +1,1 @@
-"""Recording to a server and reading from it, when ROLLREEL_SERVER is set."""
+"""The client of a server, and sending it the spool, for when ROLLREEL_SERVER is set."""

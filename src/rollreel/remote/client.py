@@ -52,11 +52,6 @@ class Client:
             follow_redirects=False,  # the token goes to the address that was set, and no other
         )
 
-    @property
-    def downloads(self) -> Path:
-        self.settings.make_home()
-        return self.settings.home / "downloads"
-
     def get(self, kind: type[T], path: str, **options: Any) -> T:
         return self._read(kind, "GET", path, **options)
 

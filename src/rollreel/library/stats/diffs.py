@@ -119,6 +119,21 @@ class Diff:
         return [each for each in self.tasks if each.by_outcome == by_outcome]
 
 
+def find_diff(
+    library: Library, a: str, b: str | None, where: Sequence[str] = (), measure: str | None = None
+) -> Diff:
+    """Between two sides or, without `b`, anywhere on the curve of the run `a`."""
+    if b is not None:
+        return diff_sides(library, a, b, where, measure)
+    name = read_run(library, a, whole=True)
+    if found := find_change(library, name, where, measure):
+        return found
+    query = Query.of(run=name, where=where)
+    if not (score := score_selection(library, query)).counts.total:
+        raise NotFoundError(explain_empty(library, name, query, score))
+    raise InputError(f"The run {a[:60]!r} has no two checkpoints to compare. Name a second run.")
+
+
 def diff_sides(
     library: Library, first: str, second: str, where: Sequence[str] = (), measure: str | None = None
 ) -> Diff:
@@ -155,18 +170,6 @@ def diff_sides(
         notes.append("There are no shared seeds with the same parameters, so nothing is paired.")
     verdict = comparison.verdict
     return Diff(a, b, chosen, conditions, verdict, comparison, tasks, notes, bool(conflicts))
-
-
-def diff_run(
-    library: Library, run: str, where: Sequence[str] = (), measure: str | None = None
-) -> Diff:
-    name = read_run(library, run, whole=True)
-    if found := find_change(library, name, where, measure):
-        return found
-    query = Query.of(run=name, where=where)
-    if not (score := score_selection(library, query)).counts.total:
-        raise NotFoundError(explain_empty(library, name, query, score))
-    raise InputError(f"The run {run[:60]!r} has no two checkpoints to compare. Name a second run.")
 
 
 def find_change(

@@ -62,6 +62,9 @@ class RunSummary:
     updated_at: datetime
 
 
+_Totals = sa.Row[*tuple[Any, ...]]
+
+
 class _Result(NamedTuple):
     evaluated: str
     score: Score
@@ -69,7 +72,7 @@ class _Result(NamedTuple):
 
 # Finding a run's last evaluation reads its episodes, so that is done only when they have changed.
 # The key is the run's row of totals, whose `revision` rises with every change.
-_results = weakref.WeakKeyDictionary[Library, dict[sa.Row[Any], _Result]]()
+_results = weakref.WeakKeyDictionary[Library, dict[_Totals, _Result]]()
 
 
 def list_runs(library: Library) -> list[RunSummary]:
@@ -116,7 +119,7 @@ def list_runs(library: Library) -> list[RunSummary]:
     return sorted(summaries, key=lambda run: run.updated_at, reverse=True)
 
 
-def _read_results(library: Library, rows: list[sa.Row[Any]]) -> dict[sa.Row[Any], _Result]:
+def _read_results(library: Library, rows: list[_Totals]) -> dict[_Totals, _Result]:
     with library.database.read() as connection:
         evaluated = {
             row.id: places

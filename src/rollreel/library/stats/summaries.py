@@ -14,7 +14,7 @@ from rollreel.errors import InputError, nearest, suggest
 from rollreel.library.evaluations import Evaluations, Places
 from rollreel.library.library import Library
 from rollreel.library.query import TALLIED_FACETS, Query
-from rollreel.library.runs import find_ids
+from rollreel.library.runs import check_runs_exist, find_ids
 from rollreel.library.selection import FIELDS, Clause, Selection
 from rollreel.library.stats.totals import list_value_names
 from rollreel.library.tables import episode_values, episodes, runs, tags, tallies
@@ -153,6 +153,7 @@ def summarise(
     library: Library, query: Query, by: Sequence[str] = (), measure: str | None = None
 ) -> Summary:
     """Returns of several environments are never pooled, so those get the key `env` as well."""
+    check_runs_exist(library, query.run)
     chosen = Measure.read(library, measure, query)
     keys = list(dict.fromkeys(key.strip() for text in by for key in text.split(",") if key.strip()))
     found = score_groups(library, query, keys, chosen)

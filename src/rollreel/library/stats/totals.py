@@ -11,7 +11,7 @@ from rollreel.analysis.rates import Counts
 from rollreel.core.episode import RESULTS
 from rollreel.library.library import Library
 from rollreel.library.query import TALLIED_FACETS, Query
-from rollreel.library.runs import is_named
+from rollreel.library.runs import check_runs_exist, is_named
 from rollreel.library.selection import Selection
 from rollreel.library.tables import episodes, runs, signal_names, tags, tallies, value_names
 
@@ -26,6 +26,18 @@ TALLIED_COUNTS = [
 class GroupCounts:
     value: str | int | None
     counts: Counts
+
+
+@dataclass(frozen=True)
+class SelectionCounts:
+    total: int
+    value_names: list[str]
+
+
+def survey(library: Library, query: Query) -> SelectionCounts:
+    """What a list of episodes starts with. Refuses a run that does not exist."""
+    check_runs_exist(library, query.run)
+    return SelectionCounts(count_outcomes(library, query).total, list_value_names(library, query))
 
 
 def count_outcomes(library: Library, query: Query) -> Counts:

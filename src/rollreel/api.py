@@ -1,21 +1,32 @@
-"""Episodes, summaries and comparisons from Python, on a library or a server."""
+"""The public functions that read: episodes, summaries, comparisons and clips."""
 
+import dataclasses
 import functools
 import itertools
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, SupportsIndex, overload
+from typing import Any, SupportsIndex, cast, overload
 
 from rollreel import limits
+from rollreel.backend import Backend, open_backend
+from rollreel.clips.exporting import Export
+from rollreel.clips.sources import (
+    DEFAULT_MEGABYTES,
+    ClipRequest,
+    Format,
+    Layout,
+    read_parts,
+)
+from rollreel.core.files import atomic_write
+from rollreel.core.parsing import Steps
 from rollreel.core.trace import Trace
-from rollreel.errors import NotFoundError
+from rollreel.errors import InputError, NotFoundError, StorageError
 from rollreel.library import records
 from rollreel.library.query import Query
-from rollreel.library.reader import Reader
 from rollreel.library.records import EpisodeRecord
 from rollreel.library.stats.summaries import Group
 from rollreel.library.stats.verdicts import DiffResult
-from rollreel.remote.reader import open_reader
 from rollreel.video.notebook import figure
 
 Values = str | int | Iterable[str | int] | None
@@ -23,18 +34,21 @@ Texts = str | Iterable[str] | None
 
 _SHOWN, _SHOWN_WIDTH = 12, 300
 
+Named = str | EpisodeRecord
+_SUFFIXES = (".mp4", ".gif", ".png")
+
 
 class FoundEpisode(EpisodeRecord):
     """A dataclass, so `pandas.DataFrame(episodes)` works. The trace is read when asked for."""
 
-    _reader: Reader
+    _backend: Backend
 
     @functools.cached_property
     def trace(self) -> Trace:
-        return self._reader.get_trace(self.id)
+        return self._backend.get_trace(self.id)
 
     def video_path(self, view: str | None = None) -> Path:
-        return self._reader.media_path(self.id, "video", view)
+        return self._backend.media_path(self.id, "video", view)
 
     def _repr_html_(self) -> str:
         return self._figure(limits.MAX_NOTEBOOK_BYTES)
@@ -45,7 +59,7 @@ class FoundEpisode(EpisodeRecord):
             return figure(None, [*lines, "Not filmed yet; rollreel.export_clip films it."], width)
         try:
             if (path := self.video_path()).stat().st_size > most_bytes:
-                path = self._reader.media_path(self.id, "poster")
+                path = self._backend.media_path(self.id, "poster")
                 lines.append("Too large to play here; rollreel.export_clip cuts a part.")
         except NotFoundError as error:
             return figure(None, [*lines, str(error)], width)
@@ -125,13 +139,13 @@ def find_episodes(
         where=where,
         sort=sort,
     )
-    reader = open_reader()
-    reader.survey(query)
+    backend = open_backend(keeps_connections=False)  # traces are read later, perhaps after a fork
+    backend.survey(query)
     found = FoundEpisodes(
-        FoundEpisode(**vars(each)) for each in itertools.islice(reader.find_all(query), limit)
+        FoundEpisode(**vars(each)) for each in itertools.islice(backend.find_all(query), limit)
     )
     for each in found:
-        object.__setattr__(each, "_reader", reader)
+        object.__setattr__(each, "_backend", backend)
     return found
 
 
@@ -188,7 +202,8 @@ def summarise(
         tag=tag,
         where=where,
     )
-    return open_reader().summarise(query, _as_list(by), measure).groups
+    with open_backend() as backend:
+        return backend.summarise(query, _as_list(by), measure).groups
 
 
 def compare(
@@ -206,8 +221,78 @@ def compare(
     Returns:
         The verdict with its evidence, as `rollreel diff` gives it.
     """
-    return DiffResult.of(open_reader().diff(a, b, _as_list(where), measure))
+    with open_backend() as backend:
+        return DiffResult.of(backend.diff(a, b, _as_list(where), measure))
+
+
+def export_clip(
+    episodes: Named | Iterable[Named],
+    path: str | Path | None = None,
+    *,
+    steps: str | int | tuple[int, int] | range | None = None,
+    view: str | Iterable[str] = (),
+    layout: Layout = "row",
+    overlay: bool = False,
+    signals: str | Iterable[str] = (),
+    max_megabytes: float = DEFAULT_MEGABYTES,
+) -> Export:
+    """Export episodes as an MP4, a GIF or a PNG, filming first any that need it.
+
+    Args:
+        episodes: One or several, each from `find_episodes`, an id, or "ID:A-B" for some steps.
+        path: The .mp4, .gif or .png file to write. Without it the result is an MP4 in the library's
+            cache, for a notebook to show.
+        steps: "A-B" or `(A, B)` with both ends, one step, or a `range`. By default it is all.
+        view: The names of the views to show. By default it is the main one.
+        layout: "row" for side by side, or "sequence" for one after another.
+        overlay: Whether to add the caption, outcome, step, reward and return.
+        signals: The signals to chart, such as "reward".
+        max_megabytes: A GIF's size budget. Its frame rate, colours and width give way until it
+            fits.
+
+    Returns:
+        The file's `path`, and the `reductions` that were needed. A notebook plays it.
+    """
+    target = None if path is None else Path(path).expanduser()
+    named = [episodes] if isinstance(episodes, Named) else episodes
+    ids = [each.id if isinstance(each, EpisodeRecord) else str(each) for each in named]
+    parts = read_parts(ids, _read_steps(steps), list(dict.fromkeys(_as_list(view))))
+    format = "mp4" if target is None else _read_format(target)
+    request = ClipRequest(parts, format, layout, overlay, tuple(_as_list(signals)), max_megabytes)
+    with open_backend() as backend:
+        export = backend.export_clip(request)
+    return export if target is None else _save(export, target)
 
 
 def _as_list(texts: Texts) -> list[str]:
-    return [texts] if isinstance(texts, str) else list(texts or ())
+    return [texts] if isinstance(texts, str) else list(map(str, texts or ()))
+
+
+def _read_steps(steps: object) -> Steps | None:
+    match steps:
+        case None:
+            return None
+        case range(step=1) if steps:
+            return Steps.parse(f"{steps[0]}-{steps[-1]}")
+        case tuple([first, last]) | list([first, last]):
+            return Steps.parse(f"{first}-{last}")
+    return Steps.parse(str(steps))
+
+
+def _read_format(target: Path) -> Format:
+    if target.suffix.lower() not in _SUFFIXES:
+        raise InputError(
+            f"Cannot tell a format from {target.name!r}. End it in .mp4, .gif or .png."
+        )
+    return cast(Format, target.suffix[1:].lower())
+
+
+def _save(export: Export, target: Path) -> Export:
+    """A file that is there already is replaced only by a whole one."""
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_write(target) as draft:
+            shutil.copyfile(export.path, draft)
+    except OSError as error:
+        raise StorageError(f"Cannot write {target}: {error.strerror}.") from error
+    return dataclasses.replace(export, path=target)

@@ -1,0 +1,143 @@
+"""The backend that opens the library itself.
+
+Clips, reports and replays are imported when they are used, since they are slow to load.
+"""
+
+import contextlib
+import getpass
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rollreel.backend import Backend, Medium
+from rollreel.core.trace import Trace
+from rollreel.library import episodes
+from rollreel.library.imports import Stored, look_up_keys
+from rollreel.library.ingest import store_spool
+from rollreel.library.library import Library, address_of
+from rollreel.library.query import Query
+from rollreel.library.records import EpisodeRecord
+from rollreel.library.stats import diffs, summaries, totals
+from rollreel.settings import Settings
+
+if TYPE_CHECKING:
+    from rollreel.app.reports.editing import Document, ReportSource
+    from rollreel.backend import Follow
+    from rollreel.clips.exporting import Export
+    from rollreel.clips.sources import ClipRequest
+
+
+class LocalBackend(Backend):
+    def __init__(self, settings: Settings, keeps_connections: bool) -> None:
+        super().__init__(settings, keeps_connections)
+        self._documents: dict[ReportSource, Document] = {}
+
+    @cached_property
+    def library(self) -> Library:
+        """Opened on first use. Only a job or an import makes a new one."""
+        return self._opened.enter_context(
+            Library.existing(self.settings, pooled=self._keeps_connections)
+        )
+
+    def address(self) -> str:
+        return address_of(self.library)
+
+    def survey(self, query: Query) -> totals.SelectionCounts:
+        return totals.survey(self.library, query)
+
+    def find_all(self, query: Query) -> Iterator[EpisodeRecord]:
+        return episodes.find_all(self.library, query)
+
+    def get_episode(self, episode_id: str) -> EpisodeRecord:
+        return episodes.get_episode(self.library, episode_id)
+
+    def get_trace(self, episode_id: str) -> Trace:
+        return episodes.get_trace(self.library, episode_id)
+
+    def media_path(self, episode_id: str, kind: Medium, view: str | None = None) -> Path:
+        return episodes.media_path(self.library, episode_id, kind, view)
+
+    def summarise(self, query: Query, by: Sequence[str], measure: str | None) -> summaries.Summary:
+        return summaries.summarise(self.library, query, by, measure)
+
+    def diff(self, a: str, b: str | None, where: Sequence[str], measure: str | None) -> diffs.Diff:
+        return diffs.find_diff(self.library, a, b, where, measure)
+
+    def film(
+        self, ids: Sequence[str], processes: int | None = None, follow: "Follow | None" = None
+    ) -> bool:
+        if not (wanted := [id for id in ids if self.get_episode(id).video.state != "ready"]):
+            return True
+        from rollreel.worker.foreground import Foreground
+        from rollreel.worker.pool import usable_cores
+
+        following = follow(self.library) if follow else contextlib.nullcontext(lambda _: None)
+        processes = min(processes or usable_cores(), len(wanted))
+        with following as on_progress, Foreground(self.library, processes) as foreground:
+            return all(job.state != "cancelled" for job in foreground.render(wanted, on_progress))
+
+    def export_clip(self, request: "ClipRequest") -> "Export":
+        from rollreel.clips.exporting import export_clip
+        from rollreel.clips.sources import list_unfilmed
+
+        if not self.film(list_unfilmed(self.library, request.parts)):
+            raise KeyboardInterrupt
+        return export_clip(self.library, request)
+
+    def find_gaps(self, source: "ReportSource") -> tuple[list[str], list[str]]:
+        from rollreel.app.reports.footage import find_gaps
+
+        gaps = find_gaps(self.library, self._load(source).figures)
+        return gaps.unfilmed, gaps.absences
+
+    def save_draft(self, run: str) -> str:
+        from rollreel.app.reports.editing import ReportEditor, ReportSource
+
+        draft = self._load(ReportSource(run=run))
+        return ReportEditor(self.library).create(draft.title, draft.text, _user_name()).id
+
+    def export_page(self, source: "ReportSource") -> bytes:
+        from rollreel.app.reports.publishing import export_html
+
+        return export_html(self.library, *self._load(source), self.address()).encode()
+
+    def export_folder(self, source: "ReportSource") -> dict[str, bytes]:
+        from rollreel.app.reports.publishing import Folder
+
+        return Folder(self.library, *self._load(source), self.address()).files
+
+    def _load(self, source: "ReportSource") -> "Document":
+        """Once, so that the draft of a growing run cites the episodes that were filmed for it."""
+        from rollreel.app.reports.editing import ReportEditor
+
+        if source not in self._documents:
+            self._documents[source] = ReportEditor(self.library).load(source)
+        return self._documents[source]
+
+    def open_job_library(self) -> Library:
+        return Library(self.settings)
+
+    @contextlib.contextmanager
+    def importing(self, *, dry_run: bool) -> Iterator[None]:
+        if not dry_run:
+            self.library = self._opened.enter_context(Library(self.settings))
+        yield
+
+    def look_up(self, keys: Collection[str]) -> dict[str, Stored]:
+        # A dry run must not make a library.
+        exists = self.settings.database_url or (self.home / "rollreel.db").exists()
+        return look_up_keys(self.library, keys) if exists else {}
+
+    def count_episodes(self, run: str) -> int:
+        return totals.count_outcomes(self.library, Query(run=(run,))).total
+
+    def store_spool(self) -> int:
+        return store_spool(self.library)
+
+
+def _user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "rollreel"

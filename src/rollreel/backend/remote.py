@@ -1,0 +1,234 @@
+"""The backend that asks a server. app/routes/commands.py answers what the public API does not."""
+
+import contextlib
+import functools
+import io
+import itertools
+import math
+import re
+import time
+import zipfile
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote, urlencode
+
+from pydantic import TypeAdapter
+
+from rollreel import limits
+from rollreel.backend import Backend, Medium
+from rollreel.clips.exporting import Export
+from rollreel.clips.sources import ClipRequest
+from rollreel.core.episode import ID_PATTERN, derive_id
+from rollreel.core.spool import Spool
+from rollreel.core.trace import Trace
+from rollreel.errors import InputError, NotFoundError
+from rollreel.library.cache import DiskCache
+from rollreel.library.imports import Stored
+from rollreel.library.library import Library
+from rollreel.library.query import Query
+from rollreel.library.records import EpisodeRecord, caption
+from rollreel.library.stats.diffs import Diff
+from rollreel.library.stats.summaries import Summary
+from rollreel.library.stats.totals import SelectionCounts
+from rollreel.recording.writer import BackgroundWriter
+from rollreel.remote.client import PATIENT, BusyError, Client, ServerError
+from rollreel.remote.sync import send_spool
+from rollreel.settings import Settings
+
+if TYPE_CHECKING:
+    from rollreel.app.reports.editing import ReportSource
+    from rollreel.backend import Follow
+
+_RECORD = TypeAdapter(EpisodeRecord)
+_MEDIA = {"video": ("video.mp4", ".mp4"), "poster": ("poster", ".jpg")}
+_POLL_SECONDS = 0.5
+
+
+class RemoteBackend(Backend):
+    def __init__(self, settings: Settings, keeps_connections: bool) -> None:
+        super().__init__(settings, keeps_connections)
+        self._downloads = DiskCache(
+            settings.home / "downloads", limits.MAX_CACHED_MEDIA, limits.MAX_CACHED_MEDIA_BYTES
+        )
+
+    @functools.cached_property
+    def _client(self) -> Client:
+        """Made on first use, since a job goes on whatever is wrong with the server's address."""
+        return self._opened.enter_context(
+            Client(self.settings, keeps_connections=self._keeps_connections)
+        )
+
+    def address(self) -> str:
+        return self.settings.public_url or str(self.settings.server)
+
+    def survey(self, query: Query) -> SelectionCounts:
+        return self._client.get(SelectionCounts, f"/api/commands/survey?{query}")
+
+    def find_all(self, query: Query) -> Iterator[EpisodeRecord]:
+        query = query.replace(limit=limits.MAX_PAGE_SIZE)
+        while True:
+            page = self._client.get(dict[str, Any], f"/api/episodes?{query}")
+            yield from map(_as_record, page["episodes"])
+            if page["next"] is None:
+                return
+            query = query.replace(cursor=page["next"])
+
+    def get_episode(self, episode_id: str) -> EpisodeRecord:
+        return _as_record(self._client.get(dict[str, Any], _path_of(episode_id)))
+
+    def get_trace(self, episode_id: str) -> Trace:
+        answer = self._client.request("GET", "/api/commands/trace", params={"id": episode_id})
+        return Trace.from_bytes(answer.content)
+
+    def media_path(self, episode_id: str, kind: Medium, view: str | None = None) -> Path:
+        """A copy, fetched once, since footage never changes under its id."""
+        name, suffix = _MEDIA[kind]
+        fetch = functools.partial(
+            self._download, f"{_path_of(episode_id)}/{name}", {} if view is None else {"view": view}
+        )
+        return self._downloads.get(
+            derive_id(self._client.address, episode_id, view) + suffix, fetch
+        )
+
+    def summarise(self, query: Query, by: Sequence[str], measure: str | None) -> Summary:
+        asked = [*query.parameters(), *(("by", key) for key in by), ("measure", measure or "")]
+        return self._client.get(Summary, f"/api/summary?{urlencode(asked)}")
+
+    def diff(self, a: str, b: str | None, where: Sequence[str], measure: str | None) -> Diff:
+        asked = {"a": a, "b": b, "where": list(where), "measure": measure}
+        given = {name: value for name, value in asked.items() if value is not None}
+        return self._client.get(Diff, f"/api/commands/diff?{urlencode(given, doseq=True)}")
+
+    def film(
+        self, ids: Sequence[str], processes: int | None = None, follow: "Follow | None" = None
+    ) -> bool:
+        """The server's workers do it."""
+        wanted = [e.id for e in map(self.get_episode, ids) if e.video.state != "ready"]
+        for episode_id in wanted:
+            with contextlib.suppress(InputError):  # its video's state says why
+                self._client.request("POST", f"{_path_of(episode_id)}/render")
+        for episode_id in wanted:
+            while self.get_episode(episode_id).video.state == "rendering":
+                self._wait_for_workers()
+        return True
+
+    def export_clip(self, request: ClipRequest) -> Export:
+        """Fetched each time, since a renamed run or a corrected outcome changes a caption."""
+        params, headers = _spell_clip(request), None
+        path = (
+            self._downloads.folder / f"{derive_id(self._client.address, params)}.{request.format}"
+        )
+        while headers is None:
+            try:
+                headers = self._download(
+                    f"/api/clips/clip.{request.format}", params, path, timeout=PATIENT
+                )
+            except BusyError:
+                self._wait_for_workers()
+        self._downloads.trim()
+        ids = dict.fromkeys(part.episode_id for part in request.parts)
+        captions = tuple(caption(self.get_episode(id)) for id in ids)
+        reduced = unquote(headers.get("Rollreel-Reduced", ""))
+        reductions = tuple(filter(None, re.split(r"(?<=\.) ", reduced)))
+        return Export(path, reductions, captions, f"{'-'.join(ids)}.{request.format}")
+
+    def find_gaps(self, source: "ReportSource") -> tuple[list[str], list[str]]:
+        gaps = self._client.get(dict[str, list[str]], "/api/commands/gaps", params=_spell(source))
+        return gaps["unfilmed"], gaps["absences"]
+
+    def save_draft(self, run: str) -> str:
+        saved = self._client.post(
+            dict[str, Any], "/api/reports", json={"run": run}, may_repeat=False
+        )
+        return str(saved["id"])
+
+    def export_page(self, source: "ReportSource") -> bytes:
+        return self._export_report(source, "html")
+
+    def export_folder(self, source: "ReportSource") -> dict[str, bytes]:
+        with zipfile.ZipFile(io.BytesIO(self._export_report(source, "zip"))) as archive:
+            return {PurePosixPath(name).name: archive.read(name) for name in archive.namelist()}
+
+    @contextlib.contextmanager
+    def open_job_library(self) -> Iterator[Library]:
+        """A scratch one, from which each stored bundle moves on to the spool for the server.
+
+        At its end the server has everything, or a warning says what still waits and why.
+        """
+        writer = BackgroundWriter.acquire(self.settings)
+        # Inside a workspace, so that after a kill its bundles are rescued and the rest is cleared.
+        home = writer.spool_writer.workspace.folder / "library"
+        try:
+            with Library(Settings(home, public_url=self.address())) as library:
+                library.spool = Spool(home, onward=writer.spool_writer.spool)
+                yield library
+        finally:
+            writer.release(patience=math.inf)
+
+    @contextlib.contextmanager
+    def importing(self, *, dry_run: bool) -> Iterator[None]:
+        spool, start = Spool(self.home), time.time()
+        yield
+        if refusal := next(iter(spool.refusals(start).values()), None):
+            raise InputError(
+                f"The server refused part of the import, which is kept in {spool.folder}. {refusal}"
+            )
+
+    def look_up(self, keys: Collection[str]) -> dict[str, Stored]:
+        found: dict[str, Stored] = {}
+        rest = iter(keys)
+        while some := list(itertools.islice(rest, limits.MAX_PAGE_SIZE)):
+            found |= self._client.post(dict[str, Stored], "/api/uploads/keys", json={"keys": some})
+        return found
+
+    def count_episodes(self, run: str) -> int:
+        return self._client.get(int, "/api/uploads/count", params={"run": run})
+
+    def store_spool(self) -> int:
+        return send_spool(self._client, Spool(self.home))
+
+    def _download(
+        self, path: str, params: Mapping[str, Any], target: Path, **options: Any
+    ) -> Mapping[str, str]:
+        self.settings.make_home()
+        return self._client.download(path, target, params=params, **options)
+
+    def _export_report(self, source: "ReportSource", format: str) -> bytes:
+        path = f"/api/commands/report.{format}"
+        return self._client.request("GET", path, params=_spell(source), timeout=PATIENT).content
+
+    def _wait_for_workers(self) -> None:
+        """Pause a moment, unless there is nobody to wait for."""
+        jobs = self._client.get(dict[str, Any], "/api/jobs", params={"kind": "replay"})["jobs"]
+        waits = [job["waiting_for"] for job in jobs if not job["finished_at"]]
+        if waits and all(waits):
+            raise ServerError(f"{self._client.address} cannot film now. {waits[0]}")
+        time.sleep(_POLL_SECONDS)
+
+
+def _spell_clip(request: ClipRequest) -> dict[str, Any]:
+    parts = (f"{p.episode_id}:{p.steps}" if p.steps else p.episode_id for p in request.parts)
+    views = dict.fromkeys(part.view for part in request.parts if part.view is not None)
+    return {
+        "e": list(parts)[:: len(views) or 1],
+        "view": list(views),
+        "layout": request.layout,
+        "overlay": request.overlay,
+        "signal": list(request.signals),
+        "max_mb": request.max_megabytes,
+    }
+
+
+def _spell(source: "ReportSource") -> dict[str, str]:
+    return {"report": source.report} if source.run is None else {"run": source.run}
+
+
+def _path_of(episode_id: str) -> str:
+    if not ID_PATTERN.fullmatch(episode_id):
+        raise NotFoundError(f"There is no episode {episode_id[:60]!r} in this library.")
+    return f"/api/episodes/{episode_id}"
+
+
+def _as_record(fields: dict[str, Any]) -> EpisodeRecord:
+    return _RECORD.validate_python(fields | {"return_": fields["return"]})
