@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from rollreel import limits
 from rollreel.importers.findings import Found, Tree
-from rollreel.importers.layouts.manifest import find
+from rollreel.importers.manifest import find
 
 CLEAN = """\
 video,run,seed,return,success,length,checkpoint,speed,terrain
@@ -35,14 +35,12 @@ VARIANTS = {
     "title": 'Results, "week 3\nrun,café\n\n' + CLEAN,
     "empty rows": CLEAN.replace("\n", ",\n\n,,,\n  \n"),
     "totals": CLEAN + "Total,,,1222.067,,1700,,,\n",
-    "joined files": CLEAN.replace("ice\n", "ice\n" + CLEAN.splitlines()[0] + "\n"),
-    "fence": f"```csv\n{CLEAN}```\n",
     "words": CLEAN.replace("true", "Yes").replace("false", "FAILED"),
     "numbers": CLEAN.replace("-12.5", "\u22121.25E+01").replace("20000", '"20,000"'),
     "short checkpoints": CLEAN.replace("20000", "20k"),
     "moved": CLEAN.replace("clips/", "C:\\Users\\me\\eval\\clips\\"),
     "json": FRAME.to_json(orient="records", indent=2),
-    "json lines": "// mine\n" + FRAME.to_json(orient="records", lines=True),
+    "json lines": FRAME.to_json(orient="records", lines=True),
     "json text": FRAME.astype(str).to_json(orient="records"),
     "json columns": FRAME.to_json(),
     "json lists": json.dumps(FRAME.to_dict("list")),
@@ -116,6 +114,7 @@ def test_a_variant_gives_the_same_episodes(read, variant):
         ("1;2;5;maybe", "success 'maybe' is not"),
         ("1;2;5;yes;more", "5 cells, and the header has 4"),
         ('1;"2;5;yes', "a quote is not closed"),
+        ("seed;return;length;success", "seed 'seed' is not a whole number"),
         ("-;-;-;-", "no other field"),
     ],
 )

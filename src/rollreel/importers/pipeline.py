@@ -28,11 +28,13 @@ from rollreel.core.values import (
     finite,
     read_task_facts,
 )
-from rollreel.errors import InputError, RollreelError
+from rollreel.errors import InputError, RollreelError, describe
+from rollreel.importers import manifest
 from rollreel.importers.findings import (
     Finding,
     Found,
     ImportSummary,
+    Layout,
     RefusedFile,
     Skipped,
     Tree,
@@ -43,7 +45,7 @@ from rollreel.importers.findings import (
     phase_in,
     with_folder_outcome,
 )
-from rollreel.importers.layouts import find_all
+from rollreel.importers.layouts import gym, lerobot, maniskill, sb3, wandb
 from rollreel.importers.layouts.sources import run_name
 from rollreel.importers.patterns import Pattern
 from rollreel.importers.planning import Plan, Planner
@@ -57,6 +59,19 @@ NO_VIDEO = "Its source has no video of it."
 _YEAR_3000 = 32_503_680_000
 _STORE_SECONDS = 2
 _AHEAD = 4  # plans in hand for each thread, so that one long video leaves no core idle
+
+# Those that say the most about a video come first.
+LAYOUTS: dict[str, Layout] = {
+    "manifest": manifest.find,
+    "lerobot": lerobot.find,
+    "maniskill": maniskill.find,
+    "gym_monitor": gym.find_monitors,
+    "sb3_monitor": sb3.find_monitors,
+    "sb3": sb3.find,
+    "wandb": wandb.find,
+    "record_video": gym.find_clips,
+    "plain": lambda tree: (Found(source=path, video=path) for path in tree.files if is_video(path)),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,7 +121,7 @@ def import_once(
     summary = ImportSummary()
     tree, unreadable = list_tree(path, destination.home)
     total, videos = sum(map(is_video, tree.files)), 0
-    findings = filter(is_ready, itertools.chain(unreadable, find_all(tree)))
+    findings = filter(is_ready, itertools.chain(unreadable, _find_all(tree)))
     planner = Planner(destination, options.run, remember=not options.dry_run)
     try:
         with Sender(destination, summary, options.run, dry_run=options.dry_run) as sender:
@@ -118,6 +133,19 @@ def import_once(
     except KeyboardInterrupt:
         summary.is_interrupted = True
     return summary
+
+
+def _find_all(tree: Tree) -> Iterator[Finding]:
+    """Each layout sees the files that no earlier finding has named."""
+    for name, layout in LAYOUTS.items():
+        named: set[Path | None] = set()
+        try:
+            for each in layout(tree):
+                named |= {each.source, each.video} if isinstance(each, Found) else {each.path}
+                yield each
+        except Exception as error:  # the other layouts' files are still worth having
+            yield RefusedFile(tree.root, f"Reading it as {name} stopped early: {describe(error)}")
+        tree = Tree(tree.root, [path for path in tree.files if path not in named])
 
 
 def _episodes(

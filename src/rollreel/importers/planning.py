@@ -18,7 +18,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rollreel.backend import Backend
-from rollreel.core.episode import derive_id, new_id
+from rollreel.core.episode import derive_id
+from rollreel.core.files import atomic_write
 from rollreel.core.user_files import stamp_of
 from rollreel.core.values import as_json, finite
 from rollreel.importers.findings import Found, name_folder
@@ -50,10 +51,8 @@ class Digests:
         with contextlib.suppress(OSError):
             for folder in self._changed:
                 self._cache.mkdir(exist_ok=True)
-                (partial := self._cache / new_id()).write_text(
-                    json.dumps(self._folders[folder]), "utf-8"
-                )
-                partial.replace(self._path(folder))
+                with atomic_write(self._path(folder)) as draft:
+                    draft.write_text(json.dumps(self._folders[folder]), "utf-8")
         self._changed.clear()
         self._folders.clear()
 

@@ -94,7 +94,7 @@ def _is_fresh(path: Path) -> bool:
 
 
 def _seed(row: dict[str, Any], env_kwargs: dict[str, Any]) -> int | None:
-    """A reset without a seed leaves the last one in place, though it draws another scene."""
+    """A reset without a seed leaves the last one in place, though it starts from another state."""
     is_unseeded = "reset_kwargs" in row and as_dict(row["reset_kwargs"]).get("seed") is None
     if is_unseeded and not env_kwargs.get("enhanced_determinism"):  # which draws a seed each time
         return None

@@ -52,14 +52,10 @@ def check_size(size: int) -> None:
         raise InputError(f"It holds more than {limits.MAX_SOURCE_BYTES // 2**20} MB of results.")
 
 
-def read_bytes(path: Path) -> bytes:
-    check_size(path.stat().st_size)
-    return path.read_bytes()
-
-
 def read_object(path: Path) -> dict[str, Any]:
     """A JSON file's object. Bare NaN is allowed, since Python writes it."""
-    content = read_bytes(path)
+    check_size(path.stat().st_size)
+    content = path.read_bytes()
     try:
         return as_dict(json.loads(content))
     except RecursionError:

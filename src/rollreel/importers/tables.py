@@ -6,41 +6,145 @@ import itertools
 import json
 import re
 import time
+import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from rollreel import limits
 from rollreel.core.user_files import decode
 from rollreel.errors import InputError
-from rollreel.importers.manifests.table import (
-    Row,
-    Table,
-    bare,
-    field_of,
-    gather,
-    is_export,
-    names_video,
-)
 from rollreel.library.records import unescape
+
+_SIGNS_OF_EXPORT = {"id", "run", "outcome", "rule", "ended", "video"}
+
+# Where a file has two names of one field, the earlier wins and the other is a metric or parameter.
+USUAL_NAMES = {
+    "video": "video video_path video_file video_filename video_url clip clip_path mp4 recording "
+    "path file file_path filename url",
+    "run": "run run_name experiment exp_name run_id",
+    "env": "env env_id env_name environment",
+    "seed": "seed episode_seed env_seed",
+    "checkpoint": "checkpoint checkpoint_step ckpt global_step training_step train_step",
+    "return": "return episode_return episodic_return ep_return total_reward episode_reward "
+    "sum_reward ep_reward cumulative_reward returns reward ret score",
+    "length": "length episode_length episodic_length ep_length ep_len episode_steps num_steps "
+    "elapsed_steps steps len",
+    "outcome": "outcome success is_success succeeded successful solved info.is_success "
+    "info.success",
+    "reason": "reason failure_reason",
+    "tags": "tags tag",
+    "created_at": "created_at timestamp date",
+    "metrics": "metrics",
+    "params": "params parameters",
+}
+
+VIDEO_SUFFIX = r"\.(?:mp4|m4v|mov|webm|mkv|avi|gif|ogv|mpe?g)"
+_LONGEST_ADDRESS = 2000
+_VIDEO_NAME = re.compile(rf"{VIDEO_SUFFIX}(?:\?\S*+)?\s*+\Z", re.IGNORECASE)
 
 _HEAD_BYTES = 2**16
 _REST_SECONDS = 1
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_FENCE = re.compile(r"\A\s*+```\w*+(.*)```\s*+\Z", re.DOTALL)
 
 _SEPARATORS = ",;\t"
 _LINES_ABOVE_HEADER = 50
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|avg|median|std)\s*:?", re.IGNORECASE)
 
-_BETWEEN = re.compile(r"(?:[\s,\[\]]++|//[^\n]*+)*+")
-_START = re.compile(r"(?:\s++|//[^\r\n]*+)*+(?:\{|\[\s*(?:[{\[\]/]|\Z))")
+_BETWEEN = re.compile(r"[\s,\[\]]*+")
+_START = re.compile(r"\s*+(?:\{|\[\s*(?:[{\[\]]|\Z))")
 _LISTS = ("episodes", "rollouts", "videos", "clips", "results", "records", "rows", "items", "data")
 _SHARED_FIELDS = ("run", "env", "checkpoint")
 _TOO_DEEP = f"it is nested more than {limits.MAX_MANIFEST_DEPTH} levels deep."
 _DECODER = json.JSONDecoder(strict=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    place: str
+    """Such as "Line 3"."""
+    cells: dict[str, Any] = field(default_factory=dict)
+    problem: str | None = None
+    """Why it has no cells."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Parsed anew for each pass, since they would take many times the memory of their text."""
+
+    parse: Callable[[], Iterable[Row]]
+    count: int
+
+    def __iter__(self) -> Iterator[Row]:
+        return itertools.islice(self.parse(), self.count)
+
+    def __len__(self) -> int:
+        return self.count
+
+
+@dataclass(frozen=True)
+class Table:
+    names: list[str]
+    rows: Rows
+    separator: str | None = None
+    """None for JSON."""
+
+    def decimal_mark(self, shown: str | None, value: object) -> str | None:
+        """For one cell, given the mark that its column shows."""
+        # Only the languages that separate cells by semicolons put a point between thousands.
+        return shown or ("." if self.separator != ";" and "," not in str(value) else None)
+
+
+def _gather(
+    parse: Callable[[], Iterable[Row]],
+    is_footer: Callable[[Row], bool] = lambda row: False,
+    most_rows: int | None = None,
+) -> Rows:
+    """Check the limits, and leave out the footers at the end."""
+    count, most_rows = 0, most_rows or limits.MAX_MANIFEST_ROWS
+    broken: list[Row] = []
+    for number, row in enumerate(parse(), 1):
+        if number > most_rows:
+            raise InputError(f"A manifest has at most {most_rows:,} rows. Split it.")
+        if row.problem:
+            broken.append(row)
+        if len(broken) > limits.MAX_MANIFEST_BROKEN_ROWS:
+            raise InputError(
+                f"Over {limits.MAX_MANIFEST_BROKEN_ROWS:,} rows are broken. "
+                f"{broken[0].place}: {broken[0].problem}"
+            )
+        if not is_footer(row):
+            count = number
+    return Rows(parse, count)
+
+
+@lru_cache(maxsize=4096)
+def bare(name: str) -> str:
+    """The same for `is_success`, `Is Success?` and `isSuccess`."""
+    return re.sub(r"[\s_?:#-]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+FIELD_OF = {bare(name): field for field, names in USUAL_NAMES.items() for name in names.split()}
+
+
+def field_of(name: str) -> str | None:
+    return FIELD_OF.get(bare(name))
+
+
+def is_export(names: Iterable[str]) -> bool:
+    return set(map(bare, names)) >= _SIGNS_OF_EXPORT
+
+
+def names_video(cell: object) -> bool:
+    return isinstance(cell, str) and bool(_VIDEO_NAME.search(cell[-_LONGEST_ADDRESS:]))
+
+
+def read_table(path: Path) -> Table:
+    text = read_text(path)
+    return _read_objects(text) if _START.match(text) else read_delimited(whole_lines(path, text))
 
 
 def read_head(path: Path) -> str:
@@ -57,10 +161,10 @@ def read_text(path: Path) -> str:
     data = path.read_bytes()
     if data.startswith(_WORKBOOKS):
         raise InputError("It is a workbook or an archive, not text. Save it as CSV UTF-8.")
-    text = decode(data, otherwise="windows-1252").replace("\ufeff", "")  # joined files have several
+    text = decode(data, otherwise="windows-1252").replace("\ufeff", "")
     if not text.strip():
         raise InputError("It is empty.")
-    return fenced[1] if (fenced := _FENCE.match(text)) else text
+    return text
 
 
 def whole_lines(path: Path, text: str) -> str:
@@ -100,11 +204,11 @@ def read_delimited(
 
     def parse() -> Iterator[Row]:
         for number, last_line, cells in itertools.islice(_split(lines, header), 1, None):
-            if isinstance(cells, csv.Error) or (cells != titles and _holds_data(cells)):
+            if isinstance(cells, csv.Error) or any(map(str.strip, cells)):
                 is_cut = not last_line.endswith(("\n", "\r"))
                 yield _csv_row(f"Line {number}", cells, names, is_cut)
 
-    return Table(names, gather(parse, _is_summary, most_rows), header.separator)
+    return Table(names, _gather(parse, _is_summary, most_rows), header.separator)
 
 
 def _find_header(lines: list[str], known: Callable[[str], str | None]) -> _Header:
@@ -156,12 +260,6 @@ def _name_columns(titles: list[str]) -> list[str]:
     return names
 
 
-def _holds_data(cells: list[str]) -> bool:
-    filled = [cell for cell in cells if cell.strip()]
-    is_comment = len(filled) == 1 and cells[0].startswith("#") and not names_video(cells[0])
-    return bool(filled) and not is_comment
-
-
 def _csv_row(place: str, cells: list[str] | csv.Error, names: list[str], is_cut: bool) -> Row:
     if isinstance(cells, csv.Error):
         return Row(place, problem=_explain_csv(cells))
@@ -178,13 +276,9 @@ def _is_summary(row: Row) -> bool:
     return bool(cells and _SUMMARY.fullmatch(cells[0].strip())) and not any(map(names_video, cells))
 
 
-def is_json(text: str) -> bool:
-    return bool(_START.match(text))
-
-
-def read_objects(text: str) -> Table:
+def _read_objects(text: str) -> Table:
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    rows = gather(lambda: _scan(text))
+    rows = _gather(lambda: _scan(text))
     return Table(list(dict.fromkeys(name for row in rows for name in row.cells)), rows)
 
 

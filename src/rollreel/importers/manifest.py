@@ -1,45 +1,140 @@
-"""Rows as episodes."""
+"""A manifest: a table with a row for each episode. Our exports are such."""
 
+import os
+import re
+import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from pathlib import Path
-from typing import Any, TypeVar, get_args
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+from typing import Any, Final, TypeVar, get_args
 
 from rollreel import limits
 from rollreel.core.episode import ID_PATTERN, Ended, LeftOut, Phase, derive_id
 from rollreel.core.values import INSTRUCTION_KEYS, as_json, check_run_name, clean_text
 from rollreel.errors import InputError
-from rollreel.importers.findings import Finding, Found, RefusedFile, Skipped, phase_in
-from rollreel.importers.manifests.cells import Cell, find_decimal_marks
-from rollreel.importers.manifests.table import (
-    VAGUE_VIDEO_NAMES,
-    Columns,
-    Row,
-    Table,
-    bare,
-    is_address,
-    locate,
-    names_video,
-)
+from rollreel.importers import tables
+from rollreel.importers.cells import Cell, find_decimal_marks
+from rollreel.importers.findings import Finding, Found, RefusedFile, Skipped, Tree, phase_in
+from rollreel.importers.layouts.sb3 import is_monitor
+from rollreel.importers.tables import FIELD_OF, VIDEO_SUFFIX, Row, Table, bare, names_video
+from rollreel.library.records import COLUMNS, METRIC_PREFIX, TASK_COLUMNS
 
 _T = TypeVar("_T")
-_TEXT_FIELDS = (
-    "video",
-    "run",
-    "env",
-    "task",
-    "instruction",
-    "reason",
-    "rule",
-    "tags",
-    "created_at",
+
+_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson", ".xlsx", ".xls", ".ods")
+_OTHER_TOOLS_NAMES = re.compile(r"openaigym\..*|.*\.meta\.json|wandb-.*")
+_OTHER_TOOLS_CONTENT = re.compile(
+    r'\s*\{(?s:.*)"(?:per_episode|per_task)"\s*:'  # LeRobot
+    r'|\s*\{(?=(?s:.*)"env_info"\s*:)(?s:.*)"episodes"\s*:\s*\['  # ManiSkill
 )
+_WORTH_READING = re.compile(rf"video|clip|{VIDEO_SUFFIX}", re.IGNORECASE)
+_VIDEO_COLUMN = re.compile(r'(?:^|[,;\t"])video(?:.?(?:path|file))?(?:"\s*:|"?[,;\t\r\n])', re.I)
+
+_VAGUE_VIDEO_NAMES = ("path", "file", "filepath", "filename", "url")
+# What a JSON export has besides. A CSV export would have a metric under such a name.
+_ONLY_IN_JSON = (
+    *("metrics", "agents", "pinned", "corrections", "note_count"),
+    *("warnings", "error", "origin", "job", "views", "policy", "is_replaced", "was_replayed"),
+)
+_TEXT_FIELDS = "video run env task instruction reason rule tags created_at"
 _LABELS = ("task", *INSTRUCTION_KEYS)
+_FORMS: Final = ("NFC", "NFD")
+_ADDRESS = re.compile(r"[a-z][a-z0-9+.-]+://|//", re.IGNORECASE)
 
 
-def read_episodes(path: Path, table: Table, columns: Columns) -> Iterator[Finding]:
-    texts = {name for field in _TEXT_FIELDS for name in columns.fields.get(field, ())}
+@dataclass(frozen=True)
+class Columns:
+    fields: dict[str, list[str]]
+    """Each field's columns, the best first."""
+    others: dict[str, str]
+    """The name of the metric or parameter in each column that may hold one."""
+    is_export: bool = False
+
+
+def find(tree: Tree) -> Iterable[Finding]:
+    for path in tree.files:
+        if path.suffix.lower() in _SUFFIXES and not _OTHER_TOOLS_NAMES.fullmatch(path.name):
+            yield from _read(path, is_alone=tree.files == [path])
+
+
+def _read(path: Path, is_alone: bool) -> Iterable[Finding]:
+    head = ""
+    try:
+        head = tables.read_head(path)
+        if _OTHER_TOOLS_CONTENT.match(head) or not (is_alone or _WORTH_READING.search(head)):
+            return []
+        if is_monitor(path):
+            return []
+        table = tables.read_table(path)
+        columns = _match_columns(table.names, is_json=table.separator is None)
+        if not columns.fields:
+            raise InputError(_explain_no_fields(table))
+    except (InputError, OSError) as error:
+        reason = error.strerror if isinstance(error, OSError) else None
+        is_meant = is_alone or (_VIDEO_COLUMN.search(head) and re.search(VIDEO_SUFFIX, head))
+        return [RefusedFile(path, reason or str(error))] if is_meant else []
+    if not (is_alone or columns.is_export or _lists_videos(table, columns)):
+        return []
+    return (
+        _read_episodes(path, table, columns) if table.rows else [Skipped(path, "It has no rows.")]
+    )
+
+
+def _lists_videos(table: Table, columns: Columns) -> bool:
+    """Listings of files and settings name videos too, so a weak sign needs a second field."""
+    return any(
+        len(columns.fields) > 1 or (len(table.rows) > 1 and bare(name) not in _VAGUE_VIDEO_NAMES)
+        for name in columns.fields.get("video", ())
+        if any(names_video(row.cells.get(name)) for row in table.rows)
+    )
+
+
+def _explain_no_fields(table: Table) -> str:
+    if not table.names:
+        broken = next((row for row in table.rows if row.problem), None)
+        return f"{broken.place}: {broken.problem}" if broken else "It has no rows."
+    names = ", ".join(repr(name[:40]) for name in table.names[:8])
+    return (
+        "No column is named video, run, seed, return, outcome, length or checkpoint. "
+        f"Its columns start with {names}. Add a header, or rename them."
+    )
+
+
+def _match_columns(names: list[str], is_json: bool) -> Columns:
+    if tables.is_export(names):
+        # In an export from before these columns, one of their names is a metric or parameter.
+        own = [each for each in COLUMNS if each not in TASK_COLUMNS or "left_out" in names]
+        return _match_export(names, (*own, *(_ONLY_IN_JSON if is_json else ())))
+    rank = {name: index for index, name in enumerate(FIELD_OF)}
+    fields: dict[str, list[str]] = {}
+    for name in sorted(filter(tables.field_of, names), key=lambda name: rank[bare(name)]):
+        fields.setdefault(FIELD_OF[bare(name)], []).append(name)
+    plain = {name: _plain(name) for name in names}
+    uses = Counter(plain.values())
+    return Columns(
+        fields, {name: new if uses[new] == 1 else clean_text(name) for name, new in plain.items()}
+    )
+
+
+def _match_export(names: list[str], own: tuple[str, ...]) -> Columns:
+    """No usual names here: in an export, `reward` or `success` is a metric."""
+    first = {bare(name): name for name in reversed(names)}
+    fields = {
+        field: [field if field in names else first[bare(field)]]
+        for field in own
+        if bare(field) in first
+    }
+    others = {name: clean_text(name.removeprefix(METRIC_PREFIX)) for name in names}
+    return Columns(fields, others, is_export=True)
+
+
+def _plain(name: str) -> str:
+    return clean_text("_".join(unicodedata.normalize("NFC", name).lower().split()))
+
+
+def _read_episodes(path: Path, table: Table, columns: Columns) -> Iterator[Finding]:
+    texts = {name for field in _TEXT_FIELDS.split() for name in columns.fields.get(field, ())}
     marks = find_decimal_marks(table, (name for name in table.names if name not in texts))
     repeats: Counter[str] = Counter()
     warned: list[str] = []
@@ -122,15 +217,15 @@ class _RowReader:
 
     def _video(self, folder: Path) -> Path | None:
         written = self._take_video_path()
-        if written and is_address(written):
+        if written and _is_address(written):
             self._warnings.append(f"Its video is at {_show(written)}, and nothing is fetched.")
             return None
-        return locate(written, folder) if written else None
+        return _locate(written, folder) if written else None
 
     def _take_video_path(self) -> str | None:
         for name in self._columns.fields.get("video", ()):
             # An export has the state of its footage here, and `file` may name anything.
-            must_show = self._columns.is_export or bare(name) in VAGUE_VIDEO_NAMES
+            must_show = self._columns.is_export or bare(name) in _VAGUE_VIDEO_NAMES
             value = self._left.get(name)
             if names_video(value) or (isinstance(value, str) and not must_show):
                 cell = Cell(self._left.pop(name))
@@ -232,3 +327,17 @@ def _one_of(choices: Any) -> Callable[[Cell], Any]:
         return None if cell.is_blank() else cell.word
 
     return convert
+
+
+def _is_address(written: str) -> bool:
+    return bool(_ADDRESS.match(written.replace("\\", "/")))
+
+
+def _locate(written: str, folder: Path) -> Path:
+    """The file that is there, or else where it is expected."""
+    path = PurePosixPath(written.replace("\\", "/"))
+    # A path from above the folder, or from before it moved, still passes through its name.
+    tails = [Path(*path.parts[n:]) for n, part in enumerate(path.parts, 1) if part == folder.name]
+    spellings = (unicodedata.normalize(f, str(each)) for each in (path, *tails) for f in _FORMS)
+    candidates = [os.path.normpath(folder / each) for each in dict.fromkeys(spellings)]
+    return Path(next(filter(os.path.isfile, candidates), candidates[0]))

@@ -12,7 +12,7 @@ from rollreel import limits
 from rollreel.core.episode import Result
 from rollreel.core.values import as_json, as_number, clean_text, finite
 from rollreel.errors import InputError
-from rollreel.importers.manifests.table import Table
+from rollreel.importers.tables import Table
 
 _LONGEST = 400
 _PLAIN = re.compile(r"-?[0-9]+")

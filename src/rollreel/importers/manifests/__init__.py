@@ -1,1 +1,0 @@
-"""Reading a manifest: text to rows, and rows to episodes."""
