@@ -1,1 +1,1 @@
-"""Running jobs: conductors cut them into batches, and crews of child processes play those."""
+"""Running jobs: a runner cuts them into batches, and pools of child processes play those."""

@@ -1,9 +1,10 @@
 """The queue of batches that all workers share, on DBOS. One to a process."""
 
 import contextlib
+import itertools
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -11,15 +12,17 @@ from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer, SetWorkflowID
 
 from rollreel.core.episode import derive_id
 from rollreel.library.database import Database
+from rollreel.library.jobs import Job, list_open
 from rollreel.library.library import Library
-from rollreel.worker.process import JobError
-from rollreel.worker.runner import PAUSE_SECONDS
+from rollreel.worker.pool import PAUSE_SECONDS, IsWanted
+from rollreel.worker.process import JobError, Stopped
 from rollreel.worker.tasks import BATCH, Batch
 
 # Pinned, because DBOS's own version changes with our code and would strand tasks at an upgrade.
 _VERSION = "1"
 _QUEUE = "rollreel-batches"
 _POSTGRES_LOCK = 0x64626F73
+_BATCHES_AHEAD = 16  # for each job, so that jobs take turns
 
 
 class Offer(NamedTuple):
@@ -33,13 +36,15 @@ class Offer(NamedTuple):
 
 
 class BatchQueue:
-    """`play` returns whether it stored a batch; if not, the batch is offered again."""
+    """`play_here` returns whether it stored a batch. If not, the batch is queued again.
 
-    window = 16
+    DBOS's own retries stay on one worker, which may be stopping or unable to reach the job's files.
+    """
 
     def __init__(
-        self, library: Library, worker_id: str, processes: int, play: Callable[[Batch], bool]
+        self, library: Library, worker_id: str, processes: int, play_here: Callable[[Batch], bool]
     ) -> None:
+        self._library = library
         self.batch_size = max(8, 2 * processes)
         DBOS(
             config={
@@ -57,7 +62,7 @@ class BatchQueue:
         @DBOS.step(name="play")
         def play_step(batch: str) -> bool | str:
             try:
-                return play(BATCH.validate_json(batch))
+                return play_here(BATCH.validate_json(batch))
             except JobError as error:
                 return str(error)
 
@@ -72,18 +77,20 @@ class BatchQueue:
         # batches and spreads them over its own processes; the second fills the tail of the first.
         self._queue = DBOS.register_queue(_QUEUE, worker_concurrency=2, polling_interval_sec=0.25)
 
-    def start(self, batch: Batch) -> Offer:
-        return self._enqueue(Offer(batch.model_dump_json(by_alias=True)))
-
-    def wait(self, under_way: list[Offer]) -> list[Offer]:
-        time.sleep(PAUSE_SECONDS)
-        offers = {offer.task_id: offer for offer in under_way}
-        unfinished = DBOS.list_workflows(
-            workflow_ids=list(offers), status=["ENQUEUED", "PENDING"], load_input=False
-        )
-        left = [offers.pop(task.workflow_id) for task in unfinished]
-        declined = [offer for task_id, offer in offers.items() if not _collect(task_id)]
-        return left + [self._enqueue(Offer(batch, attempt + 1)) for batch, attempt in declined]
+    def play(self, job: Job, batches: Iterable[Batch], is_wanted: IsWanted) -> None:
+        offers = (Offer(batch.model_dump_json(by_alias=True)) for batch in batches)
+        under_way: list[Offer] = []
+        while is_wanted():
+            room = _BATCHES_AHEAD - len(under_way)
+            under_way += map(self._enqueue, itertools.islice(offers, room))
+            if not under_way:
+                return
+            time.sleep(PAUSE_SECONDS)
+            under_way = self._keep_unfinished(under_way)
+        # If only this worker is leaving, the job's next one waits for the same tasks.
+        if under_way and job.id not in {each.id for each in list_open(self._library)}:
+            DBOS.cancel_workflows([offer.task_id for offer in under_way])
+        raise Stopped
 
     def take_over_from(self, worker_ids: list[str]) -> None:
         DBOS.recover_workflows(worker_ids)
@@ -92,6 +99,15 @@ class BatchQueue:
         # DBOS logs an error for a task that it takes as it stops, though the next worker gets it.
         logging.getLogger("dbos").setLevel(logging.CRITICAL)
         DBOS.destroy(destroy_registry=True)
+
+    def _keep_unfinished(self, under_way: list[Offer]) -> list[Offer]:
+        offers = {offer.task_id: offer for offer in under_way}
+        unfinished = DBOS.list_workflows(
+            workflow_ids=list(offers), status=["ENQUEUED", "PENDING"], load_input=False
+        )
+        left = [offers.pop(task.workflow_id) for task in unfinished]
+        declined = [offer for task_id, offer in offers.items() if not _collect(task_id)]
+        return left + [self._enqueue(Offer(batch, attempt + 1)) for batch, attempt in declined]
 
     def _enqueue(self, offer: Offer) -> Offer:
         with SetWorkflowID(offer.task_id):

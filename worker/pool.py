@@ -5,15 +5,16 @@ import os
 import queue
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from concurrent import futures
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from rollreel.core.episode import Episode, Footage
 from rollreel.core.values import clean_text
 from rollreel.errors import InputError
 from rollreel.library.ingest import store_spool
-from rollreel.library.jobs import WORKERS_OWN_SITE, Job, Site, end_job, find_results, get_replay
+from rollreel.library.jobs import WORKERS_OWN_SITE, Job, Site, find_results, get_replay
 from rollreel.library.library import Library
 from rollreel.recording.writer import SpoolWriter
 from rollreel.worker.allowed import allowed_recipe, read_allowed
@@ -27,9 +28,22 @@ from rollreel.worker.process import (
 )
 from rollreel.worker.tasks import Batch, RenderTask, Replay, RolloutTask, Task
 
+IsWanted = Callable[[], bool]
+
+PAUSE_SECONDS = 0.25  # every look takes a query, on a core that could be playing
 _LOADING_TRIES = 3
 _IDLE_SECONDS = 60
-_POLL_SECONDS = 0.25
+_PARTS_AHEAD = 16  # for each process
+
+
+class BatchExecutor(Protocol):
+    """Where batches are played: in a ProcessPool, or by any worker through the BatchQueue."""
+
+    batch_size: int
+    """How many filmed episodes make a batch."""
+
+    def play(self, job: Job, batches: Iterable[Batch], is_wanted: IsWanted) -> None:
+        """Return once they are all in the library. Raises JobError or Stopped."""
 
 
 @dataclass(frozen=True)
@@ -138,6 +152,7 @@ class ProcessPool:
 
     def __init__(self, library: Library, indexes: range, standby: Role | None = None) -> None:
         self.size = len(indexes)
+        self.batch_size = 16 * self.size
         self._library, self._standby = library, standby
         self._requests: queue.Queue[_Request | None] = queue.Queue()
         self._closing = threading.Event()
@@ -148,29 +163,14 @@ class ProcessPool:
         for thread in self._threads:
             thread.start()
 
-    def play(self, role: Role, batch: Batch, is_wanted: Callable[[], bool]) -> None:
-        """Return once the whole batch is in the library. What is there is not played again."""
+    def play(self, job: Job, batches: Iterable[Batch], is_wanted: IsWanted) -> None:
+        """What is in the library is not played again."""
         store_spool(self._library)
-        if isinstance(batch, RenderTask):
-            parts = [batch.model_copy(update={"episodes": [id]}) for id in batch.episodes]
-            self.run(role, parts, is_wanted)
-        else:
-            self.run(role, self._share_out(batch), is_wanted)
+        self._run(role_for(self._library, job), map(self._split, batches), is_wanted)
 
-    def run(self, role: Role, parts: Sequence[Batch], is_wanted: Callable[[], bool]) -> None:
-        stop = threading.Event()
-        pending = {self._submit(_Request(role, part, stop)) for part in parts}
-        try:
-            while pending:
-                if self._closing.is_set() or not is_wanted():
-                    raise Stopped
-                done, pending = futures.wait(pending, _POLL_SECONDS, futures.FIRST_EXCEPTION)
-                store_spool(self._library)
-                for result in done:
-                    result.result()
-        finally:
-            stop.set()
-            futures.wait([result for result in pending if not result.cancel()])
+    def load(self, role: Role, task: RolloutTask) -> None:
+        """In every process."""
+        self._run(role, [[task] * self.size], lambda: True)
 
     def close(self) -> None:
         with self._admission:
@@ -180,18 +180,34 @@ class ProcessPool:
         for thread in self._threads:
             thread.join()
 
-    def _share_out(self, task: RolloutTask) -> list[RolloutTask]:
-        ids = [task.id_of(episode_spec) for episode_spec in task.episode_specs]
+    def _run(self, role: Role, batches: Iterable[list[Batch]], is_wanted: IsWanted) -> None:
+        """A batch's parts wait together, as a process that changes roles must start afresh."""
+        stop, rest = threading.Event(), filter(None, batches)
+        pending: set[futures.Future[None]] = set()
+        try:
+            while True:
+                while len(pending) < _PARTS_AHEAD * self.size and (parts := next(rest, None)):
+                    pending.update(self._submit(_Request(role, part, stop)) for part in parts)
+                if not pending:
+                    return
+                if self._closing.is_set() or not is_wanted():
+                    raise Stopped
+                done, pending = futures.wait(pending, PAUSE_SECONDS, futures.FIRST_EXCEPTION)
+                store_spool(self._library)
+                for result in done:
+                    result.result()
+        finally:
+            stop.set()
+            futures.wait([result for result in pending if not result.cancel()])
+
+    def _split(self, batch: Batch) -> list[Batch]:
+        if isinstance(batch, RenderTask):
+            return [batch.model_copy(update={"episodes": [id]}) for id in batch.episodes]
+        ids = list(map(batch.id_of, batch.episode_specs))
         stored = find_results(self._library, ids)
-        episode_specs = [
-            episode_spec
-            for episode_spec, id in zip(task.episode_specs, ids, strict=True)
-            if id not in stored
-        ]
-        share = 1 if task.spec.film == "all" else max(1, len(episode_specs) // (4 * self.size))
-        return [
-            task.only(episode_specs[at : at + share]) for at in range(0, len(episode_specs), share)
-        ]
+        missing = [e for e, id in zip(batch.episode_specs, ids, strict=True) if id not in stored]
+        share = 1 if batch.spec.film == "all" else max(1, len(missing) // (4 * self.size))
+        return [batch.only(missing[at : at + share]) for at in range(0, len(missing), share)]
 
     def _submit(self, request: _Request) -> futures.Future[None]:
         with self._admission:
@@ -241,18 +257,5 @@ def stock_role(library: Library, python: str = sys.executable) -> Role:
 def role_for(library: Library, job: Job) -> Role:
     if job.site == WORKERS_OWN_SITE:
         return Role(this_site(), job.id)
-    is_stock = job.kind == "replay" and job.spec["portable"]
+    is_stock = job.spec.get("portable")
     return stock_role(library, job.site.python) if is_stock else Role(job.site, job.id)
-
-
-def run_replays(
-    library: Library, job: Job, pool: ProcessPool, is_wanted: Callable[[], bool]
-) -> None:
-    """Film the job's episodes, and end it. Raises Stopped if it is called off."""
-    render_task = RenderTask(job=job.id, episodes=job.spec["episodes"])
-    try:
-        pool.play(role_for(library, job), render_task, is_wanted)
-    except JobError as error:
-        end_job(library, job.id, "failed", str(error))
-    else:
-        end_job(library, job.id, "done")

@@ -28,7 +28,7 @@ class RolloutTask(BaseModel):
     job: str
     spec: JobSpec
     checkpoint: Checkpoint = Checkpoint()
-    episode_specs: list[EpisodeSpec] = Field([], alias="trials")  # its name in queued batches
+    episode_specs: list[EpisodeSpec] = Field(default=[], alias="trials")  # as it is queued
     code: str = ""
     version: str = ""
     """Both as JobFiles had them. A child that finds other files refuses the task."""

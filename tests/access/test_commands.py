@@ -5,7 +5,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from rollreel.cli.server import is_exposed
+from rollreel.cli.serve import is_exposed
 from rollreel.errors import InputError
 from rollreel.settings import Settings
 from tests.support.accounts import PASSWORD, secret_in, sign_in

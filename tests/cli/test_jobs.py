@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from rollreel.library.jobs import get_job
-from tests.support.commands import PAINTED, rollreel, started, stored, write
+from tests.support.commands import PAINTED, call, started, stored, write
 from tests.support.painted import decode, read_paint
 
 pytestmark = pytest.mark.slow
@@ -21,7 +21,7 @@ FOLDER += ["--seeds", "0-3", "--jobs", 1]
 def test_a_spec_with_flags_is_queued_cancelled_and_repeated(library):
     write("job.yaml", f"env: {PAINTED}\nrun: 007\nenv_args: {{length: 3}}\nfilm: no\nseeds: 0-99")
     flags = ["--seeds", "0-1", "--env-arg", "fps=10", "--sweep", "side=left,right", "--sampled"]
-    job = rollreel("record", "job.yaml", *flags, "--frame-skip", 2, "--detach").stdout.strip()
+    job = call("record", "job.yaml", *flags, "--frame-skip", 2, "--detach").stdout.strip()
     spec = {
         "run": "007",
         "env": PAINTED,
@@ -33,22 +33,22 @@ def test_a_spec_with_flags_is_queued_cancelled_and_repeated(library):
         "film": "none",
     }
     assert get_job(library, job).spec == spec
-    listed = rollreel("jobs")
+    listed = call("jobs")
     assert f"{job} record 007 queued 0/4" in " ".join(listed.stdout.split())
     assert "No worker is running" in listed.stderr
 
-    rollreel("jobs", "cancel", job)
-    assert "has ended already" in rollreel("jobs", "cancel", job, status=1).stderr
-    assert get_job(library, rollreel("jobs", "retry", job).stdout.strip()).retry_of == [job]
-    again = rollreel("jobs", "rerun", job, "--seeds", "5-7").stdout.strip()
+    call("jobs", "cancel", job)
+    assert "has ended already" in call("jobs", "cancel", job, status=1).stderr
+    assert get_job(library, call("jobs", "retry", job).stdout.strip()).retry_of == [job]
+    again = call("jobs", "rerun", job, "--seeds", "5-7").stdout.strip()
     assert get_job(library, again).spec == spec | {"seeds": "5-7"}
 
 
 def test_a_job_shows_its_tracebacks():
     write("mine.py", "def act(observation):\n    return 1 // int(observation[0])")
     flags = ["--policy", "mine:act", "--seeds", "0-1", "--film", "none", "--jobs", 1]
-    rollreel("record", PAINTED, "--run", "a", *flags, status=1)
-    shown = rollreel("jobs", "show", stored()[0]["job"]).stdout
+    call("record", PAINTED, "--run", "a", *flags, status=1)
+    shown = call("jobs", "show", stored()[0]["job"]).stdout
     for part in "2 of 2 episodes", "policy: mine:act", "(seed 0)", 'mine.py", line 2', "ZeroDiv":
         assert part in shown
 
@@ -56,13 +56,13 @@ def test_a_job_shows_its_tracebacks():
 def test_the_summary_of_a_folder_has_what_earlier_jobs_played_and_names_a_bad_file():
     write("loader.py", LOADER)
     write("logs/model_900.txt", "0")
-    first = rollreel(*FOLDER, "--film", "success=3")
+    first = call(*FOLDER, "--film", "success=3")
     assert "a at checkpoint 900: 4 episodes, 2 filmed" in first.stdout
     assert "success" in first.stderr
 
     write("logs/model_1000.txt", "1")
     write("logs/model_950.txt", "damaged")
-    second = rollreel(*FOLDER, "--film", "success=3", status=1)
+    second = call(*FOLDER, "--film", "success=3", status=1)
     rows = [" ".join(line.split()) for line in second.stdout.splitlines() if "±" in line]
     assert rows == [f"{at} 4 50% 15% to 85% 6.5 ± 1.12 6.5 ± 1.12" for at in ("900", "1,000")]
     assert "model_950.txt" in second.stderr
@@ -92,12 +92,12 @@ def test_render_films_what_replays_and_says_why_not_for_the_rest():
         gym.register("Own-v0", Own)
         """
     write("own.py", own.format(shift=0))
-    rollreel("record", "own:Own-v0", "--run", "a", "--seeds", "0-1", "--film", "none", "--jobs", 1)
+    call("record", "own:Own-v0", "--run", "a", "--seeds", "0-1", "--film", "none", "--jobs", 1)
     same, changed = (each["id"] for each in stored())
     write("own.py", own.format(shift=100))
-    done = rollreel("render", same, changed, "--jobs", 1, status=1)
+    done = call("render", same, changed, "--jobs", 1, status=1)
     filmed, path = done.stdout.split()
     assert filmed == same
     assert list(map(read_paint, decode(path))) == [(0, step) for step in range(6)]
     assert f"{changed} is not filmed: {stored()[1]['video']['cause']}" in done.stderr
-    assert "There is no episode 'nope'" in rollreel("render", "nope", status=1).stderr
+    assert "There is no episode 'nope'" in call("render", "nope", status=1).stderr

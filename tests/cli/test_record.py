@@ -13,6 +13,7 @@ from rollreel.library.episodes import get_trace, media_path
 from rollreel.library.jobs import get_job
 from tests.support.commands import (
     PAINTED,
+    call,
     processes_naming,
     rollreel,
     started,
@@ -63,18 +64,8 @@ def test_every_video_shows_its_own_episode_frame_by_frame(each_database, library
 )
 def test_returns_and_lengths_equal_a_plain_loops(env, policy, library):
     write("policies/mine.py", f"act = {policy}")
-    rollreel(
-        "record",
-        env,
-        "--run",
-        "a",
-        "--seeds",
-        "0-3",
-        "--policy",
-        "policies/mine.py:act",
-        "--jobs",
-        1,
-    )
+    flags = "--policy", "policies/mine.py:act", "--jobs", 1
+    call("record", env, "--run", "a", "--seeds", "0-3", *flags)
     expected = [plain_loop(env, seed, eval(policy)) for seed in range(4)]
     episodes = stored()
     assert [(each["return"], each["length"]) for each in episodes] == expected
@@ -99,8 +90,8 @@ def test_a_seeds_episode_is_the_same_whatever_ran_before_it(library):
     )
     for policy in "noisy:Policy", "random":
         common = ["record", "CartPole-v1", "--policy", policy, "--film", "none", "--run"]
-        rollreel(*common, policy, "--seeds", "0-7", "--jobs", 2)
-        rollreel(*common, policy, "--seeds", "7,5,6,4,3,2,1,0", "--jobs", 1)
+        call(*common, policy, "--seeds", "0-7", "--jobs", 2)
+        call(*common, policy, "--seeds", "7,5,6,4,3,2,1,0", "--jobs", 1)
         actions = [
             get_trace(library, e["id"]).to_json()["actions"] for e in stored("--run", policy)
         ]
@@ -128,19 +119,8 @@ def test_a_policy_that_raises_hangs_or_crashes_costs_that_episode_only(each_data
             return 0
         """,
     )
-    done = rollreel(
-        "record",
-        PAINTED,
-        "--run",
-        "a",
-        "--seeds",
-        "0-7",
-        "--policy",
-        "fragile:act",
-        "--step-timeout",
-        4,
-        status=1,
-    )
+    flags = "--policy", "fragile:act", "--step-timeout", 4
+    done = call("record", PAINTED, "--run", "a", "--seeds", "0-7", *flags, status=1)
     assert "4 episodes ended in an error (seeds: 1, 3, 5, 6)" in done.stderr
     assert 'raise ValueError("no idea")' in done.stderr
     assert "loop.py" not in done.stderr
@@ -172,15 +152,17 @@ def test_a_policy_that_raises_hangs_or_crashes_costs_that_episode_only(each_data
     ],
 )
 def test_a_mistake_gets_one_message_and_stores_nothing(arguments, message):
-    done = rollreel("record", *arguments, "--run", "a", status=1)
+    done = call("record", *arguments, "--run", "a", "--jobs", 1, status=1)
     assert message in done.stderr
     assert len(done.stderr.splitlines()) == 1
-    assert "There is no" in rollreel("episodes", "--run", "a", status=1).stderr
+    assert "There is no" in call("episodes", "--run", "a", status=1).stderr
 
 
 def test_an_error_in_the_users_module_shows_its_traceback():
     write("broken.py", "import a_missing_dependency")
-    done = rollreel("record", "CartPole-v1", "--run", "a", "--policy", "broken:act", status=1)
+    done = call(
+        "record", "CartPole-v1", "--run", "a", "--policy", "broken:act", "--jobs", 1, status=1
+    )
     assert 'broken.py", line 1' in done.stderr
     assert "usercode.py" not in done.stderr
 
@@ -193,7 +175,7 @@ def test_a_missing_ffmpeg_is_found_at_the_start(monkeypatch):
 
 def test_a_home_that_cannot_be_written_gets_one_message(monkeypatch):
     monkeypatch.setenv("ROLLREEL_HOME", str(write("file", "") / "home"))
-    [message] = rollreel("record", PAINTED, "--run", "a", status=1).stderr.splitlines()
+    [message] = call("record", PAINTED, "--run", "a", status=1).stderr.splitlines()
     assert "Cannot write to" in message
 
 
@@ -228,22 +210,8 @@ def test_rules_arguments_and_limits_reach_the_episodes():
         "rules.py",
         "def long(e): return e.length > 8, f'{e.length} steps', {'last': e.observation[1]}",
     )
-    rollreel(
-        "record",
-        PAINTED,
-        "--run",
-        "rule",
-        "--seeds",
-        "4",
-        "--success",
-        "rules:long",
-        "--env-arg",
-        "length=9",
-        "--fps",
-        12.5,
-        "--checkpoint",
-        600,
-    )
+    flags = "--success", "rules:long", "--env-arg", "length=9", "--fps", 12.5, "--checkpoint", 600
+    call("record", PAINTED, "--run", "rule", "--seeds", "4", *flags)
     [episode] = stored("--where", "last=9")
     assert (episode["outcome"], episode["reason"], episode["rule"]) == (
         "success",
@@ -256,26 +224,16 @@ def test_rules_arguments_and_limits_reach_the_episodes():
         12.5,
     )
 
-    rollreel("record", "CartPole-v1", "--run", "short", "--seeds", "0", "--max-steps", 3)
+    call("record", "CartPole-v1", "--run", "short", "--seeds", "0", "--max-steps", 3)
     [episode] = stored("--run", "short")
     assert (episode["length"], episode["outcome"]) == (3, "unknown")
     assert "not 500 steps" in episode["reason"]
 
-    done = rollreel(
-        "record",
-        PAINTED,
-        "--run",
-        "endless",
-        "--seeds",
-        "0",
-        "--env-arg",
-        "length=1e9",
-        "--film",
-        "none",
-    )
+    flags = "--env-arg", "length=1e9", "--film", "none"
+    done = call("record", PAINTED, "--run", "endless", "--seeds", "0", *flags)
     assert "default cap of 10,000 steps" in done.stderr
     [row] = csv.DictReader(
-        io.StringIO(rollreel("episodes", "--run", "endless", "--format", "csv").stdout)
+        io.StringIO(call("episodes", "--run", "endless", "--format", "csv").stdout)
     )
     assert (row["length"], row["ended"]) == ("10000", "truncated")
 
@@ -293,7 +251,7 @@ def test_an_environment_that_only_writes_text_is_filmed(library):
         gym.register("Lake-v0", Lake)
         """,
     )
-    rollreel("record", "text:Lake-v0", "--run", "a", "--seeds", "0")
+    call("record", "text:Lake-v0", "--run", "a", "--seeds", "0")
     [episode] = stored()
     assert len(decode(media_path(library, episode["id"], "video"))) == episode["length"] + 1
     assert episode["video"]["fps"] == 30
@@ -303,7 +261,7 @@ def test_mujoco_renders_without_a_display_or_a_setting(library, monkeypatch):
     for name in "MUJOCO_GL", "PYOPENGL_PLATFORM", "DISPLAY", "WAYLAND_DISPLAY":
         monkeypatch.delenv(name, raising=False)
     size = ["--env-arg", "width=96", "--env-arg", "height=64"]
-    rollreel(
+    call(
         "record", "Hopper-v5", "--run", "a", "--seeds", "0-1", "--max-steps", 3, "--jobs", 1, *size
     )
     episodes = stored()

@@ -3,29 +3,29 @@ from pathlib import Path
 import pytest
 
 from rollreel.library.review.reports import list_reports
-from tests.support.commands import PAINTED, rollreel, stored, write
+from tests.support.commands import PAINTED, call, stored, write
 from tests.support.reporting import stock_regression
 
-pytestmark = pytest.mark.slow
 
-
+@pytest.mark.slow
 def test_a_draft_films_what_it_cites(library):
     arguments = "--run", "a", "--seeds", "0-1", "--film", "none", "--success", "return<0"
-    rollreel("record", PAINTED, *arguments)
-    rollreel("report", "--run", "a", "-o", "out/a.html")
+    call("record", PAINTED, *arguments)
+    call("report", "--run", "a", "-o", "out/a.html")
     assert Path("out/a.html").read_text("utf-8").count("data:video/mp4") == 2
     assert [each["video"]["state"] for each in stored()] == ["ready", "ready"]
     assert list_reports(library) == []
 
 
+@pytest.mark.slow
 def test_a_saved_draft_exports_as_a_folder_but_not_over_another_readme(library):
     stock_regression(library)
-    link = rollreel("report", "--run", "a").stdout.strip()
-    rollreel("report", link, "-o", "out")
+    link = call("report", "--run", "a").stdout.strip()
+    call("report", link, "-o", "out")
     assert "Regression from" in Path("out/README.md").read_text("utf-8")
     assert len(list(Path("out").glob("*.gif"))) == 4
     write("README.md", "Mine")
-    assert "not an exported report" in rollreel("report", link, "-o", ".", status=1).stderr
+    assert "not an exported report" in call("report", link, "-o", ".", status=1).stderr
     assert Path("README.md").read_text() == "Mine"
 
 
@@ -38,4 +38,4 @@ def test_a_saved_draft_exports_as_a_folder_but_not_over_another_readme(library):
     ],
 )
 def test_mistakes_name_their_cause(library, arguments, cause):
-    assert cause in rollreel("report", *arguments, status=1).stderr
+    assert cause in call("report", *arguments, status=1).stderr

@@ -14,7 +14,7 @@ from rollreel.importers.pipeline import ImportOptions, import_once, import_path
 from rollreel.library.episodes import media_path
 from rollreel.library.query import Query
 from rollreel.library.review.marks import Change, mark_episodes, mark_selection
-from tests.support.commands import rollreel, write
+from tests.support.commands import call, write
 from tests.support.foreign import imported, video
 from tests.support.painted import decode, read_paint
 
@@ -178,12 +178,11 @@ def test_a_window_cannot_be_given_an_outcome(each_database, library):
     assert outcomes == {True: "unknown", False: "success"}
 
 
-@pytest.mark.slow
 def test_a_dry_run_says_the_same_and_writes_nothing():
     video("a/0.mp4")
     Path("a/1.mp4").touch()
-    dry = rollreel("import", "a", "--dry-run").stdout
+    dry = call("import", "a", "--dry-run").stdout
     assert not Path("home").exists()
-    assert dry.replace("Would import", "Imported") == rollreel("import", "a").stdout
+    assert dry.replace("Would import", "Imported") == call("import", "a").stdout
     assert "1.mp4: The video cannot be read: the file is empty." in dry
-    assert "No such file" in rollreel("import", "b", status=1).stderr
+    assert "No such file" in call("import", "b", status=1).stderr

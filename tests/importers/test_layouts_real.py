@@ -4,7 +4,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from tests.support.commands import rollreel, stored
+from tests.support.commands import call, stored
 
 pytestmark = pytest.mark.slow
 
@@ -40,7 +40,7 @@ def test_record_video_gives_clips_and_invents_nothing():
         envs.step(np.array([0, 1]))
     envs.close()
 
-    rollreel("import", "exp")
+    call("import", "exp")
     episodes = stored()
     assert sorted((e["run"], e["is_window"]) for e in episodes) == [
         ("exp/single", False),
@@ -65,7 +65,7 @@ def test_sb3_returns_match_its_own():
     sb3.PPO("MlpPolicy", env, n_steps=32, batch_size=32, n_epochs=1, seed=0).learn(64, evaluation)
     env.close()
 
-    rollreel("import", "exp")
+    call("import", "exp")
     [window] = [e for e in stored() if e["is_window"]]
     assert (window["return"], window["video"]["state"]) == (None, "ready")
 

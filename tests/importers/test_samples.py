@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.commands import rollreel, stored
+from tests.support.commands import call, stored
 
 SAMPLES = Path(__file__).resolve().parents[3] / "shared" / "samples"
 
@@ -15,7 +15,7 @@ pytestmark = [
 
 
 def test_maniskill():
-    rollreel("import", SAMPLES / "maniskill")
+    call("import", SAMPLES / "maniskill")
     episodes = stored()
     assert [(e["env"], e["outcome"], e["length"], e["video"]["frames"]) for e in episodes] == [
         ("PickCube-v1", "failure", 50, 51)
@@ -25,7 +25,7 @@ def test_maniskill():
 
 
 def test_sb3_monitor():
-    rollreel("import", SAMPLES / "sb3-monitor")
+    call("import", SAMPLES / "sb3-monitor")
     assert [
         (e["env"], e["length"], e["return"], e["video"]["state"]) for e in stored("--limit", 1000)
     ] == [("CartPole-v1", 500, 500, "none")] * 300

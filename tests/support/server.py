@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rollreel.app import create_app
-from rollreel.cli.server import listen, make_server
+from rollreel.cli.serve import listen, make_server
 from rollreel.library.jobs import Job, Site
 from rollreel.library.library import Library
 from rollreel.rollout.jobs import queue_job

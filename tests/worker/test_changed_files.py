@@ -10,15 +10,13 @@ import pytest
 import sqlalchemy as sa
 
 import rollreel
-from rollreel.library.jobs import end_job, get_job
+from rollreel.library.jobs import end_job
 from rollreel.library.tables import episodes
 from rollreel.rollout import jobs
 from rollreel.rollout.checkpoints import Checkpoint, CheckpointFolder
 from rollreel.rollout.jobs import JobFiles, retry_job
-from rollreel.worker.foreground import Foreground
 from rollreel.worker.runner import JobRunner
-from tests.support.commands import PAINTED, write
-from tests.support.commands import rollreel as command
+from tests.support.commands import PAINTED, call, write
 from tests.support.loops import filmed
 from tests.worker.test_runner import FOLDER, LOADER, run_job, spec_of
 
@@ -42,10 +40,8 @@ def replaced(**filters):
 
 
 def retry(library, job):
-    with Foreground(library, 1) as foreground:
-        again = retry_job(library, job.id)
-        JobRunner(library, again, foreground, lambda: True).run()
-    return get_job(library, again.id)
+    with JobRunner(library, 1) as runner:
+        return runner.finish([retry_job(library, job.id)], own=[])[0]
 
 
 @slow
@@ -54,9 +50,9 @@ def test_the_command_prints_the_result_of_the_file_that_is_there():
     record = "record", PAINTED, "--run", "a", "--seeds", "0-4", "--film", "none", "--jobs", 1
     record += "--checkpoints", "ckpt", "--load", "loader.py:load", "--success", "rule:left"
     write("ckpt/m_1.txt", "0")
-    assert "100% (5 of 5" in command(*record).stdout
+    assert "100% (5 of 5" in call(*record).stdout
     write("ckpt/m_1.txt", "1")
-    done = command(*record)
+    done = call(*record)
     assert " 0% (0 of 5" in done.stdout
     assert "Replaced 5 episodes" in done.stderr
 
@@ -66,20 +62,20 @@ def test_only_a_changed_checkpoint_is_played_and_filmed_again(library, each_data
     fields = FOLDER | {"seeds": "0-2", "film": "failure=1"}
     write("ckpt/m_1.txt", "0")
     second = write("ckpt/m_2.txt", "0")
-    run_job(library, 1, **fields)
+    run_job(library, **fields)
     before = second.stat()
     second.write_text("1")
     os.utime(second, ns=(before.st_atime_ns, before.st_mtime_ns))
     Path("ckpt/m_1.txt").touch()
-    assert run_job(library, 1, **fields).total == 3
+    assert run_job(library, **fields).total == 3
     assert (actions(checkpoint=1), actions(checkpoint=2)) == ([0] * 3, [1] * 3)
     assert replaced() == [0] * 3
     assert [int(each.trace.actions[0]) for each in filmed(checkpoint=2)] == [1]
 
     shutil.copytree("ckpt", "copy")
-    assert run_job(library, 1, **fields | {"checkpoints": "copy"}).total == 0
+    assert run_job(library, **fields | {"checkpoints": "copy"}).total == 0
     second.write_text("0")
-    run_job(library, 1, **fields)
+    run_job(library, **fields)
     assert (actions(), replaced()) == ([0] * 6, [0] * 3 + [1] * 3)
 
 
@@ -87,10 +83,10 @@ def test_only_a_changed_checkpoint_is_played_and_filmed_again(library, each_data
 def test_a_file_that_becomes_a_copy_of_an_evaluated_one_loses_its_own_results(library):
     for folder, action in ("ckpt", "0"), ("other", "1"):
         write(f"{folder}/m_1.txt", action)
-        run_job(library, 1, **FOLDER | FEW | {"checkpoints": folder})
+        run_job(library, **FOLDER | FEW | {"checkpoints": folder})
     assert actions() == [0] * 3 + [1] * 3
     shutil.copy("other/m_1.txt", "ckpt")
-    assert run_job(library, 1, **FOLDER, **FEW).total == 0
+    assert run_job(library, **FOLDER, **FEW).total == 0
     assert actions() == [1] * 3
 
 
@@ -110,8 +106,8 @@ def test_a_watch_follows_a_file_there_and_back_and_reads_each_version_once(libra
             else:
                 end_job(library, job.id, "cancelled")
 
-    with Foreground(library, 1) as foreground:
-        foreground.run(spec_of(**FOLDER, **FEW, watch=True), rewrite_when_idle)
+    with JobRunner(library, 1) as runner:
+        runner.record(spec_of(**FOLDER, **FEW, watch=True), rewrite_when_idle)
     assert seen == [([0] * 3, 3), ([1] * 3, 6), ([1] * 3, 6), ([0] * 3, 9)]
     assert len(reads) == 4
 
@@ -128,8 +124,8 @@ def test_a_watch_plays_the_next_checkpoint_with_the_edited_loader(library, monke
         elif len(actions()) == 6:
             end_job(library, job.id, "cancelled")
 
-    with Foreground(library, 1) as foreground:
-        foreground.run(spec_of(**FOLDER, **FEW, watch=True), edit_when_idle)
+    with JobRunner(library, 1) as runner:
+        runner.record(spec_of(**FOLDER, **FEW, watch=True), edit_when_idle)
     assert (actions(checkpoint=1), actions(checkpoint=2)) == ([0] * 3, [1] * 3)
 
 
@@ -138,10 +134,10 @@ def test_a_single_file_is_replaced_when_recorded_again_or_retried(library):
     single = {"load": "loader:load", **FEW}
     write("mine.txt", "0")
     write("theirs.txt", "0")
-    run_job(library, 1, policy="theirs.txt", **single)
-    run_job(library, 1, policy="mine.txt", **single)
+    run_job(library, policy="theirs.txt", **single)
+    run_job(library, policy="mine.txt", **single)
     write("mine.txt", "1")
-    job = run_job(library, 1, policy="./mine.txt", **single)
+    job = run_job(library, policy="./mine.txt", **single)
     assert (actions(), replaced()) == ([0] * 3 + [1] * 3, [0] * 3)
     same = retry(library, job)
     assert same.total == 0
@@ -155,7 +151,7 @@ def test_a_file_that_changes_just_before_it_is_loaded_is_not_taken_for_the_old_o
     write("ckpt/m_1.txt", "0")
     overwrite = "pathlib.Path(path).read_text() == '0' and pathlib.Path(path).write_text('1'); "
     write("loader.py", LOADER.replace("action = ", overwrite + "action = "))
-    assert run_job(library, 1, **FOLDER, **FEW).state == "done"
+    assert run_job(library, **FOLDER, **FEW).state == "done"
     # What `printf 1 | sha256sum` starts with.
     assert [each.policy for each in rollreel.find_episodes()] == ["6b86b273ff34fce1"] * 3
 
@@ -163,9 +159,9 @@ def test_a_file_that_changes_just_before_it_is_loaded_is_not_taken_for_the_old_o
 @slow
 def test_a_new_version_that_does_not_load_costs_no_results(library):
     write("ckpt/m_1.txt", "0")
-    run_job(library, 1, **FOLDER, **FEW)
+    run_job(library, **FOLDER, **FEW)
     write("ckpt/m_1.txt", "garbage")
-    assert "Still counted: 3 episodes from an earlier" in run_job(library, 1, **FOLDER, **FEW).error
+    assert "Still counted: 3 episodes from an earlier" in run_job(library, **FOLDER, **FEW).error
     assert (actions(), replaced()) == ([0] * 3, [])
 
 
@@ -176,14 +172,14 @@ def test_changed_code_of_a_loader_or_a_rule_is_played_again(library):
     write("loader.py", "import net\ndef load(path, env): return lambda observation: net.ACTION")
     write("net.py", "ACTION = 0")
     write("rule.py", "def judge(episode): return True")
-    run_job(library, 1, **fields)
+    run_job(library, **fields)
     write("net.py", "ACTION = 1")
-    run_job(library, 1, **fields)
+    run_job(library, **fields)
     assert actions(outcome="success") == [1] * 3
     write("rule.py", "def judge(episode): return False")
-    run_job(library, 1, **fields)
+    run_job(library, **fields)
     assert (actions(outcome="success"), actions(outcome="failure")) == ([], [1] * 3)
-    run_job(library, 1, **fields | {"load": f"{write('plain.py', LOADER)}:load"})
+    run_job(library, **fields | {"load": f"{write('plain.py', LOADER)}:load"})
     assert actions() == [0] * 3 + [1] * 3
 
 
@@ -191,11 +187,11 @@ def test_changed_code_of_a_loader_or_a_rule_is_played_again(library):
 def test_episodes_without_a_digest_give_way_only_to_their_own_file(library, each_database):
     for folder in "ckpt", "other":
         write(f"{folder}/m_1.txt", "0" if folder == "ckpt" else "1")
-        run_job(library, 1, **FOLDER | FEW | {"checkpoints": folder})
+        run_job(library, **FOLDER | FEW | {"checkpoints": folder})
     with library.database.write() as connection:  # as the first release stored them
         connection.execute(episodes.update().values(policy=None))
         connection.execute(sa.text("DELETE FROM policy_files"))
-    run_job(library, 1, policy="ckpt/m_1.txt", checkpoint=1, load="loader:load", **FEW)
+    run_job(library, policy="ckpt/m_1.txt", checkpoint=1, load="loader:load", **FEW)
     assert actions() == [0] * 3 + [1] * 3
     assert [each.policy for each in rollreel.find_episodes(where="replaced=true")] == [None] * 3
 

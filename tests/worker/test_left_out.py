@@ -28,13 +28,13 @@ def test_seeds_drawn_for_a_quota_count_only_once_they_are_asked_for(library, eac
     write("loader.py", LOADER)
     write("ckpt/m_1.txt", "0")
     drawing = FOLDER | {"seeds": "0-2", "max_seeds": 50, "film": "failure=3"}
-    run_job(library, 1, **drawing)
+    run_job(library, **drawing)
     assert seeds_of(filmed()) == [1, 3, 5]
     assert len(rollreel.find_episodes()) == 13
     assert rates(library) == {1: (2 / 3, 3)}
 
-    assert run_job(library, 1, **FOLDER, seeds="0-4", film="none").total == 2
-    assert run_job(library, 1, **drawing).total == 0
+    assert run_job(library, **FOLDER, seeds="0-4", film="none").total == 2
+    assert run_job(library, **drawing).total == 0
     assert rates(library) == {1: (3 / 5, 5)}
 
 
@@ -42,7 +42,7 @@ def test_files_after_overwritten_ones_are_stale_until_they_are_written_again(lib
     def evaluate(steps, content):
         for step in steps:
             write(f"ckpt/m_{step}.txt", content)
-        run_job(library, 1, **FOLDER, seeds="0", film="none")
+        run_job(library, **FOLDER, seeds="0", film="none")
         return list(rates(library))
 
     write("loader.py", LOADER)

@@ -6,8 +6,8 @@ import rollreel
 from rollreel.library.jobs import get_job, request_replays
 from rollreel.rollout.jobs import cancel_job, queue_job, retry_job
 from rollreel.rollout.spec import JobSpec
-from rollreel.worker.foreground import Foreground
 from rollreel.worker.process import this_site
+from rollreel.worker.runner import JobRunner
 from tests.support.commands import PAINTED, started, wait_for, write
 from tests.support.loops import filmed, frames
 
@@ -28,9 +28,9 @@ def spec_of(**fields):
     return JobSpec.parse({"run": "a", "env": PAINTED} | fields)
 
 
-def run_job(library, processes=2, **fields):
-    with Foreground(library, processes) as foreground:
-        return foreground.run(spec_of(**fields), lambda job: None)
+def run_job(library, processes=1, **fields):
+    with JobRunner(library, processes) as runner:
+        return runner.record(spec_of(**fields))
 
 
 def seeds_of(episodes):
@@ -46,7 +46,7 @@ def test_each_checkpoint_gets_its_quota_and_a_broken_one_stops_no_other(library,
     write("loader.py", LOADER)
     for step, text in (9, "0"), (10, "garbage"), (100, "1"):
         write(f"ckpt/m_{step}.txt", text)
-    job = run_job(library, **FOLDER, seeds="0-19", film="success=2,failure=3")
+    job = run_job(library, 2, **FOLDER, seeds="0-19", film="success=2,failure=3")
 
     assert job.state == "failed" and job.error.startswith("m_10.txt was not evaluated")
     for step, action in (9, 0), (100, 1):
@@ -86,7 +86,7 @@ def test_seeds_are_drawn_until_the_quotas_are_met_or_the_cap_is_reached(library)
 
 
 def test_an_environment_that_cannot_be_replayed_is_filmed_live(library):
-    job = run_job(library, env=HIDDEN, seeds="0-19", film="success=2,failure=1")
+    job = run_job(library, 2, env=HIDDEN, seeds="0-19", film="success=2,failure=1")
     assert "filmed live" in job.notes[0]
     assert sorted(each.outcome for each in filmed()) == ["failure", "success", "success"]
     assert {each.video.state for each in rollreel.find_episodes()} == {"ready", "none"}
@@ -123,5 +123,5 @@ def test_a_worker_watches_a_folder_films_on_demand_and_retries(library, each_dat
 
 def test_a_first_replay_that_outlasts_the_step_timeout_is_no_hang(library):
     slow = {"env": "tests.support.odd_envs:Slow-v0", "env_args": {"length": 45}}
-    run_job(library, 1, **slow, seeds="0", film="failure=1", step_timeout=3)
+    run_job(library, **slow, seeds="0", film="failure=1", step_timeout=3)
     assert [(each.outcome, each.error) for each in rollreel.find_episodes()] == [("success", None)]

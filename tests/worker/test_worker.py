@@ -1,18 +1,24 @@
+import contextlib
 import os
 import signal
+import sqlite3
+import subprocess
+from typing import get_args
 
 import pytest
 
 from rollreel.library.episodes import find_all, get_trace, media_path
-from rollreel.library.jobs import Site, count_done, get_job
+from rollreel.library.jobs import EXPIRY_SECONDS, JobKind, Site, count_done, get_job
 from rollreel.library.query import Query
-from rollreel.rollout.jobs import queue_job
-from rollreel.rollout.spec import JobSpec
+from rollreel.library.tables import workers
+from rollreel.rollout.jobs import cancel_job, queue_job
 from rollreel.worker.process import this_site
-from tests.support.commands import PAINTED, processes_naming, rollreel, started, wait_for, write
+from rollreel.worker.runner import KINDS
+from tests.support.commands import PAINTED, call, processes_naming, started, wait_for, write
 from tests.support.painted import decode, read_paint
+from tests.worker.test_runner import ended, run_job, spec_of
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("each_database")]
+slow = pytest.mark.slow
 
 # Seed 13 waits in mid-episode, with ffmpeg running, until the test has had its moment.
 WAITING = """
@@ -24,63 +30,89 @@ WAITING = """
             time.sleep(0.05)
         return 0
 """
-RECORD = ["record", PAINTED, "--run", "a", "--seeds", "0-29", "--policy", "waiting:act"]
+RECORD = ["record", PAINTED, "--run", "a", "--seeds", "0-17", "--policy", "waiting:act"]
 
 
-def wait_until_ended(library, job_id):
-    wait_for(lambda: get_job(library, job_id).finished_at)
-    return get_job(library, job_id)
+def test_each_kind_of_job_has_a_handler():
+    assert tuple(KINDS) == get_args(JobKind)
 
 
+@slow
 @pytest.mark.parametrize(
     ("first", "how"),
     [("worker", signal.SIGKILL), ("worker", signal.SIGTERM), ("record", signal.SIGKILL)],
 )
-def test_another_worker_finishes_the_job_of_one_that_died(library, tmp_path, first, how):
+def test_another_worker_finishes_the_job_of_one_that_died(
+    library, each_database, tmp_path, first, how
+):
     write("waiting.py", WAITING)
     if first == "worker":
-        rollreel(*RECORD, "--detach")
-    with started(*RECORD if first == "record" else ["worker"]) as doomed:
+        queue_job(library, spec_of(seeds="0-17", policy="waiting:act"), this_site())
+    with started(*RECORD if first == "record" else ["worker"], "--jobs", 2) as doomed:
         wait_for((tmp_path / "waiting").exists)
-        job_id = wait_for(lambda: next(find_all(library, Query()), None)).job
+        job = get_job(library, wait_for(lambda: next(find_all(library, Query()), None)).job)
         os.kill(doomed.pid, how)
         doomed.wait(60)
     wait_for(lambda: not processes_naming(library.settings.home))
-    assert count_done(library, get_job(library, job_id)) < 30
+    assert count_done(library, job) < 18
+    if how == signal.SIGKILL:  # one that is asked to stop signs off by itself
+        with library.database.write() as connection:
+            connection.execute(workers.update().values(seen_at=workers.c.seen_at - EXPIRY_SECONDS))
 
     write("go", "")
-    with started("worker", cwd="/") as heir:
-        assert wait_until_ended(library, job_id).state == "done"
+    with started("worker", "--jobs", 1, cwd="/") as heir:
+        assert ended(library, job).state == "done"
     assert heir.returncode == 0
 
     episodes = list(find_all(library, Query(sort="seed")))
-    assert [int(each.seed) for each in episodes] == list(range(30))
+    assert [int(each.seed) for each in episodes] == list(range(18))
     for seed, each in enumerate(episodes):
         frames = decode(media_path(library, each.id, "video"))
         assert list(map(read_paint, frames)) == [(seed, k) for k in range(6 + seed % 7)]
-    assert len([path for path in library.media.folder.rglob("*") if path.is_file()]) == 60
-    assert list(library.spool.folder.iterdir()) == []
+    assert len([path for path in library.media.folder.rglob("*") if path.is_file()]) == 36
+    # A kill between a writer's lock and its folder leaves the empty lock, for an hour.
+    assert [path for path in library.spool.folder.iterdir() if path.suffix != ".lock"] == []
     assert processes_naming(library.settings.home) == []
 
 
-def test_each_job_runs_its_own_folders_code_or_is_left_to_another_worker(library, tmp_path):
+@slow
+def test_a_cancelled_jobs_batches_leave_the_queue(library, tmp_path):
+    def list_states():
+        with contextlib.closing(sqlite3.connect(library.settings.home / "queue.db")) as queue:
+            return {state for (state,) in queue.execute("SELECT status FROM workflow_status")}
+
+    write("waiting.py", WAITING)
+    job = queue_job(library, spec_of(seeds="13-999", policy="waiting:act"), this_site())
+    with started("worker", "--jobs", 1, stderr=subprocess.PIPE) as worker:
+        wait_for((tmp_path / "waiting").exists)
+        cancel_job(library, job.id)
+        wait_for(lambda: "CANCELLED" in list_states())
+        assert not list_states() & {"ENQUEUED", "PENDING"}
+        following = queue_job(library, spec_of(seeds="0", film="none"), this_site())
+        assert ended(library, following).state == "done"
+    assert worker.stderr.read().splitlines()[1:] == []
+
+
+@slow
+def test_each_job_runs_its_own_folders_code_or_is_left_to_another_worker(
+    library, each_database, tmp_path
+):
     jobs = []
     for action in 0, 1:
         write(f"project{action}/policy.py", f"def act(_): return {action}")
         arguments = ["CartPole-v1", "--run", action, "--policy", "policy:act", "--film", "none"]
-        jobs.append(
-            rollreel("record", *arguments, "--detach", cwd=f"project{action}").stdout.strip()
-        )
+        with contextlib.chdir(f"project{action}"):
+            jobs.append(get_job(library, call("record", *arguments, "--detach").stdout.strip()))
     far_away = Site(this_site().python, str(tmp_path / "not-mounted"))
-    elsewhere = queue_job(library, JobSpec(env="CartPole-v1", run="far"), far_away)
-    gone = queue_job(library, JobSpec(env="Gone-v0", run="gone"), this_site())
+    elsewhere = queue_job(library, spec_of(run="far"), far_away)
+    gone = queue_job(library, spec_of(env="Gone-v0", run="gone"), this_site())
 
-    rollreel("record", PAINTED, "--run", "foreground", "--seeds", 0)
-    assert {get_job(library, job).state for job in jobs} == {"queued"}
+    run_job(library, run="foreground", seeds="0", film="none")
+    assert {get_job(library, job.id).state for job in jobs} == {"queued"}
 
     with started("worker", "--jobs", 1), started("worker", "--jobs", 2):
-        assert [wait_until_ended(library, job).state for job in jobs] == ["done", "done"]
-        assert "Unknown environment" in wait_until_ended(library, gone.id).error
+        assert [ended(library, job).state for job in jobs] == ["done", "done"]
+        assert "Unknown environment" in ended(library, gone).error
     assert get_job(library, elsewhere.id).state == "queued"
     for action in 0, 1:
         traces = [get_trace(library, each.id) for each in find_all(library, Query.of(run=action))]
@@ -88,9 +120,10 @@ def test_each_job_runs_its_own_folders_code_or_is_left_to_another_worker(library
         assert {int(taken) for trace in traces for taken in trace.actions} == {action}
 
 
+@slow
 @pytest.mark.parametrize(("kills", "status"), [(2, 0), (99, 1)])
 def test_a_child_that_is_killed_while_it_loads_is_replaced_but_not_for_ever(
-    tmp_path, kills, status
+    each_database, kills, status
 ):
     policy = f"""
         import os, pathlib
@@ -105,5 +138,5 @@ def test_a_child_that_is_killed_while_it_loads_is_replaced_but_not_for_ever(
     """
     write("doomed.py", policy)
     arguments = ["--run", "a", "--seeds", 0, "--policy", "doomed:act", "--film", "none"]
-    done = rollreel("record", PAINTED, *arguments, "--jobs", 1, status=status)
+    done = call("record", PAINTED, *arguments, "--jobs", 1, status=status)
     assert ("SIGKILL" in done.stderr) == bool(status)

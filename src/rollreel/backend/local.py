@@ -69,13 +69,13 @@ class LocalBackend(Backend):
     ) -> bool:
         if not (wanted := [id for id in ids if self.get_episode(id).video.state != "ready"]):
             return True
-        from rollreel.worker.foreground import Foreground
         from rollreel.worker.pool import usable_cores
+        from rollreel.worker.runner import JobRunner
 
         following = follow(self.library) if follow else contextlib.nullcontext(lambda _: None)
         processes = min(processes or usable_cores(), len(wanted))
-        with following as on_progress, Foreground(self.library, processes) as foreground:
-            return all(job.state != "cancelled" for job in foreground.render(wanted, on_progress))
+        with following as on_progress, JobRunner(self.library, processes) as runner:
+            return all(job.state != "cancelled" for job in runner.film(wanted, on_progress))
 
     def export_clip(self, request: "ClipRequest") -> "Export":
         from rollreel.clips.exporting import export_clip

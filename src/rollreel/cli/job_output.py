@@ -237,7 +237,7 @@ def show_jobs(library: Library, limit: int) -> None:
             show(f"{report.job.id}: {report.job.activity}")
     for each in workers:
         only = "" if each.takes_jobs else ", for its own job only"
-        show(f"Worker on {each.host}, pid {each.pid}: {counted(each.slots, 'slot')}{only}")
+        show(f"Worker on {each.host}, pid {each.pid}: {each.slots:,} at a time{only}")
     if not any(each.takes_jobs for each in workers):
         say(NO_WORKER, style="dim")
 

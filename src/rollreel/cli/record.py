@@ -116,10 +116,12 @@ def record(
     given = dict(locals())
 
     from rollreel.cli.job_output import follow, show_results
+    from rollreel.rollout.jobs import queue_job
     from rollreel.rollout.spec import JobSpec
     from rollreel.rollout.spec_sources import make_spec
-    from rollreel.worker.foreground import Foreground
     from rollreel.worker.pool import usable_cores
+    from rollreel.worker.process import this_site
+    from rollreel.worker.runner import JobRunner
 
     flags = _read_flags({key: given[key] for key in JobSpec.model_fields})
     is_file = source is not None and source.lower().endswith((".yaml", ".yml", ".json"))
@@ -129,18 +131,16 @@ def record(
     may_grow = spec.checkpoints or spec.max_seeds
     processes = jobs or usable_cores()
     processes = 1 if detach else processes if may_grow else min(processes, spec.count_episodes())
-    with (
-        _open_library(spec, detach=detach) as library,
-        Foreground(library, processes) as foreground,
-    ):
-        foreground.check(spec)
-        if detach:
-            job = foreground.queue(spec)
-            what = counted(job.total, "episode") + (" a checkpoint" if spec.checkpoints else "")
-            say(f"Queued {what} for `rollreel serve` or `rollreel worker`.")
-            return show(job.id)
-        with follow(library, spec.run, spec if spec.watch else None) as on_progress:
-            job = foreground.run(spec, on_progress)
+    with _open_library(spec, detach=detach) as library:
+        with JobRunner(library, processes) as runner:
+            runner.check(spec)
+            if detach:
+                job = queue_job(library, spec, this_site())
+                what = counted(job.total, "episode") + (" a checkpoint" if spec.checkpoints else "")
+                say(f"Queued {what} for `rollreel serve` or `rollreel worker`.")
+                return show(job.id)
+            with follow(library, spec.run, spec if spec.watch else None) as on_progress:
+                job = runner.record(spec, on_progress)
         raise typer.Exit(show_results(library, job, spec))
 
 

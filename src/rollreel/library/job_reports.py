@@ -96,14 +96,13 @@ def explain_wait(library: Library, job: Job) -> str | None:
 
 def explain_replay_waits(library: Library) -> dict[str, str]:
     """By episode, why its replay does not start."""
-    replays = (job for job in list_open(library) if job.kind == "replay")
-    waits = ((job, explain_wait(library, job)) for job in replays)
-    return {id: why for job, why in waits if why for id in job.spec["episodes"]}
+    waits = ((job, explain_wait(library, job)) for job in list_open(library) if job.episodes)
+    return {id: why for job, why in waits if why for id in job.episodes}
 
 
 def _estimate_seconds_left(job: Job, done: int) -> float | None:
     # A job that watches a folder goes at the trainer's pace, and has no end.
-    if job.finished_at or not job.started_at or job.spec.get("watch") or not 0 < done < job.total:
+    if job.finished_at or not job.started_at or job.watches or not 0 < done < job.total:
         return None
     return (datetime.now(UTC) - job.started_at).total_seconds() * (job.total - done) / done
 
@@ -119,7 +118,7 @@ def _count_errors(library: Library, job: Job) -> int:
 
 
 def _list_refused(library: Library, job: Job) -> list[str]:
-    is_refused = episodes.c.id.in_(job.spec["episodes"]) & (episodes.c.video_state == "failed")
+    is_refused = episodes.c.id.in_(job.episodes) & (episodes.c.video_state == "failed")
     with library.database.read() as connection:
         return list(connection.scalars(sa.select(episodes.c.id).where(is_refused).order_by("id")))
 

@@ -27,6 +27,7 @@ from rollreel.library.tallies import Tally, keeping_tally
 EXPIRY_SECONDS = 15
 
 JobKind = Literal["record", "replay"]
+"""Each has its handler in worker/runner.py."""
 JobState = Literal["queued", "running", "done", "failed", "cancelled"]
 IS_OPEN = jobs.c.state.in_(["queued", "running"])
 _ROWS = sa.select(jobs, runs.c.name.label("run")).select_from(jobs.outerjoin(runs))
@@ -74,6 +75,15 @@ class Job:
     started_at: datetime | None
     finished_at: datetime | None
 
+    @property
+    def episodes(self) -> list[str]:
+        """The stored episodes that it is to film."""
+        return list(self.spec.get("episodes", ()))
+
+    @property
+    def watches(self) -> bool:
+        return bool(self.spec.get("watch"))
+
 
 @dataclass(frozen=True)
 class Result:
@@ -101,6 +111,7 @@ class WorkerRecord:
     host: str
     pid: int
     slots: int
+    """How many processes play. The table and the API have this name."""
     takes_jobs: bool
     """False for a command that runs only its own job."""
 
@@ -215,7 +226,7 @@ def count_done(library: Library, job: Job) -> int:
     is_done = episodes.c.job_id == job.id
     if job.kind == "replay":
         is_tried = episodes.c.video_state.in_(["ready", "failed"])
-        is_done = episodes.c.id.in_(job.spec["episodes"]) & is_tried
+        is_done = episodes.c.id.in_(job.episodes) & is_tried
     with library.database.read() as connection:
         return connection.scalar(sa.select(sa.func.count()).where(is_done)) or 0
 
@@ -287,7 +298,7 @@ def is_being_filmed(library: Library, episode_id: str) -> bool:
 def find_replay_job(library: Library, episode_id: str) -> Job | None:
     """The latest unfinished job that is to film this episode."""
     latest_first = reversed(list_open(library))
-    return next((job for job in latest_first if episode_id in job.spec.get("episodes", ())), None)
+    return next((job for job in latest_first if episode_id in job.episodes), None)
 
 
 def get_recipe(library: Library, episode_id: str) -> dict[str, Any] | None:
@@ -305,9 +316,9 @@ def get_replay(library: Library, episode_id: str) -> Replayable | None:
     return None if row is None else Replayable(row.recipe, row.data, row.origin == "upload")
 
 
-def beat(library: Library, worker_id: str, slots: int, *, takes_jobs: bool) -> None:
+def beat(library: Library, worker_id: str, processes: int, *, takes_jobs: bool) -> None:
     now = library.database.now()
-    row = {"id": worker_id, "host": socket.gethostname(), "pid": os.getpid(), "slots": slots}
+    row = {"id": worker_id, "host": socket.gethostname(), "pid": os.getpid(), "slots": processes}
     insert = library.database.insert(workers).values(**row, takes_jobs=takes_jobs, seen_at=now)
     with library.database.write() as connection:
         connection.execute(

@@ -82,7 +82,7 @@ def retry_job(library: Library, job_id: str) -> Job:
             key=retry_key(job),
             retry_of=[*job.retry_of, job.id],
         )
-    if not (again := request_replays(library, job.spec["episodes"], retry_of=job)):
+    if not (again := request_replays(library, job.episodes, retry_of=job)):
         raise InputError(f"The job {job_id} left nothing to film.")
     return again[0]
 
