@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import sqlalchemy as sa
-from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer, SetWorkflowID
+from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer, SetWorkflowID, error
 
 from rollreel.core.episode import derive_id
 from rollreel.library.database import Database
@@ -63,14 +63,15 @@ class BatchQueue:
         def play_step(batch: str) -> bool | str:
             try:
                 return play_here(BATCH.validate_json(batch))
-            except JobError as error:
-                return str(error)
+            except JobError as fault:
+                return str(fault)
 
         @DBOS.workflow(name="batch")
         def batch_workflow(batch: str) -> bool | str:
             return play_step(batch)
 
         self._workflow = batch_workflow
+        logging.getLogger("dbos").addFilter(_is_no_cancellation)
         with _launch_lock(library.database):
             DBOS.launch()
         # DBOS keeps one concurrency for all workers, whatever their size. So each takes two
@@ -124,6 +125,11 @@ def _collect(task_id: str) -> bool:
     if task.output:
         DBOS.delete_workflow(task_id)
     return bool(task.output)
+
+
+def _is_no_cancellation(record: logging.LogRecord) -> bool:
+    """DBOS logs a traceback for a task that is cancelled while it runs."""
+    return not (record.exc_info and record.exc_info[0] is error.DBOSAwaitedWorkflowCancelledError)
 
 
 def _storage(library: Library) -> DBOSConfig:
