@@ -8,9 +8,9 @@ def write_video(tmp_path):
     """Film some frames from start to finish."""
 
     def write_video(frames, fps=30, max_size=None) -> Clip:
-        film = VideoWriter(tmp_path / "clip.mp4", fps, max_size)
+        video = VideoWriter(tmp_path / "clip.mp4", fps, max_size)
         for frame in frames:
-            film.add(frame)
-        return film.finish()
+            video.add(frame)
+        return video.finish()
 
     return write_video

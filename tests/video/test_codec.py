@@ -20,22 +20,22 @@ MANY = 400  # more painted frames than the queue and the pipe hold together
 
 
 @pytest.fixture
-def film(tmp_path):
-    """A film whose encoder has begun."""
-    film = VideoWriter(tmp_path / "clip.mp4", 30)
-    film.add(paint(0, 0))
-    yield film
-    film.abort()
+def video(tmp_path):
+    """A video whose encoder has begun."""
+    video = VideoWriter(tmp_path / "clip.mp4", 30)
+    video.add(paint(0, 0))
+    yield video
+    video.abort()
 
 
-def encoders(film):
+def encoders(video):
     children = (c for c in psutil.Process().children() if c.status() != psutil.STATUS_ZOMBIE)
-    return [child for child in children if str(film.path) in " ".join(child.cmdline())]
+    return [child for child in children if str(video.path) in " ".join(child.cmdline())]
 
 
-def fill(film, frames=MANY):
+def fill(video, frames=MANY):
     for step in range(1, frames):
-        film.add(paint(0, step))
+        video.add(paint(0, step))
 
 
 def steps(path):
@@ -43,60 +43,60 @@ def steps(path):
 
 
 def run_script(tmp_path, code):
-    """Run code in a process group of its own, with a film of two frames under way."""
+    """Run code in a process group of its own, with a video of two frames under way."""
     start = f"""
 import atexit, os, pathlib, signal, sys, time
-from rollreel.video.film import Film
+from rollreel.video.writer import VideoWriter
 from tests.support.painted import paint
-film = Film(pathlib.Path({str(tmp_path / "clip.mp4")!r}), 30)
-film.add(paint(0, 0))
-film.add(paint(0, 1))
+video = VideoWriter(pathlib.Path({str(tmp_path / "clip.mp4")!r}), 30)
+video.add(paint(0, 0))
+video.add(paint(0, 1))
 """
     command, root = [sys.executable, "-c", start + code], Path(__file__).parents[2]
     subprocess.run(command, cwd=root, start_new_session=True, check=True, timeout=120)
     return steps(tmp_path / "clip.mp4")
 
 
-def test_a_slow_encoder_blocks_the_caller_and_loses_nothing(film):
-    (ffmpeg,) = encoders(film)
+def test_a_slow_encoder_blocks_the_caller_and_loses_nothing(video):
+    (ffmpeg,) = encoders(video)
     ffmpeg.suspend()
-    filler = threading.Thread(target=fill, args=[film])
+    filler = threading.Thread(target=fill, args=[video])
     filler.start()
     filler.join(0.5)
     assert filler.is_alive()
     ffmpeg.resume()
     filler.join()
-    assert steps(film.finish().path) == list(range(MANY))
+    assert steps(video.finish().path) == list(range(MANY))
 
 
 @pytest.mark.parametrize("frames", [2, MANY])
-def test_a_stuck_encoder_is_given_up(film, tmp_path, monkeypatch, frames):
+def test_a_stuck_encoder_is_given_up(video, tmp_path, monkeypatch, frames):
     monkeypatch.setattr(codec, "PATIENCE_SECONDS", 1)
-    (ffmpeg,) = encoders(film)
+    (ffmpeg,) = encoders(video)
     ffmpeg.suspend()
     with pytest.raises(VideoError, match="accepted nothing"):
-        fill(film, frames)
-        film.finish()
+        fill(video, frames)
+        video.finish()
     assert not ffmpeg.is_running()
     assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("frames", [1, MANY])
-def test_a_dead_encoder_is_reported(film, tmp_path, frames):
-    encoders(film)[0].kill()
+def test_a_dead_encoder_is_reported(video, tmp_path, frames):
+    encoders(video)[0].kill()
     with pytest.raises(VideoError, match="killed by signal 9"):
-        fill(film, frames)
-        film.finish()
+        fill(video, frames)
+        video.finish()
     with pytest.raises(VideoError, match="killed by signal 9"):
-        film.finish()
+        video.finish()
     assert not list(tmp_path.iterdir())
 
 
 def test_ffmpeg_s_last_words_are_passed_on(tmp_path):
-    film = VideoWriter(tmp_path / "missing/clip.mp4", 30)
+    video = VideoWriter(tmp_path / "missing/clip.mp4", 30)
     with pytest.raises(VideoError, match="No such file or directory"):
-        fill(film, 3)
-        film.finish()
+        fill(video, 3)
+        video.finish()
 
 
 if sys.platform == "linux":
@@ -109,13 +109,13 @@ if sys.platform == "linux":
 
 
 @pytest.mark.parametrize("finished", [False, True])
-def test_abort_leaves_nothing(film, tmp_path, finished):
-    (ffmpeg,) = encoders(film)
-    fill(film)
+def test_abort_leaves_nothing(video, tmp_path, finished):
+    (ffmpeg,) = encoders(video)
+    fill(video)
     if finished:
-        film.finish()
-    film.abort()
-    film.abort()
+        video.finish()
+    video.abort()
+    video.abort()
     assert not ffmpeg.is_running()
     assert not list(tmp_path.iterdir())
 
@@ -130,39 +130,39 @@ def test_a_bad_binary_is_named_with_the_cure(monkeypatch, binary, fault):
 
 
 @pytest.mark.slow
-def test_memory_is_flat(film):
+def test_memory_is_flat(video):
     tracemalloc.start()
     frame = np.zeros_like(paint(0, 0))
     for _ in range(3000):  # 140 MB in all
-        film.add(frame)
+        video.add(frame)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2 * codec.QUEUE_BYTES
 
 
 def test_finishing_at_exit(tmp_path):
-    assert run_script(tmp_path, "atexit.register(film.finish)") == [0, 1]
+    assert run_script(tmp_path, "atexit.register(video.finish)") == [0, 1]
 
 
 def test_ctrl_c_spares_the_encoder(tmp_path):
     code = f"""
 signal.signal(signal.SIGINT, lambda *_: None)
 os.killpg(0, {signal.SIGINT})
-film.add(paint(0, 2))
-film.finish()
+video.add(paint(0, 2))
+video.finish()
 """
     assert run_script(tmp_path, code) == [0, 1, 2]
 
 
-def test_a_forked_child_neither_holds_nor_harms_the_film(tmp_path):
+def test_a_forked_child_neither_holds_nor_harms_the_video(tmp_path):
     code = """
 (ready, tell), (wait, hold) = os.pipe(), os.pipe()
 if os.fork() == 0:
-    film.abort()
+    video.abort()
     os.close(hold), os.close(tell)
-    os.read(wait, 1)  # outlives the film
+    os.read(wait, 1)  # outlives the video
     os._exit(0)
 os.close(tell), os.read(ready, 1)
-film.finish()
+video.finish()
 """
     assert run_script(tmp_path, code) == [0, 1]

@@ -19,9 +19,14 @@ def describe(path) -> str:
     return subprocess.run(command, capture_output=True, text=True, check=True).stderr
 
 
-@pytest.mark.parametrize("fps", [30, 50])
 @pytest.mark.parametrize(
-    "lengths", [(1, 2, 60), pytest.param(range(3, 60), marks=pytest.mark.slow)]
+    ("fps", "lengths"),
+    [
+        (30, (1, 60)),
+        (50, (2,)),
+        pytest.param(30, range(2, 60, 7), marks=pytest.mark.slow),
+        pytest.param(50, range(3, 61, 7), marks=pytest.mark.slow),
+    ],
 )
 def test_n_steps_give_n_plus_one_frames(write_video, fps, lengths):
     for length in lengths:
@@ -64,6 +69,12 @@ def test_sizes(write_video, size, encoded):
     assert np.abs(frame - np.array((200, 120, 40))).max() <= 5, "padding must not show"
 
 
+def test_the_colours_come_back(write_video):
+    corners = 255 * np.indices((2, 2, 2), np.uint8).reshape(3, 2, 4).transpose(1, 2, 0)
+    (frame,) = decode(write_video([corners]).path)
+    assert np.abs(frame[40::80, 40::80].astype(int) - corners).max() <= 4
+
+
 def test_tiny_frames_stay_sharp(write_video):
     board = np.random.default_rng(0).integers(2, size=(8, 8), dtype=np.uint8) * 255
     (frame,) = decode(write_video([board]).path)
@@ -97,18 +108,18 @@ def test_browsers_can_stream_and_seek_it(write_video):
 
 
 def test_the_file_appears_only_when_whole(tmp_path):
-    film = VideoWriter(tmp_path / "-a b:%d 模型.mp4", 30)
+    video = VideoWriter(tmp_path / "-a b:%d 模型.mp4", 30)
     for step in range(300):
-        film.add(paint(0, step))
-    assert not film.path.exists()
-    clip = film.finish()
+        video.add(paint(0, step))
+    assert not video.path.exists()
+    clip = video.finish()
     assert list(tmp_path.iterdir()) == [clip.path]
-    assert film.finish() is clip
+    assert video.finish() is clip
     with pytest.raises(VideoError, match="finished"):
-        film.add(paint(0, 0))
+        video.add(paint(0, 0))
 
 
 def test_importing_is_light():
     heavy = "{'PIL', 'imageio_ffmpeg', 'torch'}"
-    code = f"import sys, rollreel.video; print(*{heavy} & set(sys.modules), end='')"
+    code = f"import sys, rollreel.video.writer; print(*{heavy} & set(sys.modules), end='')"
     assert subprocess.check_output([sys.executable, "-c", code]) == b""

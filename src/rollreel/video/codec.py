@@ -14,7 +14,7 @@ from typing import IO, NoReturn, cast
 import numpy as np
 
 from rollreel.video.ffmpeg import VideoError, last_words, start_ffmpeg, stream_ffmpeg
-from rollreel.video.pixels import Converter, Pixels, Size
+from rollreel.video.pixels import Pixels, Size
 
 QUEUE_BYTES = 8 << 20
 PIPE_BYTES = 1 << 20
@@ -22,6 +22,7 @@ PATIENCE_SECONDS = 60
 
 H264 = "-c:v libx264 -preset veryfast -crf 22 -g 60 -threads 1"
 COLOUR = "-colorspace bt709 -color_primaries bt709 -color_trc iec61966-2-1 -color_range tv"
+TO_YUV = "scale=out_color_matrix=bt709:out_range=tv:flags=area,format=yuv420p"
 TAGS = "setparams=colorspace=bt709:color_primaries=bt709:color_trc=iec61966-2-1:range=tv"
 
 
@@ -35,13 +36,12 @@ class Encoder:
         self._broken = False
         room = QUEUE_BYTES // (size.width * size.height * 3)
         self._queue: queue.Queue[Pixels | None] = queue.Queue(min(max(room, 2), 1024))
-        self._converter = Converter(size, zoom)
-        self._process, self._pipe = _launch(_encoding_arguments(path, self._converter.size, fps))
+        self._process, self._pipe = _launch(_encoding_arguments(path, size, fps, zoom))
         self._writer = threading.Thread(target=self._feed, name="rollreel-encoder", daemon=True)
         self._writer.start()
 
     def write(self, frame: Pixels) -> None:
-        """Queue a contiguous frame, which nobody may change afterwards."""
+        """Queue a frame, which nobody may change afterwards."""
         self._wait_for(lambda: self._offer(frame))
         if self._broken:
             self._fail()
@@ -99,7 +99,7 @@ class Encoder:
     def _feed(self) -> None:
         try:
             while (frame := self._queue.get()) is not None:
-                data = self._converter.convert(frame)
+                data = np.ascontiguousarray(frame).data.cast("B")
                 while data:
                     data = data[self._pipe.write(data) :]
                 self._written += 1
@@ -147,12 +147,21 @@ def _fit(filmed: Size, size: Size) -> str:
     return f"{unpadded},scale={size.width}:{size.height}:flags={method}"
 
 
-def _encoding_arguments(path: Path, size: Size, fps: float) -> list[str]:
-    rate = _as_fraction(fps)
-    source = f"-f rawvideo -pix_fmt yuv420p -s {size.width}x{size.height} -framerate {rate}"
+def _encoding_arguments(path: Path, size: Size, fps: float, zoom: int) -> list[str]:
+    source = f"-f rawvideo -pix_fmt rgb24 -s {size.width}x{size.height}"
+    width, height = size.times(zoom)
+    filters = [f"scale={width}:{height}:flags=neighbor,format=gbrp"] if zoom > 1 else []
+    if (right := width % 2) | (bottom := height % 2):
+        # H.264 needs even sides. A black border would bleed into the picture, so the edge repeats.
+        filters += [
+            f"format=gbrp,pad={width + right}:{height + bottom}",
+            f"fillborders=right={right}:bottom={bottom}:mode=smear",
+        ]
     return [
-        *f"-y -xerror -filter_threads 1 -threads 1 -probesize 32 {source} -i pipe:0".split(),
-        *f"-vf {TAGS} {H264} {COLOUR} -movflags +faststart -f mp4".split(),
+        *f"-y -xerror -filter_threads 1 -threads 1 -probesize 32 {source}".split(),
+        *f"-framerate {_as_fraction(fps)} -i pipe:0".split(),
+        *("-vf", ",".join([*filters, TO_YUV, TAGS])),
+        *f"{H264} {COLOUR} -movflags +faststart -f mp4".split(),
         f"file:{path}",
     ]
 

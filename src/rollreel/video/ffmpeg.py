@@ -39,9 +39,7 @@ def start_ffmpeg(
     """`log` is ffmpeg's log level, and `options` are Popen's."""
     binary = find_ffmpeg()
     try:
-        return subprocess.Popen(
-            [binary, "-nostdin", "-hide_banner", "-loglevel", log, *arguments], **options
-        )
+        return subprocess.Popen(_command(binary, arguments, log), **options)
     except OSError as error:
         raise VideoError(f"Cannot start {binary}: {error.strerror}.") from error
 
@@ -99,6 +97,10 @@ def last_words(stderr: bytes, status: int | None) -> str:
     return "; ".join([*list(lines)[:3], ending])[-600:]
 
 
+def _command(binary: str, arguments: Sequence[str], log: str = "error") -> list[str]:
+    return [binary, "-nostdin", "-hide_banner", "-loglevel", log, *arguments]
+
+
 @cache
 def _bundled() -> str:
     # imageio-ffmpeg's own search starts ffmpeg once more, so it is only the fallback.
@@ -117,8 +119,8 @@ def _bundled() -> str:
 
 @cache
 def _tried(binary: str) -> str:
-    source = ["-f", "rawvideo", "-pix_fmt", "yuv420p", "-s", "16x16", "-i", "pipe:0"]
-    command = [binary, *QUIET, *source, "-c:v", "libx264", "-f", "null", "-"]
+    test = "-f rawvideo -pix_fmt yuv420p -s 16x16 -i pipe:0 -c:v libx264 -f null -"
+    command = _command(binary, test.split())
     try:
         done = subprocess.run(command, input=bytes(384), capture_output=True, timeout=60)
     except (OSError, subprocess.TimeoutExpired) as error:
