@@ -19,7 +19,7 @@ from pydantic import (
 
 from rollreel.core.trace import Trace
 from rollreel.errors import InputError
-from rollreel.recording.recipes import Recipe
+from rollreel.recording.recipes import StoredRecipe
 from rollreel.rollout.spec_sources import read_text
 from rollreel.uploads.checks import UploadedRecipe, UploadedSetup
 from rollreel.worker.process import this_site
@@ -67,7 +67,7 @@ def read_allowed(path: str | None) -> list[Entry]:
     raise InputError(f"{path} is not a list such as `- env: CartPole-v1` ({fault}).")
 
 
-def allowed_recipe(allowed: list[Entry], uploaded: Recipe, trace: bytes) -> Recipe:
+def allowed_recipe(allowed: list[Entry], uploaded: StoredRecipe, trace: bytes) -> StoredRecipe:
     """Raises InputError, with the reason, unless the episode may be replayed."""
     recipe = UploadedRecipe.model_validate(uploaded)
     alike = [each for each in allowed if _compared(each) == _compared(recipe.setup)]

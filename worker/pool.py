@@ -16,6 +16,7 @@ from rollreel.errors import InputError
 from rollreel.library.ingest import store_spool
 from rollreel.library.jobs import WORKERS_OWN_SITE, Job, Site, find_results, get_replay
 from rollreel.library.library import Library
+from rollreel.recording.replays import Replay
 from rollreel.recording.writer import SpoolWriter
 from rollreel.worker.allowed import allowed_recipe, read_allowed
 from rollreel.worker.process import (
@@ -26,7 +27,7 @@ from rollreel.worker.process import (
     TaskRefusedError,
     this_site,
 )
-from rollreel.worker.tasks import Batch, RenderTask, Replay, RolloutTask, Task
+from rollreel.worker.tasks import Batch, RenderTask, RolloutTask, Task
 
 IsWanted = Callable[[], bool]
 

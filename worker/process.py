@@ -1,7 +1,6 @@
 """The parent's hold on one child process."""
 
 import contextlib
-import json
 import os
 import queue
 import signal
@@ -14,6 +13,7 @@ from typing import IO, Any
 
 from rollreel.errors import RollreelError
 from rollreel.library.jobs import Site
+from rollreel.recording.replays import read_message
 from rollreel.worker.tasks import Task
 
 # Each child has one core, and a seed's episode must not depend on how many there are.
@@ -88,7 +88,7 @@ class ChildProcess:
     def run(self, task: Task, stop: threading.Event) -> None:
         assert self._process.stdin
         with contextlib.suppress(OSError):
-            self._process.stdin.write(task.model_dump_json(by_alias=True).encode() + b"\n")
+            self._process.stdin.write(task.to_json().encode() + b"\n")
             self._process.stdin.flush()
         playing = None
         while "done" not in (message := self._receive(stop)):
@@ -138,11 +138,8 @@ class ChildProcess:
 
     def _read_messages(self, pipe: IO[bytes]) -> None:
         with pipe:
-            for line in pipe:
-                # A start-up hook of the user's interpreter may print before the child can stop it.
-                with contextlib.suppress(ValueError):
-                    if isinstance(message := json.loads(line), dict):
-                        self._messages.put(message)
+            for message in filter(None, map(read_message, pipe)):
+                self._messages.put(message)
 
     def _relay_output(self, pipe: IO[bytes]) -> None:
         is_crash_report = False

@@ -3,10 +3,11 @@
 import time
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+from pydantic import BaseModel, Field, TypeAdapter
 
 from rollreel.core.episode import Episode, derive_id
 from rollreel.library.policy_files import write_policy
+from rollreel.recording.replays import Replay
 from rollreel.rollout.checkpoints import Checkpoint
 from rollreel.rollout.spec import JobSpec
 
@@ -39,6 +40,9 @@ class RolloutTask(BaseModel):
     @property
     def step_timeout(self) -> float:
         return self.spec.step_timeout
+
+    def to_json(self) -> str:
+        return self.model_dump_json(by_alias=True)
 
     def only(self, episode_specs: list[EpisodeSpec]) -> Self:
         return self.model_copy(update={"episode_specs": episode_specs})
@@ -81,18 +85,6 @@ class RenderTask(BaseModel):
     step_timeout: float = 120
 
 
-class Replay(BaseModel):
-    """One episode of a RenderTask, with all that a child needs, as it never opens the library."""
-
-    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
-
-    episode: str
-    recipe: dict[str, Any]
-    trace: bytes
-    step_timeout: float
-
-
 Batch = RolloutTask | RenderTask
 Task = RolloutTask | Replay
 BATCH: TypeAdapter[Batch] = TypeAdapter(Batch)
-TASK: TypeAdapter[Task] = TypeAdapter(Task)

@@ -12,7 +12,6 @@ from rollreel.core.packing import Allowance, pack, unpack_within
 from rollreel.core.trace import Ending, Trace
 from rollreel.errors import InputError
 from rollreel.recording.filming import VideoOptions
-from rollreel.rollout.environments import EnvRecipe
 from tests.support.bundles import bundle, framed, record
 
 contents = st.lists(st.tuples(st.text(), st.lists(st.binary(), max_size=3)), min_size=1, max_size=4)
@@ -97,8 +96,6 @@ def test_few_bytes_cannot_stand_for_much(packed, message):
         unpack_within(packed, Allowance(1_000_000))
 
 
-@pytest.mark.parametrize(
-    "kind", [Run, Episode, Footage, View, Trace, Ending, VideoOptions, EnvRecipe]
-)
+@pytest.mark.parametrize("kind", [Run, Episode, Footage, View, Trace, Ending, VideoOptions])
 def test_every_field_has_a_stored_name(kind):
     assert sorted(kind.STORED.values()) == sorted(each.name for each in dataclasses.fields(kind))

@@ -22,7 +22,7 @@ from tests.support.commands import processes_naming, rollreel, started, wait_for
 from tests.support.loops import filmed, frames, painted, play
 from tests.support.painted import PaintedEnv
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("sync_process")]
 
 TRAINER = """
     import os, signal, sys, time

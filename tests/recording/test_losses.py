@@ -69,7 +69,7 @@ def test_so_do_very_many_settings(library, many):
     assert check_episode(known | {"params": episode.params}).params
 
 
-def test_close_counts_the_episodes_that_the_disk_refused(monkeypatch):
+def test_close_counts_the_episodes_that_the_disk_refused(monkeypatch, sync_process):
     monkeypatch.setenv("ROLLREEL_HOME", str(write("file", "") / "home"))
     env = RecordEpisodes(painted(), run="a")
     with pytest.warns(RollreelWarning, match="Cannot write to") as warned:

@@ -14,9 +14,10 @@ from rollreel.rollout.loading import policy_of, setup_of
 from rollreel.rollout.replay import film_replay
 from rollreel.rollout.runner import EpisodeRunner
 from rollreel.rollout.spec import JobSpec
+from tests.recording.conftest import storing_in_this_process  # noqa: F401
 
 
-class Studio:
+class SpecPlayer:
     """Plays specs as a worker's child does, and keeps the frames that are filmed."""
 
     def __init__(self, spool_writer):
@@ -52,17 +53,17 @@ class Studio:
 
 
 @pytest.fixture
-def studio(tmp_path, monkeypatch):
+def player(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", [*sys.path])
     monkeypatch.setattr(sys, "meta_path", [*sys.meta_path])
     prepare_rendering()
     add = VideoRecorder._add
 
     def add_and_keep(video_recorder, frame):
-        studio.frames.append(frame.copy())
+        player.frames.append(frame.copy())
         add(video_recorder, frame)
 
     monkeypatch.setattr(VideoRecorder, "_add", add_and_keep)
     with contextlib.closing(SpoolWriter(tmp_path / "home")) as spool_writer:
-        studio = Studio(spool_writer)
-        yield studio
+        player = SpecPlayer(spool_writer)
+        yield player

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import rollreel
-from rollreel.core.packing import pack
 from rollreel.library.jobs import get_recipe
+from rollreel.recording.replays import Replay
 from rollreel.rollout.replay import MISMATCH, replays_exactly
 from tests.support.loops import play
 from tests.support.odd_envs import HIDDEN
@@ -43,31 +43,33 @@ def slow(**fields):
     ],
     ids=lambda fields: fields["env"],
 )
-def test_an_unfilmed_episode_replays_to_the_frames_of_live_filming(studio, fields):
-    filmed = studio.play(3, live=True, **fields)
-    live = studio.frames
-    unfilmed = studio.play(3, **fields)
-    assert (studio.frames, unfilmed.episode.return_) == ([], filmed.episode.return_)
+def test_an_unfilmed_episode_replays_to_the_frames_of_live_filming(player, fields):
+    filmed = player.play(3, live=True, **fields)
+    live = player.frames
+    unfilmed = player.play(3, **fields)
+    assert (player.frames, unfilmed.episode.return_) == ([], filmed.episode.return_)
     assert unfilmed.episode.recipe["portable"]
-    assert studio.replay(unfilmed.episode, unfilmed.trace) is None
-    assert np.array_equal(studio.frames, live)
+    assert player.replay(unfilmed.episode, unfilmed.trace) is None
+    assert np.array_equal(player.frames, live)
     assert not np.array_equal(live[0], live[-1])
 
 
 @pytest.mark.slow
-def test_portable_recipes_replay_in_a_new_process_without_their_folder(studio):
-    requests = []
+def test_portable_recipes_replay_in_a_new_process_without_their_folder(player):
+    replays = []
     for env in "Pong-v4", "dm_control/cartpole-swingup-v0":
         for wrappers in [], ["RecordEpisodeStatistics"]:
-            played = studio.play(env=env, wrappers=wrappers, max_steps=5)
+            played = player.play(env=env, wrappers=wrappers, max_steps=5)
             recipe = played.episode.recipe | {"folder": "/gone"}
-            requests.append([played.episode.id, recipe, played.trace.to_bytes()])
-    command = [sys.executable, "-P", "-m", "rollreel.rollout.replayer"]
-    answers = subprocess.check_output(command, input=pack(requests))
-    assert [*map(json.loads, answers.splitlines())] == [[each[0], None] for each in requests]
+            replays.append(Replay(played.episode.id, recipe, played.trace.to_bytes()))
+    command = [sys.executable, "-P", "-m", "rollreel.rollout.child"]
+    answers = subprocess.check_output(
+        command, input="\n".join(map(Replay.to_json, replays)), text=True
+    )
+    assert [*map(json.loads, answers.splitlines())][1::2] == [{"done": True, "failure": None}] * 4
 
 
-def test_an_unseeded_training_episode_replays_to_its_live_frames(studio, library):
+def test_an_unseeded_training_episode_replays_to_its_live_frames(player, library):
     env = gym.make("LunarLander-v3", render_mode="rgb_array", max_episode_steps=15)
     live = []
     with rollreel.RecordEpisodes(env, "a", film="none") as env:
@@ -79,19 +81,19 @@ def test_an_unseeded_training_episode_replays_to_its_live_frames(studio, library
         live.append(env.render())
     _, stored = sorted(rollreel.find_episodes(), key=lambda each: each.created_at)
     episode = types.SimpleNamespace(id=stored.id, recipe=get_recipe(library, stored.id))
-    assert studio.replay(episode, stored.trace) is None
-    assert np.array_equal(studio.frames, live)
+    assert player.replay(episode, stored.trace) is None
+    assert np.array_equal(player.frames, live)
 
 
 @pytest.mark.parametrize("wrappers", [[], ["RecordEpisodeStatistics"]])
-def test_hidden_randomness_is_refused(studio, wrappers):
-    played = studio.play(env=HIDDEN, wrappers=wrappers)
+def test_hidden_randomness_is_refused(player, wrappers):
+    played = player.play(env=HIDDEN, wrappers=wrappers)
     assert not played.episode.recipe["portable"]
     assert not replays_exactly(played.episode.recipe, played.trace)
-    assert studio.replay(played.episode, played.trace) == MISMATCH
+    assert player.replay(played.episode, played.trace) == MISMATCH
 
 
-def test_a_factory_replays_from_another_folder_until_its_file_is_gone(studio, monkeypatch):
+def test_a_factory_replays_from_another_folder_until_its_file_is_gone(player, monkeypatch):
     source = Path("far_factory.py").absolute()
     source.write_text(
         "import gymnasium as gym\n"
@@ -102,16 +104,16 @@ def test_a_factory_replays_from_another_folder_until_its_file_is_gone(studio, mo
         "    return gym.wrappers.RescaleAction(env, 0, 1)\n"
     )
     fields = {"factory": "far_factory.py:make", "env_args": {"g": 3}, "max_steps": 5}
-    studio.play(live=True, **fields)
-    live, played = studio.frames, studio.play(**fields)
+    player.play(live=True, **fields)
+    live, played = player.frames, player.play(**fields)
     assert (played.episode.env, played.episode.params) == ("Pendulum-v1", {"g": 3})
     assert not played.episode.recipe["portable"]
     monkeypatch.chdir("/")
     monkeypatch.setenv("ROLLREEL_PROCESS_INDEX", "4")
-    assert studio.replay(played.episode, played.trace) is None
-    assert np.array_equal(studio.frames, live)
+    assert player.replay(played.episode, played.trace) is None
+    assert np.array_equal(player.frames, live)
     assert sys.modules.pop("far_factory").indices[-2:] == [0, 4]
     source.unlink()
-    assert "is missing or broken where the replay ran" in studio.replay(
+    assert "is missing or broken where the replay ran" in player.replay(
         played.episode, played.trace
     )

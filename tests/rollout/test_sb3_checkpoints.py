@@ -39,11 +39,11 @@ def own_returns(model, env):
     return pytest.approx(returns, abs=1e-5)  # Monitor rounds to six places.
 
 
-def returns(studio, env="Pendulum-v1", **fields):
-    return [each.episode.return_ for each in studio.play_all(SEEDS, env=env, **fields)]
+def returns(player, env="Pendulum-v1", **fields):
+    return [each.episode.return_ for each in player.play_all(SEEDS, env=env, **fields)]
 
 
-def test_returns_under_vecnormalize_are_those_of_sb3(studio, trained):
+def test_returns_under_vecnormalize_are_those_of_sb3(player, trained):
     from stable_baselines3 import PPO
     from stable_baselines3.common.env_util import make_vec_env
     from stable_baselines3.common.vec_env import VecNormalize
@@ -54,36 +54,36 @@ def test_returns_under_vecnormalize_are_those_of_sb3(studio, trained):
         env = VecNormalize.load(statistics, make_vec_env("Pendulum-v1"))
         env.training = False
         expected = own_returns(PPO.load(model), env)
-        assert returns(studio, path=model) == expected
+        assert returns(player, path=model) == expected
 
     shutil.copy(model, "alone.zip")
-    assert returns(studio, policy="alone", vecnormalize=str(statistics)) == expected
+    assert returns(player, policy="alone", vecnormalize=str(statistics)) == expected
     with pytest.raises(RollreelError, match=r"VecNormalize.*save_vecnormalize=True"):
-        returns(studio, policy="alone.zip")
-    assert returns(studio, policy="alone.zip", vecnormalize="none") != expected
-    played = studio.play(env="Pendulum-v1", path=model, max_steps=1)
+        returns(player, policy="alone.zip")
+    assert returns(player, policy="alone.zip", vecnormalize="none") != expected
+    played = player.play(env="Pendulum-v1", path=model, max_steps=1)
     assert {"value", "entropy"} <= played.trace.signals.keys()
 
 
-def test_returns_of_a_recurrent_policy_are_those_of_sb3(studio, trained):
+def test_returns_of_a_recurrent_policy_are_those_of_sb3(player, trained):
     from sb3_contrib import RecurrentPPO
     from stable_baselines3.common.env_util import make_vec_env
 
     expected = own_returns(RecurrentPPO.load(trained / "lstm.zip"), make_vec_env("Pendulum-v1"))
-    assert returns(studio, policy=str(trained / "lstm.zip")) == expected
-    assert not studio.play(
+    assert returns(player, policy=str(trained / "lstm.zip")) == expected
+    assert not player.play(
         env="Pendulum-v1", path=trained / "lstm.zip", max_steps=1
     ).episode.warnings
 
 
 @pytest.mark.parametrize("change", [{"deterministic": False}, {"untrained": True}])
-def test_sampled_and_untrained_policies_differ_and_repeat(studio, trained, change):
+def test_sampled_and_untrained_policies_differ_and_repeat(player, trained, change):
     fields = {"path": trained / "rl_model_256_steps.zip", "max_steps": 5}
-    changed = returns(studio, **fields | change)
-    assert changed == returns(studio, **fields | change) != returns(studio, **fields)
+    changed = returns(player, **fields | change)
+    assert changed == returns(player, **fields | change) != returns(player, **fields)
 
 
-def test_each_algorithm_is_recognised(studio):
+def test_each_algorithm_is_recognised(player):
     import sb3_contrib
     import stable_baselines3
 
@@ -105,18 +105,18 @@ def test_each_algorithm_is_recognised(studio):
         env = "CartPole-v1" if name.endswith(("DQN", "PPO")) else "Pendulum-v1"
         algorithm("MlpPolicy", env, policy_kwargs={"net_arch": [4]}).save(name)
         assert type(load_model(Path(f"{name}.zip"), None)) is algorithm
-        assert studio.play(env=env, policy=name, max_steps=2, untrained=True).episode.length == 2
+        assert player.play(env=env, policy=name, max_steps=2, untrained=True).episode.length == 2
 
 
-def test_one_model_leaves_nothing_behind_for_the_next(studio):
+def test_one_model_leaves_nothing_behind_for_the_next(player):
     from stable_baselines3 import DQN
 
     for name, n_steps in ("three", 3), ("plain", 1):
         DQN("MlpPolicy", "CartPole-v1", n_steps=n_steps, buffer_size=10).save(name)
-        assert studio.play(env="CartPole-v1", policy=name, max_steps=2).episode.length == 2
+        assert player.play(env="CartPole-v1", policy=name, max_steps=2).episode.length == 2
 
 
-def test_stacked_images_reach_the_model_as_in_sb3(studio):
+def test_stacked_images_reach_the_model_as_in_sb3(player):
     from stable_baselines3 import PPO
     from stable_baselines3.common.env_util import make_vec_env
     from stable_baselines3.common.vec_env import VecFrameStack
@@ -137,10 +137,10 @@ def test_stacked_images_reach_the_model_as_in_sb3(studio):
         model = PPO("CnnPolicy", env, **TOY)
         model.save("eyes.zip")
         fields = {"env": None, "factory": "eyes.py:make", "policy": "eyes.zip"}
-        assert returns(studio, **fields) == own_returns(model, env)
+        assert returns(player, **fields) == own_returns(model, env)
 
 
-def test_a_torch_module_can_be_untrained(studio):
+def test_a_torch_module_can_be_untrained(player):
     Path("net.py").write_text(
         "import torch\n"
         "class Agent:\n"
@@ -151,11 +151,11 @@ def test_a_torch_module_can_be_untrained(studio):
         "def load(path, env): return Agent()\n"
     )
     fields = {"env": "Pendulum-v1", "policy": "net.py", "load": "net.py:load", "max_steps": 2}
-    assert not np.any(studio.play(**fields).trace.actions)
-    assert np.all(studio.play(**fields, untrained=True).trace.actions)
+    assert not np.any(player.play(**fields).trace.actions)
+    assert np.all(player.play(**fields, untrained=True).trace.actions)
 
 
-def test_a_bad_checkpoint_is_named(studio, trained):
+def test_a_bad_checkpoint_is_named(player, trained):
     model = trained / "rl_model_128_steps.zip"
     Path("half.zip").write_bytes(model.read_bytes()[:5000])
     Path("half.pkl").write_bytes(b"\x80")
@@ -168,7 +168,7 @@ def test_a_bad_checkpoint_is_named(studio, trained):
         ({"vecnormalize": "half.pkl"}, "statistics half.pkl"),
     ]:
         with pytest.raises(RollreelError, match=message):
-            studio.play(**{"env": "Pendulum-v1", "path": model} | fields)
+            player.play(**{"env": "Pendulum-v1", "path": model} | fields)
 
 
 def test_a_zip_named_without_its_suffix_keeps_its_checkpoint(trained):

@@ -51,9 +51,9 @@ def train(algorithm, make, normalized):
     return model
 
 
-def play(studio, make=cart_pole, **fields):
+def play(player, make=cart_pole, **fields):
     factory = f"{__file__}:{make.__name__}"
-    return studio.play(factory=factory, policy="model.zip", max_steps=2, **fields).episode
+    return player.play(factory=factory, policy="model.zip", max_steps=2, **fields).episode
 
 
 SET_UPS = [
@@ -68,27 +68,27 @@ SET_UPS = [
 
 
 @pytest.mark.parametrize(("algorithm", "make"), SET_UPS)
-def test_it_is_refused_unless_the_user_insists(studio, algorithm, make):
+def test_it_is_refused_unless_the_user_insists(player, algorithm, make):
     train(algorithm, make, "observations")
     with pytest.raises(InputError, match=f"model.zip .*{NEEDS_THEM}.*`vecnormalize` to none"):
-        play(studio, make)
-    assert play(studio, make, vecnormalize="none").length == 2
+        play(player, make)
+    assert play(player, make, vecnormalize="none").length == 2
 
 
 @pytest.mark.parametrize("normalized", ["rewards", "nothing"])
 @pytest.mark.parametrize(("algorithm", "make"), SET_UPS)
-def test_a_model_that_saw_raw_observations_plays(studio, algorithm, make, normalized):
+def test_a_model_that_saw_raw_observations_plays(player, algorithm, make, normalized):
     train(algorithm, make, normalized)
     is_estimated = (algorithm, normalized) == ("PPO", "rewards") and make is not doubles
-    assert len(play(studio, make).warnings) == is_estimated
+    assert len(play(player, make).warnings) == is_estimated
 
 
-def test_the_statistics_of_another_model_are_not_applied(studio):
+def test_the_statistics_of_another_model_are_not_applied(player):
     statistics = train("PPO", pendulum, "observations").get_vec_normalize_env()
     train("PPO", pendulum, "nothing")
-    alone = play(studio, pendulum).return_
+    alone = play(player, pendulum).return_
     statistics.save("vecnormalize.pkl")
-    assert play(studio, pendulum).return_ == alone
+    assert play(player, pendulum).return_ == alone
 
 
 def evaluate(policy):

@@ -51,13 +51,13 @@ gym.register("Impatient-v0", Impatient)
 
 
 @pytest.fixture
-def replay_last(studio, library):
+def replay_last(player, library):
     """Why the newest episode cannot be filmed by replay, or None."""
 
     def replay():
         stored = max(rollreel.find_episodes(), key=lambda each: each.created_at)
         episode = types.SimpleNamespace(id=stored.id, recipe=get_recipe(library, stored.id))
-        cause = studio.replay(episode, stored.trace)
+        cause = player.replay(episode, stored.trace)
         assert replays_exactly(episode.recipe, stored.trace) == (cause is None)
         return cause
 
@@ -146,7 +146,7 @@ def test_stock_environments_replay_after_earlier_episodes_and_drawing(replay_las
 
 
 @pytest.mark.slow
-def test_dm_control_plays_at_the_rate_of_its_simulation(studio):
+def test_dm_control_plays_at_the_rate_of_its_simulation(player):
     import shimmy  # noqa: F401
 
     env = gym.make("dm_control/cartpole-swingup-v0", max_episode_steps=2)

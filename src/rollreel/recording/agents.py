@@ -10,9 +10,14 @@ from rollreel.core.outcomes import FinishedEpisode, Outcome, Rule
 from rollreel.core.values import clean_text
 from rollreel.errors import InputError, suggest
 from rollreel.recording.buffer import ByAgent, EpisodeBuffer
-from rollreel.recording.controls import Controls, check_filmable, choose_video_options
 from rollreel.recording.recipes import no_replay
-from rollreel.recording.recorder import Options, OutcomeOption, Recorder
+from rollreel.recording.recorder import (
+    Controls,
+    Options,
+    OutcomeOption,
+    Recorder,
+    choose_video_options,
+)
 from rollreel.recording.replay_log import reward_as_float
 from rollreel.recording.selector import FilmOption
 
@@ -73,7 +78,7 @@ class _RecordAgents(Controls):
             choose_video_options(fps, options, env.metadata.get("render_fps")),
             options,
         )
-        self._can_film = check_filmable(env, self._recorder, can_replay=False)
+        self._can_film = self._recorder.check_filmable(env, can_replay=False)
 
     def annotate(self, agent: Any = None, **signals: Any) -> None:
         """Signals of an agent's next action: by default of the one whose turn it is, if any."""

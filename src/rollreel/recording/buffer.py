@@ -47,6 +47,8 @@ class EpisodeBuffer:
     """Collects steps, and completes `episode`, which starts as what was known at the reset."""
 
     has_own_checkpoint = False
+    is_speculative = False
+    """Its video is kept only if its outcome turns out to be wanted."""
 
     def __init__(
         self,
@@ -383,7 +385,7 @@ class EnvBuffer(EpisodeBuffer):
             fault = "a wrapper steps it directly"
             self.warn(BYPASSED)
         if self.episode.recipe and fault:
-            self.amend(recipe=None, **no_replay(fault))
+            self.amend(**no_replay(fault))
         if self._is_shared:
             self.observation = self.step_log.observation
         return super().finish(cut)

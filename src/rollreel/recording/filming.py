@@ -8,12 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
+from rollreel.core.bundle import Content
 from rollreel.core.episode import MAIN_VIEW, Footage, View, stored_names
 from rollreel.core.spool import Workspace
 from rollreel.core.values import clean_text, from_tensor
 from rollreel.errors import describe
 from rollreel.video.transcode import reencode
 from rollreel.video.writer import Clip, VideoWriter, frame_rate
+
+FILMABLE_MODES = ("rgb_array", "ansi")
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ class VideoRecorder:
         try:
             self._add(render())
         except Exception as error:
-            self._fail(error)
+            self.fail(error)
         self._frame_count += 1
 
     def offer(self, step: int, render: Callable[[], Any]) -> None:
@@ -69,21 +72,23 @@ class VideoRecorder:
             try:
                 self._held = step, _copy(render())
             except Exception as error:
-                self._fail(error)
+                self.fail(error)
 
     def attach(self, view: str, video: Path) -> None:
         try:
             copied = shutil.copyfile(video, self._workspace.new_path(".attached"))
             self._attached[clean_text(view)] = Path(copied)
         except OSError as error:
-            self._fail(error)
+            self.fail(error)
+
+    def fail(self, error: BaseException) -> None:
+        self.failure = clean_text(describe(error), 5000)
+        self.discard()
 
     def stop(self) -> None:
         self._is_stopped = True
 
-    def finish(
-        self, episode_id: str, length: int | None = None
-    ) -> tuple[Footage, list[bytes | Path]]:
+    def finish(self, episode_id: str, length: int | None = None) -> tuple[Footage, list[Content]]:
         """Wait for the encoders. Returns a bundle's record; `discard` removes its files."""
         if held := self._held:
             self.add_frame(held[0], lambda: held[1], is_last=True)
@@ -93,12 +98,13 @@ class VideoRecorder:
             ]
             done += [self._finish_attached(*each, length) for each in self._attached.items()]
         except Exception as error:
-            self._fail(error)
+            self.fail(error)
         if self.failure:
             return Footage(episode=episode_id, failure=self.failure), []
         warnings = tuple(warning for _, clip in done for warning in clip.warnings)
         footage = Footage(episode=episode_id, views=tuple(v for v, _ in done), warnings=warnings)
-        return footage, [blob for _, clip in done for blob in (clip.path, clip.poster)]  # type: ignore[misc,unused-ignore]
+        pairs: list[tuple[Content, Content]] = [(clip.path, clip.poster) for _, clip in done]
+        return footage, [blob for pair in pairs for blob in pair]
 
     def discard(self) -> None:
         for writer in self._writers.values():
@@ -141,10 +147,6 @@ class VideoRecorder:
             mismatch = f"With {clip.frames} frames for {length} steps, the two may not line up."
             clip = dataclasses.replace(clip, warnings=(*clip.warnings, mismatch))
         return _view(name, clip, last_step=clip.frames - 1), clip
-
-    def _fail(self, error: Exception) -> None:
-        self.failure = clean_text(describe(error), 2000)
-        self.discard()
 
 
 def _view(name: str, clip: Clip, **clock: int) -> View:

@@ -24,8 +24,14 @@ from rollreel.core.values import (
 from rollreel.errors import user_traceback
 from rollreel.recording import safety
 from rollreel.recording.buffer import EpisodeBuffer
-from rollreel.recording.controls import CheckpointControls, choose_video_options
-from rollreel.recording.recorder import Options, OutcomeOption, ParamsOption, Recorder
+from rollreel.recording.recorder import (
+    CheckpointControls,
+    Options,
+    OutcomeOption,
+    ParamsOption,
+    Recorder,
+    choose_video_options,
+)
 from rollreel.recording.replay_log import own_time_limit, reward_as_float
 from rollreel.recording.safety import SharedErrorBoundary
 from rollreel.recording.selector import FilmOption

@@ -3,14 +3,15 @@
 import json
 import sys
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 from rollreel import limits
-from rollreel.core.episode import to_stored
+from rollreel.core.episode import from_stored, stored_names, to_stored
 from rollreel.core.redaction import NO_REPLAY, holds_secret
 from rollreel.core.trace import fit_fields
 from rollreel.core.values import as_json, as_number
@@ -19,7 +20,8 @@ from rollreel.recording.filming import VideoOptions
 from rollreel.recording.replay_log import Env
 from rollreel.video.writer import frame_rate
 
-Recipe = dict[str, Any]
+StoredRecipe = dict[str, Any]
+"""An EnvRecipe as an episode holds it, with how and where to film."""
 
 _PICTURE_ARGUMENTS = ("render_", "camera_", "default_camera_", "max_geom", "visual_options")
 _LIBRARIES = ("gymnasium", "ale_py", "shimmy")
@@ -44,6 +46,96 @@ class NoRecipe(Exception):
     """The message says why the environment cannot be built again."""
 
 
+@dataclass(frozen=True)
+class EnvRecipe:
+    """An environment in names and plain values, which any process can build again.
+
+    It is stored in one of two shapes, which only this class knows: with its class as `entry_point`,
+    or with its names under `blueprint`. rollout/environments.py builds it.
+    """
+
+    STORED: ClassVar = stored_names("env factory args wrappers initial_state is_capped")
+
+    env: str | None = None
+    factory: str | None = None
+    args: dict[str, Any] = field(default_factory=dict)
+    wrappers: list[dict[str, dict[str, Any]]] = field(default_factory=list)
+    initial_state: Any = None
+    is_capped: bool = False
+    """The loop has a cap of its own, which replaces an id's time limit."""
+    entry_point: str | None = None
+    """The class of `env`, since another process may lack the id's registration."""
+    folders: tuple[str, ...] = ()
+    """Where the user's modules lay when it was recorded."""
+
+    @classmethod
+    def from_spec(cls, spec: EnvSpec | None) -> Self:
+        """What `gym.make` built."""
+        if spec is None:
+            raise NoRecipe("the environment was not made by gym.make")
+        args = _as_plain({k: v for k, v in spec.kwargs.items() if k != "render_mode"})
+        if spec.namespace == "dm_control":  # Shimmy registers functions that have no name.
+            return cls(spec.id, args=args)
+        return cls(spec.id, args=args, entry_point=_name_entry_point(spec.entry_point))
+
+    @classmethod
+    def from_stored(cls, stored: StoredRecipe) -> Self:
+        named = [] if stored.get("portable") else [stored["folder"], stored.get("path")]
+        folders = tuple(filter(None, named))
+        if "blueprint" in stored:
+            return cls(**from_stored(cls, stored["blueprint"]), folders=folders)
+        entry_point = stored["entry_point"]
+        return cls(stored["env"], args=stored["args"], entry_point=entry_point, folders=folders)
+
+    def to_stored(self, video_options: VideoOptions, *, is_portable: bool) -> StoredRecipe:
+        stored: StoredRecipe = {"env": self.factory or self.env}
+        if self.entry_point:
+            path = _import_root(self.entry_point.partition(":")[0])
+            stored |= {"entry_point": self.entry_point, "args": self.args, "path": path}
+            # For a server, which builds an upload's environment by its id, from a list of its own.
+            registered = as_json(getattr(gym.registry.get(self.env or ""), "kwargs", {}))
+            stored["given"] = {k: v for k, v in self.args.items() if registered.get(k, ...) != v}
+        else:
+            stored["blueprint"] = _as_plain(to_stored(self))
+        site = {"python": sys.executable, "folder": str(Path.cwd())}
+        return stored | site | {"lens": to_stored(video_options), "portable": is_portable}
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it builds just what `gym.make` does."""
+        return not (self.factory or self.wrappers) and self.initial_state is None
+
+    @property
+    def names_user_code(self) -> bool:
+        names = [self.env or "", *(name for wrapper in self.wrappers for name in wrapper)]
+        return bool(self.factory) or any(":" in name for name in names)
+
+
+def describe_replay(
+    spec: EnvSpec | None, video_options: VideoOptions, recipe: EnvRecipe | None = None
+) -> dict[str, Any]:
+    """The fields of an episode that say how to replay it, or why that cannot be done.
+
+    `spec` is the base environment's. Without a recipe, a replay builds what `gym.make` did.
+    """
+    if spec and spec.nondeterministic:
+        return no_replay("the environment is registered as nondeterministic")
+    try:
+        recipe = recipe or EnvRecipe.from_spec(spec)
+        is_portable = not recipe.names_user_code and _is_portable(spec)
+        return {"recipe": recipe.to_stored(video_options, is_portable=is_portable)}
+    except NoRecipe as cause:
+        return no_replay(str(cause))
+
+
+def no_replay(cause: str) -> dict[str, Any]:
+    return {"recipe": None, "no_video_cause": f"It cannot be replayed: {cause}."}
+
+
+def read_video_options(stored: StoredRecipe) -> VideoOptions:
+    return VideoOptions(**from_stored(VideoOptions, stored["lens"]))
+
+
 def env_params(args: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments that change what happens, and not just how it is drawn."""
     kept = {
@@ -60,36 +152,6 @@ def given_params(spec: EnvSpec | None) -> dict[str, Any]:
     defaults = env_params(registered.kwargs) if registered else {}
     params = env_params(getattr(spec, "kwargs", {}))
     return {k: v for k, v in params.items() if k not in defaults or defaults[k] != v}
-
-
-def describe_replay(spec: EnvSpec | None, video_options: VideoOptions) -> dict[str, Any]:
-    """The fields of an episode that say how to replay it, or why that cannot be done."""
-    try:
-        return {"recipe": _write_recipe(spec, video_options)}
-    except NoRecipe as cause:
-        return no_replay(str(cause))
-
-
-def describe_recipe(
-    env_recipe: dict[str, Any],
-    spec: EnvSpec | None,
-    video_options: VideoOptions,
-    names_user_code: bool,
-) -> dict[str, Any]:
-    """The same for an environment that is built from names; see rollout/environments.py."""
-    try:
-        _check_deterministic(spec)
-        recipe = {
-            "env": env_recipe["factory"] or env_recipe["env"],
-            "blueprint": _as_plain(env_recipe),
-        }
-    except NoRecipe as cause:
-        return no_replay(str(cause))
-    return {"recipe": _finish(recipe, video_options, not names_user_code and _is_portable(spec))}
-
-
-def no_replay(cause: str) -> dict[str, Any]:
-    return {"no_video_cause": f"It cannot be replayed: {cause}."}
 
 
 def step_seconds(env: Env) -> float:
@@ -139,30 +201,6 @@ def count_names(space: gym.Space[Any]) -> int | None:
     return gym.spaces.flatdim(space) if isinstance(space, gym.spaces.Box) else None
 
 
-def _write_recipe(spec: EnvSpec | None, video_options: VideoOptions) -> Recipe:
-    """How to build what `gym.make` built. It names the class, as an id needs its registration."""
-    if spec is None:
-        raise NoRecipe("the environment was not made by gym.make")
-    _check_deterministic(spec)
-    args = _as_plain({name: value for name, value in spec.kwargs.items() if name != "render_mode"})
-    built: Recipe
-    if spec.namespace == "dm_control":  # Shimmy registers functions that have no name.
-        built = {"blueprint": {"env": spec.id, "args": args}}
-    else:
-        entry_point = _name_entry_point(spec.entry_point)
-        path = _import_root(entry_point.partition(":")[0])
-        built = {"entry_point": entry_point, "args": args, "path": path}
-        # For a server, which builds an upload's environment by its id, from a list of its own.
-        registered = as_json(getattr(gym.registry.get(spec.id), "kwargs", {}))
-        built["given"] = {k: v for k, v in args.items() if registered.get(k, ...) != v}
-    return _finish({"env": spec.id} | built, video_options, _is_portable(spec))
-
-
-def _finish(recipe: Recipe, video_options: VideoOptions, is_portable: bool) -> Recipe:
-    site = {"python": sys.executable, "folder": str(Path.cwd())}
-    return recipe | site | {"lens": to_stored(video_options), "portable": is_portable}
-
-
 def _is_portable(spec: EnvSpec | None) -> bool:
     """Whether it needs none of the user's code, and no file of theirs such as a MuJoCo model."""
     if spec is None or any(name.endswith(("_file", "_path")) for name in spec.kwargs):
@@ -170,11 +208,6 @@ def _is_portable(spec: EnvSpec | None) -> bool:
     creator = getattr(spec.entry_point, "func", spec.entry_point)
     module = creator if isinstance(creator, str) else getattr(creator, "__module__", "")
     return module.replace(":", ".").partition(".")[0] in _LIBRARIES
-
-
-def _check_deterministic(spec: EnvSpec | None) -> None:
-    if spec and spec.nondeterministic:
-        raise NoRecipe("the environment is registered as nondeterministic")
 
 
 def _as_plain(values: dict[str, Any]) -> Any:

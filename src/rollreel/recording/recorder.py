@@ -1,4 +1,4 @@
-"""What all the wrappers share: a run's options, its open episodes, and where finished ones go."""
+"""What all the wrappers share: a run's options, its open episodes, and a loop's controls."""
 
 import contextlib
 import dataclasses
@@ -18,17 +18,26 @@ from rollreel.core.episode import Episode, Phase, Run, new_id
 from rollreel.core.locks import FileLock
 from rollreel.core.outcomes import FinishedEpisode, Rule, as_rule
 from rollreel.core.trace import Cut, Trace, fit_fields
-from rollreel.core.values import check_phase, check_run_name, check_task, check_whole, clean_text
+from rollreel.core.values import (
+    as_number,
+    check_instruction,
+    check_phase,
+    check_run_name,
+    check_task,
+    check_whole,
+    clean_text,
+)
 from rollreel.errors import InputError, describe
 from rollreel.recording import safety
 from rollreel.recording.buffer import EpisodeBuffer
-from rollreel.recording.filming import VideoOptions, VideoRecorder
+from rollreel.recording.filming import FILMABLE_MODES, VideoOptions, VideoRecorder
 from rollreel.recording.recipes import no_replay
 from rollreel.recording.safety import ErrorBoundary, warn
-from rollreel.recording.selector import FilmOption, Quotas, plan_filming
+from rollreel.recording.selector import REPLAY_DIFFERS, FilmOption, selector_for
 from rollreel.recording.writer import BackgroundWriter
 from rollreel.settings import Settings, check_sqlite_version
 from rollreel.video.ffmpeg import find_ffmpeg
+from rollreel.video.writer import frame_rate
 
 _PACKAGES = (
     "rollreel gymnasium gym numpy torch jax tensorflow stable_baselines3 sb3_contrib pettingzoo "
@@ -72,7 +81,7 @@ class Recorder:
         self.boundary = ErrorBoundary()
         self.open: dict[Hashable, Any] = {}
         """The buffers in progress: under None, a vector's index, or a raw episode's id."""
-        self.plan = plan_filming(film, self.settings.home, check_run_name(run))
+        self._selector = selector_for(film, self.settings.home, check_run_name(run))
         self.attempts = Attempts(run)
         self.checkpoint = options.get("checkpoint")
         self.task = check_task(options.get("task"))
@@ -90,13 +99,12 @@ class Recorder:
             if (names := _names(f"{kind}_names", options))
         }
         self._max_encoders = check_whole("max_encoders", options.get("max_encoders", 8), 1)
-        self._begun = self._steps = 0
+        self._begun = 0
         self._losses = Counter[str]()
         """How many episodes could not be stored, by cause."""
         self._is_announced = False
         self._provenance: dict[str, Any] = {}
         self._background_writer: BackgroundWriter | None = None
-        self._speculative: set[str] = set()
         self._encoder_locks: dict[str, FileLock] = {}
         if not isinstance(self._params, Mapping) and not callable(self._params):
             raise InputError(f"params must be a mapping or a function; got {self._params!r}.")
@@ -117,6 +125,16 @@ class Recorder:
             if buffer.length == 0 and not buffer.has_own_checkpoint:
                 attempt = self.attempts.at(self._checkpoint, buffer.episode.phase)
                 buffer.amend(checkpoint=self._checkpoint, attempt=attempt)
+
+    def check_filmable(self, env: Any, *, can_replay: bool) -> bool:
+        """Whether the environment can be filmed live. Raises if it must be and cannot."""
+        mode = getattr(env, "render_mode", None)
+        if mode not in FILMABLE_MODES and self._selector.needs_render(can_replay=can_replay):
+            raise InputError(
+                f"The environment's render_mode is {mode!r}, so it cannot be filmed. Make it with "
+                "render_mode='rgb_array', or pass film='none' to record episodes without videos."
+            )
+        return mode in FILMABLE_MODES
 
     def new_buffer(
         self,
@@ -162,7 +180,8 @@ class Recorder:
         index, self._begun = self._begun, self._begun + 1
         with self.boundary:
             self.background_writer()
-            if buffer.render and self._wants_live(buffer, index):
+            buffer.is_speculative = self._selector.is_speculative and not self.by_hand
+            if buffer.render and (self.by_hand or self._selector.wants_live(buffer.episode, index)):
                 self.start_video(buffer)
                 if buffer.video_recorder:
                     buffer.keep_observations()
@@ -193,7 +212,7 @@ class Recorder:
             elif buffer.video_recorder and not on:
                 buffer.add_frame(is_last=True)
                 buffer.video_recorder.stop()
-            self._speculative.discard(buffer.episode.id)
+            buffer.is_speculative = False
 
     def end(self, key: Hashable = None, cut: Cut | None = None) -> None:
         """Send an episode off. One that took no step is dropped."""
@@ -253,40 +272,27 @@ class Recorder:
         own = {"_background_writer": None, "_losses": Counter[str]()}
         return vars(self) | own | {"open": {}, "_encoder_locks": {}}
 
-    def _wants_live(self, buffer: EpisodeBuffer, index: int) -> bool:
-        if self.by_hand or not isinstance(self.plan, Quotas):
-            return self.by_hand or self.plan.wants(index)  # type: ignore[union-attr]
-        self._speculative.add(buffer.episode.id)
-        return self.plan.wants_live(buffer.episode, self.plan.period(self._checkpoint, self._steps))
-
     def _store(self, buffer: EpisodeBuffer, cut: Cut | None) -> Trace:
         if not (cut := cut if cut and buffer.is_cut_short(cut) else None):
             self._judge(buffer)
-        is_speculative = buffer.episode.id in self._speculative
-        if buffer.episode.recipe and is_speculative and buffer.video_recorder:
-            buffer.amend(recipe=None, **no_replay("a trial replay came out differently"))
+        if buffer.episode.recipe and buffer.is_speculative and buffer.video_recorder:
+            buffer.amend(**no_replay(REPLAY_DIFFERS))
         episode, trace = buffer.finish(cut)
         self.background_writer().spool_writer.send_episode(episode, trace)
         return trace
 
     def _film(self, buffer: EpisodeBuffer, trace: Trace) -> None:
-        episode, writer, is_kept = buffer.episode, self.background_writer(), True
-        if isinstance(plan := self.plan, Quotas):
-            period = plan.period(episode.checkpoint, self._steps)
-            if buffer.video_recorder:
-                is_kept = episode.id not in self._speculative or plan.keeps(episode, period)
-            elif request := plan.consider_unfilmed(
-                episode, trace, period, can_film_live=bool(buffer.render)
-            ):
-                writer.film_by_replay(request)
-        self._steps += buffer.length
-        if buffer.video_recorder and is_kept and not buffer.video_recorder.is_blank:
-            video_recorder, buffer.video_recorder = buffer.video_recorder, None
-            writer.finish_video(episode, video_recorder, self.boundary.warn_once)
+        episode, video, selector = buffer.episode, buffer.video_recorder, self._selector
+        if not video:
+            if replay := selector.claim_replay(episode, trace, can_film_live=bool(buffer.render)):
+                self.background_writer().film_by_replay(replay)
+        elif (not buffer.is_speculative or selector.keeps_video(episode)) and not video.is_blank:
+            buffer.video_recorder = None
+            self.background_writer().finish_video(episode, video, self.boundary.warn_once)
+        selector.steps += buffer.length
 
     def _release(self, key: Hashable) -> None:
         buffer: EpisodeBuffer = self.open.pop(key)
-        self._speculative.discard(buffer.episode.id)
         if lock := self._encoder_locks.pop(buffer.episode.id, None):
             lock.release()
         if buffer.video_recorder:
@@ -299,6 +305,76 @@ class Recorder:
             message = f"The outcome is unknown, because its rule failed: {describe(error)}"
             buffer.warn(message)
             self.boundary.warn_once("rule", message)
+
+
+class CheckpointControls:
+    _recorder: Recorder
+
+    @property
+    def checkpoint(self) -> int | None:
+        """The policy's training progress. An episode has the one in force at its first step."""
+        return self._recorder.checkpoint
+
+    @checkpoint.setter
+    def checkpoint(self, value: int | None) -> None:
+        self.set_checkpoint(value)
+
+    def set_checkpoint(self, value: int | None) -> None:
+        """The same as assigning `checkpoint`, for a vector's `call` or `env_method`."""
+        with self._recorder.boundary:
+            self._recorder.checkpoint = value
+
+
+class Controls(CheckpointControls):
+    def set_task(self, task: Any, instruction: Any = None) -> None:
+        """Label the episode that takes the next step, and those after it.
+
+        A value that is no label goes to the environment's own `set_task`, if it has one, since
+        this method hides that one."""
+        try:
+            self._label(task, instruction)
+        except InputError as error:
+            if instruction is None and (own := _find_set_task(getattr(self, "env", None))):
+                own(task)
+            else:
+                self._recorder.boundary.warn_once("task", f"set_task was ignored: {error}")
+
+    def _label(self, task: Any, instruction: Any) -> None:
+        facts = check_task(task), check_instruction(instruction)
+        with self._recorder.boundary:
+            self._recorder.set_task(*facts)
+
+    def start_filming(self) -> None:
+        """Film from the current step on, whatever `film` says."""
+        with self._recorder.boundary:
+            if getattr(self, "render_mode", None) not in FILMABLE_MODES:
+                raise InputError(
+                    "To film by hand, make the environment with render_mode='rgb_array'."
+                )
+            self._recorder.film_by_hand(True)
+
+    def stop_filming(self) -> None:
+        """End the video at the current step. From the next episode on, `film` decides again."""
+        with self._recorder.boundary:
+            self._recorder.film_by_hand(False)
+
+
+def _find_set_task(env: Any) -> Any:
+    if hasattr(env, "get_wrapper_attr"):
+        return env.get_wrapper_attr("set_task") if env.has_wrapper_attr("set_task") else None
+    return getattr(env, "set_task", None)
+
+
+def choose_video_options(fps: float | None, options: Options, usual: Any = None) -> VideoOptions:
+    """`usual` is the rate without `fps`."""
+    if fps is not None and not 0 < (as_number(fps) or 0) <= limits.MAX_FPS:
+        raise InputError(f"fps must be a number above 0 and up to {limits.MAX_FPS}; got {fps!r}.")
+    size = options.get("size")
+    return VideoOptions(
+        frame_rate(fps, usual),
+        check_whole("stride", options.get("stride", 1), 1),
+        None if size is None else check_whole("size", size, 2, limits.MAX_FRAME_SIDE),
+    )
 
 
 class _Position(NamedTuple):

@@ -21,9 +21,15 @@ from rollreel.core.values import (
 )
 from rollreel.errors import InputError
 from rollreel.recording.buffer import NO_LAST_FRAME, EnvBuffer
-from rollreel.recording.controls import Controls, check_filmable, choose_video_options
 from rollreel.recording.recipes import given_params, no_replay
-from rollreel.recording.recorder import Options, OutcomeOption, ParamsOption, Recorder
+from rollreel.recording.recorder import (
+    Controls,
+    Options,
+    OutcomeOption,
+    ParamsOption,
+    Recorder,
+    choose_video_options,
+)
 from rollreel.recording.replay_log import (
     Forwarding,
     LogWrapper,
@@ -132,7 +138,7 @@ class RecordVectorEpisodes(Controls, VectorWrapper):  # type: ignore[type-arg,un
         self._recorder = recorder = Recorder(run, film, outcome, video_options, options)
         if task is not None:
             self._label(task, None)
-        self._can_film = check_filmable(envs, recorder, can_replay=False)
+        self._can_film = recorder.check_filmable(envs, can_replay=False)
         spec = _read_spec(self._base)
         name = spec.id if spec else type(getattr(self._base, "unwrapped", self._base)).__name__
         self._time_limit = own_time_limit(name)

@@ -14,7 +14,6 @@ from rollreel.core.trace import read_end_flag
 from rollreel.core.values import as_number, clean_text
 from rollreel.errors import InputError
 from rollreel.recording.buffer import BYPASSED, EnvBuffer
-from rollreel.recording.controls import Controls, check_filmable, choose_video_options
 from rollreel.recording.recipes import (
     describe_replay,
     given_params,
@@ -22,7 +21,14 @@ from rollreel.recording.recipes import (
     natural_fps,
     no_replay,
 )
-from rollreel.recording.recorder import Options, OutcomeOption, ParamsOption, Recorder
+from rollreel.recording.recorder import (
+    Controls,
+    Options,
+    OutcomeOption,
+    ParamsOption,
+    Recorder,
+    choose_video_options,
+)
 from rollreel.recording.replay_log import ReplayLog, Step, insert_log_wrapper
 from rollreel.recording.selector import FilmOption
 
@@ -122,9 +128,10 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
             "params": given_params(spec),
             **describe_replay(spec, video_options),
         }
-        self._can_film = check_filmable(env, self._recorder, can_replay="recipe" in self._facts)
+        can_replay = bool(self._facts["recipe"])
+        self._can_film = self._recorder.check_filmable(env, can_replay=can_replay)
         env, self._log_wrapper = insert_log_wrapper(env)
-        if "recipe" in self._facts:
+        if can_replay:
             self._log_wrapper.enable_fingerprints()
         gym.Wrapper.__init__(self, env)
         self._replay_log: ReplayLog | None = self._log_wrapper.replay_log
@@ -263,7 +270,7 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
         self._replay_log = log = self._log_wrapper.replay_log
         assert log
         render = self.env.render if self._can_film else None
-        facts = self._facts | ({"recipe": None, **no_replay(log.fault)} if log.fault else {})
+        facts = self._facts | (no_replay(log.fault) if log.fault else {})
         recorder = self._recorder
         buffer = recorder.new_buffer(EnvBuffer, render, (self.env, info), seed=log.seed, **facts)
         recorder.begin(buffer)

@@ -1,11 +1,10 @@
 """Getting a trainer's episodes into the spool and on to the library, off its thread.
 
 `SpoolWriter` appends records to a bundle. `BackgroundWriter` hands those bundles in, finishes
-videos, has episodes filmed by replay (rollout/replayer.py), and keeps the sync process running.
+videos, has episodes filmed by replay (replays.py), and keeps the sync process running.
 """
 
 import contextlib
-import json
 import os
 import queue
 import subprocess
@@ -13,37 +12,26 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from pathlib import Path
 
 from rollreel.core.bundle import BundleWriter, Content
 from rollreel.core.episode import Episode, Footage, Run
 from rollreel.core.locks import FileLock
-from rollreel.core.packing import Parts, pack
 from rollreel.core.redaction import redact_episode, redact_run
 from rollreel.core.spool import Spool, Workspace, name_sync_process
 from rollreel.core.trace import Trace, fit_trace
 from rollreel.errors import disk_errors
 from rollreel.recording.filming import VideoRecorder
+from rollreel.recording.replays import Replay, film_in_child
 from rollreel.recording.safety import ErrorBoundary, SharedErrorBoundary
 from rollreel.settings import Settings
 
-_REPLAY_CHECK_SECONDS = 30
-_REPLAY_FILM_SECONDS = 1800
 _HAND_IN_SECONDS, _BUSY_HAND_IN_SECONDS = 1.0, 4.0
 _BUSY_RECORDS_A_SECOND = 20
 _STALL_SECONDS = 20
 _WAITING_VIDEOS = 4
 
 Warn = Callable[[str, str], None]
-
-
-@dataclass(frozen=True)
-class ReplayRequest:
-    episode: Episode
-    trace: bytes
-    on_failure: Callable[[], None] = lambda: None
 
 
 class SpoolWriter:
@@ -67,21 +55,30 @@ class SpoolWriter:
             self._bundle.append(body, blobs)
             self.sent += 1
 
-    def send_episode(self, episode: Episode, trace: Trace) -> None:
-        parts, left_out = self.fit(trace)
+    def send_episode(
+        self, episode: Episode, trace: Trace, video: VideoRecorder | None = None
+    ) -> None:
+        """A video is waited for and goes first, in the same bundle. So a job whose process dies
+        between the two plays the seed again. A trainer cannot wait, and sends its video later."""
+        parts, left_out = fit_trace(trace, for_upload=self._for_upload)
         if left_out:
             warning = f"Its {' and '.join(left_out)} were too large to store."
             episode.warnings = (*episode.warnings, warning)
         if "actions" in left_out:
             episode.recipe, episode.no_video_cause = None, "Its actions were too large to store."
-        self.send(episode, [parts])
+        with self._lock:
+            if video and not video.is_blank:
+                self.send_video(episode.id, video)
+            self.send(episode, [parts])
 
-    def fit(self, trace: Trace) -> tuple[Parts, list[str]]:
-        return fit_trace(trace, for_upload=self._for_upload)
-
-    def together(self) -> AbstractContextManager[object]:
-        """A block whose records go into the same bundle."""
-        return self._lock
+    def send_video(self, episode_id: str, video: VideoRecorder, trace: Trace | None = None) -> None:
+        """Or why there is none, unless that is a full disk. A trace replaces the episode's."""
+        footage, files = video.finish(episode_id)
+        if footage.failure:
+            self.check_space()
+        elif trace:
+            files.append(fit_trace(trace, for_upload=self._for_upload)[0])
+        self.send(footage, files)
 
     def hand_in(self) -> None:
         with self._lock, self._disk_errors:
@@ -127,7 +124,7 @@ class BackgroundWriter:
         self._boundary = SharedErrorBoundary()
         self._sync_process = SyncProcess(settings, self.spool_writer.spool)
         self._videos = queue.Queue[tuple[Episode, VideoRecorder, Warn]](_WAITING_VIDEOS)
-        self._replays: queue.Queue[ReplayRequest] = queue.Queue()
+        self._replays: queue.Queue[Replay] = queue.Queue()
         self._released = threading.Event()
         for work in self._finish_videos, self._film_replays:
             threading.Thread(target=work, name="rollreel-writer", daemon=True).start()
@@ -136,8 +133,8 @@ class BackgroundWriter:
         """Waits while the encoders are several episodes behind."""
         self._videos.put((episode, video_recorder, warn))
 
-    def film_by_replay(self, request: ReplayRequest) -> None:
-        self._replays.put(request)
+    def film_by_replay(self, replay: Replay) -> None:
+        self._replays.put(replay)
 
     def release(self, patience: float) -> None:
         """Wait until all is in the library, or else leave it in the spool with a warning."""
@@ -192,17 +189,16 @@ class BackgroundWriter:
     def _film_replays(self) -> None:
         while not self._released.is_set():
             try:
-                requests = [self._replays.get(timeout=1)]
+                replays = [self._replays.get(timeout=1)]
             except queue.Empty:
                 continue
             while not self._replays.empty():
-                requests.append(self._replays.get())
+                replays.append(self._replays.get())
             self._hand_in()  # An episode must reach the library before its footage.
             with ErrorBoundary():
-                causes = film_by_replay(self._settings.recording_home, requests).values()
-                for cause in filter(None, causes):
+                for cause in film_in_child(self._settings.recording_home, replays).values():
                     self._boundary.warn_once("replay", f"An episode was not filmed. {cause}")
-            for _ in requests:
+            for _ in replays:
                 self._replays.task_done()
 
     def _hand_in(self) -> None:
@@ -285,41 +281,3 @@ class SyncProcess:
 
 # Kept until they end, or Python would warn of a child that nobody waits for.
 _left_running: list[subprocess.Popen[bytes]] = []
-
-
-def replays_exactly(request: ReplayRequest) -> bool:
-    """Without drawing, so it takes about as long as starting Python."""
-    return not _replay([], [request], _REPLAY_CHECK_SECONDS)
-
-
-def film_by_replay(home: Path, requests: list[ReplayRequest]) -> dict[str, str]:
-    """Returns why episodes were not filmed, by their ids."""
-    # One at a time on a machine, however many trainers ask.
-    with FileLock(Spool(home).lock_path("replay")) as turn:
-        turn.acquire(seconds=_REPLAY_FILM_SECONDS)
-        failures = _replay([str(home)], requests, _REPLAY_FILM_SECONDS)
-    for request in requests:
-        if request.episode.id in failures:
-            request.on_failure()
-    return failures
-
-
-def _replay(arguments: list[str], requests: list[ReplayRequest], seconds: float) -> dict[str, str]:
-    """Why episodes did not come out as they were recorded, by their ids."""
-    failures = {each.episode.id: "The process that replays it did not finish." for each in requests}
-    try:
-        done = subprocess.run(
-            [sys.executable, "-P", "-m", "rollreel.rollout.replayer", *arguments],
-            input=pack([[each.episode.id, each.episode.recipe, each.trace] for each in requests]),
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            timeout=seconds,
-            process_group=0,
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return failures
-    for line in done.stdout.splitlines():
-        # Whatever Python's start-up printed comes first.
-        with contextlib.suppress(ValueError, TypeError):
-            episode_id, failures[episode_id] = json.loads(line)
-    return {episode_id: cause for episode_id, cause in failures.items() if cause}

@@ -7,7 +7,6 @@ child gets its work by cloudpickle, as a SubprocVecEnv's does, and asks its pare
 import contextlib
 import functools
 import io
-import os
 import pickle
 import random
 import subprocess
@@ -24,6 +23,7 @@ from rollreel.core.values import from_tensor
 from rollreel.errors import InputError, RollreelError, describe, user_traceback
 from rollreel.recording.replay_log import Env
 from rollreel.rollout.actions import Decision
+from rollreel.rollout.child import reserve_standard_streams
 from rollreel.rollout.graphics import prepare_rendering
 from rollreel.rollout.policies import Actor, Policy
 from rollreel.rollout.seeding import seed_globals
@@ -126,9 +126,7 @@ class _Parent:
     """The child's side."""
 
     def __init__(self) -> None:
-        self._in, self._out = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        os.dup2(2, 1)
+        self._in, self._out = reserve_standard_streams()
 
     def receive(self) -> Any:
         try:

@@ -10,15 +10,13 @@ from typing import Any
 import gymnasium as gym
 
 from rollreel import limits
-from rollreel.core.episode import to_stored
 from rollreel.core.outcomes import Rule
 from rollreel.core.values import clean_text
 from rollreel.errors import InputError, RollreelError
-from rollreel.recording.controls import FILMABLE_MODES
-from rollreel.recording.filming import VideoOptions
+from rollreel.recording.filming import FILMABLE_MODES, VideoOptions
 from rollreel.recording.recipes import (
+    EnvRecipe,
     count_names,
-    describe_recipe,
     describe_replay,
     given_params,
     known_labels,
@@ -27,7 +25,7 @@ from rollreel.recording.recipes import (
 )
 from rollreel.recording.replay_log import Env, LogWrapper, insert_log_wrapper, layers_of
 from rollreel.rollout.actions import Noise
-from rollreel.rollout.environments import EnvRecipe, call_factory, closing, find_env, make_env
+from rollreel.rollout.environments import call_factory, closing, find_env, make_env
 from rollreel.rollout.graphics import GL_CURE
 from rollreel.rollout.policies import borrowed_env
 from rollreel.rollout.usercode import UserCodeError, blame_user
@@ -88,11 +86,9 @@ class EnvSetup:
             fps = frame_rate(self.fps, natural_fps(env) / self.action_repeat)
             video_options = VideoOptions(fps, self.stride, self.size)
             replay = describe_replay(spec, video_options)
-            if (recipe := self.recipe) and not (recipe.is_plain and "recipe" in replay):
+            if self.recipe and not (self.recipe.is_plain and replay["recipe"]):
                 env = logged = LogWrapper(env)
-                replay = describe_recipe(
-                    to_stored(recipe), spec, video_options, recipe.names_user_code
-                )
+                replay = describe_replay(spec, video_options, self.recipe)
             name = clean_text(spec.id if spec else type(env.unwrapped).__name__)
             is_cap_ours = not (self.max_steps or self.max_seconds or _has_time_limit(env))
             yield BuiltEnv(

@@ -8,17 +8,15 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from rollreel.core.episode import from_stored, stored_names
 from rollreel.core.values import as_json
 from rollreel.errors import InputError, RollreelError, describe, nearest, suggest
-from rollreel.recording.recipes import Recipe
+from rollreel.recording.recipes import EnvRecipe
 from rollreel.recording.replay_log import Env, layers_of
 from rollreel.rollout.graphics import close_own_context
 from rollreel.rollout.usercode import UserCodeError, blame_user, load_module, load_object
@@ -37,59 +35,33 @@ _LIFTED_LIMIT = 2**31 - 1
 PROCESS_INDEX = "ROLLREEL_PROCESS_INDEX"
 
 
-@dataclass(frozen=True)
-class EnvRecipe:
-    STORED: ClassVar = stored_names("env factory args wrappers initial_state is_capped")
-
-    env: str | None = None
-    factory: str | None = None
-    args: dict[str, Any] = field(default_factory=dict)
-    wrappers: list[dict[str, dict[str, Any]]] = field(default_factory=list)
-    initial_state: Any = None
-    is_capped: bool = False
-    """The loop has a cap of its own, which replaces an id's time limit."""
-
-    @property
-    def is_plain(self) -> bool:
-        """Whether it builds just what `gym.make` does."""
-        return not (self.factory or self.wrappers) and self.initial_state is None
-
-    @property
-    def names_user_code(self) -> bool:
-        names = [self.env or "", *(name for wrapper in self.wrappers for name in wrapper)]
-        return bool(self.factory) or any(":" in name for name in names)
-
-    def build(self, *, for_filming: bool) -> Env:
-        if self.factory:
-            factory = load_object(self.factory, "factory")
-            env = call_factory(factory, self.args, for_filming=for_filming)
-        else:
-            spec = find_env(self.env or "")
-            env = make_env(spec, self.args, is_capped=self.is_capped, for_filming=for_filming)
-        try:
-            if self.initial_state is not None:
-                env = _start_from(env, self.initial_state)
-            for wrapper in self.wrappers:
-                for name, args in wrapper.items():
-                    env = _wrap(env, name, args)
-        except BaseException:
-            close_quietly(env)
-            raise
-        return env
+def build_env(recipe: EnvRecipe, *, for_filming: bool) -> Env:
+    sys.path += [folder for folder in dict.fromkeys(recipe.folders) if folder not in sys.path]
+    env = _make_base(recipe, for_filming)
+    try:
+        if recipe.initial_state is not None:
+            env = _start_from(env, recipe.initial_state)
+        for wrapper in recipe.wrappers:
+            for name, args in wrapper.items():
+                env = _wrap(env, name, args)
+    except BaseException:
+        close_quietly(env)
+        raise
+    return env
 
 
-def make_from_recipe(recipe: Recipe, *, for_filming: bool) -> Env:
-    for folder in [] if recipe.get("portable") else [recipe["folder"], recipe.get("path")]:
-        if folder and folder not in sys.path:
-            sys.path.append(folder)
-    if "blueprint" in recipe:
-        env_recipe = EnvRecipe(**from_stored(EnvRecipe, recipe["blueprint"]))
-        return env_recipe.build(for_filming=for_filming)
-    spec = EnvSpec(recipe["env"], load_object(recipe["entry_point"], "environment"))
-    # JSON turned tuples into lists, and Atari minds.
-    registered = getattr(gym.registry.get(spec.id), "kwargs", {})
-    same = {k: v for k, v in registered.items() if as_json(v) == recipe["args"].get(k, ...)}
-    return make_env(spec, recipe["args"] | same, is_capped=False, for_filming=for_filming)
+def _make_base(recipe: EnvRecipe, for_filming: bool) -> Env:
+    name, args = recipe.env or "", recipe.args
+    if recipe.factory:
+        return call_factory(load_object(recipe.factory, "factory"), args, for_filming=for_filming)
+    if recipe.entry_point:
+        spec = EnvSpec(name, load_object(recipe.entry_point, "environment"))
+        # JSON turned tuples into lists, and Atari minds.
+        registered = getattr(gym.registry.get(name), "kwargs", {})
+        args = args | {k: v for k, v in registered.items() if as_json(v) == args.get(k, ...)}
+    else:
+        spec = find_env(name)
+    return make_env(spec, args, is_capped=recipe.is_capped, for_filming=for_filming)
 
 
 def find_env(name: str) -> EnvSpec:

@@ -4,9 +4,12 @@ import contextlib
 import dataclasses
 import functools
 import gc
+import time
+import weakref
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal, Unpack
 
 import gymnasium as gym
@@ -14,21 +17,41 @@ import numpy as np
 
 from rollreel import limits
 from rollreel.analysis.rates import Counts, Score
-from rollreel.core.episode import Episode
+from rollreel.core.episode import Episode, new_id
 from rollreel.core.parsing import check_seeds
-from rollreel.core.quota import parse_film
-from rollreel.core.trace import fit_fields
+from rollreel.core.quota import Quota, parse_film
+from rollreel.core.trace import Trace, fit_fields
 from rollreel.core.values import check_whole
 from rollreel.errors import InputError, RollreelError
-from rollreel.recording.controls import choose_video_options
-from rollreel.recording.recorder import Options, OutcomeOption, Recorder
-from rollreel.recording.replay_log import Env
-from rollreel.rollout.env_process import run_in_env_process
+from rollreel.recording.filming import FILMABLE_MODES
+from rollreel.recording.recorder import Options, OutcomeOption, Recorder, choose_video_options
+from rollreel.recording.replay_log import Env, layers_of
+from rollreel.recording.replays import Replay, film_in_child, replays_in_child
+from rollreel.recording.selector import Counters, QuotaSelector, ReplayProbe, Selector
+from rollreel.recording.writer import SpoolWriter
+from rollreel.rollout.env_process import PolicyFor, run_in_env_process
 from rollreel.rollout.env_setup import EnvSetup, maker_of
-from rollreel.rollout.graphics import is_process_drawing, keeping_pygame, quiet_sdl
-from rollreel.rollout.policies import as_policy, borrowed_network, check_policy
-from rollreel.rollout.runner import ReplayProbe, Round
+from rollreel.rollout.graphics import (
+    has_own_context,
+    holds_gl_context,
+    is_process_drawing,
+    keeping_pygame,
+    quiet_sdl,
+    uses_gl,
+)
+from rollreel.rollout.policies import Policy, as_policy, borrowed_network, check_policy
+from rollreel.rollout.replay import film_replay
+from rollreel.rollout.runner import EpisodeRunner
 from rollreel.rollout.seeding import borrowed_globals
+from rollreel.rollout.usercode import blame_user
+
+Unfilmed = dict[int | None, str]
+"""Why wanted episodes have no video, by seed."""
+Results = tuple[list[Episode], Unfilmed]
+
+_SHARED_GL = "would open a GL context beside another in this process, and spoil that one's pictures"
+_SHARED_GL_CURE = "Give a function that makes the environment; it is called in another process."
+_PASSIVE_WRAPPERS = ("PassiveEnvChecker", "OrderEnforcing", "RecordVideo")
 
 
 @dataclass(frozen=True)
@@ -149,6 +172,21 @@ def evaluate(
         evaluator.close()
 
 
+@dataclass(frozen=True)
+class EnvTraits:
+    """What decides how an environment is filmed."""
+
+    base: Callable[[], Env | None] = lambda: None
+    """A weak reference to the environment that was seen, without its wrappers."""
+    is_stock: bool = False
+    """Its class is none of the user's."""
+    shares_gl: bool = False
+    """It draws with GL, in a process that is not ours alone."""
+    is_redrawn: bool = False
+    """Wrappers change its picture, and a replay has no wrappers."""
+    why_not_live: str | None = None
+
+
 class Evaluator:
     """Evaluates again and again on the same seeds, and leaves a trainer's process as it was.
 
@@ -217,10 +255,10 @@ class Evaluator:
                 episodes, unfilmed = run_in_env_process(work, start)
             else:
                 # The trainer may have opened a context since the last time.
-                probe = self._round.probe() if self._is_made else self._probe
-                with _collecting_contexts(probe):
+                traits = self._round.inspect() if self._is_made else self._traits
+                with _collecting_contexts(traits):
                     episodes, unfilmed = self._round.play(
-                        checkpoint, lambda _: start, spool_writer, probe
+                        checkpoint, lambda _: start, spool_writer, traits
                     )
         for seed, cause in unfilmed.items():
             self._recorder.boundary.warn_once("film", f"Seed {seed} was not filmed. {cause}")
@@ -232,7 +270,7 @@ class Evaluator:
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[Env]:
-        with _collecting_contexts(self._probe), self._round.setup.make(False) as env:
+        with _collecting_contexts(self._traits), self._round.setup.make(False) as env:
             yield env
 
     def _needs_env_process(self) -> bool:
@@ -242,20 +280,22 @@ class Evaluator:
             return True
         # Only the user's code could do otherwise in another process, so without any it is safe
         # to keep GL out of this one altogether.
-        probe = self._probe
-        return self._is_named and probe.is_stock and probe.shares_gl and self._round.film != "none"
+        traits = self._traits
+        return (
+            self._is_named and traits.is_stock and traits.shares_gl and self._round.film != "none"
+        )
 
     @functools.cached_property
-    def _probe(self) -> ReplayProbe:
-        return self._round.probe()
+    def _traits(self) -> EnvTraits:
+        return self._round.inspect()
 
     def _check_env(self) -> None:
         setup, film = self._round.setup, self._round.film == "all"
         if self._needs_env_process():
             run_in_env_process(lambda _: setup.check(film=film))
             return
-        self._base = self._probe.base
-        with _collecting_contexts(self._probe):
+        self._base = self._traits.base
+        with _collecting_contexts(self._traits):
             # One that is made is not reset, as it may turn out to be the trainer's.
             setup.check(film=film, reset=not self._is_made)
 
@@ -270,6 +310,133 @@ class Evaluator:
             self._recorder.boundary.warn_once("errors", message)
 
 
+@dataclass(frozen=True)
+class Round:
+    """One episode for each seed, as `evaluate` plays them for a checkpoint."""
+
+    setup: EnvSetup
+    run: str
+    params: dict[str, Any]
+    seeds: Sequence[int]
+    film: Quota | Literal["all", "none"]
+    home: Path
+    task: str | None
+    attempt: str | None = None
+
+    def play_alone(self, checkpoint: int | None, policy_for: PolicyFor) -> Results:
+        """In a process of its own."""
+        with contextlib.closing(SpoolWriter(self.home)) as spool_writer:
+
+            def hand_in_and_start(seed: int) -> Policy:
+                spool_writer.hand_in()
+                return policy_for(seed)
+
+            traits = self.inspect(is_alone=True)
+            return self.play(checkpoint, hand_in_and_start, spool_writer, traits)
+
+    def inspect(self, *, is_alone: bool = False) -> EnvTraits:
+        """Draws nothing. Raises if the environment cannot even be played without harm."""
+        is_beside = not is_alone and holds_gl_context()
+        with contextlib.ExitStack() as stack, blame_user("Making the environment"):
+            try:
+                env = stack.enter_context(self.setup.make(self.film != "none"))
+            except InputError as error:
+                return EnvTraits(why_not_live=str(error))
+            shares_gl = not is_alone and uses_gl(env)
+            why_not_live = None
+            if shares_gl and is_beside and not has_own_context(env):
+                if _has_pictures(env.observation_space):
+                    raise InputError(f"Drawing the observations {_SHARED_GL}. {_SHARED_GL_CURE}")
+                why_not_live = f"Filming it live {_SHARED_GL}. {_SHARED_GL_CURE}"
+            elif env.render_mode not in FILMABLE_MODES:
+                why_not_live = "To film it live, make it with render_mode='rgb_array'."
+            base = env.unwrapped
+            is_stock = type(base).__module__.startswith(("gymnasium.", "shimmy."))
+            return EnvTraits(weakref.ref(base), is_stock, shares_gl, _is_redrawn(env), why_not_live)
+
+    def play(
+        self,
+        checkpoint: int | None,
+        policy_for: PolicyFor,
+        spool_writer: SpoolWriter,
+        traits: EnvTraits,
+    ) -> Results:
+        """With a quota, all are simulated and the chosen replayed, unless replay fails."""
+        runner = EpisodeRunner(self.setup, spool_writer)
+        quota = (
+            Quota(any=len(self.seeds)) if self.film == "all" and traits.why_not_live else self.film
+        )
+        selector = _make_selector(quota, runner, traits)
+        episodes: list[Episode] = []
+        unfilmed: Unfilmed = {}
+        chosen: list[Episode] = []
+        traces: dict[str, Trace] = {}
+        for seed in self.seeds:
+            blank = self._blank(seed, checkpoint)
+            played = runner.record(blank, policy_for(seed), selector)
+            if played.episode.ended == "interrupted":
+                raise KeyboardInterrupt
+            episodes.append(played.episode)
+            if played.video_recorder and played.video_recorder.failure:
+                unfilmed[seed] = played.video_recorder.failure
+            if isinstance(quota, Quota) and not selector.films_live(blank):
+                traces[played.episode.id] = played.trace
+                chosen = quota.choose([*chosen, played.episode])
+                traces = {each.id: traces[each.id] for each in chosen}
+        causes = self._film_by_replay(spool_writer, chosen, traces, traits)
+        cure = f" {traits.why_not_live}" if traits.why_not_live else ""
+        unfilmed |= {
+            each.seed: f"{cause}{cure}" for each in chosen if (cause := causes.get(each.id))
+        }
+        return episodes, unfilmed
+
+    def _blank(self, seed: int, checkpoint: int | None) -> Episode:
+        known: dict[str, Any] = {"seed": seed, "checkpoint": checkpoint, "params": self.params}
+        known |= {"task": self.task, "phase": "eval", "attempt": self.attempt}
+        return Episode(id=new_id(), run=self.run, origin="loop", created_at=time.time(), **known)
+
+    def _film_by_replay(
+        self,
+        spool_writer: SpoolWriter,
+        chosen: list[Episode],
+        traces: dict[str, Trace],
+        traits: EnvTraits,
+    ) -> dict[str, str | None]:
+        """Returns why episodes were not filmed, by their ids."""
+        causes = {each.id: each.no_video_cause for each in chosen if not each.recipe}
+        wanted = [(each.id, each.recipe, traces[each.id]) for each in chosen if each.recipe]
+        if not (wanted and traits.shares_gl):
+            return causes | {each[0]: film_replay(spool_writer, *each) for each in wanted}
+        spool_writer.hand_in()  # An episode must reach the library before its footage.
+        replays = [Replay(id, recipe, trace.to_bytes()) for id, recipe, trace in wanted]
+        return causes | film_in_child(self.home, replays)
+
+
+def _make_selector(film: Quota | str, runner: EpisodeRunner, traits: EnvTraits) -> Selector:
+    if traits.why_not_live:
+        return Selector("none")
+    if not isinstance(film, Quota):
+        return Selector(film)
+    # It is tried in the kind of process that is to film it.
+    probe = ReplayProbe(replays_in_child if traits.shares_gl else runner.replays_exactly)
+    return QuotaSelector(film, None if traits.is_redrawn else probe, Counters())
+
+
+def _is_redrawn(env: Env) -> bool:
+    return any(
+        type(layer).render is not gym.Wrapper.render
+        and type(layer).__name__ not in _PASSIVE_WRAPPERS
+        for layer in layers_of(env)[:-1]
+    )
+
+
+def _has_pictures(space: gym.Space[Any]) -> bool:
+    if isinstance(space, gym.spaces.Dict | gym.spaces.Tuple):
+        parts = space.values() if isinstance(space, gym.spaces.Dict) else space.spaces
+        return any(map(_has_pictures, parts))
+    return len(space.shape or ()) >= 3
+
+
 @contextlib.contextmanager
 def _sparing_the_trainer() -> Iterator[None]:
     with borrowed_globals(), quiet_sdl(), keeping_pygame():
@@ -277,12 +444,12 @@ def _sparing_the_trainer() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _collecting_contexts(probe: ReplayProbe) -> Iterator[None]:
+def _collecting_contexts(traits: EnvTraits) -> Iterator[None]:
     """Frees what closed environments left behind now, and not while a trainer's is current."""
     try:
         yield
     finally:
-        if probe.shares_gl:
+        if traits.shares_gl:
             gc.collect()
 
 

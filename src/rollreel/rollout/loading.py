@@ -12,12 +12,13 @@ from gymnasium import Space, spaces
 from rollreel.core.outcomes import Rule, function_rule, parse_rule
 from rollreel.core.values import clean_text
 from rollreel.errors import InputError
+from rollreel.recording.recipes import EnvRecipe
 from rollreel.recording.replay_log import Env
 from rollreel.rollout import checkpoints
 from rollreel.rollout.actions import Script, read_actions
 from rollreel.rollout.checkpoints import Checkpoint
 from rollreel.rollout.env_setup import EnvSetup
-from rollreel.rollout.environments import EnvRecipe, closing, find_env
+from rollreel.rollout.environments import build_env, closing, find_env
 from rollreel.rollout.policies import Policy, as_policy, is_sb3_model
 from rollreel.rollout.seeding import seed_globals
 from rollreel.rollout.spec import JobSpec
@@ -40,7 +41,7 @@ def setup_of(spec: JobSpec) -> EnvSetup:
     )
     names = {"action": spec.action_names, "observation": spec.observation_names}
     return EnvSetup(
-        lambda film: closing(recipe.build(for_filming=film)),
+        lambda film: closing(build_env(recipe, for_filming=film)),
         rule=_load_rule(spec.success),
         max_steps=spec.max_steps,
         fps=spec.fps,

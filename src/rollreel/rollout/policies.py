@@ -13,7 +13,7 @@ import gymnasium as gym
 import numpy as np
 
 from rollreel.errors import InputError
-from rollreel.recording.controls import Controls
+from rollreel.recording.recorder import Controls
 from rollreel.recording.replay_log import Env, layers_of
 from rollreel.rollout.graphics import close_own_context, has_own_context
 

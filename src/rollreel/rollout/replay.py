@@ -9,18 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from rollreel.core.episode import Footage, from_stored
 from rollreel.core.trace import Series, Trace
-from rollreel.core.values import clean_text
-from rollreel.errors import RollreelError, describe
+from rollreel.errors import RollreelError
 from rollreel.recording.columns import Column, restore, small_observation
-from rollreel.recording.filming import VideoOptions, VideoRecorder
+from rollreel.recording.filming import VideoRecorder
 from rollreel.recording.fingerprint import Fingerprint, Fingerprinter, list_differences
-from rollreel.recording.recipes import Recipe
+from rollreel.recording.recipes import EnvRecipe, StoredRecipe, read_video_options
 from rollreel.recording.replay_log import Env, LogWrapper, ReplayLog
 from rollreel.recording.writer import SpoolWriter
 from rollreel.rollout.env_setup import check_render_mode
-from rollreel.rollout.environments import closing, make_from_recipe
+from rollreel.rollout.environments import build_env, closing
 from rollreel.rollout.graphics import uses_gl
 from rollreel.rollout.seeding import seed_globals
 
@@ -42,7 +40,7 @@ class ReplayError(RollreelError):
 
 
 def replay(
-    recipe: Recipe,
+    recipe: StoredRecipe,
     trace: Trace,
     video_recorder: VideoRecorder | None = None,
     on_step: Callable[[], None] = lambda: None,
@@ -60,7 +58,7 @@ def replay(
 
 
 def replays_exactly(
-    recipe: Recipe | None, trace: Trace, on_step: Callable[[], None] = lambda: None
+    recipe: StoredRecipe | None, trace: Trace, on_step: Callable[[], None] = lambda: None
 ) -> bool:
     try:
         return recipe is not None and replay(recipe, trace, on_step=on_step) is not None
@@ -71,33 +69,26 @@ def replays_exactly(
 def film_replay(
     spool_writer: SpoolWriter,
     episode_id: str,
-    recipe: Recipe,
+    recipe: StoredRecipe,
     trace: Trace,
     on_step: Callable[[], None] = lambda: None,
 ) -> str | None:
     """Send an episode's footage to the spool, or else the reason, which is also returned."""
-    video_recorder = VideoRecorder(
-        spool_writer.workspace, VideoOptions(**from_stored(VideoOptions, recipe["lens"]))
-    )
+    video = VideoRecorder(spool_writer.workspace, read_video_options(recipe))
     try:
         try:
-            fuller = replay(recipe, trace, video_recorder, on_step)
-            footage, files = video_recorder.finish(episode_id)
+            trace = replay(recipe, trace, video, on_step)
         except (Exception, SystemExit) as error:
-            footage = Footage(episode=episode_id, failure=clean_text(describe(error), 5000))
-        if footage.failure:
-            spool_writer.check_space()
-            spool_writer.send(footage)
-        else:
-            spool_writer.send(footage, [*files, spool_writer.fit(fuller)[0]])
+            video.fail(error)
+        spool_writer.send_video(episode_id, video, trace)
     finally:
-        video_recorder.discard()
-    return footage.failure
+        video.discard()
+    return video.failure
 
 
 @dataclasses.dataclass
 class _Player:
-    recipe: Recipe
+    recipe: StoredRecipe
     trace: Trace
     recorded: dict[str, Any]
     """What `ReplayLog.to_replay` wrote."""
@@ -159,7 +150,7 @@ class _Player:
         if seed is not None:
             seed_globals(seed)
         try:
-            env = LogWrapper(make_from_recipe(self.recipe, for_filming=for_filming))
+            env = LogWrapper(build_env(EnvRecipe.from_stored(self.recipe), for_filming=for_filming))
         except RollreelError as error:
             raise ReplayError(
                 f"The environment {self.recipe['env']} is missing or broken where the replay ran. "

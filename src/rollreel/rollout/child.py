@@ -1,0 +1,117 @@
+"""A process that replays episodes: `python -P -m rollreel.rollout.child [HOME]`.
+
+It reads one task a line, as JSON, and answers with lines of JSON: `playing` before each episode,
+then `done` with any `failure`, or `refused`. Videos go to the spool of HOME. Without one, it only
+checks that each episode replays. A worker's child (worker/child.py) takes other tasks too.
+"""
+
+import contextlib
+import faulthandler
+import functools
+import json
+import os
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import BinaryIO
+
+from rollreel.core.trace import Trace
+from rollreel.errors import RollreelError
+from rollreel.recording.replays import Replay
+from rollreel.recording.writer import SpoolWriter
+from rollreel.rollout.graphics import prepare_rendering
+from rollreel.rollout.replay import film_replay, replay
+
+
+class Watchdog:
+    """Prints the stack and ends the process when it hangs, even inside native code."""
+
+    def __init__(self) -> None:
+        self._seconds = self._next_restart = 0.0
+
+    def allow(self, seconds: float) -> None:
+        self._seconds, self._next_restart = seconds, 0.0
+        self.feed()
+
+    def feed(self) -> None:
+        # A restart takes a new thread, so it is done now and then, with that much time added.
+        if (now := time.monotonic()) >= self._next_restart:
+            self._next_restart = now + self._seconds / 10
+            faulthandler.dump_traceback_later(self._seconds * 1.1, exit=True, file=2)
+
+    def rest(self) -> None:
+        faulthandler.cancel_dump_traceback_later()
+
+
+class Child:
+    """Make it before any of the user's code runs."""
+
+    def __init__(self) -> None:
+        self.tasks, self._replies = reserve_standard_streams()
+        self.home = Path(sys.argv.pop()) if sys.argv[1:] else None
+        self.watchdog = Watchdog()
+        faulthandler.enable(all_threads=False)
+        prepare_rendering()
+
+    @functools.cached_property
+    def spool_writer(self) -> SpoolWriter:
+        assert self.home
+        return SpoolWriter(self.home)
+
+    def serve(self, work: Callable[[], str | None]) -> None:
+        """`work` returns why an episode was not filmed, if that is so."""
+        try:
+            failure = work()
+            if self.home:
+                self.spool_writer.hand_in()
+        except RollreelError as error:
+            self._say(refused=str(error))
+        else:
+            self._say(done=True, failure=failure)
+        self.watchdog.rest()
+
+    def begin(self, episode_id: str, step_timeout: float) -> None:
+        self._say(playing=episode_id)
+        self.watchdog.allow(step_timeout)
+
+    def replay(self, task: Replay) -> str | None:
+        self.begin(task.episode, task.step_timeout)
+        trace, on_step = Trace.from_bytes(task.trace), self.watchdog.feed
+        if self.home:
+            return film_replay(self.spool_writer, task.episode, task.recipe, trace, on_step)
+        replay(task.recipe, trace, on_step=on_step)
+        return None
+
+    def _say(self, **message: object) -> None:
+        with contextlib.suppress(BrokenPipeError):  # a trainer need not wait
+            self._replies.write(f"{json.dumps(message)}\n".encode())
+            self._replies.flush()
+
+
+def reserve_standard_streams() -> tuple[BinaryIO, BinaryIO]:
+    """Keep them for the parent: the user's prints go to stderr, and reads find nothing."""
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    return requests, replies
+
+
+def give_way() -> None:
+    """To training, and to a replay that somebody waits for."""
+    if hasattr(os, "nice"):
+        os.nice(10)
+
+
+def main() -> None:
+    child = Child()
+    if child.home:
+        give_way()
+    for line in child.tasks.readlines():
+        child.serve(functools.partial(child.replay, Replay.from_json(line)))
+    if child.home:
+        child.spool_writer.close()
+
+
+if __name__ == "__main__":
+    main()
