@@ -62,7 +62,7 @@ def oxlint(venv: Venv) -> Path:
 def chromium(venv: Venv) -> str | None:
     if "CHROMIUM" in os.environ:
         return None if find_chromium() else "CHROMIUM names no program. Correct or unset it."
-    if not find_chromium() and not (apt("chromium") and find_chromium()):
+    if not find_chromium() and not (apt("chromium-headless-shell") and find_chromium()):
         say("Installing Playwright's Chromium into .tools")
         command = ("install", "--no-shell", "chromium")
         run(venv.bin / "playwright", *command, env={"PLAYWRIGHT_BROWSERS_PATH": str(PLAYWRIGHT)})

@@ -21,6 +21,7 @@ def find_chromium() -> Path | None:
         return first_program([chosen])
     return first_program(
         [
+            "chromium-headless-shell",  # a third quicker, as it has no window to build
             "chromium",
             "google-chrome",
             "chromium-browser",
