@@ -26,8 +26,8 @@ def export_clip(folder: Path, steps: int) -> Cost:
     with Library(Settings(folder / "rollreel-data")) as library:
         (episode,) = find_all(library, Query())
     assert episode.length == steps
-    trimmings = ["--overlay", "--signal", "reward"]
-    return measure(*ROLLREEL, "clip", episode.id, *trimmings, "-o", "clip.mp4", folder=folder)
+    overlays = ["--overlay", "--signal", "reward"]
+    return measure(*ROLLREEL, "clip", episode.id, *overlays, "-o", "clip.mp4", folder=folder)
 
 
 def run_job(folder: Path, episodes: int) -> Cost:

@@ -39,7 +39,7 @@ def draw_sides(random: Random, rates_a, rates_b, paired: int, unpaired: int = 0)
     return sides
 
 
-def draw_course(random: Random, rates, seeds: int, tasks=1, seeded=True, judged=True) -> CurveData:
+def draw_curve(random: Random, rates, seeds: int, tasks=1, seeded=True, judged=True) -> CurveData:
     cases = seeds * tasks
     difficulty = random.normal(size=cases if seeded else (len(rates), cases))
     wins, returns = play(random, np.asarray(rates)[:, None], difficulty)
@@ -68,7 +68,7 @@ def one_task_falls(random: Random):
 
 
 def no_fall(random: Random, rates, **options):
-    return {"a fall": find_fall(draw_course(random, rates, 20, **options)) is not None}
+    return {"a fall": find_fall(draw_curve(random, rates, 20, **options)) is not None}
 
 
 def is_at(fall: Fall | None, point: int) -> bool:
@@ -77,19 +77,19 @@ def is_at(fall: Fall | None, point: int) -> bool:
 
 def sudden_fall(random: Random):
     point = int(random.integers(1, POINTS))
-    fall = find_fall(draw_course(random, np.where(np.arange(POINTS) < point, 0.95, 0.3), 20))
+    fall = find_fall(draw_curve(random, np.where(np.arange(POINTS) < point, 0.95, 0.3), 20))
     return {"found there": is_at(fall, point), "recovered": bool(fall and fall.recovered_at)}
 
 
 def bad_checkpoint(random: Random):
     point = int(random.integers(1, POINTS - 1))
-    fall = find_fall(draw_course(random, np.where(np.arange(POINTS) == point, 0.3, 0.95), 20))
+    fall = find_fall(draw_curve(random, np.where(np.arange(POINTS) == point, 0.3, 0.95), 20))
     is_back = bool(fall) and fall.recovered_at == point + 1
     return {"found there": is_at(fall, point), "recovered at the next": is_back}
 
 
 def slide(random: Random):
-    fall = find_fall(draw_course(random, np.linspace(0.9, 0.6, POINTS), 30))
+    fall = find_fall(draw_curve(random, np.linspace(0.9, 0.6, POINTS), 30))
     return {
         "found": fall is not None,
         "as slow": bool(fall) and fall.before[0] < fall.after[1] - 1,
@@ -146,7 +146,7 @@ def main() -> None:
         time_call(f"comparing {tasks:,} × {seeds:,} pairs", compare, *sides)
     for points, seeds in (10, 1000), (200, 1000):
         rates = np.where(np.arange(points) == points // 2, 0.3, 0.7)
-        course = draw_course(random, rates, seeds)
-        time_call(f"searching {points} points of {seeds:,} seeds", find_fall, course)
+        curve = draw_curve(random, rates, seeds)
+        time_call(f"searching {points} points of {seeds:,} seeds", find_fall, curve)
     if missed:
         sys.exit(f"Missed the target: {'; '.join(missed)}")

@@ -53,12 +53,12 @@ def test_a_draft_found_by_back_merges_with_a_colleague_s_edit(open_editor, libra
 
 
 def test_only_lines_that_both_changed_are_a_conflict(open_editor, library):
-    desk = ReportEditor(library)
-    id = desk.create("t", TEXT, "first").id
+    reports = ReportEditor(library)
+    id = reports.create("t", TEXT, "first").id
     page, text = open_editor("one", f"/reports/{id}/edit")
     text.fill(mine := TEXT.replace("First.", "Mine <b>.").replace("Third.", "Last."))
     theirs = TEXT.replace("First.", "Theirs.").replace("Second.", "2.") + "\n\nMore."
-    desk.save(id, "renamed", theirs, 1, "two")
+    reports.save(id, "renamed", theirs, 1, "two")
     for _ in range(2):
         press(page, "Save")
         expect(page.locator("#editor")).not_to_have_attribute("aria-busy", "true")
@@ -75,11 +75,11 @@ def test_only_lines_that_both_changed_are_a_conflict(open_editor, library):
 
 
 def test_a_last_enter_is_no_conflict_and_two_new_rows_stay_one_table(open_editor, library):
-    desk, table = ReportEditor(library), "| run |\n|---|\n"
-    id = desk.create("t", f"{table}\nEnd.", "first").id
+    reports, table = ReportEditor(library), "| run |\n|---|\n"
+    id = reports.create("t", f"{table}\nEnd.", "first").id
     page, text = open_editor("one", f"/reports/{id}/edit")
     text.fill(f"{table}| mine |\n\nThe end.\n")
-    desk.save(id, "t", f"{table}| theirs |\n\nEnd.\n\nAdded.", 1, "two")
+    reports.save(id, "t", f"{table}| theirs |\n\nEnd.\n\nAdded.", 1, "two")
     press(page, "Save")
     expect(page.locator("#conflicts li")).to_have_count(1)
     press(page, "Keep both")
