@@ -8,8 +8,9 @@ from pydantic import BaseModel, ConfigDict
 
 from rollreel import limits
 from rollreel.library.episodes import DEFAULT_PAGE_SIZE
+from rollreel.library.fields import GROUPS
 from rollreel.library.library import Library
-from rollreel.library.query import FACETS, GROUPS, Query
+from rollreel.library.query import FACETS, Query
 
 
 async def _library(request: Request) -> Library:

@@ -3,34 +3,22 @@
 from dataclasses import dataclass
 
 from rollreel.app import formats
-from rollreel.app.gallery.state import FILMED_FIRST, Parameter, State
+from rollreel.app.gallery.state import Parameter, State
 from rollreel.core.parsing import Condition
+from rollreel.library.fields import FIELDS
 from rollreel.library.query import FACETS
-from rollreel.library.selection import FIELDS, UNSORTED, parse_extreme
+from rollreel.library.selection import parse_extreme
 
-LABELS = {facet: facet.capitalize() for facet in FACETS} | {
-    "env": "Environment",
-    "instruction": "Instruction has",
-}
+LABELS = {name: FIELDS[name].label or name.capitalize() for name in FACETS}
+MENUS = sorted((name for name in FACETS if FIELDS[name].menu), key=lambda n: FIELDS[n].menu or 0)
 SORTS = {
-    FILMED_FIRST: "Filmed first",
-    "-date": "Newest",
-    "date": "Oldest",
-    "-return": "Highest return",
-    "return": "Lowest return",
-    "-length": "Longest",
-    "length": "Shortest",
-    "-checkpoint": "Latest checkpoint",
-    "checkpoint": "Earliest checkpoint",
-    "seed": "Seed",
+    sign + name: label
+    for name, field in FIELDS.items()
+    for sign, label in (("-", field.falling), ("", field.rising))
+    if label
 }
 SIGNS = {"<": "<", "<=": "≤", "=": "=", "!=": "≠", ">=": "≥", ">": ">"}
-FLAG_CHOICES = {
-    "starred": ("Star", "Starred", "Not starred"),
-    "reviewed": ("Review", "Reviewed", "Not reviewed"),
-    "corrected": ("Correction", "Corrected", "Not corrected"),
-    "unresolved": ("Open notes", "Has open notes", "No open notes"),
-}
+FLAG_CHOICES = {name: field.choices for name, field in FIELDS.items() if field.choices}
 MARK_FIELDS = (*FLAG_CHOICES, "note")
 _FORM_FIELDS = ("field", "op", "value")
 
@@ -89,7 +77,7 @@ def fold_form(parameters: list[Parameter]) -> list[Parameter]:
 
 def value_field(name: str) -> str:
     """How a query names a metric or parameter, which may be called like a built-in field."""
-    is_taken = name in FIELDS or name in UNSORTED or name.startswith("-") or parse_extreme(name)
+    is_taken = name in FIELDS or name.startswith("-") or parse_extreme(name)
     return f"metrics.{name}" if is_taken else name
 
 

@@ -21,7 +21,7 @@ GROUPS_PER_PAGE = 12
 MODE_PAGE_SIZE = 48
 REASONS_SHOWN = 4
 METRICS_SHOWN = 6
-_RATED_GROUPS = ("run", "task", "phase", "instruction", "checkpoint", "seed")
+_UNRATED_GROUPS = ("none", "outcome", "reason")
 _MOST_READ_FOR_REASONS = 40_000
 
 
@@ -112,7 +112,7 @@ def _groups(library: Library, state: State, counts: Counts, per_page: int) -> li
 
 
 def _scores(library: Library, query: Query, groups: list[GroupCounts]) -> dict[Value, Score]:
-    values = [group.value for group in groups if query.group in _RATED_GROUPS]
+    values = [group.value for group in groups if query.group not in _UNRATED_GROUPS]
     return score_values(library, query.replace(outcome=(), as_of=None), query.group, values)
 
 

@@ -17,9 +17,10 @@ from rollreel.app.links import Links
 from rollreel.app.templating import render
 from rollreel.errors import NotFoundError
 from rollreel.library.episodes import count_news, get_episodes
+from rollreel.library.fields import GROUPS
 from rollreel.library.job_reports import explain_replay_waits
 from rollreel.library.library import Library
-from rollreel.library.query import FACETS, GROUPS, Query
+from rollreel.library.query import FACETS, Query
 from rollreel.library.review.saved_views import list_views
 from rollreel.library.stats import totals
 from rollreel.library.stats.facets import (

@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rollreel.app import formats
-from rollreel.library.query import GROUPS, PARAMETERS
+from rollreel.library.fields import FIELDS, GROUPS
+from rollreel.library.query import PARAMETERS
 from tests.support.stock import episode, stock
 
 NAMES = ["../x", "a/b", "<script>x()</script>", "=1+1", "模型 1", "x" * 200, "a\"b', c&d#e"]
@@ -77,6 +78,22 @@ def test_paging_reaches_every_episode_once(client, library, each_database, group
                 page = following and client.get(following).text
         address = link(first, "Next groups")
     assert sorted(seen) == sorted(each.id for each in stored)
+
+
+def test_each_field_does_what_its_entry_says(client, library, each_database):
+    stock(library, [episode(seed=1, checkpoint=2, outcome="success"), episode()])
+    for name, field in FIELDS.items():
+        value = "true" if field.kind == "flag" or name == "last_evaluation" else "null"
+        totals = [
+            client.get(f"/api/episodes?run=a&where={name}{op}{value}").json()["total"]
+            for op in ("=", "!=")
+        ]
+        assert sum(totals) == 2, name
+        assert client.get(f"/api/episodes?sort=-{name}").is_success == field.is_sortable, name
+        assert client.get(f"/api/summary?by={name}").is_success == field.is_key, name
+        assert client.get(f"/api/episodes?group={name}").is_success == field.is_group, name
+    menus = re.findall(r'data-menu="/menus/(\w+)', client.get("/").text)
+    assert menus == ["run", "env", "checkpoint", "reason", "tag", "more", "views", "sort"]
 
 
 def test_previous_retraces_next(client, library):

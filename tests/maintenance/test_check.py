@@ -7,6 +7,7 @@ import pytest
 from rollreel.errors import ConflictError
 from rollreel.library.maintenance.files import delete_unused
 from rollreel.library.maintenance.pruning import PruningRule, check_media, prune, remove_orphans
+from rollreel.library.media import whole_file
 from tests.support.commands import rollreel, write
 from tests.support.stock import episode, stock
 
@@ -41,6 +42,12 @@ def test_what_is_stored_or_pruned_during_a_check_is_no_fault(library, monkeypatc
     monkeypatch.setattr(library.media, "list", list_late)
     found = check_media(library, timedelta(0))
     assert (found.used, found.is_clean, found.recent) == (2, True, [])
+
+
+def test_the_draft_of_a_killed_writer_is_an_orphan(library):
+    with whole_file(library.media.folder / ORPHAN) as draft:
+        draft.touch()
+        assert check_media(library, timedelta(seconds=-5)).orphaned == [f"aa/{draft.name}"]
 
 
 def test_a_wrong_database_does_not_empty_the_media_store(library):

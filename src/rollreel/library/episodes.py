@@ -15,13 +15,14 @@ from rollreel.core.redaction import redact
 from rollreel.core.trace import Trace
 from rollreel.errors import InputError, NotFoundError, suggest
 from rollreel.library.database import has_id
+from rollreel.library.fields import FIELDS, RUN_NAME
 from rollreel.library.history import FACTS, History, read_snapshot
 from rollreel.library.library import Library
 from rollreel.library.policy_files import own_digest
 from rollreel.library.query import Query, Snapshot
 from rollreel.library.records import Correction, EpisodeRecord, Video
 from rollreel.library.runs import is_named
-from rollreel.library.selection import RUN_NAME, Clause, Selection, mentions, parse_extreme
+from rollreel.library.selection import Clause, Selection, mentions, parse_extreme
 from rollreel.library.tables import episodes, notes, runs, signal_extremes, tags, traces
 
 DEFAULT_PAGE_SIZE = 100
@@ -161,11 +162,15 @@ def is_selected(library: Library, query: Query, episode_id: str) -> bool:
 
 def find_group(library: Library, query: Query, episode: EpisodeRecord) -> object:
     """The value by which the query groups an episode."""
-    if query.group not in FACTS:
-        return None if query.group == "none" else getattr(episode, query.group)
+    if (name := query.group) == "none":
+        return None
     with library.database.read() as connection:
-        value = History(connection, query.as_of).value(query.group)
-        return connection.scalar(sa.select(value).where(episodes.c.id == episode.id))
+        value = (
+            History(connection, query.as_of).value(name) if name in FACTS else FIELDS[name].value
+        )
+        return connection.scalar(
+            sa.select(value).select_from(episodes).where(episodes.c.id == episode.id)
+        )
 
 
 def find_moments(library: Library, query: Query, ids: Sequence[str]) -> dict[str, int]:

@@ -13,33 +13,18 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from rollreel.library.fields import FIELDS
 from rollreel.library.query import Snapshot
-from rollreel.library.tables import changes, episodes, notes, tags
+from rollreel.library.tables import changes, episodes
 
 Clause = sa.ColumnElement[bool]
 Value = sa.ColumnElement[Any]
 
-CHANGING_FLAGS: dict[str, Clause] = {
-    "starred": episodes.c.starred == sa.true(),
-    "replaced": episodes.c.is_replaced == sa.true(),
-    "replayed": episodes.c.was_replayed == sa.true(),
-    "reviewed": episodes.c.reviewed_by.is_not(None),
-    "corrected": episodes.c.corrections.is_not(None),
-    "unresolved": sa.exists()
-    .where(notes.c.episode == episodes.c.number, notes.c.resolved_by.is_(None))
-    .correlate(episodes),
-}
-# By the names that a query gives them. Each is text or null.
+# The fields that change, each as text or null.
 FACTS: dict[str, Value] = {
-    "video": episodes.c.video_state,
-    "outcome": episodes.c.outcome,
-    "reason": episodes.c.reason,
-    "left_out": episodes.c.left_out,
-    "tag": sa.select(sa.func.aggregate_strings(tags.c.tag, "\n"))
-    .where(tags.c.episode == episodes.c.number)
-    .correlate(episodes)
-    .scalar_subquery(),
-    **{name: sa.case((flag, "true")) for name, flag in CHANGING_FLAGS.items()},
+    name: sa.case((field.column, "true")) if field.kind == "flag" else field.column
+    for name, field in FIELDS.items()
+    if field.is_logged
 }
 WAS = changes.c.was
 _LATEST = sa.select(

@@ -1,6 +1,7 @@
 """The one value that describes a selection of episodes.
 
-The URL, the JSON API, the command line and Python all parse into it. selection.py makes it SQL.
+The URL, the JSON API, the command line and Python all parse into it. fields.py lists what it can
+name, and selection.py makes it SQL.
 """
 
 import dataclasses
@@ -14,11 +15,7 @@ from rollreel import limits
 from rollreel.core.parsing import Condition, parse_conditions
 from rollreel.core.values import UNSTORABLE
 from rollreel.errors import InputError, suggest
-
-TALLIED_FACETS = ("run", "env", "task", "phase", "outcome", "reason")
-FACETS = (*TALLIED_FACETS, "instruction", "seed", "checkpoint", "tag")
-GROUPS = ("outcome", "reason", "run", "task", "phase", "instruction", "checkpoint", "seed", "none")
-PARAMETERS = (*FACETS, "where", "sort", "group", "limit", "cursor", "as_of")
+from rollreel.library.fields import FIELDS, GROUPS, TALLIED
 
 
 class Snapshot(NamedTuple):
@@ -97,7 +94,7 @@ class Query:
     @property
     def is_tallied(self) -> bool:
         """Whether the library's running totals can count it."""
-        others = (getattr(self, name) for name in FACETS if name not in TALLIED_FACETS)
+        others = (getattr(self, name) for name in FACETS if name not in TALLIED)
         return not (self.where or self.as_of or any(others))
 
     def parameters(self) -> list[tuple[str, str]]:
@@ -128,6 +125,11 @@ class Query:
         if field in FACETS and text and text.strip():
             return self.replace(**{field: (text,)})
         return self.replace(where=(*self.where, Condition(field, "=", text)))
+
+
+PARAMETERS = tuple(each.name for each in dataclasses.fields(Query))
+FACETS = tuple(name for name in PARAMETERS if name in FIELDS)
+"""The fields that have a parameter of their own, as in `run=a&run=b`."""
 
 
 def _parse_parameter(name: str, values: list[str]) -> Any:

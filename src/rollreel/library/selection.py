@@ -1,19 +1,18 @@
 """A query as SQL."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from functools import cached_property
-from typing import Any, Self, get_args
+from typing import Any, Self
 
 import sqlalchemy as sa
 
-from rollreel.core.episode import PHASES, RESULTS, Ended, LeftOut, VideoState
 from rollreel.core.parsing import OPERATORS, Condition, parse_number
 from rollreel.errors import InputError, suggest
 from rollreel.library.evaluations import Evaluations, select_places
-from rollreel.library.history import CHANGING_FLAGS, FACTS, WAS, History, had_tag
+from rollreel.library.fields import FIELDS
+from rollreel.library.history import FACTS, WAS, History, had_tag
 from rollreel.library.query import FACETS, Query
 from rollreel.library.runs import find_ids
 from rollreel.library.tables import (
@@ -21,7 +20,6 @@ from rollreel.library.tables import (
     episodes,
     notes,
     runs,
-    seed_order,
     signal_extremes,
     signal_names,
     tags,
@@ -30,84 +28,7 @@ from rollreel.library.tables import (
 )
 
 Clause = sa.ColumnElement[bool]
-RUN_NAME = (
-    sa.select(runs.c.name)
-    .where(runs.c.id == episodes.c.run_id)
-    .correlate(episodes)
-    .scalar_subquery()
-)
-
-
-def _number(text: str) -> float:
-    if (number := parse_number(text)) is None:
-        raise ValueError("It must be a number.")
-    return number
-
-
-def _count(text: str) -> int | float:
-    number = int(text) if text.isascii() and text.isdigit() and len(text) < 20 else _number(text)
-    return int(number) if number == int(number) and abs(number) < 2**63 else number
-
-
-def _seed(text: str) -> str:
-    text = text.strip()
-    if not (text.isascii() and text.isdigit() and len(text) < 50):
-        raise ValueError("It must be a whole number, 0 or more.")
-    return seed_order(int(text))
-
-
-def _moment(text: str) -> datetime:
-    try:
-        moment = datetime.fromisoformat(text)
-        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
-        raise ValueError("Write it as 2026-12-25 or 2026-12-25T10:00.") from None
-
-
-def _one_of(choices: tuple[str, ...]) -> Callable[[str], str]:
-    def read(text: str) -> str:
-        if (choice := text.strip().lower()) not in choices:
-            raise ValueError(suggest(text, choices))
-        return choice
-
-    return read
-
-
-@dataclass(frozen=True)
-class Field:
-    column: sa.ColumnElement[Any]
-    read: Callable[[str], Any] = str
-    ordered: bool = False
-
-
-FIELDS = {
-    "return": Field(episodes.c["return"], _number, ordered=True),
-    "length": Field(episodes.c.length, _count, ordered=True),
-    "checkpoint": Field(episodes.c.checkpoint, _count, ordered=True),
-    "seed": Field(episodes.c.seed_order, _seed, ordered=True),
-    "date": Field(episodes.c.created_at, _moment, ordered=True),
-    "created_at": Field(episodes.c.created_at, _moment, ordered=True),
-    "filmed_date": Field(episodes.c.filmed_date, _moment, ordered=True),
-    "run": Field(RUN_NAME),
-    "env": Field(episodes.c.env),
-    "task": Field(episodes.c.task),
-    "instruction": Field(episodes.c.instruction),
-    "whole_instruction": Field(episodes.c.instruction),
-    "phase": Field(episodes.c.phase, _one_of(PHASES)),
-    "left_out": Field(episodes.c.left_out, _one_of(get_args(LeftOut))),
-    "outcome": Field(episodes.c.outcome, _one_of(RESULTS)),
-    "reason": Field(episodes.c.reason),
-    "ended": Field(episodes.c.ended, _one_of(get_args(Ended))),
-    "video": Field(episodes.c.video_state, _one_of(get_args(VideoState))),
-    "job": Field(episodes.c.job_id),
-    "id": Field(episodes.c.id),
-}
 _FEW = 2000
-FLAGS = CHANGING_FLAGS | {
-    "pinned": episodes.c.pinned == sa.true(),
-    "window": episodes.c.is_window == sa.true(),
-}
-UNSORTED = (*FLAGS, "last_evaluation", "tag", "note")
 _EXTREME = re.compile(r"(min|max|last)\s*\((.+)\)", re.DOTALL)
 
 
@@ -213,7 +134,9 @@ class Selection:
         if any(c.field == "replaced" or (c.field == "id" and c.op == "=") for c in where):
             return sa.true()
         own = [self._is_one_of("run", names)] if names else []
-        replaced = sa.select(episodes.c.number).where(FLAGS["replaced"], *own).correlate(None)
+        replaced = (
+            sa.select(episodes.c.number).where(FIELDS["replaced"].column, *own).correlate(None)
+        )
         if self._connection.scalar(replaced.limit(1)) is None:
             return sa.true()
         # Postgres reads a long NOT IN list again for every row.
@@ -238,8 +161,9 @@ class Selection:
         if field == "instruction":
             return sa.or_(*map(_instructs, texts))
         values = [sa.literal(_read(field, text)) for text in texts]
-        now = table.c[str(FIELDS[field].column.name)].in_(values)
-        return self.history.held(field, now, WAS.in_(values)) if table is episodes else now
+        if table is tallies:
+            return tallies.c[field].in_(values)
+        return self.history.held(field, FIELDS[field].column.in_(values), WAS.in_(values))
 
     def _run_ids(self, clause: Clause) -> list[str]:
         """Looked up first, since both databases plan better with values than with a subquery."""
@@ -277,16 +201,16 @@ class Selection:
             raise InputError(
                 f"{field} is a signal. Write min({field}), max({field}) or last({field})."
             )
-        known = [*FIELDS, *UNSORTED, *self._value_names]
+        known = [*FIELDS, *self._value_names]
         raise InputError(f"Unknown field {field[:60]!r}. {suggest(field, known)}")
 
     def _order(self, field: str) -> SortOrder:
         if field == "filmed_date":
             return self._order_filmed()
         if field in FIELDS:
+            if not FIELDS[field].is_sortable:
+                raise InputError(f"Cannot sort by {field}. Filter on it instead.")
             return SortOrder.by(self.column(field))
-        if field in UNSORTED:
-            raise InputError(f"Cannot sort by {field}. Filter on it instead.")
         if extreme := parse_extreme(field):
             return SortOrder.by(self._extreme(*extreme))
         name, row = self._value_name(field), episode_values.alias().c
@@ -309,15 +233,19 @@ class Selection:
             # Unlike SQL's <>, this keeps the episodes that have no value.
             equal = self._meets(Condition(field, "=", text))
             return sa.not_(sa.func.coalesce(equal, sa.false(), type_=sa.Boolean))
-        is_text = field in UNSORTED or (field in FIELDS and not FIELDS[field].ordered)
+        is_text = field in FIELDS and FIELDS[field].kind != "ordered"
         if op != "=" and (is_text or text is None):
             raise InputError(f"Cannot read {condition}: text and null compare only with = and !=.")
-        if field in UNSORTED:
-            return self._has_mark(field, text)
         if extreme := parse_extreme(field):
             return self._compare_extreme(*extreme, condition)
         if field not in FIELDS:
             return self._compare_value(self._value_name(field), op, text)
+        if FIELDS[field].kind == "flag":
+            return self._has_flag(field, FIELDS[field].column, text)
+        if field == "last_evaluation":
+            return self._has_flag(field, self._is_last_evaluation(), text)
+        if field in ("tag", "note"):
+            return self._has_mark(field, text)
         if text is None:
             return self.column(field).is_(None)
         return self._is_one_of(field, (text,)) if is_text else self._compare(field, op, text)
@@ -339,14 +267,14 @@ class Selection:
         )
         return sa.or_(sa.false(), *last)
 
+    def _has_flag(self, field: str, flag: Clause, text: str | None) -> Clause:
+        wanted = {"yes": 1.0, "no": 0.0}.get(str(text).lower(), parse_number(text or ""))
+        if wanted not in (0, 1):
+            raise InputError(f"Write {field}=true or {field}=false.")
+        was = WAS.is_not(None)
+        return self.history.held(field, *((flag, was) if wanted else (~flag, ~was)))
+
     def _has_mark(self, field: str, text: str | None) -> Clause:
-        if field in (*FLAGS, "last_evaluation"):
-            wanted = {"yes": 1.0, "no": 0.0}.get(str(text).lower(), parse_number(text or ""))
-            if wanted not in (0, 1):
-                raise InputError(f"Write {field}=true or {field}=false.")
-            flag = FLAGS[field] if field in FLAGS else self._is_last_evaluation()
-            was = WAS.is_not(None)
-            return self.history.held(field, *((flag, was) if wanted else (~flag, ~was)))
         if text is None:
             now = ~_exists(tags if field == "tag" else notes, sa.true())
             return self.history.held(field, now, WAS.is_(None))

@@ -24,8 +24,9 @@ from rollreel.library.tables import episodes, report_versions
 log = logging.getLogger("rollreel")
 
 BATCH_SIZE = 500
+_ID = ID_PATTERN.pattern
 # A whole file, or what a killed writer left of one. Anything else in a store is not ours.
-KEY_PATTERN = re.compile(rf"[a-z2-7]{{2}}/{ID_PATTERN.pattern}(-[0-9a-f]{{16}}\.(mp4|jpg)|\.part)")
+KEY_PATTERN = re.compile(rf"[a-z2-7]{{2}}/({_ID}-[0-9a-f]{{16}}\.(mp4|jpg)|\.?{_ID}\.part)")
 IS_FILMED = episodes.c.video_state == "ready"
 
 # Writers wait while files are deleted, and on SQLite they look for the lock only this often.

@@ -9,11 +9,12 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from rollreel.errors import ConflictError, disk_errors
+from rollreel.library.fields import RUN_NAME
 from rollreel.library.library import Library
 from rollreel.library.maintenance import files
 from rollreel.library.query import Query
 from rollreel.library.runs import check_runs_exist
-from rollreel.library.selection import RUN_NAME, Clause, Selection
+from rollreel.library.selection import Clause, Selection
 from rollreel.library.tables import episodes, notes, shares
 from rollreel.library.tallies import keeping_tally
 

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from rollreel.analysis.rates import Counts, Score
 from rollreel.core.episode import RESULTS
 from rollreel.library.library import Library
-from rollreel.library.query import Query
+from rollreel.library.query import FACETS, Query
 from rollreel.library.runs import find_ids
 from rollreel.library.selection import Clause, Selection
 from rollreel.library.stats.summaries import Scored, score_groups, score_selection
@@ -67,18 +67,17 @@ def score_envs(library: Library, query: Query) -> list[Scored]:
 
 
 def score_values(
-    library: Library, query: Query, facet: str, values: Sequence[Value]
+    library: Library, query: Query, field: str, values: Sequence[Value]
 ) -> dict[Value, Score]:
     """The summary's score of the selection's episodes with each of these values."""
-    found: dict[Value, Score] = {}
-    listed = tuple(str(value) for value in values if value is not None)
+    listed = [value for value in values if value is not None and field in FACETS]
+    others = set(values).difference(listed)
+    found = {value: score_selection(library, query.narrowed(field, value)) for value in others}
     if listed:
         # Asking only for these keeps a facet with very many values within the summary's limit.
-        narrowed = query.replace(**{facet: listed})
-        groups = score_groups(library, narrowed, [facet], with_means=False)
-        found = {each.key[facet]: each.score for each in groups}
-    if None in values:
-        found[None] = score_selection(library, query.narrowed(facet, None))
+        narrowed = query.replace(**{field: tuple(map(str, listed))})
+        groups = score_groups(library, narrowed, [field], with_means=False)
+        found |= {each.key[field]: each.score for each in groups}
     return {value: found.get(value, Score()) for value in values}
 
 

@@ -12,10 +12,11 @@ from rollreel.core.episode import RESULTS
 from rollreel.core.redaction import redact
 from rollreel.errors import InputError, nearest, suggest
 from rollreel.library.evaluations import Evaluations, Places
+from rollreel.library.fields import FIELDS, KEYS, TALLIED
 from rollreel.library.library import Library
-from rollreel.library.query import TALLIED_FACETS, Query
+from rollreel.library.query import Query
 from rollreel.library.runs import check_runs_exist, find_ids
-from rollreel.library.selection import FIELDS, Clause, Selection
+from rollreel.library.selection import Clause, Selection
 from rollreel.library.stats.totals import list_value_names
 from rollreel.library.tables import episode_values, episodes, runs, tags, tallies
 from rollreel.library.tallies import (
@@ -28,7 +29,6 @@ from rollreel.library.tallies import (
 )
 
 BUILT_IN = ("success", "return", "length")
-KEYS = (*TALLIED_FACETS, "instruction", "checkpoint", "seed", "ended", "job", "tag")
 _CAUSES = ("training", "extra", "abandoned")
 _MOST_LISTED = 30
 
@@ -181,7 +181,7 @@ def score_groups(
     if len(by) > limits.MAX_SUMMARY_KEYS:
         raise InputError(f"A summary has at most {limits.MAX_SUMMARY_KEYS} keys.")
     names = [_read_key(library, query, key) for key in by]
-    is_tallied = query.is_tallied and not measure.metric and {*by} <= {*TALLIED_FACETS, "ended"}
+    is_tallied = query.is_tallied and not measure.metric and {*by} <= TALLIED
     with library.database.read() as connection:
         table = tallies if is_tallied and only is None else episodes
         scorer = Scorer(connection, query, measure, table, "phase" in by, with_means)
@@ -332,7 +332,7 @@ def _join_key(
         return select.join(runs, runs.c.id == table.c.run_id), [runs.c.name]
     if key == "tag":
         return select.outerjoin(tags, tags.c.episode == episodes.c.number), [tags.c.tag]
-    return select, [table.c["seed" if key == "seed" else str(FIELDS[key].column.name)]]
+    return select, [tallies.c[key] if table is tallies else FIELDS[key].value]
 
 
 def _read_value(values: list[Any]) -> Any:

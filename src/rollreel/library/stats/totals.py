@@ -9,8 +9,9 @@ import sqlalchemy as sa
 
 from rollreel.analysis.rates import Counts
 from rollreel.core.episode import RESULTS
+from rollreel.library.fields import TALLIED
 from rollreel.library.library import Library
-from rollreel.library.query import TALLIED_FACETS, Query
+from rollreel.library.query import Query
 from rollreel.library.runs import check_runs_exist, is_named
 from rollreel.library.selection import Selection
 from rollreel.library.tables import episodes, runs, signal_names, tags, tallies, value_names
@@ -105,14 +106,14 @@ def _weigh(connection: sa.Connection, query: Query, field: str) -> sa.Subquery:
     selection, present = Selection(connection, query), query.replace(as_of=None)
     # Tallies do not tell what a run's latest episode was before.
     is_unknown = field == "run" and selection.history.has_grown
-    if field not in TALLIED_FACETS or not present.is_tallied or is_unknown:
+    if field not in TALLIED or not present.is_tallied or is_unknown:
         return _weigh_episodes(selection, field, 1).subquery()
     value = runs.c.name if field == "run" else tallies.c[field]
     columns = value.label("value"), tallies.c.episodes.label("weight")
     kept = sa.select(tallies.c.outcome, *columns, tallies.c.latest).join(runs)
     parts = [kept.where(selection.tally_clause)]
     # The tallies are of the present, so what differs is taken out, and put back as it was.
-    added, changed = selection.history.differing(["outcome", "reason", "replaced"])
+    added, changed = selection.history.differing(sorted({"outcome", "reason", "replaced", field}))
     now = Selection(connection, present, reads_few=True) if query.as_of else selection
     if added is not None:
         parts.append(_weigh_episodes(now, field, -1).where(added))
