@@ -8,7 +8,7 @@ from statistics import median
 from typing import Self
 
 from rollreel.analysis.rates import Score, Spread, pool_scores
-from rollreel.app import formats
+from rollreel.core import units
 from rollreel.library.query import Query
 from rollreel.library.stats.curves import Axis, EndingCounts, Point
 from rollreel.library.stats.summaries import Measure
@@ -123,8 +123,8 @@ def _read_spread(spread: Spread | None, floor: float = -1e300) -> Reading | None
     if not spread:
         return None
     mean, std = spread.mean, spread.std
-    over = formats.counted(spread.count, "episode")
-    text = f"{formats.number(mean)} ± {formats.number(std)}, {over}"
+    over = units.counted(spread.count, "episode")
+    text = f"{units.number(mean)} ± {units.number(std)}, {over}"
     return Reading(mean, max(mean - std, floor), mean + std, text)
 
 
@@ -158,7 +158,7 @@ def draw_curve(
     heights = [height for _, own, near in found for height in (own.middle, near.low, near.high)]
     y = SHARES if measure is RATE else Scale.around(heights)
     series = [_draw_series(run, readings, axis, x, y) for run, readings in read.items()]
-    y_ticks = y.ticks(formats.percent if measure is RATE else _abbreviate)
+    y_ticks = y.ticks(units.percent if measure is RATE else _abbreviate)
     return Curve(
         measure.title, f"{measure.band}, by {axis.by}", series, x.ticks(_abbreviate), y_ticks
     )
@@ -259,7 +259,7 @@ def draw_endings(
     starts = [point.first // axis.width * axis.width for point in points]
     ticks = [Tick(round((at + 0.5) * slot, 2), _abbreviate(starts[at])) for at in labelled]
     ticks = [] if len(points) == 1 and axis.by == "episode" else ticks
-    return Bars(layers, width, ticks, SHARES.ticks(formats.percent))
+    return Bars(layers, width, ticks, SHARES.ticks(units.percent))
 
 
 def _name(ending: EndingCounts) -> str:
@@ -277,7 +277,7 @@ def _abbreviate(value: float) -> str:
 
 
 def _span(first: int, last: int) -> str:
-    ends = dict.fromkeys(map(formats.checkpoint, (first, last)))
+    ends = dict.fromkeys(map(units.checkpoint, (first, last)))
     return " to ".join(ends)
 
 

@@ -14,7 +14,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
 FOLDER = Path(str(resources.files("rollreel") / "static"))
-_EDITION = re.compile(r"([0-9a-f]{12})[/\\]")
+_HASH = re.compile(r"([0-9a-f]{12})[/\\]")
 
 Parameters = Iterable[tuple[str, str]]
 
@@ -32,7 +32,7 @@ class Links:
         return _with_query(self._root + path, [*parameters, *more.items()])
 
     def asset(self, path: str) -> str:
-        return self(f"/static/{edition()}/{path}")
+        return self(f"/static/{static_hash()}/{path}")
 
     def public(self, path: str) -> str:
         """The address to hand to others. Without a public URL the browser completes it."""
@@ -57,7 +57,7 @@ def _with_query(address: str, parameters: Iterable[tuple[str, object]]) -> str:
 
 
 @functools.cache
-def edition() -> str:
+def static_hash() -> str:
     """One name for all the files, so that scripts can import each other by relative paths."""
     digest = hashlib.sha256()
     for path in sorted(FOLDER.rglob("*.*")):
@@ -66,15 +66,15 @@ def edition() -> str:
 
 
 class Assets(StaticFiles):
-    """Browsers keep this edition's files for good. Under any other address they ask each time."""
+    """Browsers keep what has the current hash for good. Under another, they ask each time."""
 
     def __init__(self) -> None:
         super().__init__(directory=FOLDER)
 
     async def get_response(self, path: str, scope: Scope) -> Response:
-        named = _EDITION.match(path)
+        named = _HASH.match(path)
         response = await super().get_response(path[named.end() :] if named else path, scope)
-        is_current = named is not None and named[1] == edition()
+        is_current = named is not None and named[1] == static_hash()
         lasting = "public, max-age=31536000, immutable"
         response.headers["Cache-Control"] = lasting if is_current else "no-cache"
         return response

@@ -10,9 +10,9 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 
-from rollreel.app.access.visitors import NOBODY, visitor_of
 from rollreel.app.links import own_path
 from rollreel.app.templating import render
+from rollreel.app.visitors import NOBODY, visitor_of
 from rollreel.errors import AccessError, ConflictError, NotFoundError, RollreelError, StorageError
 from rollreel.library.access.accounts import TooManyAttemptsError
 from rollreel.library.media import MissingMediaError

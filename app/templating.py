@@ -1,6 +1,8 @@
-"""Jinja, set up so that users' text stays text."""
+"""Jinja, set up so that users' text stays text, and how pages show times and values."""
 
+import json
 import shlex
+from datetime import datetime
 from pathlib import Path
 
 import jinja2
@@ -8,10 +10,37 @@ from fastapi import Request
 from starlette.responses import HTMLResponse
 
 from rollreel import limits
-from rollreel.app import formats
-from rollreel.app.access.visitors import visitor_of
 from rollreel.app.links import Links
-from rollreel.core.units import size
+from rollreel.app.visitors import visitor_of
+from rollreel.core import units
+
+
+def moment(value: datetime) -> str:
+    return f"{value:%Y-%m-%d %H:%M} UTC"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    hours, minutes = divmod(round(seconds / 60), 60)
+    return f"{hours:,} h {minutes} min" if hours else f"{minutes} min"
+
+
+def last_line(text: str) -> str:
+    """Where a traceback names its error."""
+    return text.strip().rpartition("\n")[2][:300]
+
+
+def plain(value: object) -> str:
+    """A parameter of any JSON type."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def facet_value(value: str | int | None, facet: str) -> str:
+    text = str(value)
+    is_number = text.isascii() and text.isdigit() and len(text) < 19
+    return units.checkpoint(int(text)) if facet == "checkpoint" and is_number else text
+
 
 _templates = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
@@ -22,16 +51,16 @@ _templates = jinja2.Environment(
 )
 _templates.globals["limits"] = limits
 _templates.filters.update(
-    number=formats.number,
-    checkpoint=formats.checkpoint,
-    percent=formats.percent,
-    moment=formats.moment,
-    duration=formats.duration,
-    size=size,
-    counted=formats.counted,
-    last_line=formats.last_line,
-    plain=formats.plain,
-    facet_value=formats.facet_value,
+    number=units.number,
+    checkpoint=units.checkpoint,
+    percent=units.percent,
+    moment=moment,
+    duration=duration,
+    size=units.size,
+    counted=units.counted,
+    last_line=last_line,
+    plain=plain,
+    facet_value=facet_value,
     shell=shlex.quote,
 )
 

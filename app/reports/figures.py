@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 from rollreel.analysis.rates import Counts, Score, Spread
-from rollreel.app import formats
 from rollreel.app.charts import RATE, RETURN, Curve, draw_curve, quantity_of
+from rollreel.core import units
 from rollreel.core.episode import Result, derive_id
 from rollreel.core.parsing import Steps
 from rollreel.library.query import Query
@@ -53,7 +53,7 @@ class CitedVideo:
 
 @dataclass(frozen=True)
 class CitedPoint:
-    """A point of a run'p curve."""
+    """A point of a run's curve."""
 
     first: int
     last: int
@@ -72,7 +72,7 @@ class CitedCurves:
 class Figure:
     kind: Kind
     path: str
-    """Of the live view, below the server'p root."""
+    """Of the live view, below the server's root."""
     title: str
     findings: list[str] = field(default_factory=list)
     scores: list[tuple[str, Score]] = field(default_factory=list)
@@ -106,8 +106,8 @@ def list_episodes(figures: Figures) -> list[str]:
 
 def spell_score(score: Score) -> tuple[str, str, str]:
     """The cells under HEADINGS."""
-    returns, missing = score.returns, formats.MISSING
-    mean = f"{formats.number(returns.mean)} ± {formats.number(returns.std)}" if returns else missing
+    returns, missing = score.returns, units.MISSING
+    mean = f"{units.number(returns.mean)} ± {units.number(returns.std)}" if returns else missing
     gaps = f" ({'; '.join(score.gaps)})" if score.gaps else ""
     return score.spell_rate() if score.interval else missing, f"{score.counts.total:,}{gaps}", mean
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from rollreel import limits
-from rollreel.app import formats
 from rollreel.app.charts import is_noisy
-from rollreel.app.gallery.state import Parameter, State
+from rollreel.app.gallery.filters import Parameter, State
 from rollreel.app.reports.figures import CitedCurves, CitedEpisode, CitedPoint, CitedVideo, Figure
+from rollreel.core import units
 from rollreel.core.parsing import Steps
 from rollreel.errors import InputError, NotFoundError
 from rollreel.library.access.shares import nearest_filmed
@@ -21,7 +21,7 @@ from rollreel.library.stats import verdicts
 from rollreel.library.stats.diffs import Diff, find_diff
 from rollreel.library.stats.modes import find_modes
 from rollreel.library.stats.overviews import Choice, build_overview
-from rollreel.library.stats.samples import Pair
+from rollreel.library.stats.sides import Pair
 from rollreel.library.stats.summaries import score_groups, score_selection
 from rollreel.library.stats.totals import count_outcomes
 
@@ -155,14 +155,14 @@ def _modes(library: Library, address: Address) -> Figure:
     ranked = list(enumerate(found.modes, 1))
     videos = []
     for rank, mode in [r for r in ranked if address.one("mode") in r[1].episodes] or ranked:
-        size = f"{mode.size:,} of {formats.counted(found.examined, 'failure')}"
+        size = f"{mode.size:,} of {units.counted(found.examined, 'failure')}"
         label = f"Mode {rank}, {size}. {mode.summary}" if len(ranked) > 1 else "A typical failure"
         videos.append(_whole(get_episode(library, mode.typical), label))
     finding = {
         "too_few": "They are too few to group.",
         "no_structure": "They form no distinct modes.",
     }.get(found.verdict, "Each clip is typical of its mode.")
-    count = formats.counted(found.failures, "failure") + (f" in {found.env}" if found.env else "")
+    count = units.counted(found.failures, "failure") + (f" in {found.env}" if found.env else "")
     title = _describe("Failure modes", query)
     return Figure("modes", address.path, title, [f"{count}. {finding}"], videos=videos)
 
@@ -217,7 +217,7 @@ def _before_and_after(library: Library, pair: Pair, change: str) -> CitedVideo:
 
 
 def _list_seeds(diff: Diff, change: str, pairs: list[Pair]) -> str:
-    count = f"{change.capitalize()}, {len(pairs):,} of {formats.counted(diff.shared, 'seed')}"
+    count = f"{change.capitalize()}, {len(pairs):,} of {units.counted(diff.shared, 'seed')}"
     return f"{count}: {verdicts.list_seeds(diff, pairs, LISTED_SEEDS)}" if pairs else count
 
 

@@ -17,8 +17,8 @@ from urllib.parse import quote, urlencode, urlsplit
 from markupsafe import Markup
 
 from rollreel import limits
-from rollreel.app import formats, links
-from rollreel.app.reports import footage, markup
+from rollreel.app import links
+from rollreel.app.reports import markup
 from rollreel.app.reports.figures import (
     HEADINGS,
     CitedVideo,
@@ -27,11 +27,16 @@ from rollreel.app.reports.figures import (
     draw_curves,
     spell_score,
 )
-from rollreel.app.reports.footage import Medium, video_file
 from rollreel.app.reports.freezing import Address
 from rollreel.app.reports.markup import escape, make_portable
-from rollreel.app.reports.rendering import render_body
-from rollreel.app.templating import render_text
+from rollreel.app.reports.rendering import (
+    Medium,
+    explain_absence,
+    find_episodes,
+    render_body,
+    video_file,
+)
+from rollreel.app.templating import moment, render_text
 from rollreel.core.episode import ID_PATTERN
 from rollreel.errors import InputError
 from rollreel.library.library import Library, address_of
@@ -149,7 +154,7 @@ class Folder:
     def __init__(self, library: Library, title: str, text: str, figures: Figures, root: str):
         self._library, self._root = library, root
         text, figures = publish(library, text, figures, root)
-        self._episodes = footage.find_episodes(library, figures)
+        self._episodes = find_episodes(library, figures)
         self.files: dict[str, bytes] = {}
         blocks = [f"# {escape(title)}", *self._write_text(text, figures), _SIGNATURE]
         self.files[README] = "\n\n".join(filter(None, blocks)).encode()
@@ -173,7 +178,7 @@ class Folder:
         if figure.kind == "problem":
             yield f"> {escape(figure.title)}"
             return
-        when = f"as of {formats.moment(figure.cited_at)}, [live view]({self._link(figure.path)})"
+        when = f"as of {moment(figure.cited_at)}, [live view]({self._link(figure.path)})"
         yield f"**{escape(label or figure.title)}** ({when})"
         if figure.scores:
             rows = [("", *HEADINGS), ("---",) * (len(HEADINGS) + 1)]
@@ -191,7 +196,7 @@ class Folder:
     def _write_video(self, video: CitedVideo) -> Iterator[str]:
         caption = " | ".join(escape(each.caption) for each in video.members)
         yield escape(video.label)
-        if absence := footage.explain_absence(video, self._episodes):
+        if absence := explain_absence(video, self._episodes):
             yield f"[{caption}]({self._link(video.path)}): {absence}"
             return
         name = f"clip-{video.key}.gif"

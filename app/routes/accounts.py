@@ -1,14 +1,25 @@
-"""Signing in and out, one's own account, and the admins' page of people."""
+"""Signing in and out, one's own account, and the admins' page of people.
 
+The forms are plain HTML, so that signing in needs no script.
+"""
+
+import hmac
+import json
 import re
+from collections import defaultdict
+from typing import Annotated
+from urllib.parse import parse_qsl
 
-from fastapi import Request, Response
+from fastapi import Depends, HTTPException, Request, Response
+from starlette.responses import RedirectResponse
 
 from rollreel import limits
-from rollreel.app.access.forms import MISTAKES, TheForm, go_to, seed_of, show, show_once
-from rollreel.app.access.rules import Router
-from rollreel.app.access.visitors import (
-    BADGE,
+from rollreel.app.links import Links
+from rollreel.app.problems import explain
+from rollreel.app.routes import Router, TheLibrary
+from rollreel.app.templating import render
+from rollreel.app.visitors import (
+    DEVICE,
     LONGEST_DAYS,
     NEW_SECRET,
     NOBODY,
@@ -19,7 +30,8 @@ from rollreel.app.access.visitors import (
     set_cookie,
     visitor_of,
 )
-from rollreel.app.inputs import TheLibrary
+from rollreel.core.episode import new_id
+from rollreel.errors import AccessError, ConflictError, InputError
 from rollreel.library.access.accounts import (
     ROLES,
     Account,
@@ -30,7 +42,7 @@ from rollreel.library.access.accounts import (
     invite,
     list_accounts,
     list_invitations,
-    new_badge,
+    new_device_cookie,
     remove_account,
     set_password,
     set_role,
@@ -46,6 +58,10 @@ from rollreel.library.access.credentials import (
 )
 from rollreel.library.library import Library
 
+_REDIRECT_DAYS = 1 / (24 * 60)
+MISTAKES = (InputError, ConflictError, AccessError)
+"""What is told beside the form, so that the person can try again."""
+
 pages = Router(read="public", write="public")
 account_pages = Router(read="viewer", write="viewer")
 people_pages = Router("/people", read="admin", write="admin")
@@ -53,6 +69,51 @@ people_pages = Router("/people", read="admin", write="admin")
 # In this order, since each also names those after it.
 _BROWSERS = {"Edg/": "Edge", "Firefox/": "Firefox", "Chrome/": "Chrome", "Safari/": "Safari"}
 _SYSTEMS = ("Android", "iPhone", "iPad", "Windows", "Mac", "Linux")
+
+
+async def _form(request: Request) -> dict[str, str]:
+    body = b""
+    async for piece in request.stream():
+        if len(body := body + piece) > limits.MAX_FORM_BYTES:
+            raise HTTPException(413, f"A form holds at most {limits.MAX_FORM_BYTES:,} bytes.")
+    return defaultdict(str, parse_qsl(body.decode(errors="replace")))
+
+
+TheForm = Annotated[dict[str, str], Depends(_form)]
+"""A field that was not sent is empty."""
+
+
+def show(request: Request, name: str, mistake: Exception | None, /, **context: object) -> Response:
+    """A page that no cache keeps, since it may hold a secret."""
+    code, problem = explain(mistake) if mistake else (200, None)
+    if secret := read_cookie(request, f"{NEW_SECRET}_{name}"):
+        context["secret"] = secret
+    response = render(
+        request, f"access/{name}.html", code, problem=problem, nonce=new_id(), **context
+    )
+    response.headers["Cache-Control"] = "no-store"
+    if secret:
+        set_cookie(request, response, f"{NEW_SECRET}_{name}", "", days=0)
+    return response
+
+
+def go_to(request: Request, path: str) -> Response:
+    return RedirectResponse(Links(request)(path), 303)
+
+
+def seed_of(request: Request, form: dict[str, str]) -> bytes | None:
+    """For a new secret: the same when a form is sent again, and known only to this browser."""
+    if not form["nonce"]:
+        return None
+    sent = json.dumps([request.url.path, sorted(form.items())])
+    return hmac.digest(read_cookie(request, SIGN_IN).encode(), sent.encode(), "sha256")
+
+
+def show_once(request: Request, name: str, secret: str) -> Response:
+    """After a redirect, so that a reload or Back sends no form again."""
+    response = go_to(request, f"/{name}")
+    set_cookie(request, response, f"{NEW_SECRET}_{name}", secret, days=_REDIRECT_DAYS)
+    return response
 
 
 @pages.page("/sign-in")
@@ -97,13 +158,13 @@ def join(request: Request, library: TheLibrary, form: TheForm, secret: str) -> R
 
 def _prove(request: Request, library: Library, name: str, password: str) -> Account:
     address = request.client.host if request.client else ""
-    return check_password(library, name, password, address, read_cookie(request, BADGE))
+    return check_password(library, name, password, address, read_cookie(request, DEVICE))
 
 
 def _admit(request: Request, response: Response, library: Library, account: Account) -> Response:
     secret = start_sign_in(library, account.id, _browser(request.headers.get("user-agent", "")))
     set_cookie(request, response, SIGN_IN, secret, limits.SIGN_IN_DAYS)
-    set_cookie(request, response, BADGE, new_badge(library, account.id), LONGEST_DAYS)
+    set_cookie(request, response, DEVICE, new_device_cookie(library, account.id), LONGEST_DAYS)
     return response
 
 

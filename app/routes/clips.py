@@ -10,9 +10,8 @@ from fastapi import HTTPException, Query, Request
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import FileResponse
 
-from rollreel.app.access.rules import Router
-from rollreel.app.inputs import TheLibrary
 from rollreel.app.middleware import is_cross_site
+from rollreel.app.routes import Router, TheLibrary
 from rollreel.clips.exporting import Export, ExportQueue, export_clip, find_export
 from rollreel.clips.sources import (
     DEFAULT_MEGABYTES,

@@ -4,11 +4,10 @@ from typing import Annotated
 
 from fastapi import Depends, Request, Response
 
-from rollreel.app.access.rules import Router
-from rollreel.app.inputs import Conditions, TheLibrary, TheQuery
 from rollreel.app.links import Links
 from rollreel.app.reports.editing import Document, ReportSource
-from rollreel.app.reports.footage import Gaps, find_gaps
+from rollreel.app.reports.rendering import Gaps, find_gaps
+from rollreel.app.routes import Conditions, Router, TheLibrary, TheQuery
 from rollreel.app.routes.clips import in_turn
 from rollreel.app.routes.reports import Format, TheEditor, export_document
 from rollreel.library.episodes import get_trace

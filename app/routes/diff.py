@@ -5,8 +5,7 @@ from typing import Annotated
 import fastapi
 from fastapi import Request, Response
 
-from rollreel.app.access.rules import Router
-from rollreel.app.inputs import SELECTION_PARAMETERS, Conditions, MeasureName, TheLibrary
+from rollreel.app.routes import SELECTION_PARAMETERS, Conditions, MeasureName, Router, TheLibrary
 from rollreel.app.templating import render
 from rollreel.errors import InputError, NotFoundError
 from rollreel.library.query import Query

@@ -14,12 +14,12 @@ from starlette.responses import FileResponse, JSONResponse, StreamingResponse
 
 from rollreel import limits
 from rollreel.analysis.rates import Counts
-from rollreel.app.access.rules import Router
-from rollreel.app.inputs import (
+from rollreel.app.routes import (
     PAGE_PARAMETERS,
     SELECTION_PARAMETERS,
     Body,
     NoBody,
+    Router,
     TheLibrary,
     TheQuery,
 )

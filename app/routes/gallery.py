@@ -7,13 +7,11 @@ from fastapi import Request, Response
 from starlette.responses import JSONResponse, RedirectResponse
 
 from rollreel import limits
-from rollreel.app.access.rules import Router
 from rollreel.app.gallery import filters
-from rollreel.app.gallery.groups import load_groups
-from rollreel.app.gallery.panels import load_panels
-from rollreel.app.gallery.state import State, read_state
-from rollreel.app.inputs import TheLibrary
+from rollreel.app.gallery.filters import State, read_state
+from rollreel.app.gallery.results import load_groups, load_panels
 from rollreel.app.links import Links
+from rollreel.app.routes import Router, TheLibrary
 from rollreel.app.templating import render
 from rollreel.errors import NotFoundError
 from rollreel.library.episodes import count_news, get_episodes

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from rollreel.app.access.rules import Router
-from rollreel.app.inputs import TheLibrary
+from rollreel.app.routes import Router, TheLibrary
 from rollreel.errors import StorageError
 from rollreel.library.library import probe_database, probe_home
 

@@ -9,8 +9,7 @@ from fastapi import Request, Response
 from pydantic import Field
 
 from rollreel import limits
-from rollreel.app.access.rules import Router
-from rollreel.app.inputs import Body, NoBody, TheLibrary
+from rollreel.app.routes import Body, NoBody, Router, TheLibrary
 from rollreel.app.templating import render
 from rollreel.core.episode import new_id
 from rollreel.library.episodes import get_episodes

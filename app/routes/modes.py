@@ -8,10 +8,9 @@ from pydantic import Field
 
 from rollreel import limits
 from rollreel.analysis.modes import FEWEST_FAILURES
-from rollreel.app.access.rules import Router
-from rollreel.app.gallery.groups import MODE_PAGE_SIZE
-from rollreel.app.gallery.state import State
-from rollreel.app.inputs import SELECTION_PARAMETERS, Body, TheLibrary, TheQuery
+from rollreel.app.gallery.filters import State
+from rollreel.app.gallery.results import MODE_PAGE_SIZE
+from rollreel.app.routes import SELECTION_PARAMETERS, Body, Router, TheLibrary, TheQuery
 from rollreel.app.templating import render
 from rollreel.library.episodes import at_snapshot, get_episodes
 from rollreel.library.library import Library

@@ -12,15 +12,14 @@ from starlette.responses import RedirectResponse
 
 from rollreel import limits
 from rollreel.analysis.markers import Marker, find_markers, first_difference
-from rollreel.app import formats
-from rollreel.app.access.rules import Router
-from rollreel.app.gallery.groups import find_place
-from rollreel.app.gallery.state import read_state
-from rollreel.app.inputs import TheLibrary
+from rollreel.app.gallery.filters import read_state
+from rollreel.app.gallery.results import find_place
 from rollreel.app.links import Links
 from rollreel.app.middleware import allow_framing
+from rollreel.app.routes import Router, TheLibrary
 from rollreel.app.templating import render
 from rollreel.clips.overlays import list_signals
+from rollreel.core import units
 from rollreel.core.parsing import Steps
 from rollreel.core.trace import Trace
 from rollreel.errors import InputError, NotFoundError
@@ -237,7 +236,7 @@ def _read_steps(text: str | None, view: dict[str, Any] | None) -> dict[str, Any]
 def _open_graph(url: Links, episode: EpisodeRecord, steps: Steps | None) -> dict[str, object]:
     """The tags from which chat programs and wikis draw a link's preview."""
     cut = [("steps", str(steps))] if steps else []
-    length = episode.length is not None and formats.counted(episode.length, "step")
+    length = episode.length is not None and units.counted(episode.length, "step")
     extent = f"steps {steps}" if steps else length
     tags: dict[str, object] = {
         "site_name": "rollreel",

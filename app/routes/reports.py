@@ -9,17 +9,15 @@ from fastapi import Depends, Request, Response
 from markupsafe import Markup
 from starlette.responses import HTMLResponse
 
-from rollreel.app.access.rules import Router
-from rollreel.app.access.visitors import TheAuthor
-from rollreel.app.inputs import Body, TheLibrary
 from rollreel.app.links import Links
 from rollreel.app.reports.editing import Document, Draft, ReportEditor, check_body, draft_report
 from rollreel.app.reports.figures import Figures, read_figures
-from rollreel.app.reports.footage import video_address
 from rollreel.app.reports.publishing import Folder, export_html, file_stem
-from rollreel.app.reports.rendering import render_body
+from rollreel.app.reports.rendering import render_body, video_address
+from rollreel.app.routes import Body, Router, TheLibrary
 from rollreel.app.routes.clips import in_turn
 from rollreel.app.templating import render
+from rollreel.app.visitors import TheAuthor
 from rollreel.library.library import Library
 from rollreel.library.review import reports
 from rollreel.library.review.reports import (

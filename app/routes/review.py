@@ -8,11 +8,10 @@ from fastapi import Request, Response
 from pydantic import Field
 
 from rollreel import limits
-from rollreel.app.access.rules import Router
-from rollreel.app.access.visitors import KnownAuthor, TheAuthor, remember_author
-from rollreel.app.gallery.state import State
-from rollreel.app.inputs import Body, TheLibrary
+from rollreel.app.gallery.filters import State
+from rollreel.app.routes import Body, Router, TheLibrary
 from rollreel.app.templating import render
+from rollreel.app.visitors import KnownAuthor, TheAuthor, remember_author
 from rollreel.core.episode import Result
 from rollreel.errors import InputError
 from rollreel.library.episodes import check_query, get_episode

@@ -10,7 +10,6 @@ from starlette.responses import RedirectResponse
 
 from rollreel import limits
 from rollreel.analysis.rates import Counts
-from rollreel.app.access.rules import Router
 from rollreel.app.charts import (
     LEAST_SMOOTHED_POINTS,
     LENGTH,
@@ -21,8 +20,8 @@ from rollreel.app.charts import (
     is_noisy,
     quantity_of,
 )
-from rollreel.app.inputs import Body, TheLibrary
 from rollreel.app.links import Links
+from rollreel.app.routes import Body, Router, TheLibrary
 from rollreel.app.templating import render
 from rollreel.errors import InputError
 from rollreel.library.maintenance import runs

@@ -11,19 +11,23 @@ from markupsafe import Markup
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import FileResponse
 
-from rollreel.app.access.forms import go_to, show
-from rollreel.app.access.rules import Router
-from rollreel.app.access.visitors import TheVisitor
-from rollreel.app.inputs import Body, TheLibrary
 from rollreel.app.links import Links
 from rollreel.app.middleware import allow_framing
-from rollreel.app.reports import footage
 from rollreel.app.reports.figures import CitedVideo, list_videos, read_figures
 from rollreel.app.reports.markup import escape
 from rollreel.app.reports.publishing import publish
-from rollreel.app.reports.rendering import render_body
+from rollreel.app.reports.rendering import (
+    clip_request,
+    explain_absence,
+    find_episodes,
+    render_body,
+    video_file,
+)
+from rollreel.app.routes import Body, Router, TheLibrary
+from rollreel.app.routes.accounts import go_to, show
 from rollreel.app.routes.clips import clip_in_turn
 from rollreel.app.templating import render
+from rollreel.app.visitors import TheVisitor
 from rollreel.clips.sources import ClipRequest, Format, Part, find_sources
 from rollreel.core.parsing import Steps
 from rollreel.errors import InputError, NotFoundError
@@ -152,9 +156,9 @@ async def cited_video(
         raise NotFoundError(_ELSEWHERE)
     with _without_causes():
         if found.is_cut:
-            path = (await clip_in_turn(request, library, footage.clip_request(found, medium))).path
+            path = (await clip_in_turn(request, library, clip_request(found, medium))).path
         else:
-            path = await run_in_threadpool(footage.video_file, library, found, medium)
+            path = await run_in_threadpool(video_file, library, found, medium)
     return FileResponse(path, headers=_HEADERS)
 
 
@@ -210,9 +214,9 @@ def _describe_report(
 
     report, tags = _report(library, share), _open_graph(url, share, here)
     text, figures = publish(library, report.text, read_figures(report.citations), url.absolute(""))
-    episodes = footage.find_episodes(library, figures)
+    episodes = find_episodes(library, figures)
     for each in list_videos(figures).values():
-        if not footage.explain_absence(each, episodes):
+        if not explain_absence(each, episodes):
             tags.setdefault("image", url.absolute(f"{here}/scenes/{each.key}/poster"))
     body = render_body(library, text, figures, media, lambda _: None)
     return "access/shared_report.html", {"report": report, "body": body, "open_graph": tags}

@@ -13,9 +13,8 @@ from pydantic import Field
 from starlette.requests import ClientDisconnect
 
 from rollreel import limits
-from rollreel.app.access.rules import Router
-from rollreel.app.access.visitors import TheVisitor
-from rollreel.app.inputs import Body, TheLibrary
+from rollreel.app.routes import Body, Router, TheLibrary
+from rollreel.app.visitors import TheVisitor
 from rollreel.core.bundle import Receipt
 from rollreel.core.spool import Workspace
 from rollreel.core.values import check_run_name

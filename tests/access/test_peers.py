@@ -10,7 +10,7 @@ import httpx
 import pytest
 
 import rollreel
-from rollreel.app.access import middleware
+from rollreel.app import auth
 from rollreel.library.library import Library
 from rollreel.settings import Settings
 from tests.support.server import serving
@@ -22,7 +22,7 @@ STRANGER = NOBODY if os.geteuid() == 0 else os.geteuid()
 @pytest.fixture(params=["sock_diag", "proc"])
 def each_lookup(request, monkeypatch):
     if request.param == "proc":
-        monkeypatch.setattr(middleware, "_NETLINK_SOCK_DIAG", -1)
+        monkeypatch.setattr(auth, "_NETLINK_SOCK_DIAG", -1)
 
 
 @pytest.fixture
@@ -71,7 +71,7 @@ def test_auth_off_lets_everyone_in(library, connect_as_stranger):
 
 
 def test_a_connection_of_unknown_owner_is_refused(library, monkeypatch):
-    monkeypatch.setattr(middleware, "find_uid", lambda client, server: None)
+    monkeypatch.setattr(auth, "find_uid", lambda client, server: None)
     with serving(library) as address:
         answer = httpx.get(f"{address}/api/runs", trust_env=False)
     assert answer.status_code == 403 and "does not tell whose" in answer.json()["detail"]
@@ -85,10 +85,10 @@ def test_a_socket_has_an_owner_only_while_it_is_open(each_lookup, host):
         accepted, client = listener.accept()
         with accepted:
             line.shutdown(socket.SHUT_WR)  # as a tunnel does at the end of its input
-            assert middleware.find_uid(client, server) == os.geteuid()
+            assert auth.find_uid(client, server) == os.geteuid()
             line.close()
-            assert middleware.find_uid(client, server) is None
-        assert middleware.find_uid(server, ("127.0.0.1", 1)) is None
+            assert auth.find_uid(client, server) is None
+        assert auth.find_uid(server, ("127.0.0.1", 1)) is None
 
 
 def test_a_new_home_is_closed_to_other_accounts(isolated, tmp_path):

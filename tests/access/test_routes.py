@@ -6,9 +6,8 @@ import pytest
 from starlette.routing import Match
 
 from rollreel.app import create_app
-from rollreel.app.access.middleware import AuthMiddleware
-from rollreel.app.access.rules import Router
-from rollreel.app.routes import gallery
+from rollreel.app.auth import AuthMiddleware
+from rollreel.app.routes import Router, gallery
 from rollreel.library.access.accounts import add_account, get_account
 from rollreel.library.access.credentials import create_token
 from rollreel.library.access.shares import share_clip

@@ -72,21 +72,21 @@ def test_every_response_has_the_policy(client, path):
     assert headers["x-content-type-options"] == "nosniff"
 
 
-def test_browsers_keep_only_the_static_files_of_this_edition(client):
+def test_browsers_keep_only_the_static_files_of_this_static_hash(client):
     current = re.search(r'href="(/static/\w+/icon.svg)"', client.get("/runs").text)[1]
     assert "immutable" in client.get(current).headers["cache-control"]
     for path in "/static/icon.svg", "/static/0123456789ab/icon.svg":
         first = client.get(path)
         again = client.get(path, headers={"If-None-Match": first.headers["etag"]})
         assert (first.headers["cache-control"], again.status_code) == ("no-cache", 304)
-    assert client.get(current.replace("icon.svg", "%2e%2e/app/factory.py")).status_code == 404
+    assert client.get(current.replace("icon.svg", "%2e%2e/app/__init__.py")).status_code == 404
 
 
-def test_the_edition_changes_with_any_static_file(tmp_path, monkeypatch):
+def test_the_static_hash_changes_with_any_static_file(tmp_path, monkeypatch):
     monkeypatch.setattr(links, "FOLDER", shutil.copytree(links.FOLDER, tmp_path / "static"))
-    assert links.edition.__wrapped__() == links.edition()
+    assert links.static_hash.__wrapped__() == links.static_hash()
     (links.FOLDER / "js/charts/plot.js").write_text("")
-    assert links.edition.__wrapped__() != links.edition()
+    assert links.static_hash.__wrapped__() != links.static_hash()
 
 
 def test_every_address_lies_under_the_prefix(public, library):

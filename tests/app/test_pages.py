@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rollreel.app import formats
+from rollreel.core import units
 from rollreel.library.fields import FIELDS, GROUPS
 from rollreel.library.query import PARAMETERS
 from tests.support.stock import episode, stock
@@ -194,6 +194,6 @@ def test_no_input_gives_a_500(client, library, each_database):
 
 
 def test_rounding_hides_nothing_that_matters():
-    assert [formats.percent(x) for x in (0, 0.001, 0.999, 1)] == ["0%", "<1%", ">99%", "100%"]
-    assert [formats.checkpoint(x) for x in (600_000, 600_001)] == ["600k", "600,001"]
-    assert [formats.number(x) for x in (-41.64, 0.00123, 12345.6)] == ["−41.6", "0.00123", "12,346"]
+    assert [units.percent(x) for x in (0, 0.001, 0.999, 1)] == ["0%", "<1%", ">99%", "100%"]
+    assert [units.checkpoint(x) for x in (600_000, 600_001)] == ["600k", "600,001"]
+    assert [units.number(x) for x in (-41.64, 0.00123, 12345.6)] == ["−41.6", "0.00123", "12,346"]

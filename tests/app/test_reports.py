@@ -153,11 +153,11 @@ def test_a_stale_save_or_delete_is_refused_and_every_version_stays(client, each_
 
 
 def test_citations_added_at_once_all_arrive(library, each_database):
-    desk = ReportEditor(library)
-    id = desk.create("t", "", "first").id
+    editor = ReportEditor(library)
+    id = editor.create("t", "", "first").id
     links = {f"/?seed={n}" for n in range(6)}
     with ThreadPoolExecutor(6) as pool:
-        list(pool.map(lambda link: desk.append(id, link, "", "second"), links))
+        list(pool.map(lambda link: editor.append(id, link, "", "second"), links))
     assert set(get_report(library, id).citations) == links
 
 

@@ -1,4 +1,4 @@
-"""Candidates that must not pass the gate, and numbers that must agree wherever they show."""
+"""Candidates that must fail a check, and numbers that must agree wherever they show."""
 
 import dataclasses
 import html
@@ -131,7 +131,7 @@ def test_conditions_and_measures_apply_to_the_verdict(each_database, client, lib
         assert (refusal.status_code, "return, length, fuel" in refusal.text) == (400, True)
 
 
-def course(rates, seed=0, **facts):
+def curve(rates, seed=0, **facts):
     draw = random.Random(seed)
     return [
         episode(
@@ -149,14 +149,14 @@ def course(rates, seed=0, **facts):
     ("later", "recovery"), [(0.2, "has not recovered"), (0.98, "has recovered since 140")]
 )
 def test_a_collapse_in_mid_run_leads_the_page(client, library, later, recovery):
-    stock(library, course([0.98] * 10 + [0.2] * 4 + [later] * 16))
+    stock(library, curve([0.98] * 10 + [0.2] * 4 + [later] * 16))
     page = text_of(client, "/runs?run=a")
     assert ("Regression from 90 to 100" in page, recovery in page) == (True, True)
     assert rollreel.compare("a").verdict == "regression"
 
 
-def test_a_slow_slide_is_told_as_two_stretches_that_can_be_compared(client, library):
-    stock(library, course(np.linspace(0.9, 0.5, 30)))
+def test_a_slow_slide_is_told_as_two_ranges_that_can_be_compared(client, library):
+    stock(library, curve(np.linspace(0.9, 0.5, 30)))
     found = rollreel.compare("a")
     assert (found.verdict, ".." in found.a.name) == ("regression", True)
     assert rollreel.compare(found.a.name, found.b.name).change < -0.1
@@ -272,17 +272,17 @@ def test_one_selection_has_one_number_everywhere(client, library):
 
 
 @pytest.mark.slow
-def test_the_gate_and_its_comment(library):
+def test_the_exit_status_and_the_comment(library):
     lose_a_task(library, "<b>|@team")
     stock(library, trials("c", 20))
-    gate = "--fail-on-regression", "--format=markdown"
-    comment = command("diff", "a", "b", *gate, status=3).stdout
+    flags = "--fail-on-regression", "--format=markdown"
+    comment = command("diff", "a", "b", *flags, status=3).stdout
     rows = [line.split(" | ") for line in comment.splitlines() if line.startswith("|")]
     assert [len(row) for row in rows] == [6] * 10
     assert rows[2][1:4] == ["90% (18 of 20)", "0% (0 of 20)", "−90 points"]
     assert "<b>" not in comment
     assert "@team" not in html.unescape(comment)
-    assert "Cannot tell" in command("diff", "a", "c", *gate, status=4).stdout
+    assert "Cannot tell" in command("diff", "a", "c", *flags, status=4).stdout
     assert "14 fixed: task-0 18, 19; task-1 18, 19;" in command("diff", "a", "b").stdout
 
 

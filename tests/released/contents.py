@@ -11,7 +11,7 @@ from datetime import datetime
 from pathlib import Path
 
 FOLDER = Path(__file__).parent
-STAGE = Path("/srv/rollreel-example")
+SCRATCH = Path("/srv/rollreel-example")
 HOST = "trainer-1"
 
 _READERS = {"bytes": base64.b64decode, "time": datetime.fromisoformat}
@@ -46,7 +46,7 @@ def find_private(fixtures, names=()):
     found = set()
     for data in _unpack(fixtures):
         found.update(re.findall(_SYSTEM_PATH, data))
-        # A short name turns up by chance in binary data, so only stretches of text count.
+        # A short name turns up by chance in binary data, so only runs of text count.
         text = b" ".join(re.findall(rb"[ -~]{16,}", re.sub(rb"[\w+/]{60,}", b"", data)))
         found.update(
             name for name in names if re.search(rb"\b%b\b" % re.escape(name.encode()), text)

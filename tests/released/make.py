@@ -16,7 +16,7 @@ import venv
 from pathlib import Path
 
 from scripts.tools import ROOT
-from tests.released.contents import FOLDER, HOST, STAGE, find_private
+from tests.released.contents import FOLDER, HOST, SCRATCH, find_private
 from tests.support.postgres import Postgres, free_port
 
 
@@ -28,25 +28,25 @@ def main():
     if (target := FOLDER / str(arguments.number)).exists():
         sys.exit(f"{target} exists, and a release's fixtures never change. Give the next number.")
     try:
-        STAGE.mkdir(exist_ok=True)
-        if any(STAGE.iterdir()):
-            sys.exit(f"{STAGE} is in use. Empty it first.")
-        (out := STAGE / "out").mkdir()
+        SCRATCH.mkdir(exist_ok=True)
+        if any(SCRATCH.iterdir()):
+            sys.exit(f"{SCRATCH} is in use. Empty it first.")
+        (out := SCRATCH / "out").mkdir()
     except OSError as error:
-        sys.exit(f"{error}. Make it yours: sudo install -d -o $USER {STAGE}")
+        sys.exit(f"{error}. Make it yours: sudo install -d -o $USER {SCRATCH}")
     try:
         write_fixtures(install(arguments.release), out)
         if found := find_private(out, [getpass.getuser(), socket.gethostname()]):
             sys.exit(f"The fixtures tell of this machine, so none are kept: {found}")
         shutil.copytree(out, target, copy_function=shutil.copyfile)
     finally:
-        shutil.rmtree(STAGE, ignore_errors=True)
+        shutil.rmtree(SCRATCH, ignore_errors=True)
     print(f"Wrote {target}.")
 
 
 def install(release):
     """A Python with our packages, in which no process can import the working tree's rollreel."""
-    source = STAGE / "rollreel"
+    source = SCRATCH / "rollreel"
     if Path(release).is_dir():
         shutil.copytree(
             release, source, symlinks=True, ignore=shutil.ignore_patterns(".*", "__pycache__")
@@ -55,24 +55,28 @@ def install(release):
         source.mkdir()
         archive = subprocess.check_output(["git", "archive", release], cwd=ROOT)
         subprocess.run(["tar", "x"], input=archive, cwd=source, check=True)
-    venv.create(STAGE / "venv", symlinks=True)
-    (STAGE / "packages").symlink_to(sysconfig.get_path("purelib"))
-    (packages,) = STAGE.glob("venv/lib/*/site-packages")
+    venv.create(SCRATCH / "venv", symlinks=True)
+    (SCRATCH / "packages").symlink_to(sysconfig.get_path("purelib"))
+    (packages,) = SCRATCH.glob("venv/lib/*/site-packages")
     # Python reads no .pth file in a folder that another names, so our editable install is left out.
     (packages / "release.pth").write_text(
-        f"{source}/src\n{STAGE}/packages\nimport socket; socket.gethostname = lambda: {HOST!r}\n"
+        f"{source}/src\n{SCRATCH}/packages\nimport socket; socket.gethostname = lambda: {HOST!r}\n"
     )
-    return STAGE / "venv/bin/python"
+    return SCRATCH / "venv/bin/python"
 
 
 def write_fixtures(python, out):
-    project = shutil.copytree(FOLDER / "project", STAGE / "project")
-    env = {"PATH": os.environ["PATH"], "HOME": str(STAGE), "SDL_VIDEODRIVER": "dummy"}
+    project = shutil.copytree(FOLDER / "project", SCRATCH / "project")
+    env = {"PATH": os.environ["PATH"], "HOME": str(SCRATCH), "SDL_VIDEODRIVER": "dummy"}
 
     def run(*command):
         subprocess.run(command, cwd=project, env=env, check=True)
 
-    run(python, "-c", f"import rollreel; assert rollreel.__file__.startswith('{STAGE}/rollreel/')")
+    run(
+        python,
+        "-c",
+        f"import rollreel; assert rollreel.__file__.startswith('{SCRATCH}/rollreel/')",
+    )
     run("git", "init", "--quiet", "--initial-branch=main")
     run(
         "git",

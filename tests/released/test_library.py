@@ -96,7 +96,7 @@ def test_the_report_shows_its_citations_and_saving_it_keeps_them(release, upgrad
     report = read_answers(release, "library")[f"/api{path}?version=2"]
     page = html.unescape(client.get(path).text)
     for figure in report["citations"].values():
-        captions = [each["caption"] for scene in figure["scenes"] for each in scene["members"]]
+        captions = [each["caption"] for video in figure["scenes"] for each in video["members"]]
         for text in figure["title"], *figure["findings"], *captions:
             assert text in page
     assert facts["report_cells"]

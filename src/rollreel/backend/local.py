@@ -86,7 +86,7 @@ class LocalBackend(Backend):
         return export_clip(self.library, request)
 
     def find_gaps(self, source: "ReportSource") -> tuple[list[str], list[str]]:
-        from rollreel.app.reports.footage import find_gaps
+        from rollreel.app.reports.rendering import find_gaps
 
         gaps = find_gaps(self.library, self._load(source).figures)
         return gaps.unfilmed, gaps.absences

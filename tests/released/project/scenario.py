@@ -55,7 +55,7 @@ def main():
             page = client.get(f"/reports/{report}").text
         cells = [html.unescape(each) for each in re.findall(r'<td class="number">(.*?)<', page)]
         replayed = [each.id for each in rollreel.find_episodes(run=list(REPLAYED_RUNS))]
-        wait_for_keepers()
+        wait_for_sync_processes()
         command("backup", OUT / "backup.zip")
         keep(Path("library"))
         # From here on the library is no longer the one that was kept.
@@ -294,7 +294,7 @@ def spool_bundles():
     ) as env:
         play(env, [1] * 99, seed=5)
         play(env, [0] * 99)
-    wait_for_keepers()
+    wait_for_sync_processes()
     shutil.copytree("waiting/spool", OUT / "spool")
     obstacle.rmdir()
     command("sync")
@@ -384,7 +384,7 @@ def is_up(client):
         return client.get("/healthz")
 
 
-def wait_for_keepers():
+def wait_for_sync_processes():
     psutil.wait_procs(psutil.Process().children())
 
 

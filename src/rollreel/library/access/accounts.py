@@ -1,7 +1,8 @@
 """Accounts: their roles, the invitations that make them, and checking a password at a limited rate.
 
 Wrong passwords are counted in the database, by name and by address. A browser that has signed in
-to the account before holds a *badge* and is counted by itself, so no stranger can lock it out.
+to the account before holds a device cookie and is counted by itself, so no stranger can lock it
+out.
 """
 
 import hmac
@@ -127,7 +128,7 @@ class TooManyAttemptsError(AccessError):
 
 
 def check_password(
-    library: Library, name: str, password: str, address: str, badge: str = ""
+    library: Library, name: str, password: str, address: str, device: str = ""
 ) -> Account:
     folded = fold(name)
     query = ACCOUNTS.add_columns(accounts.c.password_hash).where(accounts.c.folded == folded)
@@ -139,8 +140,8 @@ def check_password(
         f"name {folded}": limits.MAX_WRONG_PASSWORDS_IN_ALL,
         f"address {address}": limits.MAX_WRONG_PASSWORDS_IN_ALL,
     }
-    if stored and hmac.compare_digest(digest(badge), digest(_badge(badge[:12], stored))):
-        counters = {f"badge {badge}": limits.MAX_WRONG_PASSWORDS}
+    if stored and hmac.compare_digest(digest(device), digest(_device_cookie(device[:12], stored))):
+        counters = {f"device {device}": limits.MAX_WRONG_PASSWORDS}
     # Counted first and forgiven after, so that guesses made at once are all counted.
     attempt = _count(library, counters)
     if not is_right(password, stored) or row is None:
@@ -150,14 +151,14 @@ def check_password(
     return Account(*row[:-1])
 
 
-def new_badge(library: Library, account_id: str) -> str:
+def new_device_cookie(library: Library, account_id: str) -> str:
     """It holds until the password changes."""
     query = sa.select(accounts.c.password_hash).where(accounts.c.id == account_id)
     with library.database.read() as connection:
-        return _badge(new_id(), connection.execute(query).scalar_one())
+        return _device_cookie(new_id(), connection.execute(query).scalar_one())
 
 
-def _badge(nonce: str, password_hash: str) -> str:
+def _device_cookie(nonce: str, password_hash: str) -> str:
     return nonce + hmac.digest(password_hash.encode(), digest(nonce).encode(), "sha256").hex()
 
 

@@ -19,16 +19,20 @@ from rollreel.library.library import Library
 from rollreel.library.query import Query
 from rollreel.library.runs import map_names
 from rollreel.library.selection import Clause
-from rollreel.library.stats.samples import (
+from rollreel.library.stats.sides import (
     Changes,
     Pair,
     SampledEpisode,
+    Side,
     Worth,
+    explain_empty,
     find_changes,
     find_shared_envs,
     read_played,
+    read_run,
+    read_side,
+    spell_side,
 )
-from rollreel.library.stats.sides import Side, explain_empty, read_run, read_side, spell_side
 from rollreel.library.stats.summaries import (
     Measure,
     list_evaluations,

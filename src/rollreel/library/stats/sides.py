@@ -1,15 +1,35 @@
-"""One side of a diff, as people type it: `RUN`, `RUN@CHECKPOINT` or `RUN@FIRST..LAST`."""
+"""One side of a diff, as people type it, and its episodes as the tests of significance take them.
 
-from collections.abc import Collection
+A side is `RUN`, `RUN@CHECKPOINT` or `RUN@FIRST..LAST`.
+"""
+
+import functools
+import itertools
+import json
+import operator
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
 
 from rollreel.analysis.rates import Score
+from rollreel.analysis.tabulation import Sample
 from rollreel.core import units
+from rollreel.core.episode import Ended, Result
+from rollreel.core.packing import pack
 from rollreel.core.parsing import Condition
+from rollreel.core.redaction import redact
+from rollreel.core.trace import Trace
 from rollreel.errors import NotFoundError, suggest
+from rollreel.library.history import in_chunks
 from rollreel.library.library import Library
 from rollreel.library.query import Query
 from rollreel.library.runs import list_run_names, map_names
+from rollreel.library.selection import Clause, Selection
 from rollreel.library.stats.summaries import (
     SUCCESS,
     Measure,
@@ -19,8 +39,13 @@ from rollreel.library.stats.summaries import (
     score_selection,
 )
 from rollreel.library.stats.totals import count_groups, find_checkpoints
+from rollreel.library.tables import episodes, traces
 
 WHOLE_RUN = "all"
+
+Case = tuple[str, str]
+"""A seed, and parameters as JSON."""
+_FACTS = operator.attrgetter("checkpoint", "task", "env", "seed", "params", "outcome", "value")
 
 
 @dataclass(frozen=True)
@@ -143,3 +168,169 @@ def explain_empty(library: Library, name: str, query: Query, score: Score) -> st
             hints += [suggest(each.value, known)] * (each.value not in known)
     asked = ", ".join(map(str, query.where))[:200]
     return " ".join([f"No episode of {name[:60]!r} meets {asked}.", *hints])
+
+
+class SampledEpisode(NamedTuple):
+    number: int
+    checkpoint: int | None
+    task: str | None
+    env: str | None
+    seed: str | None
+    params: str
+    outcome: Result
+    ended: Ended | None
+    value: float | None
+    id: str = ""
+    reason: str | None = None
+    rule: str | None = None
+    is_window: bool = False
+
+    @property
+    def case(self) -> Case | None:
+        return None if self.seed is None else (self.seed, _canonical(self.params))
+
+    def as_sample(self, value: float | None, shared_envs: set[str | None]) -> Sample:
+        """Environments that only one side has count as one, as when a task moves to a new one."""
+        env = self.env if self.env in shared_envs else None
+        params = _canonical(self.params)
+        return Sample(self.task, self.seed, self.outcome, value, self.ended, params, env)
+
+
+Worth = Callable[[SampledEpisode], float | None]
+"""How well an episode did, of which more is better. None if that is unknown."""
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    id: str
+    outcome: Result
+    reason: str | None
+    value: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    """Of a repeated case, `a` and `b` are the episodes that show its change best."""
+
+    seed: str
+    task: str | None
+    env: str | None
+    params: dict[str, Any]
+    a: Example
+    b: Example
+
+    @property
+    def gain(self) -> float | None:
+        before, after = self.a.value, self.b.value
+        return None if before is None or after is None else after - before
+
+
+@dataclass(frozen=True)
+class Changes:
+    shared: int
+    """How many cases have a known result on both sides."""
+    worse: list[Pair]
+    better: list[Pair]
+    """Like `worse`, the largest change first, and then by seed."""
+
+
+def read_played(
+    library: Library,
+    query: Query,
+    measure: Measure,
+    only: Clause | None = None,
+    *,
+    with_details: bool = True,
+) -> tuple[list[SampledEpisode], int]:
+    """Those that count, and how many were dropped as the same episode again.
+
+    The details are the id, the reason, the rule and whether it is a window."""
+    column = episodes.c
+    facts = sa.select(
+        *column["number", "checkpoint", "task", "env", "seed"],
+        sa.cast(column.params, sa.Text),
+        *column["outcome", "ended"],
+        measure.value,
+        *(column["id", "reason", "rule", "is_window"] if with_details else ()),
+    )
+    with library.database.read() as connection:
+        select = facts.where(Selection(connection, query).counted)
+        rows = connection.execute(select if only is None else select.where(only)).all()
+        played = list(itertools.starmap(SampledEpisode, rows))
+        copies = _find_copies(connection, played)
+    return [each for each in played if each.number not in copies] if copies else played, len(copies)
+
+
+def find_shared_envs(a: list[SampledEpisode], b: list[SampledEpisode]) -> set[str | None]:
+    return {each.env for each in a} & {each.env for each in b}
+
+
+def find_changes(a: list[SampledEpisode], b: list[SampledEpisode], worth: Worth) -> Changes:
+    envs = find_shared_envs(a, b)
+    before, after = _by_case(a, worth, envs), _by_case(b, worth, envs)
+    shared = [case for case in before if case in after]
+    changes = []
+    for case in shared:
+        first, second = before[case], after[case]
+        if change := _mean(second) - _mean(first):
+            old, new = (max(first), min(second)) if change < 0 else (min(first), max(second))
+            changes.append((change, _pair(old[1], new[1])))
+    changes.sort(key=lambda each: (-abs(each[0]), int(each[1].seed), str(each[1].params)))
+    worse = [pair for change, pair in changes if change < 0]
+    return Changes(len(shared), worse, [pair for change, pair in changes if change > 0])
+
+
+def _find_copies(connection: sa.Connection, played: list[SampledEpisode]) -> set[int]:
+    """A seed that is played again with the same actions and rewards is no new evidence."""
+    seeded = [each for each in played if each.seed is not None]
+    sizes = Counter(map(_FACTS, seeded))
+    if len(sizes) == len(seeded):
+        return set()
+    suspects = {each.number: _FACTS(each) for each in seeded if sizes[_FACTS(each)] > 1}
+    copies: set[int] = set()
+    seen: set[Hashable] = set()
+    for numbers in in_chunks(sorted(suspects)):
+        stored = sa.select(traces).where(traces.c.episode.in_(numbers)).order_by(traces.c.episode)
+        for number, data in connection.execute(stored.execution_options(yield_per=20)):
+            if (steps := _checksum_steps(Trace.from_bytes(data))) is not None:
+                if (suspects[number], steps) in seen:
+                    copies.add(number)
+                seen.add((suspects[number], steps))
+    return copies
+
+
+def _checksum_steps(trace: Trace) -> int | None:
+    """None without actions, as nothing then shows that two episodes went alike."""
+    if isinstance(trace.actions, list) and all(action is None for action in trace.actions):
+        return None
+    return zlib.crc32(pack([trace.actions, trace.rewards]))
+
+
+@functools.lru_cache(maxsize=4096)
+def _canonical(params: str) -> str:
+    """The same text whatever the order of the keys, and for 2 as for 2.0."""
+    return json.dumps(json.loads(params, parse_float=_whole_if_exact), sort_keys=True)
+
+
+def _whole_if_exact(text: str) -> int | float:
+    number = float(text)
+    return int(number) if number.is_integer() else number
+
+
+def _by_case(
+    played: list[SampledEpisode], worth: Worth, envs: set[str | None]
+) -> dict[tuple[str | None, Case], list[tuple[float, SampledEpisode]]]:
+    cases = defaultdict(list)
+    for each in played:
+        if (case := each.case) and (value := worth(each)) is not None:
+            cases[each.env if each.env in envs else None, case].append((value, each))
+    return cases
+
+
+def _mean(repeats: list[tuple[float, SampledEpisode]]) -> float:
+    return repeats[0][0] if len(repeats) == 1 else fmean(value for value, _ in repeats)
+
+
+def _pair(a: SampledEpisode, b: SampledEpisode) -> Pair:
+    examples = (Example(each.id, each.outcome, each.reason, each.value) for each in (a, b))
+    return Pair(str(b.seed), b.task, b.env, redact(json.loads(b.params)), *examples)

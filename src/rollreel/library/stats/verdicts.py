@@ -10,8 +10,7 @@ from rollreel.analysis.comparison import Finding, Test, Verdict, name_tasks
 from rollreel.analysis.rates import Counts, Interval, Score, Spread
 from rollreel.core.units import MISSING, checkpoint, counted, number
 from rollreel.library.stats.diffs import Diff, Search, TaskDiff
-from rollreel.library.stats.samples import Pair
-from rollreel.library.stats.sides import Side
+from rollreel.library.stats.sides import Pair, Side
 
 HEADLINES: dict[Verdict, str] = {
     "regression": "Regression",

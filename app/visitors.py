@@ -5,20 +5,23 @@ Every route that changes a review takes the name from `TheAuthor`, and from nowh
 
 import zlib
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 from urllib.parse import quote, unquote_to_bytes
 
 from fastapi import Depends, Request, Response
 
-from rollreel.app.access.rules import Rule
 from rollreel.app.links import Links
 from rollreel.core.values import check_line
 from rollreel.errors import InputError
 from rollreel.library.access.accounts import ROLES, Account, Role
 from rollreel.library.access.credentials import find_sign_in, use_token
 
+Rule = Literal["public", "shared", "uploader", "viewer", "member", "admin"]
+"""`shared` needs a live share link's secret in the path. `uploader` is a member or an admin, even
+through an upload-only token. A role includes those above it."""
+
 SIGN_IN = "rollreel_sign_in"
-BADGE = "rollreel_badge"
+DEVICE = "rollreel_badge"
 NEW_SECRET = "rollreel_new_secret"
 LONGEST_DAYS = 400
 

@@ -22,14 +22,16 @@ from starlette.routing import Match, Mount, Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from rollreel.app import problems
-from rollreel.app.access.rules import NO_TOKENS, Rule
-from rollreel.app.access.visitors import LOCAL, NOBODY, Visitor, identify, visitor_of
 from rollreel.app.links import Links, own_path
+from rollreel.app.visitors import LOCAL, NOBODY, Rule, Visitor, identify, visitor_of
 from rollreel.errors import RollreelError
 
 Address = tuple[str, int]
 Rules = Sequence[tuple[Route | Mount, Rule | None]]
 """Each route with its rule, in the order in which the app matches them."""
+
+# A token that leaks must not be able to make itself a way back in.
+_NO_TOKENS = ("/account", "/people", "/sign-out")
 
 # From linux/netlink.h, linux/sock_diag.h and linux/inet_diag.h.
 _NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _NLM_F_REQUEST = 4, 20, 1
@@ -97,9 +99,9 @@ def _check(visitor: Visitor, rule: Rule | None, path: str) -> None:
     if not visitor.may(rule):
         who = "an admin" if rule == "admin" else "a member or an admin"
         raise HTTPException(403, f"Only {who} may do this, and {visitor.name} is a {visitor.role}.")
-    if path.startswith(NO_TOKENS) and visitor is LOCAL:
+    if path.startswith(_NO_TOKENS) and visitor is LOCAL:
         raise HTTPException(403, "Sign-in is off. Start the server with ROLLREEL_AUTH=on.")
-    if path.startswith(NO_TOKENS) and not visitor.sign_in:
+    if path.startswith(_NO_TOKENS) and not visitor.sign_in:
         raise HTTPException(403, "A token cannot manage accounts. Sign in with a browser.")
 
 
