@@ -9,7 +9,7 @@ from rollreel.cli.serve import is_exposed
 from rollreel.errors import InputError
 from rollreel.settings import Settings
 from tests.support.accounts import PASSWORD, secret_in, sign_in
-from tests.support.commands import rollreel, started
+from tests.support.commands import call, started
 
 
 @pytest.mark.parametrize(
@@ -45,14 +45,14 @@ def test_from_the_log_s_link_to_a_revoked_token(monkeypatch):
         assert client.get("/healthz", headers={"Host": "app:8000"}).status_code == 200
         link = secret_in(server.stderr.readline() + server.stderr.readline())
         sign_in(client, "admin", path=f"/join/{link}")
-        rollreel("user", "add", "ci", "--role", "viewer", "--password-stdin", input=f"{PASSWORD}\n")
+        call("user", "add", "ci", "--role", "viewer", "--password-stdin", input=f"{PASSWORD}\n")
         assert "ci</td>" in client.get("/people").text
         assert sign_in(client, "ci").status_code == 303
         client.cookies.clear()
-        [token] = rollreel("token", "create", "nightly", "--user", "ci").stdout.split()
+        [token] = call("token", "create", "nightly", "--user", "ci").stdout.split()
         client.headers["Authorization"] = f"Bearer {token}"
         assert client.get("/api/runs").status_code == 200
-        rollreel("token", "revoke", rollreel("token", "list").stdout.splitlines()[-1].split()[0])
+        call("token", "revoke", call("token", "list").stdout.splitlines()[-1].split()[0])
         assert client.get("/api/runs").status_code == 401
     log = server.stderr.read()
     assert "rr_" not in log

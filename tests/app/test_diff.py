@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from rollreel import limits
-from tests.support.commands import rollreel
+from tests.support.commands import call
 from tests.support.stock import episode, stock
 
 BROKE = [3, 7, 8, 10, 14, 23, 24, 31, 33, 40, 47, 2**100]
@@ -127,17 +127,17 @@ def test_a_mistake_is_named_and_the_form_keeps_it(client, library, side, status,
 def test_the_command_fails_only_on_a_significant_loss(library):
     plant(library)
     stock(library, played([5, 6, 7, 8, 9], checkpoint=650_000))
-    said = rollreel("diff", "a@600k", "a@700k", "--fail-on-regression", status=3).stdout
+    said = call("diff", "a@600k", "a@700k", "--fail-on-regression", status=3).stdout
     assert f"12 broke: {', '.join(map(str, BROKE))}\n1 fixed: 5\nRegression: Success −22" in said
-    assert "3 broke" in rollreel("diff", "a@600k", "a@650k", "--fail-on-regression").stdout
-    assert "Regression" in rollreel("diff", "a@600k", "a").stdout
+    assert "3 broke" in call("diff", "a@600k", "a@650k", "--fail-on-regression").stdout
+    assert "Regression" in call("diff", "a@600k", "a").stdout
 
 
 @pytest.mark.slow
 def test_the_command_finds_the_regression_of_a_run_by_itself(library):
     stock(library, played([1]))
-    assert "no two checkpoints" in rollreel("diff", "a", status=1).stderr
+    assert "no two checkpoints" in call("diff", "a", status=1).stderr
     plant(library)
-    said = rollreel("diff", "a", "--fail-on-regression", status=3).stdout
+    said = call("diff", "a", "--fail-on-regression", status=3).stdout
     assert "Before: a@600000" in said
     assert "12 broke" in said

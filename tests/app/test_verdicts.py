@@ -13,7 +13,7 @@ from scipy import stats
 
 import rollreel
 from rollreel.library.runs import get_run_id
-from tests.support.commands import rollreel as command
+from tests.support.commands import call
 from tests.support.loops import play
 from tests.support.stock import episode, stock
 
@@ -252,9 +252,7 @@ def test_one_selection_has_one_number_everywhere(client, library):
     ]
     pages = ["/runs", *links, *(f"/reports/{each.json()['id']}" for each in reports)]
     flags = "--run", "a", "--where", "checkpoint=2"
-    printed = (
-        command("summary", *flags).stdout + command("summary", *flags, "--measure=return").stdout
-    )
+    printed = call("summary", *flags).stdout + call("summary", *flags, "--measure=return").stdout
     for text in [*(text_of(client, page) for page in pages), printed]:
         assert re.search(r"79%.{0,120}65% to 88%", text), text
         assert "12.3" in text
@@ -263,8 +261,8 @@ def test_one_selection_has_one_number_everywhere(client, library):
         client.get(f"/api/runs/{id}").json()["curves"]["a"][-1]["totals"]["rate"],
         client.get(f"/api/summary?{selection}").json()["groups"][0]["value"],
         client.get("/api/diff?a=a@1&b=a").json()["tasks"][0]["b"]["rate"],
-        json.loads(command("diff", "a", "--format=json").stdout)["b"]["totals"]["rate"],
-        float(command("summary", *flags, "--format=csv").stdout.splitlines()[1].split(",")[1]),
+        json.loads(call("diff", "a", "--format=json").stdout)["b"]["totals"]["rate"],
+        float(call("summary", *flags, "--format=csv").stdout.splitlines()[1].split(",")[1]),
         rollreel.summarise(run="a", checkpoint=2)[0].value,
     ]
     assert numbers == [37 / 47] * 7
@@ -276,14 +274,14 @@ def test_the_exit_status_and_the_comment(library):
     lose_a_task(library, "<b>|@team")
     stock(library, trials("c", 20))
     flags = "--fail-on-regression", "--format=markdown"
-    comment = command("diff", "a", "b", *flags, status=3).stdout
+    comment = call("diff", "a", "b", *flags, status=3).stdout
     rows = [line.split(" | ") for line in comment.splitlines() if line.startswith("|")]
     assert [len(row) for row in rows] == [6] * 10
     assert rows[2][1:4] == ["90% (18 of 20)", "0% (0 of 20)", "−90 points"]
     assert "<b>" not in comment
     assert "@team" not in html.unescape(comment)
-    assert "Cannot tell" in command("diff", "a", "c", *flags, status=4).stdout
-    assert "14 fixed: task-0 18, 19; task-1 18, 19;" in command("diff", "a", "b").stdout
+    assert "Cannot tell" in call("diff", "a", "c", *flags, status=4).stdout
+    assert "14 fixed: task-0 18, 19; task-1 18, 19;" in call("diff", "a", "b").stdout
 
 
 @pytest.mark.parametrize(

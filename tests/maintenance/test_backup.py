@@ -19,7 +19,7 @@ from rollreel.library.maintenance.pruning import PruningRule, check_media, prune
 from rollreel.library.review.notes import add_note
 from rollreel.library.stats.overviews import list_runs
 from rollreel.settings import Settings
-from tests.support.commands import rollreel
+from tests.support.commands import call
 from tests.support.stock import episode, stock
 
 FILE = Path("backup.zip")
@@ -128,9 +128,9 @@ def test_a_backup_of_an_older_schema_is_migrated(
 def test_a_backup_overwrites_nothing_and_tells_of_lost_files(library, monkeypatch):
     (own,) = stock(library, [episode()], film=True)
     library.media.delete(next(library.media.list()).key)
-    assert "1 missing or damaged file" in rollreel("backup", FILE, status=1).stderr
-    assert "exists already" in rollreel("backup", FILE, status=1).stderr
+    assert "1 missing or damaged file" in call("backup", FILE, status=1).stderr
+    assert "exists already" in call("backup", FILE, status=1).stderr
     monkeypatch.setenv("ROLLREEL_HOME", "new")
-    assert "1 run, 1 episode" in rollreel("restore", FILE).stdout
+    assert "1 run, 1 episode" in call("restore", FILE).stdout
     with Library() as copy:
         assert get_episode(copy, own.id) == get_episode(library, own.id)

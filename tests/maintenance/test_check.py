@@ -8,7 +8,7 @@ from rollreel.errors import ConflictError
 from rollreel.library.maintenance.files import delete_unused
 from rollreel.library.maintenance.pruning import PruningRule, check_media, prune, remove_orphans
 from rollreel.library.media import whole_file
-from tests.support.commands import rollreel, write
+from tests.support.commands import call, write
 from tests.support.stock import episode, stock
 
 ORPHAN = "aa/aaaaaaaaaaaa-0123456789abcdef.mp4"
@@ -16,7 +16,7 @@ ORPHAN = "aa/aaaaaaaaaaaa-0123456789abcdef.mp4"
 
 def test_check_names_each_fault_and_removes_only_old_orphans(library):
     stock(library, [episode()], film=True)
-    assert "Checked 2 files: clean" in rollreel("check").stdout
+    assert "Checked 2 files: clean" in call("check").stdout
     folder = library.media.folder
     lost, broken = (each.key for each in library.media.list())
     (folder / lost).unlink()
@@ -25,7 +25,7 @@ def test_check_names_each_fault_and_removes_only_old_orphans(library):
     foreign = write(folder / "README", "not ours")
     for path in write(folder / ORPHAN, "left by a crash"), foreign:
         os.utime(path, (0, 0))
-    lines = rollreel("check", "--remove-orphans", "--yes", status=1).stdout.splitlines()
+    lines = call("check", "--remove-orphans", "--yes", status=1).stdout.splitlines()
     assert lines[:3] == [f"missing {lost}", f"damaged {broken}", f"orphaned {ORPHAN}"]
     assert [path.exists() for path in (folder / ORPHAN, arriving, foreign)] == [False, True, True]
 

@@ -12,7 +12,7 @@ from rollreel.library.maintenance.pruning import PruningRule, check_media, plan_
 from rollreel.library.review.marks import Change, mark_episodes, set_pinned
 from rollreel.library.review.notes import add_note
 from rollreel.library.stats.overviews import list_runs
-from tests.support.commands import PAINTED, rollreel, stored
+from tests.support.commands import PAINTED, call, rollreel, stored
 from tests.support.stock import episode, stock
 
 
@@ -58,10 +58,10 @@ def test_filters_combine_and_nothing_goes_without_yes(library):
     kinds = old, old | {"outcome": "failure"}, old | {"run": "b"}, old | {"created_at": 4e9}
     every = stock(library, [episode(**each) for each in kinds], film=True)
     command = "prune", "--older-than", "30d", "--outcome", "success", "--run", "a"
-    assert "Would drop 1 video" in rollreel(*command).stdout
+    assert "Would drop 1 video" in call(*command).stdout
     assert all(are_filmed(library, every))
-    assert "--older-than" in rollreel("prune", "--yes", status=1).stderr
-    rollreel(*command, "--yes")
+    assert "--older-than" in call("prune", "--yes", status=1).stderr
+    call(*command, "--yes")
     assert are_filmed(library, every) == [False, True, True, True]
 
 
@@ -85,9 +85,9 @@ def test_only_a_video_that_a_replay_made_is_promised_back(each_database, library
     stock(library, [episode(run="bare")], film=True)
     at_risk = stored("--where", "video=ready", "--where", "replayed=false")
     assert {each["run"] for each in at_risk} == {"live", "bare"}
-    assert "again" not in rollreel("prune", "--max-size", "0B", "--run", "live").stdout
+    assert "again" not in call("prune", "--max-size", "0B", "--run", "live").stdout
 
-    lines = rollreel("prune", "--max-size", "0B", "--yes").stdout.splitlines()
+    lines = call("prune", "--max-size", "0B", "--yes").stdout.splitlines()
     columns = {line.split()[0]: "".join(line.split()[-3:]) for line in lines[2:5]}
     assert columns == {"replayed": "100", "live": "010", "bare": "001"}
     left = {each["run"]: each for each in stored()}

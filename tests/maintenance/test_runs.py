@@ -14,7 +14,7 @@ from rollreel.library.maintenance.runs import rename_run
 from rollreel.library.review.notes import add_note
 from rollreel.library.runs import get_run_id
 from rollreel.library.stats.overviews import list_runs
-from tests.support.commands import PAINTED, rollreel, started, stored, wait_for
+from tests.support.commands import PAINTED, call, started, stored, wait_for
 from tests.support.foreign import video
 from tests.support.stock import episode, stock
 
@@ -114,12 +114,12 @@ def test_a_job_follows_a_renaming_and_ends_with_its_run(library):
 
     with started("record", PAINTED, "--run", "a", "--seeds", "0-9999", "--jobs", 1) as job:
         wait_for(lambda: count().get("a"))
-        rollreel("runs", "rename", "a", "b")
+        call("runs", "rename", "a", "b")
         renamed_at = count()["b"]
         wait_for(lambda: count()["b"] > renamed_at)
         assert list(count()) == ["b"]
-        assert "1 unfinished job" in rollreel("runs", "delete", "b", status=1, input="").stderr
-        rollreel("runs", "delete", "b", "--yes")
+        assert "1 unfinished job" in call("runs", "delete", "b", status=1, input="").stderr
+        call("runs", "delete", "b", "--yes")
         job.wait(60)
     assert (stored(), count(), count_jobs(library, None)) == ([], {}, 0)
 
@@ -127,4 +127,4 @@ def test_a_job_follows_a_renaming_and_ends_with_its_run(library):
 @pytest.mark.parametrize("command", ["check", "user add ci", "token list"])
 def test_commands_say_that_they_run_on_the_server(monkeypatch, command):
     monkeypatch.setenv("ROLLREEL_SERVER", "http://127.0.0.1:1")
-    assert "runs on the server's machine" in rollreel(*command.split(), status=1).stderr
+    assert "runs on the server's machine" in call(*command.split(), status=1).stderr

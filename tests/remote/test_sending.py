@@ -17,7 +17,7 @@ from rollreel.remote.client import Client, ServerError
 from rollreel.remote.sync import send_spool
 from rollreel.settings import Settings
 from tests.support.bundles import trace
-from tests.support.commands import PAINTED, rollreel
+from tests.support.commands import PAINTED, call
 from tests.support.painted import decode
 from tests.support.stock import episode, painted_footage
 
@@ -90,10 +90,10 @@ def test_what_cannot_be_sent_waits_for_sync(server, spool, monkeypatch, fault):
             patch.setenv("ROLLREEL_SERVER", f"http://127.0.0.1:{deaf.getsockname()[1]}")
         with pytest.warns(api.RollreelWarning, match=f"{fault}.*rollreel sync") as warned:
             train()
-        told = rollreel("sync", status=1).stderr
+        told = call("sync", status=1).stderr
     assert fault in told and "wrong-secret" not in told + str(warned[0].message)
     assert not held(server)
-    assert "Sent 3 new episodes" in rollreel("sync").stdout
+    assert "Sent 3 new episodes" in call("sync").stdout
     assert [each.video.state for each in held(server)] == ["ready", "renderable", "ready"]
 
 
@@ -115,7 +115,7 @@ def test_a_refused_bundle_is_kept_with_its_reasons(server, spool, monkeypatch):
         assert send(spool) == 1
     (reason,) = spool.refusals().values()
     assert "an upload holds at most" in reason and not spool.waiting()
-    assert wrong.id in rollreel("sync", status=1).stderr
+    assert wrong.id in call("sync", status=1).stderr
     assert [each.seed for each in held(server)] == ["1", "2"]
 
 
