@@ -1,13 +1,13 @@
 import sqlite3
 
 import pytest
-from typer.testing import CliRunner
 
 from rollreel import open_run
-from rollreel.cli import app, checks
+from rollreel.cli import doctor
 from rollreel.errors import StorageError
 from rollreel.library.library import Library
 from rollreel.settings import Settings
+from tests.support.commands import call
 
 
 @pytest.fixture
@@ -28,7 +28,6 @@ def test_a_trainer_hears_of_it_before_it_trains(old_sqlite):
 
 
 def test_the_doctor_names_an_old_sqlite(old_sqlite, monkeypatch):
-    monkeypatch.delitem(checks.CHECKS, "rendering")  # which takes seconds
-    result = CliRunner().invoke(app, ["doctor"])
-    assert result.exit_code == 1
-    assert "✕ database: This Python has SQLite 3.34.1" in result.output
+    monkeypatch.delitem(doctor.CHECKS, "rendering")  # which takes seconds
+    done = call("doctor", status=1)
+    assert "✕ database: This Python has SQLite 3.34.1" in done.stdout + done.stderr

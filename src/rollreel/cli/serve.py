@@ -159,7 +159,7 @@ def _run_server(
 def make_server(app: "FastAPI", **options: Any) -> "uvicorn.Server":
     import uvicorn
 
-    from rollreel.app.access.middleware import PeerMiddleware
+    from rollreel.app.auth import PeerMiddleware
 
     config = uvicorn.Config(app, timeout_graceful_shutdown=2, **options)
     if not app.state.asks_sign_in and app.state.library.settings.auth is None:
