@@ -18,7 +18,7 @@ from rollreel.errors import InputError
 from rollreel.recording.replays import Replay
 from rollreel.recording.selector import QuotaSelector, ReplayProbe, Selector, SharedCounters
 from rollreel.rollout.child import Child, give_way
-from rollreel.rollout.jobs import JobFiles
+from rollreel.rollout.job_files import JobFiles
 from rollreel.rollout.loading import policy_of, setup_of
 from rollreel.rollout.policies import Policy
 from rollreel.rollout.runner import EpisodeRunner

@@ -37,7 +37,7 @@ from rollreel.library.query import Query
 from rollreel.library.stats.totals import count_outcomes
 from rollreel.recording.recipes import env_params
 from rollreel.rollout.checkpoints import Checkpoint, CheckpointFolder, step_of
-from rollreel.rollout.jobs import JobFiles, absolute
+from rollreel.rollout.job_files import JobFiles, absolute
 from rollreel.rollout.spec import JobSpec
 from rollreel.worker.pool import BatchExecutor, IsWanted
 from rollreel.worker.process import JobError, Stopped

@@ -5,8 +5,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, Field, TypeAdapter
 
-from rollreel.core.episode import Episode, derive_id
-from rollreel.library.policy_files import write_policy
+from rollreel.core.episode import Episode, derive_id, write_policy
 from rollreel.recording.replays import Replay
 from rollreel.rollout.checkpoints import Checkpoint
 from rollreel.rollout.spec import JobSpec

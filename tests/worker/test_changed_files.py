@@ -12,9 +12,10 @@ import sqlalchemy as sa
 import rollreel
 from rollreel.library.jobs import end_job
 from rollreel.library.tables import episodes
-from rollreel.rollout import jobs
+from rollreel.rollout import job_files
 from rollreel.rollout.checkpoints import Checkpoint, CheckpointFolder
-from rollreel.rollout.jobs import JobFiles, retry_job
+from rollreel.rollout.job_files import JobFiles
+from rollreel.rollout.jobs import retry_job
 from rollreel.worker.runner import JobRunner
 from tests.support.commands import PAINTED, call, write
 from tests.support.loops import filmed
@@ -93,8 +94,8 @@ def test_a_file_that_becomes_a_copy_of_an_evaluated_one_loses_its_own_results(li
 @slow
 def test_a_watch_follows_a_file_there_and_back_and_reads_each_version_once(library, monkeypatch):
     monkeypatch.setattr("rollreel.rollout.checkpoints._SETTLE_SECONDS", 0)
-    reads, digest = [], jobs._digest
-    monkeypatch.setattr(jobs, "_digest", lambda path: reads.append(path) or digest(path))
+    reads, digest = [], job_files._digest
+    monkeypatch.setattr(job_files, "_digest", lambda path: reads.append(path) or digest(path))
     path = write("ckpt/m_1.txt", "0")
     versions, seen = ["1", "1", "0"], []
 

@@ -148,3 +148,12 @@ class Footage:
     views: tuple[View, ...] = ()
     failure: str | None = None
     warnings: tuple[str, ...] = ()
+
+
+def write_policy(digests: Mapping[str, str]) -> str | None:
+    """An episode's `policy`, from the digests of its job's files by name."""
+    return " ".join(f"{name}={digest}" for name, digest in digests.items()) or None
+
+
+def read_policy(policy: str | None) -> Mapping[str, str]:
+    return dict(pair.partition("=")[::2] for pair in (policy or "").split())

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from rollreel.core.episode import derive_id
+from rollreel.core.episode import derive_id, read_policy, write_policy
 from rollreel.library.history import in_chunks
 from rollreel.library.library import Library
 from rollreel.library.selection import Clause
@@ -24,14 +24,6 @@ Digests = Mapping[str, str]
 """By name. An empty digest is an unknown one."""
 POLICY_PREFIX = "policy:"
 """Starts the name of the policy's own file."""
-
-
-def write_policy(digests: Digests) -> str | None:
-    return " ".join(f"{name}={digest}" for name, digest in digests.items()) or None
-
-
-def read_policy(policy: str | None) -> Digests:
-    return dict(pair.partition("=")[::2] for pair in (policy or "").split())
 
 
 def own_file(policy: str | None) -> tuple[str, str] | None:
