@@ -1,4 +1,4 @@
-"""What plays in the lab: a slow policy for jobs and, as a script, a trainer."""
+"""A trainer, as a script, and the slow policy that it shares with the jobs."""
 
 import sys
 import time

@@ -4,7 +4,7 @@ import contextlib
 import os
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from unittest import mock
 
@@ -12,7 +12,7 @@ import httpx
 
 from rollreel.library.library import Library
 from scripts.tools import ROOT
-from tests.support.commands import COMMAND, rollreel, wait_for
+from tests.support.commands import COMMAND, call, wait_for
 from tests.support.postgres import Postgres, free_port
 from tests.support.s3 import S3Server
 
@@ -38,7 +38,7 @@ class Process:
         self.popen.wait()
 
 
-class Lab:
+class Deployment:
     def __init__(self, folder: Path, stack: contextlib.ExitStack) -> None:
         self.folder, self._stack, self.stop_file = folder, stack, folder / "stop"
         self.postgres, self.s3 = Postgres(), S3Server()
@@ -61,10 +61,10 @@ class Lab:
         self.workers = [self._start(f"worker{n}", work, inside) for n in range(3)]
         self.exits = 0
 
-        rollreel("user", "add", "lab", "--password-stdin", input=os.urandom(16).hex())
-        token = rollreel("token", "create", "cluster", "--user", "lab", "--upload-only").stdout
+        call("user", "add", "deployment", "--password-stdin", input=os.urandom(16).hex())
+        token = call("token", "create", "cluster", "--user", "deployment", "--upload-only").stdout
         outside = plain | {"ROLLREEL_SERVER": self.address, "ROLLREEL_TOKEN": token.strip()}
-        train = [sys.executable, "-m", "tests.support.faults.players"]
+        train = [sys.executable, "-m", "tests.support.faults.trainer"]
         self.trainers = [
             self._start(name, [*train, name, str(self.stop_file)], outside)
             for name in (f"trainer{n}" for n in range(4))
@@ -91,9 +91,3 @@ class Lab:
         process = Process(self.folder / name, command, env)
         self._stack.callback(process.kill)
         return process
-
-
-@contextlib.contextmanager
-def open_lab(folder: Path) -> Iterator[Lab]:
-    with contextlib.ExitStack() as stack:
-        yield Lab(folder, stack)
