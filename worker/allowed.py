@@ -21,7 +21,7 @@ from rollreel.core.trace import Trace
 from rollreel.errors import InputError
 from rollreel.recording.recipes import StoredRecipe
 from rollreel.rollout.spec_sources import read_text
-from rollreel.uploads.checks import UploadedRecipe, UploadedSetup
+from rollreel.uploads import UploadedRecipe, UploadedSetup
 from rollreel.worker.process import this_site
 
 _MAX_BYTES = 1_000_000

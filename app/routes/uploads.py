@@ -22,8 +22,7 @@ from rollreel.errors import disk_errors
 from rollreel.library.imports import Stored, look_up_keys
 from rollreel.library.query import Query
 from rollreel.library.stats.totals import count_outcomes
-from rollreel.uploads.checks import check_json
-from rollreel.uploads.receiving import receive
+from rollreel.uploads import check_json, receive
 
 api = Router("/api/uploads", read="uploader", write="uploader", tag="uploads")
 T = TypeVar("T")

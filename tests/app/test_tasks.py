@@ -6,7 +6,7 @@ import pytest
 
 import rollreel
 from rollreel.errors import InputError
-from rollreel.uploads.checks import check_episode
+from rollreel.uploads import check_episode
 from tests.app.test_pages import NAMES, shown, text
 from tests.support.stock import episode, stock
 

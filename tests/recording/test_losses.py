@@ -15,7 +15,7 @@ from rollreel.core.trace import Trace
 from rollreel.library.runs import list_configs
 from rollreel.library.stats.overviews import list_runs
 from rollreel.recording.writer import SpoolWriter
-from rollreel.uploads.checks import check_episode, check_run, check_trace
+from rollreel.uploads import check_episode, check_run, check_trace
 from tests.support.commands import write
 from tests.support.loops import painted, play
 from tests.support.painted import PaintedEnv

@@ -40,27 +40,9 @@ _LANDER = JobSpec(
     run="lander-wind",
     env_args={"enable_wind": True},
     policy="rollreel.demo.policies:land",
-    seeds="0-11",
 )
-# A dozen filmed at once fill the gallery. The rest are simulated first, and some of them filmed.
-_LANDERS = [
-    _LANDER,
-    _LANDER.model_copy(update={"seeds": "12-119", "film": "success=4,failure=8"}),
-    _LANDER.model_copy(
-        update={"run": "lander-noisy", "seeds": "0-119", "film": "failure=4", "action_noise": 0.3}
-    ),
-]
-# These take the landers' place where Box2D is not installed.
-_CAR = JobSpec(
-    env="MountainCar-v0", run="car-swing", policy="rollreel.demo.policies:swing", seeds="0-11"
-)
-_CARS = [
-    _CAR,
-    _CAR.model_copy(update={"seeds": "12-119", "film": "success=4,failure=8"}),
-    _CAR.model_copy(
-        update={"run": "car-noisy", "seeds": "0-119", "film": "failure=4", "action_noise": 0.45}
-    ),
-]
+# It takes the lander's place where Box2D is not installed.
+_CAR = JobSpec(env="MountainCar-v0", run="car-swing", policy="rollreel.demo.policies:swing")
 _CARTPOLE = JobSpec(
     env="CartPole-v1",
     run="cartpole-cem",
@@ -97,11 +79,21 @@ def run_demo(library: Library, say: Callable[[str], None]) -> None:
         site = Site(sys.executable, str(folder))
         return queue_job(library, spec, site, key=f"demo/{spec.run}/{spec.seeds}")
 
-    first, *rest = _LANDERS if importlib.util.find_spec("Box2D") else _CARS
+    has_lander = importlib.util.find_spec("Box2D")
+    base, name, noise = (_LANDER, "lander-noisy", 0.3) if has_lander else (_CAR, "car-noisy", 0.45)
+    # A dozen filmed at once fill the gallery. The rest are simulated first, and some are filmed.
+    first, noisy, rest = (
+        base.model_copy(update=changes)
+        for changes in (
+            {"seeds": "0-11"},
+            {"seeds": "0-119", "film": "failure=4", "run": name, "action_noise": noise},
+            {"seeds": "12-119", "film": "success=4,failure=8"},
+        )
+    )
     queue(first)
     _train(folder / "cartpole")
     # One at a time, as a process that changes jobs starts afresh.
-    for spec in [first, _CARTPOLE, *reversed(rest)]:
+    for spec in first, _CARTPOLE, noisy, rest:
         job = queue(spec)
         while not (job := get_job(library, job.id)).finished_at:
             time.sleep(0.2)

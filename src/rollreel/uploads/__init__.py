@@ -1,1 +1,0 @@
-"""Checking what arrives over HTTP, before the library stores it."""
