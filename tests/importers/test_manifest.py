@@ -35,6 +35,8 @@ VARIANTS = {
     "title": 'Results, "week 3\nrun,café\n\n' + CLEAN,
     "empty rows": CLEAN.replace("\n", ",\n\n,,,\n  \n"),
     "totals": CLEAN + "Total,,,1222.067,,1700,,,\n",
+    "joined files": CLEAN.replace("ice\n", "ice\n" + CLEAN.splitlines()[0] + "\n"),
+    "remarks": f"```csv\n{CLEAN}# the end\n```\n",
     "words": CLEAN.replace("true", "Yes").replace("false", "FAILED"),
     "numbers": CLEAN.replace("-12.5", "\u22121.25E+01").replace("20000", '"20,000"'),
     "short checkpoints": CLEAN.replace("20000", "20k"),
@@ -114,7 +116,6 @@ def test_a_variant_gives_the_same_episodes(read, variant):
         ("1;2;5;maybe", "success 'maybe' is not"),
         ("1;2;5;yes;more", "5 cells, and the header has 4"),
         ('1;"2;5;yes', "a quote is not closed"),
-        ("seed;return;length;success", "seed 'seed' is not a whole number"),
         ("-;-;-;-", "no other field"),
     ],
 )

@@ -204,7 +204,7 @@ def read_delimited(
 
     def parse() -> Iterator[Row]:
         for number, last_line, cells in itertools.islice(_split(lines, header), 1, None):
-            if isinstance(cells, csv.Error) or any(map(str.strip, cells)):
+            if isinstance(cells, csv.Error) or (cells != titles and _holds_data(cells)):
                 is_cut = not last_line.endswith(("\n", "\r"))
                 yield _csv_row(f"Line {number}", cells, names, is_cut)
 
@@ -258,6 +258,13 @@ def _name_columns(titles: list[str]) -> list[str]:
         if count > 1:
             raise InputError(f"{count} columns are named {name[:60]!r}. Rename all but one.")
     return names
+
+
+def _holds_data(cells: list[str]) -> bool:
+    """A comment or a code fence would pass for a row that has only its first cell."""
+    filled = [cell for cell in cells if cell.strip()]
+    is_remark = len(filled) == 1 and cells[0].startswith(("#", "```")) and not names_video(cells[0])
+    return bool(filled) and not is_remark
 
 
 def _csv_row(place: str, cells: list[str] | csv.Error, names: list[str], is_cut: bool) -> Row:
