@@ -18,6 +18,7 @@ from tools import (
     find_chromium,
     find_compose,
     find_firefox,
+    find_headless_shell,
     find_npm,
     find_pgbouncer,
     find_postgres,
@@ -62,7 +63,9 @@ def oxlint(venv: Venv) -> Path:
 def chromium(venv: Venv) -> str | None:
     if "CHROMIUM" in os.environ:
         return None if find_chromium() else "CHROMIUM names no program. Correct or unset it."
-    if not find_chromium() and not (apt("chromium-headless-shell") and find_chromium()):
+    if not find_headless_shell():
+        apt("chromium-headless-shell")
+    if not find_chromium() and not (apt("chromium") and find_chromium()):
         say("Installing Playwright's Chromium into .tools")
         command = ("install", "--no-shell", "chromium")
         run(venv.bin / "playwright", *command, env={"PLAYWRIGHT_BROWSERS_PATH": str(PLAYWRIGHT)})

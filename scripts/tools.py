@@ -21,7 +21,6 @@ def find_chromium() -> Path | None:
         return first_program([chosen])
     return first_program(
         [
-            "chromium-headless-shell",  # a third quicker, as it has no window to build
             "chromium",
             "google-chrome",
             "chromium-browser",
@@ -31,6 +30,11 @@ def find_chromium() -> Path | None:
             *PLAYWRIGHT.glob("chromium-*/*/*.app/Contents/MacOS/*"),
         ]
     )
+
+
+def find_headless_shell() -> Path | None:
+    """Chromium without windows: a third quicker, but it keeps no page in memory for Back."""
+    return None if "CHROMIUM" in os.environ else first_program(["chromium-headless-shell"])
 
 
 def find_firefox() -> Path | None:

@@ -1,6 +1,6 @@
 """The system's browsers, which Playwright drives, and the accessibility checker."""
 
-from scripts.tools import AXE, find_chromium, find_firefox
+from scripts.tools import AXE, find_chromium, find_firefox, find_headless_shell
 from tests.support.programs import need
 
 # To Chromium this name is no secure context, though it leads to loopback.
@@ -14,7 +14,8 @@ def chromium_path() -> str:
 
 def launch(playwright, name):
     if name == "chromium":
-        return playwright.chromium.launch(executable_path=chromium_path(), args=CHROMIUM_FLAGS)
+        path = find_headless_shell() or chromium_path()
+        return playwright.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS)
     path = need("Firefox", find_firefox())
     preferences = {
         "network.dns.localDomains": INTRANET_HOST,
