@@ -1,5 +1,6 @@
 """Compact storage for one value a step, copied at once because environments reuse their arrays."""
 
+import contextlib
 import copy
 import math
 from array import array
@@ -36,13 +37,16 @@ class Column:
             self._scalar_type = None
         self.count += 1
 
-    def extend(self, values: Sequence[Any]) -> None:
-        if set(map(type, values)) == {self._scalar_type}:
-            self._bytes += b"".join(values)
-            self.count += len(values)
-        else:
-            for value in values:
-                self.append(value)
+    def extend(self, integers: Sequence[Any]) -> None:
+        """Of one type."""
+        self.append(integers[0])
+        if self._items is None and self._form and self._form[1] == np.int64:
+            with contextlib.suppress(OverflowError):
+                self._bytes += array("q", integers[1:])
+                self.count += len(integers) - 1
+                return
+        for value in integers[1:]:
+            self.append(value)
 
     def truncate(self, count: int) -> None:
         """Also drops what an interrupted `append` has left."""

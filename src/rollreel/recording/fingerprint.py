@@ -33,7 +33,7 @@ _MAX_FILTERED_KEYS = 200
 _SAMPLED, _SAMPLED_DEPTH = 12, 3
 _SAMPLE_MARK = "~"
 _ABSENT = zlib.crc32(msgpack.packb(None))
-_SCALARS = (type(None), bool, int, float)
+_SCALARS = {type(None), bool, int, float, np.float64}
 
 
 class Fingerprinter:
@@ -50,20 +50,18 @@ class Fingerprinter:
         self._name = ""
         self._blank_kinds: set[type] = set()
         """Libraries' classes, whose instances all count as None."""
-        self._scalars: dict[str, tuple[Any, int]] = {}
-        """The last value and checksum of each, as most never change."""
 
     def compute(self) -> Fingerprint:
         """What is not plain, such as a window or a physics engine, counts as None."""
         pack = msgpack.Packer(default=self._make_plain, buf_size=256).pack
-        kind, checksums = type(self._env), {}
-        inherited = {name: getattr(kind, name) for name in self._class_attributes}
+        inherited = {name: getattr(type(self._env), name) for name in self._class_attributes}
+        checksums = {}
         for name, value in (inherited | vars(self._env)).items():
-            if (last := self._scalars.get(name)) and last[0] is value:
-                checksums[name] = last[1]
-            elif _is_incidental(name):
+            if _is_incidental(name):
                 continue
-            elif type(value) in self._blank_kinds and not self._is_thorough:
+            if not self._is_thorough and type(value) in _SCALARS:
+                checksums[name] = zlib.crc32(pack(value))
+            elif not self._is_thorough and type(value) in self._blank_kinds:
                 checksums[name] = _ABSENT
             else:
                 self._add(checksums, name, value, pack)
@@ -82,8 +80,6 @@ class Fingerprinter:
                 self._name, self._visited = name, {id(self._env)}
                 sample = self._sample(self._strip(value), _SAMPLED_DEPTH)
                 checksums[name + _SAMPLE_MARK] = zlib.crc32(pack(sample))
-            elif type(value) in _SCALARS:
-                self._scalars[name] = value, checksums[name]
         except Exception:  # nested without end, or an object of the user's has raised
             self._opaque.add(name)
 

@@ -51,6 +51,8 @@ class StepLog:
         self.raised: set[str] = set()
         """Of the watched keys of infos, those that were true since somebody emptied this."""
         self._rewards = array("d")
+        self._seen: int | None = None
+        """A checksum of the observations, where a replay needs one."""
 
     @property
     def rewards(self) -> "array[float]":
@@ -63,6 +65,7 @@ class StepLog:
 
     def add_answer(self, answer: Step) -> None:
         observation, reward, terminated, truncated, info = answer
+        seen = None if self._seen is None else _checksum(observation, self._seen)
         if type(terminated) is not bool or type(truncated) is not bool:
             if is_by_agent(answer):
                 reward = sum(map(reward_as_float, reward.values()))
@@ -78,6 +81,7 @@ class StepLog:
                 self.terminated_at = count
         self.observation, self.last = observation, answer
         self._rewards.append(paid)
+        self._seen = seen
 
     def preserve(self) -> None:
         """Keep what a reset would overwrite."""
@@ -97,16 +101,15 @@ class ReplayLog(StepLog):
         self.seed: int | None = None
         self.fault: str | None = None
         """Why it cannot be replayed."""
-        self.backlog: list[tuple[Any, float, bytes]] = []
-        """The action, reward and observation of steps that are filed when somebody looks."""
+        self.backlog: list[Any] = []
+        """Action, reward and observation in turn, of steps that are filed when somebody looks."""
         self.resets: list[int] = []
         """The counts of steps after which a reset kept the game going."""
         self.fingerprints: dict[str, Fingerprint] = {}
         """Under "start" and "end"."""
         self._limiters, self._fingerprinter = limiters, fingerprinter
         self._actions = Column()
-        self._seen = 0
-        """A checksum of the observations."""
+        self._seen: int = 0
         self._before_backlog: tuple[int, int] | None = None
         self._preserved_at: int | None = None
         self._start: dict[str, Any] = {}
@@ -151,12 +154,6 @@ class ReplayLog(StepLog):
         if self._fingerprinter:
             self.fingerprints["start"] = self._fingerprinter.compute()
 
-    def add_answer(self, answer: Step) -> None:
-        """To the action that was appended last."""
-        seen = _checksum(answer[0], self._seen)
-        super().add_answer(answer)
-        self._seen = seen
-
     def drop_unanswered(self) -> None:
         """After a step that raised. It may have changed the environment in part."""
         self.actions.truncate(len(self.rewards))
@@ -200,10 +197,9 @@ class ReplayLog(StepLog):
             self._seen,
         )
         self._actions.truncate(steps)
-        actions, rewards, observations = zip(*self.backlog, strict=True)
-        self._actions.extend(actions)
-        self._rewards[steps:] = array("d", rewards)
-        self._seen = zlib.crc32(b"".join(observations), seen)
+        self._actions.extend(self.backlog[::3])
+        self._rewards[steps:] = array("d", self.backlog[1::3])
+        self._seen = zlib.crc32(b"".join(self.backlog[2::3]), seen)
         self.backlog, self._before_backlog = [], None
 
 

@@ -36,7 +36,7 @@ _UNBEGUN = (
     "Steps are not recorded from the end of an episode until the next reset(). If the environment "
     "resets itself, use RecordVectorEpisodes or rollreel.open_run."
 )
-_BACKLOG_STEPS, _BACKLOG_OBSERVATION_BYTES = 256, 4096
+_BACKLOG_ENTRIES, _BACKLOG_OBSERVATION_BYTES = 3 * 256, 4096
 
 
 class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
@@ -77,6 +77,8 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
     """
 
     _is_idle: bool
+    """Whether the buffer can be spared the steps that end nothing and have no info."""
+    _usual_action: type | None = None
     _routine_action: type | None
     """The type of the actions whose steps may wait in the replay log's backlog."""
 
@@ -190,7 +192,7 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
             if type(action) is self._routine_action and (
                 replay_log := self._log_wrapper.replay_log
             ):
-                # In a fast environment each call costs about 1%, so this skips the LogWrapper.
+                # Skipping the LogWrapper saves 3% of the time of a LunarLander step.
                 try:
                     result = self._log_wrapper.env.step(action)
                     observation, reward, terminated, truncated, info = result
@@ -199,9 +201,9 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
                         and isinstance(reward, float)
                         and type(observation) is ndarray
                         and not observation.dtype.hasobject
-                        and len(replay_log.backlog) < _BACKLOG_STEPS
+                        and len(replay_log.backlog) < _BACKLOG_ENTRIES
                     ):
-                        replay_log.backlog.append((action, reward, observation.tobytes()))
+                        replay_log.backlog += action, reward, observation.tobytes()
                         replay_log.observation = observation
                         return result
                 except Exception:
@@ -232,6 +234,12 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
         self._is_idle = False
         self._routine_action = None
 
+    def _rest(self, buffer: EnvBuffer, observation: Any) -> None:
+        """A step suits the backlog if its action cannot change, and little is held."""
+        self._is_idle = buffer.is_idle
+        is_small = type(observation) is ndarray and observation.nbytes <= _BACKLOG_OBSERVATION_BYTES
+        self._routine_action = self._usual_action if self._is_idle and is_small else None
+
     def _record(self, action: Any, result: Step) -> None:
         buffer: EnvBuffer | None = self._recorder.open.get(None)
         if self._log_wrapper.replay_log is not self._replay_log:  # an inner wrapper has reset
@@ -244,13 +252,12 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
             self._recorder.boundary.warn_once("unbegun", _UNBEGUN)
         else:
             buffer.step(action, result)
+            self._usual_action = type(action) if isinstance(action, int | integer) else None
             if buffer.is_final:
                 self._wake()
                 self._recorder.end()
             else:
-                self._is_idle = buffer.is_idle
-                is_routine = self._is_idle and _can_wait(action, result[0])
-                self._routine_action = type(action) if is_routine else None
+                self._rest(buffer, result[0])
 
     def _catch_up(self, action: Any, result: Any) -> None:
         """Ctrl-C came during a step. If that was an episode's last, the episode is still whole."""
@@ -275,6 +282,7 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
         buffer = recorder.new_buffer(EnvBuffer, render, (self.env, info), seed=log.seed, **facts)
         recorder.begin(buffer)
         buffer.start(log, log, (observation, info), is_shared=self.env is self._log_wrapper)
+        self._rest(buffer, observation)
 
 
 def _add_step(replay_log: ReplayLog, action: Any, result: Step) -> None:
@@ -293,12 +301,6 @@ def _is_uneventful(result: Any) -> bool:
 
 def _is_last(result: Step | None) -> bool:
     return result is not None and (read_end_flag(result[2]) or read_end_flag(result[3]))
-
-
-def _can_wait(action: Any, observation: Any) -> bool:
-    """Whether steps like this suit a backlog: the action cannot change, and little is held."""
-    is_small = type(observation) is ndarray and observation.nbytes <= _BACKLOG_OBSERVATION_BYTES
-    return is_small and isinstance(action, int | integer)
 
 
 def _check_kind(env: object) -> None:
