@@ -33,7 +33,9 @@ class Market(PaintedEnv):
 gym.register("Market-v0", Market)
 
 
-@pytest.mark.parametrize("form", [np.array, np.ndarray.tolist])
+@pytest.mark.parametrize(
+    "form", [np.array, pytest.param(np.ndarray.tolist, marks=pytest.mark.slow)]
+)
 def test_millions_of_numbers_in_arguments_config_and_info_cost_no_episode(library, form):
     prices = form(np.zeros((400_000, 5)))
     options = {"config": {"data": {"prices": prices, "split": 0.8}}, "params": {"p": prices}}
@@ -84,6 +86,7 @@ class Witness(gym.Wrapper):
         return self.env.step(action)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wrap", [lambda env: env, Witness])
 def test_ctrl_c_at_any_line_after_the_last_step_loses_nothing(wrap):
     """Each episode is interrupted one line of rollreel's later than the one before."""

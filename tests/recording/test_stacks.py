@@ -141,8 +141,9 @@ def train(env, mode, seed):
             env.reset(options={"reset_mask": terminated | truncated})
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*calling 'step..' even though")
-def test_each_return_length_and_outcome_is_the_true_one_or_unknown():
+def test_each_return_length_and_outcome_is_the_true_one_or_unknown(sync_process):
     counted, envs = defaultdict(list), []
     for number in range(STACKS):
         env, mode = build(number, counted)

@@ -30,7 +30,8 @@ def drive(envs, mode):
 
 
 def check(shown_steps):
-    episodes = {frames(each)[0][0]: each for each in find_episodes()}
+    videos = {each.id: frames(each) for each in find_episodes()}
+    episodes = {videos[each.id][0][0]: each for each in find_episodes()}
     assert {number: each.seed for number, each in episodes.items()} == {
         10: "10",
         11: None,
@@ -40,7 +41,7 @@ def check(shown_steps):
     for number, each in episodes.items():
         assert (each.length, each.return_, each.ended) == (3, 3, "terminated")
         assert each.outcome == ("failure" if number % 2 else "success")
-        assert frames(each) == [(number, step) for step in range(shown_steps)]
+        assert videos[each.id] == [(number, step) for step in range(shown_steps)]
         assert each.trace.actions.tolist() == [int(number > 20)] * 3
         assert each.trace.last_observation.tolist() == [number, 3]
     return episodes.values()
@@ -85,6 +86,7 @@ def test_the_vector_wrapper_says_when_the_last_frame_cannot_be_had():
     assert all("lacks the last frame" in each.warnings[0] for each in check(shown_steps=3))
 
 
+@pytest.mark.slow
 def test_scaling_inside_the_sub_environments_is_bypassed_or_refused():
     makers = [lambda: gym.wrappers.NormalizeReward(make())] * 2
     envs = RecordVectorEpisodes(SyncVectorEnv(makers), run="a", film="all")
@@ -97,6 +99,7 @@ def test_scaling_inside_the_sub_environments_is_bypassed_or_refused():
         RecordVectorEpisodes(envs, run="b")
 
 
+@pytest.mark.slow
 def test_harmless_wrappers_in_other_processes_are_accepted():
     makers = [lambda: RecordEpisodeStatistics(gym.wrappers.FlattenObservation(make()))] * 2
     envs = RecordVectorEpisodes(AsyncVectorEnv(makers, context="fork"), run="a", film="all")

@@ -175,6 +175,7 @@ def test_signals_parameters_checkpoint_and_config(library):
     assert len(find_episodes()) == 2
 
 
+@pytest.mark.slow
 def test_the_run_records_the_scripts_commit(library, tmp_path):
     git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com"]
     (tmp_path / "train.py").write_text(
@@ -308,6 +309,7 @@ def test_frames_are_those_that_the_environment_drew():
     assert np.abs(decode(episode.video_path())[-1] - env.render().astype(int)).mean() < 1.5
 
 
+@pytest.mark.slow
 def test_wrapping_loads_nothing_heavy():
     program = (
         "import sys, gymnasium as gym, rollreel;"

@@ -162,6 +162,7 @@ def window():
     pygame.quit()
 
 
+@slow
 def test_the_trainers_window_outlives_an_environment_that_opens_its_own(window):
     class Windowed(PaintedEnv):
         def render(self):
@@ -189,6 +190,7 @@ def test_the_trainers_font_outlives_an_environment_that_quits_pygame():
     assert not pygame.font.get_init()
 
 
+@slow
 def test_another_process_plays_the_same_episodes(request):
     def make():
         env = gym.make("CartPole-v1")
@@ -210,6 +212,7 @@ def test_another_process_plays_the_same_episodes(request):
         assert stored("there") == here
 
 
+@slow
 def test_ctrl_c_stores_the_open_episode_of_another_process_and_ends_it(window):
     def tire(observation):
         if tuple(observation) == (1, 3):
@@ -225,6 +228,7 @@ def test_ctrl_c_stores_the_open_episode_of_another_process_and_ends_it(window):
     ]
 
 
+@slow
 def test_a_crash_of_the_other_process_is_an_error(window):
     with pytest.raises(rollreel.RollreelError, match="ended with status 7"):
         rollreel.evaluate(lambda: os._exit(7), lambda _: 0, run="a")

@@ -17,6 +17,10 @@ from tests.support.commands import rollreel as rollreel_command
 from tests.support.loops import filmed, play
 from tests.support.painted import PaintedEnv, paint
 
+SLOW_TO_DRAW = (
+    "BipedalWalker-v3 Blackjack-v1 CarRacing-v3 CliffWalking-v1 FrozenLake8x8-v1 Pusher-v5 Taxi"
+)
+
 
 class Decorated(PaintedEnv):
     """Draws `goal`, which no observation shows, and counts its own episodes and steps."""
@@ -114,6 +118,7 @@ def test_a_replay_must_end_as_the_episode_did(replay_last, monkeypatch):
     assert replay_last() == MISMATCH
 
 
+@pytest.mark.slow
 def test_a_video_that_was_filmed_because_replay_failed_promises_no_replay():
     env = gym.make("Decorated-v0", goal="random", render_mode="rgb_array")
     with rollreel.RecordEpisodes(env, "a", film={"any": 2}) as env:
@@ -125,16 +130,8 @@ def test_a_video_that_was_filmed_because_replay_failed_promises_no_replay():
 @pytest.mark.parametrize(
     "name",
     [
-        *[
-            "Acrobot-v1",
-            "Blackjack-v1",
-            "CartPole-v1",
-            "CliffWalking-v1",
-            "FrozenLake8x8-v1",
-            "Taxi",
-        ],
-        *["MountainCarContinuous-v0", "Pendulum-v1", "LunarLander-v3", "BipedalWalker-v3"],
-        *(pytest.param(name, marks=pytest.mark.slow) for name in ("CarRacing-v3", "Pusher-v5")),
+        *("Acrobot-v1", "CartPole-v1", "LunarLander-v3", "MountainCarContinuous-v0", "Pendulum-v1"),
+        *(pytest.param(name, marks=pytest.mark.slow) for name in SLOW_TO_DRAW.split()),
     ],
 )
 def test_stock_environments_replay_after_earlier_episodes_and_drawing(replay_last, name):

@@ -57,6 +57,7 @@ video.add(paint(0, 1))
     return steps(tmp_path / "clip.mp4")
 
 
+@pytest.mark.slow
 def test_a_slow_encoder_blocks_the_caller_and_loses_nothing(video):
     (ffmpeg,) = encoders(video)
     ffmpeg.suspend()
@@ -69,6 +70,7 @@ def test_a_slow_encoder_blocks_the_caller_and_loses_nothing(video):
     assert steps(video.finish().path) == list(range(MANY))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("frames", [2, MANY])
 def test_a_stuck_encoder_is_given_up(video, tmp_path, monkeypatch, frames):
     monkeypatch.setattr(codec, "PATIENCE_SECONDS", 1)
@@ -111,7 +113,7 @@ if sys.platform == "linux":
 @pytest.mark.parametrize("finished", [False, True])
 def test_abort_leaves_nothing(video, tmp_path, finished):
     (ffmpeg,) = encoders(video)
-    fill(video)
+    fill(video, 3 if finished else MANY)
     if finished:
         video.finish()
     video.abort()
@@ -140,10 +142,12 @@ def test_memory_is_flat(video):
     assert peak < 2 * codec.QUEUE_BYTES
 
 
+@pytest.mark.slow
 def test_finishing_at_exit(tmp_path):
     assert run_script(tmp_path, "atexit.register(video.finish)") == [0, 1]
 
 
+@pytest.mark.slow
 def test_ctrl_c_spares_the_encoder(tmp_path):
     code = f"""
 signal.signal(signal.SIGINT, lambda *_: None)
@@ -154,6 +158,7 @@ video.finish()
     assert run_script(tmp_path, code) == [0, 1, 2]
 
 
+@pytest.mark.slow
 def test_a_forked_child_neither_holds_nor_harms_the_video(tmp_path):
     code = """
 (ready, tell), (wait, hold) = os.pipe(), os.pipe()

@@ -5,7 +5,7 @@ import io
 import numpy as np
 from PIL import Image
 
-from rollreel.video.poster import GHOSTS, LONGEST_SIDE, PACKING_STRIDE, overlay
+from rollreel.video.poster import GHOSTS, LONGEST_SIDE, PACKING_STRIDE, Trail, overlay
 
 
 def dot_at(x):
@@ -30,11 +30,18 @@ def test_a_trail_is_evenly_spaced_and_fades_into_the_past(write_video):
     assert line[593] > 245
 
 
-def test_packing_the_samples_of_a_long_episode_leaves_its_poster_the_same(write_video, monkeypatch):
+def test_packing_the_samples_of_a_long_episode_leaves_its_poster_the_same(monkeypatch):
     frames = [dot_at(step // 2) for step in range(2 * GHOSTS * PACKING_STRIDE)]
-    packed = write_video(frames).poster
+
+    def poster():
+        trail = Trail()
+        for frame in frames:
+            trail.add(frame)
+        return trail.poster(frames[-1], zoom=1, is_text=False)
+
+    packed = poster()
     monkeypatch.setattr("rollreel.video.poster.PACKING_STRIDE", len(frames))
-    assert write_video(frames).poster == packed
+    assert poster() == packed
 
 
 def test_an_agent_that_comes_to_rest_stays_solid():
@@ -49,7 +56,7 @@ def test_an_agent_that_leaves_late_is_a_ghost_where_it_waited():
     assert line[105] == 255
 
 
-def test_a_moving_camera_gives_the_last_frame():
+def test_a_moving_view_gives_the_last_frame():
     picture = np.random.default_rng(0).integers(256, size=(60, 80, 3), dtype=np.uint8)
     frames = [np.roll(picture, shift, axis=1) for shift in range(10)]
     assert np.array_equal(overlay(frames), frames[-1])
