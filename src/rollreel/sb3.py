@@ -10,7 +10,7 @@ from stable_baselines3.common.vec_env import VecEnvWrapper
 
 from rollreel.core.values import check_whole
 from rollreel.errors import InputError, describe
-from rollreel.recording.recorder import OutcomeOption
+from rollreel.recording.recorder import Options, OutcomeOption
 from rollreel.recording.replay_log import Env
 from rollreel.recording.safety import ErrorBoundary
 from rollreel.recording.wrapper import RecordEpisodes
@@ -82,26 +82,8 @@ class RollreelCallback(BaseCallback):  # type: ignore[misc]
         self._every = check_whole("every", every, 1)
         self._deterministic = deterministic
         film = {"success": 2, "failure": 3, "unknown": 3} if film is None else film
-        self._evaluator = Evaluator(
-            env,
-            run,
-            seeds=seeds,
-            film=film,
-            outcome=outcome,
-            max_steps=max_steps,
-            env_args=env_args,
-            task=task,
-            config=config,
-            params=params,
-            info_keys=info_keys,
-            action_names=action_names,
-            observation_names=observation_names,
-            fps=fps,
-            stride=stride,
-            size=size,
-            phase=phase,
-            max_encoders=max_encoders,
-        )
+        options = Options.among(locals(), checkpoint=None)
+        self._evaluator = Evaluator(env, options, seeds, max_steps, env_args)
         self._boundary = ErrorBoundary()
         self._period = 0
 

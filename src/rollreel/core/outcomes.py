@@ -67,7 +67,13 @@ class FinishedEpisode:
 
 @dataclass
 class Outcome:
-    """How an episode went. `outcome` is "success", "failure" or "unknown", or True, False, None."""
+    """How an episode went, as an outcome function may answer.
+
+    Args:
+        outcome: "success", "failure" or "unknown"; or True, False or None.
+        reason: A few words on why, to group and filter by.
+        metrics: Numbers to store with the episode.
+    """
 
     outcome: Result | bool | None
     reason: str | None = None

@@ -1,7 +1,7 @@
 """The wrappers for PettingZoo's two APIs."""
 
 import dataclasses
-from typing import Any, Unpack
+from typing import Any
 
 from pettingzoo import ParallelEnv
 from pettingzoo.utils import BaseParallelWrapper, BaseWrapper
@@ -14,12 +14,9 @@ from rollreel.recording.recipes import no_replay
 from rollreel.recording.recorder import (
     Controls,
     Options,
-    OutcomeOption,
     Recorder,
-    choose_video_options,
 )
 from rollreel.recording.replay_log import reward_as_float
-from rollreel.recording.selector import FilmOption
 
 
 class _AgentsBuffer(EpisodeBuffer):
@@ -52,32 +49,17 @@ class _Winner:
 class _RecordAgents(Controls):
     env: Any
 
-    def __init__(
-        self,
-        env: Any,
-        run: str,
-        film: FilmOption = None,
-        outcome: OutcomeOption | Rule = None,
-        fps: float | None = None,
-        *,
-        agent: Any = None,
-        **options: Unpack[Options],
-    ) -> None:
+    def __init__(self, env: Any, agent: Any, options: Options) -> None:
         super().__init__(env)  # type: ignore[call-arg]
         _check_rewards_are_raw(env)
         if agent is not None and agent not in env.possible_agents:
             known = map(str, env.possible_agents)
             raise InputError(f"There is no agent {agent!r}. {suggest(str(agent), known)}")
-        if outcome == "winner":
-            outcome = Rule("the highest return wins", _Winner(agent))
+        if options.outcome == "winner":
+            rule = Rule("the highest return wins", _Winner(agent))
+            options = dataclasses.replace(options, outcome=rule)
         self._agent = agent
-        self._recorder = Recorder(
-            run,
-            film,
-            outcome,
-            choose_video_options(fps, options, env.metadata.get("render_fps")),
-            options,
-        )
+        self._recorder = Recorder(options, env.metadata.get("render_fps"))
         self._can_film = self._recorder.check_filmable(env, can_replay=False)
 
     def annotate(self, agent: Any = None, **signals: Any) -> None:
@@ -179,6 +161,6 @@ def _check_rewards_are_raw(env: Any) -> None:
         env = inner
 
 
-def record_agents(env: Any, *arguments: Any, **options: Any) -> _RecordAgents:
+def record_agents(env: Any, agent: Any, options: Options) -> _RecordAgents:
     wrapper = RecordParallelEpisodes if isinstance(env, ParallelEnv) else RecordTurns
-    return wrapper(env, *arguments, **options)
+    return wrapper(env, agent, options)

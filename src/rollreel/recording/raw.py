@@ -30,7 +30,7 @@ from rollreel.recording.recorder import (
     OutcomeOption,
     ParamsOption,
     Recorder,
-    choose_video_options,
+    check_fps,
 )
 from rollreel.recording.replay_log import own_time_limit, reward_as_float
 from rollreel.recording.safety import SharedErrorBoundary
@@ -89,21 +89,7 @@ def open_run(
     Raises:
         RollreelError: An argument is wrong.
     """
-    options = Options(
-        task=task,
-        phase=phase,
-        checkpoint=checkpoint,
-        config=config,
-        params=params,
-        info_keys=info_keys,
-        action_names=action_names,
-        observation_names=observation_names,
-        stride=stride,
-        size=size,
-        max_encoders=max_encoders,
-    )
-    video_options = choose_video_options(fps, options)
-    return RunRecorder(Recorder(run, film, outcome, video_options, options), env)
+    return RunRecorder(Recorder(Options.among(locals())), env)
 
 
 class _RawBuffer(EpisodeBuffer):
@@ -196,7 +182,18 @@ class EpisodeRecorder:
         truncated: bool | None = None,
         **signals: Any,
     ) -> None:
-        """The action just taken, and the state that it led to, with that state's signals."""
+        """The action just taken, and the state that it led to. What is left out stays unknown.
+
+        Args:
+            frame: A picture, or a mapping of views' names to pictures.
+            action: What the agent did.
+            reward: What it was paid for that.
+            observation: What it sees now. Small ones are stored, and images are not.
+            info: Its flags may decide the outcome. The last one's numbers become metrics.
+            terminated: Whether the task has ended, as in Gymnasium.
+            truncated: Whether it was stopped short, as by a time limit.
+            signals: Further values of this state, for the player to chart.
+        """
         with self._recorder.boundary:
             if self._is_open():
                 self._buffer.is_rewarded |= reward is not None
@@ -224,7 +221,17 @@ class EpisodeRecorder:
         truncated: bool | None = None,
         return_: float | None = None,
     ) -> None:
-        """Without an outcome, the run's rule or an info flag decides. A wrong one is an error."""
+        """End the episode.
+
+        Args:
+            outcome: "success", "failure", "unknown", True or False. Any other is an error. Without
+                one, the run's rule or an info flag decides.
+            reason: A few words on why, to group and filter by.
+            metrics: Numbers to store with the episode.
+            terminated: As in `step`, if that was not told.
+            truncated: The same.
+            return_: The return. By default it is the sum of the rewards.
+        """
         verdict = None if outcome is None else Outcome(outcome, reason)  # type: ignore[arg-type]
         with self._recorder.boundary:
             buffer = self._buffer
@@ -314,7 +321,7 @@ class RunRecorder(CheckpointControls):
             "phase": check_phase(phase) or recorder.phase,
             "no_video_cause": "It was recorded without frames.",
         }
-        rate = choose_video_options(fps, {}, recorder.video_options.fps).fps
+        rate = check_fps(fps, recorder.video_options.fps)
         buffer = recorder.new_buffer(_RawBuffer, lambda: None, **known)
         buffer.has_own_checkpoint = checkpoint is not None
         buffer.time_limit = own_time_limit(self._env)

@@ -11,7 +11,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, TypedDict, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 from rollreel import limits
 from rollreel.core.episode import Episode, Phase, Run, new_id
@@ -49,9 +49,14 @@ OutcomeOption = str | Callable[[FinishedEpisode], Any] | None
 ParamsOption = Mapping[str, Any] | Callable[..., Mapping[str, Any]] | None
 
 
-class Options(TypedDict, total=False):
-    """The keyword arguments that every wrapper passes on. `RecordEpisodes` explains them."""
+@dataclasses.dataclass(frozen=True)
+class Options:
+    """The arguments that all the ways of recording have, unchecked. RecordEpisodes explains them."""
 
+    run: str
+    film: FilmOption
+    outcome: OutcomeOption | Rule
+    fps: float | None
     task: str | int | None
     phase: Phase | None
     checkpoint: int | None
@@ -64,41 +69,42 @@ class Options(TypedDict, total=False):
     size: int | None
     max_encoders: int
 
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any], **instead: Any) -> Self:
+        """From the `locals()` of a public function, which spells them all out for editors."""
+        given = {**arguments, **instead}
+        return cls(**{field.name: given[field.name] for field in dataclasses.fields(cls)})
+
 
 class Recorder:
     """Only the constructor raises. Callers hold `boundary` around everything else."""
 
-    def __init__(
-        self,
-        run: str,
-        film: FilmOption,
-        outcome: OutcomeOption | Rule,
-        video_options: VideoOptions,
-        options: Options,
-    ) -> None:
+    def __init__(self, options: Options, usual_fps: Any = None) -> None:
         self.settings = Settings.from_env()
-        self.video_options = video_options
+        size = options.size
+        self.video_options = VideoOptions(
+            check_fps(options.fps, usual_fps),
+            check_whole("stride", options.stride, 1),
+            None if size is None else check_whole("size", size, 2, limits.MAX_FRAME_SIDE),
+        )
         self.boundary = ErrorBoundary()
         self.open: dict[Hashable, Any] = {}
         """The buffers in progress: under None, a vector's index, or a raw episode's id."""
-        self._selector = selector_for(film, self.settings.home, check_run_name(run))
-        self.attempts = Attempts(run)
-        self.checkpoint = options.get("checkpoint")
-        self.task = check_task(options.get("task"))
-        self.phase = check_phase(options.get("phase"))
+        self._selector = selector_for(options.film, self.settings.home, check_run_name(options.run))
+        self.attempts = Attempts(options.run)
+        self.checkpoint = options.checkpoint
+        self.task = check_task(options.task)
+        self.phase = check_phase(options.phase)
         self._tasks: dict[Hashable, Mapping[str, Any]] = {}
         """What `set_task` last said, by the key of `open`."""
         self.by_hand = False
-        self._run = Run(run, _as_config(options.get("config")))
-        self.rule = as_rule(outcome)
-        self._params = options.get("params") or {}
-        self.info_keys = _names("info_keys", options)
-        self.labels = {
-            kind: list(names)
-            for kind in ("action", "observation")
-            if (names := _names(f"{kind}_names", options))
-        }
-        self._max_encoders = check_whole("max_encoders", options.get("max_encoders", 8), 1)
+        self._run = Run(options.run, _as_config(options.config))
+        self.rule = as_rule(options.outcome)
+        self._params = options.params or {}
+        self.info_keys = _as_names(options.info_keys)
+        given = {"action": options.action_names, "observation": options.observation_names}
+        self.labels = {kind: [*names] for kind in given if (names := _as_names(given[kind]))}
+        self._max_encoders = check_whole("max_encoders", options.max_encoders, 1)
         self._begun = 0
         self._losses = Counter[str]()
         """How many episodes could not be stored, by cause."""
@@ -110,7 +116,7 @@ class Recorder:
             raise InputError(f"params must be a mapping or a function; got {self._params!r}.")
         if not (self.settings.server or self.settings.database_url):
             check_sqlite_version()
-        if film != "none":
+        if options.film != "none":
             find_ffmpeg()
 
     @property
@@ -329,8 +335,11 @@ class Controls(CheckpointControls):
     def set_task(self, task: Any, instruction: Any = None) -> None:
         """Label the episode that takes the next step, and those after it.
 
-        A value that is no label goes to the environment's own `set_task`, if it has one, since
-        this method hides that one."""
+        Args:
+            task: A label to group and pair episodes by. A value that is no label goes to the
+                environment's own `set_task`, if it has one, since this method hides that one.
+            instruction: What the agent is told to do, in words.
+        """
         try:
             self._label(task, instruction)
         except InputError as error:
@@ -365,16 +374,10 @@ def _find_set_task(env: Any) -> Any:
     return getattr(env, "set_task", None)
 
 
-def choose_video_options(fps: float | None, options: Options, usual: Any = None) -> VideoOptions:
-    """`usual` is the rate without `fps`."""
+def check_fps(fps: float | None, usual: Any) -> float:
     if fps is not None and not 0 < (as_number(fps) or 0) <= limits.MAX_FPS:
         raise InputError(f"fps must be a number above 0 and up to {limits.MAX_FPS}; got {fps!r}.")
-    size = options.get("size")
-    return VideoOptions(
-        frame_rate(fps, usual),
-        check_whole("stride", options.get("stride", 1), 1),
-        None if size is None else check_whole("size", size, 2, limits.MAX_FRAME_SIDE),
-    )
+    return frame_rate(fps, usual)
 
 
 class _Position(NamedTuple):
@@ -409,8 +412,8 @@ class Attempts:
         return position.attempt
 
 
-def _names(option: str, options: Mapping[str, Any]) -> tuple[str, ...]:
-    given = options.get(option) or ()
+def _as_names(given: Iterable[str]) -> tuple[str, ...]:
+    given = given or ()
     return tuple(map(clean_text, [given] if isinstance(given, str) else given))
 
 

@@ -28,7 +28,6 @@ from rollreel.recording.recorder import (
     OutcomeOption,
     ParamsOption,
     Recorder,
-    choose_video_options,
 )
 from rollreel.recording.replay_log import (
     Forwarding,
@@ -120,22 +119,9 @@ class RecordVectorEpisodes(Controls, VectorWrapper):  # type: ignore[type-arg,un
         self._base, above = _find_base(envs)
         self._mode = _read_mode(self._base, envs, autoreset_mode)
         self._kind = EnvBuffer if _check_unreachable_wrappers(self._base) else _RepeatedBuffer
-        options = Options(
-            phase=phase,
-            checkpoint=checkpoint,
-            config=config,
-            params=params,
-            info_keys=info_keys,
-            action_names=action_names,
-            observation_names=observation_names,
-            stride=stride,
-            size=size,
-            max_encoders=max_encoders,
-        )
-        usual_fps = getattr(envs, "metadata", {}).get("render_fps")
-        video_options = choose_video_options(fps, options, usual_fps)
         self._count = _count_envs(self._base) or 0
-        self._recorder = recorder = Recorder(run, film, outcome, video_options, options)
+        usual_fps = getattr(envs, "metadata", {}).get("render_fps")
+        self._recorder = recorder = Recorder(Options.among(locals(), task=None), usual_fps)
         if task is not None:
             self._label(task, None)
         self._can_film = recorder.check_filmable(envs, can_replay=False)

@@ -27,7 +27,6 @@ from rollreel.recording.recorder import (
     OutcomeOption,
     ParamsOption,
     Recorder,
-    choose_video_options,
 )
 from rollreel.recording.replay_log import ReplayLog, Step, insert_log_wrapper
 from rollreel.recording.selector import FilmOption
@@ -106,29 +105,15 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
         _check_kind(env)
         if agent is not None:
             raise InputError("agent is for PettingZoo environments. Leave it out.")
-        options = Options(
-            task=task,
-            phase=phase,
-            checkpoint=checkpoint,
-            config=config,
-            params=params,
-            info_keys=info_keys,
-            action_names=action_names,
-            observation_names=observation_names,
-            stride=stride,
-            size=size,
-            max_encoders=max_encoders,
-        )
-        given = {"run": run, "film": film, "outcome": outcome, "fps": fps, **options}
-        gym.utils.RecordConstructorArgs.__init__(self, _disable_deepcopy=True, **given)
-        video_options = choose_video_options(fps, options, natural_fps(env))
-        self._recorder = Recorder(run, film, outcome, video_options, options)
+        options = Options.among(locals())
+        gym.utils.RecordConstructorArgs.__init__(self, _disable_deepcopy=True, **vars(options))
+        self._recorder = Recorder(options, natural_fps(env))
         self._recorder.labels = known_labels(env) | self._recorder.labels
         spec = env.unwrapped.spec
         self._facts = {
             "env": clean_text(spec.id if spec else type(env.unwrapped).__name__),
             "params": given_params(spec),
-            **describe_replay(spec, video_options),
+            **describe_replay(spec, self._recorder.video_options),
         }
         can_replay = bool(self._facts["recipe"])
         self._can_film = self._recorder.check_filmable(env, can_replay=can_replay)
@@ -149,9 +134,11 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
                 return super().__new__(cls)
             from rollreel.recording.agents import record_agents
 
-            # A misspelt argument is refused here as it would be for any other environment.
-            inspect.signature(RecordEpisodes.__init__).bind(None, env, *arguments, **options)
-            return record_agents(env, *arguments, **options)
+            given = inspect.signature(RecordEpisodes.__init__).bind(
+                None, env, *arguments, **options
+            )
+            given.apply_defaults()
+            return record_agents(env, given.arguments["agent"], Options.among(given.arguments))
 
     def annotate(self, **signals: Any) -> None:
         """Signals of the action about to be taken, such as `value=v, probs=p`."""

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Unpack
+from typing import Any, Literal
 
 import gymnasium as gym
 import numpy as np
@@ -24,7 +24,7 @@ from rollreel.core.trace import Trace, fit_fields
 from rollreel.core.values import check_whole
 from rollreel.errors import InputError, RollreelError
 from rollreel.recording.filming import FILMABLE_MODES
-from rollreel.recording.recorder import Options, OutcomeOption, Recorder, choose_video_options
+from rollreel.recording.recorder import Options, OutcomeOption, Recorder
 from rollreel.recording.replay_log import Env, layers_of
 from rollreel.recording.replays import Replay, film_in_child, replays_in_child
 from rollreel.recording.selector import Counters, QuotaSelector, ReplayProbe, Selector
@@ -146,26 +146,7 @@ def evaluate(
         RollreelError: An argument is wrong, or every episode ended in an error.
     """
     checkpoint = None if checkpoint is None else check_whole("checkpoint", checkpoint)
-    evaluator = Evaluator(
-        env,
-        run,
-        seeds=seeds,
-        film=film,
-        outcome=outcome,
-        max_steps=max_steps,
-        env_args=env_args,
-        task=task,
-        config=config,
-        params=params,
-        info_keys=info_keys,
-        action_names=action_names,
-        observation_names=observation_names,
-        fps=fps,
-        stride=stride,
-        size=size,
-        phase=phase,
-        max_encoders=max_encoders,
-    )
+    evaluator = Evaluator(env, Options.among(locals()), seeds, max_steps, env_args)
     try:
         return evaluator.evaluate(policy, checkpoint, deterministic=deterministic)
     finally:
@@ -197,44 +178,38 @@ class Evaluator:
     def __init__(
         self,
         env: Any,
-        run: str,
-        *,
-        seeds: int | str | Iterable[int] = 10,
-        film: str | Mapping[str, int] = "all",
-        outcome: OutcomeOption = None,
-        max_steps: int | None = None,
-        env_args: Mapping[str, Any] | None = None,
-        fps: float | None = None,
-        **options: Unpack[Options],
+        options: Options,
+        seeds: int | str | Iterable[int],
+        max_steps: int | None,
+        env_args: Mapping[str, Any] | None,
     ) -> None:
-        seeds, plan = check_seeds(seeds), parse_film(film)
-        video_options = choose_video_options(fps, options)
-        self._recorder = recorder = Recorder(run, "none", outcome, video_options, options)
+        seeds, film = check_seeds(seeds), parse_film(options.film)
+        self._recorder = recorder = Recorder(dataclasses.replace(options, film="none"))
         if recorder.phase == "train":
             raise InputError("An evaluation's phase is always 'eval'. Leave phase out.")
-        params = options.get("params") or {}
+        params = options.params or {}
         if callable(params):
             raise InputError("An evaluation's params must be a mapping, not a function.")
         cap = (
             None if max_steps is None else check_whole("max_steps", max_steps, 1, limits.MAX_STEPS)
         )
         self._is_made = isinstance(env, gym.Env)
-        self._is_named = isinstance(env, str) and not callable(outcome)
+        self._is_named = isinstance(env, str) and not callable(options.outcome)
         self._base: Callable[[], Env | None] = lambda: None
         with _sparing_the_trainer():
             setup = EnvSetup(
                 maker_of(env, dict(env_args or {}), is_capped=bool(cap)),
                 recorder.rule,
                 cap,
-                fps,
-                video_options.stride,
-                video_options.size,
+                options.fps,
+                recorder.video_options.stride,
+                recorder.video_options.size,
                 recorder.info_keys,
                 recorder.labels,
             )
             home = recorder.settings.recording_home
             params = fit_fields(params, limits.MAX_PARAMS_BYTES)
-            self._round = Round(setup, run, params, seeds, plan, home, recorder.task)
+            self._round = Round(setup, options.run, params, seeds, film, home, recorder.task)
             self._check_env()
 
     def plays_in(self, env: Env) -> bool:
