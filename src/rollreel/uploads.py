@@ -22,7 +22,7 @@ from rollreel.core.values import UNSTORABLE, check_run_name, check_whole
 from rollreel.errors import InputError, StorageError
 from rollreel.library.ingest import find_uploaders, ingest_records
 from rollreel.library.library import Library
-from rollreel.video.ffmpeg import QUIET, VideoError, find_ffmpeg
+from rollreel.video.ffmpeg import VideoError, run_ffmpeg
 from rollreel.video.pixels import Size
 from rollreel.video.transcode import SAFE_INPUT, DamagedVideoError, probe
 from rollreel.video.writer import MIN_FPS
@@ -374,13 +374,10 @@ def _check_poster(blob: Blob) -> None:
 
 
 def _decode(path: Path) -> None:
-    command = [find_ffmpeg(), *QUIET, "-xerror", "-threads", "1", *SAFE_INPUT, *_ONLY_H264]
+    command = ["-xerror", "-threads", "1", *SAFE_INPUT, *_ONLY_H264]
     command += ["-f", "mov", "-i", f"file:{path}", "-map", "0:v:0", "-f", "null", "-"]
-    silent = subprocess.DEVNULL
     try:
-        status = subprocess.call(
-            command, stdout=silent, stderr=silent, timeout=limits.MAX_DECODING_SECONDS
-        )
+        status = run_ffmpeg(command, log="quiet", timeout=limits.MAX_DECODING_SECONDS).returncode
     except subprocess.TimeoutExpired:
         raise DamagedVideoError(
             f"it takes over {limits.MAX_DECODING_SECONDS} s to decode"

@@ -3,8 +3,6 @@
 import contextlib
 import functools
 import math
-import subprocess
-import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
@@ -12,7 +10,7 @@ from pathlib import Path
 
 from rollreel.clips.layout import Timeline
 from rollreel.errors import InputError
-from rollreel.video.ffmpeg import QUIET, VideoError, find_ffmpeg, last_words
+from rollreel.video.ffmpeg import VideoError, stream_ffmpeg
 from rollreel.video.pixels import Pixels, Size
 
 # A GIF counts in hundredths of a second, and browsers stretch a delay under two of them to ten.
@@ -160,15 +158,12 @@ def _feed(
     rate = Fraction(fps).limit_denominator(10_000)
     source = f"-f rawvideo -pix_fmt rgb24 -s {size.width}x{size.height} -framerate {rate} -i pipe:0"
     threads = "-filter_threads 1 -filter_complex_threads 1 -threads 1"
-    command = [find_ffmpeg(), *QUIET, *f"-y {threads} {source}".split(), *arguments, f"file:{path}"]
-    with tempfile.TemporaryFile() as complaints:
-        with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=complaints) as encoder:
-            assert encoder.stdin
-            # Once the pipe breaks, ffmpeg's own words say more.
-            with contextlib.suppress(BrokenPipeError), encoder.stdin:
-                for frame in frames:
-                    encoder.stdin.write(frame.tobytes())
-        if encoder.returncode:
-            complaints.seek(0)
-            reason = last_words(complaints.read(), encoder.returncode)
+    command = [*f"-y {threads} {source}".split(), *arguments, f"file:{path}"]
+    with stream_ffmpeg(command, is_fed=True) as encoder:
+        # Once the pipe breaks, ffmpeg's own words say more.
+        with contextlib.suppress(BrokenPipeError), encoder.pipe:
+            for frame in frames:
+                encoder.pipe.write(frame.tobytes())
+        if encoder.wait():
+            reason = encoder.last_words()
             raise VideoError(f"ffmpeg could not write a GIF in {path.parent}: {reason}.")

@@ -17,7 +17,6 @@ from typing import IO, Any, cast
 
 from rollreel.errors import RollreelError
 
-QUIET = ("-nostdin", "-hide_banner", "-loglevel", "error")
 CURE = (
     "Run `pip install --force-reinstall imageio-ffmpeg` and unset IMAGEIO_FFMPEG_EXE, "
     "or set it to an ffmpeg built with libx264."
