@@ -20,9 +20,8 @@ from rollreel.recording.selector import QuotaSelector, ReplayProbe, Selector, Sh
 from rollreel.rollout.child import Child, give_way
 from rollreel.rollout.job_files import JobFiles
 from rollreel.rollout.loading import policy_of, setup_of
-from rollreel.rollout.policies import Policy
+from rollreel.rollout.policies import Policy, seed_globals
 from rollreel.rollout.runner import EpisodeRunner
-from rollreel.rollout.seeding import seed_globals
 from rollreel.worker.tasks import RolloutTask
 
 LOADING_SECONDS = 600

@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from rollreel.recording.safety import RollreelWarning
     from rollreel.recording.vector import RecordVectorEpisodes
     from rollreel.recording.wrapper import RecordEpisodes
-    from rollreel.rollout.actions import Decision
     from rollreel.rollout.evaluation import evaluate
+    from rollreel.rollout.policies import Decision
 
 __version__ = "0.1.0"
 __all__ = [
@@ -33,7 +33,7 @@ __all__ = [
 
 # Loaded on first use, so that a training script pays only for what it calls.
 _HOMES = {
-    "Decision": "rollout.actions",
+    "Decision": "rollout.policies",
     "FinishedEpisode": "core.outcomes",
     "Outcome": "core.outcomes",
     "RecordEpisodes": "recording.wrapper",

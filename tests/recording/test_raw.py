@@ -82,10 +82,10 @@ def test_an_exception_passes_through_and_leaves_a_playable_episode(error, ended)
 
 @pytest.mark.parametrize("name", ["own.mp4", "own.webm", "own.avi", "own.gif"])
 def test_a_video_that_the_simulator_wrote(tmp_path, name):
-    film = VideoWriter(tmp_path / "source.mp4", 25)
+    video = VideoWriter(tmp_path / "source.mp4", 25)
     for step in range(6):
-        film.add(paint(9, step))
-    subprocess.run([find_ffmpeg(), "-v", "error", "-i", film.finish().path, name], check=True)
+        video.add(paint(9, step))
+    subprocess.run([find_ffmpeg(), "-v", "error", "-i", video.finish().path, name], check=True)
     with open_run("a") as run, run.episode() as episode:
         episode.attach_video(name)
         (tmp_path / name).unlink()

@@ -124,7 +124,7 @@ class Episode:
 
 @dataclass(frozen=True, kw_only=True)
 class View:
-    """One camera's video. Frame k shows step `min(first_step + k * stride, last_step)`."""
+    """One view's video. Frame k shows step `min(first_step + k * stride, last_step)`."""
 
     STORED: ClassVar = stored_names("name fps frames width height stride first_step last_step")
 

@@ -11,8 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rollreel.recording.replay_log import Env
-from rollreel.rollout.actions import Decision
-from rollreel.rollout.policies import Actor
+from rollreel.rollout.policies import Actor, Decision
 
 Weights = NDArray[np.float64]
 

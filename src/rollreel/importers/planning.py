@@ -19,8 +19,7 @@ from typing import NamedTuple
 
 from rollreel.backend import Backend
 from rollreel.core.episode import derive_id
-from rollreel.core.files import atomic_write
-from rollreel.core.user_files import stamp_of
+from rollreel.core.files import atomic_write, stamp_of
 from rollreel.core.values import as_json, finite
 from rollreel.importers.findings import Found, name_folder
 from rollreel.library.imports import Stored

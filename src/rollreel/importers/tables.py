@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from rollreel import limits
-from rollreel.core.user_files import decode
+from rollreel.core.files import decode
 from rollreel.errors import InputError
 from rollreel.library.records import unescape
 

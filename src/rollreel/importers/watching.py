@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rollreel.backend import Backend
-from rollreel.core.user_files import SettleTimer, Stamp, stamp_of
+from rollreel.core.files import SettleTimer, Stamp, stamp_of
 from rollreel.importers.findings import Finding, Found, ImportSummary, is_video, list_tree
 from rollreel.importers.pipeline import ImportOptions, import_once
 

@@ -51,7 +51,7 @@ ParamsOption = Mapping[str, Any] | Callable[..., Mapping[str, Any]] | None
 
 @dataclasses.dataclass(frozen=True)
 class Options:
-    """The arguments that all the ways of recording have, unchecked. RecordEpisodes explains them."""
+    """The arguments that every way of recording has, unchecked. RecordEpisodes explains them."""
 
     run: str
     film: FilmOption

@@ -15,8 +15,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from rollreel.core.episode import derive_id
+from rollreel.core.files import SettleTimer, stamp_of
 from rollreel.core.parsing import parse_number
-from rollreel.core.user_files import SettleTimer, stamp_of
 from rollreel.errors import InputError, describe, suggest
 
 _CORE = ("A2C", "DDPG", "DQN", "PPO", "SAC", "TD3")

@@ -22,11 +22,9 @@ import numpy as np
 from rollreel.core.values import from_tensor
 from rollreel.errors import InputError, RollreelError, describe, user_traceback
 from rollreel.recording.replay_log import Env
-from rollreel.rollout.actions import Decision
 from rollreel.rollout.child import reserve_standard_streams
 from rollreel.rollout.graphics import prepare_rendering
-from rollreel.rollout.policies import Actor, Policy
-from rollreel.rollout.seeding import seed_globals
+from rollreel.rollout.policies import Actor, Decision, Policy, seed_globals
 
 T = TypeVar("T")
 PolicyFor = Callable[[int], Policy]

@@ -30,7 +30,7 @@ from rollreel.recording.replays import Replay, film_in_child, replays_in_child
 from rollreel.recording.selector import Counters, QuotaSelector, ReplayProbe, Selector
 from rollreel.recording.writer import SpoolWriter
 from rollreel.rollout.env_process import PolicyFor, run_in_env_process
-from rollreel.rollout.env_setup import EnvSetup, maker_of
+from rollreel.rollout.environments import EnvSetup, maker_of
 from rollreel.rollout.graphics import (
     has_own_context,
     holds_gl_context,
@@ -39,10 +39,15 @@ from rollreel.rollout.graphics import (
     quiet_sdl,
     uses_gl,
 )
-from rollreel.rollout.policies import Policy, as_policy, borrowed_network, check_policy
+from rollreel.rollout.policies import (
+    Policy,
+    as_policy,
+    borrowed_globals,
+    borrowed_network,
+    check_policy,
+)
 from rollreel.rollout.replay import film_replay
 from rollreel.rollout.runner import EpisodeRunner
-from rollreel.rollout.seeding import borrowed_globals
 from rollreel.rollout.usercode import blame_user
 
 Unfilmed = dict[int | None, str]

@@ -15,12 +15,16 @@ from rollreel.errors import InputError
 from rollreel.recording.recipes import EnvRecipe
 from rollreel.recording.replay_log import Env
 from rollreel.rollout import checkpoints
-from rollreel.rollout.actions import Script, read_actions
 from rollreel.rollout.checkpoints import Checkpoint
-from rollreel.rollout.env_setup import EnvSetup
-from rollreel.rollout.environments import build_env, closing, find_env
-from rollreel.rollout.policies import Policy, as_policy, is_sb3_model
-from rollreel.rollout.seeding import seed_globals
+from rollreel.rollout.environments import EnvSetup, build_env, closing, find_env
+from rollreel.rollout.policies import (
+    Policy,
+    Script,
+    as_policy,
+    is_sb3_model,
+    read_actions,
+    seed_globals,
+)
 from rollreel.rollout.spec import JobSpec
 from rollreel.rollout.usercode import anchor, blame_user, is_reference, load_object
 

@@ -17,10 +17,9 @@ from rollreel.recording.fingerprint import Fingerprint, Fingerprinter, list_diff
 from rollreel.recording.recipes import EnvRecipe, StoredRecipe, read_video_options
 from rollreel.recording.replay_log import Env, LogWrapper, ReplayLog
 from rollreel.recording.writer import SpoolWriter
-from rollreel.rollout.env_setup import check_render_mode
-from rollreel.rollout.environments import build_env, closing
+from rollreel.rollout.environments import build_env, check_render_mode, closing
 from rollreel.rollout.graphics import uses_gl
-from rollreel.rollout.seeding import seed_globals
+from rollreel.rollout.policies import seed_globals
 
 MISMATCH = (
     "The replay differs from what was recorded, so no footage is kept. The environment has "

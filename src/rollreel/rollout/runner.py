@@ -15,11 +15,9 @@ from rollreel.recording.recipes import no_replay
 from rollreel.recording.replay_log import Step
 from rollreel.recording.selector import REPLAY_DIFFERS, Selector
 from rollreel.recording.writer import SpoolWriter
-from rollreel.rollout.actions import Decision, Noise
-from rollreel.rollout.env_setup import BuiltEnv, EnvSetup
-from rollreel.rollout.policies import Actor, Policy
+from rollreel.rollout.environments import BuiltEnv, EnvSetup
+from rollreel.rollout.policies import Actor, Decision, Noise, Policy, derive_seeds, seed_globals
 from rollreel.rollout.replay import replays_exactly
-from rollreel.rollout.seeding import derive_seeds, seed_globals
 
 
 @dataclass(frozen=True)

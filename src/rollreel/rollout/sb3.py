@@ -25,9 +25,8 @@ from numpy.typing import NDArray
 
 from rollreel.errors import InputError
 from rollreel.recording.replay_log import Env
-from rollreel.rollout.actions import Decision
 from rollreel.rollout.loading import count_stacked
-from rollreel.rollout.seeding import seed_globals
+from rollreel.rollout.policies import Decision, seed_globals
 
 Rows = NDArray[np.float64]  # an observation in each
 Inputs = Literal["raw", "normalized", "unknown"]

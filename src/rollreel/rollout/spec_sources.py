@@ -17,7 +17,7 @@ import numpy as np
 import yaml
 
 from rollreel import limits
-from rollreel.core.user_files import decode
+from rollreel.core.files import decode
 from rollreel.errors import InputError, suggest
 from rollreel.rollout.literals import parse_value, parse_values
 from rollreel.rollout.spec import JobSpec, SpecError

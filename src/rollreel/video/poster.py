@@ -15,8 +15,8 @@ GHOSTS = 14
 LONGEST_SIDE = 640
 FAINTEST, STRONGEST = 0.22, 0.62  # the opacity of the oldest and of the newest ghost
 NOTICEABLE = 24  # the least change in a channel that counts as movement
-CAMERA_MOVED = 0.25  # when this share of the picture changes, a trail would be a smear
-BACKDROP = 0.05  # a colour that covers this share of the picture is scenery
+VIEW_MOVED = 0.25  # when this share of the picture changes, a trail would be a smear
+BACKDROP = 0.05  # a colour that covers this share of the picture is background
 PACKING_STRIDE = 32  # with samples this far apart, compressing them costs next to nothing a frame
 
 
@@ -64,11 +64,11 @@ def overlay(frames: list[Pixels], is_text: bool = False) -> Pixels:
     last = frames[-1].reshape(-1, 3)
     flat = [frame.reshape(-1, 3) for frame in frames]
     moved = np.flatnonzero(_differ(reduce(np.minimum, flat), reduce(np.maximum, flat)))
-    if not 0 < len(moved) < CAMERA_MOVED * len(last):
+    if not 0 < len(moved) < VIEW_MOVED * len(last):
         return frames[-1]
     # Only the pixels that ever change are worked on: a few in a hundred.
     layers = [frame.take(moved, axis=0) for frame in flat]
-    background = _background(layers, _scenery(last))
+    background = _background(layers, _common_colours(last))
     if is_text:  # words over words cannot be read, so only coloured marks leave a trail
         layers[:-1] = [np.where(_is_coloured(layer), layer, background) for layer in layers[:-1]]
     picture = last.copy()
@@ -85,12 +85,12 @@ def _blend(layers: list[Pixels], background: Pixels) -> Pixels:
     return blended
 
 
-def _background(layers: list[Pixels], scenery: NDArray[np.bool_]) -> Pixels:
+def _background(layers: list[Pixels], is_common: NDArray[np.bool_]) -> Pixels:
     """The median, except where an agent rested so long that the median shows the agent."""
     background = _median(layers).copy()
-    covered = np.flatnonzero(~scenery[_colour_codes(background)])
+    covered = np.flatnonzero(~is_common[_colour_codes(background)])
     for layer in layers:
-        bare = covered[scenery[_colour_codes(layer[covered])]]
+        bare = covered[is_common[_colour_codes(layer[covered])]]
         background[bare] = layer[bare]
     return background
 
@@ -105,7 +105,7 @@ def _median(layers: list[Pixels]) -> Pixels:
     return rows[middle]
 
 
-def _scenery(pixels: Pixels) -> NDArray[np.bool_]:
+def _common_colours(pixels: Pixels) -> NDArray[np.bool_]:
     """For each colour code, whether it covers much of the picture."""
     codes = _colour_codes(pixels[::17])
     return np.bincount(codes, minlength=4096) > BACKDROP * len(codes)
