@@ -11,7 +11,11 @@ from rollreel.rollout.graphics import prepare_rendering
 from tests.support.drawing import pixel_pendulum
 from tests.support.loops import filmed
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::rollreel.RollreelWarning")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.usefixtures("small_registry"),
+    pytest.mark.filterwarnings("error::rollreel.RollreelWarning"),
+]
 
 ON_POLICY = {"n_steps": 16, "batch_size": 16, "n_epochs": 1}
 OFF_POLICY = {"learning_starts": 8, "batch_size": 8, "buffer_size": 50}

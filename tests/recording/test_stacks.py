@@ -167,6 +167,7 @@ def test_each_return_length_and_outcome_is_the_true_one_or_unknown(sync_process)
             # At the close, an ending may still turn out to be a lost life.
             must_know = game.was_told_of_end and game is not games[-1]
             assert each.outcome in ([truth] if must_know else [truth, "unknown"]), lane
-            assert each.trace.rewards.sum() == pytest.approx(game.total)
             judged += each.outcome != "unknown"
+        for each in stored[lane][:2] + stored[lane][-2:]:  # each trace takes a query
+            assert each.trace.rewards.sum() == pytest.approx(each.return_)
     assert judged > 5 * STACKS

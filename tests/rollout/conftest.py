@@ -14,7 +14,7 @@ from rollreel.rollout.loading import policy_of, setup_of
 from rollreel.rollout.replay import film_replay
 from rollreel.rollout.runner import EpisodeRunner
 from rollreel.rollout.spec import JobSpec
-from tests.recording.conftest import storing_in_this_process  # noqa: F401
+from tests.recording.conftest import no_script, small_heap, small_registry, storing_in_this_process  # noqa: F401
 
 
 class SpecPlayer:

@@ -27,6 +27,7 @@ from tests.support.loops import filmed, frames, painted, play
 from tests.support.painted import PaintedEnv, decode
 
 slow = pytest.mark.slow
+pytestmark = pytest.mark.usefixtures("small_registry")
 
 
 def push(observation):
