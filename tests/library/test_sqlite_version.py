@@ -28,6 +28,6 @@ def test_a_trainer_hears_of_it_before_it_trains(old_sqlite):
 
 
 def test_the_doctor_names_an_old_sqlite(old_sqlite, monkeypatch):
-    monkeypatch.delitem(doctor.CHECKS, "rendering")  # which takes seconds
+    monkeypatch.setattr(doctor, "check_rendering", doctor.check_spool)  # which takes seconds
     done = call("doctor", status=1)
     assert "✕ database: This Python has SQLite 3.34.1" in done.stdout + done.stderr

@@ -53,7 +53,7 @@ def users_of(home):
 def test_the_imitation_refuses_what_windows_refuses(windows):
     python("""
         from pathlib import Path
-        from rollreel.episodes.locks import FileLock
+        from rollreel.core.locks import FileLock
 
         lock = FileLock(path := Path("lock"))
         assert lock.acquire()
