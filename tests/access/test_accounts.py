@@ -191,6 +191,7 @@ def test_another_site_cannot_use_a_sign_in(app):
     assert admin.post("/account/tokens", data={"name": "t"}, headers=foreign).status_code == 403
 
 
+@pytest.mark.slow
 def test_no_form_gives_a_500(each_database, app):
     admin = signed_in(app, "admin", "admin")
     paths = ["/sign-in", "/account/tokens", "/people/invitations", "/people/%00/role", "/join/%00"]

@@ -64,7 +64,7 @@ def test_logs_hold_no_secrets(monkeypatch):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "hidden-key")
     script = """if True:
         import logging
-        from rollreel.cli.logs import start_logging
+        from rollreel.cli.output import start_logging
         start_logging()
         text = "/s/rr_hidden" + "a" * 26 + " postgresql://me:hidden@db/x?password=hidden hidden-key"
         log = logging.getLogger("another.library")

@@ -145,6 +145,7 @@ ALLOWED = {
     "admin": {"public", "viewer", "uploader", "member", "admin"},
     "admin token": {"public", "viewer", "uploader", "member", "admin"},
 }
+QUICK = ("nobody", "upload-only token", "viewer", "member token")
 
 
 def list_rules(app):
@@ -212,7 +213,9 @@ def test_few_routes_are_open_and_viewers_change_nothing():
             assert path.startswith(VIEWERS_WRITE)
 
 
-@pytest.mark.parametrize("who", ALLOWED)
+@pytest.mark.parametrize(
+    "who", [who if who in QUICK else pytest.param(who, marks=pytest.mark.slow) for who in ALLOWED]
+)
 def test_every_route_holds_its_rule(app, library, who):
     [one] = stock(library, [episode()], film=True)
     share = share_clip(library, one.id, None, "tester")

@@ -123,7 +123,6 @@ def test_a_mistake_is_named_and_the_form_keeps_it(client, library, side, status,
     assert f'value="{side}"' in response.text
 
 
-@pytest.mark.slow
 def test_the_command_fails_only_on_a_significant_loss(library):
     plant(library)
     stock(library, played([5, 6, 7, 8, 9], checkpoint=650_000))
@@ -133,7 +132,6 @@ def test_the_command_fails_only_on_a_significant_loss(library):
     assert "Regression" in call("diff", "a@600k", "a").stdout
 
 
-@pytest.mark.slow
 def test_the_command_finds_the_regression_of_a_run_by_itself(library):
     stock(library, played([1]))
     assert "no two checkpoints" in call("diff", "a", status=1).stderr

@@ -89,6 +89,7 @@ def test_the_static_hash_changes_with_any_static_file(tmp_path, monkeypatch):
     assert links.static_hash.__wrapped__() != links.static_hash()
 
 
+@pytest.mark.slow
 def test_every_address_lies_under_the_prefix(public, library):
     stored, _ = stock(library, [episode(), episode()], film=True)
     paths = ["/", "/?layout=table&limit=1", "/runs", f"/e/{stored.id}", "/menus/run", "/nothing"]

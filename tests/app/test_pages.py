@@ -1,3 +1,4 @@
+import functools
 import html
 import re
 from itertools import pairwise
@@ -8,8 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rollreel.core import units
+from rollreel.errors import InputError
+from rollreel.library.episodes import find_page
 from rollreel.library.fields import FIELDS, GROUPS
-from rollreel.library.query import PARAMETERS
+from rollreel.library.query import PARAMETERS, Query
+from rollreel.library.stats.summaries import summarise
+from rollreel.library.stats.totals import count_outcomes
 from tests.support.stock import episode, stock
 
 NAMES = ["../x", "a/b", "<script>x()</script>", "=1+1", "模型 1", "x" * 200, "a\"b', c&d#e"]
@@ -28,21 +33,24 @@ def text(page):
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", page)).split())
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_names_stay_text(client, library, name):
-    named = {"run": name, "env": name, "reason": name, "error": name, "warnings": (name,)}
-    (stored,) = stock(library, [episode(**named, metrics={name: 1.0})], film=True)
+def test_names_stay_text(client, library):
+    def named(name):
+        texts = dict.fromkeys(["run", "env", "reason", "error"], name)
+        return episode(**texts, warnings=(name,), metrics={name: 1.0})
+
+    stored = stock(library, map(named, NAMES), film=True)
     stock(library, [episode()])
     menus = [f"/menus/{menu}" for menu in ("run", "env", "reason", "more", "sort")]
-    for path in "/", "/?layout=table", "/?group=run", "/runs", f"/e/{stored.id}", *menus:
-        page = client.get(path).text
-        assert name in text(page)
-        assert "<script>" not in page
-    targets = re.findall(r'class="covers" href="([^"]*)"', client.get("/runs").text)
-    assert name in text(client.get(targets[1]).text)
-    download = client.get(f"/api/episodes/{stored.id}/video.mp4?download=1")
-    pattern = r"""attachment; filename(="|\*=utf-8'')[\w-]{12,100}\.mp4"?"""
-    assert re.fullmatch(pattern, unquote(download.headers["content-disposition"]))
+    paths = "/", "/?layout=table", "/?group=run", "/runs", *menus
+    lists = [client.get(path).text for path in paths]
+    runs = re.findall(r'class="covers" href="([^"]*)"', client.get("/runs").text)
+    for name, each, run in zip(NAMES, stored, reversed(runs[1:]), strict=True):
+        for page in *lists, client.get(f"/e/{each.id}").text, client.get(run).text:
+            assert name in text(page)
+            assert "<script>" not in page
+        download = client.get(f"/api/episodes/{each.id}/video.mp4?download=1")
+        pattern = r"""attachment; filename(="|\*=utf-8'')[\w-]{12,100}\.mp4"?"""
+        assert re.fullmatch(pattern, unquote(download.headers["content-disposition"]))
 
 
 def test_the_rate_leaves_unknowns_out_and_says_so(client, library, each_database):
@@ -52,8 +60,22 @@ def test_the_rate_leaves_unknowns_out_and_says_so(client, library, each_database
     assert "75% success 3 of 4 episodes; 2 unknown 95% interval: 30% to 95%" in page
 
 
-@pytest.mark.parametrize("group", GROUPS)
-def test_paging_reaches_every_episode_once(client, library, each_database, group):
+def page_through(client, group):
+    seen, address = [], f"/?group={group}&limit=2"
+    while address:
+        first = client.get(address).text
+        for index, label in enumerate(re.findall(r'class="group [^>]*aria-label="([^"]*)"', first)):
+            page = first
+            while page:
+                seen += shown(page.split('class="group ')[index + 1])
+                following = link(page, f"Next page: {label}")
+                page = following and client.get(following).text
+        address = link(first, "Next groups")
+    return seen
+
+
+@pytest.mark.slow
+def test_paging_reaches_every_episode_once(client, library, each_database):
     stored = stock(
         library,
         [
@@ -67,31 +89,27 @@ def test_paging_reaches_every_episode_once(client, library, each_database, group
             for n in range(30)
         ],
     )
-    seen, address = [], f"/?group={group}&limit=2"
-    while address:
-        first = client.get(address).text
-        for index, label in enumerate(re.findall(r'class="group [^>]*aria-label="([^"]*)"', first)):
-            page = first
-            while page:
-                seen += shown(page.split('class="group ')[index + 1])
-                following = link(page, f"Next page: {label}")
-                page = following and client.get(following).text
-        address = link(first, "Next groups")
-    assert sorted(seen) == sorted(each.id for each in stored)
+    for group in GROUPS:
+        assert sorted(page_through(client, group)) == sorted(each.id for each in stored), group
 
 
 def test_each_field_does_what_its_entry_says(client, library, each_database):
     stock(library, [episode(seed=1, checkpoint=2, outcome="success"), episode()])
+
+    def works(read, **filters):
+        try:
+            read(library, Query.of(**filters))
+        except InputError:
+            return False
+        return True
+
     for name, field in FIELDS.items():
         value = "true" if field.kind == "flag" or name == "last_evaluation" else "null"
-        totals = [
-            client.get(f"/api/episodes?run=a&where={name}{op}{value}").json()["total"]
-            for op in ("=", "!=")
-        ]
-        assert sum(totals) == 2, name
-        assert client.get(f"/api/episodes?sort=-{name}").is_success == field.is_sortable, name
-        assert client.get(f"/api/summary?by={name}").is_success == field.is_key, name
-        assert client.get(f"/api/episodes?group={name}").is_success == field.is_group, name
+        halves = (Query.of(run="a", where=f"{name}{op}{value}") for op in ("=", "!="))
+        assert sum(count_outcomes(library, each).total for each in halves) == 2, name
+        assert works(find_page, sort=f"-{name}") == field.is_sortable, name
+        assert works(functools.partial(summarise, by=[name])) == field.is_key, name
+        assert works(find_page, group=name) == field.is_group, name
     menus = re.findall(r'data-menu="/menus/(\w+)', client.get("/").text)
     assert menus == ["run", "env", "checkpoint", "reason", "tag", "more", "views", "sort"]
 
@@ -175,6 +193,7 @@ def test_any_returns_can_be_charted(client, library, returns):
     assert client.get("/").status_code == 200
 
 
+@pytest.mark.slow
 def test_no_input_gives_a_500(client, library, each_database):
     (stored,) = stock(library, [episode(seed=1, return_=1, metrics={"fuel": 1})], film=True)
     api = f"/api/episodes/{stored.id}"

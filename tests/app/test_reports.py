@@ -198,6 +198,7 @@ def test_an_html_file_past_the_limit_is_refused(client, library, monkeypatch):
     assert response.status_code == 400 and "export a folder" in response.json()["detail"]
 
 
+@pytest.mark.slow
 def test_a_draft_exports_as_markdown_and_gifs_in_which_names_stay_text(client, library):
     stock_regression(library, ODD)
     report = create(client, ODD, title=ODD, run=ODD)

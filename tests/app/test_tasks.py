@@ -20,15 +20,16 @@ def several(successes=0, failures=0, **fields):
     return [episode(outcome=outcome, **fields) for outcome in outcomes]
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_they_show_wherever_an_episode_does(client, library, name):
-    task, instruction = f"{name}-t", f"{name[:100]}-i"
-    a, b = stock(library, [episode(task=task, instruction=instruction), episode()], film=True)
-    paths = "/", "/?layout=table", "/?group=task", "/?group=instruction", f"/e/{a.id}"
-    pages = [client.get(path).text for path in (*paths, f"/compare?e={a.id}&e={b.id}")]
-    for page in *pages, rollreel.find_episodes()._repr_html_():
-        assert task in text(page) and instruction in text(page)
-        assert "<script>" not in page
+def test_they_show_wherever_an_episode_does(client, library):
+    named = [episode(task=f"{name}-t", instruction=f"{name[:100]}-i") for name in NAMES]
+    stored = stock(library, [*named, episode()], film=True)
+    compared = "/compare?" + "&".join(f"e={each.id}" for each in stored)
+    paths = "/", "/?layout=table", "/?group=task", "/?group=instruction", compared
+    lists = [*(client.get(path).text for path in paths), rollreel.find_episodes()._repr_html_()]
+    for each in named:
+        for page in *lists, client.get(f"/e/{each.id}").text:
+            assert each.task in text(page) and each.instruction in text(page)
+            assert "<script>" not in page
 
 
 def test_an_instruction_is_found_by_a_part_and_opened_whole(client, library, each_database):

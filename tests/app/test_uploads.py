@@ -185,6 +185,7 @@ FIELDS = [
 ]
 
 
+@pytest.mark.slow
 def test_no_value_in_any_field_gives_a_500(client, film, each_database):
     view, video, poster = film
 
@@ -238,6 +239,7 @@ extreme_traces = st.fixed_dictionaries(
 )
 
 
+@pytest.mark.slow
 def test_the_most_extreme_uploads_break_no_page(client, each_database):
     checkpoints = itertools.cycle([0, 2**63 - 1])
 
@@ -257,6 +259,7 @@ def test_the_most_extreme_uploads_break_no_page(client, each_database):
         assert client.get(path).status_code == 200, path
 
 
+@pytest.mark.slow
 def test_no_other_request_of_a_remote_gives_a_500(client, library, each_database):
     stock(library, [episode()])
     paths = ["uploads/count", *(f"commands/{n}" for n in ("survey", "trace", "diff", "gaps"))]

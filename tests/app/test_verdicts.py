@@ -233,7 +233,6 @@ def test_summaries_agree_with_numpy_and_pool_no_returns(each_database, client, l
     assert "Choose from: checkpoint, ended, env" in client.get("/api/summary?by=colour").text
 
 
-@pytest.mark.slow
 def test_one_selection_has_one_number_everywhere(client, library):
     """37 of 47 is 79% (65% to 88%), and their mean return 12.3."""
     own = {"checkpoint": 2, "return_": 12.3}
@@ -269,7 +268,6 @@ def test_one_selection_has_one_number_everywhere(client, library):
     assert client.get("/api/runs").json()["runs"][0]["mean_return"] == pytest.approx(12.3)
 
 
-@pytest.mark.slow
 def test_the_exit_status_and_the_comment(library):
     lose_a_task(library, "<b>|@team")
     stock(library, trials("c", 20))

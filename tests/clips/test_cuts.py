@@ -22,7 +22,9 @@ def read_tile(frame, left=0):
     return read_paint(frame[TOP : TOP + PICTURE.height, left : left + PICTURE.width])
 
 
-@pytest.mark.parametrize("fps", [30, 29.97, 0.5, 1000])
+@pytest.mark.parametrize(
+    "fps", [29.97, *(pytest.param(n, marks=pytest.mark.slow) for n in (30, 0.5, 1000))]
+)
 def test_a_cut_is_exact_wherever_the_keyframes_lie(painted, export, fps):
     id = painted(130, fps)
     for first, last in (0, 0), (1, 58), (59, 61), (60, 119), (61, 62), (121, 130), (130, 130):

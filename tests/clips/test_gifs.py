@@ -17,6 +17,7 @@ def test_a_gif_plays_at_the_true_speed(painted, export, fps):
     assert np.abs(last[-5, 100].astype(int) - STRIP).max() <= 6
 
 
+@pytest.mark.slow
 def test_a_budget_is_kept_and_the_reductions_are_told(painted, export):
     id = painted(200, fps=50)
     full = export(id, format="gif", overlay=True)

@@ -20,7 +20,7 @@ UNSEEDED = {"seeds": [None, None], "phase": None}
 
 def play(checkpoints, score, *, seeds=(0, 1), **fields):
     """One attempt, in which every episode has the return `score`."""
-    known = {"run": "a", "origin": "loop", "attempt": new_id(), "phase": "eval", "env": "E"}
+    known = {"origin": "loop", "attempt": new_id(), "phase": "eval", "env": "E"}
     return [
         known | {"checkpoint": checkpoint, "seed": seed, "return_": score} | fields
         for checkpoint in checkpoints
@@ -53,9 +53,9 @@ def flat(checkpoints, score):
     return dict.fromkeys(checkpoints, score)
 
 
-def stamp(*attempts):
+def stamp(*attempts, run="a"):
     moments = enumerate(itertools.chain(*attempts))
-    return [Episode(id=new_id(), created_at=1e9 + at, **fields) for at, fields in moments]
+    return [Episode(id=new_id(), run=run, created_at=1e9 + at, **fields) for at, fields in moments]
 
 
 def store(library, episodes):
@@ -69,8 +69,8 @@ def curve(library, **query):
     return {each.key["checkpoint"]: each.value for each in groups if each.episodes}
 
 
-def count_abandoned(library):
-    groups = summarise(library, Query.of(where=["left_out=abandoned"])).groups
+def count_abandoned(library, run="a"):
+    groups = summarise(library, Query.of(run=run, where=["left_out=abandoned"])).groups
     return sum(each.episodes for each in groups)
 
 
@@ -190,25 +190,26 @@ NOT_RESUMED = {
 
 
 @pytest.mark.parametrize("order", ["at once", "shuffled"])
-@pytest.mark.parametrize("case", RESUMED)
-def test_the_curve_follows_the_resumed_attempt(library, each_database, case, order):
-    attempts, expected = RESUMED[case]
-    episodes = stamp(*attempts)
-    if order == "at once":
-        bundles = [list(some) for _, some in itertools.groupby(episodes, lambda each: each.job)]
-    else:
-        bundles = [episodes[at : at + 4] for at in range(0, len(episodes), 4)]
-        random.Random(0).shuffle(bundles)
-    for some in bundles:
-        store(library, some)
-    assert curve(library) == expected
+def test_the_curve_follows_the_resumed_attempt(library, each_database, order):
+    """Each case is a run."""
+    for case, (attempts, _) in RESUMED.items():
+        episodes = stamp(*attempts, run=case)
+        if order == "at once":
+            bundles = [list(some) for _, some in itertools.groupby(episodes, lambda each: each.job)]
+        else:
+            bundles = [episodes[at : at + 4] for at in range(0, len(episodes), 4)]
+            random.Random(0).shuffle(bundles)
+        for some in bundles:
+            store(library, some)
+    expected = {case: points for case, (_, points) in RESUMED.items()}
+    assert {case: curve(library, run=case) for case in RESUMED} == expected
 
 
-@pytest.mark.parametrize("case", NOT_RESUMED)
-def test_going_back_for_another_reason_abandons_nothing(library, each_database, case):
-    for _, some in itertools.groupby(stamp(*NOT_RESUMED[case]), lambda each: each.job):
-        store(library, some)
-    assert count_abandoned(library) == 0
+def test_going_back_for_another_reason_abandons_nothing(library, each_database):
+    for case, attempts in NOT_RESUMED.items():
+        for _, some in itertools.groupby(stamp(*attempts, run=case), lambda each: each.job):
+            store(library, some)
+    assert [case for case in NOT_RESUMED if count_abandoned(library, case)] == []
 
 
 def test_a_trainer_that_turns_out_to_go_on_gets_its_episodes_back(library, each_database):

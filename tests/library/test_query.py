@@ -115,20 +115,20 @@ def test_any_filter_selects_or_is_refused_and_survives_its_url(library, seeds_of
     check()
 
 
-@pytest.mark.parametrize("sort", ["return", "-return", "-date", "fuel", "-run"])
-def test_pages_cover_a_selection_once_in_both_directions(library, sort):
+def test_pages_cover_a_selection_once_in_both_directions(library):
     values = [None if n % 4 == 0 else n % 3 for n in range(17)]
     stock(library, [episode(return_=value, metrics={"fuel": value}) for value in values])
-    query = Query(sort=sort, limit=3)
-    order = [each.id for each in find_all(library, query)]
-    assert len(set(order)) == 17
-    for at, cursor in enumerate(order):
-        after = find_page(library, query.replace(cursor=cursor))
-        before = find_page(library, query.replace(cursor=cursor), backwards=True)
-        assert [each.id for each in after.episodes] == order[at + 1 : at + 4]
-        assert after.next == (order[at + 3] if at + 4 < 17 else None)
-        assert [each.id for each in before.episodes] == order[:at][::-1][:3]
-        assert count_before(library, query, cursor) == at
+    for sort in "return", "-return", "-date", "fuel", "-run":
+        query = Query(sort=sort, limit=3)
+        order = [each.id for each in find_all(library, query)]
+        assert len(set(order)) == 17
+        for at, cursor in enumerate(order):
+            after = find_page(library, query.replace(cursor=cursor))
+            before = find_page(library, query.replace(cursor=cursor), backwards=True)
+            assert [each.id for each in after.episodes] == order[at + 1 : at + 4]
+            assert after.next == (order[at + 3] if at + 4 < 17 else None)
+            assert [each.id for each in before.episodes] == order[:at][::-1][:3]
+            assert count_before(library, query, cursor) == at
 
 
 def test_totals(library, seeds_of):

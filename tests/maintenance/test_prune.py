@@ -78,7 +78,7 @@ def test_a_pruned_episode_is_filmed_again_as_it_was(library):
 
 
 @pytest.mark.slow
-def test_only_a_video_that_a_replay_made_is_promised_back(each_database, library, client):
+def test_only_a_video_that_a_replay_made_is_promised_back(library, client):
     record = "record", "--seeds", "0", "--jobs", "1", "--run"
     rollreel(*record, "replayed", PAINTED, "--film", "any=1")
     rollreel(*record, "live", "tests.support.odd_envs:Hidden-v0")

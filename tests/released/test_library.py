@@ -168,6 +168,7 @@ def test_unfilmed_episodes_replay_as_they_did_in_the_release(release, upgraded):
     check_videos(client, episodes)
 
 
+@pytest.mark.slow
 def test_episodes_without_a_fingerprint_are_not_shown_on_another_map(upgraded):
     rollreel("render", *(each.id for each in find_episodes(run="random-lake")), status=1)
     causes = [each.video.cause for each in find_episodes(run="random-lake")]

@@ -5,26 +5,23 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
-from typer.testing import CliRunner
 
 import rollreel as api
 from rollreel import limits
 from rollreel.backend import open_backend
-from rollreel.cli import app
 from rollreel.errors import InputError, NotFoundError
 from rollreel.library.episodes import find_all, get_episode, media_path
 from rollreel.library.query import Query
 from rollreel.library.runs import get_run_id, list_configs
-from rollreel.remote.client import ServerError
 from rollreel.worker.allowed import read_allowed
 from rollreel.worker.service import Worker
-from tests.support.commands import PAINTED, rollreel, write
+from tests.support.commands import PAINTED, call, rollreel, write
 from tests.support.painted import decode
 from tests.support.stock import episode, painted_footage, stock
 
 
 def run(*arguments):
-    return CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
+    return call(*arguments).stdout
 
 
 def held(library):
@@ -79,8 +76,7 @@ def test_record_films_by_replay_here_and_sends_it_all(server, spool):
 
 def test_jobs_are_not_queued_or_listed_over_http(server):
     for command in ("record", PAINTED, "--run", "a", "--detach"), ("jobs",):
-        with pytest.raises(InputError, match="ROLLREEL_SERVER"):
-            run(*command)
+        assert "ROLLREEL_SERVER" in call(*command, status=1).stderr
 
 
 def test_downloads_are_fetched_once_and_trimmed(server, monkeypatch):
@@ -119,8 +115,7 @@ def test_a_worker_replays_only_what_its_list_names(server):
         on_the_server.film([with_options, unlisted], 1)
     assert "any_reset_options" in get_episode(server, with_options).video.cause
     assert "not on the worker's list" in get_episode(server, unlisted).video.cause
-    with pytest.raises(ServerError, match="No worker is running"):
-        run("render", plain)
+    assert "No worker is running" in call("render", plain, status=1).stderr
 
     worker = threading.Thread(target=Worker(server, 1, stop := threading.Event()).run)
     worker.start()

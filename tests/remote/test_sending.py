@@ -106,7 +106,6 @@ def test_a_bundle_larger_than_an_upload_goes_in_parts(server, spool, monkeypatch
     assert not list(spool.folder.iterdir())
 
 
-@pytest.mark.slow
 def test_a_refused_bundle_is_kept_with_its_reasons(server, spool, monkeypatch):
     put(spool, [episode(seed=1), episode(seed=2, length=5000), wrong := episode(seed=-1)])
     with monkeypatch.context() as patch:
