@@ -45,9 +45,11 @@ class FoundEpisode(EpisodeRecord):
 
     @functools.cached_property
     def trace(self) -> Trace:
+        """Its `rewards`, `actions`, `signals` and `observations`, step by step."""
         return self._backend.get_trace(self.id)
 
     def video_path(self, view: str | None = None) -> Path:
+        """The MP4 of the main view, or of the named one. Copy the file to keep it."""
         return self._backend.media_path(self.id, "video", view)
 
     def _repr_html_(self) -> str:
@@ -216,10 +218,12 @@ def compare(
             "ppo-1@600k", "ppo-1@100k..400k" or "ppo-1@all".
         b: The other side, written alike. Without it, the run `a` is searched for a fall.
         where: Conditions that the episodes of both sides must meet, such as "task=lift".
-        measure: "success", "return", "length" or a metric.
+        measure: "success", "return", "length" or a metric. With a minus, as in "-length", less is
+            better.
 
     Returns:
-        The verdict with its evidence, as `rollreel diff` gives it.
+        The `verdict`, which is "regression", "improvement", "no_change" or "cannot_tell", with its
+        `evidence`, its `tasks`, and the seeds that `broke`. Printing it gives a summary.
     """
     with open_backend() as backend:
         return DiffResult.of(backend.diff(a, b, _as_list(where), measure))

@@ -1,10 +1,12 @@
 import csv
+import inspect
 import io
 
 import pytest
 
+from rollreel import find_episodes, summarise
 from rollreel.library.episodes import media_path
-from rollreel.library.query import PARAMETERS
+from rollreel.library.query import FACETS, PARAMETERS
 from tests.support.stock import episode, stock
 
 
@@ -115,3 +117,10 @@ def test_the_schema_describes_selections_and_episodes(client, library):
     assert set(described) == set(client.get(f"/api/episodes/{stored.id}").json())
     assert "422" not in schema["paths"]["/api/episodes/{id}"]["get"]["responses"]
     assert client.get("/docs").status_code == 404
+
+
+@pytest.mark.parametrize("function", [find_episodes, summarise])
+def test_each_facet_is_a_documented_parameter(function):
+    parameters = inspect.signature(function).parameters
+    assert set(FACETS) <= set(parameters)
+    assert [name for name in parameters if f"  {name}: " not in function.__doc__] == []

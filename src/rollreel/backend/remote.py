@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import io
-import itertools
 import math
 import re
 import time
@@ -24,6 +23,7 @@ from rollreel.core.spool import Spool
 from rollreel.core.trace import Trace
 from rollreel.errors import InputError, NotFoundError
 from rollreel.library.cache import DiskCache
+from rollreel.library.database import in_chunks
 from rollreel.library.imports import Stored
 from rollreel.library.library import Library
 from rollreel.library.query import Query
@@ -177,8 +177,7 @@ class RemoteBackend(Backend):
 
     def look_up(self, keys: Collection[str]) -> dict[str, Stored]:
         found: dict[str, Stored] = {}
-        rest = iter(keys)
-        while some := list(itertools.islice(rest, limits.MAX_PAGE_SIZE)):
+        for some in in_chunks(keys, limits.MAX_PAGE_SIZE):
             found |= self._client.post(dict[str, Stored], "/api/uploads/keys", json={"keys": some})
         return found
 

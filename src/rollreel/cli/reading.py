@@ -1,5 +1,6 @@
 """`rollreel episodes`, `summary` and `diff`."""
 
+import dataclasses
 import enum
 import itertools
 import json
@@ -15,6 +16,7 @@ from rollreel.cli.output import outcome_text, say, show, show_table
 from rollreel.core.units import number, percent
 
 if TYPE_CHECKING:
+    from rollreel.library.records import EpisodeRecord
     from rollreel.library.stats.diffs import Diff
     from rollreel.library.stats.sides import Side
     from rollreel.library.stats.summaries import Summary
@@ -35,13 +37,11 @@ class TableFormat(enum.StrEnum):
 
 
 def episodes(
-    run: Annotated[list[str] | None, Option(help="Only this run. Repeatable.")] = None,
-    task: Annotated[list[str] | None, Option(help="Only this task. Repeatable.")] = None,
-    phase: Annotated[list[str] | None, Option(help="train or eval.")] = None,
-    outcome: Annotated[list[str] | None, Option(help="success, failure or unknown.")] = None,
-    where: Annotated[
-        list[str] | None, Option(help="A condition: 'return<100'. Repeatable.")
-    ] = None,
+    run: Annotated[Values, Option(help="Only this run. Repeatable.")] = None,
+    task: Annotated[Values, Option(help="Only this task. Repeatable.")] = None,
+    phase: Annotated[Values, Option(help="train or eval.")] = None,
+    outcome: Annotated[Values, Option(help="success, failure or unknown.")] = None,
+    where: Annotated[Values, Option(help="A condition: 'return<100'. Repeatable.")] = None,
     sort: Annotated[str, Option(help="A field or metric; -return is the highest first.")] = "-date",
     limit: Annotated[int | None, Option(min=0, help="By default all; 50 in a table.")] = None,
     format: Annotated[TableFormat, Option(help="How to print them.")] = TableFormat.table,
@@ -60,35 +60,20 @@ def episodes(
     elif format is TableFormat.csv:
         sys.stdout.writelines(as_csv_text(found, counts.value_names))
     else:
-        shown = list(found)
-        has_tasks = any(e.task != e.env for e in shown)
-        rows = [
-            (
-                e.id,
-                e.run,
-                *[e.task] * has_tasks,
-                e.checkpoint,
-                e.seed,
-                e.return_,
-                e.length,
-                outcome_text(e.outcome),
-                e.reason,
-            )
-            for e in shown
-        ]
-        headers = (
-            "id",
-            "run",
-            *["task"] * has_tasks,
-            "checkpoint>",
-            "seed>",
-            "return>",
-            "length>",
-            "outcome",
-            "reason",
+        _tabulate_episodes(shown := list(found))
+        say(f"{len(shown):,} of {counts.total:,} episodes", style="dim")
+
+
+def _tabulate_episodes(found: "list[EpisodeRecord]") -> None:
+    has_tasks = any(e.task != e.env for e in found)
+    rows = []
+    for e in found:
+        numbers = e.checkpoint, e.seed, e.return_, e.length
+        rows.append(
+            (e.id, e.run, *[e.task] * has_tasks, *numbers, outcome_text(e.outcome), e.reason)
         )
-        show_table(headers, rows)
-        say(f"{len(rows):,} of {counts.total:,} episodes", style="dim")
+    numbered = "checkpoint>", "seed>", "return>", "length>"
+    show_table(("id", "run", *["task"] * has_tasks, *numbered, "outcome", "reason"), rows)
 
 
 def summary(
@@ -103,8 +88,6 @@ def summary(
     format: Annotated[TableFormat, Option(help="How to print it.")] = TableFormat.table,
 ) -> None:
     """Give a success rate or a mean, with its interval, for each group of episodes."""
-    import dataclasses
-
     from rollreel.library.query import Query
     from rollreel.library.records import as_csv_line
 
@@ -161,7 +144,7 @@ def diff(
         Argument(metavar="AFTER", help="Without it: a fall anywhere in the run, or its last step."),
     ] = None,
     where: Annotated[
-        list[str] | None, Option(help="A condition for both sides: 'task=lift'. Repeatable.")
+        Values, Option(help="A condition for both sides: 'task=lift'. Repeatable.")
     ] = None,
     measure: Annotated[
         str, Option(help="success, return, length or a metric; -NAME where less is better.")

@@ -19,8 +19,7 @@ from typing import Any, NamedTuple, cast
 import sqlalchemy as sa
 
 from rollreel.core.episode import derive_id
-from rollreel.library.database import Database
-from rollreel.library.history import in_chunks
+from rollreel.library.database import Database, in_chunks
 from rollreel.library.policy_files import own_file
 from rollreel.library.selection import Clause
 from rollreel.library.tables import attempts, episodes, runs

@@ -2,13 +2,14 @@
 
 import contextlib
 import functools
+import itertools
 import re
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
@@ -19,6 +20,7 @@ from rollreel.errors import StorageError
 from rollreel.library.tables import about
 from rollreel.settings import Settings, check_sqlite_version
 
+T = TypeVar("T")
 Insert = sqlite.Insert | postgresql.Insert
 
 BUSY_SECONDS = 30
@@ -50,6 +52,12 @@ def database_url(settings: Settings) -> sa.URL:
 def has_id(table: sa.Table, id: str) -> sa.ColumnElement[bool]:
     """For an id from outside, which may hold what no database takes."""
     return table.c.id == id if ID_PATTERN.fullmatch(id) else sa.false()
+
+
+def in_chunks(items: Iterable[T], size: int = 5000) -> Iterator[list[T]]:
+    """By default, few enough for the parameters of one statement."""
+    rest = iter(items)
+    return iter(lambda: list(itertools.islice(rest, size)), [])
 
 
 class Database:

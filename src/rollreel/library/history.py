@@ -5,7 +5,6 @@ and a `History` reads the facts as they stood at a snapshot.
 """
 
 import contextlib
-import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -13,6 +12,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from rollreel.library.database import in_chunks
 from rollreel.library.fields import FIELDS
 from rollreel.library.query import Snapshot
 from rollreel.library.tables import changes, episodes
@@ -31,16 +31,9 @@ _LATEST = sa.select(
     *(sa.select(sa.func.max(table.c.number)).scalar_subquery() for table in (episodes, changes))
 )
 _POSTGRES_LOCK = 0x6368616E
-_ROWS_AT_ONCE = 5000
 _MOST_LISTED = 500
 # SQLite prefers a range that has both ends to other indexes.
 _HIGHEST_NUMBER = 2**62
-
-
-def in_chunks(numbers: Iterable[int]) -> Iterator[list[int]]:
-    """Few enough for the parameters of one statement."""
-    rest = iter(numbers)
-    return iter(lambda: list(itertools.islice(rest, _ROWS_AT_ONCE)), [])
 
 
 def read_snapshot(connection: sa.Connection) -> Snapshot:

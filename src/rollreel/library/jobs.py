@@ -17,8 +17,8 @@ from rollreel import limits
 from rollreel.core.episode import ID_PATTERN, derive_id, new_id
 from rollreel.core.values import clean_text
 from rollreel.errors import InputError, NotFoundError
-from rollreel.library.database import has_id
-from rollreel.library.history import in_chunks, lock_episodes, logging_changes
+from rollreel.library.database import has_id, in_chunks
+from rollreel.library.history import lock_episodes, logging_changes
 from rollreel.library.library import Library
 from rollreel.library.runs import is_named
 from rollreel.library.tables import Moment, episodes, jobs, recipes, runs, traces, workers

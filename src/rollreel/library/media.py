@@ -141,8 +141,12 @@ class FolderMedia(Media):
             os.scandir(self.folder).close()
 
     def _take(self, key: str, draft: Path) -> None:
+        path = self._path(key)
         try:
-            _move_durably(draft, self._path(key))
+            with draft.open("r+b") as file:
+                os.fsync(file.fileno())
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft.replace(path)
         except OSError:  # the folder may be on another disk than the spool
             super()._take(key, draft)
 
@@ -163,10 +167,3 @@ def whole_file(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     with atomic_write(path, is_durable=True) as draft:
         yield draft
-
-
-def _move_durably(draft: Path, path: Path) -> None:
-    with draft.open("r+b") as file:
-        os.fsync(file.fileno())
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft.replace(path)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from rollreel.core.episode import derive_id, read_policy, write_policy
-from rollreel.library.history import in_chunks
+from rollreel.library.database import in_chunks
 from rollreel.library.library import Library
 from rollreel.library.selection import Clause
 from rollreel.library.tables import episodes, jobs, policy_files

@@ -12,8 +12,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from rollreel.core.episode import derive_id
-from rollreel.library.database import Database, Insert
-from rollreel.library.history import ChangeLog, in_chunks
+from rollreel.library.database import Database, Insert, in_chunks
+from rollreel.library.history import ChangeLog
 from rollreel.library.tables import IS_USUAL_RETURN, episodes, tallies
 
 Value = sa.ColumnElement[Any]

@@ -13,7 +13,6 @@ import contextlib
 import json
 import os
 import shutil
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -26,6 +25,7 @@ import sqlalchemy as sa
 from pydantic import TypeAdapter
 
 from rollreel import __version__, migrations
+from rollreel.core.files import atomic_write
 from rollreel.core.redaction import redact
 from rollreel.errors import ConflictError, InputError, StorageError, disk_errors
 from rollreel.library import database
@@ -205,14 +205,10 @@ def _new_file(path: Path) -> Iterator[IO[bytes]]:
     if os.path.lexists(path):
         raise InputError(f"{path} exists already. Name a new file, such as backup.zip.")
     try:
-        with tempfile.TemporaryDirectory(prefix=".rollreel-backup-", dir=path.parent) as folder:
-            draft = Path(folder, "unfinished")
+        with atomic_write(path, is_durable=True) as draft:
             draft.touch(0o600)
             with draft.open("wb") as file:
                 yield file
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
     except OSError as error:
         raise StorageError(
             f"Cannot write {path}: {error.strerror or error}. "

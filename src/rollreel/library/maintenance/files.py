@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import itertools
 import logging
 import re
 import time
@@ -16,6 +15,7 @@ import sqlalchemy as sa
 from rollreel.core.episode import ID_PATTERN
 from rollreel.core.locks import FileLock
 from rollreel.errors import ConflictError, disk_errors
+from rollreel.library.database import in_chunks
 from rollreel.library.library import Library
 from rollreel.library.media import MissingMediaError
 from rollreel.library.runs import lock_names
@@ -83,7 +83,7 @@ def list_keys(connection: sa.Connection, *clauses: sa.ColumnElement[bool]) -> It
 def find_used(library: Library, keys: Iterable[str]) -> set[str]:
     """Those that an episode refers to at this moment."""
     used: set[str] = set()
-    for batch in _batches(keys, BATCH_SIZE):
+    for batch in in_chunks(keys, BATCH_SIZE):
         with library.database.read() as connection:
             used |= _used(connection, batch)
     return used
@@ -94,34 +94,25 @@ def delete_unused(library: Library, keys: set[str]) -> None:
 
     The same footage may be arriving again, so no ingest commits between the look and the deletion.
     """
-    for batch in _batches(sorted(keys), _DELETED_AT_ONCE):
+    for batch in in_chunks(sorted(keys), _DELETED_AT_ONCE):
         with library.database.write() as connection:
             lock_names(connection, shared=False)
             start = time.monotonic()
-            for key in batch - _used(connection, batch):
+            for key in set(batch) - _used(connection, batch):
                 library.media.delete(key)
             held = time.monotonic() - start
         time.sleep(min(held, _POLL_SECONDS))
 
 
-def _used(connection: sa.Connection, keys: set[str]) -> set[str]:
+def _used(connection: sa.Connection, keys: list[str]) -> set[str]:
     own = episodes.c.id.in_({_episode_of(key) for key in keys})
-    return keys.intersection(list_keys(connection, own))
-
-
-def _batches(keys: Iterable[str], size: int) -> Iterator[set[str]]:
-    rest = iter(keys)
-    while batch := set(itertools.islice(rest, size)):
-        yield batch
+    return set(keys).intersection(list_keys(connection, own))
 
 
 def is_intact(key: str, copy: Path) -> bool:
     """Whether the file has the content that its key names."""
-    digest = hashlib.sha256()
     with copy.open("rb") as file:
-        while chunk := file.read(1 << 20):
-            digest.update(chunk)
-    return digest.hexdigest()[:16] in key
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16] in key
 
 
 def fetch(library: Library, key: str, copy: Path) -> bool:

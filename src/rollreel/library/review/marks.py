@@ -12,6 +12,7 @@ from rollreel import limits
 from rollreel.core.episode import ID_PATTERN, Result
 from rollreel.core.values import check_line
 from rollreel.errors import InputError, NotFoundError
+from rollreel.library.database import in_chunks
 from rollreel.library.episodes import get_episode
 from rollreel.library.history import lock_episodes, logging_changes
 from rollreel.library.library import Library
@@ -86,9 +87,7 @@ def mark_selection(library: Library, query: Query, change: Change, author: str) 
 
 def _mark(library: Library, numbers: list[int], change: Change, author: str) -> int:
     change = _checked(change)
-    numbers.sort()
-    for at in range(0, len(numbers), BATCH_SIZE):
-        batch = numbers[at : at + BATCH_SIZE]
+    for batch in in_chunks(sorted(numbers), BATCH_SIZE):
         chosen = episodes.c.number.in_(batch)
         with keeping_tally(library.database) as (connection, tally):
             tally.log.about_to_change(lock_episodes(connection, chosen), _MARKS)

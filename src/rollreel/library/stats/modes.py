@@ -18,6 +18,7 @@ from rollreel.analysis.modes import (
 )
 from rollreel.core.parsing import Condition
 from rollreel.core.trace import Trace, list_extremes
+from rollreel.library.database import in_chunks
 from rollreel.library.episodes import at_snapshot
 from rollreel.library.library import Library
 from rollreel.library.query import Query
@@ -111,8 +112,7 @@ def _with_traces(
     connection: sa.Connection, rows: list[sa.Row[Any]]
 ) -> Iterator[tuple[sa.Row[Any], bytes | None]]:
     """A few at a time, as a trace may be large."""
-    for at in range(0, len(rows), FEWEST_FAILURES):
-        some = rows[at : at + FEWEST_FAILURES]
+    for some in in_chunks(rows, FEWEST_FAILURES):
         own = sa.select(traces).where(traces.c.episode.in_([row.number for row in some]))
         found = {each.episode: each.data for each in connection.execute(own)}
         yield from ((row, found.get(row.number)) for row in some)

@@ -14,6 +14,7 @@ from rollreel.analysis.rates import Counts, Score
 from rollreel.core.episode import PHASES
 from rollreel.core.parsing import Condition
 from rollreel.errors import InputError, suggest
+from rollreel.library.database import in_chunks
 from rollreel.library.evaluations import Evaluations, Places, select_places, spell_places
 from rollreel.library.library import Library
 from rollreel.library.query import Query
@@ -141,7 +142,7 @@ def _score_results(
     found: list[Scored] = []
     ids = sorted(names, key=evaluated.__contains__)
     for has_evaluation, same in itertools.groupby(ids, evaluated.__contains__):
-        while some := list(itertools.islice(same, _RUNS_AT_ONCE)):
+        for some in in_chunks(same, _RUNS_AT_ONCE):
             query, only = Query(run=tuple(names[id] for id in some)), None
             if has_evaluation:
                 own = ((episodes.c.run_id == id) & select_places(evaluated[id]) for id in some)

@@ -25,7 +25,7 @@ from rollreel.core.parsing import Condition
 from rollreel.core.redaction import redact
 from rollreel.core.trace import Trace
 from rollreel.errors import NotFoundError, suggest
-from rollreel.library.history import in_chunks
+from rollreel.library.database import in_chunks
 from rollreel.library.library import Library
 from rollreel.library.query import Query
 from rollreel.library.runs import list_run_names, map_names

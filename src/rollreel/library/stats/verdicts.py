@@ -337,6 +337,8 @@ class TaskResult:
 
 @dataclass(frozen=True)
 class DiffResult:
+    """What `compare`, /api/diff and `rollreel diff --format json` give."""
+
     verdict: Verdict
     regression: bool
     cause: str | None
