@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import fastapi
 from fastapi import Request, Response
@@ -28,7 +28,6 @@ from rollreel.rollout import jobs
 api = Router("/api/jobs", read="viewer", write="member", tag="jobs")
 pages = Router(read="viewer")
 
-KINDS: tuple[JobKind, ...] = ("record", "replay")
 PAGE_SIZE = 20
 
 
@@ -127,7 +126,7 @@ def jobs_page(
     page: Annotated[int, fastapi.Query(ge=1, le=10**7)] = 1,
 ) -> Response:
     """Replays are many and small, so each kind has a list of its own."""
-    counts = {each: count_jobs(library, each) for each in KINDS}
+    counts = {each: count_jobs(library, each) for each in get_args(JobKind)}
     kind = kind or ("replay" if counts["replay"] and not counts["record"] else "record")
     return render(
         request,
