@@ -22,7 +22,7 @@ from rollreel.errors import InputError
 from rollreel.recording.recipes import StoredRecipe
 from rollreel.rollout.spec_sources import read_text
 from rollreel.uploads import UploadedRecipe, UploadedSetup
-from rollreel.worker.process import this_site
+from rollreel.worker.process import this_runtime
 
 _MAX_BYTES = 1_000_000
 
@@ -84,10 +84,10 @@ def allowed_recipe(allowed: list[Entry], uploaded: StoredRecipe, trace: bytes) -
             "say `any_reset_options: true`."
         )
     entry = alike[0].model_dump(exclude={"any_reset_options"}) | {"is_capped": recipe.is_capped}
-    own, site = {"env": alike[0].env or alike[0].factory, "blueprint": entry}, this_site()
+    own, runtime = {"env": alike[0].env or alike[0].factory, "blueprint": entry}, this_runtime()
     return own | {
-        "python": site.python,
-        "folder": site.folder,
+        "python": runtime.python,
+        "folder": runtime.folder,
         "lens": recipe.video_options.model_dump(),
     }
 

@@ -25,7 +25,7 @@ _POSTGRES_LOCK = 0x64626F73
 _BATCHES_AHEAD = 16  # for each job, so that jobs take turns
 
 
-class Offer(NamedTuple):
+class QueuedBatch(NamedTuple):
     batch: str
     attempt: int = 0
 
@@ -79,18 +79,18 @@ class BatchQueue:
         self._queue = DBOS.register_queue(_QUEUE, worker_concurrency=2, polling_interval_sec=0.25)
 
     def play(self, job: Job, batches: Iterable[Batch], is_wanted: IsWanted) -> None:
-        offers = (Offer(batch.model_dump_json(by_alias=True)) for batch in batches)
-        under_way: list[Offer] = []
+        queued = (QueuedBatch(batch.model_dump_json(by_alias=True)) for batch in batches)
+        under_way: list[QueuedBatch] = []
         while is_wanted():
             room = _BATCHES_AHEAD - len(under_way)
-            under_way += map(self._enqueue, itertools.islice(offers, room))
+            under_way += map(self._enqueue, itertools.islice(queued, room))
             if not under_way:
                 return
             time.sleep(PAUSE_SECONDS)
             under_way = self._keep_unfinished(under_way)
         # If only this worker is leaving, the job's next one waits for the same tasks.
         if under_way and job.id not in {each.id for each in list_open(self._library)}:
-            DBOS.cancel_workflows([offer.task_id for offer in under_way])
+            DBOS.cancel_workflows([each.task_id for each in under_way])
         raise Stopped
 
     def take_over_from(self, worker_ids: list[str]) -> None:
@@ -101,19 +101,21 @@ class BatchQueue:
         logging.getLogger("dbos").setLevel(logging.CRITICAL)
         DBOS.destroy(destroy_registry=True)
 
-    def _keep_unfinished(self, under_way: list[Offer]) -> list[Offer]:
-        offers = {offer.task_id: offer for offer in under_way}
+    def _keep_unfinished(self, under_way: list[QueuedBatch]) -> list[QueuedBatch]:
+        queued = {each.task_id: each for each in under_way}
         unfinished = DBOS.list_workflows(
-            workflow_ids=list(offers), status=["ENQUEUED", "PENDING"], load_input=False
+            workflow_ids=list(queued), status=["ENQUEUED", "PENDING"], load_input=False
         )
-        left = [offers.pop(task.workflow_id) for task in unfinished]
-        declined = [offer for task_id, offer in offers.items() if not _collect(task_id)]
-        return left + [self._enqueue(Offer(batch, attempt + 1)) for batch, attempt in declined]
+        left = [queued.pop(task.workflow_id) for task in unfinished]
+        declined = [each for task_id, each in queued.items() if not _collect(task_id)]
+        return left + [
+            self._enqueue(QueuedBatch(batch, attempt + 1)) for batch, attempt in declined
+        ]
 
-    def _enqueue(self, offer: Offer) -> Offer:
-        with SetWorkflowID(offer.task_id):
-            self._queue.enqueue(self._workflow, offer.batch)
-        return offer
+    def _enqueue(self, queued: QueuedBatch) -> QueuedBatch:
+        with SetWorkflowID(queued.task_id):
+            self._queue.enqueue(self._workflow, queued.batch)
+        return queued
 
 
 def _collect(task_id: str) -> bool:

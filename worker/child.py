@@ -17,7 +17,7 @@ from rollreel.core.quota import Quota
 from rollreel.errors import InputError
 from rollreel.recording.replays import Replay
 from rollreel.recording.selector import QuotaSelector, ReplayProbe, Selector, SharedCounters
-from rollreel.rollout.child import Child, give_way
+from rollreel.rollout.child import Child, lower_priority
 from rollreel.rollout.job_files import JobFiles
 from rollreel.rollout.loading import policy_of, setup_of
 from rollreel.rollout.policies import Policy, seed_globals
@@ -56,7 +56,7 @@ class JobChild(Child):
             runner.record(task.blank_episode(each), policy, selector, each.options)
 
     def _make_runner(self, task: RolloutTask) -> EpisodeRunner:
-        give_way()
+        lower_priority()
         seed_globals(0)
         setup = setup_of(task.spec)
         setup.check(film=task.spec.film != "none")

@@ -14,7 +14,7 @@ from rollreel.core.episode import Episode, Footage
 from rollreel.core.values import clean_text
 from rollreel.errors import InputError
 from rollreel.library.ingest import store_spool
-from rollreel.library.jobs import WORKERS_OWN_SITE, Job, Site, find_results, get_replay
+from rollreel.library.jobs import WORKERS_OWN_RUNTIME, Job, Runtime, find_results, get_replay
 from rollreel.library.library import Library
 from rollreel.recording.replays import Replay
 from rollreel.recording.writer import SpoolWriter
@@ -25,7 +25,7 @@ from rollreel.worker.process import (
     JobError,
     Stopped,
     TaskRefusedError,
-    this_site,
+    this_runtime,
 )
 from rollreel.worker.tasks import Batch, RenderTask, RolloutTask, Task
 
@@ -48,10 +48,10 @@ class BatchExecutor(Protocol):
 
 
 @dataclass(frozen=True)
-class Role:
-    """A child serves one role. Each job is a new one, and so reads the user's files afresh."""
+class ChildContext:
+    """A child serves one context. Each job is a new one, and so reads the user's files afresh."""
 
-    site: Site
+    runtime: Runtime
     job: str | None = None
     """None for work that needs none of the user's code."""
 
@@ -62,26 +62,29 @@ class RolloutProcess:
     def __init__(self, library: Library, index: int) -> None:
         self._library, self._index = library, index
         self._child: ChildProcess | None = None
-        self._role: Role | None = None
+        self._context: ChildContext | None = None
         self._code: str | None = None
 
-    def run(self, role: Role, batch: Batch, stop: threading.Event) -> None:
+    def run(self, context: ChildContext, batch: Batch, stop: threading.Event) -> None:
         """A crash costs only the episode in which it came."""
         if isinstance(batch, RenderTask):
             for episode_id in batch.episodes:
-                self._film(role, episode_id, batch.step_timeout, stop)
+                self._film(context, episode_id, batch.step_timeout, stop)
         else:
             if self._code not in (None, batch.code):  # the child has imported another version
                 self.release()
             self._code = batch.code
-            while rest := self._play(role, batch, stop):
+            while rest := self._play(context, batch, stop):
                 batch = rest
 
-    def ensure_child(self, role: Role) -> ChildProcess:
-        if self._role != role or not (self._child and self._child.is_alive):
+    def ensure_child(self, context: ChildContext) -> ChildProcess:
+        if self._context != context or not (self._child and self._child.is_alive):
             self.release()
         home = self._library.settings.home
-        self._child, self._role = self._child or ChildProcess(role.site, home, self._index), role
+        self._child, self._context = (
+            self._child or ChildProcess(context.runtime, home, self._index),
+            context,
+        )
         return self._child
 
     def release(self) -> None:
@@ -89,10 +92,12 @@ class RolloutProcess:
             self._child.kill()
             self._child = None
 
-    def _play(self, role: Role, task: RolloutTask, stop: threading.Event) -> RolloutTask | None:
+    def _play(
+        self, context: ChildContext, task: RolloutTask, stop: threading.Event
+    ) -> RolloutTask | None:
         """Returns what a crash left of the task."""
         try:
-            self._run_in_child(role, task, stop)
+            self._run_in_child(context, task, stop)
         except ChildDied as death:
             if death.playing is None:
                 raise
@@ -106,7 +111,9 @@ class RolloutProcess:
             return task.only(rest) if (rest := task.episode_specs[at + 1 :]) else None
         return None
 
-    def _film(self, role: Role, episode_id: str, timeout: float, stop: threading.Event) -> None:
+    def _film(
+        self, context: ChildContext, episode_id: str, timeout: float, stop: threading.Event
+    ) -> None:
         if not (found := get_replay(self._library, episode_id)):
             return
         recipe, trace, is_upload = found
@@ -114,15 +121,15 @@ class RolloutProcess:
             if is_upload:
                 recipe = allowed_recipe(read_allowed(self._library.settings.recipes), recipe, trace)
             task = Replay(episode=episode_id, recipe=recipe, trace=trace, step_timeout=timeout)
-            self._run_in_child(role, task, stop)
+            self._run_in_child(context, task, stop)
         except (ChildDied, InputError) as fault:
             self._send(Footage(episode=episode_id, failure=clean_text(fault, 5000)))
 
-    def _run_in_child(self, role: Role, task: Task, stop: threading.Event) -> None:
+    def _run_in_child(self, context: ChildContext, task: Task, stop: threading.Event) -> None:
         """A child that was killed before it began an episode is replaced, and costs nothing."""
         for tries_left in reversed(range(_LOADING_TRIES)):
             try:
-                return self.ensure_child(role).run(task, stop)
+                return self.ensure_child(context).run(task, stop)
             except ChildDied as death:
                 if death.playing or not death.was_killed or not tries_left:
                     raise
@@ -142,16 +149,18 @@ def usable_cores() -> int:
 
 @dataclass
 class _Request:
-    role: Role
+    context: ChildContext
     batch: Batch
     stop: threading.Event
     result: futures.Future[None] = field(default_factory=futures.Future)
 
 
 class ProcessPool:
-    """Its processes have these indexes. When idle they end, or wait warm in the standby role."""
+    """Its processes have these indexes. When idle they end, or wait warm in the standby context."""
 
-    def __init__(self, library: Library, indexes: range, standby: Role | None = None) -> None:
+    def __init__(
+        self, library: Library, indexes: range, standby: ChildContext | None = None
+    ) -> None:
         self.size = len(indexes)
         self.batch_size = 16 * self.size
         self._library, self._standby = library, standby
@@ -167,11 +176,11 @@ class ProcessPool:
     def play(self, job: Job, batches: Iterable[Batch], is_wanted: IsWanted) -> None:
         """What is in the library is not played again."""
         store_spool(self._library)
-        self._run(role_for(self._library, job), map(self._split, batches), is_wanted)
+        self._run(context_for(self._library, job), map(self._split, batches), is_wanted)
 
-    def load(self, role: Role, task: RolloutTask) -> None:
+    def load(self, context: ChildContext, task: RolloutTask) -> None:
         """In every process."""
-        self._run(role, [[task] * self.size], lambda: True)
+        self._run(context, [[task] * self.size], lambda: True)
 
     def close(self) -> None:
         with self._admission:
@@ -181,14 +190,16 @@ class ProcessPool:
         for thread in self._threads:
             thread.join()
 
-    def _run(self, role: Role, batches: Iterable[list[Batch]], is_wanted: IsWanted) -> None:
-        """A batch's parts wait together, as a process that changes roles must start afresh."""
+    def _run(
+        self, context: ChildContext, batches: Iterable[list[Batch]], is_wanted: IsWanted
+    ) -> None:
+        """A batch's parts wait together, as a process that changes context must start afresh."""
         stop, rest = threading.Event(), filter(None, batches)
         pending: set[futures.Future[None]] = set()
         try:
             while True:
                 while len(pending) < _PARTS_AHEAD * self.size and (parts := next(rest, None)):
-                    pending.update(self._submit(_Request(role, part, stop)) for part in parts)
+                    pending.update(self._submit(_Request(context, part, stop)) for part in parts)
                 if not pending:
                     return
                 if self._closing.is_set() or not is_wanted():
@@ -233,7 +244,7 @@ class ProcessPool:
 
     def _serve(self, process: RolloutProcess, request: _Request) -> None:
         try:
-            process.run(request.role, request.batch, request.stop)
+            process.run(request.context, request.batch, request.stop)
         except Exception as error:
             if not isinstance(error, TaskRefusedError):
                 process.release()
@@ -249,14 +260,18 @@ class ProcessPool:
         return None
 
 
-def stock_role(library: Library, python: str = sys.executable) -> Role:
+def stock_context(library: Library, python: str = sys.executable) -> ChildContext:
     """For environments that come with an installed package: any folder will do."""
     usable = python if os.access(python, os.X_OK) else sys.executable
-    return Role(Site(usable, str(library.settings.home)))
+    return ChildContext(Runtime(usable, str(library.settings.home)))
 
 
-def role_for(library: Library, job: Job) -> Role:
-    if job.site == WORKERS_OWN_SITE:
-        return Role(this_site(), job.id)
+def context_for(library: Library, job: Job) -> ChildContext:
+    if job.runtime == WORKERS_OWN_RUNTIME:
+        return ChildContext(this_runtime(), job.id)
     is_stock = job.spec.get("portable")
-    return stock_role(library, job.site.python) if is_stock else Role(job.site, job.id)
+    return (
+        stock_context(library, job.runtime.python)
+        if is_stock
+        else ChildContext(job.runtime, job.id)
+    )

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from rollreel.errors import RollreelError
-from rollreel.library.jobs import Site
+from rollreel.library.jobs import Runtime
 from rollreel.recording.replays import read_message
 from rollreel.worker.tasks import Task
 
@@ -46,23 +46,23 @@ class Stopped(Exception):
     """The work was called off."""
 
 
-def this_site() -> Site:
-    return Site(sys.executable, str(Path.cwd()))
+def this_runtime() -> Runtime:
+    return Runtime(sys.executable, str(Path.cwd()))
 
 
-def can_reach(site: Site) -> bool:
-    return os.access(site.python, os.X_OK) and Path(site.folder).is_dir()
+def can_reach(runtime: Runtime) -> bool:
+    return os.access(runtime.python, os.X_OK) and Path(runtime.folder).is_dir()
 
 
 class ChildProcess:
-    def __init__(self, site: Site, home: Path, index: int) -> None:
+    def __init__(self, runtime: Runtime, home: Path, index: int) -> None:
         self._messages: queue.Queue[dict[str, Any]] = queue.Queue()
         self._last_output: deque[str] = deque(maxlen=60)
         own = {"ROLLREEL_PROCESS_INDEX": str(index), "PYTHONIOENCODING": "utf-8:backslashreplace"}
         try:
             self._process = subprocess.Popen(
-                [site.python, "-P", "-m", "rollreel.worker.child", str(home)],
-                cwd=site.folder,
+                [runtime.python, "-P", "-m", "rollreel.worker.child", str(home)],
+                cwd=runtime.folder,
                 env=_SETTINGS | os.environ | own,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -71,7 +71,7 @@ class ChildProcess:
             )
         except OSError as error:
             raise JobError(
-                f"Cannot start {site.python} in {site.folder}: {error.strerror}."
+                f"Cannot start {runtime.python} in {runtime.folder}: {error.strerror}."
             ) from error
         self._relay = threading.Thread(
             target=self._relay_output, args=[self._process.stderr], daemon=True

@@ -80,7 +80,11 @@ class JobProgress:
     ) -> None:
         self._library, self._job, self._files = library, job, files
         self._earlier = list_earlier(library, job)
-        alike = [e.id for e in self._earlier if spec.checkpoints and _essence(e) == _essence(job)]
+        alike = [
+            e.id
+            for e in self._earlier
+            if spec.checkpoints and _identifying_fields(e) == _identifying_fields(job)
+        ]
         self.task = RolloutTask(
             job=job.id,
             spec=spec,
@@ -136,12 +140,12 @@ class JobProgress:
             loading = derive_id(policy, spec.load, spec.vecnormalize)
             digests[f"loading:{loading}"] = files.digest_loading()
         if files.env_code:
-            env = derive_id(policy, _essence(self._job), list(map(str, files.env_code)))
+            env = derive_id(policy, _identifying_fields(self._job), list(map(str, files.env_code)))
             digests[f"scene:{env}"] = files.env_digest  # a stored name
         return digests
 
 
-def _essence(job: Job) -> dict[str, Any]:
+def _identifying_fields(job: Job) -> dict[str, Any]:
     return {key: value for key, value in job.spec.items() if key not in _INCIDENTAL.split()}
 
 
@@ -150,7 +154,7 @@ def _names_file(job: Job, files: JobFiles) -> bool:
     if files.policy is None:
         return False
     if checkpoints := job.spec.get("checkpoints"):
-        where = absolute(job.site.folder, checkpoints)
+        where = absolute(job.runtime.folder, checkpoints)
         return where in (files.policy, files.policy.parent) or files.policy.match(str(where))
     name = job.spec.get("policy", "random")
     if files.attribute:
@@ -159,7 +163,7 @@ def _names_file(job: Job, files: JobFiles) -> bool:
         paths = [f"{stem}.py", f"{stem}/__init__.py"] if attribute == files.attribute else []
     else:
         paths = [name, f"{name}.zip"]
-    return files.policy in (absolute(job.site.folder, path) for path in paths)
+    return files.policy in (absolute(job.runtime.folder, path) for path in paths)
 
 
 def _folder_of(spec: JobSpec, start: str) -> CheckpointFolder:
@@ -210,7 +214,7 @@ class _RecordJob:
             self._evaluate_folder()
         else:
             self._total = self._spec.count_episodes()
-            self._evaluate(_only_checkpoint(self._spec, self._job.site.folder))
+            self._evaluate(_only_checkpoint(self._spec, self._job.runtime.folder))
         self._total = count_done(self._library, self._job)
         errors, self._broken = self._broken.values(), {}
         self._report(None)
@@ -218,7 +222,7 @@ class _RecordJob:
             raise JobError("\n\n".join(errors))
 
     def _evaluate_folder(self) -> None:
-        for checkpoint in self._follow(_folder_of(self._spec, self._job.site.folder)):
+        for checkpoint in self._follow(_folder_of(self._spec, self._job.runtime.folder)):
             self._broken.pop(checkpoint.name, None)
             try:
                 self._evaluate(checkpoint)
@@ -244,7 +248,7 @@ class _RecordJob:
 
     def _evaluate(self, checkpoint: Checkpoint) -> None:
         """A process refuses files that changed after they were read here. They are read again."""
-        folder, before = self._job.site.folder, (self._total, self._skipped)
+        folder, before = self._job.runtime.folder, (self._total, self._skipped)
         for tries_left in reversed(range(_READING_TRIES)):
             files = JobFiles(self._spec, checkpoint, folder)
             try:

@@ -17,8 +17,8 @@ from rollreel.library.library import Library
 from rollreel.recording.writer import SpoolWriter
 from rollreel.rollout.jobs import queue_job
 from rollreel.rollout.spec import JobSpec
-from rollreel.worker.pool import BatchExecutor, IsWanted, ProcessPool, Role
-from rollreel.worker.process import JobError, Stopped, this_site
+from rollreel.worker.pool import BatchExecutor, ChildContext, IsWanted, ProcessPool
+from rollreel.worker.process import JobError, Stopped, this_runtime
 from rollreel.worker.record_job import check_spec, run_record
 from rollreel.worker.tasks import RenderTask
 
@@ -115,14 +115,16 @@ class JobRunner:
 
     def check(self, spec: JobSpec) -> None:
         """Load everything in the children, so that a mistake is found before anything is stored."""
-        site = this_site()
-        self.pool.load(Role(site, self._next_id), check_spec(spec, self._next_id, site.folder))
+        runtime = this_runtime()
+        self.pool.load(
+            ChildContext(runtime, self._next_id), check_spec(spec, self._next_id, runtime.folder)
+        )
 
     def record(self, spec: JobSpec, on_progress: OnProgress = lambda job: None) -> Job:
         """Returns the ended job."""
         job_id, self._next_id = self._next_id, new_id()
         worker_id = self.heartbeat.worker_id
-        job = queue_job(self._library, spec, this_site(), job_id=job_id, worker_id=worker_id)
+        job = queue_job(self._library, spec, this_runtime(), job_id=job_id, worker_id=worker_id)
         if self._library.spool.onward:  # a server learns of the spec only from a bundle
             with contextlib.closing(SpoolWriter(self._library.settings.home)) as spool_writer:
                 spool_writer.send(Run(spec.run, job.spec))

@@ -12,7 +12,7 @@ from rollreel.library.jobs import Job, end_job, get_job, list_open
 from rollreel.library.library import Library
 from rollreel.worker.allowed import read_allowed
 from rollreel.worker.batches import BatchQueue
-from rollreel.worker.pool import BatchExecutor, ProcessPool, role_for, stock_role
+from rollreel.worker.pool import BatchExecutor, ProcessPool, context_for, stock_context
 from rollreel.worker.process import Stopped, can_reach
 from rollreel.worker.runner import KINDS, JobRunner
 from rollreel.worker.tasks import Batch
@@ -36,7 +36,7 @@ class Worker:
             self._id = self._runner.heartbeat.worker_id
             # Pools of their own, so that such jobs wait for no batch and evict no policy.
             self._for_one = ProcessPool(
-                library, range(processes, processes + 1), standby=stock_role(library)
+                library, range(processes, processes + 1), standby=stock_context(library)
             )
             self._for_many = ProcessPool(library, range(processes + 1, 2 * processes + 1))
             self._queue = BatchQueue(library, self._id, processes, self._play)
@@ -67,7 +67,7 @@ class Worker:
             job.worker_id in (None, self._id)
             and all(each.id != job.id for each in running)
             and alike < (_MAX_WATCHING if job.watches else KINDS[job.kind].max_running)
-            and can_reach(role_for(self._library, job).site)
+            and can_reach(context_for(self._library, job).runtime)
         )
 
     def _run_job(self, job: Job) -> None:
@@ -78,7 +78,7 @@ class Worker:
         if KINDS[job.kind].skips_queue:
             executor = self._for_one if job.total == 1 else self._for_many
         try:
-            with self._waiting_out_storage(), _called_off():
+            with self._waiting_out_storage(), _ignoring_cancellation():
                 self._runner.run(job, executor, is_wanted)
         except Exception as error:
             log.exception("The job %s failed.", job.id)
@@ -88,9 +88,9 @@ class Worker:
         def is_wanted() -> bool:
             return not self._stop.is_set() and get_job(self._library, batch.job).state == "running"
 
-        with self._waiting_out_storage(), _called_off():
+        with self._waiting_out_storage(), _ignoring_cancellation():
             job = get_job(self._library, batch.job)
-            if can_reach(role_for(self._library, job).site):
+            if can_reach(context_for(self._library, job).runtime):
                 self._runner.pool.play(job, [batch], is_wanted)
                 return True
         return False
@@ -112,5 +112,5 @@ class Worker:
         self._queue.close()
 
 
-def _called_off() -> contextlib.suppress:
+def _ignoring_cancellation() -> contextlib.suppress:
     return contextlib.suppress(Stopped, NotFoundError)  # a job is deleted with its run

@@ -125,12 +125,12 @@ def _without_pictures(tokens: list[Token]) -> Iterator[Token]:
         yield from [words] if depth else [opening, words, Token("link_close", "a", -1)]
 
 
-class _Trusting(MarkdownIt):
+class _AnyLinkParser(MarkdownIt):
     def validateLink(self, url: str) -> bool:
         return True
 
 
-_TRUSTING = _Trusting("commonmark").enable("table")
+_ANY_LINK = _AnyLinkParser("commonmark").enable("table")
 _PLAIN = MarkdownIt("commonmark", {"html": False}).enable("table")
 
 
@@ -144,14 +144,14 @@ def make_portable(text: str) -> str:
     """The same Markdown with HTML and odd links as text."""
     code = list_lines(_PLAIN.parse(text), "fence", "code_block")
     careful = "\n".join(
-        line if at in code else _defuse(line, f"{_HARMLESS}|{CODE_SPAN}")
+        line if at in code else _as_text(line, f"{_HARMLESS}|{CODE_SPAN}")
         for at, line in enumerate(text.split("\n"))
     )
     # Where code cannot be told from prose line by line, safety comes before the look of the code.
-    return (_defuse(text, _HARMLESS) if _is_risky(careful) else careful).strip("\n")
+    return (_as_text(text, _HARMLESS) if _is_risky(careful) else careful).strip("\n")
 
 
-def _defuse(text: str, kept: str) -> str:
+def _as_text(text: str, kept: str) -> str:
     def replace(found: re.Match[str]) -> str:
         if risk := found["risk"]:
             return "&lt;" if risk == "<" else f"]\\{risk[1]}"
@@ -161,6 +161,6 @@ def _defuse(text: str, kept: str) -> str:
 
 
 def _is_risky(text: str) -> bool:
-    tokens = [each for block in _TRUSTING.parse(text) for each in (block, *(block.children or ()))]
+    tokens = [each for block in _ANY_LINK.parse(text) for each in (block, *(block.children or ()))]
     addresses = (str(each.attrs.get("href") or each.attrs.get("src") or "") for each in tokens)
     return any(each.type.startswith("html") for each in tokens) or not all(map(_is_safe, addresses))

@@ -12,7 +12,7 @@ from rollreel.app.routes.clips import in_turn
 from rollreel.app.routes.reports import Format, TheEditor, export_document
 from rollreel.library.episodes import get_trace
 from rollreel.library.stats.diffs import Diff, find_diff
-from rollreel.library.stats.totals import SelectionCounts, survey
+from rollreel.library.stats.totals import SelectionCounts, count_selection
 
 api = Router("/api/commands", read="viewer")
 
@@ -26,7 +26,7 @@ TheDocument = Annotated[Document, Depends(_document)]
 
 @api.get("/survey")
 def read_survey(library: TheLibrary, query: TheQuery) -> SelectionCounts:
-    return survey(library, query)
+    return count_selection(library, query)
 
 
 @api.get("/trace")

@@ -191,7 +191,7 @@ def change_run(library: TheLibrary, id: str, body: RunChange) -> None:
 
 
 @deleting_api.get("/runs/{id}/loss")
-def read_loss(library: TheLibrary, id: str) -> runs.Loss:
+def read_loss(library: TheLibrary, id: str) -> runs.DeletionSummary:
     """What deleting the run would lose."""
     return runs.count_loss(library, id)
 

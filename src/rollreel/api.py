@@ -142,7 +142,7 @@ def find_episodes(
         sort=sort,
     )
     backend = open_backend(keeps_connections=False)  # traces are read later, perhaps after a fork
-    backend.survey(query)
+    backend.count_selection(query)
     found = FoundEpisodes(
         FoundEpisode(**vars(each)) for each in itertools.islice(backend.find_all(query), limit)
     )

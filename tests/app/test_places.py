@@ -1,7 +1,7 @@
 """Pages of the API that fit together, lists that say what is missing, and retried jobs."""
 
 import rollreel
-from rollreel.library.jobs import Site, end_job
+from rollreel.library.jobs import Runtime, end_job
 from rollreel.library.maintenance.runs import delete_run
 from rollreel.library.review.marks import Change, mark_episodes
 from rollreel.library.runs import get_run_id
@@ -13,7 +13,7 @@ from tests.support.stock import episode, film_later, stock
 
 def queue(library):
     spec = JobSpec.parse({"run": "a", "env": PAINTED, "seeds": "0-3"})
-    return queue_job(library, spec, Site("python", "."))
+    return queue_job(library, spec, Runtime("python", "."))
 
 
 def test_a_cursor_skips_and_repeats_nothing(client, library):

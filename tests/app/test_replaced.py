@@ -2,7 +2,7 @@
 
 from rollreel.core.bundle import read_bundle
 from rollreel.library.ingest import ingest_records
-from rollreel.library.jobs import Site
+from rollreel.library.jobs import Runtime
 from rollreel.library.maintenance.pruning import PruningRule, prune
 from rollreel.library.policy_files import note_reading
 from rollreel.library.review.notes import add_note
@@ -18,7 +18,7 @@ def played(digest, outcome, count=2, name="policy:file", **fields):
 
 
 def evaluate(library, digest, outcome, count=2, film=False):
-    job = queue_job(library, JobSpec(run="a", env="Painted-v0"), Site("", ""))
+    job = queue_job(library, JobSpec(run="a", env="Painted-v0"), Runtime("", ""))
     note_reading(library, job.id, 2, {"policy:file": digest}, [])
     return stock(library, played(digest, outcome, count, job=job.id), film=film)
 

@@ -8,7 +8,7 @@ from rollreel.app.reports.editing import ReportEditor
 from rollreel.importers.pipeline import import_path
 from rollreel.library.job_reports import count_jobs
 from rollreel.library.maintenance import files
-from rollreel.library.maintenance.files import take_turn
+from rollreel.library.maintenance.files import lock_media
 from rollreel.library.maintenance.pruning import check_media
 from rollreel.library.maintenance.runs import rename_run
 from rollreel.library.review.notes import add_note
@@ -97,7 +97,7 @@ def test_deleting_says_what_goes_and_takes_only_that(each_database, library, cli
     loss = client.get(f"{run}/loss").json()
     assert [loss[n] for n in ("episodes", "pinned", "notes", "reports")] == [5, 1, 1, ["Findings"]]
     assert client.delete(f"{run}?confirm=b").status_code == 400
-    with take_turn(library):
+    with lock_media(library):
         assert client.delete(f"{run}?confirm=a").status_code == 409
     monkeypatch.setattr(files, "BATCH_SIZE", 2)
     assert client.delete(f"{run}?confirm=a").status_code == 204

@@ -11,7 +11,7 @@ from rollreel.errors import ConflictError, StorageError
 from rollreel.library.episodes import find_all, media_path
 from rollreel.library.jobs import get_job
 from rollreel.library.library import Library
-from rollreel.library.maintenance.files import take_turn
+from rollreel.library.maintenance.files import lock_media
 from rollreel.library.query import Query
 from rollreel.library.s3 import S3Media
 from rollreel.settings import Settings
@@ -42,8 +42,8 @@ def test_the_library_and_two_new_workers_work_behind_pgbouncer(postgres, monkeyp
             with started("worker", "--jobs", 1) as one, started("worker", "--jobs", 1) as other:
                 check_that_a_job_runs(library, one, other)
             for _ in range(2):
-                with take_turn(library, wait=False), pytest.raises(ConflictError):
-                    take_turn(library, wait=False).__enter__()
+                with lock_media(library, wait=False), pytest.raises(ConflictError):
+                    lock_media(library, wait=False).__enter__()
         with psycopg.connect(url, autocommit=True, prepare_threshold=None) as connection:
             shown = "SHOW idle_in_transaction_session_timeout"  # would end a backup's turn
             assert {connection.execute(shown).fetchone() for _ in range(20)} == {("0",)}

@@ -225,7 +225,7 @@ def test_another_trainer_replaces_a_sync_process_that_crashed(library):
         crashed._process.kill()
         assert "ended with status -9" in wait_for(crashed.trouble)
         spool_writer.send(Run("a"))
-        spool_writer.hand_in()
+        spool_writer.commit()
         crashed.ensure_running()
         other.ensure_running()
         assert wait_for(lambda: list_run_names(library))

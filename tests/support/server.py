@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rollreel.app import create_app
 from rollreel.cli.serve import listen, make_server
-from rollreel.library.jobs import Job, Site
+from rollreel.library.jobs import Job, Runtime
 from rollreel.library.library import Library
 from rollreel.rollout.jobs import queue_job
 from rollreel.rollout.spec import JobSpec
@@ -31,4 +31,4 @@ def serving(library: Library, host: str = "127.0.0.1") -> Iterator[str]:
 
 def queue_painted(library: Library, **fields: object) -> Job:
     spec = JobSpec.parse({"run": "a", "env": PAINTED, "seeds": "0-2", "film": "none"} | fields)
-    return queue_job(library, spec, Site(sys.executable, str(Path.cwd())))
+    return queue_job(library, spec, Runtime(sys.executable, str(Path.cwd())))

@@ -6,7 +6,7 @@ import rollreel
 from rollreel.library.jobs import get_job, request_replays
 from rollreel.rollout.jobs import cancel_job, queue_job, retry_job
 from rollreel.rollout.spec import JobSpec
-from rollreel.worker.process import this_site
+from rollreel.worker.process import this_runtime
 from rollreel.worker.runner import JobRunner
 from tests.support.commands import PAINTED, started, wait_for, write
 from tests.support.loops import filmed, frames
@@ -96,8 +96,10 @@ def test_an_environment_that_cannot_be_replayed_is_filmed_live(library):
 
 def test_a_worker_watches_a_folder_films_on_demand_and_retries(library, each_database):
     write("loader.py", LOADER)
-    watch = queue_job(library, spec_of(**FOLDER, watch=True, seeds="0-2", film="none"), this_site())
-    hidden = queue_job(library, spec_of(run="hidden", env=HIDDEN, film="none"), this_site())
+    watch = queue_job(
+        library, spec_of(**FOLDER, watch=True, seeds="0-2", film="none"), this_runtime()
+    )
+    hidden = queue_job(library, spec_of(run="hidden", env=HIDDEN, film="none"), this_runtime())
     with started("worker", "--jobs", 1):
         write("ckpt/m_1.txt", "")
         wait_for(lambda: get_job(library, watch.id).notes)

@@ -8,11 +8,11 @@ from typing import get_args
 import pytest
 
 from rollreel.library.episodes import find_all, get_trace, media_path
-from rollreel.library.jobs import EXPIRY_SECONDS, JobKind, Site, count_done, get_job
+from rollreel.library.jobs import EXPIRY_SECONDS, JobKind, Runtime, count_done, get_job
 from rollreel.library.query import Query
 from rollreel.library.tables import workers
 from rollreel.rollout.jobs import cancel_job, queue_job
-from rollreel.worker.process import this_site
+from rollreel.worker.process import this_runtime
 from rollreel.worker.runner import KINDS
 from tests.support.commands import PAINTED, call, processes_naming, started, wait_for, write
 from tests.support.painted import decode, read_paint
@@ -47,7 +47,7 @@ def test_another_worker_finishes_the_job_of_one_that_died(
 ):
     write("waiting.py", WAITING)
     if first == "worker":
-        queue_job(library, spec_of(seeds="0-17", policy="waiting:act"), this_site())
+        queue_job(library, spec_of(seeds="0-17", policy="waiting:act"), this_runtime())
     with started(*RECORD if first == "record" else ["worker"], "--jobs", 2) as doomed:
         wait_for((tmp_path / "waiting").exists)
         job = get_job(library, wait_for(lambda: next(find_all(library, Query()), None)).job)
@@ -82,13 +82,13 @@ def test_a_cancelled_jobs_batches_leave_the_queue(library, tmp_path):
             return {state for (state,) in queue.execute("SELECT status FROM workflow_status")}
 
     write("waiting.py", WAITING)
-    job = queue_job(library, spec_of(seeds="13-999", policy="waiting:act"), this_site())
+    job = queue_job(library, spec_of(seeds="13-999", policy="waiting:act"), this_runtime())
     with started("worker", "--jobs", 1, stderr=subprocess.PIPE) as worker:
         wait_for((tmp_path / "waiting").exists)
         cancel_job(library, job.id)
         wait_for(lambda: "CANCELLED" in list_states())
         assert not list_states() & {"ENQUEUED", "PENDING"}
-        following = queue_job(library, spec_of(seeds="0", film="none"), this_site())
+        following = queue_job(library, spec_of(seeds="0", film="none"), this_runtime())
         assert ended(library, following).state == "done"
     assert worker.stderr.read().splitlines()[1:] == []
 
@@ -103,9 +103,9 @@ def test_each_job_runs_its_own_folders_code_or_is_left_to_another_worker(
         arguments = ["CartPole-v1", "--run", action, "--policy", "policy:act", "--film", "none"]
         with contextlib.chdir(f"project{action}"):
             jobs.append(get_job(library, call("record", *arguments, "--detach").stdout.strip()))
-    far_away = Site(this_site().python, str(tmp_path / "not-mounted"))
+    far_away = Runtime(this_runtime().python, str(tmp_path / "not-mounted"))
     elsewhere = queue_job(library, spec_of(run="far"), far_away)
-    gone = queue_job(library, spec_of(env="Gone-v0", run="gone"), this_site())
+    gone = queue_job(library, spec_of(env="Gone-v0", run="gone"), this_runtime())
 
     run_job(library, run="foreground", seeds="0", film="none")
     assert {get_job(library, job.id).state for job in jobs} == {"queued"}

@@ -70,7 +70,7 @@ class Backend(ABC):
     # Reading
 
     @abstractmethod
-    def survey(self, query: Query) -> SelectionCounts:
+    def count_selection(self, query: Query) -> SelectionCounts:
         """Refuses a run that does not exist."""
 
     @abstractmethod

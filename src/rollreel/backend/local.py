@@ -43,8 +43,8 @@ class LocalBackend(Backend):
     def address(self) -> str:
         return address_of(self.library)
 
-    def survey(self, query: Query) -> totals.SelectionCounts:
-        return totals.survey(self.library, query)
+    def count_selection(self, query: Query) -> totals.SelectionCounts:
+        return totals.count_selection(self.library, query)
 
     def find_all(self, query: Query) -> Iterator[EpisodeRecord]:
         return episodes.find_all(self.library, query)

@@ -62,7 +62,7 @@ class RemoteBackend(Backend):
     def address(self) -> str:
         return self.settings.public_url or str(self.settings.server)
 
-    def survey(self, query: Query) -> SelectionCounts:
+    def count_selection(self, query: Query) -> SelectionCounts:
         return self._client.get(SelectionCounts, f"/api/commands/survey?{query}")
 
     def find_all(self, query: Query) -> Iterator[EpisodeRecord]:

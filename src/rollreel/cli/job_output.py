@@ -91,7 +91,7 @@ def _select_evaluated(library: Library, job: Job, spec: JobSpec) -> Query:
     if not spec.checkpoints:
         return own
     numbers = set(score_checkpoints(library, own))
-    folder = CheckpointFolder(spec.checkpoints, job.site.folder, has_loader=bool(spec.load))
+    folder = CheckpointFolder(spec.checkpoints, job.runtime.folder, has_loader=bool(spec.load))
     with contextlib.suppress(OSError, InputError):  # the trainer may have removed it since
         numbers |= {each.number for each in folder.list_all()}
     named = tuple(str(each) for each in numbers if each is not None)
@@ -253,8 +253,8 @@ def show_job(library: Library, job_id: str) -> None:
         "left": _time_left(report),
         "now": report.waiting_for or job.activity,
         "created": f"{job.created_at.astimezone():%Y-%m-%d %H:%M}",
-        "folder": job.site.folder,
-        "python": job.site.python,
+        "folder": job.runtime.folder,
+        "python": job.runtime.python,
     }
     for name, value in [*facts.items(), *(("note", note) for note in job.notes)]:
         if value:

@@ -52,7 +52,7 @@ def episodes(
 
     query = Query.of(run=run, task=task, phase=phase, outcome=outcome, where=where, sort=sort)
     backend = open_backend(keeps_connections=False)
-    counts = backend.survey(query)
+    counts = backend.count_selection(query)
     limit = _TABLE_ROWS if limit is None and format is TableFormat.table else limit
     found = itertools.islice(backend.find_all(query), limit)
     if format is TableFormat.json:

@@ -120,7 +120,7 @@ def record(
     from rollreel.rollout.spec import JobSpec
     from rollreel.rollout.spec_sources import make_spec
     from rollreel.worker.pool import usable_cores
-    from rollreel.worker.process import this_site
+    from rollreel.worker.process import this_runtime
     from rollreel.worker.runner import JobRunner
 
     flags = _read_flags({key: given[key] for key in JobSpec.model_fields})
@@ -135,7 +135,7 @@ def record(
         with JobRunner(library, processes) as runner:
             runner.check(spec)
             if detach:
-                job = queue_job(library, spec, this_site())
+                job = queue_job(library, spec, this_runtime())
                 what = counted(job.total, "episode") + (" a checkpoint" if spec.checkpoints else "")
                 say(f"Queued {what} for `rollreel serve` or `rollreel worker`.")
                 return show(job.id)

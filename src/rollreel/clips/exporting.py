@@ -134,7 +134,7 @@ class ExportQueue:
     """Threads of their own for a server's exports, so that pages never wait behind one."""
 
     def __init__(self) -> None:
-        self._threads = ThreadPoolExecutor(limits.MAX_RUNNING_EXPORTS, "export", _give_way)
+        self._threads = ThreadPoolExecutor(limits.MAX_RUNNING_EXPORTS, "export", _lower_priority)
         self._places = threading.Semaphore(limits.MAX_RUNNING_EXPORTS + limits.MAX_WAITING_EXPORTS)
 
     def offer(self, work: Callable[[], T]) -> Future[T] | None:
@@ -146,7 +146,7 @@ class ExportQueue:
         return job
 
 
-def _give_way() -> None:
+def _lower_priority() -> None:
     # Only on Linux is a priority the thread's own. Its ffmpeg children inherit it.
     if sys.platform == "linux":
         with contextlib.suppress(OSError):

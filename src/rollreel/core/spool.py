@@ -134,7 +134,7 @@ class Workspace:
         # Named by time, so that an episode is stored before the footage that follows it.
         return self.folder / f"{time.time_ns():020}-{new_id()}{_BUNDLE}"
 
-    def hand_in(self, bundle: Path) -> None:
+    def commit(self, bundle: Path) -> None:
         bundle.replace(self.folder.parent / bundle.name)
 
     def close(self) -> None:

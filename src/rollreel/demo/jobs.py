@@ -11,7 +11,7 @@ from rollreel.app.reports.editing import ReportEditor, draft_report
 from rollreel.demo.policies import train_cartpole
 from rollreel.errors import disk_errors
 from rollreel.library.episodes import find_page
-from rollreel.library.jobs import Job, Site, get_job
+from rollreel.library.jobs import Job, Runtime, get_job
 from rollreel.library.library import Library
 from rollreel.library.query import Query
 from rollreel.library.review.notes import add_note
@@ -76,8 +76,8 @@ def run_demo(library: Library, say: Callable[[str], None]) -> None:
         (folder / "cartpole").mkdir(parents=True, exist_ok=True)
 
     def queue(spec: JobSpec) -> Job:
-        site = Site(sys.executable, str(folder))
-        return queue_job(library, spec, site, key=f"demo/{spec.run}/{spec.seeds}")
+        runtime = Runtime(sys.executable, str(folder))
+        return queue_job(library, spec, runtime, key=f"demo/{spec.run}/{spec.seeds}")
 
     has_lander = importlib.util.find_spec("Box2D")
     base, name, noise = (_LANDER, "lander-noisy", 0.3) if has_lander else (_CAR, "car-noisy", 0.45)

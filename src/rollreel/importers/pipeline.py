@@ -282,7 +282,7 @@ class Sender:
 
     def _store(self) -> None:
         if self._spool_writer:
-            self._spool_writer.hand_in()
+            self._spool_writer.commit()
             self._destination.store_spool()
         self._next_store = time.monotonic() + _STORE_SECONDS
 

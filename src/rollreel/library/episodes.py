@@ -203,7 +203,9 @@ def same_seed_by_checkpoint(library: Library, episode: EpisodeRecord) -> list[st
 
 def has_success(library: Library, episode: EpisodeRecord) -> bool:
     with library.database.read() as connection:
-        return bool(connection.scalar(sa.select(sa.exists().where(_kin(episode), _IS_SUCCESS))))
+        return bool(
+            connection.scalar(sa.select(sa.exists().where(_comparable(episode), _IS_SUCCESS)))
+        )
 
 
 def nearest_success(library: Library, episode: EpisodeRecord) -> str:
@@ -319,7 +321,7 @@ def _select_moments(query: Query) -> sa.Select[str, int] | None:
     return None
 
 
-def _kin(episode: EpisodeRecord) -> Clause:
+def _comparable(episode: EpisodeRecord) -> Clause:
     """The episodes worth comparing with this one share its run, environment and task."""
     run = sa.select(runs.c.id).where(is_named([episode.run])).scalar_subquery()
     same = (episodes.c.env == episode.env) & (episodes.c.task == episode.task)
@@ -330,7 +332,7 @@ def _candidates(
     library: Library, episode: EpisodeRecord, wanted: Clause, *order: sa.ColumnElement[Any]
 ) -> list[sa.Row[Any]]:
     columns = episodes.c["id", "checkpoint", "params", "video_state"]
-    rows = sa.select(*columns).where(_kin(episode), wanted).order_by(*order)
+    rows = sa.select(*columns).where(_comparable(episode), wanted).order_by(*order)
     with library.database.read() as connection:
         return list(connection.execute(rows.limit(_MOST_CANDIDATES)))
 

@@ -91,7 +91,9 @@ def explain_wait(library: Library, job: Job) -> str | None:
     if (datetime.now(UTC) - job.created_at).total_seconds() < _CLAIM_SECONDS:
         return None
     busy = "are busy with other jobs, or " if job.kind == "record" else ""
-    return f"The workers {busy}cannot reach {job.site.python} and the folder {job.site.folder}."
+    return (
+        f"The workers {busy}cannot reach {job.runtime.python} and the folder {job.runtime.folder}."
+    )
 
 
 def explain_replay_waits(library: Library) -> dict[str, str]:

@@ -45,14 +45,14 @@ _RECIPES = (
 
 
 @dataclass(frozen=True)
-class Site:
+class Runtime:
     """The interpreter and folder in which the user's code runs."""
 
     python: str
     folder: str
 
 
-WORKERS_OWN_SITE = Site("", "")
+WORKERS_OWN_RUNTIME = Runtime("", "")
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Job:
     run: str | None
     spec: dict[str, Any]
     """A JobSpec's fields or, for a replay, the ids under "episodes"."""
-    site: Site
+    runtime: Runtime
     state: JobState
     retry_of: list[str]
     """Earlier jobs whose episodes count as done."""
@@ -119,7 +119,7 @@ class WorkerRecord:
 def insert_job(
     library: Library,
     connection: sa.Connection,
-    site: Site,
+    runtime: Runtime,
     *,
     worker_id: str | None = None,
     **columns: Any,
@@ -131,7 +131,7 @@ def insert_job(
         "retry_of": [],
         "notes": [],
         "created_at": now,
-        **vars(site),
+        **vars(runtime),
     } | columns
     if worker_id:
         row |= {"state": "running", "worker_id": worker_id, "started_at": now}
@@ -243,30 +243,30 @@ def find_results(library: Library, ids: Collection[str]) -> dict[str, Result]:
 def request_replays(
     library: Library, ids: Sequence[str], worker_id: str | None = None, retry_of: Job | None = None
 ) -> list[Job]:
-    """Queue those that can be replayed and are not yet asked for, in a job for each site.
+    """Queue those that can be replayed and are not yet asked for, in a job for each runtime.
 
     One that is asked for alone gets a job of its own, rather than wait for its turn among many.
     """
     if len(ids) > limits.MAX_PAGE_SIZE:
         raise InputError(f"At most {limits.MAX_PAGE_SIZE:,} episodes can be filmed at once.")
     wanted = episodes.c.id.in_(list(filter(ID_PATTERN.fullmatch, ids)))
-    by_site: dict[tuple[Site, str, bool], list[str]] = defaultdict(list)
+    by_runtime: dict[tuple[Runtime, str, bool], list[str]] = defaultdict(list)
     with library.database.write() as connection:
         found = connection.execute(_RECIPES.where(wanted).with_for_update(of=episodes)).all()
         goes_first = len(ids) == 1 and not _has_own_job(connection, ids[0])
         rows = {row.id: row for row in found if goes_first or row.video_state != "rendering"}
         for row in (rows[id] for id in dict.fromkeys(ids) if id in rows):
             if row.origin == "upload":
-                site, portable = WORKERS_OWN_SITE, False
+                runtime, portable = WORKERS_OWN_RUNTIME, False
             else:
-                site = Site(row.recipe["python"], row.recipe["folder"])
+                runtime = Runtime(row.recipe["python"], row.recipe["folder"])
                 portable = row.recipe.get("portable", False)
-            by_site[site, row.run_id, portable].append(row.id)
+            by_runtime[runtime, row.run_id, portable].append(row.id)
         queued = [
             insert_job(
                 library,
                 connection,
-                site,
+                runtime,
                 id=new_id(),
                 kind="replay",
                 run_id=run_id,
@@ -276,7 +276,7 @@ def request_replays(
                 retry_of=[*retry_of.retry_of, retry_of.id] if retry_of else [],
                 key=retry_key(retry_of) if retry_of and at == 0 else None,
             )
-            for at, ((site, run_id, portable), some) in enumerate(by_site.items())
+            for at, ((runtime, run_id, portable), some) in enumerate(by_runtime.items())
         ]
         chosen, asked = episodes.c.id.in_(rows), {"video_state": "rendering", "video_cause": None}
         with logging_changes(connection, chosen, "video"):
@@ -369,5 +369,5 @@ def _find(library: Library, rows: sa.Executable) -> list[Job]:
 
 
 def _job(row: sa.Row[Any]) -> Job:
-    fields = {name: getattr(row, name) for name in Job.__dataclass_fields__ if name != "site"}
-    return Job(site=Site(row.python, row.folder), **fields)
+    fields = {name: getattr(row, name) for name in Job.__dataclass_fields__ if name != "runtime"}
+    return Job(runtime=Runtime(row.python, row.folder), **fields)

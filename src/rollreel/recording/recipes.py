@@ -97,8 +97,8 @@ class EnvRecipe:
             stored["given"] = {k: v for k, v in self.args.items() if registered.get(k, ...) != v}
         else:
             stored["blueprint"] = _as_plain(to_stored(self))
-        site = {"python": sys.executable, "folder": str(Path.cwd())}
-        return stored | site | {"lens": to_stored(video_options), "portable": is_portable}
+        runtime = {"python": sys.executable, "folder": str(Path.cwd())}
+        return stored | runtime | {"lens": to_stored(video_options), "portable": is_portable}
 
     @property
     def is_plain(self) -> bool:

@@ -250,7 +250,7 @@ class LogWrapper(Forwarding, gym.Wrapper[Any, Any, Any, Any]):
         new = Fingerprinter(self._logged_base, is_thorough=is_thorough)
         vars(self)["_fingerprinter"] = self._fingerprinter or new
 
-    def note_unheard_reset(self, observation: Any) -> None:
+    def note_bypassed_reset(self, observation: Any) -> None:
         """A wrapper has reset the environment by another way than through here."""
         replay_log = vars(self)["replay_log"] = self._next_replay_log()
         replay_log.fault = "a wrapper resets it directly"

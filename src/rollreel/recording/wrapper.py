@@ -122,7 +122,7 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
             self._log_wrapper.enable_fingerprints()
         gym.Wrapper.__init__(self, env)
         self._replay_log: ReplayLog | None = self._log_wrapper.replay_log
-        self._wake()
+        self._leave_fast_path()
 
     # Hidden from editors, and signed as `__init__` is, so that both they and `help` show that one.
     if not TYPE_CHECKING:
@@ -153,7 +153,7 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
                 self._recorder.set_params(buffer, params)
 
     def start_filming(self) -> None:
-        self._wake()
+        self._leave_fast_path()
         super().start_filming()
 
     def reset(
@@ -164,9 +164,9 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
             buffer: EnvBuffer | None = self._recorder.open.get(None)
             if buffer and buffer.is_bypassed:
                 self._recorder.boundary.warn_once("bypassed", BYPASSED)
-            is_unheard = self._log_wrapper.replay_log is self._replay_log
-            if is_unheard and (buffer is None or buffer.is_bypassed):
-                self._log_wrapper.note_unheard_reset(result[0])
+            is_same_log = self._log_wrapper.replay_log is self._replay_log
+            if is_same_log and (buffer is None or buffer.is_bypassed):
+                self._log_wrapper.note_bypassed_reset(result[0])
             if self._log_wrapper.replay_log is not self._replay_log:
                 self._begin(*result)
             elif buffer:
@@ -217,11 +217,11 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
         finally:
             super().close()
 
-    def _wake(self) -> None:
+    def _leave_fast_path(self) -> None:
         self._is_idle = False
         self._routine_action = None
 
-    def _rest(self, buffer: EnvBuffer, observation: Any) -> None:
+    def _enter_fast_path(self, buffer: EnvBuffer, observation: Any) -> None:
         """A step suits the backlog if its action cannot change, and little is held."""
         self._is_idle = buffer.is_idle
         is_small = type(observation) is ndarray and observation.nbytes <= _BACKLOG_OBSERVATION_BYTES
@@ -241,10 +241,10 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
             buffer.step(action, result)
             self._usual_action = type(action) if isinstance(action, int | integer) else None
             if buffer.is_final:
-                self._wake()
+                self._leave_fast_path()
                 self._recorder.end()
             else:
-                self._rest(buffer, result[0])
+                self._enter_fast_path(buffer, result[0])
 
     def _catch_up(self, action: Any, result: Any) -> None:
         """Ctrl-C came during a step. If that was an episode's last, the episode is still whole."""
@@ -253,12 +253,12 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
         may_have_bypassed = self._routine_action and _is_last(result)
         if replay_log and may_have_bypassed and replay_log.ended_at != len(replay_log.rewards):
             _add_step(replay_log, action, result)
-        self._wake()
+        self._leave_fast_path()
         if buffer and buffer.step_log is replay_log:
             buffer.catch_up(action, result if _is_last(result) else None)
 
     def _begin(self, observation: Any, info: dict[str, Any]) -> None:
-        self._wake()
+        self._leave_fast_path()
         with self._recorder.boundary:
             self._recorder.end(cut="reset")
         self._replay_log = log = self._log_wrapper.replay_log
@@ -269,7 +269,7 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
         buffer = recorder.new_buffer(EnvBuffer, render, (self.env, info), seed=log.seed, **facts)
         recorder.begin(buffer)
         buffer.start(log, log, (observation, info), is_shared=self.env is self._log_wrapper)
-        self._rest(buffer, observation)
+        self._enter_fast_path(buffer, observation)
 
 
 def _add_step(replay_log: ReplayLog, action: Any, result: Step) -> None:

@@ -1,6 +1,6 @@
 """Getting a trainer's episodes into the spool and on to the library, off its thread.
 
-`SpoolWriter` appends records to a bundle. `BackgroundWriter` hands those bundles in, finishes
+`SpoolWriter` appends records to a bundle. `BackgroundWriter` commits those bundles, finishes
 videos, has episodes filmed by replay (replays.py), and keeps the sync process running.
 """
 
@@ -26,7 +26,7 @@ from rollreel.recording.replays import Replay, film_in_child
 from rollreel.recording.safety import ErrorBoundary, SharedErrorBoundary
 from rollreel.settings import Settings
 
-_HAND_IN_SECONDS, _BUSY_HAND_IN_SECONDS = 1.0, 4.0
+_COMMIT_SECONDS, _BUSY_COMMIT_SECONDS = 1.0, 4.0
 _BUSY_RECORDS_A_SECOND = 20
 _STALL_SECONDS = 20
 _WAITING_VIDEOS = 4
@@ -35,7 +35,7 @@ Warn = Callable[[str, str], None]
 
 
 class SpoolWriter:
-    """What is sent survives this process at once; others see it after `hand_in`."""
+    """What is sent survives this process at once; others see it after `commit`."""
 
     def __init__(self, home: Path) -> None:
         self._for_upload = bool(Settings.from_env().server)
@@ -80,12 +80,12 @@ class SpoolWriter:
             files.append(fit_trace(trace, for_upload=self._for_upload)[0])
         self.send(footage, files)
 
-    def hand_in(self) -> None:
+    def commit(self) -> None:
         with self._lock, self._disk_errors:
             if bundle := self._bundle:
                 self._bundle = None
                 bundle.close()
-                self.workspace.hand_in(bundle.path)
+                self.workspace.commit(bundle.path)
 
     def check_space(self) -> None:
         """Raise a StorageError if the disk takes no more."""
@@ -98,7 +98,7 @@ class SpoolWriter:
 
     def close(self) -> None:
         try:
-            self.hand_in()
+            self.commit()
         finally:
             self.workspace.close()
 
@@ -144,7 +144,7 @@ class BackgroundWriter:
                 if time.monotonic() > deadline:
                     break
                 time.sleep(0.01)
-            self._hand_in()
+            self._commit()
             self._wait_until_stored(deadline)
             spool = self.spool_writer.spool
             if damaged := sorted(set(spool.damaged()) - self._damaged_before):
@@ -163,11 +163,11 @@ class BackgroundWriter:
                     self.spool_writer.close()
 
     def _finish_videos(self) -> None:
-        pause = _HAND_IN_SECONDS
+        pause = _COMMIT_SECONDS
         while not self._released.is_set():
             before = self.spool_writer.sent
             self._finish_videos_until(time.monotonic() + pause)
-            self._hand_in()
+            self._commit()
             pause = _choose_pause((self.spool_writer.sent - before) / pause)
 
     def _finish_videos_until(self, end: float) -> None:
@@ -194,18 +194,18 @@ class BackgroundWriter:
                 continue
             while not self._replays.empty():
                 replays.append(self._replays.get())
-            self._hand_in()  # An episode must reach the library before its footage.
+            self._commit()  # An episode must reach the library before its footage.
             with ErrorBoundary():
                 for cause in film_in_child(self._settings.recording_home, replays).values():
                     self._boundary.warn_once("replay", f"An episode was not filmed. {cause}")
             for _ in replays:
                 self._replays.task_done()
 
-    def _hand_in(self) -> None:
+    def _commit(self) -> None:
         with self._boundary:
             if self._released.is_set():
                 return
-            self.spool_writer.hand_in()
+            self.spool_writer.commit()
             if self.spool_writer.spool.peek():
                 self._sync_process.ensure_running()
             if trouble := self._sync_process.trouble():
@@ -217,7 +217,7 @@ class BackgroundWriter:
         while still := [bundle for bundle in waiting if bundle.exists()]:
             if len(still) < len(waiting):
                 waiting, stall = still, time.monotonic() + _STALL_SECONDS
-            self._hand_in()
+            self._commit()
             if self._sync_process.trouble() or time.monotonic() > deadline:
                 return
             if time.monotonic() > stall:
@@ -232,7 +232,7 @@ class BackgroundWriter:
 
 def _choose_pause(records_a_second: float) -> float:
     """Each bundle costs a transaction, and nobody follows a flood of episodes one by one."""
-    return _BUSY_HAND_IN_SECONDS if records_a_second > _BUSY_RECORDS_A_SECOND else _HAND_IN_SECONDS
+    return _BUSY_COMMIT_SECONDS if records_a_second > _BUSY_RECORDS_A_SECOND else _COMMIT_SECONDS
 
 
 class SyncProcess:

@@ -64,7 +64,7 @@ class Child:
         try:
             failure = work()
             if self.home:
-                self.spool_writer.hand_in()
+                self.spool_writer.commit()
         except RollreelError as error:
             self._say(refused=str(error))
         else:
@@ -97,7 +97,7 @@ def reserve_standard_streams() -> tuple[BinaryIO, BinaryIO]:
     return requests, replies
 
 
-def give_way() -> None:
+def lower_priority() -> None:
     """To training, and to a replay that somebody waits for."""
     if hasattr(os, "nice"):
         os.nice(10)
@@ -106,7 +106,7 @@ def give_way() -> None:
 def main() -> None:
     child = Child()
     if child.home:
-        give_way()
+        lower_priority()
     for line in child.tasks.readlines():
         child.serve(functools.partial(child.replay, Replay.from_json(line)))
     if child.home:

@@ -201,7 +201,7 @@ class Evaluator:
         self._is_made = isinstance(env, gym.Env)
         self._is_named = isinstance(env, str) and not callable(options.outcome)
         self._base: Callable[[], Env | None] = lambda: None
-        with _sparing_the_trainer():
+        with _preserving_globals():
             setup = EnvSetup(
                 maker_of(env, dict(env_args or {}), is_capped=bool(cap)),
                 recorder.rule,
@@ -226,11 +226,11 @@ class Evaluator:
         spool_writer = self._recorder.background_writer().spool_writer
         attempt = self._recorder.attempts.at(checkpoint, "eval")
         self._round = dataclasses.replace(self._round, attempt=attempt)
-        with _sparing_the_trainer(), borrowed_network(policy):
+        with _preserving_globals(), borrowed_network(policy):
             for doubt in check_policy(policy, None if self._needs_env_process() else self._open):
                 self._recorder.boundary.warn_once("policy", doubt)
             if self._needs_env_process():
-                spool_writer.hand_in()  # the run goes before its episodes
+                spool_writer.commit()  # the run goes before its episodes
                 work = functools.partial(self._round.play_alone, checkpoint)
                 episodes, unfilmed = run_in_env_process(work, start)
             else:
@@ -307,12 +307,12 @@ class Round:
         """In a process of its own."""
         with contextlib.closing(SpoolWriter(self.home)) as spool_writer:
 
-            def hand_in_and_start(seed: int) -> Policy:
-                spool_writer.hand_in()
+            def commit_and_start(seed: int) -> Policy:
+                spool_writer.commit()
                 return policy_for(seed)
 
             traits = self.inspect(is_alone=True)
-            return self.play(checkpoint, hand_in_and_start, spool_writer, traits)
+            return self.play(checkpoint, commit_and_start, spool_writer, traits)
 
     def inspect(self, *, is_alone: bool = False) -> EnvTraits:
         """Draws nothing. Raises if the environment cannot even be played without harm."""
@@ -387,7 +387,7 @@ class Round:
         wanted = [(each.id, each.recipe, traces[each.id]) for each in chosen if each.recipe]
         if not (wanted and traits.shares_gl):
             return causes | {each[0]: film_replay(spool_writer, *each) for each in wanted}
-        spool_writer.hand_in()  # An episode must reach the library before its footage.
+        spool_writer.commit()  # An episode must reach the library before its footage.
         replays = [Replay(id, recipe, trace.to_bytes()) for id, recipe, trace in wanted]
         return causes | film_in_child(self.home, replays)
 
@@ -418,7 +418,7 @@ def _has_pictures(space: gym.Space[Any]) -> bool:
 
 
 @contextlib.contextmanager
-def _sparing_the_trainer() -> Iterator[None]:
+def _preserving_globals() -> Iterator[None]:
     with borrowed_globals(), quiet_sdl(), keeping_pygame():
         yield
 

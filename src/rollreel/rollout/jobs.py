@@ -6,7 +6,7 @@ from rollreel.core.episode import Run, derive_id, new_id
 from rollreel.errors import InputError
 from rollreel.library.jobs import (
     Job,
-    Site,
+    Runtime,
     end_job,
     find_retry,
     get_job,
@@ -22,7 +22,7 @@ from rollreel.rollout.spec import JobSpec
 def queue_job(
     library: Library,
     spec: JobSpec,
-    site: Site,
+    runtime: Runtime,
     *,
     job_id: str | None = None,
     key: str | None = None,
@@ -37,7 +37,7 @@ def queue_job(
         return insert_job(
             library,
             connection,
-            site,
+            runtime,
             id=job_id or new_id(),
             key=key,
             kind="record",
@@ -66,7 +66,7 @@ def retry_job(library: Library, job_id: str) -> Job:
         return queue_job(
             library,
             _spec_of(job),
-            job.site,
+            job.runtime,
             key=retry_key(job),
             retry_of=[*job.retry_of, job.id],
         )
@@ -83,7 +83,7 @@ def rerun_job(library: Library, job_id: str, seeds: str, request_id: str | None 
     if job.kind != "record":
         raise InputError("Only a job that records episodes can run on other seeds.")
     key = f"rerun/{derive_id(job.id, request_id, seeds)}" if request_id else None
-    return queue_job(library, _spec_of(job, seeds=seeds), job.site, key=key)
+    return queue_job(library, _spec_of(job, seeds=seeds), job.runtime, key=key)
 
 
 def _spec_of(job: Job, **changes: object) -> JobSpec:

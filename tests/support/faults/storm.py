@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from rollreel.library.episodes import find_all, get_trace, media_path
-from rollreel.library.jobs import Job, Site, get_job, list_alive, list_open, sign_off
+from rollreel.library.jobs import Job, Runtime, get_job, list_alive, list_open, sign_off
 from rollreel.library.query import Query
 from rollreel.library.records import EpisodeRecord
 from rollreel.library.stats.totals import count_outcomes
@@ -133,8 +133,8 @@ class Storm:
         """Filmed live and filmed by replay, in turn."""
         film = "success=2,failure=2" if len(self.jobs) % 2 else "all"
         spec = JobSpec.parse(_JOB | {"run": f"job{len(self.jobs)}", "film": film})
-        site = Site(sys.executable, str(self.deployment.folder))
-        self.jobs.append(queue_job(self.deployment.library, spec, site))
+        runtime = Runtime(sys.executable, str(self.deployment.folder))
+        self.jobs.append(queue_job(self.deployment.library, spec, runtime))
 
     def _all_trainers_have_uploaded(self) -> bool:
         for each in self.deployment.trainers:

@@ -144,7 +144,7 @@ class Backup:
 
 
 def write_backup(library: Library, path: Path) -> Backup:
-    with _new_file(path) as file, files.take_turn(library), zipfile.ZipFile(file, "w") as archive:
+    with _new_file(path) as file, files.lock_media(library), zipfile.ZipFile(file, "w") as archive:
         archive.compression, archive.compresslevel = zipfile.ZIP_DEFLATED, 1
         tables = _list_tables()
         with library.database.read() as connection:

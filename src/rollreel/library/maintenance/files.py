@@ -37,7 +37,7 @@ _BUSY = "A backup, prune or deletion is running."
 
 
 @contextlib.contextmanager
-def take_turn(library: Library, *, wait: bool = True) -> Iterator[None]:
+def lock_media(library: Library, *, wait: bool = True) -> Iterator[None]:
     """Backups take turns with whatever removes files, or a backup could miss some of its own.
 
     The turn ends with its process, and on Postgres it holds across machines.

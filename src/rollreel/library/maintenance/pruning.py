@@ -82,7 +82,7 @@ def plan_pruning(library: Library, rule: PruningRule) -> Pruning:
 
 
 def prune(library: Library, rule: PruningRule) -> Pruning:
-    with files.take_turn(library):
+    with files.lock_media(library):
         pruning = _start(library, rule)
         for batch in _choose(library, rule, pruning):
             dropped = _drop(library, [row.number for row in batch])
@@ -217,5 +217,5 @@ def remove_orphans(library: Library, findings: Findings) -> None:
             f"The database {library.database} refers to none of these files, so they may be "
             "another library's. Check ROLLREEL_DATABASE_URL, or delete them by hand."
         )
-    with files.take_turn(library):
+    with files.lock_media(library):
         files.delete_unused(library, set(findings.orphaned))

@@ -14,20 +14,20 @@ from rollreel.library.ingest import store_spool
 from rollreel.library.jobs import Job, end_job, list_open
 from rollreel.library.library import Library
 from rollreel.library.maintenance import files
-from rollreel.library.maintenance.files import find_citations, take_turn
+from rollreel.library.maintenance.files import find_citations, lock_media
 from rollreel.library.review.reports import list_reports
 from rollreel.library.runs import get_run_name, is_named, lock_names
 from rollreel.library.tables import episodes, former_names, notes, runs, shares
 from rollreel.library.tallies import keeping_tally
 
-# A worker looks at its job several times a second, and then hands in what it has.
+# A worker looks at its job several times a second, and then commits what it has.
 _WIND_DOWN_SECONDS = 2
 # SQLite's waiting writers poll for the lock, and would seldom find it free.
 _PAUSE_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
-class Loss:
+class DeletionSummary:
     """What goes with a run. `reports` has the titles of those that show its episodes."""
 
     episodes: int
@@ -77,7 +77,7 @@ def set_archived(library: Library, run_id: str, archived: bool) -> None:
         connection.execute(runs.update().where(runs.c.id == run_id).values(archived=archived))
 
 
-def count_loss(library: Library, run_id: str) -> Loss:
+def count_loss(library: Library, run_id: str) -> DeletionSummary:
     jobs, own = _list_open_jobs(library, run_id), episodes.c.run_id == run_id
     count = sa.func.count()
     totals = sa.select(
@@ -99,12 +99,14 @@ def count_loss(library: Library, run_id: str) -> Loss:
         ids = connection.scalars(sa.select(episodes.c.id).where(own)) if cited else ()
         citing = {report for id in ids for report in cited.get(id, ())}
     titles = [report.title for report in list_reports(library) if report.id in citing]
-    return Loss(total, filmed, int(used or 0), pinned, starred, noted, shared, titles, len(jobs))
+    return DeletionSummary(
+        total, filmed, int(used or 0), pinned, starred, noted, shared, titles, len(jobs)
+    )
 
 
 def delete_run(library: Library, run_id: str, *, wait: bool = True) -> None:
     """In batches, so that others can write in between. If it is cut short, call it again."""
-    with take_turn(library, wait=wait):
+    with lock_media(library, wait=wait):
         _stop_jobs(library, run_id)
         # Or a new run of the same name would find its film quotas spent.
         counted = quota_folder(library.settings.home, get_run_name(library, run_id))

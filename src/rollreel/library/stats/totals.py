@@ -35,7 +35,7 @@ class SelectionCounts:
     value_names: list[str]
 
 
-def survey(library: Library, query: Query) -> SelectionCounts:
+def count_selection(library: Library, query: Query) -> SelectionCounts:
     """What a list of episodes starts with. Refuses a run that does not exist."""
     check_runs_exist(library, query.run)
     return SelectionCounts(count_outcomes(library, query).total, list_value_names(library, query))
