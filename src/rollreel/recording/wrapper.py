@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
-from numpy import integer, ndarray
+from numpy import float64, integer, ndarray
 
 from rollreel.core.episode import Phase
 from rollreel.core.trace import read_end_flag
@@ -35,6 +35,7 @@ _UNBEGUN = (
     "Steps are not recorded from the end of an episode until the next reset(). If the environment "
     "resets itself, use RecordVectorEpisodes or rollreel.open_run."
 )
+_FLOATS = float64, float
 _BACKLOG_ENTRIES, _BACKLOG_OBSERVATION_BYTES = 3 * 256, 4096
 
 
@@ -80,6 +81,8 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
     _usual_action: type | None = None
     _routine_action: type | None
     """The type of the actions whose steps may wait in the replay log's backlog."""
+    _logged_env: gym.Env[Any, Any]
+    """What lies under the LogWrapper, whose own attributes are slow to read."""
 
     def __init__(
         self,
@@ -176,18 +179,16 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
     def step(self, action: Any) -> Any:
         result: Any = None
         try:
-            if type(action) is self._routine_action and (
-                replay_log := self._log_wrapper.replay_log
-            ):
+            replay_log = self._replay_log
+            if type(action) is self._routine_action and replay_log and not replay_log.is_replaced:
                 # Skipping the LogWrapper saves 3% of the time of a LunarLander step.
                 try:
-                    result = self._log_wrapper.env.step(action)
+                    result = self._logged_env.step(action)
                     observation, reward, terminated, truncated, info = result
                     if (
                         not (terminated or truncated or info)
-                        and isinstance(reward, float)
+                        and type(reward) in _FLOATS
                         and type(observation) is ndarray
-                        and not observation.dtype.hasobject
                         and len(replay_log.backlog) < _BACKLOG_ENTRIES
                     ):
                         replay_log.backlog += action, reward, observation.tobytes()
@@ -224,7 +225,9 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
     def _enter_fast_path(self, buffer: EnvBuffer, observation: Any) -> None:
         """A step suits the backlog if its action cannot change, and little is held."""
         self._is_idle = buffer.is_idle
-        is_small = type(observation) is ndarray and observation.nbytes <= _BACKLOG_OBSERVATION_BYTES
+        self._logged_env = self._log_wrapper.env
+        is_plain = type(observation) is ndarray and not observation.dtype.hasobject
+        is_small = is_plain and observation.nbytes <= _BACKLOG_OBSERVATION_BYTES
         self._routine_action = self._usual_action if self._is_idle and is_small else None
 
     def _record(self, action: Any, result: Step) -> None:
