@@ -32,6 +32,13 @@ Series = NDArray[Any] | list[Any]
 _NUMBER_BYTES, _ENTRY_BYTES = 26, 80
 _DEPTH = 12
 _SURELY_FITS_BYTES = 1 << 20
+# What a trace that is too large gives up, in this order.
+_DISPENSABLE: dict[str, dict[str, Any]] = {
+    "observations": {"observations": None},
+    "signals": {"signals": {}},
+    "agents' own steps": {"agents": {}},
+    "actions": {"actions": [], "replay": None},
+}
 
 
 @dataclass(kw_only=True)
@@ -240,14 +247,8 @@ def _describe(value: Any) -> str:
 def fit_trace(trace: Trace, *, for_upload: bool) -> tuple[Parts, list[str]]:
     """The packed trace, and the names of what it had to leave out. Rewards always stay."""
     left_out: list[str] = []
-    lighter: dict[str, dict[str, Any]] = {
-        "observations": {"observations": None},
-        "signals": {"signals": {}},
-        "agents' own steps": {"agents": {}},
-        "actions": {"actions": [], "replay": None},
-    }
     parts = trace.to_parts()
-    for name, fields in lighter.items():
+    for name, fields in _DISPENSABLE.items():
         if _fits(parts, for_upload):
             break
         trace = dataclasses.replace(trace, **fields)
