@@ -13,8 +13,8 @@ from typing import IO, Any
 
 from rollreel.errors import RollreelError
 from rollreel.library.jobs import Runtime
-from rollreel.recording.replays import read_message
-from rollreel.worker.tasks import Task
+from rollreel.recording.replays import PROTOCOL, read_message
+from rollreel.worker.tasks import RolloutTask, Task
 
 # Each child has one core, and a seed's episode must not depend on how many there are.
 _SETTINGS = {
@@ -58,6 +58,8 @@ class ChildProcess:
     def __init__(self, runtime: Runtime, home: Path, index: int) -> None:
         self._messages: queue.Queue[dict[str, Any]] = queue.Queue()
         self._last_output: deque[str] = deque(maxlen=60)
+        self._python = runtime.python
+        self._protocol = PROTOCOL if runtime.python == sys.executable else None
         own = {"ROLLREEL_PROCESS_INDEX": str(index), "PYTHONIOENCODING": "utf-8:backslashreplace"}
         try:
             self._process = subprocess.Popen(
@@ -86,6 +88,22 @@ class ChildProcess:
         return self._process.poll() is None
 
     def run(self, task: Task, stop: threading.Event) -> None:
+        if isinstance(task, RolloutTask):
+            self._check_protocol(task, stop)
+        self._exchange(task, stop)
+
+    def _check_protocol(self, task: RolloutTask, stop: threading.Event) -> None:
+        """Another rollreel would store episodes under ids that the job never finds."""
+        if self._protocol is None:
+            self._protocol = self._exchange(task.only([]), stop).get("protocol", 1)
+        if self._protocol != PROTOCOL:
+            raise TaskRefusedError(
+                f"The job's Python, {self._python}, has another version of rollreel than the "
+                "worker. Install the same one there, and retry the job."
+            )
+
+    def _exchange(self, task: Task, stop: threading.Event) -> dict[str, Any]:
+        """Returns the child's last message."""
         assert self._process.stdin
         with contextlib.suppress(OSError):
             self._process.stdin.write(task.to_json().encode() + b"\n")
@@ -99,6 +117,7 @@ class ChildProcess:
                     self._explain_death(task, playing), playing, self._process.returncode
                 )
             playing = message["playing"]
+        return message
 
     def kill(self) -> None:
         """End it, with any process that the user's code started."""

@@ -121,6 +121,24 @@ def test_each_job_runs_its_own_folders_code_or_is_left_to_another_worker(
 
 
 @slow
+@pytest.mark.parametrize("is_released", [False, True])
+def test_another_python_plays_only_with_the_workers_rollreel(library, tmp_path, is_released):
+    # 0.1.0 takes every task, and says no more than that it is done.
+    released = """while read -r task; do echo "$task" >> tasks; echo '{"done": true}'; done"""
+    script = released if is_released else f'exec "{this_runtime().python}" "$@"'
+    (python := tmp_path / "python").write_text(f"#!/bin/sh\n{script}\n")
+    python.chmod(0o755)
+    job = queue_job(library, spec_of(seeds="0-1", film="none"), Runtime(str(python), str(tmp_path)))
+    with started("worker", "--jobs", 1):
+        job = ended(library, job)
+    if is_released:
+        assert f"{python}, has another version of rollreel" in job.error
+        assert '"seed":' not in (tmp_path / "tasks").read_text()
+    else:
+        assert (job.state, count_done(library, job)) == ("done", 2)
+
+
+@slow
 @pytest.mark.parametrize(("kills", "status"), [(2, 0), (99, 1)])
 def test_a_child_that_is_killed_while_it_loads_is_replaced_but_not_for_ever(
     each_database, kills, status

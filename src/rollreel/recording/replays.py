@@ -16,6 +16,9 @@ from rollreel.core.spool import Spool
 from rollreel.core.trace import Trace
 from rollreel.recording.recipes import StoredRecipe
 
+PROTOCOL = 2
+"""It rises when a child of the version before would misplay a job. 0.1.0 names none."""
+
 _CHECK_SECONDS = 30
 _FILM_SECONDS = 1800
 

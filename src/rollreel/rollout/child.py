@@ -18,7 +18,7 @@ from typing import BinaryIO
 
 from rollreel.core.trace import Trace
 from rollreel.errors import RollreelError
-from rollreel.recording.replays import Replay
+from rollreel.recording.replays import PROTOCOL, Replay
 from rollreel.recording.writer import SpoolWriter
 from rollreel.rollout.graphics import prepare_rendering
 from rollreel.rollout.replay import film_replay, replay
@@ -68,7 +68,7 @@ class Child:
         except RollreelError as error:
             self._say(refused=str(error))
         else:
-            self._say(done=True, failure=failure)
+            self._say(done=True, failure=failure, protocol=PROTOCOL)
         self.watchdog.rest()
 
     def begin(self, episode_id: str, step_timeout: float) -> None:
