@@ -66,7 +66,8 @@ def test_portable_recipes_replay_in_a_new_process_without_their_folder(player):
     answers = subprocess.check_output(
         command, input="\n".join(map(Replay.to_json, replays)), text=True
     )
-    assert [*map(json.loads, answers.splitlines())][1::2] == [{"done": True, "failure": None}] * 4
+    ends = [*map(json.loads, answers.splitlines())][1::2]
+    assert [(end["done"], end["failure"]) for end in ends] == [(True, None)] * 4
 
 
 def test_an_unseeded_training_episode_replays_to_its_live_frames(player, library):
