@@ -120,3 +120,15 @@ def test_the_runs_checkpoint_labels_episodes_that_have_taken_no_step_and_name_no
             episode.finish("success")
         assert run.checkpoint == 2
     assert [each.checkpoint for each in find_episodes(sort="seed")] == [1, 2, 9, 2]
+
+
+def test_rewards_that_were_never_given_are_unknown_and_not_zero():
+    with open_run("a") as run:
+        for seed, reward in enumerate([None, 0.0]):
+            with run.episode(seed=seed) as episode:
+                episode.step(action=1, reward=reward)
+                episode.step(action=0, reward=reward)
+    without, zero = find_episodes(sort="seed")
+    assert (without.trace.to_json()["rewards"], list(without.warnings)) == ([None, None], [])
+    assert zero.trace.to_json()["rewards"] == [0, 0]
+    assert [each.seed for each in find_episodes(where="max(reward)<1")] == ["1"]

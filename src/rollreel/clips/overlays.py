@@ -90,7 +90,7 @@ def value_at(values: Values | None, step: int) -> float | None:
 
 
 def _named(trace: Trace, prefix: str = "") -> Iterator[tuple[str, Series]]:
-    if len(trace.rewards) and trace.has_rewards:
+    if np.isfinite(trace.rewards).any():
         # A reward belongs to the state that it led to.
         yield f"{prefix}reward", np.append(np.nan, trace.rewards)
         yield f"{prefix}return", np.append(0, np.nancumsum(trace.rewards))

@@ -92,11 +92,6 @@ class Trace:
     replay: dict[str, Any] | None = None
     """What the base environment was given and what it answered; see recording/replay_log.py."""
 
-    @property
-    def has_rewards(self) -> bool:
-        """Steps that were given no reward hold zeros, and their ending has no last reward."""
-        return not self.ending or self.ending.env_reward is not None or bool(self.rewards.any())
-
     def to_parts(self) -> Parts:
         fields = to_stored(self)
         fields["agents"] = {name: trace.to_bytes() for name, trace in self.agents.items()}

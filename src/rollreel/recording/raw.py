@@ -7,6 +7,8 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
 
+import numpy as np
+
 from rollreel import limits
 from rollreel.core.episode import MAIN_VIEW, Episode, Phase
 from rollreel.core.outcomes import Outcome
@@ -120,7 +122,7 @@ class _RawBuffer(EpisodeBuffer):
 
     def judge(self, **facts: Any) -> None:
         if not self.verdict:
-            super().judge(return_=self._return())
+            super().judge(return_=self._return(), rewards=self._given_rewards())
             assert self.verdict
             outcome, rule = self.verdict
             self.verdict = dataclasses.replace(outcome, reason=self.reason or outcome.reason), rule
@@ -142,7 +144,11 @@ class _RawBuffer(EpisodeBuffer):
     def finish(self, cut: Cut | None = None) -> tuple[Episode, Trace]:
         episode, trace = super().finish(cut)
         episode.return_, episode.length = finite(self._return()), self.length or None
+        trace.rewards = self._given_rewards()
         return episode, trace
+
+    def _given_rewards(self) -> np.ndarray:
+        return np.frombuffer(self.rewards()) if self.is_rewarded else np.full(self.length, np.nan)
 
     def _return(self) -> float:
         if self.total is not None:

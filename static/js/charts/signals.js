@@ -39,13 +39,8 @@ export function leftOut(signals, layout) {
   return signals.filter(({ name, chart }) => chart !== null && !shown.has(name));
 }
 
-// As Trace.has_rewards: steps that were given no reward hold zeros, and their ending has no last one.
-function hasRewards({ rewards, ending }) {
-  return !ending || typeof ending.env_reward === "number" || rewards.some((reward) => reward !== 0);
-}
-
-function signalsOf({ rewards, actions, signals, observations, labels, ending }) {
-  const ifRewarded = (...derived) => (hasRewards({ rewards, ending }) ? derived : []);
+function signalsOf({ rewards, actions, signals, observations, labels }) {
+  const ifRewarded = (...derived) => (rewards.some((reward) => reward !== null) ? derived : []);
   const observed = split("observation", observations ?? [], labels.observation);
   const basics = [
     ...actionSignals(actions, labels.action),
