@@ -1,6 +1,8 @@
 """A finished episode is stored, or the trainer is told."""
 
+import dis
 import itertools
+import linecache
 import sys
 import tracemalloc
 
@@ -16,7 +18,7 @@ from rollreel.library.runs import list_configs
 from rollreel.library.stats.overviews import list_runs
 from rollreel.recording.writer import SpoolWriter
 from rollreel.uploads import check_episode, check_run, check_trace
-from tests.support.commands import write
+from tests.support.commands import wait_for, write
 from tests.support.loops import painted, play
 from tests.support.painted import PaintedEnv
 
@@ -86,6 +88,14 @@ class Witness(gym.Wrapper):
         return self.env.step(action)
 
 
+def is_leaving_with(frame):
+    """Python handles no signal between a block's end and its `__exit__`. A tracer that raised
+    there would leave a lock held, and the test would hang once the writer's thread wanted it."""
+    line = linecache.getline(frame.f_code.co_filename, frame.f_lineno)
+    operation = dis.opname[frame.f_code.co_code[frame.f_lasti]]
+    return line.lstrip().startswith("with ") and operation == "LOAD_CONST"
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("wrap", [lambda env: env, Witness])
 def test_ctrl_c_at_any_line_after_the_last_step_loses_nothing(wrap):
@@ -98,7 +108,7 @@ def test_ctrl_c_at_any_line_after_the_last_step_loses_nothing(wrap):
         if not module.startswith("rollreel"):
             return None
         has_answer = "result" in frame.f_locals and frame.f_locals["result"]
-        if event == "line" and (lines_left < seed or has_answer):
+        if event == "line" and (lines_left < seed or has_answer) and not is_leaving_with(frame):
             lines_left -= 1
             if lines_left < 0:
                 raise KeyboardInterrupt
@@ -117,6 +127,7 @@ def test_ctrl_c_at_any_line_after_the_last_step_loses_nothing(wrap):
         finally:
             sys.settrace(None)
         break
+    wait_for(lambda: len(find_episodes()) > seed)  # so the writer's thread still works
     env.close()
     episodes = find_episodes()
     assert len(episodes) == seed + 1 > 100
