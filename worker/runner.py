@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from rollreel.core.episode import Run, new_id
+from rollreel.core.episode import new_id
 from rollreel.errors import InputError, StorageError
 from rollreel.library import jobs
 from rollreel.library.ingest import store_spool
@@ -127,7 +127,8 @@ class JobRunner:
         job = queue_job(self._library, spec, this_runtime(), job_id=job_id, worker_id=worker_id)
         if self._library.spool.onward:  # a server learns of the spec only from a bundle
             with contextlib.closing(SpoolWriter(self._library.settings.home)) as spool_writer:
-                spool_writer.send(Run(spec.run, job.spec))
+                for run in spec.list_runs():
+                    spool_writer.send(run)
         return self.finish([job], [job], on_progress)[0]
 
     def film(self, ids: Sequence[str], on_progress: OnProgress = lambda job: None) -> list[Job]:

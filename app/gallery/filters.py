@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from rollreel import limits
 from rollreel.app.templating import facet_value
+from rollreel.core.config import names_runs
 from rollreel.core.parsing import Condition
 from rollreel.errors import InputError, suggest
 from rollreel.library.episodes import at_snapshot, check_query
@@ -198,7 +199,7 @@ def fold_form(parameters: list[Parameter]) -> list[Parameter]:
 
 def value_field(name: str) -> str:
     """How a query names a metric or parameter, which may be called like a built-in field."""
-    is_taken = name in FIELDS or name.startswith("-") or parse_extreme(name)
+    is_taken = name in FIELDS or names_runs(name) or name.startswith("-") or parse_extreme(name)
     return f"metrics.{name}" if is_taken else name
 
 

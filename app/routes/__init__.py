@@ -17,7 +17,6 @@ from rollreel import limits
 from rollreel.app import problems
 from rollreel.app.visitors import Rule
 from rollreel.library.episodes import DEFAULT_PAGE_SIZE
-from rollreel.library.fields import GROUPS
 from rollreel.library.library import Library
 from rollreel.library.query import FACETS, Query
 
@@ -100,14 +99,14 @@ SELECTION_PARAMETERS = [
     *(_parameter(name, f"Episodes whose {name} is one of these.", **_REPEATED) for name in FACETS),
     _parameter(
         "where",
-        "Conditions that must all hold, on a field, metric or parameter: `return<100`.",
+        "Conditions that must all hold, on a field, metric, parameter or `config.KEY`: `return<100`.",
         **_REPEATED,
     ),
     _parameter("sort", "A field or metric; a leading `-` falls: `-return`.", default="-date"),
     _parameter("as_of", "From a link of the gallery: select and sort as at that time."),
 ]
 PAGE_PARAMETERS = [
-    _parameter("group", "How the gallery groups; the API's list is flat.", enum=GROUPS),
+    _parameter("group", "How the gallery groups; the API's list is flat."),
     _parameter(
         "limit",
         "Episodes per page. 0 gives only the counts.",

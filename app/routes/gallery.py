@@ -42,6 +42,7 @@ def gallery(request: Request, library: TheLibrary) -> Response:
     panels = load_panels(library, state)
     needless = list_needless_facets(library, state.query)
     needless |= set() if panels.returns.has_instructions else {"instruction"}
+    groups = [each for each in GROUPS if each not in needless or each == state.query.group]
     return render(
         request,
         "gallery/page.html",
@@ -51,7 +52,8 @@ def gallery(request: Request, library: TheLibrary) -> Response:
         overall=panels.overall,
         counts=panels.counts,
         filters=filters,
-        groups=[each for each in GROUPS if each not in needless or each == state.query.group],
+        groups=groups,
+        run_fields=totals.list_run_fields(library, state.query),
         needless=needless,
         panels=panels,
         mixed=panels.returns.mixed,
@@ -101,6 +103,7 @@ def menu(request: Request, library: TheLibrary, name: str) -> Response:
             state=state,
             filters=filters,
             names=totals.list_value_names(library, state.query),
+            run_fields=totals.list_run_fields(library, state.query),
             signals=totals.list_signal_names(library, state.query),
         )
     if name not in FACETS:

@@ -18,7 +18,7 @@ from rollreel.core.bundle import Blob, Receipt, Record, read_bundle
 from rollreel.core.episode import ID_PATTERN, Episode, Footage, Run, View, to_stored
 from rollreel.core.spool import Workspace
 from rollreel.core.trace import Ending, Trace
-from rollreel.core.values import UNSTORABLE, check_run_name, check_whole
+from rollreel.core.values import UNSTORABLE, check_group, check_run_name, check_whole
 from rollreel.errors import InputError, StorageError
 from rollreel.library.ingest import find_uploaders, ingest_records
 from rollreel.library.library import Library
@@ -149,7 +149,8 @@ def check_run(body: dict[str, Any], uploader: str | None = None) -> Run:
         {name: value for name, value in fields.items() if name != "uploaded_by"}
         for fields in (run.config, run.provenance)
     )
-    return Run(run.name, config, ({"uploaded_by": uploader} if uploader else {}) | provenance)
+    provenance = ({"uploaded_by": uploader} if uploader else {}) | provenance
+    return Run(run.name, config, provenance, check_group(run.group))
 
 
 def check_episode(body: dict[str, Any]) -> Episode:

@@ -28,6 +28,7 @@ def import_(
     run: Annotated[
         str | None, Option(metavar="NAME", help="Put everything in this run, not one per folder.")
     ] = None,
+    group: Annotated[str | None, Option(metavar="NAME", help="The group of its runs.")] = None,
     task: Annotated[str | None, Option(metavar="NAME", help="The task of everything.")] = None,
     pattern: Annotated[
         str | None, Option(help="Read fields from names, as in 'seed{seed}_ret{return}'.")
@@ -50,7 +51,9 @@ def import_(
     settings = Settings.from_env()
     path = check_path(path, settings.home)
     parsed = None if pattern is None else Pattern(pattern)
-    options = ImportOptions(run=run, task=task, pattern=parsed, dry_run=dry_run, jobs=jobs)
+    options = ImportOptions(
+        run=run, group=group, task=task, pattern=parsed, dry_run=dry_run, jobs=jobs
+    )
     with open_backend(settings) as backend, backend.importing(dry_run=dry_run):
         if watch:
             say(f"Watching {path}. Stop with Ctrl-C.")

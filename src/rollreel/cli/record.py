@@ -44,6 +44,8 @@ def record(
         Text, Argument(metavar="ENV|SPEC.yaml", help="A Gymnasium id, MODULE:ID, or a spec file.")
     ] = None,
     run: Annotated[Text, _flag("--run NAME", "The run that the episodes join.")] = None,
+    group: Annotated[Text, _flag("--group NAME", "The group that the run joins.")] = None,
+    config: Annotated[Texts, _flag("--config K=V", "* A value of the run's config.")] = None,
     task: Annotated[Text, _flag("--task NAME", "A label; by default the environment.")] = None,
     seeds: Annotated[Text, _flag("--seeds RANGES", "Such as 0-99,200; by default 0-9.")] = None,
     policy: Annotated[
@@ -158,6 +160,7 @@ def _open_library(spec: "JobSpec", *, detach: bool) -> Iterator["Library"]:
 def _read_flags(given: dict[str, Any]) -> dict[str, Any]:
     flags = {key: value for key, value in given.items() if value not in (None, [], ())}
     for key, read in (
+        ("config", parse_value),
         ("env_args", parse_value),
         ("reset_options", parse_value),
         ("sweep", parse_values),

@@ -65,11 +65,12 @@ def from_stored(kind: type[Storable], fields: Mapping[str, Any]) -> dict[str, An
 
 @dataclass(frozen=True)
 class Run:
-    STORED: ClassVar = stored_names("name config provenance")
+    STORED: ClassVar = stored_names("name config provenance group")
 
     name: str
     config: dict[str, Any] = field(default_factory=dict)
     provenance: dict[str, Any] = field(default_factory=dict)
+    group: str | None = None
 
 
 @dataclass(kw_only=True)

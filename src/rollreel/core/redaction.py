@@ -96,7 +96,7 @@ def redact_text(text: str) -> str:
 
 
 def redact_run(run: Run) -> Run:
-    return Run(run.name, redact(run.config), redact(run.provenance))
+    return Run(run.name, redact(run.config), redact(run.provenance), run.group)
 
 
 def redact_episode(episode: Episode) -> Episode:

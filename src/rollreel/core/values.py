@@ -117,6 +117,11 @@ def check_task(task: object) -> str | None:
     return _check_label("task", str(task) if is_number else task, limits.MAX_NAME_LENGTH, "lift")
 
 
+def check_group(group: object) -> str | None:
+    is_number = isinstance(group, numbers.Real) and not isinstance(group, bool)
+    return _check_label("group", str(group) if is_number else group, limits.MAX_CONFIG_TEXT, "ppo")
+
+
 def check_instruction(text: object) -> str | None:
     return _check_label("instruction", text, limits.MAX_INSTRUCTION, "pick up the bowl")
 

@@ -15,11 +15,12 @@ import numpy as np
 
 from rollreel import limits
 from rollreel.backend import Backend, open_backend
-from rollreel.core.episode import Episode, Footage, View, new_id
+from rollreel.core.episode import Episode, Footage, Run, View, new_id
 from rollreel.core.trace import Trace
 from rollreel.core.values import (
     as_json,
     as_metrics,
+    check_group,
     check_run_name,
     check_task,
     check_whole,
@@ -77,6 +78,7 @@ LAYOUTS: dict[str, Layout] = {
 @dataclass(frozen=True, kw_only=True)
 class ImportOptions:
     run: str | None = None
+    group: str | None = None
     task: str | None = None
     pattern: Pattern | None = None
     dry_run: bool = False
@@ -86,12 +88,14 @@ class ImportOptions:
         if self.run is not None:
             check_run_name(self.run)
         check_task(self.task)
+        check_group(self.group)
 
 
 def import_path(
     path: Path,
     *,
     run: str | None = None,
+    group: str | None = None,
     task: str | None = None,
     pattern: str | None = None,
     dry_run: bool = False,
@@ -101,7 +105,9 @@ def import_path(
     """Import a folder, a video or a manifest."""
     settings = settings or Settings.from_env()
     parsed = None if pattern is None else Pattern(pattern)
-    options = ImportOptions(run=run, task=task, pattern=parsed, dry_run=dry_run, jobs=jobs)
+    options = ImportOptions(
+        run=run, group=group, task=task, pattern=parsed, dry_run=dry_run, jobs=jobs
+    )
     path = check_path(path, settings.home)
     with open_backend(settings) as destination, destination.importing(dry_run=dry_run):
         return import_once(path, destination, options)
@@ -124,7 +130,7 @@ def import_once(
     findings = filter(is_ready, itertools.chain(unreadable, _find_all(tree)))
     planner = Planner(destination, options.run, remember=not options.dry_run)
     try:
-        with Sender(destination, summary, options.run, dry_run=options.dry_run) as sender:
+        with Sender(destination, summary, options) as sender:
             plans = planner.plan(_episodes(tree, findings, options, summary))
             for done, plan in enumerate(sender.send(plans, options.jobs), 1):
                 videos += plan.found.video is not None
@@ -187,16 +193,11 @@ def _task_facts(found: Found, chosen_task: str | None) -> dict[str, Any]:
 class Sender:
     """Converts videos in threads, and sends the episodes to the spool in the order of the plans."""
 
-    def __init__(
-        self,
-        destination: Backend,
-        summary: ImportSummary,
-        chosen_run: str | None,
-        *,
-        dry_run: bool,
-    ) -> None:
-        self._destination, self._summary, self._chosen_run = destination, summary, chosen_run
-        self._spool_writer = None if dry_run else SpoolWriter(destination.home)
+    def __init__(self, destination: Backend, summary: ImportSummary, options: ImportOptions):
+        self._destination, self._summary, self._chosen_run = destination, summary, options.run
+        self._spool_writer = None if options.dry_run else SpoolWriter(destination.home)
+        self._group = check_group(options.group)
+        self._grouped: set[str] = set()
         self._next_store = 0.0
 
     def __enter__(self) -> Self:
@@ -245,6 +246,8 @@ class Sender:
         error = copying.exception() if copying else None
         cause = self._refuse(plan, error) if error else None if copying else NO_VIDEO
         clip = copying.result() if copying and not cause else None
+        if plan.stored:
+            self._join_group(plan.stored.run)
         if plan.stored and cause and not plan.has_new_facts:
             self._summary.known[plan.stored.run] += 1
         elif plan.stored:
@@ -271,6 +274,8 @@ class Sender:
         episode = _as_episode(plan.found, self._chosen_run or plan.run, key, cause)
         if plan.stored:
             episode.id = plan.stored.id
+        else:
+            self._join_group(episode.run)
         if self._spool_writer:
             # Footage goes first: if this process dies between the two, no key lacks its video.
             if clip:
@@ -279,6 +284,11 @@ class Sender:
                 clip.path.unlink()
             self._spool_writer.send(episode, [trace] if (trace := _as_trace(plan.found)) else [])
         return episode
+
+    def _join_group(self, run: str) -> None:
+        if self._spool_writer and self._group and run not in self._grouped:
+            self._spool_writer.send(Run(run, group=self._group))
+            self._grouped.add(run)
 
     def _store(self) -> None:
         if self._spool_writer:

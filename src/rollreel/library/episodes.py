@@ -21,6 +21,7 @@ from rollreel.library.library import Library
 from rollreel.library.policy_files import own_digest
 from rollreel.library.query import Query, Snapshot
 from rollreel.library.records import Correction, EpisodeRecord, Video
+from rollreel.library.run_values import value_of
 from rollreel.library.runs import is_named
 from rollreel.library.selection import Clause, Selection, mentions, parse_extreme
 from rollreel.library.tables import episodes, notes, runs, signal_extremes, tags, traces
@@ -165,9 +166,10 @@ def find_group(library: Library, query: Query, episode: EpisodeRecord) -> object
     if (name := query.group) == "none":
         return None
     with library.database.read() as connection:
-        value = (
-            History(connection, query.as_of).value(name) if name in FACTS else FIELDS[name].value
-        )
+        if name in FACTS:
+            value = History(connection, query.as_of).value(name)
+        else:
+            value = FIELDS[name].value if name in FIELDS else value_of(name, episodes.c.run_id)
         return connection.scalar(
             sa.select(value).select_from(episodes).where(episodes.c.id == episode.id)
         )

@@ -1,7 +1,7 @@
 """The fields by which episodes are filtered, sorted, grouped and summarised: one entry each.
 
 An entry alone makes a field work in `where=` and `sort=`, in the URL, the API, the commands and
-Python. Metrics, parameters and signals need none.
+Python. Metrics, parameters and signals need none, and nor do a run's group and config values.
 """
 
 from collections.abc import Callable
@@ -179,6 +179,8 @@ FIELDS = {
     "pinned": Field("flag", _row.pinned == sa.true()),
     "window": Field("flag", _row.is_window == sa.true()),
     "last_evaluation": Field("own", sa.null()),
+    "counted": Field("own", sa.null()),
+    "nth": Field("ordered", sa.null()),
     "tag": Field("own", _TAGS, is_logged=True, is_key=True, menu=7),
     "note": Field("own", sa.null()),
 }

@@ -139,7 +139,7 @@ def _store(library: Library, batch: _Batch) -> int:
     with keeping_tally(library.database) as (connection, tally):
         names = [run.name for run in batch.runs] + [e.run for e, _ in batch.episodes.values()]
         run_ids = ensure_runs(library, connection, names)
-        for run in batch.runs:
+        for run in sorted(batch.runs, key=lambda run: run_ids[run.name]):  # against deadlocks
             add_config(library, connection, run_ids[run.name], run)
         stored = _insert_episodes(library, connection, tally, batch, run_ids)
         unused = [

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Self
 from urllib.parse import urlencode
 
 from rollreel import limits
+from rollreel.core.config import GROUP, names_runs
 from rollreel.core.parsing import Condition, parse_conditions
 from rollreel.core.values import UNSTORABLE
 from rollreel.errors import InputError, suggest
@@ -140,8 +141,10 @@ def _parse_parameter(name: str, values: list[str]) -> Any:
     value = values[-1].strip()
     if name == "as_of":
         return Snapshot.parse(value)
-    if name == "group" and value not in GROUPS:
-        raise InputError(f"Cannot group by {value[:60]!r}. {suggest(value, GROUPS)}")
+    if name == "group" and value not in GROUPS and not names_runs(value):
+        raise InputError(
+            f"Cannot group by {value[:60]!r}. {suggest(value, [*GROUPS, GROUP, 'config.KEY'])}"
+        )
     return _parse_limit(value) if name == "limit" else value
 
 

@@ -11,6 +11,7 @@ from rollreel.core.episode import Run, derive_id, new_id
 from rollreel.core.redaction import redact, redact_run
 from rollreel.errors import NotFoundError, suggest
 from rollreel.library.library import Library
+from rollreel.library.run_values import store_values
 from rollreel.library.tables import former_names, run_configs, runs
 
 _POSTGRES_LOCK = 0x6E616D65
@@ -113,7 +114,9 @@ def add_config(library: Library, connection: sa.Connection, run_id: str, run: Ru
     run = redact_run(run)
     row = {"config": run.config, "provenance": run.provenance}
     key = {"run_id": run_id, "digest": derive_id(row), "created_at": datetime.now(UTC)}
-    connection.execute(library.database.insert_new(run_configs), row | key)
+    if run.config or run.provenance.keys() - {"uploaded_by"} or not run.group:
+        connection.execute(library.database.insert_new(run_configs), row | key)
+    store_values(library.database, connection, run_id, run)
 
 
 def list_configs(library: Library, run_id: str) -> list[RunConfig]:

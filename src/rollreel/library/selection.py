@@ -1,6 +1,7 @@
 """A query as SQL."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from functools import cached_property
@@ -8,13 +9,15 @@ from typing import Any, Self
 
 import sqlalchemy as sa
 
+from rollreel import limits
 from rollreel.core.parsing import OPERATORS, Condition, parse_number
 from rollreel.errors import InputError, suggest
 from rollreel.library.evaluations import Evaluations, select_places
-from rollreel.library.fields import FIELDS
+from rollreel.library.fields import FIELDS, GROUPS
 from rollreel.library.history import FACTS, WAS, History, had_tag
 from rollreel.library.query import FACETS, Query
-from rollreel.library.runs import find_ids
+from rollreel.library.run_values import is_run_field, list_names, rank_of, run_meets, value_of
+from rollreel.library.runs import find_ids, is_named
 from rollreel.library.tables import (
     episode_values,
     episodes,
@@ -85,6 +88,8 @@ class Selection:
         self.clause &= self.history.existed
         if not with_hidden:
             self.clause &= self._without_replaced()
+        if query.group not in GROUPS:
+            self.column(query.group)
         self.descending = query.sort.startswith("-")
         self.order = self._order(query.sort.removeprefix("-"))
 
@@ -94,7 +99,11 @@ class Selection:
         return self._facets(tallies) & (tallies.c.episodes > 0)
 
     def column(self, field: str) -> sa.ColumnElement[Any]:
-        """One of `FIELDS`, as the selection sees it."""
+        """One of `FIELDS` or of the run's values, as the selection sees it."""
+        if field not in FIELDS:
+            if not is_run_field(self._connection, field):
+                raise InputError(f"Cannot group by {field[:60]!r}, which is a parameter.")
+            return value_of(field, episodes.c.run_id)
         if field == "filmed_date" and self.history.has_changed("video"):
             return sa.case((self._is_one_of("video", ("ready",)), episodes.c.created_at))
         return self.history.value(field) if field in FACTS else FIELDS[field].column
@@ -201,16 +210,18 @@ class Selection:
             raise InputError(
                 f"{field} is a signal. Write min({field}), max({field}) or last({field})."
             )
-        known = [*FIELDS, *self._value_names]
+        known = [*FIELDS, *self._value_names, *list_names(self._connection)]
         raise InputError(f"Unknown field {field[:60]!r}. {suggest(field, known)}")
 
     def _order(self, field: str) -> SortOrder:
         if field == "filmed_date":
             return self._order_filmed()
         if field in FIELDS:
-            if not FIELDS[field].is_sortable:
+            if not FIELDS[field].is_sortable or field == "nth":
                 raise InputError(f"Cannot sort by {field}. Filter on it instead.")
             return SortOrder.by(self.column(field))
+        if is_run_field(self._connection, field):
+            return SortOrder.by(rank_of(self._connection, field, episodes.c.run_id))
         if extreme := parse_extreme(field):
             return SortOrder.by(self._extreme(*extreme))
         name, row = self._value_name(field), episode_values.alias().c
@@ -229,6 +240,8 @@ class Selection:
 
     def _meets(self, condition: Condition) -> Clause:
         field, op, text = condition.field, condition.op, condition.value
+        if is_run_field(self._connection, field):
+            return run_meets(self._connection, condition, episodes.c.run_id)
         if op == "!=":
             # Unlike SQL's <>, this keeps the episodes that have no value.
             equal = self._meets(Condition(field, "=", text))
@@ -244,8 +257,15 @@ class Selection:
             return self._has_flag(field, FIELDS[field].column, text)
         if field == "last_evaluation":
             return self._has_flag(field, self._is_last_evaluation(), text)
+        if field == "counted":
+            cause = self.left_out(episodes)
+            return self._has_flag(field, sa.true() if cause is None else cause.is_(None), text)
         if field in ("tag", "note"):
             return self._has_mark(field, text)
+        if field == "nth":
+            places = rank_episodes(self._chosen_runs)
+            is_met = _compare_number(places.c.nth, condition)
+            return episodes.c.number.in_(sa.select(places.c.number).where(is_met))
         if text is None:
             return self.column(field).is_(None)
         return self._is_one_of(field, (text,)) if is_text else self._compare(field, op, text)
@@ -257,15 +277,30 @@ class Selection:
         clause: Clause = OPERATORS[op](column, value)
         return clause
 
+    @cached_property
+    def _chosen_runs(self) -> list[str]:
+        """For what has to be worked out run by run."""
+        chosen = select_runs(self._connection, self._query)
+        ids = self._run_ids(chosen & runs.c.id.not_in(self._archived))
+        if len(ids) > limits.MAX_COMPARED_RUNS:
+            raise InputError(
+                f"That is over {limits.MAX_COMPARED_RUNS:,} runs. Name a run, a group or a config."
+            )
+        return ids
+
     def _is_last_evaluation(self) -> Clause:
-        if not self._query.run:
-            raise InputError("last_evaluation needs a run. Add run=NAME.")
-        last = (
-            (episodes.c.run_id == id)
-            & select_places(Evaluations(self._connection, id, self.history.existed).find_last())
-            for id in find_ids(self._connection, self._query.run).values()
-        )
-        return sa.or_(sa.false(), *last)
+        """Among the checkpoints that the other conditions leave."""
+        bounds = (self._meets(each) for each in self._query.where if each.field == "checkpoint")
+        within = sa.and_(self.history.existed, *bounds)
+        last = {
+            id: select_places(places) if places else episodes.c.phase == "eval"
+            for id in self._chosen_runs
+            for places in [Evaluations(self._connection, id, within).find_last()]
+        }
+        if len(last) < 2:
+            return sa.or_(sa.false(), *((episodes.c.run_id == id) & last[id] for id in last))
+        # SQLite refuses a chain of a thousand ORs.
+        return episodes.c.run_id.in_(last) & sa.case(last, value=episodes.c.run_id, else_=False)
 
     def _has_flag(self, field: str, flag: Clause, text: str | None) -> Clause:
         wanted = {"yes": 1.0, "no": 0.0}.get(str(text).lower(), parse_number(text or ""))
@@ -305,6 +340,24 @@ class Selection:
         if op == "=" and self._connection.scalar(sa.select(sa.exists().where(as_text))):
             return self._has_row(episode_values, as_number | as_text)
         return self._has_row(episode_values, as_number)
+
+
+def select_runs(connection: sa.Connection, query: Query) -> Clause:
+    """The rows of `runs` that a query's names, groups and config values allow."""
+    clauses = [is_named(query.run)] if query.run else []
+    for each in query.where:
+        if each.field == "run" and each.op in ("=", "!=") and each.value:
+            clauses.append(is_named([each.value]) if each.op == "=" else ~is_named([each.value]))
+        elif is_run_field(connection, each.field):
+            clauses.append(run_meets(connection, each, runs.c.id))
+    return sa.and_(sa.true(), *clauses)
+
+
+def rank_episodes(run_ids: Collection[str]) -> sa.Subquery:
+    """Each episode's `number`, and as `nth` its place among its run's, from 1."""
+    row = episodes.alias().c
+    nth = sa.func.rank(type_=sa.BigInteger).over(partition_by=row.run_id, order_by=row.created_at)
+    return sa.select(row.number, nth.label("nth")).where(row.run_id.in_(run_ids)).subquery()
 
 
 def _instructs(text: str) -> Clause:

@@ -101,6 +101,8 @@ runs = sa.Table(
     sa.Column("name", sa.Text, nullable=False, unique=True),
     sa.Column("archived", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("created_at", Moment, nullable=False),
+    # What a producer last said. The group itself is among the run's values.
+    sa.Column("recorded_group", sa.Text),
 )
 
 # So that a link which names a run, and a trainer that still writes to it, survive a renaming.
@@ -120,6 +122,18 @@ run_configs = sa.Table(
     sa.Column("config", Json, nullable=False),
     sa.Column("provenance", Json, nullable=False),
     sa.Column("created_at", Moment, nullable=False),
+)
+
+# The group, and the configs again as flat values. run_values.py keeps them.
+run_values = sa.Table(
+    "run_values",
+    metadata,
+    sa.Column("run_id", sa.Text, sa.ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("text", sa.Text),
+    sa.Column("number", sa.Double),
+    sa.Column("is_from_job", sa.Boolean, nullable=False),
+    sa.Index(None, "name", "text", "run_id"),
 )
 
 recipes = sa.Table(

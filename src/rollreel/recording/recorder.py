@@ -20,6 +20,7 @@ from rollreel.core.outcomes import FinishedEpisode, Rule, as_rule
 from rollreel.core.trace import Cut, Trace, fit_fields
 from rollreel.core.values import (
     as_number,
+    check_group,
     check_instruction,
     check_phase,
     check_run_name,
@@ -54,6 +55,7 @@ class Options:
     """The arguments that every way of recording has, unchecked. RecordEpisodes explains them."""
 
     run: str
+    group: str | None
     film: FilmOption
     outcome: OutcomeOption | Rule
     fps: float | None
@@ -98,7 +100,7 @@ class Recorder:
         self._tasks: dict[Hashable, Mapping[str, Any]] = {}
         """What `set_task` last said, by the key of `open`."""
         self.by_hand = False
-        self._run = Run(options.run, _as_config(options.config))
+        self._run = Run(options.run, _as_config(options.config), group=check_group(options.group))
         self.rule = as_rule(options.outcome)
         self._params = options.params or {}
         self.info_keys = _as_names(options.info_keys)
@@ -264,7 +266,7 @@ class Recorder:
         if not self._is_announced:
             self._provenance = self._provenance or _find_provenance()
             self._background_writer.spool_writer.send(
-                Run(self._run.name, self._run.config, self._provenance)
+                dataclasses.replace(self._run, provenance=self._provenance)
             )
             self._is_announced = True
         return self._background_writer

@@ -71,6 +71,7 @@ class RecordVectorEpisodes(Controls, VectorWrapper):  # type: ignore[type-arg,un
         phase: "train" or "eval", to tell training episodes from evaluations.
         checkpoint: The training progress to start with, in your unit. Assign `checkpoint` as it
             grows.
+        group: A name that runs of one setting share, to compare them with other groups.
         config: A mapping, dataclass or namespace, stored with the run, the versions of its packages
             and its git commit.
         params: Parameters to store with each episode: a mapping, or a function of `(envs, info)`
@@ -99,6 +100,7 @@ class RecordVectorEpisodes(Controls, VectorWrapper):  # type: ignore[type-arg,un
         task: Any = None,
         phase: Phase | None = None,
         checkpoint: int | None = None,
+        group: str | None = None,
         config: Any = None,
         params: ParamsOption = None,
         info_keys: Iterable[str] = (),

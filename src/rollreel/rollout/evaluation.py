@@ -104,6 +104,7 @@ def evaluate(
     max_steps: int | None = None,
     env_args: Mapping[str, Any] | None = None,
     task: str | int | None = None,
+    group: str | None = None,
     config: Any = None,
     params: Mapping[str, Any] | None = None,
     info_keys: Iterable[str] = (),
@@ -133,6 +134,7 @@ def evaluate(
         max_steps: The most steps in an episode. It replaces the time limit of an id.
         env_args: Keyword arguments for `gym.make`, or for the function that makes the environment.
         task: A label to group and pair episodes by. By default it is the environment.
+        group: A name that runs of one setting share, to compare them with other groups.
         config: A mapping, dataclass or namespace, stored with the run.
         params: Parameters that are stored with every episode.
         info_keys: The keys of `info` to keep as signals.

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from rollreel.core.episode import Run, derive_id, new_id
+from rollreel.core.episode import derive_id, new_id
 from rollreel.errors import InputError
 from rollreel.library.jobs import (
     Job,
@@ -30,10 +30,10 @@ def queue_job(
     retry_of: Sequence[str] = (),
 ) -> Job:
     """The spec is also stored as a config of the run."""
-    fields = spec.model_dump(mode="json", exclude_defaults=True)
     with library.database.write() as connection:
         run_id = ensure_runs(library, connection, [spec.run])[spec.run]
-        add_config(library, connection, run_id, Run(spec.run, fields))
+        for run in spec.list_runs():
+            add_config(library, connection, run_id, run)
         return insert_job(
             library,
             connection,
@@ -42,7 +42,7 @@ def queue_job(
             key=key,
             kind="record",
             run_id=run_id,
-            spec=fields,
+            spec=spec.to_stored(),
             total=spec.count_episodes(),
             retry_of=list(retry_of),
             worker_id=worker_id,

@@ -16,10 +16,12 @@ from pydantic import (
 )
 
 from rollreel import limits
+from rollreel.core.episode import Run
 from rollreel.core.outcomes import parse_rule
 from rollreel.core.parsing import parse_number, parse_seeds
 from rollreel.core.quota import Quota, parse_film
-from rollreel.core.values import check_run_name, check_task
+from rollreel.core.trace import fit_fields
+from rollreel.core.values import check_group, check_run_name, check_task
 from rollreel.errors import InputError, suggest
 from rollreel.rollout.literals import parse_call, parse_values
 from rollreel.rollout.usercode import is_reference
@@ -104,6 +106,8 @@ class JobSpec(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     run: Annotated[str, AfterValidator(check_run_name)]
+    group: Annotated[str | None, BeforeValidator(check_group)] = None
+    config: dict[str, Any] = {}
     task: Annotated[str | None, BeforeValidator(check_task)] = None
     env: str | None = None
     factory: str | None = None
@@ -153,6 +157,16 @@ class JobSpec(BaseModel):
     @property
     def filming(self) -> Quota | Literal["all", "none"]:
         return parse_film(self.film)
+
+    def to_stored(self) -> dict[str, Any]:
+        """Without the group and the config, which are the run's."""
+        return self.model_dump(mode="json", exclude_defaults=True, exclude={"group", "config"})
+
+    def list_runs(self) -> list[Run]:
+        """What the job tells of its run: the spec itself, and then the user's config."""
+        own = Run(self.run, self.to_stored(), group=self.group)
+        config = fit_fields(self.config, limits.MAX_CONFIG_BYTES)
+        return [own, Run(self.run, config)] if config else [own]
 
     def list_options(self) -> list[dict[str, Any]]:
         """The reset options of each point of the sweep."""

@@ -27,14 +27,22 @@ Place = tuple[str | int, ...]
 _MAX_SPEC_BYTES = 1_000_000
 _MAX_DEPTH = 30
 _ALIASES = {"frame_skip": "action_repeat", "sampled": "deterministic"}
-_FREE_FORM = {"env_args", "wrappers", "reset_options", "sweep", "initial_state", "actions"}
+_FREE_FORM = {
+    "config",
+    "env_args",
+    "wrappers",
+    "reset_options",
+    "sweep",
+    "initial_state",
+    "actions",
+}
 _UNQUOTED = "unquoted"
 _TAG = "tag:yaml.org,2002:"
 _KNOWN_TAGS = {_UNQUOTED} | {
     _TAG + name for name in ("str", "int", "float", "bool", "null", "seq", "map", "python/tuple")
 }
 
-_MERGED = ("env_args", "reset_options", "sweep")
+_MERGED = ("config", "env_args", "reset_options", "sweep")
 _OF_A_MODEL = ("load", "algorithm", "vecnormalize", "untrained")
 # A flag also replaces the keys that cannot stand beside it.
 _REPLACES = {

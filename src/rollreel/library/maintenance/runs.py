@@ -1,4 +1,4 @@
-"""Renaming, archiving and deleting runs."""
+"""Renaming, grouping, archiving and deleting runs."""
 
 import shutil
 import time
@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from rollreel.core.quota import quota_folder
 from rollreel.core.units import counted, size
-from rollreel.core.values import check_run_name
+from rollreel.core.values import check_group, check_run_name
 from rollreel.errors import ConflictError
 from rollreel.library.ingest import store_spool
 from rollreel.library.jobs import Job, end_job, list_open
@@ -16,6 +16,7 @@ from rollreel.library.library import Library
 from rollreel.library.maintenance import files
 from rollreel.library.maintenance.files import find_citations, lock_media
 from rollreel.library.review.reports import list_reports
+from rollreel.library.run_values import store_group
 from rollreel.library.runs import get_run_name, is_named, lock_names
 from rollreel.library.tables import episodes, former_names, notes, runs, shares
 from rollreel.library.tallies import keeping_tally
@@ -75,6 +76,12 @@ def set_archived(library: Library, run_id: str, archived: bool) -> None:
     get_run_name(library, run_id)
     with library.database.write() as connection:
         connection.execute(runs.update().where(runs.c.id == run_id).values(archived=archived))
+
+
+def set_group(library: Library, run_id: str, group: str | None) -> None:
+    get_run_name(library, run_id)
+    with library.database.write() as connection:
+        store_group(library.database, connection, run_id, check_group(group))
 
 
 def count_loss(library: Library, run_id: str) -> DeletionSummary:

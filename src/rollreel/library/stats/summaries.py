@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from rollreel import limits
 from rollreel.analysis.rates import Counts, Interval, Score, Spread, spread_of
+from rollreel.core.config import GROUP, names_runs
 from rollreel.core.episode import RESULTS
 from rollreel.core.redaction import redact
 from rollreel.errors import InputError, nearest, suggest
@@ -15,10 +16,11 @@ from rollreel.library.evaluations import Evaluations, Places
 from rollreel.library.fields import FIELDS, KEYS, TALLIED
 from rollreel.library.library import Library
 from rollreel.library.query import Query
+from rollreel.library.run_values import is_run_field
 from rollreel.library.runs import check_runs_exist, find_ids
 from rollreel.library.selection import Clause, Selection
-from rollreel.library.stats.totals import list_value_names
-from rollreel.library.tables import episode_values, episodes, runs, tags, tallies
+from rollreel.library.stats.totals import list_run_fields, list_value_names
+from rollreel.library.tables import episode_values, episodes, run_values, runs, tags, tallies
 from rollreel.library.tallies import (
     IS_WHOLE,
     WHOLE_LENGTH,
@@ -181,7 +183,8 @@ def score_groups(
     if len(by) > limits.MAX_SUMMARY_KEYS:
         raise InputError(f"A summary has at most {limits.MAX_SUMMARY_KEYS} keys.")
     names = [_read_key(library, query, key) for key in by]
-    is_tallied = query.is_tallied and not measure.metric and {*by} <= TALLIED
+    of_runs = {key for key, name in zip(by, names, strict=True) if names_runs(key) and not name}
+    is_tallied = query.is_tallied and not measure.metric and {*by} <= TALLIED | of_runs
     with library.database.read() as connection:
         table = tallies if is_tallied and only is None else episodes
         scorer = Scorer(connection, query, measure, table, "phase" in by, with_means)
@@ -308,13 +311,14 @@ class Scorer:
 
 def _read_key(library: Library, query: Query, key: str) -> str | None:
     """The parameter or metric that it names, if it is not built in."""
-    if key in KEYS:
-        return None
+    with library.database.read() as connection:
+        if key in KEYS or is_run_field(connection, key):
+            return None
     known = list_value_names(library, query)
     for name in key, key.removeprefix("params."), key.removeprefix("metrics."):
         if name in known:
             return name
-    choices = list(dict.fromkeys([*KEYS, *known]))
+    choices = list(dict.fromkeys([*KEYS, GROUP, *known, *list_run_fields(library, query)]))
     hint = suggest(key, choices)
     listed = "" if hint.startswith("Choose") else f" Choose from: {', '.join(choices[:30])}."
     raise InputError(f"Cannot summarise by {key[:60]!r}. {hint}{listed}")
@@ -328,6 +332,10 @@ def _join_key(
         values = episode_values.alias()
         own = (values.c.episode == episodes.c.number) & (values.c.name == name)
         return select.outerjoin(values, own), [values.c.number, values.c.text]
+    if names_runs(key):
+        values = run_values.alias()
+        own = (values.c.run_id == table.c.run_id) & (values.c.name == key)
+        return select.outerjoin(values, own), [values.c.number, values.c.text]
     if key == "run":
         return select.join(runs, runs.c.id == table.c.run_id), [runs.c.name]
     if key == "tag":
@@ -337,6 +345,8 @@ def _join_key(
 
 def _read_value(values: list[Any]) -> Any:
     value = next((each for each in values if each is not None), None)
+    if isinstance(value, float) and str(values[-1]).lstrip("-").isdigit():
+        return int(values[-1])  # a config's text keeps every digit
     return (
         int(value)
         if isinstance(value, float) and value.is_integer() and abs(value) < 2**53

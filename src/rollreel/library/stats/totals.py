@@ -8,14 +8,25 @@ from typing import Any
 import sqlalchemy as sa
 
 from rollreel.analysis.rates import Counts
+from rollreel.core.config import names_runs
 from rollreel.core.episode import RESULTS
 from rollreel.library.fields import TALLIED
 from rollreel.library.library import Library
 from rollreel.library.query import Query
+from rollreel.library.run_values import list_differing, read_values
 from rollreel.library.runs import check_runs_exist, is_named
-from rollreel.library.selection import Selection
-from rollreel.library.tables import episodes, runs, signal_names, tags, tallies, value_names
+from rollreel.library.selection import Selection, select_runs
+from rollreel.library.tables import (
+    episodes,
+    run_values,
+    runs,
+    signal_names,
+    tags,
+    tallies,
+    value_names,
+)
 
+_RUNS_FOR_MENUS = 200
 COUNTS = [sa.func.count().filter(episodes.c.outcome == result) for result in RESULTS]
 TALLIED_COUNTS = [
     sa.cast(sa.func.sum(sa.case((tallies.c.outcome == result, tallies.c.episodes))), sa.BigInteger)
@@ -52,7 +63,7 @@ def count_groups(
 ) -> list[GroupCounts]:
     """The values that a facet takes in a selection, each with its counts.
 
-    Seeds rise, checkpoints fall, the latest run comes first, and other values go by size.
+    Seeds and config values rise, checkpoints fall, the latest run comes first, and other values go by size.
     """
     with library.database.read() as connection:
         source = _weigh(connection, query, field)
@@ -63,6 +74,8 @@ def count_groups(
             "run": sa.func.max(source.c.latest).desc(),
             "outcome": sa.case({result: at for at, result in enumerate(RESULTS)}, value=column),
         }
+        if names_runs(field):
+            orders[field] = _order_values(field, column)
         shown = sa.func.min(source.c.seed) if field == "seed" else column
         rows = connection.execute(
             sa.select(shown, *_sum_outcomes(source))
@@ -73,6 +86,11 @@ def count_groups(
             .offset(offset)
         )
         return [GroupCounts(value, read_counts(found)) for value, *found in rows]
+
+
+def _order_values(field: str, text: sa.ColumnElement[Any]) -> Any:
+    alike = (run_values.c.name == field) & (run_values.c.text == text)
+    return sa.select(run_values.c.number).where(alike).limit(1).scalar_subquery().nulls_last()
 
 
 def find_checkpoints(library: Library, query: Query) -> tuple[int, int] | None:
@@ -149,6 +167,16 @@ def list_mixed_fields(library: Library, query: Query) -> set[str]:
 def list_value_names(library: Library, query: Query) -> list[str]:
     """The metrics and parameters of the selection's runs."""
     return _list_names(library, query, value_names)
+
+
+def list_run_fields(library: Library, query: Query) -> list[str]:
+    """`group` and the config keys, where they differ between the selection's latest runs."""
+    with library.database.read() as connection:
+        chosen = sa.select(runs.c.id).where(select_runs(connection, query))
+        latest = chosen.order_by(runs.c.archived, runs.c.created_at.desc()).limit(_RUNS_FOR_MENUS)
+        ids = connection.scalars(latest).all()
+        values = read_values(connection, ids)
+    return list_differing([values[id] for id in ids])
 
 
 def list_signal_names(library: Library, query: Query) -> list[str]:
