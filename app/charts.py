@@ -1,17 +1,20 @@
-"""Where the lines, bars and ticks of a run's charts go, in percent, for charts/draw.html."""
+"""Where a chart's lines, bars and ticks go, in percent, for the templates in charts/."""
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from statistics import median
 from typing import Self
 
+from rollreel.analysis.groups import Level
 from rollreel.analysis.rates import Score, Spread, pool_scores
 from rollreel.core import units
 from rollreel.library.query import Query
 from rollreel.library.stats.curves import Axis, EndingCounts, Point
+from rollreel.library.stats.experiments import Experiment, GroupCurve
 from rollreel.library.stats.summaries import Measure
+from rollreel.library.stats.verdicts import spell_level
 
 SMOOTHING_REACH = 2
 LEAST_SMOOTHED_POINTS = 10
@@ -94,12 +97,17 @@ class Dot:
     query: Query
 
 
+Shape = list[tuple[float, float]]
+
+
 @dataclass(frozen=True)
 class Series:
+    name: str
     dots: list[Dot]
-    line: str
-    band: str
-    """Like `line`, the points of an SVG shape."""
+    line: Shape
+    band: Shape
+    faint: list[Shape] = field(default_factory=list)
+    """The lines of a group's single runs."""
 
 
 @dataclass(frozen=True)
@@ -108,9 +116,22 @@ class Curve:
 
     title: str
     caption: str
+    x_title: str
+    y_title: str
     series: list[Series]
     x_ticks: list[Tick]
     y_ticks: list[Tick]
+    table: list[list[object]]
+    """The numbers that it shows, under their headings."""
+
+
+@dataclass(frozen=True)
+class GroupLine:
+    """All that is drawn of a group, which a report can keep."""
+
+    name: str
+    points: list[tuple[float, Level, Query]]
+    runs: dict[str, Shape]
 
 
 def _read_rate(score: Score) -> Reading | None:
@@ -131,12 +152,13 @@ def _read_spread(spread: Spread | None, floor: float = -1e300) -> Reading | None
 RATE = Quantity("Success rate", "95% Wilson interval", _read_rate)
 RETURN = Quantity("Return", _SPREAD, lambda score: _read_spread(score.returns))
 LENGTH = Quantity("Length", _SPREAD, lambda score: _read_spread(score.lengths, 0))
+_BUILT_IN = {"success": RATE, "return": RETURN, "length": LENGTH}
 
 
 def quantity_of(measure: Measure) -> Quantity:
     if measure.metric is not None:
         return Quantity(measure.metric, _SPREAD, lambda score: _read_spread(score.metric))
-    return {"success": RATE, "return": RETURN, "length": LENGTH}[measure.name]
+    return _BUILT_IN[measure.name]
 
 
 def is_noisy(points: Sequence[Point], axis: Axis) -> bool:
@@ -159,9 +181,92 @@ def draw_curve(
     y = SHARES if measure is RATE else Scale.around(heights)
     series = [_draw_series(run, readings, axis, x, y) for run, readings in read.items()]
     y_ticks = y.ticks(units.percent if measure is RATE else _abbreviate)
+    table: list[list[object]] = [
+        [
+            "run",
+            f"first {axis.by}",
+            f"last {axis.by}",
+            "episodes",
+            "value",
+            "low",
+            "high",
+            "smoothed",
+        ]
+    ]
+    for run, readings in read.items():
+        for point, own, near in readings:
+            place = [run, point.first, point.last, point.score.counts.total]
+            table.append([*place, own.value, own.low, own.high, near.value if smooth else None])
+    titles = measure.title, f"{measure.band}, by {axis.by}", axis.by.capitalize(), measure.title
+    return Curve(*titles, series, x.ticks(_abbreviate), y_ticks, table)
+
+
+def list_lines(curves: Sequence[GroupCurve]) -> list[GroupLine]:
+    return [
+        GroupLine(each.label, [(p.place, p.level, query) for p, query in each.points], each.runs)
+        for each in curves
+    ]
+
+
+def draw_groups(title: str, lines: Sequence[GroupLine], measure: str, by: str, tasks: int) -> Curve:
+    """Each group's level with its interval over runs, and the single runs behind it."""
+    is_share = measure == "success"
+    spots = [spot for line in lines for run in line.runs.values() for spot in run]
+    spots += [
+        (place, height)
+        for line in lines
+        for place, level, _ in line.points
+        for height in level.interval or [level.value]
+    ]
+    x = Scale.across([place for place, _ in spots])
+    y = SHARES if is_share else Scale.around([height for _, height in spots])
+
+    def shape(spots: Iterable[tuple[float, float]]) -> Shape:
+        return [(x.place(place), round(100 - y.place(height), 2)) for place, height in spots]
+
+    series: list[Series] = []
+    table: list[list[object]] = [["group", "run", by, "runs", "value", "low", "high"]]
+    for line in lines:
+        middle = shape((place, level.value) for place, level, _ in line.points)
+        ends = [(place, level.interval) for place, level, _ in line.points if level.interval]
+        band = shape(
+            [(at, high) for at, (_, high) in ends] + [(at, low) for at, (low, _) in ends[::-1]]
+        )
+        dots = []
+        for (left, top), (place, level, query) in zip(middle, line.points, strict=True):
+            text = f"{spell_level(level, is_share)}, {units.counted(level.runs, 'run')}"
+            label = f"{line.name}, {by} {units.checkpoint(round(place))}: {text}"
+            dots.append(Dot(left, top, None, label, query))
+            numbers = level.runs, level.value, *(level.interval or (None, None))
+            table.append([line.name, None, _whole_if_exact(place), *numbers])
+        for run, own in line.runs.items():
+            table += [[line.name, run, _whole_if_exact(at), 1, v, None, None] for at, v in own]
+        series.append(Series(line.name, dots, middle, band, list(map(shape, line.runs.values()))))
+    name = _BUILT_IN[measure].title if measure in _BUILT_IN else measure
+    caption = f"{'interquartile mean' if tasks > 1 else 'mean'} and 95% interval over runs"
+    y_ticks = y.ticks(units.percent if is_share else _abbreviate)
     return Curve(
-        measure.title, f"{measure.band}, by {axis.by}", series, x.ticks(_abbreviate), y_ticks
+        title, caption, by.capitalize(), name, series, x.ticks(_abbreviate), y_ticks, table
     )
+
+
+def draw_experiment(experiment: Experiment) -> list[Curve]:
+    measure, by = experiment.measure.name, experiment.axis.by
+    return [
+        draw_groups(row.title, list_lines(curves), measure, by, len(row.tasks))
+        for row, curves in experiment.curves
+    ]
+
+
+def draw_trend(points: Shape, is_share: bool) -> Shape:
+    """A curve in small, without axes."""
+    x = Scale.across([place for place, _ in points])
+    y = SHARES if is_share else Scale.around([value for _, value in points])
+    return [(x.place(place), round(100 - y.place(value), 2)) for place, value in points]
+
+
+def _whole_if_exact(place: float) -> float:
+    return int(place) if place == int(place) else place
 
 
 def _name_point(point: Point, axis: Axis) -> str:
@@ -197,10 +302,10 @@ def _draw_series(run: str, readings: list[_Read], axis: Axis, x: Scale, y: Scale
         [(point, _, near)] = readings
         half = max(trend[0][0] - x.place(point.first), 2)
         trend = [(trend[0][0] + side, near) for side in (-half, half)]
-    line = [f"{left},{drop(near.value)}" for left, near in trend if near.value is not None]
-    above = [f"{left},{drop(near.high)}" for left, near in trend]
-    below = [f"{left},{drop(near.low)}" for left, near in reversed(trend)]
-    return Series(dots, " ".join(line), " ".join(above + below))
+    line = [(left, drop(near.value)) for left, near in trend if near.value is not None]
+    above = [(left, drop(near.high)) for left, near in trend]
+    below = [(left, drop(near.low)) for left, near in reversed(trend)]
+    return Series(run, dots, line, above + below)
 
 
 def _middle(point: Point) -> float:
@@ -231,8 +336,12 @@ class Layer:
 class Bars:
     layers: list[Layer]
     width: float
+    x_title: str
     x_ticks: list[Tick]
     y_ticks: list[Tick]
+    table: list[list[object]]
+    title = "Reasons"
+    y_title = "Share of episodes"
 
 
 def draw_endings(
@@ -244,12 +353,16 @@ def draw_endings(
     width = min(slot * 0.84, 14)
     totals = [sum(sizes) for sizes in zip(*(ending.counts for ending in endings), strict=True)]
     tops, shades, layers = [100.0] * len(points), Counter[str](), []
+    table: list[list[object]] = [
+        ["outcome", "reason", f"first {axis.by}", f"last {axis.by}", "episodes", "of"]
+    ]
     for ending in endings:
         name, blocks = _name(ending), []
         for at, (point, size) in enumerate(zip(points, ending.counts, strict=True)):
             tops[at] -= (height := 100 * size / totals[at])
             label = f"{name}, {_name_point(point, axis)}: {size:,} of {totals[at]:,}"
             left = (at + 0.5) * slot - width / 2
+            table.append([ending.outcome, name, point.first, point.last, size, totals[at]])
             if size:
                 blocks.append(Block(left, tops[at], height, label, ending.narrow(point.query)))
         shade, total = shades[ending.outcome], sum(ending.counts)
@@ -259,7 +372,9 @@ def draw_endings(
     starts = [point.first // axis.width * axis.width for point in points]
     ticks = [Tick(round((at + 0.5) * slot, 2), _abbreviate(starts[at])) for at in labelled]
     ticks = [] if len(points) == 1 and axis.by == "episode" else ticks
-    return Bars(layers, width, ticks, SHARES.ticks(units.percent))
+    return Bars(
+        layers, width, axis.by.capitalize() * bool(ticks), ticks, SHARES.ticks(units.percent), table
+    )
 
 
 def _name(ending: EndingCounts) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 
@@ -36,6 +37,11 @@ def plain(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+def points(shape: Iterable[tuple[float, float]], width: float = 100, height: float = 100) -> str:
+    """Places in percent, as the points of an SVG shape of this size."""
+    return " ".join(f"{x * width / 100:.2f},{y * height / 100:.2f}" for x, y in shape)
+
+
 def facet_value(value: str | int | None, facet: str) -> str:
     text = str(value)
     is_number = text.isascii() and text.isdigit() and len(text) < 19
@@ -60,6 +66,7 @@ _templates.filters.update(
     counted=units.counted,
     last_line=last_line,
     plain=plain,
+    points=points,
     facet_value=facet_value,
     shell=shlex.quote,
 )

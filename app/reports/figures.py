@@ -8,16 +8,17 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
 
+from rollreel.analysis.groups import Level
 from rollreel.analysis.rates import Counts, Score, Spread
-from rollreel.app.charts import RATE, RETURN, Curve, draw_curve, quantity_of
+from rollreel.app.charts import RATE, RETURN, Curve, GroupLine, draw_curve, draw_groups, quantity_of
 from rollreel.core import units
 from rollreel.core.episode import Result, derive_id
 from rollreel.core.parsing import Steps
 from rollreel.library.query import Query
 from rollreel.library.stats.curves import Axis, Point
-from rollreel.library.stats.summaries import Measure
+from rollreel.library.stats.summaries import SUCCESS, Measure
 
-Kind = Literal["clip", "comparison", "selection", "run", "diff", "modes", "problem"]
+Kind = Literal["clip", "comparison", "selection", "run", "diff", "groups", "modes", "problem"]
 
 HEADINGS = ("Success (95% interval)", "Episodes", "Return")
 
@@ -69,6 +70,17 @@ class CitedCurves:
 
 
 @dataclass(frozen=True)
+class CitedGroups:
+    """A chart of groups, as the arguments of `draw_groups`."""
+
+    title: str
+    lines: list[GroupLine]
+    measure: str
+    by: str
+    tasks: int
+
+
+@dataclass(frozen=True)
 class Figure:
     kind: Kind
     path: str
@@ -78,6 +90,9 @@ class Figure:
     scores: list[tuple[str, Score]] = field(default_factory=list)
     curves: CitedCurves | None = None
     videos: list[CitedVideo] = field(default_factory=list)
+    table: list[list[str]] = field(default_factory=list)
+    """Its headings, and then its rows."""
+    groups: list[CitedGroups] = field(default_factory=list)
     cited_at: datetime = field(default_factory=lambda: datetime.now(UTC))
 
 
@@ -104,9 +119,9 @@ def list_episodes(figures: Figures) -> list[str]:
     return list(dict.fromkeys(each.episode for each in members))
 
 
-def spell_score(score: Score) -> tuple[str, str, str]:
+def spell_score(score: Score, measure: Measure = SUCCESS) -> tuple[str, str, str]:
     """The cells under HEADINGS."""
-    returns, missing = score.returns, units.MISSING
+    returns, missing = measure.spread_in(score), units.MISSING
     mean = f"{units.number(returns.mean)} ± {units.number(returns.std)}" if returns else missing
     gaps = f" ({'; '.join(score.gaps)})" if score.gaps else ""
     return score.spell_rate() if score.interval else missing, f"{score.counts.total:,}{gaps}", mean
@@ -114,7 +129,7 @@ def spell_score(score: Score) -> tuple[str, str, str]:
 
 def draw_curves(figure: Figure) -> list[Curve]:
     if not (cited := figure.curves):
-        return []
+        return [draw_groups(**vars(each)) for each in figure.groups]
     runs = {
         run: [Point(each.first, each.last, each.score, Query()) for each in points]
         for run, points in cited.runs.items()
@@ -133,6 +148,8 @@ def _write_figure(figure: Figure) -> _Json:
         "scores": [[name, _write_score(score)] for name, score in figure.scores],
         "course": figure.curves and _write_curves(figure.curves),
         "scenes": [_write_video(video) for video in figure.videos],
+        "table": figure.table,
+        "groups": [_write_groups(each) for each in figure.groups],
         "cited_at": figure.cited_at.isoformat().replace("+00:00", "Z"),
     }
 
@@ -146,6 +163,8 @@ def _read_figure(stored: _Json) -> Figure:
         scores=[(name, _read_score(score)) for name, score in stored["scores"]],
         curves=stored["course"] and _read_curves(stored["course"]),
         videos=[_read_video(video) for video in stored["scenes"]],
+        table=stored.get("table", []),
+        groups=[_read_groups(each) for each in stored.get("groups", [])],
         cited_at=datetime.fromisoformat(stored["cited_at"]),
     )
 
@@ -190,6 +209,29 @@ def _read_curves(stored: _Json) -> CitedCurves:
     }
     axis = Axis(stored["axis"]["by"], stored["axis"]["width"])
     return CitedCurves(axis, runs, stored["smooth"], stored.get("metric"))
+
+
+def _write_groups(chart: CitedGroups) -> _Json:
+    lines = [
+        {
+            "name": line.name,
+            "points": [[at, e.value, e.interval, e.runs] for at, e, _ in line.points],
+            "runs": line.runs,
+        }
+        for line in chart.lines
+    ]
+    about = {"title": chart.title, "measure": chart.measure, "by": chart.by, "tasks": chart.tasks}
+    return about | {"lines": lines}
+
+
+def _read_groups(stored: _Json) -> CitedGroups:
+    lines = [
+        GroupLine(
+            e["name"], [(at, Level(*level), Query()) for at, *level in e["points"]], e["runs"]
+        )
+        for e in stored["lines"]
+    ]
+    return CitedGroups(stored["title"], lines, stored["measure"], stored["by"], stored["tasks"])
 
 
 def _write_score(score: Score) -> _Json:

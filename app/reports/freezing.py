@@ -5,9 +5,17 @@ from collections.abc import Callable, Sequence
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from rollreel import limits
-from rollreel.app.charts import is_noisy
+from rollreel.app.charts import is_noisy, list_lines
+from rollreel.app.downloads import describe_table, tabulate_groups
 from rollreel.app.gallery.filters import Parameter, State
-from rollreel.app.reports.figures import CitedCurves, CitedEpisode, CitedPoint, CitedVideo, Figure
+from rollreel.app.reports.figures import (
+    CitedCurves,
+    CitedEpisode,
+    CitedGroups,
+    CitedPoint,
+    CitedVideo,
+    Figure,
+)
 from rollreel.core import units
 from rollreel.core.parsing import Steps
 from rollreel.errors import InputError, NotFoundError
@@ -18,7 +26,9 @@ from rollreel.library.query import FACETS, Query
 from rollreel.library.records import EpisodeRecord, caption, joined
 from rollreel.library.runs import get_run_id
 from rollreel.library.stats import verdicts
-from rollreel.library.stats.diffs import Diff, find_diff
+from rollreel.library.stats.diffs import Diff, find_diff, names_groups
+from rollreel.library.stats.experiments import ExperimentQuery, build_experiment
+from rollreel.library.stats.groups import name_some
 from rollreel.library.stats.modes import find_modes
 from rollreel.library.stats.overviews import Choice, build_overview
 from rollreel.library.stats.sides import Pair
@@ -26,6 +36,7 @@ from rollreel.library.stats.summaries import score_groups, score_selection
 from rollreel.library.stats.totals import count_outcomes
 
 SHOWN_EPISODES = 6
+SHOWN_CHARTS = 4
 SHOWN_PAIRS = 2
 SHOWN_TASKS = 20
 LISTED_SEEDS = 50
@@ -131,6 +142,9 @@ def _diff(library: Library, address: Address) -> Figure:
     if not address.one("a"):
         raise InputError("A diff names its sides, as in /diff?a=RUN&b=RUN.")
     sides = address.one("a"), address.one("b") or None
+    if names_groups(library, *sides):
+        choice = ExperimentQuery.parse([*address.parameters, *(("side", s or "") for s in sides)])
+        return _groups(library, Address(f"/groups?{urlencode(choice.parameters())}"))
     diff = find_diff(library, *sides, address.all("where"), address.one("measure"))
     named = zip(verdicts.name_changes(diff), (diff.worse, diff.better), strict=True)
     changes = list(named) if diff.shared else []
@@ -146,6 +160,29 @@ def _diff(library: Library, address: Address) -> Figure:
         [*verdicts.explain(diff), *(_list_seeds(diff, *each) for each in changes), *diff.notes],
         scores,
         videos=[_before_and_after(library, pair, change) for change, pair in shown],
+    )
+
+
+def _groups(library: Library, address: Address) -> Figure:
+    found = build_experiment(library, ExperimentQuery.parse(address.parameters))
+    findings = [
+        " ".join([f"{verdicts.headline(diff, named=True)}.", *verdicts.explain(diff)])
+        for diff in found.diffs
+    ]
+    notes = [*(note for diff in found.diffs for note in diff.notes), *found.notes]
+    charts = [
+        CitedGroups(
+            row.title, list_lines(curves), found.measure.name, found.axis.by, len(row.tasks)
+        )
+        for row, curves in found.curves[: 1 if found.overall else SHOWN_CHARTS]
+    ]
+    return Figure(
+        "groups",
+        address.path,
+        f"Groups: {name_some(group.label for group in found.groups)}",
+        [f"{describe_table(found)}.", *findings, *dict.fromkeys(notes), *found.curve_notes],
+        table=tabulate_groups(found),
+        groups=charts,
     )
 
 
@@ -173,6 +210,7 @@ _FREEZERS: dict[str, Callable[[Library, Address], Figure]] = {
     r"/(\?.*)?": _selection,
     r"/runs(/[^/?]+(\?.*)?|\?run=.*)": _run,
     r"/diff\?.*": _diff,
+    r"/groups(\?.*)?": _groups,
     r"/modes(\?.*)?": _modes,
 }
 

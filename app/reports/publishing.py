@@ -18,6 +18,7 @@ from markupsafe import Markup
 
 from rollreel import limits
 from rollreel.app import links
+from rollreel.app.downloads import write_markdown, write_svg
 from rollreel.app.reports import markup
 from rollreel.app.reports.figures import (
     HEADINGS,
@@ -50,7 +51,7 @@ _LOOPBACK = r"(?:127\.0\.0\.1|localhost|\[::1\])"
 # A server may have names that it was never told, but these paths are rollreel's under any name.
 _OWN_PAGE = (
     rf"[^\s<>`?()\[\]]{{0,200}}/(?:(?:e|embed|runs|reports|jobs)/{ID_PATTERN.pattern}\b"
-    r"|s/rr_|diff\?a=|compare\?e=|(?:runs|modes)\?run=)"
+    r"|s/rr_|diff\?a=|compare\?e=|groups\?(?:side|by|run)=|(?:runs|modes)\?run=)"
 )
 _REST = r"(?:[^\s<>`()\[\]]|\([^\s<>`()]*\)|\[[^\s<>`\[\]]*\])*"
 
@@ -181,15 +182,15 @@ class Folder:
         when = f"as of {moment(figure.cited_at)}, [live view]({self._link(figure.path)})"
         yield f"**{escape(label or figure.title)}** ({when})"
         if figure.scores:
-            rows = [("", *HEADINGS), ("---",) * (len(HEADINGS) + 1)]
-            rows += [(escape(name), *spell_score(score)) for name, score in figure.scores]
-            yield "\n".join(f"| {' | '.join(row)} |" for row in rows)
+            rows = [[name, *spell_score(score)] for name, score in figure.scores]
+            yield write_markdown([["", *HEADINGS], *rows])
+        if figure.table:
+            yield write_markdown(figure.table)
         yield from map(escape, figure.findings)
         for curve in draw_curves(figure):
             name = f"chart-{len(self.files) + 1}.svg"
-            chart = render_text("reports/curve.svg", curve=curve, cited=figure.curves)
-            self.files[name] = chart.encode()
-            yield f"![{curve.title}: {curve.caption}]({name})"
+            self.files[name] = write_svg(curve).encode()
+            yield f"![{escape(curve.title)}: {curve.caption}]({name})"
         for video in figure.videos:
             yield from self._write_video(video)
 

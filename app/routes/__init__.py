@@ -99,7 +99,7 @@ SELECTION_PARAMETERS = [
     *(_parameter(name, f"Episodes whose {name} is one of these.", **_REPEATED) for name in FACETS),
     _parameter(
         "where",
-        "Conditions that must all hold, on a field, metric, parameter or `config.KEY`: `return<100`.",
+        "Conditions that must all hold: `return<100`, `config.lr=0.001`, `group=NAME`.",
         **_REPEATED,
     ),
     _parameter("sort", "A field or metric; a leading `-` falls: `-return`.", default="-date"),

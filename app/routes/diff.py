@@ -4,13 +4,17 @@ from typing import Annotated
 
 import fastapi
 from fastapi import Request, Response
+from starlette.responses import RedirectResponse
 
+from rollreel.app.downloads import TableFormat, send_table
+from rollreel.app.links import Links
 from rollreel.app.routes import SELECTION_PARAMETERS, Conditions, MeasureName, Router, TheLibrary
 from rollreel.app.templating import render
 from rollreel.errors import InputError, NotFoundError
 from rollreel.library.query import Query
 from rollreel.library.stats import verdicts
-from rollreel.library.stats.diffs import find_diff
+from rollreel.library.stats.diffs import find_diff, names_groups
+from rollreel.library.stats.experiments import ExperimentQuery
 from rollreel.library.stats.sides import suggest_sides
 from rollreel.library.stats.summaries import Summary, list_measures, summarise
 from rollreel.library.stats.verdicts import DiffResult
@@ -18,7 +22,7 @@ from rollreel.library.stats.verdicts import DiffResult
 api = Router("/api", read="viewer", tag="runs")
 pages = Router(read="viewer")
 
-_SIDE = "`RUN`, `RUN@CHECKPOINT` or `RUN@FIRST..LAST`."
+_SIDE = "`RUN`, `RUN@CHECKPOINT`, `RUN@FIRST..LAST`, `group=NAME` or `config.KEY=VALUE`."
 _MOST_ROWS = 500
 
 
@@ -26,7 +30,9 @@ _MOST_ROWS = 500
 def read_summary(
     request: Request,
     library: TheLibrary,
-    by: Annotated[tuple[str, ...], fastapi.Query(description="A field or parameter.")] = (),
+    by: Annotated[
+        tuple[str, ...], fastapi.Query(description="A field, parameter or `config.KEY`.")
+    ] = (),
     measure: MeasureName = "",
 ) -> Summary:
     """A success rate or a mean, with its interval, for each group of a selection."""
@@ -47,6 +53,20 @@ def read_diff(
     return DiffResult.of(find_diff(library, a, b or None, where, measure))
 
 
+@api.get("/diff/table.{format}", response_class=Response)
+def read_diff_table(
+    library: TheLibrary,
+    format: TableFormat,
+    a: Annotated[str, fastapi.Query(description=_SIDE, min_length=1)],
+    b: str = "",
+    where: Conditions = (),
+    measure: MeasureName = "",
+) -> Response:
+    """The diff's table of tasks."""
+    found = find_diff(library, a, b or None, where, measure)
+    return send_table(verdicts.tabulate_tasks(found), f"diff {found.a.name} {found.b.name}", format)
+
+
 @pages.page("/diff")
 def diff(
     request: Request,
@@ -56,6 +76,9 @@ def diff(
     where: Conditions = (),
     measure: str = "",
 ) -> Response:
+    if a and b and names_groups(library, a, b):
+        choice = ExperimentQuery(side=(a, b), where=where, measure=measure)
+        return RedirectResponse(Links(request)("/groups", choice.parameters()), 302)
     found, problem, status = None, None, 200
     try:
         found = find_diff(library, a, b or None, where, measure) if a else None

@@ -1,33 +1,38 @@
-"""Runs: the list, and one run."""
+"""One run: its page, its JSON, its charts as files, and managing it."""
 
 import dataclasses
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Annotated, Any, Self
 
 from fastapi import Depends, Query, Request, Response
-from starlette.responses import RedirectResponse
 
 from rollreel import limits
-from rollreel.analysis.rates import Counts
+from rollreel.app import downloads
 from rollreel.app.charts import (
     LEAST_SMOOTHED_POINTS,
     LENGTH,
     RATE,
     RETURN,
+    Bars,
+    Curve,
+    Quantity,
     draw_curve,
     draw_endings,
     is_noisy,
     quantity_of,
 )
 from rollreel.app.links import Links
+from rollreel.app.reports.figures import HEADINGS, spell_score
 from rollreel.app.routes import Body, Router, TheLibrary
 from rollreel.app.templating import render
+from rollreel.core.config import GROUP
+from rollreel.core.parsing import Condition
+from rollreel.core.values import check_group
 from rollreel.errors import InputError
 from rollreel.library.maintenance import runs
 from rollreel.library.runs import (
     RunConfig,
-    get_run_id,
+    get_group,
     get_run_name,
     is_archived,
     list_run_names,
@@ -35,7 +40,7 @@ from rollreel.library.runs import (
 )
 from rollreel.library.stats import verdicts
 from rollreel.library.stats.curves import Axis, EndingCounts, Grid, GridCell, GridLine, Point
-from rollreel.library.stats.overviews import Choice, RunSummary, build_overview, list_runs
+from rollreel.library.stats.overviews import Choice, Overview, build_overview
 from rollreel.library.stats.sides import spell_side
 from rollreel.library.stats.summaries import list_measures
 from rollreel.library.stats.verdicts import DiffResult, Totals
@@ -67,37 +72,6 @@ TheChoice = Annotated[Choice, Depends(_choose)]
 
 
 @dataclass(frozen=True)
-class RunRow:
-    id: str
-    name: str
-    envs: list[str]
-    counts: Counts
-    """Of all its episodes."""
-    filmed: int
-    media_bytes: int
-    archived: bool
-    last_checkpoint: int | None
-    evaluated: str
-    """The checkpoint of its last evaluation, for people."""
-    result: Totals
-    """Of each task's last evaluation, or else of the whole run."""
-    mean_return: float | None
-    created_at: datetime
-    updated_at: datetime
-
-    @classmethod
-    def of(cls, run: RunSummary) -> Self:
-        mean = run.result.returns.mean if run.result.returns else None
-        own: dict[str, Any] = {"result": Totals.of(run.result), "mean_return": mean}
-        return cls(**vars(run) | own)
-
-
-@dataclass(frozen=True)
-class RunList:
-    runs: list[RunRow]
-
-
-@dataclass(frozen=True)
 class CurvePoint:
     first: int
     last: int
@@ -124,6 +98,7 @@ class GridRow:
 class RunDetail:
     id: str
     name: str
+    group: str | None
     archived: bool
     envs: list[str]
     tasks: list[str]
@@ -146,13 +121,9 @@ class RunDetail:
 
 class RunChange(Body):
     name: str | None = None
+    group: str | None = None
+    """Null or empty takes the run out of its group."""
     archived: bool | None = None
-
-
-@api.get("/runs")
-def read_runs(library: TheLibrary, archived: bool = False) -> RunList:
-    """The runs in use or else the archived ones, the one with the latest episode first."""
-    return RunList([RunRow.of(run) for run in list_runs(library) if run.archived == archived])
 
 
 @api.get("/runs/{id}")
@@ -162,6 +133,7 @@ def read_run(library: TheLibrary, id: str, choice: TheChoice) -> RunDetail:
     return RunDetail(
         id=run.id,
         name=run.name,
+        group=get_group(library, id),
         archived=is_archived(library, id),
         envs=run.envs,
         tasks=run.tasks,
@@ -182,10 +154,13 @@ def read_run(library: TheLibrary, id: str, choice: TheChoice) -> RunDetail:
 
 @api.patch("/runs/{id}", status_code=204)
 def change_run(library: TheLibrary, id: str, body: RunChange) -> None:
-    """Rename or archive a run. A former name keeps working, so no other run can take it."""
+    """Rename, group or archive a run. A former name keeps working, so no other run can take it."""
     get_run_name(library, id)
+    group = check_group((body.group or "").strip() or None)  # before anything is changed
     if body.name is not None:
         runs.rename_run(library, id, body.name)
+    if "group" in body.model_fields_set:
+        runs.set_group(library, id, group)
     if body.archived is not None:
         runs.set_archived(library, id, body.archived)
 
@@ -230,19 +205,6 @@ class RunView(Choice):
         return [pair for pair in [*pairs, ("smooth", smooth), ("page", page)] if pair[1]]
 
 
-@pages.page("/runs")
-def runs_page(
-    request: Request, library: TheLibrary, run: str = "", archived: bool = False
-) -> Response:
-    if run:
-        rest = [each for each in request.query_params.multi_items() if each[0] != "run"]
-        return RedirectResponse(Links(request)(f"/runs/{get_run_id(library, run)}", rest), 302)
-    every = list_runs(library)
-    shown = [each for each in every if each.archived == archived]
-    others = len(every) - len(shown)
-    return render(request, "runs.html", runs=shown, archived=archived, others=others)
-
-
 @member_pages.page("/runs/{id}/manage")
 def manage_page(request: Request, library: TheLibrary, id: str) -> Response:
     name = get_run_name(library, id)
@@ -252,6 +214,7 @@ def manage_page(request: Request, library: TheLibrary, id: str) -> Response:
         id=id,
         name=name,
         former=sorted(old for old, now in map_names(library).items() if now == name != old),
+        group=get_group(library, id),
         archived=is_archived(library, id),
         loss=runs.count_loss(library, id),
     )
@@ -266,16 +229,8 @@ def run_page(
     overlay = tuple(name for name in choice.overlay if name in names)
     run = build_overview(library, id, dataclasses.replace(choice, overlay=overlay))
     url, points = Links(request), run.curves[run.name]
-    is_smooth = is_noisy(points, run.axis) if smooth is None else smooth
+    is_smooth = _is_smooth(run, smooth)
     has_room = len(run.curves) <= limits.MAX_OVERLAID_RUNS
-    asked = quantity_of(run.measure)
-    if run.task_curves:
-        drawn = [(task, asked, own) for task, own in run.task_curves.items()]
-    else:
-        quantities = dict.fromkeys([asked, RATE, RETURN, LENGTH]) if run.has_curves else {}
-        drawn = [(each.title, each, run.curves) for each in quantities]
-    whole = [Point(1, run.score.counts.total, run.score, run.query)], Axis.whole(run.score)
-    bars, bar_axis = whole if run.is_fixed else (points, run.axis)
     return render(
         request,
         "runs/page.html",
@@ -287,13 +242,13 @@ def run_page(
         ),
         is_smooth=is_smooth,
         can_smooth=max(map(len, run.curves.values())) >= LEAST_SMOOTHED_POINTS,
-        curves=[
-            (title, each, draw_curve(each, own, run.axis, is_smooth)) for title, each, own in drawn
-        ],
+        curves=_draw_curves(run, is_smooth),
+        group=get_group(library, id),
         measures=list_measures(library, run.query),
-        endings=draw_endings(run.endings, bars, bar_axis, run.query),
+        endings=_draw_reasons(run),
         unplaced=max(run.score.counts.total - sum(each.score.counts.total for each in points), 0),
         verdicts=verdicts,
+        in_group=lambda name: Condition(GROUP, "=", name),
         other_runs=[
             name for name in list_run_names(library).values() if has_room and name not in run.curves
         ],
@@ -301,6 +256,57 @@ def run_page(
         side=lambda checkpoint: spell_side(run.name, checkpoint, names),
         through_training=_through_training,
     )
+
+
+@api.get("/runs/{id}/chart.{format}", response_class=Response)
+def read_run_chart(
+    library: TheLibrary,
+    id: str,
+    format: downloads.ChartFormat,
+    choice: TheChoice,
+    title: Annotated[str, Query(description="As on the page. By default the first.")] = "",
+    reasons: Annotated[bool, Query(description="The bars of reasons instead.")] = False,
+    smooth: bool | None = None,
+) -> Response:
+    """One of the charts of the run's page."""
+    run = build_overview(library, id, choice)
+    curves = _draw_curves(run, _is_smooth(run, smooth))
+    chosen = (dataclasses.replace(c, title=own) for own, _, c in curves if c and title in ("", own))
+    return downloads.send_chart(
+        _draw_reasons(run) if reasons else next(chosen, None), run.name, format
+    )
+
+
+@api.get("/runs/{id}/table.{format}", response_class=Response)
+def read_run_table(
+    library: TheLibrary, id: str, format: downloads.TableFormat, choice: TheChoice
+) -> Response:
+    """Each task at the run's last evaluation."""
+    run = build_overview(library, id, choice)
+    tasks = [(each.key["task"] or "No task", each.score) for each in run.task_results]
+    rows = [[name, *spell_score(s, run.measure)] for name, s in tasks or [(run.name, run.result)]]
+    headings = ["Task", *HEADINGS[:-1], run.measure.value_name.capitalize()]
+    return downloads.send_table([headings, *rows], f"{run.name} tasks", format)
+
+
+def _is_smooth(run: Overview, asked: bool | None) -> bool:
+    return is_noisy(run.curves[run.name], run.axis) if asked is None else asked
+
+
+def _draw_curves(run: Overview, is_smooth: bool) -> list[tuple[str, Quantity, Curve | None]]:
+    asked = quantity_of(run.measure)
+    if run.task_curves:
+        drawn = [(task, asked, own) for task, own in run.task_curves.items()]
+    else:
+        quantities = dict.fromkeys([asked, RATE, RETURN, LENGTH]) if run.has_curves else {}
+        drawn = [(each.title, each, run.curves) for each in quantities]
+    return [(title, each, draw_curve(each, own, run.axis, is_smooth)) for title, each, own in drawn]
+
+
+def _draw_reasons(run: Overview) -> Bars | None:
+    whole = [Point(1, run.score.counts.total, run.score, run.query)], Axis.whole(run.score)
+    points, axis = whole if run.is_fixed else (run.curves[run.name], run.axis)
+    return draw_endings(run.endings, points, axis, run.query)
 
 
 def _through_training(grid: Grid, seed: str) -> list[tuple[str, str]]:

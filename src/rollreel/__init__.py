@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rollreel.api import compare, export_clip, find_episodes, summarise
+    from rollreel.api import compare, export_clip, find_episodes, find_runs, summarise
     from rollreel.core.outcomes import FinishedEpisode, Outcome
     from rollreel.errors import RollreelError
     from rollreel.recording.raw import open_run
@@ -27,6 +27,7 @@ __all__ = [
     "evaluate",
     "export_clip",
     "find_episodes",
+    "find_runs",
     "open_run",
     "summarise",
 ]
@@ -44,6 +45,7 @@ _HOMES = {
     "evaluate": "rollout.evaluation",
     "export_clip": "api",
     "find_episodes": "api",
+    "find_runs": "api",
     "open_run": "recording.raw",
     "summarise": "api",
 }

@@ -1,4 +1,4 @@
-"""The public functions that read: episodes, summaries, comparisons and clips."""
+"""The public functions that read: episodes, runs, summaries, comparisons and clips."""
 
 import dataclasses
 import functools
@@ -25,6 +25,7 @@ from rollreel.errors import InputError, NotFoundError, StorageError
 from rollreel.library import records
 from rollreel.library.query import Query
 from rollreel.library.records import EpisodeRecord
+from rollreel.library.stats.run_lists import RunRow
 from rollreel.library.stats.summaries import Group
 from rollreel.library.stats.verdicts import DiffResult
 from rollreel.video.notebook import figure
@@ -118,7 +119,7 @@ def find_episodes(
         seed: A seed.
         checkpoint: A checkpoint.
         tag: A tag.
-        where: Conditions that must all hold, such as "return<100".
+        where: Conditions that must all hold, such as "return<100" or "config.lr=0.001".
         sort: The field to sort by, such as "return". With a minus, as in "-return", the greatest
             come first.
         limit: The most episodes to return.
@@ -151,6 +152,23 @@ def find_episodes(
     return found
 
 
+def find_runs(*, where: Texts = None, sort: str = "-date", archived: bool = False) -> list[RunRow]:
+    """The runs that match, by default all that are in use, and the latest first.
+
+    Args:
+        where: Conditions that must all hold, such as "config.lr<0.01" or "group=baseline".
+        sort: "date", "name", "success", "return", "episodes", "disk", "group" or a config key such
+            as "config.lr". With a minus, the greatest come first.
+        archived: Whether to list the archived runs instead.
+
+    Returns:
+        A list of dataclasses, each with its `name`, `group`, flat `config`, and the `result` of its
+        last evaluation.
+    """
+    with open_backend() as backend:
+        return backend.list_runs(_as_list(where), sort, archived)
+
+
 def summarise(
     *,
     by: Texts = None,
@@ -173,7 +191,8 @@ def summarise(
 
     Args:
         by: What to group by: one or more of "run", "env", "task", "phase", "instruction",
-            "checkpoint", "seed", "outcome", "reason", "ended", "job", "tag" and the parameters.
+            "checkpoint", "seed", "outcome", "reason", "ended", "job", "tag", the parameters, the
+            run's "group", and its config keys, such as "config.lr".
         measure: "success", "return", "length" or a metric.
         run: The name of a run.
         env: An environment's id or name.
@@ -185,7 +204,7 @@ def summarise(
         seed: A seed.
         checkpoint: A checkpoint.
         tag: A tag.
-        where: Conditions that must all hold, such as "return<100".
+        where: Conditions that must all hold, such as "return<100" or "config.lr=0.001".
 
     Returns:
         The groups, each with its `value` and 95% interval. Returns of different environments are
@@ -215,7 +234,8 @@ def compare(
 
     Args:
         a: A run such as "ppo-1", which stands for each task's last evaluation, or a part of one:
-            "ppo-1@600k", "ppo-1@100k..400k" or "ppo-1@all".
+            "ppo-1@600k", "ppo-1@100k..400k" or "ppo-1@all". Or a group of runs, such as "group=ppo"
+            or "config.lr=0.001", which makes the run the unit.
         b: The other side, written alike. Without it, the run `a` is searched for a fall.
         where: Conditions that the episodes of both sides must meet, such as "task=lift".
         measure: "success", "return", "length" or a metric. With a minus, as in "-length", less is

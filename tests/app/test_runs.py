@@ -104,7 +104,7 @@ def test_a_curve_is_drawn_without_a_request_and_smoothing_pools_episodes(library
     axis, runs, _ = trace_runs(library, {"a": Query(run=("a",))}, SUCCESS)
     (series,) = draw_curve(RATE, runs, axis, smooth=True).series
     assert [dot.y for dot in series.dots] == [100, 0, 50, 100, 0] * 2
-    assert re.findall(r",(\S+)", series.line)[2:-2] == ["50.0"] * 6
+    assert [top for _, top in series.line][2:-2] == [50] * 6
     draw = templating._templates.get_template("charts/draw.html").module
     svg = draw.curve(draw_curve(RETURN, runs, axis))
     assert (svg.count("<circle"), svg.count("href")) == (10, 0)

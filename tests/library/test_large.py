@@ -11,7 +11,7 @@ from rollreel.library.episodes import count_before, find_all, find_page
 from rollreel.library.query import Query
 from rollreel.library.review.marks import Change, mark_selection
 from rollreel.library.stats import facets
-from rollreel.library.stats.overviews import list_runs
+from rollreel.library.stats.run_lists import list_runs
 from rollreel.library.stats.totals import count_groups, count_outcomes
 from tests.support.stock import episode, stock
 

@@ -10,7 +10,7 @@ from rollreel.errors import InputError
 from rollreel.library.episodes import count_before, find_all, find_page
 from rollreel.library.query import Query
 from rollreel.library.stats.facets import count_returns
-from rollreel.library.stats.overviews import list_runs
+from rollreel.library.stats.run_lists import list_runs
 from rollreel.library.stats.totals import count_groups, count_outcomes
 from tests.support.stock import episode, stock
 

@@ -17,7 +17,7 @@ from rollreel.library.maintenance import backup
 from rollreel.library.maintenance.backup import restore_backup, write_backup
 from rollreel.library.maintenance.pruning import PruningRule, check_media, prune
 from rollreel.library.review.notes import add_note
-from rollreel.library.stats.overviews import list_runs
+from rollreel.library.stats.run_lists import list_runs
 from rollreel.settings import Settings
 from tests.support.commands import call
 from tests.support.stock import episode, stock

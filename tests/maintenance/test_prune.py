@@ -11,7 +11,7 @@ from rollreel.library.maintenance import files, pruning
 from rollreel.library.maintenance.pruning import PruningRule, check_media, plan_pruning, prune
 from rollreel.library.review.marks import Change, mark_episodes, set_pinned
 from rollreel.library.review.notes import add_note
-from rollreel.library.stats.overviews import list_runs
+from rollreel.library.stats.run_lists import list_runs
 from tests.support.commands import PAINTED, call, rollreel, stored
 from tests.support.stock import episode, stock
 

@@ -13,7 +13,7 @@ from rollreel.library.maintenance.pruning import check_media
 from rollreel.library.maintenance.runs import rename_run
 from rollreel.library.review.notes import add_note
 from rollreel.library.runs import get_run_id
-from rollreel.library.stats.overviews import list_runs
+from rollreel.library.stats.run_lists import list_runs
 from tests.support.commands import PAINTED, call, started, stored, wait_for
 from tests.support.foreign import video
 from tests.support.stock import episode, stock

@@ -15,7 +15,7 @@ from rollreel.core.bundle import read_bundle
 from rollreel.core.episode import Episode
 from rollreel.core.trace import Trace
 from rollreel.library.runs import list_configs
-from rollreel.library.stats.overviews import list_runs
+from rollreel.library.stats.run_lists import list_runs
 from rollreel.recording.writer import SpoolWriter
 from rollreel.uploads import check_episode, check_run, check_trace
 from tests.support.commands import wait_for, write

@@ -14,7 +14,7 @@ import rollreel
 from rollreel import RecordEpisodes, find_episodes
 from rollreel.library.jobs import get_recipe
 from rollreel.library.runs import list_configs
-from rollreel.library.stats.overviews import list_runs
+from rollreel.library.stats.run_lists import list_runs
 from rollreel.rollout.replay import replays_exactly
 from tests.support.loops import filmed, frames, painted, play
 from tests.support.painted import PaintedEnv, decode

@@ -103,7 +103,7 @@ def compare(a: Sequence[Sample], b: Sequence[Sample], *, by_success: bool = True
     if not (shared := [task for task in in_a if task in in_b]):
         empty = "candidate" if a else "baseline"
         cause = "the sides have no task in common" if a and b else f"the {empty} has no episodes"
-        return Comparison("cannot_tell", None, [], sorted(rows, key=_order), cause)
+        return Comparison("cannot_tell", None, [], sorted(rows, key=order_tasks), cause)
 
     episodes, envs = tabulate(a, b, shared, by_success)
     tasks = [_Scope(part, envs) for part in episodes.split("task")]
@@ -118,7 +118,7 @@ def compare(a: Sequence[Sample], b: Sequence[Sample], *, by_success: bool = True
     ]
     lacked = [task for task in in_a if task not in in_b]
     overall = whole.report(None, _judge_all(whole, scopes, told, lacked))
-    rows = sorted(rows + told, key=_order)
+    rows = sorted(rows + told, key=order_tasks)
     result = Comparison(
         overall.verdict, overall.lead, overall.findings, rows, overall.cause, overall.grounds
     )
@@ -341,7 +341,7 @@ def _judge_all(
     return whole.judge_no_change(SIGNIFICANCE)
 
 
-def _order(row: TaskComparison) -> tuple[int, float, float, str]:
+def order_tasks(row: TaskComparison) -> tuple[int, float, float, str]:
     """Values have no common scale, so their evidence orders them."""
     lead = row.lead
     change = (lead.change or 0.0) if lead and lead.subject == "success" else 0.0

@@ -17,7 +17,9 @@ from numpy.typing import NDArray
 from rollreel.analysis.rates import Counts, Interval, Score
 
 SIGNIFICANCE = 0.05
-Test = Literal["mcnemar", "fisher", "stratified", "wilcoxon", "welch", "stratified_rank"]
+Test = Literal[
+    "mcnemar", "fisher", "stratified", "wilcoxon", "welch", "stratified_rank", "jackknife"
+]
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]

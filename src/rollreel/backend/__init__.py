@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from rollreel.library.query import Query
     from rollreel.library.records import EpisodeRecord
     from rollreel.library.stats.diffs import Diff
+    from rollreel.library.stats.run_lists import RunRow
     from rollreel.library.stats.summaries import Summary
     from rollreel.library.stats.totals import SelectionCounts
 
@@ -85,6 +86,9 @@ class Backend(ABC):
     @abstractmethod
     def media_path(self, episode_id: str, kind: Medium, view: str | None = None) -> Path:
         """A file to read now. It may lie in a cache."""
+
+    @abstractmethod
+    def list_runs(self, where: Sequence[str], sort: str, archived: bool) -> list[RunRow]: ...
 
     @abstractmethod
     def summarise(self, query: Query, by: Sequence[str], measure: str | None) -> Summary: ...

@@ -19,6 +19,7 @@ from rollreel.library.library import Library, address_of
 from rollreel.library.query import Query
 from rollreel.library.records import EpisodeRecord
 from rollreel.library.stats import diffs, summaries, totals
+from rollreel.library.stats.run_lists import RunQuery, RunRow, list_runs
 from rollreel.settings import Settings
 
 if TYPE_CHECKING:
@@ -57,6 +58,10 @@ class LocalBackend(Backend):
 
     def media_path(self, episode_id: str, kind: Medium, view: str | None = None) -> Path:
         return episodes.media_path(self.library, episode_id, kind, view)
+
+    def list_runs(self, where: Sequence[str], sort: str, archived: bool) -> list[RunRow]:
+        query = RunQuery.of("", where, (), sort, archived)
+        return list(map(RunRow.of, list_runs(self.library, query)))
 
     def summarise(self, query: Query, by: Sequence[str], measure: str | None) -> summaries.Summary:
         return summaries.summarise(self.library, query, by, measure)

@@ -29,6 +29,7 @@ from rollreel.library.library import Library
 from rollreel.library.query import Query
 from rollreel.library.records import EpisodeRecord, caption
 from rollreel.library.stats.diffs import Diff
+from rollreel.library.stats.run_lists import RunList, RunRow
 from rollreel.library.stats.summaries import Summary
 from rollreel.library.stats.totals import SelectionCounts
 from rollreel.recording.writer import BackgroundWriter
@@ -90,6 +91,10 @@ class RemoteBackend(Backend):
         return self._downloads.get(
             derive_id(self._client.address, episode_id, view) + suffix, fetch
         )
+
+    def list_runs(self, where: Sequence[str], sort: str, archived: bool) -> list[RunRow]:
+        asked = urlencode({"where": where, "sort": sort, "archived": archived}, doseq=True)
+        return self._client.get(RunList, f"/api/runs?{asked}").runs
 
     def summarise(self, query: Query, by: Sequence[str], measure: str | None) -> Summary:
         asked = [*query.parameters(), *(("by", key) for key in by), ("measure", measure or "")]

@@ -25,6 +25,7 @@ _REPLAYS: dict["Replay", tuple[str, str]] = {
     "impossible": ("only copy", "cannot be replayed, so the library has no other copy."),
 }
 
+_SETTINGS = 4  # the columns of config that a terminal has room for
 runs_app = typer.Typer(rich_markup_mode=None)
 RunName = Annotated[str, Argument(metavar="RUN", help="Its name.")]
 
@@ -173,22 +174,52 @@ def _contents(rows: dict[str, int]) -> str:
 def list_all(
     context: typer.Context,
     archived: Annotated[bool, Option("--archived", help="List the archived ones.")] = False,
+    where: Annotated[
+        list[str] | None, Option(help="A condition: 'config.lr<0.01', 'group=a'. Repeatable.")
+    ] = None,
+    sort: Annotated[
+        str, Option(help="date, name, success, return, episodes, disk, group or config.KEY.")
+    ] = "-date",
 ) -> None:
-    """List runs with their disk use; rename, archive or delete a run."""
+    """List runs with their settings and disk use; rename, group, archive or delete a run."""
     if context.invoked_subcommand is not None:
         return
-    from rollreel.library.stats.overviews import list_runs
+    from rollreel.library.run_values import list_differing
+    from rollreel.library.stats.run_lists import RunQuery, count_runs, list_runs
 
     with open_here("runs") as library:
-        runs = list_runs(library)
+        runs = list_runs(library, RunQuery.of("", where or (), (), sort, archived))
+        hidden = 0 if archived else count_runs(library, RunQuery(archived=True))
+    fields = list_differing([run.values for run in runs])
+    fields = sorted(fields, key=lambda field: field not in ("group", sort.lstrip("-")))[:_SETTINGS]
     rows = [
-        (r.name, f"{r.counts.total:,}", f"{r.filmed:,}", size(r.media_bytes), r.updated_at.date())
-        for r in runs
-        if r.archived == archived
+        (
+            run.name,
+            *(text and text[:30] for text in map(run.text_of, fields)),
+            *(f"{run.counts.total:,}", f"{run.filmed:,}", size(run.media_bytes)),
+            run.updated_at.date(),
+        )
+        for run in runs
     ]
-    show_table(["run", "episodes>", "filmed>", "media>", "last episode"], rows)
-    if not archived and len(rows) < len(runs):
-        say(f"Add --archived for {counted(len(runs) - len(rows), 'archived run')}.")
+    show_table(["run", *fields, "episodes>", "filmed>", "media>", "last episode"], rows)
+    if hidden:
+        say(f"Add --archived for {counted(hidden, 'archived run')}.")
+
+
+@runs_app.command()
+def group(
+    name: Annotated[str, Argument(metavar="GROUP", help="'' takes them out of their groups.")],
+    runs: Annotated[list[str], Argument(metavar="RUN...")],
+) -> None:
+    """Put runs in a group, to compare it with others."""
+    from rollreel.library.maintenance.runs import set_group
+    from rollreel.library.runs import get_run_id
+
+    with open_here("runs") as library:
+        for id in (ids := {get_run_id(library, run) for run in runs}):
+            set_group(library, id, name.strip() or None)
+    count = counted(len(ids), "run")
+    show(f"Put {count} in the group {name}." if name.strip() else f"Took {count} out of any group.")
 
 
 @runs_app.command()

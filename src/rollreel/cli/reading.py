@@ -83,7 +83,9 @@ def summary(
     phase: Annotated[Values, Option(help="train or eval.")] = None,
     outcome: Annotated[Values, Option(help="success, failure or unknown.")] = None,
     where: Annotated[Values, Option(help="A condition: 'checkpoint=600k'. Repeatable.")] = None,
-    by: Annotated[Values, Option(metavar="KEY", help="A field or parameter. Repeatable.")] = None,
+    by: Annotated[
+        Values, Option(metavar="KEY", help="A field, parameter or config.KEY. Repeatable.")
+    ] = None,
     measure: Annotated[str, Option(help="success, return, length or a metric.")] = "success",
     format: Annotated[TableFormat, Option(help="How to print it.")] = TableFormat.table,
 ) -> None:
@@ -138,7 +140,9 @@ class DiffFormat(enum.StrEnum):
 
 
 def diff(
-    before: Annotated[str, Argument(metavar="BEFORE", help="The baseline: RUN or RUN@CHECKPOINT.")],
+    before: Annotated[
+        str, Argument(metavar="BEFORE", help="RUN, RUN@CHECKPOINT, group=NAME or config.KEY=VALUE.")
+    ],
     after: Annotated[
         str | None,
         Argument(metavar="AFTER", help="Without it: a fall anywhere in the run, or its last step."),
@@ -175,11 +179,11 @@ def diff(
 def _print(found: "Diff") -> None:
     from rollreel.library.stats import verdicts
 
-    show(f"Before: {_describe(found.a)}")
-    show(f"After:  {_describe(found.b)}")
+    show(f"Before: {_describe(found, found.a)}")
+    show(f"After:  {_describe(found, found.b)}")
     if len(found.tasks) > 1:
         show("")
-        show_table(_HEADERS, _list_rows(found))
+        show_table(_HEADERS, verdicts.tabulate_tasks(found)[1:])
         show("")
     if found.shared:
         show(f"Pairs:  {found.shared:,}")
@@ -199,9 +203,9 @@ def _write_comment(found: "Diff", link: str) -> str:
         # A forge would notify the user or link the issue that follows one of these.
         return re.sub(r"(&#(?:64|35);)", r"\1<!---->", escape(words))
 
-    rows = _list_rows(found)
+    headings, *rows = verdicts.tabulate_tasks(found)
     table = [
-        [header.removesuffix(">").capitalize() for header in _HEADERS],
+        headings,
         ["---:" if header.endswith(">") else "---" for header in _HEADERS],
         *(list(map(text, row)) for row in rows[:_COMMENTED_TASKS]),
     ]
@@ -221,20 +225,6 @@ def _write_comment(found: "Diff", link: str) -> str:
     return "\n\n".join(blocks)
 
 
-def _list_rows(found: "Diff") -> list[list[str]]:
-    from rollreel.library.stats import verdicts
-
-    return [
-        [
-            each.result.task or "no task",
-            *(verdicts.spell_level(found, each, score) for score in (each.a, each.b)),
-            *verdicts.spell_change(found, each.result.lead),
-            verdicts.spell_verdict(found, each),
-        ]
-        for each in found.tasks
-    ]
-
-
 def _list_changes(found: "Diff", most: int) -> list[str]:
     from rollreel.library.stats import verdicts
 
@@ -247,7 +237,11 @@ def _list_changes(found: "Diff", most: int) -> list[str]:
     ]
 
 
-def _describe(side: "Side") -> str:
+def _describe(found: "Diff", side: "Side") -> str:
+    from rollreel.library.stats import verdicts
+
+    if found.is_of_groups:
+        return f"{side.name}: {verdicts.spell_group(found, side)}"
     score = side.score
     counts = score.counts
     facts = [

@@ -18,12 +18,18 @@ _EXPONENT = re.compile(r"-?[0-9]{1,3}(\.[0-9]{0,15})?e[-+]?[0-9]{1,2}", re.IGNOR
 _DECIMAL = re.compile(r"-?[0-9]{1,40}(\.[0-9]{1,40})?")
 
 
-class Value(NamedTuple):
+class RunValue(NamedTuple):
     text: str | None
     number: float | None = None
 
+    @property
+    def plain(self) -> str | int | float:
+        if self.number is None or self.text is None:
+            return self.text or ""
+        return int(self.text) if self.text.lstrip("-").isdigit() else self.number
+
     @classmethod
-    def of(cls, value: Any) -> "Value":
+    def of(cls, value: Any) -> "RunValue":
         if isinstance(value, str) and _is_numeral(value):
             value = int(value) if value.lstrip("-").isdigit() else float(value)
         if value is None:
@@ -38,10 +44,10 @@ def names_runs(field: str) -> bool:
     return field == GROUP or field.startswith(PREFIX)
 
 
-def flatten(config: Mapping[str, Any], *, is_job: bool = False) -> dict[str, Value]:
+def flatten(config: Mapping[str, Any], *, is_job: bool = False) -> dict[str, RunValue]:
     """By names such as `config.optimizer.lr`. A list is one value."""
     kept = {key: config[key] for key in config if not (is_job and key == "run")}
-    return {shorten(PREFIX + name): Value.of(value) for name, value in _leaves(kept)}
+    return {shorten(PREFIX + name): RunValue.of(value) for name, value in _leaves(kept)}
 
 
 def is_job_spec(config: Mapping[str, Any], provenance: Mapping[str, Any]) -> bool:

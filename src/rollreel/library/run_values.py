@@ -10,7 +10,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from rollreel.core.config import GROUP, Value, flatten, is_job_spec, names_runs, shorten
+from rollreel.core.config import GROUP, RunValue, flatten, is_job_spec, names_runs, shorten
 from rollreel.core.episode import Run
 from rollreel.core.parsing import OPERATORS, Condition, parse_number
 from rollreel.core.redaction import redact
@@ -34,14 +34,14 @@ def store_values(database: Database, connection: sa.Connection, run_id: str, run
 def store_group(
     database: Database, connection: sa.Connection, run_id: str, group: str | None
 ) -> None:
-    _upsert(database, connection, run_id, {GROUP: Value(group)}, False)
+    _upsert(database, connection, run_id, {GROUP: RunValue(group)}, False)
 
 
 def _upsert(
     database: Database,
     connection: sa.Connection,
     run_id: str,
-    values: dict[str, Value],
+    values: dict[str, RunValue],
     is_job: bool,
 ) -> None:
     insert = database.insert(run_values)
@@ -115,21 +115,21 @@ def _as_stored(connection: sa.Connection, field: str, typed: str) -> str | None:
     if text.lower() in ("true", "false"):
         return text.lower()
     if (number := parse_number(text)) is not None and abs(number) < 2**53:
-        return Value.of(number).text
+        return RunValue.of(number).text
     return shorten(", ".join(part.strip() for part in typed.split(",")))
 
 
-def read_values(connection: sa.Connection, ids: Iterable[str]) -> dict[str, dict[str, Value]]:
+def read_values(connection: sa.Connection, ids: Iterable[str]) -> dict[str, dict[str, RunValue]]:
     """By the run's id, and then by name."""
-    found: dict[str, dict[str, Value]] = defaultdict(dict)
+    found: dict[str, dict[str, RunValue]] = defaultdict(dict)
     known = sa.select(*_row["run_id", "name", "text", "number"]).where(_row.text.is_not(None))
     for some in in_chunks(ids):
         for id, name, text, number in connection.execute(known.where(_row.run_id.in_(some))):
-            found[id][name] = Value(text, number)
+            found[id][name] = RunValue(text, number)
     return found
 
 
-def list_differing(values: Collection[dict[str, Value]]) -> list[str]:
+def list_differing(values: Collection[dict[str, RunValue]]) -> list[str]:
     """The names whose value is not the same in all these runs."""
     names = sorted({name for own in values for name in own})
     return [name for name in names if len({own.get(name) for own in values}) > 1]
@@ -137,7 +137,7 @@ def list_differing(values: Collection[dict[str, Value]]) -> list[str]:
 
 def find_changed(connection: sa.Connection, ids: Iterable[str], field: str) -> set[str]:
     """Those of these runs that were started with several values of the field."""
-    seen: dict[tuple[str, bool], set[Value | None]] = defaultdict(set)
+    seen: dict[tuple[str, bool], set[RunValue | None]] = defaultdict(set)
     configs = sa.select(*run_configs.c["run_id", "config", "provenance"])
     for some in in_chunks(ids if field != GROUP else ()):
         for id, config, provenance in connection.execute(

@@ -7,11 +7,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from rollreel.core.config import GROUP
 from rollreel.core.episode import Run, derive_id, new_id
 from rollreel.core.redaction import redact, redact_run
 from rollreel.errors import NotFoundError, suggest
 from rollreel.library.library import Library
-from rollreel.library.run_values import store_values
+from rollreel.library.run_values import store_values, value_of
 from rollreel.library.tables import former_names, run_configs, runs
 
 _POSTGRES_LOCK = 0x6E616D65
@@ -77,6 +78,13 @@ def get_run_id(library: Library, name: str) -> str:
     if (now := map_names(library).get(name)) not in ids:
         raise NotFoundError(f"There is no run {name[:60]!r}. {suggest(name, ids)}")
     return ids[now]
+
+
+def get_group(library: Library, run_id: str) -> str | None:
+    with library.database.read() as connection:
+        own = sa.select(value_of(GROUP, runs.c.id)).where(runs.c.id == run_id)
+        group: str | None = connection.scalar(own)
+    return group
 
 
 def is_archived(library: Library, run_id: str) -> bool:

@@ -168,7 +168,7 @@ class Selection:
             now = self._has_row(tags, tags.c.tag.in_(texts))
             return self.history.held("tag", now, sa.or_(*map(had_tag, texts)))
         if field == "instruction":
-            return sa.or_(*map(_instructs, texts))
+            return sa.or_(*(contains(episodes.c.instruction, text) for text in texts))
         values = [sa.literal(_read(field, text)) for text in texts]
         if table is tallies:
             return tallies.c[field].in_(values)
@@ -263,7 +263,7 @@ class Selection:
         if field in ("tag", "note"):
             return self._has_mark(field, text)
         if field == "nth":
-            places = rank_episodes(self._chosen_runs)
+            places = rank_episodes(self.chosen_runs)
             is_met = _compare_number(places.c.nth, condition)
             return episodes.c.number.in_(sa.select(places.c.number).where(is_met))
         if text is None:
@@ -278,8 +278,8 @@ class Selection:
         return clause
 
     @cached_property
-    def _chosen_runs(self) -> list[str]:
-        """For what has to be worked out run by run."""
+    def chosen_runs(self) -> list[str]:
+        """Their ids, for what has to be worked out run by run."""
         chosen = select_runs(self._connection, self._query)
         ids = self._run_ids(chosen & runs.c.id.not_in(self._archived))
         if len(ids) > limits.MAX_COMPARED_RUNS:
@@ -294,7 +294,7 @@ class Selection:
         within = sa.and_(self.history.existed, *bounds)
         last = {
             id: select_places(places) if places else episodes.c.phase == "eval"
-            for id in self._chosen_runs
+            for id in self.chosen_runs
             for places in [Evaluations(self._connection, id, within).find_last()]
         }
         if len(last) < 2:
@@ -360,9 +360,8 @@ def rank_episodes(run_ids: Collection[str]) -> sa.Subquery:
     return sa.select(row.number, nth.label("nth")).where(row.run_id.in_(run_ids)).subquery()
 
 
-def _instructs(text: str) -> Clause:
-    """Whether the instruction holds this text, in either case."""
-    column = episodes.c.instruction
+def contains(column: sa.ColumnElement[Any], text: str) -> Clause:
+    """Whether it holds this text, in either case."""
     if text.isascii():
         return column.icontains(text, autoescape=True)
     # SQLite knows the case of ASCII letters only, and so may Postgres.

@@ -1,4 +1,4 @@
-// Renaming, archiving and deleting a run.
+// Renaming, grouping, archiving and deleting a run.
 import { send } from "../lib/server.js";
 
 const { api, list } = document.getElementById("manage").dataset;
@@ -24,6 +24,7 @@ async function change(fields) {
 }
 
 handle("rename", ({ name }) => change({ name: name.value.trim() }));
+handle("regroup", ({ group }) => change({ group: group.value }));
 handle("archive", ({ archived }) => change({ archived: archived.value === "true" }));
 handle("delete", async ({ confirm }) => {
   await send("DELETE", `${api}?${new URLSearchParams({ confirm: confirm.value })}`, {});

@@ -1,4 +1,4 @@
-// A run's page. A chart or grid holds hundreds of links.
+// A run's page, and that of groups. A chart or grid holds hundreds of links.
 // Tab stops at it once, and arrow keys move within it.
 
 const STEPS = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -1, ArrowDown: 1 };

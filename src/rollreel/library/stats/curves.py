@@ -12,7 +12,7 @@ from rollreel.core.episode import Result
 from rollreel.core.parsing import Condition
 from rollreel.library.library import Library
 from rollreel.library.query import Query
-from rollreel.library.selection import Selection
+from rollreel.library.selection import Selection, rank_episodes
 from rollreel.library.stats.summaries import (
     Measure,
     Scorer,
@@ -29,6 +29,13 @@ MAX_REASONS = 6
 MAX_ROWS = 20
 SEEDS_PER_PAGE = 120
 _LEAST_EPISODES_PER_BIN = 10
+_EXTENT = sa.select(
+    sa.func.count(episodes.c.checkpoint.distinct()).label("checkpoints"),
+    sa.func.min(episodes.c.checkpoint).label("least"),
+    sa.func.max(episodes.c.checkpoint).label("greatest"),
+    sa.func.count().label("total"),
+    sa.func.count().filter(episodes.c.phase == "eval").label("evaluated"),
+)
 
 
 @dataclass(frozen=True)
@@ -78,17 +85,9 @@ def trace_runs(
     The axis is checkpoints if each curve has some, else episodes in the order played. A fixed
     policy has no curve: it is one point, which spans the others' curves.
     """
-    column = episodes.c.checkpoint
-    extent = sa.select(
-        sa.func.count(column.distinct()).label("checkpoints"),
-        sa.func.min(column).label("least"),
-        sa.func.max(column).label("greatest"),
-        sa.func.count().label("total"),
-        sa.func.count().filter(episodes.c.phase == "eval").label("evaluated"),
-    )
     with library.database.read() as connection:
         rows = {
-            run: connection.execute(extent.where(Selection(connection, query).clause)).one()
+            run: connection.execute(_EXTENT.where(Selection(connection, query).clause)).one()
             for run, query in queries.items()
         }
     fixed = {run for run, r in rows.items() if r.checkpoints < 2 and r.evaluated == r.total > 0}
@@ -117,6 +116,39 @@ def trace_curve(library: Library, query: Query, axis: Axis, measure: Measure) ->
             Point(first, last, scorer.read(values), _within(query, axis, first, last, t0, t1))
             for _, first, last, t0, t1, *values in rows
         ]
+
+
+def choose_shared_axis(library: Library, queries: list[Query]) -> Axis:
+    """For every run in these selections. Among evaluations, a fixed policy has no say."""
+    with library.database.read() as connection:
+        by_run = _EXTENT.group_by(episodes.c.run_id)
+        extents = [
+            row
+            for query in queries
+            for row in connection.execute(by_run.where(Selection(connection, query).clause))
+            if row.checkpoints or row.evaluated < row.total
+        ]
+    return _choose_axis(extents, is_fixed=False) if extents else Axis("checkpoint", 1)
+
+
+def trace_tasks(
+    library: Library, query: Query, axis: Axis, measure: Measure
+) -> list[tuple[str, str | None, int, int, Score]]:
+    """For each run's id, task and bin in rising order: its first and last place, and its score."""
+    with library.database.read() as connection:
+        scorer = Scorer(connection, query, measure)
+        place: sa.ColumnElement[int] = episodes.c.checkpoint
+        select = scorer.select()
+        if axis.by == "episode":
+            ranked = rank_episodes(Selection(connection, query).chosen_runs)
+            select, place = select.join(ranked, ranked.c.number == episodes.c.number), ranked.c.nth
+        keys = episodes.c.run_id, episodes.c.task
+        start = place - 1 if axis.by == "episode" else place
+        select = select.where(place.is_not(None), Selection(connection, query).counted)
+        ends = sa.func.min(place), sa.func.max(place), (start // axis.width).label("bin")
+        select = select.add_columns(*keys, *ends).group_by(*keys, sa.text("bin"))
+        rows = connection.execute(select.order_by(sa.text("bin")))
+        return [(id, task, a, b, scorer.read(sums)) for *sums, id, task, a, b, _ in map(list, rows)]
 
 
 def count_endings(library: Library, query: Query, axis: Axis) -> list[EndingCounts]:

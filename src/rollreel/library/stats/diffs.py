@@ -8,17 +8,32 @@ from dataclasses import dataclass
 import numpy as np
 
 from rollreel import limits
-from rollreel.analysis.comparison import Comparison, TaskComparison, Verdict, compare, name_tasks
+from rollreel.analysis.comparison import (
+    Comparison,
+    Finding,
+    TaskComparison,
+    Verdict,
+    compare,
+    name_tasks,
+)
 from rollreel.analysis.falls import CurveData, find_fall
+from rollreel.analysis.groups import Level, Task
 from rollreel.analysis.rates import MOST_CUT_SHARE, Score
+from rollreel.analysis.significance import SIGNIFICANCE
 from rollreel.analysis.tabulation import Sample
-from rollreel.core.outcomes import is_rule
 from rollreel.core.parsing import Condition
 from rollreel.errors import InputError, NotFoundError
 from rollreel.library.library import Library
 from rollreel.library.query import Query
 from rollreel.library.runs import map_names
 from rollreel.library.selection import Clause
+from rollreel.library.stats.groups import (
+    RunGroup,
+    compare_run_groups,
+    describe_difference,
+    parse_group,
+    read_groups,
+)
 from rollreel.library.stats.sides import (
     Changes,
     Pair,
@@ -27,6 +42,7 @@ from rollreel.library.stats.sides import (
     Worth,
     explain_empty,
     find_changes,
+    find_conflict,
     find_shared_envs,
     read_played,
     read_run,
@@ -58,6 +74,8 @@ class TaskDiff:
     by_outcome: bool
     """Whether `changes` are of outcomes, or else of the measure's value."""
     changes: Changes
+    levels: tuple[Level | None, Level | None] | None = None
+    """Of two groups, in the terms of its lead."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +104,10 @@ class Diff:
     has_rule_conflict: bool = False
     search: Search | None = None
     """Where the two sides were chosen by one. It then has the last word on the verdict."""
+
+    @property
+    def is_of_groups(self) -> bool:
+        return self.a.runs is not None
 
     @property
     def by_outcome(self) -> bool:
@@ -127,6 +149,13 @@ def find_diff(
     library: Library, a: str, b: str | None, where: Sequence[str] = (), measure: str | None = None
 ) -> Diff:
     """Between two sides or, without `b`, anywhere on the curve of the run `a`."""
+    if names_groups(library, a, b):
+        if b is None or a == b:
+            raise InputError(f"Name a second group to compare {a[:200]} with.")
+        groups = {text: read_group_side(library, text) for text in (a, b)}
+        chosen, conditions = Measure.read(library, measure, Query()), Query.of(where=where).where
+        first, second = read_groups(library, groups, conditions, chosen)
+        return diff_groups(library, first, second, chosen, conditions)
     if b is not None:
         return diff_sides(library, a, b, where, measure)
     name = read_run(library, a, whole=True)
@@ -150,7 +179,7 @@ def diff_sides(
     conflicts = {
         task: cause
         for task in shared
-        if (cause := _find_conflict(before[task], after[task], chosen))
+        if (cause := find_conflict(_rules(before[task]), _rules(after[task]), chosen))
     }
     envs = {task: find_shared_envs(before[task], after[task]) for task in shared}
     samples = [_list_samples(side, chosen, conflicts, envs) for side in (before, after)]
@@ -174,6 +203,54 @@ def diff_sides(
         notes.append("There are no shared seeds with the same parameters, so nothing is paired.")
     verdict = comparison.verdict
     return Diff(a, b, chosen, conditions, verdict, comparison, tasks, notes, bool(conflicts))
+
+
+def read_group_side(library: Library, text: str) -> Query:
+    """A run is a group of one."""
+    if group := parse_group(library, text):
+        return group
+    side = read_side(library, text)
+    ends = zip((">=", "<="), map(str, side.checkpoints or ()), strict=False)
+    bounds = (Condition("checkpoint", op, end) for op, end in ends if text != side.run)
+    return Query(run=(side.run,), where=tuple(bounds))
+
+
+def names_groups(library: Library, *sides: str | None) -> bool:
+    return any(text and parse_group(library, text) for text in sides)
+
+
+def diff_groups(
+    library: Library,
+    a: RunGroup,
+    b: RunGroup,
+    measure: Measure,
+    where: tuple[Condition, ...],
+    rivals: int = 1,
+) -> Diff:
+    """`rivals` is how many groups are held against `a`, which share the false alarms."""
+    comparison = compare_run_groups(library, a, b, measure, SIGNIFICANCE / rivals)
+
+    def find_levels(lead: Finding | None, tasks: list[Task]) -> tuple[Level | None, Level | None]:
+        own = measure.of_values if lead and lead.subject == "value" else measure
+        return a.find_level(own, tasks), b.find_level(own, tasks)
+
+    no_pairs = Changes(0, [], [])
+    rows = [
+        TaskDiff(row, a.pool(own), b.pool(own), False, no_pairs, find_levels(row.lead, own))
+        for row in comparison.tasks
+        for own in [[row.task]]
+    ]
+    shared = [task for task in a.tasks if task in b.tasks]
+    first, second = (
+        Side(g.name, g.label, g.checkpoints, g.last, g.pool(g.tasks), g.names, level)
+        for g, level in zip((a, b), find_levels(comparison.lead, shared), strict=True)
+    )
+    notes = [*a.notes, *b.notes, *describe_difference(a, b), *_note_gaps(first, second)]
+    if lone := set(b.tasks).difference(a.tasks):
+        notes.append(f"Tasks that only {b.name} has are not compared: {name_tasks(lone)}.")
+    if rivals > 1:
+        notes.append(f"The threshold is corrected for {rivals} comparisons with this baseline.")
+    return Diff(first, second, measure, where, comparison.verdict, comparison, rows, notes)
 
 
 def find_change(
@@ -258,22 +335,8 @@ def _has_outcomes(played: list[SampledEpisode]) -> bool:
     return any(each.outcome != "unknown" for each in played)
 
 
-def _find_conflict(
-    a: list[SampledEpisode], b: list[SampledEpisode], measure: Measure
-) -> str | None:
-    """Why the two sides' outcomes do not mean the same."""
-    first, second = (
-        {e.rule for e in side if is_rule(e.rule) and e.outcome != "unknown"} for side in (a, b)
-    )
-    # Which info flag decides can vary between episodes that were recorded alike.
-    is_alike = first & second and all(rule.startswith("info[") for rule in first ^ second)
-    if not (measure.is_success and first and second) or first == second or is_alike:
-        return None
-    before, after = (" and ".join(map(repr, sorted(rules)[:3])) for rules in (first, second))
-    return (
-        f"the sides were judged by different rules, {before} before and {after} after. "
-        "Record both with one rule, or compare their returns"
-    )
+def _rules(played: list[SampledEpisode]) -> set[str | None]:
+    return {each.rule for each in played if each.outcome != "unknown"}
 
 
 def _add_conflicts(comparison: Comparison, conflicts: dict[str | None, str]) -> Comparison:
@@ -299,19 +362,22 @@ def _list_notes(
 ) -> list[str]:
     lone = before.keys() ^ after.keys()
     mixed = [t for t in envs if any(each.env not in envs[t] for each in before[t] + after[t])]
-    gaps = [
-        f"{when}, {' and '.join(side.score.gaps)}"
-        for when, side in (("before", a), ("after", b))
-        if side.score.gaps and (side.score.interval or side.score.left_out)
-    ]
     notes = [
-        gaps and f"Left out: {'; '.join(gaps)}.",
         copies
         and f"Repeats with the same actions and rewards are tested once: {copies:,} dropped.",
         lone and f"Tasks that only one side has are not compared: {name_tasks(lone)}.",
         mixed and f"Returns of different environments are not compared: {name_tasks(mixed)}.",
     ]
-    return [note for note in notes if isinstance(note, str)]
+    return _note_gaps(a, b) + [note for note in notes if isinstance(note, str)]
+
+
+def _note_gaps(a: Side, b: Side) -> list[str]:
+    gaps = [
+        f"{when}, {' and '.join(side.score.gaps)}"
+        for when, side in (("before", a), ("after", b))
+        if side.score.gaps and (side.score.interval or side.score.left_out)
+    ]
+    return [f"Left out: {'; '.join(gaps)}."] if gaps else []
 
 
 def _note_missing(comparison: Comparison, sides: list[list[Sample]], measure: Measure) -> list[str]:

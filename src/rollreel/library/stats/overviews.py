@@ -1,21 +1,14 @@
-"""What runs add up to: a row of the list of runs, and all that a run's page shows."""
+"""All that a run's page shows."""
 
-import itertools
-import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
-from typing import Any, NamedTuple
-
-import sqlalchemy as sa
 
 from rollreel import limits
-from rollreel.analysis.rates import Counts, Score
+from rollreel.analysis.rates import Score
 from rollreel.core.episode import PHASES
 from rollreel.core.parsing import Condition
 from rollreel.errors import InputError, suggest
-from rollreel.library.database import in_chunks
-from rollreel.library.evaluations import Evaluations, Places, select_places, spell_places
+from rollreel.library.evaluations import spell_places
 from rollreel.library.library import Library
 from rollreel.library.query import Query
 from rollreel.library.runs import RunConfig, check_runs_exist, get_run_name, list_configs, map_names
@@ -38,120 +31,9 @@ from rollreel.library.stats.summaries import (
     score_groups,
     score_selection,
 )
-from rollreel.library.stats.totals import TALLIED_COUNTS, count_groups, read_counts
-from rollreel.library.tables import episodes, runs, tallies
+from rollreel.library.stats.totals import count_groups
 
 MAX_DRAWN_TASKS = 24
-_RUNS_AT_ONCE = 200
-
-
-@dataclass(frozen=True)
-class RunSummary:
-    id: str
-    name: str
-    envs: list[str]
-    counts: Counts
-    filmed: int
-    media_bytes: int
-    archived: bool
-    last_checkpoint: int | None
-    evaluated: str
-    """The checkpoint of its last evaluation, for people."""
-    result: Score
-    """Of each task's last evaluation, or else of the whole run."""
-    created_at: datetime
-    updated_at: datetime
-
-
-_Totals = sa.Row[*tuple[Any, ...]]
-
-
-class _Result(NamedTuple):
-    evaluated: str
-    score: Score
-
-
-# Finding a run's last evaluation reads its episodes, so that is done only when they have changed.
-# The key is the run's row of totals, whose `revision` rises with every change.
-_results = weakref.WeakKeyDictionary[Library, dict[_Totals, _Result]]()
-
-
-def list_runs(library: Library) -> list[RunSummary]:
-    """Every run, archived or not, the one with the latest episode first."""
-    total = sa.func.sum
-    last_checkpoint = sa.select(sa.func.max(episodes.c.checkpoint))
-    totals = sa.select(
-        *runs.c["id", "name", "archived", "created_at"],
-        total(tallies.c.filmed).label("filmed"),
-        total(tallies.c.media_bytes).label("media_bytes"),
-        last_checkpoint.where(episodes.c.run_id == runs.c.id).label("last_checkpoint"),
-        sa.func.max(tallies.c.latest).label("latest"),
-        total(tallies.c.revision).label("revision"),
-        *TALLIED_COUNTS,
-    ).select_from(runs.outerjoin(tallies))
-    pairs = sa.select(tallies.c.run_id, tallies.c.env).where(
-        tallies.c.episodes > 0, tallies.c.env != ""
-    )
-    with library.database.read() as connection:
-        rows = connection.execute(totals.group_by(runs.c.id)).all()
-        envs: dict[str, list[str]] = {}
-        for run_id, env in connection.execute(pairs.distinct().order_by(tallies.c.env)):
-            envs.setdefault(run_id, []).append(env)
-    known = _results.get(library, {})
-    known = known | _read_results(library, [row for row in rows if row not in known])
-    results = _results[library] = {row: known[row] for row in rows}
-    summaries = [
-        RunSummary(
-            id=row.id,
-            name=row.name,
-            envs=envs.get(row.id, []),
-            counts=read_counts(row[-3:]),
-            filmed=int(row.filmed or 0),
-            media_bytes=int(row.media_bytes or 0),
-            archived=row.archived,
-            last_checkpoint=row.last_checkpoint,
-            evaluated=results[row].evaluated,
-            result=results[row].score,
-            created_at=row.created_at,
-            updated_at=row.latest or row.created_at,
-        )
-        for row in rows
-    ]
-    return sorted(summaries, key=lambda run: run.updated_at, reverse=True)
-
-
-def _read_results(library: Library, rows: list[_Totals]) -> dict[_Totals, _Result]:
-    with library.database.read() as connection:
-        evaluated = {
-            row.id: places
-            for row in rows
-            if row.last_checkpoint is not None
-            and (places := Evaluations(connection, row.id, sa.true()).find_last())
-        }
-    scores = _score_results(library, {row.id: row.name for row in rows}, evaluated)
-    return {
-        row: _Result(spell_places(evaluated.get(row.id, {})), scores.get(row.name, Score()))
-        for row in rows
-    }
-
-
-def _score_results(
-    library: Library, names: dict[str, str], evaluated: dict[str, Places]
-) -> dict[str, Score]:
-    """By the name of the run."""
-    found: list[Scored] = []
-    ids = sorted(names, key=evaluated.__contains__)
-    for has_evaluation, same in itertools.groupby(ids, evaluated.__contains__):
-        for some in in_chunks(same, _RUNS_AT_ONCE):
-            query, only = Query(run=tuple(names[id] for id in some)), None
-            if has_evaluation:
-                own = ((episodes.c.run_id == id) & select_places(evaluated[id]) for id in some)
-                places = {place for id in some for place in evaluated[id].values()}
-                # With the checkpoints listed too, both databases go by the index.
-                listed = sa.true() if None in places else episodes.c.checkpoint.in_(places)
-                only = listed & sa.or_(*own)
-            found += score_groups(library, query, ["run"], only=only)
-    return {each.key["run"]: each.score for each in found}
 
 
 @dataclass(frozen=True)

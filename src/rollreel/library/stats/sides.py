@@ -1,6 +1,6 @@
 """One side of a diff, as people type it, and its episodes as the tests of significance take them.
 
-A side is `RUN`, `RUN@CHECKPOINT` or `RUN@FIRST..LAST`.
+A side is `RUN`, `RUN@CHECKPOINT` or `RUN@FIRST..LAST`, or one of groups.py's groups.
 """
 
 import functools
@@ -16,10 +16,12 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from rollreel.analysis.groups import Level
 from rollreel.analysis.rates import Score
 from rollreel.analysis.tabulation import Sample
 from rollreel.core import units
 from rollreel.core.episode import Ended, Result
+from rollreel.core.outcomes import is_rule
 from rollreel.core.packing import pack
 from rollreel.core.parsing import Condition
 from rollreel.core.redaction import redact
@@ -58,6 +60,10 @@ class Side:
     query: Query
     """Exactly the episodes that count."""
     score: Score
+    runs: list[str] | None = None
+    """Of a group, whose `run` is its label."""
+    level: Level | None = None
+    """Of a group, over the tasks that were compared."""
 
     @property
     def checkpoint(self) -> int | None:
@@ -263,6 +269,20 @@ def read_played(
 
 def find_shared_envs(a: list[SampledEpisode], b: list[SampledEpisode]) -> set[str | None]:
     return {each.env for each in a} & {each.env for each in b}
+
+
+def find_conflict(a: set[str | None], b: set[str | None], measure: Measure) -> str | None:
+    """Why the outcomes of two sides with these rules do not mean the same."""
+    first, second = ({rule for rule in side if is_rule(rule)} for side in (a, b))
+    # Which info flag decides can vary between episodes that were recorded alike.
+    is_alike = first & second and all(rule.startswith("info[") for rule in first ^ second)
+    if not (measure.is_success and first and second) or first == second or is_alike:
+        return None
+    before, after = (" and ".join(map(repr, sorted(rules)[:3])) for rules in (first, second))
+    return (
+        f"the sides were judged by different rules, {before} before and {after} after. "
+        "Record both with one rule, or compare their returns"
+    )
 
 
 def find_changes(a: list[SampledEpisode], b: list[SampledEpisode], worth: Worth) -> Changes:

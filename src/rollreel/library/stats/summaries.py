@@ -76,6 +76,10 @@ class Measure:
         return "return" if self.is_success else self.name
 
     @property
+    def of_values(self) -> "Measure":
+        return Measure("return") if self.is_success else self
+
+    @property
     def value(self) -> sa.ColumnElement[Any]:
         """An episode's number. Null if it has none, or was cut short."""
         if self.metric is None:

@@ -63,7 +63,8 @@ def count_groups(
 ) -> list[GroupCounts]:
     """The values that a facet takes in a selection, each with its counts.
 
-    Seeds and config values rise, checkpoints fall, the latest run comes first, and other values go by size.
+    Seeds and config values rise, checkpoints fall, the latest run comes first, and other values
+    go by size.
     """
     with library.database.read() as connection:
         source = _weigh(connection, query, field)

@@ -1,14 +1,15 @@
 """A diff in words and as JSON, the same on pages, in commands and in reports."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from pydantic import TypeAdapter
 
 from rollreel import limits
 from rollreel.analysis.comparison import Finding, Test, Verdict, name_tasks
+from rollreel.analysis.groups import Level
 from rollreel.analysis.rates import Counts, Interval, Score, Spread
-from rollreel.core.units import MISSING, checkpoint, counted, number
+from rollreel.core.units import MISSING, checkpoint, counted, number, percent
 from rollreel.library.stats.diffs import Diff, Search, TaskDiff
 from rollreel.library.stats.sides import Pair, Side
 
@@ -25,6 +26,7 @@ _TEST_NAMES = {
     "wilcoxon": "Wilcoxon signed-rank test",
     "welch": "Welch's t-test",
     "stratified_rank": "stratified rank test",
+    "jackknife": "jackknife of the interquartile mean",
 }
 _MOST_TASKS = 5
 
@@ -37,6 +39,8 @@ def headline(diff: Diff, *, named: bool = False) -> str:
     if not named:
         return text
     a, b = diff.a, diff.b
+    if diff.is_of_groups:
+        return f"{text} from {a.run} to {b.run}"
     is_one_run = a.run == b.run and a.place and b.place
     return (
         f"{text} from {a.place} to {b.place}" if is_one_run else f"{text} from {a.name} to {b.name}"
@@ -76,7 +80,7 @@ def explain(diff: Diff) -> list[str]:
     # These two rest on the last step alone, and the others on the search.
     place = len(lines) if diff.verdict in ("cannot_tell", "improvement") else 0
     lines[place:place] = _explain_search(diff)
-    return lines + rest + _explain_misses(diff) + _explain_small_tasks(diff)
+    return lines + rest + _explain_misses(diff) + _explain_small_tasks(diff) + _explain_runs(diff)
 
 
 def spell_change(diff: Diff, finding: Finding | None) -> tuple[str, str]:
@@ -116,17 +120,57 @@ def spell_subject(diff: Diff, finding: Finding) -> str:
     return diff.measure.value_name if finding.subject == "value" else finding.subject
 
 
-def spell_level(diff: Diff, task: TaskDiff, score: Score) -> str:
-    """One side's rate or mean, in the terms of the task's lead."""
+def spell_levels(diff: Diff, task: TaskDiff) -> list[str]:
+    """Each side's rate or mean, in the terms of the task's lead."""
+    if not task.levels:
+        return [_spell_score(diff, task, score) for score in (task.a, task.b)]
+    return [spell_level(level, _is_share(diff, task.result.lead)) for level in task.levels]
+
+
+def spell_level(level: Level | None, is_share: bool) -> str:
+    """Such as `85% (64% to 95%)`."""
+    if level is None:
+        return MISSING
+    spell = percent if is_share else number
+    ends = f" ({' to '.join(map(spell, level.interval))})" if level.interval else ""
+    return spell(level.value) + ends
+
+
+def spell_group(diff: Diff, side: Side) -> str:
+    lead = diff.comparison.lead
+    subject = spell_subject(diff, lead) if lead else diff.measure.name
+    kind = "interquartile mean of " * (len(diff.tasks) > 1)
+    size = counted(len(side.runs or ()), "run") + (f" at {side.place}" if side.place else "")
+    return f"{size}, {kind}{subject} {spell_level(side.level, _is_share(diff, lead))}"
+
+
+def _is_share(diff: Diff, lead: Finding | None) -> bool:
+    return diff.measure.is_success and not (lead and lead.subject == "value")
+
+
+def _spell_score(diff: Diff, task: TaskDiff, score: Score) -> str:
     if not score.counts.total:
         return MISSING
-    lead = task.result.lead
-    if diff.measure.is_success and score.interval and not (lead and lead.subject == "value"):
+    if score.interval and _is_share(diff, task.result.lead):
         counts = score.counts
         rate = score.spell_rate().partition(" (")[0]
         return rate if score.is_range else f"{rate} ({counts.success:,} of {counts.decided:,})"
     spread = diff.measure.spread_in(score)
     return f"{number(spread.mean)} ± {number(spread.std)}" if spread else "unknown"
+
+
+def tabulate_tasks(diff: Diff) -> list[list[str]]:
+    """The headings, and then a row for each task."""
+    rows = (
+        [
+            each.result.task or "no task",
+            *spell_levels(diff, each),
+            *spell_change(diff, each.result.lead),
+            spell_verdict(diff, each),
+        ]
+        for each in diff.tasks
+    )
+    return [["Task", "Before", "After", "Change", "95% interval", "Verdict"], *rows]
 
 
 def name_changes(diff: Diff) -> tuple[str, str]:
@@ -199,6 +243,11 @@ def _explain_small_tasks(diff: Diff) -> list[str]:
     return [f"{which} too few episodes for even a collapse to show."]
 
 
+def _explain_runs(diff: Diff) -> list[str]:
+    a, b = (len(side.runs or ()) for side in (diff.a, diff.b))
+    return [f"The run is the unit: {a:,} against {b:,}."] if diff.is_of_groups else []
+
+
 def _spell_finding(diff: Diff, finding: Finding, scope: str) -> str:
     subject, change = _name_finding(diff, finding), _spell_movement(diff, finding)
     size = f"{change} ({interval})" if (interval := spell_change(diff, finding)[1]) else change
@@ -255,6 +304,15 @@ class Totals:
         spreads = score.returns, score.lengths, score.metric
         return cls(score.counts, score.rate, score.interval, *spreads, score.gaps)
 
+    @classmethod
+    def of_side(cls, diff: Diff, score: Score, level: Level | None, lead: Finding | None) -> Self:
+        """A group's rate and interval are over its runs."""
+        if not diff.is_of_groups:
+            return cls.of(score)
+        share = level if _is_share(diff, lead) else None
+        rate, interval = (share.value, share.interval) if share else (None, None)
+        return replace(cls.of(score), rate=rate, interval=interval)
+
 
 @dataclass(frozen=True)
 class Compared:
@@ -262,10 +320,15 @@ class Compared:
     run: str
     checkpoint: int | None
     totals: Totals
+    runs: list[str] | None
+    """Of a group: those that count."""
+    level: Level | None
+    """Of a group: the mean over its runs, or the interquartile mean of several tasks."""
 
     @classmethod
-    def of(cls, side: Side) -> Self:
-        return cls(side.name, side.run, side.checkpoint, Totals.of(side.score))
+    def of(cls, diff: Diff, side: Side) -> Self:
+        totals = Totals.of_side(diff, side.score, side.level, diff.comparison.lead)
+        return cls(side.name, side.run, side.checkpoint, totals, side.runs, side.level)
 
 
 @dataclass(frozen=True)
@@ -320,12 +383,13 @@ class TaskResult:
     def of(cls, diff: Diff, task: TaskDiff) -> Self:
         result = task.result
         change, interval = read_change(diff, result.lead)
+        before, after = task.levels or (None, None)
         return cls(
             task=result.task,
             verdict=verdict_of(diff, task),
             cause=result.cause,
-            a=Totals.of(task.a),
-            b=Totals.of(task.b),
+            a=Totals.of_side(diff, task.a, before, result.lead),
+            b=Totals.of_side(diff, task.b, after, result.lead),
             change=change,
             interval=interval,
             p_value=result.lead.p_value if result.lead else None,
@@ -388,8 +452,8 @@ class DiffResult:
             fixed=_distinct_seeds(better) if diff.by_outcome else [],
             pairs=diff.shared,
             notes=diff.notes,
-            a=Compared.of(diff.a),
-            b=Compared.of(diff.b),
+            a=Compared.of(diff, diff.a),
+            b=Compared.of(diff, diff.b),
             worse=list(map(ChangedPair.of, worse)),
             better=list(map(ChangedPair.of, better)),
         )
