@@ -72,16 +72,17 @@ async def read_clip(
     overlay: Annotated[bool, Query(description="Burn in the step, reward and outcome.")] = False,
     signal: Annotated[list[str] | None, Query(description="A signal to chart.")] = None,
     max_mb: Annotated[float, Query(description="A GIF's budget.")] = DEFAULT_MEGABYTES,
+    frames: Annotated[int | None, Query(description="Makes a PNG a strip of this many.")] = None,
     download: bool = False,
 ) -> FileResponse:
     """Steps of one or more episodes, as a file.
 
-    The header `Rollreel-Reduced` says, percent-encoded, what was reduced to fit a GIF's budget.
+    The header `Rollreel-Reduced` says, percent-encoded, what was reduced in a GIF or a strip.
     A 503 with `Retry-After` means that an episode is still being filmed, or that many exports wait.
     Another site's page gets only what is filmed or being filmed.
     """
     parts = read_parts(e, _read_steps(steps, step), view or ())
-    request = ClipRequest(parts, format, layout, overlay, tuple(signal or ()), max_mb)
+    request = ClipRequest(parts, format, layout, overlay, tuple(signal or ()), max_mb, frames)
     is_foreign = is_cross_site(http.scope, library.settings.public_url)
     await _await_filming(library, request, may_queue=not is_foreign)
     export = await clip_in_turn(http, library, request)

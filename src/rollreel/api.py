@@ -259,6 +259,7 @@ def export_clip(
     overlay: bool = False,
     signals: str | Iterable[str] = (),
     max_megabytes: float = DEFAULT_MEGABYTES,
+    frames: int | None = None,
 ) -> Export:
     """Export episodes as an MP4, a GIF or a PNG, filming first any that need it.
 
@@ -273,6 +274,8 @@ def export_clip(
         signals: The signals to chart, such as "reward".
         max_megabytes: A GIF's size budget. Its frame rate, colours and width give way until it
             fits.
+        frames: Makes a PNG a strip, with this many frames from the first step to the last, and a
+            row for each episode or view.
 
     Returns:
         The file's `path`, and the `reductions` that were needed. A notebook plays it.
@@ -282,7 +285,8 @@ def export_clip(
     ids = [each.id if isinstance(each, EpisodeRecord) else str(each) for each in named]
     parts = read_parts(ids, _read_steps(steps), list(dict.fromkeys(_as_list(view))))
     format = "mp4" if target is None else _read_format(target)
-    request = ClipRequest(parts, format, layout, overlay, tuple(_as_list(signals)), max_megabytes)
+    charted = tuple(_as_list(signals))
+    request = ClipRequest(parts, format, layout, overlay, charted, max_megabytes, frames)
     with open_backend() as backend:
         export = backend.export_clip(request)
     return export if target is None else _save(export, target)

@@ -15,7 +15,7 @@ from tests.browser.test_accessibility import check
 from tests.browser.test_player import clipboard, painted
 from tests.browser.test_review import give_name
 from tests.support.browser import INTRANET_HOST
-from tests.support.painted import decode, read_paint
+from tests.support.painted import decode, read_paint, read_strip
 from tests.support.server import serving
 from tests.support.stock import episode, stock
 
@@ -145,6 +145,7 @@ def test_the_menu_downloads_the_range_and_the_frame(page, stored):
         assert (gif.format, gif.n_frames) == ("GIF", 7)
     with Image.open(download("Frame")) as png:
         assert read_paint(np.asarray(png.convert("RGB"))) == (7, 12)
+    assert read_strip(download("Strip")) == [[(7, step) for step in (10, 11, 12, 14, 15, 16)]]
 
 
 def test_a_refused_download_says_why(page, stored, complaints):

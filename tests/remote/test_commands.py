@@ -40,6 +40,7 @@ def test_reading_gives_what_the_library_itself_gives(server, monkeypatch):
         ("diff", "a", "b"),
         ("summary", "--by", "run"),
         ("clip", f"{first.id}:1-3", "-o", "a.mp4"),
+        ("clip", first.id, "--frames", "3", "-o", "strip.png"),
     ]
     commands += [("report", "--run", "b", "-o", output) for output in ("r.html", "folder")]
 
@@ -51,6 +52,7 @@ def test_reading_gives_what_the_library_itself_gives(server, monkeypatch):
             [run(*command) for command in commands],
             [(e.to_json(), e.trace.to_bytes(), e.video_path().read_bytes()) for e in found],
             Path("a.mp4").read_bytes(),
+            Path("strip.png").read_bytes(),
             Path("r.html").read_text().count("data:video/mp4"),
             sorted(path.name for path in Path("folder").iterdir()),
         )

@@ -31,6 +31,23 @@ def read_paint(frame: np.ndarray) -> tuple[int, int]:
     return int(episode), int(step)
 
 
+def read_strip(path: Path | str) -> list[list[tuple[int, int]]]:
+    """The episode and step of each painted frame in a picture, row by row."""
+    from PIL import Image
+
+    def spans(flags: np.ndarray) -> np.ndarray:
+        return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
+
+    with Image.open(path) as image:
+        pixels = np.asarray(image)
+    is_blue = pixels[..., 2].astype(int) - pixels[..., 0] > 120
+    rows = []
+    for _, bottom in spans(is_blue.any(axis=1)):
+        frames = [pixels[:bottom, left:right] for left, right in spans(is_blue[bottom - 2])]
+        rows.append([read_paint(each[-each.shape[1] * HEIGHT // WIDTH :]) for each in frames])
+    return rows
+
+
 def decode(path: Path | str) -> list[np.ndarray]:
     """Every frame that the file holds, as RGB, with none added to keep a steady rate."""
     # A rate on the input renumbers the frames, in every version of ffmpeg.

@@ -11,7 +11,10 @@ from tests.support.painted import paint
 
 
 def stock_traced(library, each, views=None, **trace):
-    """`views` maps names to (fps, stride). By default the reward that leads to step k is k."""
+    """`views` maps names to (fps, stride) or (fps, stride, first step).
+
+    By default the reward that leads to step k is k.
+    """
     plain = {"rewards": np.arange(1.0, each.length + 1), "actions": np.arange(each.length) % 2}
     with library.spool.workspace() as workspace:
         bundle = BundleWriter(workspace.new_bundle_path())
@@ -25,10 +28,11 @@ def stock_traced(library, each, views=None, **trace):
     return each
 
 
-def _film(each, path, name, fps, stride):
+def _film(each, path, name, fps, stride, first=0):
     film = VideoWriter(path, fps)
-    for step in [*range(0, each.length, stride), each.length]:
+    for step in [*range(first, each.length, stride), each.length]:
         film.add(paint(each.seed or 0, step))
     clip = film.finish()
     size = {"frames": clip.frames, "width": clip.width, "height": clip.height}
-    return View(name=name, fps=fps, stride=stride, last_step=each.length, **size), clip
+    steps = {"stride": stride, "first_step": first, "last_step": each.length}
+    return View(name=name, fps=fps, **steps, **size), clip

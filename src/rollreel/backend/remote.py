@@ -221,6 +221,7 @@ def _spell_clip(request: ClipRequest) -> dict[str, Any]:
         "overlay": request.overlay,
         "signal": list(request.signals),
         "max_mb": request.max_megabytes,
+        **({"frames": request.frames} if request.frames else {}),
     }
 
 

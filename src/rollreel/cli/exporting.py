@@ -19,10 +19,10 @@ def clip(
         list[str], Argument(metavar="ID...", help="Episodes. ID:A-B gives one its own steps.")
     ],
     output: Annotated[
-        Path, Option("--output", "-o", metavar="FILE", help="An .mp4, a .gif, or a .png frame.")
+        Path, Option("--output", "-o", metavar="FILE", help="An .mp4, a .gif, or a .png.")
     ],
     steps: Annotated[
-        str | None, Option(metavar="A-B", help="With both ends. A PNG shows the last.")
+        str | None, Option(metavar="A-B", help="With both ends. A frame shows the last.")
     ] = None,
     view: Annotated[
         list[str] | None, Option(metavar="NAME", help="A camera; repeat for several.")
@@ -37,6 +37,9 @@ def clip(
         list[str] | None, Option(metavar="NAME", help="Chart a signal; repeat for several.")
     ] = None,
     max_mb: Annotated[float, Option(metavar="MB", help="The size that a GIF must fit.")] = 5,
+    frames: Annotated[
+        int | None, Option(metavar="N", help="Make the PNG a strip of N frames for each episode.")
+    ] = None,
 ) -> None:
     """Export episodes as an MP4, a GIF or a PNG. Unfilmed ones are filmed first."""
     from rollreel.api import export_clip
@@ -51,6 +54,7 @@ def clip(
             overlay=overlay,
             signals=signal or (),
             max_megabytes=max_mb,
+            frames=frames,
         )
     for reduction in export.reductions:
         say(reduction, style="yellow")

@@ -22,6 +22,7 @@ from rollreel import __version__, limits
 from rollreel.clips.gif import write_within
 from rollreel.clips.layout import Timeline, arrange
 from rollreel.clips.sources import ClipRequest, Source, find_sources
+from rollreel.clips.strip import write_strip
 from rollreel.core.locks import FileLock
 from rollreel.errors import disk_errors
 from rollreel.library.cache import DiskCache
@@ -59,9 +60,14 @@ def export_clip(library: Library, request: ClipRequest) -> Export:
     sources = find_sources(library, request)
     if made := _find(library, request, sources):
         return made
-    timeline = arrange(request, sources)
     cache, name = ExportCache(library.settings.home), _cached_name(request, sources)
-    reductions = cache.make(name, lambda path: _write(path, timeline, request))
+    if count := request.frames:
+        reductions = cache.make(
+            name, lambda path: write_strip(path, sources, count, request.overlay)
+        )
+    else:
+        timeline = arrange(request, sources)
+        reductions = cache.make(name, lambda path: _write(path, timeline, request))
     return _export(cache.folder / name, reductions, request, sources)
 
 
@@ -168,7 +174,9 @@ def _cached_name(request: ClipRequest, sources: Sequence[Source]) -> str:
     shown = [(each.episode.id, each.view, each.steps, caption(each.episode)) for each in sources]
     budget = request.format == "gif" and float(request.max_megabytes)
     options = (request.format, request.layout, request.overlay, request.signals, budget)
-    digest = hashlib.sha256(ascii((__version__, shown, options)).encode()).hexdigest()
+    digest = hashlib.sha256(
+        ascii((__version__, shown, options, request.frames)).encode()
+    ).hexdigest()
     return f"{digest[:32]}.{request.format}"
 
 
@@ -194,7 +202,7 @@ def _export(
     path: Path, reductions: list[str], request: ClipRequest, sources: Sequence[Source]
 ) -> Export:
     captions = (joined(caption(each.episode), _extent(each)) for each in sources)
-    name = f"{_file_stem(sources)}.{request.format}"
+    name = f"{_file_stem(sources)}{'-strip' if request.frames else ''}.{request.format}"
     return Export(path, tuple(reductions), tuple(dict.fromkeys(captions)), name)
 
 

@@ -26,7 +26,7 @@ from rollreel.core.units import number
 from rollreel.errors import InputError, suggest
 from rollreel.library import records
 from rollreel.video.pixels import Pixels, Size
-from rollreel.video.text import PAPER
+from rollreel.video.text import INK, PAPER, Colour
 from rollreel.video.writer import ENLARGED_SIDE, zoom_for
 
 NARROWEST = 320
@@ -111,18 +111,11 @@ class Tile:
 
     def _draw_caption(self, pen: ImageDraw.ImageDraw) -> None:
         episode, type = self.source.episode, self.shape.type
-        view = len(episode.views) > 1 and self.source.view.name
         room, (x, y) = self.shape.room.width - 2 * type.margin, self._at(type.margin, 0)
         y += type.margin // 2
-        # A long name of a run gives way, since the seed and checkpoint tell neighbours apart.
-        run = f"Run {episode.run}"
-        rest = records.joined(records.identity(episode), view).removeprefix(run)
-        taken = min(type.width(run), max(room - type.width(rest), room // 4))
-        type.write(pen, (x, y), run, taken)
-        type.write(pen, (x + taken, y), rest, room - taken)
+        write_identity(pen, type, (x, y), self.source, room)
         colour = OUTCOME_COLOURS[episode.outcome]
-        result = ("final " if episode.return_ is not None else "") + records.result(episode)
-        type.write(pen, (x, y + type.line), result, room, colour)
+        type.write(pen, (x, y + type.line), final_result(self.source), room, colour)
         if assignment := records.assignment(episode):
             type.write(pen, (x, y + 2 * type.line), assignment, room)
 
@@ -206,7 +199,7 @@ class Timeline:
 
     def draw(self, count: int | None = None) -> Generator[Pixels, None, None]:
         """Every frame, or this many spread evenly from the first to the last."""
-        indices, start = _spread(self.count, count or self.count), 0
+        indices, start = spread(self.count, count or self.count), 0
         for segment, length in self._lengths.items():
             own = (index - start for index in indices if start <= index < start + length)
             yield from segment.draw([index * segment.count // length for index in own])
@@ -216,7 +209,7 @@ class Timeline:
         """About this many frames, with a share for every segment however short it is."""
         for segment in self._lengths:
             yield from segment.draw(
-                _spread(segment.count, min(count // len(self._lengths), segment.count))
+                spread(segment.count, min(count // len(self._lengths), segment.count))
             )
 
 
@@ -257,21 +250,51 @@ def arrange(request: ClipRequest, sources: Sequence[Source]) -> Timeline:
     return timeline
 
 
-def _spread(total: int, count: int) -> list[int]:
+def write_identity(
+    pen: ImageDraw.ImageDraw,
+    type: TextRenderer,
+    at: tuple[int, int],
+    source: Source,
+    room: int,
+    suffix: str | None = None,
+    colour: Colour = INK,
+) -> None:
+    """A long name of a run gives way, since the seed and checkpoint tell neighbours apart."""
+    episode, run = source.episode, f"Run {source.episode.run}"
+    view = len(episode.views) > 1 and source.view.name
+    rest = records.joined(records.identity(episode), view, suffix).removeprefix(run)
+    taken = min(type.width(run), max(room - type.width(rest), room // 4))
+    type.write(pen, at, run, taken, colour)
+    type.write(pen, (at[0] + taken, at[1]), rest, room - taken, colour)
+
+
+def final_result(source: Source) -> str:
+    return ("final " if source.episode.return_ is not None else "") + records.result(source.episode)
+
+
+def spread(total: int, count: int) -> list[int]:
     if count <= 1:
         return [total - 1]
     return [round(at * (total - 1) / (count - 1)) for at in range(count)]
 
 
 def _picture_sizes(sources: Sequence[Source], columns: int, overlays: Overlays) -> list[Size]:
-    """A bare picture is as it was stored. Others share a height at which text suits them."""
-    sizes = [each.size.times(zoom_for(each.size, None)) for each in sources]
-    if not (overlays.has_caption or overlays.charts):
-        return sizes
+    if overlays.has_caption or overlays.charts:
+        return share_height(sources, WIDEST_PICTURES / columns)
+    return _stored_sizes(sources)
+
+
+def _stored_sizes(sources: Sequence[Source]) -> list[Size]:
+    return [each.size.times(zoom_for(each.size, None)) for each in sources]
+
+
+def share_height(sources: Sequence[Source], longest_side: float) -> list[Size]:
+    """Sizes of one height, at which text suits the pictures."""
+    sizes = _stored_sizes(sources)
     tallest = max(sizes, key=lambda size: size.height)
     height = tallest.height * math.ceil(ENLARGED_SIDE / max(tallest))
     widest = max(size.width / size.height for size in sizes)
-    height = max(min(height, int(WIDEST_PICTURES / columns / max(widest, 1))), 1)
+    height = max(min(height, int(longest_side / max(widest, 1))), 1)
     return [Size(max(round(size.width * height / size.height), 1), height) for size in sizes]
 
 

@@ -34,12 +34,14 @@ class Part:
 class ClipRequest:
     parts: Sequence[Part]
     format: Format
-    """A PNG shows the last step of each part, side by side."""
+    """A PNG shows the last step of each part, side by side, unless it has `frames`."""
     layout: Layout = "row"
     overlay: bool = False
     signals: tuple[str, ...] = ()
     max_megabytes: float = DEFAULT_MEGABYTES
     """The budget of a GIF, in millions of bytes."""
+    frames: int | None = None
+    """Makes a PNG a strip: a row of this many frames for each part."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "parts", tuple(self.parts))
@@ -53,6 +55,19 @@ class ClipRequest:
         budget, most = self.max_megabytes, limits.MAX_GIF_MEGABYTES
         if not (isinstance(budget, int | float) and 0 < budget <= most):
             raise InputError(f"A GIF's budget is above 0 and at most {most} MB, not {budget!r}.")
+        if self.frames is not None:
+            self._check_strip()
+
+    def _check_strip(self) -> None:
+        if self.format != "png":
+            raise InputError(
+                f"A strip is a PNG. Export a .png, or leave out frames for a .{self.format}."
+            )
+        count, most = self.frames, limits.MAX_STRIP_FRAMES
+        if not (isinstance(count, int) and 2 <= count <= most):
+            raise InputError(f"A strip has from 2 to {most} frames, not {count!r:.60}.")
+        if self.signals:
+            raise InputError("A strip has no charts. Leave out the signals, or the frames.")
 
 
 def read_parts(episodes: Iterable[str], steps: Steps | None, views: Sequence[str]) -> list[Part]:
@@ -111,7 +126,8 @@ class Source:
 
 
 def find_sources(library: Library, request: ClipRequest) -> list[Source]:
-    return [_source(library, part, request.format == "png") for part in request.parts]
+    is_still = request.format == "png" and request.frames is None
+    return [_source(library, part, is_still) for part in request.parts]
 
 
 def list_unfilmed(library: Library, parts: Sequence[Part]) -> list[str]:

@@ -2,6 +2,10 @@
 import { formatRange } from "./clock.js";
 
 const LONGEST_GIF_SECONDS = 10; // for a whole episode; a marked range is always a GIF
+const STRIP_FRAMES = 6;
+// The menu's options that each kind of export takes.
+const CLIP_OPTIONS = ["overlay", "view", "layout", "signal"];
+const OPTIONS = { mp4: CLIP_OPTIONS, png: CLIP_OPTIONS, gif: [...CLIP_OPTIONS, "max_mb"], strip: ["overlay", "view", "frames"] };
 const EMBED = { width: 560, tallestVideo: 420, controls: 60 };
 
 export class Citation {
@@ -56,12 +60,13 @@ export class Citation {
 
   // The path of an export, with the options that the menu has.
   file(format) {
-    const options = [...new FormData(this.#menu.querySelector("form"))];
-    const isUsed = ([name, value]) => value && (name !== "max_mb" || format === "gif");
+    const form = new FormData(this.#menu.querySelector("form"));
+    if (!form.get("frames")) form.set("frames", STRIP_FRAMES);
+    const options = [...form].filter(([name, value]) => value && OPTIONS[format].includes(name));
     const step = this.#clock?.step ?? 0;
     const range = format === "png" ? { first: step, last: step } : this.#clock?.range;
     const parts = this.episodes.map(({ id, view }) => ["e", range ? `${id}:${within(range, view)}` : id]);
-    return withQuery(`/api/clips/clip.${format}`, [...parts, ...options.filter(isUsed)]);
+    return withQuery(`/api/clips/clip.${format === "strip" ? "png" : format}`, [...parts, ...options]);
   }
 
   #picture() {

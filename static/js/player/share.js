@@ -23,7 +23,7 @@ export function installSharing(clock) {
   };
   const exportAs = (format) => {
     close(menu);
-    download(format.toUpperCase(), `${root}${citation.file(format)}&download=1`);
+    download(format === "strip" ? format : format.toUpperCase(), `${root}${citation.file(format)}&download=1`);
   };
   menu.addEventListener("click", ({ target }) => target.dataset.format && exportAs(target.dataset.format));
   menu.querySelector("[data-cite]").addEventListener("click", ({ currentTarget }) => {
