@@ -35,6 +35,7 @@ from rollreel.recording.filming import FILMABLE_MODES, VideoOptions, VideoRecord
 from rollreel.recording.recipes import no_replay
 from rollreel.recording.safety import ErrorBoundary, warn
 from rollreel.recording.selector import REPLAY_DIFFERS, FilmOption, selector_for
+from rollreel.recording.trackers import TrackerWatcher
 from rollreel.recording.writer import BackgroundWriter
 from rollreel.settings import Settings, check_sqlite_version
 from rollreel.video.ffmpeg import find_ffmpeg
@@ -112,6 +113,7 @@ class Recorder:
         """How many episodes could not be stored, by cause."""
         self._is_announced = False
         self._provenance: dict[str, Any] = {}
+        self._tracker_watcher = TrackerWatcher()
         self._background_writer: BackgroundWriter | None = None
         self._encoder_locks: dict[str, FileLock] = {}
         if not isinstance(self._params, Mapping) and not callable(self._params):
@@ -187,6 +189,7 @@ class Recorder:
             buffer.amend(**self._tasks.get(key, {}))
         index, self._begun = self._begun, self._begun + 1
         with self.boundary:
+            self.look_for_trackers()
             self.background_writer()
             buffer.is_speculative = self._selector.is_speculative and not self.by_hand
             if buffer.render and (self.by_hand or self._selector.wants_live(buffer.episode, index)):
@@ -258,6 +261,11 @@ class Recorder:
             warn(f"{count} not stored in the run {self._run.name!r}. {cause}")
             self._losses.clear()
 
+    def look_for_trackers(self) -> None:
+        """The next `background_writer` announces the run again if there is a new one."""
+        if self._tracker_watcher.finds_new():
+            self._is_announced = False
+
     def background_writer(self) -> BackgroundWriter:
         if self._background_writer is None:
             safety.watch(self)
@@ -265,6 +273,8 @@ class Recorder:
             self._is_announced = False
         if not self._is_announced:
             self._provenance = self._provenance or _find_provenance()
+            if trackers := self._tracker_watcher.trackers:
+                self._provenance = self._provenance | {"trackers": trackers}
             self._background_writer.spool_writer.send(
                 dataclasses.replace(self._run, provenance=self._provenance)
             )
@@ -281,6 +291,8 @@ class Recorder:
         return vars(self) | own | {"open": {}, "_encoder_locks": {}}
 
     def _store(self, buffer: EpisodeBuffer, cut: Cut | None) -> Trace:
+        if not cut:  # one that is cut at exit may have been left open since an earlier experiment
+            self.look_for_trackers()
         if not (cut := cut if cut and buffer.is_cut_short(cut) else None):
             self._judge(buffer)
         if buffer.episode.recipe and buffer.is_speculative and buffer.video_recorder:

@@ -225,6 +225,7 @@ class Evaluator:
 
     def evaluate(self, policy: Any, checkpoint: int | None, *, deterministic: bool) -> Evaluation:
         start = as_policy(policy, deterministic=deterministic)
+        self._recorder.look_for_trackers()
         spool_writer = self._recorder.background_writer().spool_writer
         attempt = self._recorder.attempts.at(checkpoint, "eval")
         self._round = dataclasses.replace(self._round, attempt=attempt)
