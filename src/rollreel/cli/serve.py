@@ -161,7 +161,8 @@ def make_server(app: "FastAPI", **options: Any) -> "uvicorn.Server":
 
     from rollreel.app.auth import PeerMiddleware
 
-    config = uvicorn.Config(app, timeout_graceful_shutdown=2, **options)
+    # Or uvicorn would change to uvloop and httptools wherever another package has brought them.
+    config = uvicorn.Config(app, loop="asyncio", http="h11", timeout_graceful_shutdown=2, **options)
     if not app.state.asks_sign_in and app.state.library.settings.auth is None:
         config.load()
         config.loaded_app = PeerMiddleware(config.loaded_app)
