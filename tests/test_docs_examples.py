@@ -40,14 +40,14 @@ def record_runs():
     """`ppo-1`, on two cameras, gets worse. `baseline` can be replayed, and is not filmed."""
     camera = np.full((32, 48, 3), 200, np.uint8)
     views = {"front": camera, "wrist": camera}
-    with rollreel.open_run("ppo-1") as run:
+    with rollreel.open_run("ppo-1", config={"lr": 3e-4, "seed": 0}) as run:
         for checkpoint, outcome in (600_000, "success"), (700_000, "failure"):
             with run.episode(seed=0, checkpoint=checkpoint, fps=30) as episode:
                 episode.start(views)
                 for _ in range(90):
                     episode.step(views, action=0, reward=1.0)
                 episode.finish(outcome)
-    rollreel.evaluate("CartPole-v1", lambda _: 0, run="baseline", seeds=7, film="none")
+    rollreel.evaluate("CartPole-v1", lambda _: 0, run="baseline", seeds=7, film="none", config={"lr": 0.01})
 
 
 def write_files(video):

@@ -28,7 +28,7 @@ api = Router("/api", read="viewer", tag="runs")
 pages = Router(read="viewer")
 
 RUNS_PER_PAGE = 50
-_MOST_COLUMNS = 8
+_MOST_COLUMNS = 6
 _LAST_PAGE = 10**7
 
 Search = Annotated[str, fastapi.Query(description="Words in a name, a group or a config value.")]
@@ -160,11 +160,11 @@ def _load_page(
 
 
 def _rank(fields: list[str], runs: list[RunSummary]) -> list[str]:
-    """Settings first: those that many runs have, and that are not each run's own, as paths are."""
+    """Settings first: keys with a few values, and not with each run's own, as paths have."""
 
-    def rank(field: str) -> tuple[bool, int, bool]:
+    def rank(field: str) -> tuple[bool, bool, bool, int]:
         texts = [text for run in runs if (text := run.text_of(field)) is not None]
-        return field != GROUP, -len(texts), len(set(texts)) == len(texts)
+        return field != GROUP, len(set(texts)) == 1, len(set(texts)) == len(texts), -len(texts)
 
     return sorted(fields, key=rank)
 

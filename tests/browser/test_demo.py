@@ -55,7 +55,16 @@ def one_seed_through_training(page, _):
     expect(page.locator(".members video")).to_have_count(4)
 
 
+def the_better_setting(page, _):
+    click(page, "Runs")
+    page.get_by_text("Group by").click()
+    page.locator(".popup").get_by_role("link", name="elites").click()
+    click(page, "Compare groups")
+    expect(page.locator(".verdict")).to_contain_text("The run is the unit: 4 against 4")
+
+
 def the_seeds_that_broke(page, episodes):
+    episodes = [each for each in episodes if each["run"] == "cartpole-cem"]
     click(page, "Runs", "cartpole-cem", "See the seeds that broke")
     before, last = sorted({each["checkpoint"] for each in episodes} - {None})[-2:]
     outcomes = {(each["checkpoint"], each["seed"]): each["outcome"] for each in episodes}
@@ -91,6 +100,7 @@ def a_report_to_read(page, _):
 QUESTIONS = [
     failures_under_a_return,
     one_seed_through_training,
+    the_better_setting,
     the_seeds_that_broke,
     the_commonest_failure_mode,
     a_note_on_a_frame,

@@ -1,12 +1,16 @@
+import itertools
 import subprocess
 from functools import partial
+from xml.etree import ElementTree
 
 import gymnasium as gym
 import httpx
 import numpy as np
 import pytest
+from starlette.testclient import TestClient
 
 import rollreel
+from rollreel.app import create_app
 from tests.support.commands import started, wait_for
 from tests.support.loops import filmed
 
@@ -55,6 +59,29 @@ def test_ppo_on_subprocesses_shows_up_live_as_its_monitor_saw_it_and_learns_the_
     )
     assert {0, 500} <= {each.checkpoint for each in episodes}
     assert [each.checkpoint for each in filmed(run="ppo")] == [500, 1000]
+
+
+def test_six_runs_go_from_the_callback_to_a_verdict_and_a_figure(library):
+    from stable_baselines3 import PPO
+
+    returns = {1e-6: [], 1e-2: []}
+    for lr, seed in itertools.product(returns, range(3)):
+        options = {"group": f"lr {lr}", "config": {"lr": lr, "seed": seed}, "film": "none"}
+        callback = rollreel.sb3.RollreelCallback(
+            "CartPole-v1", f"{lr}-{seed}", every=100, seeds=4, max_steps=60, **options
+        )
+        model = PPO("MlpPolicy", "CartPole-v1", lr, n_steps=64, n_epochs=2, seed=seed)
+        model.learn(200, callback=callback)
+        returns[lr].append(callback.evaluations[-1].mean_return)
+
+    found = rollreel.compare("config.lr=1e-6", "group=lr 0.01", measure="return")
+    means = [np.mean(each) for each in returns.values()]
+    assert [found.a.level.value, found.b.level.value] == pytest.approx(means)
+    assert (found.test, found.a.level.runs, found.cause) == ("welch", 3, None)
+    client = TestClient(create_app(library), "http://localhost")
+    figure = client.get("/api/groups/chart.svg?by=config.lr&measure=return").text
+    lines = ElementTree.fromstring(figure).findall(".//{*}g[@stroke]/{*}polyline")
+    assert len(lines) == 2 + 6
 
 
 def test_the_callback_plays_as_sb3_does_and_records_what_the_model_knows():

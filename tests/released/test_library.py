@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
-from rollreel import find_episodes
+from rollreel import find_episodes, find_runs
 from rollreel.app import create_app
 from rollreel.library import tables
 from rollreel.library.ingest import store_spool
@@ -45,6 +45,14 @@ def test_every_field_of_every_row_is_kept(release, old_library):
             table = sa.Table(name, sa.MetaData(), autoload_with=connection, resolve_fks=False)
             now = connection.execute(sa.select(*table.c[tuple(rows[0])])).mappings()
             assert spell(map(dict, now)) == spell(rows), name
+
+
+def test_its_configs_select_its_runs(old_library):
+    [run] = find_runs(where="config.lr<0.001")
+    assert run.config == {"lr": 0.0003, "net": "[64, 64]"}
+    assert {each.run for each in find_episodes(where="config.lr=3e-4")} == {run.name}
+    [job] = find_runs(where="config.policy=corridor:backwards")
+    assert (job.name, job.config["checkpoint"]) == ("job", 200)
 
 
 def test_it_answers_as_the_release_did_and_takes_the_waiting_bundles(release, old_library):

@@ -17,7 +17,7 @@ from rollreel.worker.allowed import read_allowed
 from rollreel.worker.service import Worker
 from tests.support.commands import PAINTED, call, rollreel, write
 from tests.support.painted import decode
-from tests.support.stock import episode, painted_footage, stock
+from tests.support.stock import announce, episode, painted_footage, stock
 
 
 def run(*arguments):
@@ -35,9 +35,12 @@ def test_reading_gives_what_the_library_itself_gives(server, monkeypatch):
         for seed in range(2)
     ]
     first = stock(server, pairs, film=True)[0]
+    for name in "ab":
+        announce(server, name, name, lr=0.1)
     commands = [("episodes", "--format", kind, "--limit", "3") for kind in ("table", "json", "csv")]
     commands += [
         ("diff", "a", "b"),
+        ("diff", "group=a", "group=b"),
         ("summary", "--by", "run"),
         ("clip", f"{first.id}:1-3", "-o", "a.mp4"),
         ("clip", first.id, "--frames", "3", "-o", "strip.png"),
@@ -51,6 +54,7 @@ def test_reading_gives_what_the_library_itself_gives(server, monkeypatch):
         return (
             [run(*command) for command in commands],
             [(e.to_json(), e.trace.to_bytes(), e.video_path().read_bytes()) for e in found],
+            api.find_runs(where="config.lr=0.1", sort="name"),
             Path("a.mp4").read_bytes(),
             Path("strip.png").read_bytes(),
             Path("r.html").read_text().count("data:video/mp4"),

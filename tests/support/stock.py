@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from rollreel.core.bundle import BundleWriter
-from rollreel.core.episode import Episode, Footage, View, new_id
+from rollreel.core.episode import Episode, Footage, Run, View, new_id
 from rollreel.core.trace import Trace
 from rollreel.library.ingest import store_spool
 from rollreel.video.writer import VideoWriter
@@ -34,6 +34,15 @@ def stock(library, episodes, film=False, fps=30):
         bundle.close()
     store_spool(library)
     return episodes
+
+
+def announce(library, name, group=None, **config):
+    """As a trainer does when it starts."""
+    with library.spool.workspace() as workspace:
+        bundle = BundleWriter(workspace.new_bundle_path())
+        bundle.append(Run(name, config, {"python": "3"}, group))
+        bundle.close()
+    store_spool(library)
 
 
 def film_later(library, episodes):

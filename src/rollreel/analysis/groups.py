@@ -30,7 +30,7 @@ from rollreel.analysis.significance import SIGNIFICANCE, Flags, Floats, Test
 LEAST_RUNS = 3
 """With two a side, seeds that either learn or do not would part by chance one time in eight."""
 _VALUE_SHARE = 0.2  # of the false alarms, where success is tested too
-_WIDEST_MARGIN = 0.5
+_MOST_MISSED = 0.5
 _NORMAL = NormalDist()
 
 Task = str | None
@@ -263,9 +263,8 @@ def _cannot_tell(task: Task, cause: str | None, measured: Sequence[Measured]) ->
 def _judge(task: Task, findings: list[Finding]) -> TaskComparison:
     lead = findings[0]
     if not (found := next((each for each in findings if each.is_significant), None)):
-        low, high = lead.interval or (0, 0)
-        if lead.subject == "success" and high - low > 2 * _WIDEST_MARGIN:
-            cause = "the runs of a group differ so much that it takes more of them"
+        if lead.subject == "success" and max(map(abs, lead.interval or [0])) > _MOST_MISSED:
+            cause = "the runs vary so much that it takes more of them"
             return TaskComparison(task, "cannot_tell", lead, findings, cause)
         return TaskComparison(task, "no_change", lead, findings)
     if lead.change and lead.is_loss != found.is_loss:

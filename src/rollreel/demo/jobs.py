@@ -1,6 +1,7 @@
 """The demo's jobs, note and report. Each has a key, so that running the demo again adds nothing."""
 
 import importlib.util
+import itertools
 import json
 import sys
 import time
@@ -8,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from rollreel.app.reports.editing import ReportEditor, draft_report
-from rollreel.demo.policies import train_cartpole
+from rollreel.demo.policies import Weights, train_cartpole
 from rollreel.errors import disk_errors
 from rollreel.library.episodes import find_page
 from rollreel.library.jobs import Job, Runtime, get_job
@@ -51,6 +52,9 @@ _CARTPOLE = JobSpec(
     seeds="0-39",
     film="success=2,failure=3",
 )
+# An experiment: does it pay to learn only from the best of each generation?
+_ELITES, _TRAINING_SEEDS = (4, 14), 4
+_STEPS, _EVALUATED_EVERY = 10_000, 2500
 
 
 def write_up(library: Library, run: str) -> None:
@@ -79,6 +83,14 @@ def run_demo(library: Library, say: Callable[[str], None]) -> None:
         runtime = Runtime(sys.executable, str(folder))
         return queue_job(library, spec, runtime, key=f"demo/{spec.run}/{spec.seeds}")
 
+    def finish(spec: JobSpec) -> None:
+        """One at a time, as a process that changes jobs starts afresh."""
+        job = queue(spec)
+        while not (job := get_job(library, job.id)).finished_at:
+            time.sleep(0.2)
+        if job.error:
+            say(f"The demo's run {job.run} failed: {job.error}")
+
     has_lander = importlib.util.find_spec("Box2D")
     base, name, noise = (_LANDER, "lander-noisy", 0.3) if has_lander else (_CAR, "car-noisy", 0.45)
     # A dozen filmed at once fill the gallery. The rest are simulated first, and some are filmed.
@@ -92,19 +104,36 @@ def run_demo(library: Library, say: Callable[[str], None]) -> None:
     )
     queue(first)
     _train(folder / "cartpole")
-    # One at a time, as a process that changes jobs starts afresh.
     for spec in first, _CARTPOLE, noisy, rest:
-        job = queue(spec)
-        while not (job := get_job(library, job.id)).finished_at:
-            time.sleep(0.2)
-        if job.error:
-            say(f"The demo's run {job.run} failed: {job.error}")
+        finish(spec)
     write_up(library, _CARTPOLE.run)
+    for elites, seed in itertools.product(_ELITES, range(_TRAINING_SEEDS)):
+        finish(_train_for_experiment(folder, elites, seed))
     say("The demo is complete.")
 
 
 def _train(folder: Path) -> None:
-    for generation, (steps, weights) in enumerate(train_cartpole(generations=5)):
-        path = folder / f"cem_{steps}_steps.json"
-        if generation != 1 and not path.exists():
-            path.write_text(json.dumps(weights.tolist()), "utf-8")
+    for generation, (steps, weights) in enumerate(itertools.islice(train_cartpole(), 5)):
+        if generation != 1:
+            _save(folder, steps, weights)
+
+
+def _train_for_experiment(folder: Path, elites: int, seed: int) -> JobSpec:
+    """A generation ends when it will, so the runs' checkpoints do not line up."""
+    run = f"elites-{elites}-seed-{seed}"
+    (folder / run).mkdir(exist_ok=True)
+    due = 0
+    for steps, weights in train_cartpole(seed, elites):
+        if steps >= due:
+            _save(folder / run, steps, weights)
+            due = steps - steps % _EVALUATED_EVERY + _EVALUATED_EVERY
+        if steps >= _STEPS:
+            break
+    own = {"run": run, "checkpoints": run, "seeds": "0-9", "film": "none"}
+    setting = {"group": f"{elites} elites", "config": {"elites": elites, "seed": seed}}
+    return _CARTPOLE.model_copy(update=own | setting)
+
+
+def _save(folder: Path, steps: int, weights: Weights) -> None:
+    if not (path := folder / f"cem_{steps}_steps.json").exists():
+        path.write_text(json.dumps(weights.tolist()), "utf-8")

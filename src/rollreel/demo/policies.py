@@ -16,17 +16,17 @@ from rollreel.rollout.policies import Actor, Decision
 Weights = NDArray[np.float64]
 
 
-def train_cartpole(seed: int = 5, noise: float = 0.1) -> Iterator[tuple[int, Weights]]:
+def train_cartpole(seed: int = 5, elites: int = 4) -> Iterator[tuple[int, Weights]]:
     """The cross-entropy method on a linear policy. Yields the steps so far and the weights.
 
-    `noise` widens each generation's search."""
+    Each generation of 16 is drawn around the best `elites` of the one before."""
     env, random = gym.make("CartPole-v1"), np.random.default_rng(seed)
     mean, spread, steps = np.zeros(5), np.ones(5), 0
     while True:
         population = random.normal(mean, spread, (16, 5))
         lengths = [_survive(env, each, int(random.integers(1000, 10**6))) for each in population]
-        elite = population[np.argsort(lengths, kind="stable")[-4:]]
-        mean, spread, steps = elite.mean(axis=0), elite.std(axis=0) + noise, steps + sum(lengths)
+        elite = population[np.argsort(lengths, kind="stable")[-elites:]]
+        mean, spread, steps = elite.mean(axis=0), elite.std(axis=0) + 0.1, steps + sum(lengths)
         yield steps, mean
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from rollreel.core.config import GROUP, RunValue, flatten, is_job_spec, names_runs, shorten
+from rollreel.core.config import GROUP, PREFIX, RunValue, flatten, is_job_spec, names_runs, shorten
 from rollreel.core.episode import Run
 from rollreel.core.parsing import OPERATORS, Condition, parse_number
 from rollreel.core.redaction import redact
@@ -66,7 +66,8 @@ def is_run_field(connection: sa.Connection, field: str) -> bool:
     if field == GROUP or _has_any(connection, _row.name == field):
         return True
     known = [name for name in list_names(connection) if name != GROUP]
-    hint = suggest(field, known) if known else "Pass config= when you record."
+    nested = [name for name in known if name.endswith(f".{field.removeprefix(PREFIX)}")]
+    hint = suggest(field, nested or known) if known else "Pass config= when you record."
     raise InputError(f"No run has {field[:60]!r}. {hint}")
 
 

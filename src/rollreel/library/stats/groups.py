@@ -391,9 +391,11 @@ def describe_difference(a: RunGroup, b: RunGroup) -> list[str]:
     spans = [span for group in (a, b) if (span := group.checkpoints)]
     least, most = min((s[0] for s in spans), default=0), max((s[1] for s in spans), default=0)
     if least < 0.95 * most:
+        bound = least + least // 50  # the others' evaluation may have come a few steps later
         notes.append(
-            f"The runs' last evaluations lie between {units.checkpoint(least)} and "
-            f"{units.checkpoint(most)}. To compare equal training, add checkpoint<={least}."
+            f"The runs did not train equally long: their last evaluations lie between "
+            f"{units.checkpoint(least)} and {units.checkpoint(most)}. "
+            f"To compare equal training, add the condition checkpoint<={bound}."
         )
     if not a.is_evaluated:
         notes.append(

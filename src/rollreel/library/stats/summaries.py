@@ -143,6 +143,8 @@ class Group:
             lacking = score.counts.total - measured - score.errors - score.interrupted
             gaps = [gap for gap in gaps if not gap.endswith("unknown")]
             gaps += [f"{lacking:,} without {measure.name}"] * (lacking > 0)
+        if any(map(names_runs, scored.key)) and "run" not in scored.key:
+            gaps = [*gaps, "the spread between runs, which a diff of groups has"]
         return cls(
             scored.key, score.counts.total, value, interval, measured, "; ".join(gaps) or None
         )

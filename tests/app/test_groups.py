@@ -1,0 +1,257 @@
+"""Groups of runs: their verdict, their page, its files, and the list of runs."""
+
+import csv
+import html
+import io
+import re
+from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import rollreel
+from rollreel.library.runs import get_run_id
+from tests.support.commands import call
+from tests.support.stock import announce, episode, stock
+
+WINS = {0.001: [9, 8, 10], 0.01: [2, 3, 1]}
+SIDES = {"a": "config.lr=0.001", "b": "config.lr=0.01"}
+
+
+def evaluation(run, checkpoint, won, seeds=10, **fields):
+    return [
+        episode(
+            run=run,
+            checkpoint=checkpoint,
+            seed=seed,
+            outcome="success" if seed < won else "failure",
+            **{"return_": 10.0 * (seed < won) + seed / 10} | fields,
+        )
+        for seed in range(seeds)
+    ]
+
+
+@pytest.fixture
+def experiment(library):
+    """Each run has no success at first, and ends with its `WINS`, a few steps after the others."""
+    for lr, wins in WINS.items():
+        for seed, won in enumerate(wins):
+            announce(library, run := f"lr{lr}-{seed}", f"g{lr}", lr=lr, seed=seed)
+            stock(library, evaluation(run, 0, 0) + evaluation(run, 1000 + seed, won))
+
+
+def links(page, pattern):
+    return [html.unescape(each) for each in re.findall(f'href="({pattern}[^"]*)"', page.text)]
+
+
+def episodes_at(client, link):
+    return client.get(f"/api/episodes{link[1:]}&limit=1000").json()["episodes"]
+
+
+def rows_of(answer):
+    assert answer.status_code == 200, answer.text
+    return list(csv.DictReader(io.StringIO(answer.text)))
+
+
+def test_the_verdict_is_welchs_over_runs_everywhere(each_database, client, experiment):
+    found = client.get("/api/diff", params=SIDES).json()
+    a, b = (np.array(wins) / 10 for wins in WINS.values())
+    assert (found["verdict"], found["test"]) == ("regression", "welch")
+    assert found["p_value"] == pytest.approx(stats.ttest_ind(a, b, equal_var=False).pvalue)
+    assert found["b"]["runs"] == ["lr0.01-0", "lr0.01-1", "lr0.01-2"]
+    assert found["a"]["totals"]["interval"] == pytest.approx(
+        [stats.ttest_1samp(a, 0).confidence_interval().low, 1]
+    )
+    assert rollreel.compare("group=g0.001", "group=g0.01").p_value == found["p_value"]
+    assert "3 runs" in call("diff", *SIDES.values(), "--fail-on-regression", status=3).stdout
+    assert "Regression from lr=0.001 to lr=0.01" in client.get("/diff", params=SIDES).text
+    assert rollreel.compare(*SIDES.values(), where="checkpoint<500").verdict == "no_change"
+    assert rollreel.compare(*SIDES.values(), measure="-return").verdict == "improvement"
+    assert rollreel.compare("lr0.001-0", "group=g0.01").verdict == "cannot_tell"
+
+
+def test_each_cell_and_point_opens_the_episodes_behind_it(each_database, client, experiment):
+    page = client.get("/groups?by=config.lr")
+    assert "interpolated linearly" in page.text
+    *points, first, second = (episodes_at(client, link) for link in links(page, r"/\?"))
+    for cell, wins in zip((first, second), WINS.values(), strict=True):
+        assert (len(cell), sum(each["outcome"] == "success" for each in cell)) == (30, sum(wins))
+    checkpoints = [sorted({each["checkpoint"] for each in point}) for point in points]
+    assert checkpoints == [[0], [0, 1000, 1001, 1002]] * 2
+    [typical] = set(links(page, "/groups/typical"))
+    ids = parse_qs(urlsplit(client.get(typical, follow_redirects=False).headers["location"]).query)
+    a, b = (client.get(f"/api/episodes/{id}").json() for id in ids["e"])
+    assert (a["run"], a["outcome"], a["seed"]) == ("lr0.001-0", "success", b["seed"])
+    assert (b["run"], b["outcome"]) == ("lr0.01-0", "failure")
+
+
+def test_what_does_not_count_is_left_out_and_named(client, library, experiment):
+    announce(library, "training", lr=0.01)
+    stock(library, evaluation("training", 5, 10, origin="loop", phase="train"))
+    announce(library, "again", lr=0.01, seed=0)
+    stock(library, evaluation("again", 1000, 2))
+    announce(library, "old", lr=0.01, seed=7)
+    stock(library, evaluation("old", 1000, 10))
+    call("runs", "archive", "old")
+    announce(library, "lr0.001-0", lr=0.5)
+    announce(library, "lr0.001-0", lr=0.001)
+    found = rollreel.compare(*SIDES.values())
+    assert (found.verdict, len(found.b.runs)) == ("regression", 3)
+    named = [note.rpartition(": ")[2] for note in found.notes]
+    assert sorted(named) == ["lr0.001-0.", "lr0.01-0.", "old.", "training."]
+    cell = links(client.get("/groups?by=config.lr"), r"/\?")[-1]
+    assert {each["run"] for each in episodes_at(client, cell)} == set(found.b.runs)
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"ended": "error", "outcome": "unknown"}, "no outcome in odd"),
+        ({"rule": "return>1"}, "different rules"),
+    ],
+)
+def test_a_run_that_does_not_compare_blocks_the_verdict(library, fields, cause):
+    for run in "a0", "a1", "a2", "b0", "b1", "b2":
+        announce(library, run, run[0])
+        stock(library, evaluation(run, 9, 9 if "b" in run else 1, rule="return>5"))
+    announce(library, "odd", "b")
+    stock(library, [episode(run="odd", checkpoint=9, **{"outcome": "success"} | fields)])
+    found = rollreel.compare("group=a", "group=b")
+    assert found.verdict == "cannot_tell"
+    assert cause in found.cause
+
+
+def test_a_wrong_group_gets_its_cause(client, experiment):
+    for sides, status, cause in [
+        (("group=g0.001", "group=g0.02"), 404, "Did you mean 'g0.0"),
+        (("group=g0.001", "config.seed=0"), 400, "is in both"),
+        (("group=g0.001", ""), 400, "second group"),
+        (("config.lt=1", "config.lt=2"), 400, "Did you mean 'config.lr'"),
+    ]:
+        answer = client.get("/api/diff", params=dict(zip("ab", sides, strict=True)))
+        assert (answer.status_code, cause in answer.json()["detail"]) == (status, True), cause
+
+
+@pytest.mark.parametrize("has_a_run_for_each_task", [False, True])
+def test_the_table_has_the_iqm_and_pools_no_returns(client, library, has_a_run_for_each_task):
+    wins = np.random.default_rng(0).integers(0, 11, (2, 3, 4))
+    for (group, seed, task), won in np.ndenumerate(wins):
+        run = f"{group}-{seed}" + f"-{task}" * has_a_run_for_each_task
+        announce(library, run, str(group))
+        stock(library, evaluation(run, 5, won, env=f"Env{task}-v0"))
+    table = rows_of(client.get("/api/groups/table.csv?by=group"))
+    found = [float(row["success"]) for row in table]
+    iqms = [stats.trim_mean(each / 10, 0.25, axis=None) for each in wins]
+    assert found == pytest.approx([*(wins.mean(1).T.ravel() / 10), *iqms])
+    assert len(rows_of(client.get("/api/groups/table.csv?by=group&measure=return"))) == 8
+    assert "no common scale" in client.get("/groups?by=group&measure=return").text
+
+
+def test_training_runs_without_checkpoints_are_drawn_by_episode(each_database, client, library):
+    for run in "a0", "a1", "b0":
+        announce(library, run, run[0])
+        own = (episode(run=run, origin="loop", return_=float(at)) for at in range(30))
+        stock(library, own)
+    rows = rows_of(client.get("/api/groups/chart.csv?by=group"))
+    own = [
+        (row["episode"], row["value"]) for row in rows if (row["group"], row["run"]) == ("a", "")
+    ]
+    assert own == [("5.5", "4.5"), ("15.5", "14.5"), ("25.5", "24.5")]
+    second = episodes_at(client, links(client.get("/groups?by=group"), r"/\?")[1])
+    assert sorted(each["return"] for each in second) == sorted([*range(10, 20)] * 2)
+
+
+def test_users_text_stays_text_in_every_file(client, library):
+    name = "=a_b & <i>50%</i> \\x|\x01"
+    for run, group in ("a", name), ("b", "plain"):
+        announce(library, run, group)
+        stock(library, evaluation(run, 1, 2, task=name) + evaluation(run, 2, 7, task=name))
+    page, run = client.get("/groups?by=group"), client.get("/runs?run=a")
+    assert "<i>" not in page.text + client.get("/runs?by=group").text + run.text
+    files = [*links(page, "/api/groups/"), *links(run, "/api/runs/\\w+/chart")]
+    assert len(files) == 5 + 8
+    for answer in (client.get(each) for each in files if ".svg" in each):
+        assert ElementTree.fromstring(answer.text).tag == "{http://www.w3.org/2000/svg}svg"
+    assert rows_of(client.get("/api/groups/chart.csv?by=group"))[0]["group"] == f"'{name}"
+    latex = client.get("/api/groups/table.tex?by=group").text
+    assert r"=a\_b \& \textless{}i\textgreater{}50\%" in latex
+    assert r"& 70\% & 70\% \\" in latex
+    for path in "/api/groups/table.md?by=group", "/api/diff/table.md?a=a&b=b":
+        assert len({line.count("|") for line in client.get(path).text.splitlines()}) == 1
+    rates = rows_of(client.get(f"/api{run.url.path}/chart.csv?title=Success+rate"))
+    assert [row["value"] for row in rates] == ["0.2", "0.7"]
+    assert rows_of(client.get(f"/api{run.url.path}/table.csv"))[0]["Episodes"] == "10"
+
+
+def test_a_report_keeps_the_comparison_as_it_was(client, library, experiment):
+    text = "/groups?by=config.lr\n\n/diff?a=group%3Dg0.001&b=group%3Dg0.01"
+    client.headers["Rollreel-Author"] = "first"
+    id = client.post("/api/reports", json={"title": "t", "text": text}).json()["id"]
+    for seed in range(3):
+        stock(library, evaluation(f"lr0.01-{seed}", 2000, 9))
+    assert "Regression" not in client.get("/groups?by=config.lr").text
+    page = client.get(f"/reports/{id}").text
+    assert page.count("Regression from") == 2
+    assert (page.count("20% (0% to 45%)") >= 2, page.count('class="faint"')) == (True, 12)
+    call("report", id, "-o", "folder")
+    assert (
+        "| Painted-v0 | 90% (65% to 100%) | 20% (0% to 45%) |"
+        in Path("folder/README.md").read_text()
+    )
+
+
+def listed(client, **parameters):
+    page = client.get("/runs", params=parameters)
+    return re.findall(r'name="run" value="([^"]*)"', page.text)
+
+
+def test_the_list_searches_sorts_and_groups(each_database, client, library, experiment):
+    assert listed(client, q="G0.01 -2") == ["lr0.01-2"]
+    assert listed(client, q="config.lr>0.005", sort="name") == [f"lr0.01-{at}" for at in range(3)]
+    by_success = [f"lr0.001-{at}" for at in (2, 0, 1)] + [f"lr0.01-{at}" for at in (1, 0, 2)]
+    assert listed(client, sort="-success") == by_success
+    assert listed(client, sort="success", by="config.lr") == by_success[2::-1] + by_success[:2:-1]
+    assert client.get("/runs?q=config.lt%3D1").status_code == 400
+    answer = client.get("/api/runs?sort=-success&limit=2&offset=1").json()
+    assert ([run["name"] for run in answer["runs"]], answer["total"]) == (by_success[1:3], 6)
+    path = f"/api/runs/{get_run_id(library, 'lr0.01-2')}"
+    for sent, kept in ({"group": " x "}, "x"), ({"archived": False}, "x"), ({"group": None}, None):
+        assert client.patch(path, json=sent).status_code == 204
+        assert client.get(path).json()["group"] == kept
+    gallery = client.get("/?group=config.lr&where=checkpoint>0").text
+    assert re.findall(r'<section id="group-.*aria-label="(.*)"', gallery) == [
+        "lr = 0.001",
+        "lr = 0.01",
+    ]
+
+
+def test_the_list_pages_and_takes_any_config(client, library):
+    odd = [None, True, "x" * 50_000, [1, [2]], {"a": {"b": {}}}, 1e308, 2**70, "<b>", 0.5, ""]
+    for at in range(55):
+        wide = {f"key{n}": at % (n + 2) for n in range(40)} if at % 2 else {"k" * 9000: 1}
+        announce(library, f"r{at:02}", odd=odd[at % len(odd)], **wide)
+    stock(library, [episode(run=f"r{at:02}") for at in range(55)])
+    assert listed(client, sort="name", page=2) == [f"r{at}" for at in range(50, 55)]
+    for path in (
+        "/runs?by=config.odd&sort=config.odd",
+        "/groups?by=config.odd",
+        "/?group=config.odd",
+    ):
+        page = client.get(path)
+        assert (page.status_code, "x" * 300 in page.text) == (200, False), path
+        assert len(page.text) < 300_000
+        for link in links(page, r"/(?:runs)?\?[^\"]*where=")[:12]:
+            assert client.get(link).status_code == 200, link
+
+
+def test_a_runs_sign_is_its_own_pages_verdict_and_follows_new_episodes(client, library):
+    stock(library, [e for at in range(3) for e in evaluation("a", at, 19, seeds=20)])
+    address = f"/trends?id={get_run_id(library, 'a')}"
+    assert "regressed" not in client.get(address).text
+    stock(library, evaluation("a", 3, 2, seeds=20))
+    assert "data-pending" in client.get("/runs").text
+    assert "regressed" in client.get(address).text
+    assert "regressed" in client.get("/runs").text
