@@ -1,7 +1,9 @@
 import contextlib
+import gc
 import os
 import shutil
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -37,6 +39,19 @@ hypothesis_settings.register_profile(
 hypothesis_settings.load_profile("seeded")
 
 
+_frozen_modules = 0
+
+
+def pytest_runtest_setup():
+    """Or each full collection, and each search for a GL context, walks all of PyTorch."""
+    global _frozen_modules
+    if len(sys.modules) > _frozen_modules + 200:
+        _frozen_modules = len(sys.modules)
+        gc.collect()
+        gc.freeze()
+        gc.set_threshold(20_000)
+
+
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
     """Each test has its own folder and library, and its child processes can import tests."""
@@ -60,7 +75,10 @@ def postgres():
 def each_database(request, isolated, monkeypatch):
     """Runs the test on SQLite and again on Postgres."""
     if request.param == "postgres":
-        url = request.getfixturevalue("postgres").new_database()
+        # A test of an upgrade or of a first start needs an empty one.
+        is_new = "library" not in request.fixturenames or "release" in request.fixturenames
+        template = None if is_new else request.getfixturevalue("migrated_postgres")
+        url = request.getfixturevalue("postgres").new_database(template=template)
         monkeypatch.setenv("ROLLREEL_DATABASE_URL", url)
     return request.param
 
@@ -94,6 +112,14 @@ def migrated_database(tmp_path_factory):
     home = tmp_path_factory.mktemp("migrated")
     Library(Settings(home)).close()
     return home / "rollreel.db"
+
+
+@pytest.fixture(scope="session")
+def migrated_postgres(postgres, tmp_path_factory):
+    Library(
+        Settings(tmp_path_factory.mktemp("migrated"), postgres.new_database("migrated"))
+    ).close()
+    return "migrated"
 
 
 @pytest.fixture

@@ -47,7 +47,9 @@ def record_runs():
                 for _ in range(90):
                     episode.step(views, action=0, reward=1.0)
                 episode.finish(outcome)
-    rollreel.evaluate("CartPole-v1", lambda _: 0, run="baseline", seeds=7, film="none", config={"lr": 0.01})
+    rollreel.evaluate(
+        "CartPole-v1", lambda _: 0, run="baseline", seeds=7, film="none", config={"lr": 0.01}
+    )
 
 
 def write_files(video):

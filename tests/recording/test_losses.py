@@ -18,7 +18,7 @@ from rollreel.library.runs import list_configs
 from rollreel.library.stats.run_lists import list_runs
 from rollreel.recording.writer import SpoolWriter
 from rollreel.uploads import check_episode, check_run, check_trace
-from tests.support.commands import wait_for, write
+from tests.support.commands import write
 from tests.support.loops import painted, play
 from tests.support.painted import PaintedEnv
 
@@ -127,7 +127,6 @@ def test_ctrl_c_at_any_line_after_the_last_step_loses_nothing(wrap):
         finally:
             sys.settrace(None)
         break
-    wait_for(lambda: len(find_episodes()) > seed)  # so the writer's thread still works
     env.close()
     episodes = find_episodes()
     assert len(episodes) == seed + 1 > 100

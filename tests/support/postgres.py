@@ -62,11 +62,11 @@ class Postgres:
     def resume(self) -> None:
         self._run("pg_ctl", "start", "--log", "log", f"--options={self.options}")
 
-    def new_database(self, name: str | None = None) -> str:
+    def new_database(self, name: str | None = None, template: str | None = None) -> str:
         name = name or f"test_{uuid.uuid4().hex}"
         url = self._url("postgres")
         with psycopg.connect(url, password=self.password, autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {template or 'template1'}")
         return self._url(name)
 
     def _url(self, database: str) -> str:

@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so that each starts quickly."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -68,6 +70,9 @@ def _options(
 
 
 def main() -> None:
+    # A quarter of a short command went on collecting among its modules, at import and at exit.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     use_utf8()
     start_logging()
     try:
