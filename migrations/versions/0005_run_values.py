@@ -6,7 +6,6 @@ import sqlalchemy as sa
 from alembic import op
 
 from rollreel.core.config import flatten, is_job_spec
-from rollreel.core.redaction import redact
 
 revision = "0005"
 down_revision = "0004"
@@ -31,7 +30,7 @@ def upgrade() -> None:
     configs = sa.table("run_configs", sa.column("run_id"), *texts)
     stored = op.get_bind().execute(sa.select(configs).order_by(sa.text("run_id, created_at")))
     for run_id, own in itertools.groupby(stored.all(), lambda row: row.run_id):
-        kinds = [(is_job_spec(row.config, row.provenance), redact(row.config)) for row in own]
+        kinds = [(is_job_spec(row.config, row.provenance), row.config) for row in own]
         rows = {
             name: {"run_id": run_id, "name": name, "is_from_job": is_job} | value._asdict()
             for is_job, config in sorted(kinds, key=lambda kind: not kind[0])

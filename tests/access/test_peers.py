@@ -53,7 +53,7 @@ def test_only_its_own_user_gets_in(library, each_lookup, connect_as_stranger, ho
     with serving(library, host) as address, httpx.Client(trust_env=False) as own:
         forwarded = {"X-Forwarded-For": "192.0.2.1"}
         answer = own.get(f"{address}/api/runs", headers=forwarded)
-        assert answer.json() == {"runs": []}
+        assert answer.json() == {"runs": [], "total": 0}
         port = answer.extensions["network_stream"].get_extra_info("client_addr")[1]
 
         status, page = ask(connect_as_stranger(address), "/runs")
@@ -67,7 +67,7 @@ def test_only_its_own_user_gets_in(library, each_lookup, connect_as_stranger, ho
 
 def test_auth_off_lets_everyone_in(library, connect_as_stranger):
     with Library(dataclasses.replace(library.settings, auth=False)) as open, serving(open) as url:
-        assert ask(connect_as_stranger(url), "/api/runs") == (200, '{"runs":[]}')
+        assert ask(connect_as_stranger(url), "/api/runs") == (200, '{"runs":[],"total":0}')
 
 
 def test_a_connection_of_unknown_owner_is_refused(library, monkeypatch):

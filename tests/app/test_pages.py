@@ -43,7 +43,7 @@ def test_names_stay_text(client, library):
     menus = [f"/menus/{menu}" for menu in ("run", "env", "reason", "more", "sort")]
     paths = "/", "/?layout=table", "/?group=run", "/runs", *menus
     lists = [client.get(path).text for path in paths]
-    runs = re.findall(r'class="covers" href="([^"]*)"', client.get("/runs").text)
+    runs = re.findall(r'class="text"><a href="([^"]*)"', client.get("/runs").text)
     for name, each, run in zip(NAMES, stored, reversed(runs[1:]), strict=True):
         for page in *lists, client.get(f"/e/{each.id}").text, client.get(run).text:
             assert name in text(page)
@@ -104,7 +104,7 @@ def test_each_field_does_what_its_entry_says(client, library, each_database):
         return True
 
     for name, field in FIELDS.items():
-        value = "true" if field.kind == "flag" or name == "last_evaluation" else "null"
+        value = "true" if field.kind == "flag" or name in ("last_evaluation", "counted") else "null"
         halves = (Query.of(run="a", where=f"{name}{op}{value}") for op in ("=", "!="))
         assert sum(count_outcomes(library, each).total for each in halves) == 2, name
         assert works(find_page, sort=f"-{name}") == field.is_sortable, name

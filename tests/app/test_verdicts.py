@@ -79,7 +79,7 @@ def test_a_candidate_that_mostly_raises_is_a_regression_and_has_no_one_rate(clie
     found = client.get("/api/diff?a=a&b=b").json()
     assert found["verdict"] == "regression"
     assert (found["b"]["totals"]["rate"], found["b"]["totals"]["interval"]) == (None, [0.1, 1])
-    assert "10% to 100% · 45 raised an error" in text_of(client, "/runs")
+    assert "10% to 100% 45 raised an error" in text_of(client, "/runs")
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from rollreel import limits
+from rollreel.core.redaction import redact
 from rollreel.core.values import clean_text
 
 GROUP, PREFIX = "group", "config."
@@ -45,8 +46,8 @@ def names_runs(field: str) -> bool:
 
 
 def flatten(config: Mapping[str, Any], *, is_job: bool = False) -> dict[str, RunValue]:
-    """By names such as `config.optimizer.lr`. A list is one value."""
-    kept = {key: config[key] for key in config if not (is_job and key == "run")}
+    """By names such as `config.optimizer.lr`. A list is one value, and no secret is kept."""
+    kept = redact({key: config[key] for key in config if not (is_job and key == "run")})
     return {shorten(PREFIX + name): RunValue.of(value) for name, value in _leaves(kept)}
 
 

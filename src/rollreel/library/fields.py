@@ -47,7 +47,7 @@ class Field:
 
     @property
     def is_sortable(self) -> bool:
-        return self.kind in ("text", "ordered")
+        return self.kind in ("text", "ordered") and not isinstance(self.column, sa.Null)
 
     @property
     def value(self) -> sa.ColumnElement[Any]:

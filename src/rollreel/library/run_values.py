@@ -13,7 +13,6 @@ import sqlalchemy as sa
 from rollreel.core.config import GROUP, PREFIX, RunValue, flatten, is_job_spec, names_runs, shorten
 from rollreel.core.episode import Run
 from rollreel.core.parsing import OPERATORS, Condition, parse_number
-from rollreel.core.redaction import redact
 from rollreel.errors import InputError, suggest
 from rollreel.library.database import Database, in_chunks
 from rollreel.library.tables import run_configs, run_values, runs, value_names
@@ -146,7 +145,7 @@ def find_changed(connection: sa.Connection, ids: Iterable[str], field: str) -> s
         ):
             is_job = is_job_spec(config, provenance)
             # A spec leaves out its defaults, and a trainer's config may be partial.
-            if (value := flatten(redact(config), is_job=is_job).get(field)) or is_job:
+            if (value := flatten(config, is_job=is_job).get(field)) or is_job:
                 seen[id, is_job].add(value)
     return {
         id

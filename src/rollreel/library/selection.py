@@ -217,7 +217,7 @@ class Selection:
         if field == "filmed_date":
             return self._order_filmed()
         if field in FIELDS:
-            if not FIELDS[field].is_sortable or field == "nth":
+            if not FIELDS[field].is_sortable:
                 raise InputError(f"Cannot sort by {field}. Filter on it instead.")
             return SortOrder.by(self.column(field))
         if is_run_field(self._connection, field):
