@@ -17,9 +17,9 @@ from pydantic import (
     model_validator,
 )
 
+from rollreel.core.episode import StoredRecipe
 from rollreel.core.trace import Trace
 from rollreel.errors import InputError
-from rollreel.recording.recipes import StoredRecipe
 from rollreel.rollout.spec_sources import read_text
 from rollreel.uploads import UploadedRecipe, UploadedSetup
 from rollreel.worker.process import this_runtime

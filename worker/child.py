@@ -1,10 +1,9 @@
-"""The process in which a job's code runs: `python -P -m rollreel.worker.child HOME`.
+"""The process in which a worker runs the user's code, with the home folder as its argument.
 
-It answers as rollout/child.py does, plays episodes besides, and dies when its parent does.
+It answers as rollout/child.py does, and dies when its parent does. The client's only replays.
 """
 
 import functools
-import json
 import os
 import queue
 import signal
@@ -13,73 +12,17 @@ import threading
 from pathlib import Path
 from typing import BinaryIO
 
-from rollreel.core.quota import Quota
-from rollreel.errors import InputError
-from rollreel.recording.replays import Replay
-from rollreel.recording.selector import QuotaSelector, ReplayProbe, Selector, SharedCounters
-from rollreel.rollout.child import Child, lower_priority
-from rollreel.rollout.job_files import JobFiles
-from rollreel.rollout.loading import policy_of, setup_of
-from rollreel.rollout.policies import Policy, seed_globals
-from rollreel.rollout.runner import EpisodeRunner
-from rollreel.worker.tasks import RolloutTask
-
-LOADING_SECONDS = 600
-
-
-class JobChild(Child):
-    """Plays the episodes of one job and one version of its code, so its imports stay valid."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._folder = str(Path.cwd())  # before the user's code can change it
-        self._runner: EpisodeRunner | None = None
-        self._loaded: tuple[object, Policy, Selector] | None = None
-
-    def run(self, line: bytes) -> str | None:
-        if "trace" in json.loads(line):
-            return self.replay(Replay.from_json(line))
-        self._play(RolloutTask.model_validate_json(line))
-        return None
-
-    def _play(self, task: RolloutTask) -> None:
-        self.watchdog.allow(max(LOADING_SECONDS, task.step_timeout))
-        runner = self._runner = self._runner or self._make_runner(task)
-        if task.spec.checkpoints and not task.episode_specs:
-            return
-        version = task.checkpoint, task.version, task.replaced
-        if self._loaded is None or self._loaded[0] != version:
-            self._loaded = version, self._load(task, runner), self._make_selector(task, runner)
-        _, policy, selector = self._loaded
-        for each in task.episode_specs:
-            self.begin(task.id_of(each), task.step_timeout)
-            runner.record(task.blank_episode(each), policy, selector, each.options)
-
-    def _make_runner(self, task: RolloutTask) -> EpisodeRunner:
-        lower_priority()
-        seed_globals(0)
-        setup = setup_of(task.spec)
-        setup.check(film=task.spec.film != "none")
-        return EpisodeRunner(setup, self.spool_writer, self.watchdog.feed)
-
-    def _load(self, task: RolloutTask, runner: EpisodeRunner) -> Policy:
-        seed_globals(0)
-        policy = policy_of(task.spec, task.checkpoint, runner.setup)
-        if JobFiles(task.spec, task.checkpoint, self._folder).version != task.version:
-            raise InputError("The job's files changed while they were being loaded. Try again.")
-        return policy
-
-    def _make_selector(self, task: RolloutTask, runner: EpisodeRunner) -> Selector:
-        if not isinstance(film := task.spec.filming, Quota):
-            return Selector(film)
-        assert self.home
-        counters = SharedCounters(self.home, task.job)
-        period = task.checkpoint.number, task.digests, task.replaced
-        return QuotaSelector(film, ReplayProbe(runner.replays_exactly), counters, period)
+from rollreel import IS_CLIENT
+from rollreel.rollout.child import Child
 
 
 def main() -> None:
-    child = JobChild()
+    if IS_CLIENT:
+        child = Child()
+    else:
+        from rollreel.worker.job_child import JobChild
+
+        child = JobChild()
     lines: queue.Queue[bytes] = queue.Queue()
     threading.Thread(target=_listen, args=(child.tasks, lines), daemon=True).start()
     # Only now, so that none of the user's files stands in for a module that we need.
@@ -94,7 +37,3 @@ def _listen(tasks: BinaryIO, lines: queue.Queue[bytes]) -> None:
     if hasattr(os, "killpg") and os.getpgrp() == os.getpid():
         os.killpg(0, signal.SIGKILL)
     os._exit(1)
-
-
-if __name__ == "__main__":
-    main()

@@ -11,6 +11,7 @@ from collections import deque
 from pathlib import Path
 from typing import IO, Any
 
+from rollreel.core.processes import OWN_GROUP, python_main
 from rollreel.errors import RollreelError
 from rollreel.library.jobs import Runtime
 from rollreel.recording.replays import PROTOCOL, read_message
@@ -63,13 +64,13 @@ class ChildProcess:
         own = {"ROLLREEL_PROCESS_INDEX": str(index), "PYTHONIOENCODING": "utf-8:backslashreplace"}
         try:
             self._process = subprocess.Popen(
-                [runtime.python, "-P", "-m", "rollreel.worker.child", str(home)],
+                [*python_main("rollreel.worker.child", runtime.python), str(home)],
                 cwd=runtime.folder,
                 env=_SETTINGS | os.environ | own,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                process_group=0,  # not a new session, in which Linux would ignore its niceness
+                **OWN_GROUP,
             )
         except OSError as error:
             raise JobError(

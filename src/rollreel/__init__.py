@@ -1,6 +1,7 @@
 """Record, browse and cite the episodes of reinforcement-learning agents."""
 
 import importlib
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from rollreel.rollout.policies import Decision
 
 __version__ = "0.1.0"
+IS_CLIENT = Path(__file__).with_name("client.py").exists()
+"""Whether this is the distribution rollreel-client, which alone ships that file."""
 __all__ = [
     "Decision",
     "FinishedEpisode",
@@ -50,14 +53,20 @@ _HOMES = {
     "summarise": "api",
 }
 
+if IS_CLIENT:
+    client = importlib.import_module("rollreel.client")
+    client.check_alone()
+
 
 def __getattr__(name: str) -> Any:
     if name == "sb3":
         return importlib.import_module("rollreel.sb3")
     if name not in _HOMES:
         raise AttributeError(f"module 'rollreel' has no attribute {name!r}")
+    if IS_CLIENT and _HOMES[name] == "api":
+        raise ImportError(f"rollreel.{name} reads a library. {client.ONLY_RECORDS}")
     return getattr(importlib.import_module(f"rollreel.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [name for name in __all__ if not (IS_CLIENT and _HOMES[name] == "api")]

@@ -10,8 +10,8 @@ from stable_baselines3.common.vec_env import VecEnvWrapper
 
 from rollreel.core.values import check_whole
 from rollreel.errors import InputError, describe
+from rollreel.recording.log_wrapper import Env
 from rollreel.recording.recorder import Options, OutcomeOption
-from rollreel.recording.replay_log import Env
 from rollreel.recording.safety import ErrorBoundary
 from rollreel.recording.wrapper import RecordEpisodes
 from rollreel.rollout.evaluation import Evaluation, Evaluator

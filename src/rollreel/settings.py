@@ -4,7 +4,8 @@ import os
 import sqlite3
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+
+from typing_extensions import Self
 
 from rollreel.errors import InputError, StorageError, disk_errors
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import rollreel
+from rollreel.core.processes import python_main
 from rollreel.library.jobs import get_recipe
 from rollreel.recording.replays import Replay
 from rollreel.rollout.replay import MISMATCH, replays_exactly
@@ -62,7 +63,7 @@ def test_portable_recipes_replay_in_a_new_process_without_their_folder(player):
             played = player.play(env=env, wrappers=wrappers, max_steps=5)
             recipe = played.episode.recipe | {"folder": "/gone"}
             replays.append(Replay(played.episode.id, recipe, played.trace.to_bytes()))
-    command = [sys.executable, "-P", "-m", "rollreel.rollout.child"]
+    command = python_main("rollreel.rollout.child")
     answers = subprocess.check_output(
         command, input="\n".join(map(Replay.to_json, replays)), text=True
     )

@@ -7,9 +7,9 @@ import math
 import re
 import time
 import zipfile
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import unquote, urlencode
 
 from pydantic import TypeAdapter
@@ -45,6 +45,8 @@ _RECORD = TypeAdapter(EpisodeRecord)
 _MEDIA = {"video": ("video.mp4", ".mp4"), "poster": ("poster", ".jpg")}
 _POLL_SECONDS = 0.5
 
+T = TypeVar("T")
+
 
 class RemoteBackend(Backend):
     def __init__(self, settings: Settings, keeps_connections: bool) -> None:
@@ -64,19 +66,19 @@ class RemoteBackend(Backend):
         return self.settings.public_url or str(self.settings.server)
 
     def count_selection(self, query: Query) -> SelectionCounts:
-        return self._client.get(SelectionCounts, f"/api/commands/survey?{query}")
+        return self._client.get(_reader(SelectionCounts), f"/api/commands/survey?{query}")
 
     def find_all(self, query: Query) -> Iterator[EpisodeRecord]:
         query = query.replace(limit=limits.MAX_PAGE_SIZE)
         while True:
-            page = self._client.get(dict[str, Any], f"/api/episodes?{query}")
+            page = self._client.get(_reader(dict[str, Any]), f"/api/episodes?{query}")
             yield from map(_as_record, page["episodes"])
             if page["next"] is None:
                 return
             query = query.replace(cursor=page["next"])
 
     def get_episode(self, episode_id: str) -> EpisodeRecord:
-        return _as_record(self._client.get(dict[str, Any], _path_of(episode_id)))
+        return _as_record(self._client.get(_reader(dict[str, Any]), _path_of(episode_id)))
 
     def get_trace(self, episode_id: str) -> Trace:
         answer = self._client.request("GET", "/api/commands/trace", params={"id": episode_id})
@@ -94,16 +96,16 @@ class RemoteBackend(Backend):
 
     def list_runs(self, where: Sequence[str], sort: str, archived: bool) -> list[RunRow]:
         asked = urlencode({"where": where, "sort": sort, "archived": archived}, doseq=True)
-        return self._client.get(RunList, f"/api/runs?{asked}").runs
+        return self._client.get(_reader(RunList), f"/api/runs?{asked}").runs
 
     def summarise(self, query: Query, by: Sequence[str], measure: str | None) -> Summary:
         asked = [*query.parameters(), *(("by", key) for key in by), ("measure", measure or "")]
-        return self._client.get(Summary, f"/api/summary?{urlencode(asked)}")
+        return self._client.get(_reader(Summary), f"/api/summary?{urlencode(asked)}")
 
     def diff(self, a: str, b: str | None, where: Sequence[str], measure: str | None) -> Diff:
         asked = {"a": a, "b": b, "where": list(where), "measure": measure}
         given = {name: value for name, value in asked.items() if value is not None}
-        return self._client.get(Diff, f"/api/commands/diff?{urlencode(given, doseq=True)}")
+        return self._client.get(_reader(Diff), f"/api/commands/diff?{urlencode(given, doseq=True)}")
 
     def film(
         self, ids: Sequence[str], processes: int | None = None, follow: "Follow | None" = None
@@ -139,12 +141,14 @@ class RemoteBackend(Backend):
         return Export(path, reductions, captions, f"{'-'.join(ids)}.{request.format}")
 
     def find_gaps(self, source: "ReportSource") -> tuple[list[str], list[str]]:
-        gaps = self._client.get(dict[str, list[str]], "/api/commands/gaps", params=_spell(source))
+        gaps = self._client.get(
+            _reader(dict[str, list[str]]), "/api/commands/gaps", params=_spell(source)
+        )
         return gaps["unfilmed"], gaps["absences"]
 
     def save_draft(self, run: str) -> str:
         saved = self._client.post(
-            dict[str, Any], "/api/reports", json={"run": run}, may_repeat=False
+            _reader(dict[str, Any]), "/api/reports", json={"run": run}, may_repeat=False
         )
         return str(saved["id"])
 
@@ -183,11 +187,13 @@ class RemoteBackend(Backend):
     def look_up(self, keys: Collection[str]) -> dict[str, Stored]:
         found: dict[str, Stored] = {}
         for some in in_chunks(keys, limits.MAX_PAGE_SIZE):
-            found |= self._client.post(dict[str, Stored], "/api/uploads/keys", json={"keys": some})
+            found |= self._client.post(
+                _reader(dict[str, Stored]), "/api/uploads/keys", json={"keys": some}
+            )
         return found
 
     def count_episodes(self, run: str) -> int:
-        return self._client.get(int, "/api/uploads/count", params={"run": run})
+        return self._client.get(_reader(int), "/api/uploads/count", params={"run": run})
 
     def store_spool(self) -> int:
         return send_spool(self._client, Spool(self.home))
@@ -204,7 +210,7 @@ class RemoteBackend(Backend):
 
     def _wait_for_workers(self) -> None:
         """Pause a moment, unless there is nobody to wait for."""
-        jobs = self._client.get(dict[str, Any], "/api/jobs", params={"kind": "replay"})["jobs"]
+        jobs = self._client.get(_reader(dict[str, Any]), "/api/jobs?kind=replay")["jobs"]
         waits = [job["waiting_for"] for job in jobs if not job["finished_at"]]
         if waits and all(waits):
             raise ServerError(f"{self._client.address} cannot film now. {waits[0]}")
@@ -237,3 +243,7 @@ def _path_of(episode_id: str) -> str:
 
 def _as_record(fields: dict[str, Any]) -> EpisodeRecord:
     return _RECORD.validate_python(fields | {"return_": fields["return"]})
+
+
+def _reader(kind: type[T]) -> Callable[[bytes], T]:
+    return TypeAdapter(kind).validate_json

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.util
+import json
 import shutil
 import sqlite3
 import subprocess
@@ -73,7 +74,7 @@ def check_server(settings: Settings) -> str:
 
     with Client(settings) as client:
         try:
-            name = client.get(dict[str, str], "/api/uploads")["name"]
+            name = client.get(lambda answer: json.loads(answer)["name"], "/api/uploads")
         except RefusedError:
             client.request("GET", "/api/episodes?limit=0")
             return f"{client.address} lets this token read, but not upload"

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 
 _LISTED = 20
-_SHOWN_REFUSALS = 10
 
 
 def import_(
@@ -151,22 +150,8 @@ def _store() -> int:
 
 
 def _send(settings: Settings) -> int:
-    from rollreel.core.spool import Spool
-    from rollreel.errors import disk_errors
-    from rollreel.remote.client import Client, ServerError
-    from rollreel.remote.sync import send_spool
+    from rollreel.remote.sync import send_on_command
 
-    spool = Spool(settings.recording_home)
-    with Client(settings) as client, disk_errors(spool.folder):
-        spool.offer_refused_again()
-        if not spool.waiting():
-            say(f"Nothing waits in {spool.folder}.")
-        try:
-            show(f"Sent {counted(send_spool(client, spool), 'new episode')} to {client.address}.")
-        except ServerError as error:
-            raise ServerError(f"{error} The episodes still wait in {spool.folder}.") from None
-    if refusals := spool.refusals():
-        for bundle, reason in list(refusals.items())[:_SHOWN_REFUSALS]:
-            say(f"{bundle.name}: {reason}", style="red")
-        say(f"Kept {counted(len(refusals), 'refused bundle')} in {spool.folder}.", style="red")
+    for line in (refusals := send_on_command(settings, show)):
+        say(line, style="red")
     return 1 if refusals else 0

@@ -28,6 +28,8 @@ earlier checkpoint."""
 PHASES: tuple[Phase, ...] = get_args(Phase)
 RESULTS: tuple[Result, ...] = get_args(Result)
 MAIN_VIEW = "main"
+StoredRecipe = dict[str, Any]
+"""An EnvRecipe as an episode holds it, with how and where to film."""
 
 
 def new_id() -> str:
@@ -158,3 +160,7 @@ def write_policy(digests: Mapping[str, str]) -> str | None:
 
 def read_policy(policy: str | None) -> Mapping[str, str]:
     return dict(pair.partition("=")[::2] for pair in (policy or "").split())
+
+
+def no_replay(cause: str) -> dict[str, Any]:
+    return {"recipe": None, "no_video_cause": f"It cannot be replayed: {cause}."}

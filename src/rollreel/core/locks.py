@@ -11,7 +11,8 @@ import os
 import sys
 import time
 from pathlib import Path
-from typing import Self
+
+from typing_extensions import Self
 
 _held: set["FileLock"] = set()
 

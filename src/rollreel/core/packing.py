@@ -21,7 +21,7 @@ _COPIED_BYTES = 1 << 20
 _NUMPY = (np.ndarray, np.generic)
 _CONTAINERS = frozenset({list, tuple, dict})
 NUMERIC_KINDS = "biuf"
-_FORM = re.compile(rb"[<>|](?:b1|[iu][1248]|f[248]) ((?:[0-9]{1,9} ?){0,16}+)\n")
+_FORM = re.compile(rb"[<>|](?:b1|[iu][1248]|f[248]) ((?:[0-9]{1,9}(?: [0-9]{1,9}){0,15})?)\n")
 _CONTAINER_COST = 8  # a list, mapping or array takes the memory of about this many numbers
 
 Parts = list[bytes | memoryview]

@@ -7,7 +7,9 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, Self
+from typing import Any
+
+from typing_extensions import Self
 
 from rollreel import limits
 from rollreel.core.values import UNSTORABLE, check_whole
@@ -22,11 +24,10 @@ OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "!=": operator.ne,
 }
 _SPELLINGS = {"==": "=", "≤": "<=", "≥": ">=", "≠": "!="}
-_QUOTED = r'"(?:[^"]|"")*+"'
-_BARE = r'[^<>=!≤≥≠,"]++'
-_CONDITION = re.compile(
-    rf"\s*+({_QUOTED}|{_BARE})\s*+(<=|>=|==|!=|[<>=≤≥≠])\s*+({_QUOTED}|{_BARE})\s*+(?:,\s*+|\Z)"
-)
+# Spaces can match in one way only, or a long run of them would take quadratic time.
+_BARE = r'[^<>=!≤≥≠,"\s][^<>=!≤≥≠,"]*'
+_OPERAND = rf'\s*("(?:[^"]|"")*"\s*|{_BARE})'
+_CONDITION = re.compile(rf"{_OPERAND}(<=|>=|==|!=|[<>=≤≥≠]){_OPERAND}(?:,\s*|\Z)")
 _NUMBER = re.compile(r"([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]{1,3})?)(k|m)?")
 _SEED_RANGE = re.compile(r"\s*([0-9]{1,40})\s*(?:[-–]\s*([0-9]{1,40})\s*)?")
 _STEP_RANGE = re.compile(r"\s*([0-9]{1,12})\s*(?:[-–]\s*([0-9]{1,12})\s*)?")

@@ -5,7 +5,9 @@ import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Protocol, Self, TypeVar
+from typing import Any, Literal, Protocol, TypeVar
+
+from typing_extensions import Self
 
 from rollreel.core.episode import RESULTS, derive_id
 from rollreel.errors import InputError, suggest

@@ -10,7 +10,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from rollreel.recording.replay_log import Env
+from rollreel.recording.log_wrapper import Env
 from rollreel.rollout.policies import Actor, Decision
 
 Weights = NDArray[np.float64]

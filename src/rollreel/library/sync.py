@@ -14,7 +14,3 @@ def main() -> None:
     settings = Settings.from_env()
     open_library = functools.cache(lambda: Library(settings))
     run_sync_process(settings, lambda: store_spool(open_library()))
-
-
-if __name__ == "__main__":
-    main()

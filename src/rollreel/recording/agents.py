@@ -6,11 +6,11 @@ from typing import Any
 from pettingzoo import ParallelEnv
 from pettingzoo.utils import BaseParallelWrapper, BaseWrapper
 
+from rollreel.core.episode import no_replay
 from rollreel.core.outcomes import FinishedEpisode, Outcome, Rule
 from rollreel.core.values import clean_text
 from rollreel.errors import InputError, suggest
 from rollreel.recording.buffer import ByAgent, EpisodeBuffer
-from rollreel.recording.recipes import no_replay
 from rollreel.recording.recorder import (
     Controls,
     Options,

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from rollreel import limits
-from rollreel.core.episode import Ended, Episode
+from rollreel.core.episode import Ended, Episode, no_replay
 from rollreel.core.outcomes import SUCCESS_FLAGS, FinishedEpisode, Outcome, Rule, as_result, decide
 from rollreel.core.trace import (
     Cut,
@@ -30,7 +30,6 @@ from rollreel.core.trace import (
 from rollreel.core.values import as_metrics, clean_text, find_instruction, finite
 from rollreel.recording.columns import Column, Signal, small_observation
 from rollreel.recording.filming import VideoRecorder
-from rollreel.recording.recipes import no_replay
 from rollreel.recording.replay_log import ReplayLog, Step, StepLog, is_by_agent, reward_as_float
 
 ByAgent = Mapping[Any, Any]

@@ -5,9 +5,10 @@ import math
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from types import TracebackType
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
+from typing_extensions import Self
 
 from rollreel import limits
 from rollreel.core.episode import MAIN_VIEW, Episode, Phase

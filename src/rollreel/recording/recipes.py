@@ -5,23 +5,21 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
+from typing_extensions import Self
 
 from rollreel import limits
-from rollreel.core.episode import from_stored, stored_names, to_stored
+from rollreel.core.episode import StoredRecipe, from_stored, no_replay, stored_names, to_stored
 from rollreel.core.redaction import NO_REPLAY, holds_secret
 from rollreel.core.trace import fit_fields
 from rollreel.core.values import as_json, as_number
 from rollreel.errors import InputError
 from rollreel.recording.filming import VideoOptions
-from rollreel.recording.replay_log import Env
+from rollreel.recording.log_wrapper import Env
 from rollreel.video.writer import frame_rate
-
-StoredRecipe = dict[str, Any]
-"""An EnvRecipe as an episode holds it, with how and where to film."""
 
 _PICTURE_ARGUMENTS = ("render_", "camera_", "default_camera_", "max_geom", "visual_options")
 _LIBRARIES = ("gymnasium", "ale_py", "shimmy")
@@ -126,10 +124,6 @@ def describe_replay(
         return {"recipe": recipe.to_stored(video_options, is_portable=is_portable)}
     except NoRecipe as cause:
         return no_replay(str(cause))
-
-
-def no_replay(cause: str) -> dict[str, Any]:
-    return {"recipe": None, "no_video_cause": f"It cannot be replayed: {cause}."}
 
 
 def read_video_options(stored: StoredRecipe) -> VideoOptions:

@@ -11,10 +11,12 @@ import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, TypeVar
+
+from typing_extensions import Self
 
 from rollreel import limits
-from rollreel.core.episode import Episode, Phase, Run, new_id
+from rollreel.core.episode import Episode, Phase, Run, new_id, no_replay
 from rollreel.core.locks import FileLock
 from rollreel.core.outcomes import FinishedEpisode, Rule, as_rule
 from rollreel.core.trace import Cut, Trace, fit_fields
@@ -32,7 +34,6 @@ from rollreel.errors import InputError, describe
 from rollreel.recording import safety
 from rollreel.recording.buffer import EpisodeBuffer
 from rollreel.recording.filming import FILMABLE_MODES, VideoOptions, VideoRecorder
-from rollreel.recording.recipes import no_replay
 from rollreel.recording.safety import ErrorBoundary, warn
 from rollreel.recording.selector import REPLAY_DIFFERS, FilmOption, selector_for
 from rollreel.recording.trackers import TrackerWatcher
@@ -383,8 +384,8 @@ class Controls(CheckpointControls):
 
 
 def _find_set_task(env: Any) -> Any:
-    if hasattr(env, "get_wrapper_attr"):
-        return env.get_wrapper_attr("set_task") if env.has_wrapper_attr("set_task") else None
+    with contextlib.suppress(AttributeError):
+        return env.get_wrapper_attr("set_task")
     return getattr(env, "set_task", None)
 
 

@@ -4,17 +4,18 @@ import base64
 import contextlib
 import json
 import subprocess
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-from rollreel.core.episode import Episode
+from typing_extensions import Self
+
+from rollreel.core.episode import Episode, StoredRecipe
 from rollreel.core.locks import FileLock
+from rollreel.core.processes import OWN_GROUP, python_main
 from rollreel.core.spool import Spool
 from rollreel.core.trace import Trace
-from rollreel.recording.recipes import StoredRecipe
 
 PROTOCOL = 2
 """It rises when a child of the version before would misplay a job. 0.1.0 names none."""
@@ -70,12 +71,12 @@ def _run_child(arguments: list[str], replays: list[Replay], seconds: float) -> d
     failures = {each.episode: "The process that replays it did not finish." for each in replays}
     try:
         done = subprocess.run(
-            [sys.executable, "-P", "-m", "rollreel.rollout.child", *arguments],
+            [*python_main("rollreel.rollout.child"), *arguments],
             input="".join(f"{each.to_json()}\n" for each in replays).encode(),
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             timeout=seconds,
-            process_group=0,
+            **OWN_GROUP,
         )
     except (OSError, subprocess.TimeoutExpired):
         return failures

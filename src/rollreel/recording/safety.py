@@ -11,7 +11,9 @@ import sys
 import threading
 import time
 import warnings
-from typing import Protocol, Self
+from typing import Protocol
+
+from typing_extensions import Self
 
 from rollreel.errors import describe
 

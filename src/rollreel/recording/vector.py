@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv, VectorWrapper
 
-from rollreel.core.episode import Phase
+from rollreel.core.episode import Phase, no_replay
 from rollreel.core.trace import Ending
 from rollreel.core.values import (
     INSTRUCTION_KEYS,
@@ -21,7 +21,8 @@ from rollreel.core.values import (
 )
 from rollreel.errors import InputError
 from rollreel.recording.buffer import NO_LAST_FRAME, EnvBuffer
-from rollreel.recording.recipes import given_params, no_replay
+from rollreel.recording.log_wrapper import Forwarding, LogWrapper, insert_log_wrapper, layers_of
+from rollreel.recording.recipes import given_params
 from rollreel.recording.recorder import (
     Controls,
     Options,
@@ -29,14 +30,7 @@ from rollreel.recording.recorder import (
     ParamsOption,
     Recorder,
 )
-from rollreel.recording.replay_log import (
-    Forwarding,
-    LogWrapper,
-    StepLog,
-    insert_log_wrapper,
-    layers_of,
-    own_time_limit,
-)
+from rollreel.recording.replay_log import StepLog, own_time_limit
 from rollreel.recording.safety import ErrorBoundary
 from rollreel.recording.selector import FilmOption
 

@@ -9,18 +9,13 @@ from typing import TYPE_CHECKING, Any
 import gymnasium as gym
 from numpy import float64, integer, ndarray
 
-from rollreel.core.episode import Phase
+from rollreel.core.episode import Phase, no_replay
 from rollreel.core.trace import read_end_flag
 from rollreel.core.values import as_number, clean_text
 from rollreel.errors import InputError
 from rollreel.recording.buffer import BYPASSED, EnvBuffer
-from rollreel.recording.recipes import (
-    describe_replay,
-    given_params,
-    known_labels,
-    natural_fps,
-    no_replay,
-)
+from rollreel.recording.log_wrapper import insert_log_wrapper
+from rollreel.recording.recipes import describe_replay, given_params, known_labels, natural_fps
 from rollreel.recording.recorder import (
     Controls,
     Options,
@@ -28,7 +23,7 @@ from rollreel.recording.recorder import (
     ParamsOption,
     Recorder,
 )
-from rollreel.recording.replay_log import ReplayLog, Step, insert_log_wrapper
+from rollreel.recording.replay_log import ReplayLog, Step
 from rollreel.recording.selector import FilmOption
 
 _UNBEGUN = (

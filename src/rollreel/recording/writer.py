@@ -8,7 +8,6 @@ import contextlib
 import os
 import queue
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -17,6 +16,7 @@ from pathlib import Path
 from rollreel.core.bundle import BundleWriter, Content
 from rollreel.core.episode import Episode, Footage, Run
 from rollreel.core.locks import FileLock
+from rollreel.core.processes import python_main
 from rollreel.core.redaction import redact_episode, redact_run
 from rollreel.core.spool import Spool, Workspace, name_sync_process
 from rollreel.core.trace import Trace, fit_trace
@@ -257,7 +257,7 @@ class SyncProcess:
         if is_needed:
             package = "remote" if self._settings.server else "library"
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", f"rollreel.{package}.sync"],
+                python_main(f"rollreel.{package}.sync"),
                 env=os.environ | self._settings.as_env() | {"OPENBLAS_NUM_THREADS": "1"},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,

@@ -3,12 +3,12 @@
 import contextlib
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 import httpx
-from pydantic import TypeAdapter, ValidationError
+from typing_extensions import Self
 
 from rollreel import limits
 from rollreel.core.files import atomic_write
@@ -52,11 +52,11 @@ class Client:
             follow_redirects=False,  # the token goes to the address that was set, and no other
         )
 
-    def get(self, kind: type[T], path: str, **options: Any) -> T:
-        return self._read(kind, "GET", path, **options)
+    def get(self, read: Callable[[bytes], T], path: str, **options: Any) -> T:
+        return self._read(read, "GET", path, **options)
 
-    def post(self, kind: type[T], path: str, **options: Any) -> T:
-        return self._read(kind, "POST", path, **options)
+    def post(self, read: Callable[[bytes], T], path: str, **options: Any) -> T:
+        return self._read(read, "POST", path, **options)
 
     def request(
         self, method: str, path: str, *, may_repeat: bool = True, **options: Any
@@ -84,11 +84,11 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _read(self, kind: type[T], method: str, path: str, **options: Any) -> T:
+    def _read(self, read: Callable[[bytes], T], method: str, path: str, **options: Any) -> T:
         answer = self.request(method, path, **options).content
         try:
-            return TypeAdapter(kind).validate_json(answer)
-        except ValidationError:
+            return read(answer)
+        except (ValueError, LookupError, TypeError):
             raise ServerError(
                 f"{self.address} does not answer as this version of rollreel expects. "
                 "Check ROLLREEL_SERVER, and that both sides have the same version."

@@ -1,11 +1,12 @@
-"""Sending the spool to a server. Run as a module, this is the sync process; see core/spool.py.
+"""Sending the spool to a server. `main` is the sync process; see core/spool.py.
 
 A bundle leaves the spool only when the server has all of it.
 """
 
 import contextlib
 import functools
-from collections.abc import Iterator
+import json
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from rollreel.core.bundle import (
     read_bundle,
 )
 from rollreel.core.spool import Spool, run_sync_process
+from rollreel.core.units import counted
 from rollreel.errors import InputError, NotFoundError, disk_errors
 from rollreel.remote.client import PATIENT, Client, ServerError
 from rollreel.settings import Settings
@@ -28,6 +30,7 @@ from rollreel.settings import Settings
 PART_BYTES = 16 * 2**20
 PART_RECORDS = 500
 PART_VIDEOS = 25
+_SHOWN_REFUSALS = 10
 
 
 @dataclass
@@ -69,6 +72,22 @@ def send_spool(client: Client, spool: Spool) -> int:
     return stored
 
 
+def send_on_command(settings: Settings, show: Callable[[str], None]) -> list[str]:
+    """`rollreel sync`, which tries the refused bundles too. Returns lines on what was refused."""
+    spool = Spool(settings.recording_home)
+    with Client(settings) as client, disk_errors(spool.folder):
+        spool.offer_refused_again()
+        if not spool.waiting():
+            show(f"Nothing waits in {spool.folder}.")
+        try:
+            show(f"Sent {counted(send_spool(client, spool), 'new episode')} to {client.address}.")
+        except ServerError as error:
+            raise ServerError(f"{error} The episodes still wait in {spool.folder}.") from None
+    reasons = [f"{bundle.name}: {reason}" for bundle, reason in spool.refusals().items()]
+    kept = f"Kept {counted(len(reasons), 'refused bundle')} in {spool.folder}."
+    return [*reasons[:_SHOWN_REFUSALS], kept] if reasons else []
+
+
 def _send_bundle(client: Client, bundle: Path) -> Receipt:
     total = Receipt(0, [])
     parts, fault = _cut(bundle)
@@ -106,11 +125,18 @@ def _send_part(client: Client, part: _Part) -> Receipt:
         return Receipt(0, [_explain_size(part)])
     headers = {"Content-Length": str(part.size), "Content-Type": "application/octet-stream"}
     try:
-        return client.post(Receipt, "/api/uploads", content=part, headers=headers, timeout=PATIENT)
+        return client.post(
+            _read_receipt, "/api/uploads", content=part, headers=headers, timeout=PATIENT
+        )
     except InputError as error:
         return Receipt(0, [str(error)])
     except NotFoundError:
         raise ServerError(f"{client.address} takes no uploads. Check ROLLREEL_SERVER.") from None
+
+
+def _read_receipt(answer: bytes) -> Receipt:
+    fields = json.loads(answer)
+    return Receipt(int(fields["stored"]), list(map(str, fields["refused"])))
 
 
 def _explain_size(part: _Part) -> str:
@@ -124,7 +150,3 @@ def main() -> None:
     settings = Settings.from_env()
     spool, open_client = Spool(settings.recording_home), functools.cache(lambda: Client(settings))
     run_sync_process(settings, lambda: send_spool(open_client(), spool))
-
-
-if __name__ == "__main__":
-    main()

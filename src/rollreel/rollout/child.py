@@ -1,4 +1,4 @@
-"""A process that replays episodes: `python -P -m rollreel.rollout.child [HOME]`.
+"""A process that replays episodes, with an optional HOME as its argument.
 
 It reads one task a line, as JSON, and answers with lines of JSON: `playing` before each episode,
 then `done` with any `failure`, or `refused`. Videos go to the spool of HOME. Without one, it only
@@ -75,7 +75,8 @@ class Child:
         self._say(playing=episode_id)
         self.watchdog.allow(step_timeout)
 
-    def replay(self, task: Replay) -> str | None:
+    def run(self, line: bytes) -> str | None:
+        task = Replay.from_json(line)
         self.begin(task.episode, task.step_timeout)
         trace, on_step = Trace.from_bytes(task.trace), self.watchdog.feed
         if self.home:
@@ -108,10 +109,6 @@ def main() -> None:
     if child.home:
         lower_priority()
     for line in child.tasks.readlines():
-        child.serve(functools.partial(child.replay, Replay.from_json(line)))
+        child.serve(functools.partial(child.run, line))
     if child.home:
         child.spool_writer.close()
-
-
-if __name__ == "__main__":
-    main()

@@ -19,9 +19,10 @@ import cloudpickle
 import gymnasium as gym
 import numpy as np
 
+from rollreel.core.processes import OWN_GROUP, python_main
 from rollreel.core.values import from_tensor
 from rollreel.errors import InputError, RollreelError, describe, user_traceback
-from rollreel.recording.replay_log import Env
+from rollreel.recording.log_wrapper import Env
 from rollreel.rollout.child import reserve_standard_streams
 from rollreel.rollout.graphics import prepare_rendering
 from rollreel.rollout.policies import Actor, Decision, Policy, seed_globals
@@ -30,7 +31,6 @@ T = TypeVar("T")
 PolicyFor = Callable[[int], Policy]
 """The policy for the episode of a seed."""
 
-_CHILD = "from rollreel.rollout.env_process import main; main()"
 _EXIT_SECONDS = 30
 _WHY = "The environment needs a process of its own, as this one holds a GL context or a window"
 _CURE = "Give an id, the environment itself, or a function that makes one from plain values."
@@ -43,10 +43,10 @@ def run_in_env_process(work: Callable[[PolicyFor], T], policy: Policy | None = N
     except Exception as error:
         raise InputError(f"{_WHY}, and cannot be sent there: {describe(error)}. {_CURE}") from None
     child = subprocess.Popen(
-        [sys.executable, "-P", "-c", _CHILD],
+        python_main(__name__),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        process_group=0,
+        **OWN_GROUP,
     )
     assert child.stdin and child.stdout
     try:

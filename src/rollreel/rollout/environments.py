@@ -21,6 +21,7 @@ from rollreel.core.outcomes import Rule
 from rollreel.core.values import as_json, clean_text
 from rollreel.errors import InputError, RollreelError, describe, nearest, suggest
 from rollreel.recording.filming import FILMABLE_MODES, VideoOptions
+from rollreel.recording.log_wrapper import Env, LogWrapper, insert_log_wrapper, layers_of
 from rollreel.recording.recipes import (
     EnvRecipe,
     count_names,
@@ -30,7 +31,6 @@ from rollreel.recording.recipes import (
     natural_fps,
     step_seconds,
 )
-from rollreel.recording.replay_log import Env, LogWrapper, insert_log_wrapper, layers_of
 from rollreel.rollout.graphics import GL_CURE, close_own_context
 from rollreel.rollout.policies import Noise, borrowed_env
 from rollreel.rollout.usercode import UserCodeError, blame_user, load_module, load_object

@@ -24,8 +24,8 @@ from rollreel.core.trace import Trace, fit_fields
 from rollreel.core.values import check_whole
 from rollreel.errors import InputError, RollreelError
 from rollreel.recording.filming import FILMABLE_MODES
+from rollreel.recording.log_wrapper import Env, layers_of
 from rollreel.recording.recorder import Options, OutcomeOption, Recorder
-from rollreel.recording.replay_log import Env, layers_of
 from rollreel.recording.replays import Replay, film_in_child, replays_in_child
 from rollreel.recording.selector import Counters, QuotaSelector, ReplayProbe, Selector
 from rollreel.recording.writer import SpoolWriter

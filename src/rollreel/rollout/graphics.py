@@ -15,7 +15,8 @@ from collections.abc import Iterable, Iterator
 from types import ModuleType
 from typing import Any
 
-from rollreel.recording.replay_log import Env, layers_of
+from rollreel.core.processes import python_running
+from rollreel.recording.log_wrapper import Env, layers_of
 
 GL_CURE = "Install libegl1 and libgl1-mesa-dri, or libosmesa6 (these are Debian's names)."
 _PROBE = "import mujoco; mujoco.GLContext(16, 16).make_current(); import os; os._exit(0)"
@@ -67,9 +68,7 @@ def find_gl_backend() -> str | None:
     """The first that works. Each is tried in its own process, as a broken driver may crash it."""
     for backend in "egl", "osmesa":
         settings = os.environ | {"MUJOCO_GL": backend, "PYOPENGL_PLATFORM": backend}
-        probe = subprocess.run(
-            [sys.executable, "-P", "-c", _PROBE], env=settings, capture_output=True
-        )
+        probe = subprocess.run(python_running(_PROBE), env=settings, capture_output=True)
         if probe.returncode == 0:
             return backend
     return None

@@ -12,8 +12,8 @@ from gymnasium import Space, spaces
 from rollreel.core.outcomes import Rule, function_rule, parse_rule
 from rollreel.core.values import clean_text
 from rollreel.errors import InputError
+from rollreel.recording.log_wrapper import Env
 from rollreel.recording.recipes import EnvRecipe
-from rollreel.recording.replay_log import Env
 from rollreel.rollout import checkpoints
 from rollreel.rollout.checkpoints import Checkpoint
 from rollreel.rollout.environments import EnvSetup, build_env, closing, find_env

@@ -18,8 +18,8 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from rollreel.errors import InputError
+from rollreel.recording.log_wrapper import Env, layers_of
 from rollreel.recording.recorder import Controls
-from rollreel.recording.replay_log import Env, layers_of
 from rollreel.rollout.graphics import close_own_context, has_own_context
 
 Actor = Callable[[Any], Any]

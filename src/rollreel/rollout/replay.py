@@ -9,13 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from rollreel.core.episode import StoredRecipe
 from rollreel.core.trace import Series, Trace
 from rollreel.errors import RollreelError
 from rollreel.recording.columns import Column, restore, small_observation
 from rollreel.recording.filming import VideoRecorder
 from rollreel.recording.fingerprint import Fingerprint, Fingerprinter, list_differences
-from rollreel.recording.recipes import EnvRecipe, StoredRecipe, read_video_options
-from rollreel.recording.replay_log import Env, LogWrapper, ReplayLog
+from rollreel.recording.log_wrapper import Env, LogWrapper
+from rollreel.recording.recipes import EnvRecipe, read_video_options
+from rollreel.recording.replay_log import ReplayLog
 from rollreel.recording.writer import SpoolWriter
 from rollreel.rollout.environments import build_env, check_render_mode, closing
 from rollreel.rollout.graphics import uses_gl

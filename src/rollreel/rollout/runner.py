@@ -5,13 +5,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from rollreel.core.episode import Episode
+from rollreel.core.episode import Episode, no_replay
 from rollreel.core.trace import Cut, Trace, read_end_flag
 from rollreel.core.values import clean_text, from_tensor
 from rollreel.errors import InputError, user_traceback
 from rollreel.recording.buffer import EnvBuffer, EpisodeBuffer
 from rollreel.recording.filming import VideoRecorder
-from rollreel.recording.recipes import no_replay
 from rollreel.recording.replay_log import Step
 from rollreel.recording.selector import REPLAY_DIFFERS, Selector
 from rollreel.recording.writer import SpoolWriter

@@ -24,7 +24,7 @@ import torch
 from numpy.typing import NDArray
 
 from rollreel.errors import InputError
-from rollreel.recording.replay_log import Env
+from rollreel.recording.log_wrapper import Env
 from rollreel.rollout.loading import count_stacked
 from rollreel.rollout.policies import Decision, seed_globals
 

@@ -175,9 +175,9 @@ class SpecFile:
                 raise self._error(line, f"Write {key.value[:80]!r} as NAME: VALUE, with a space.")
             name = key.value if place else self._find_field(key.value, line)
             if name in own:
-                first = self._lines[*place, name] + 1
+                first = self._lines[(*place, name)] + 1
                 raise self._error(line, f"{name[:80]} is given on line {first} too. Keep one.")
-            self._lines[*place, name] = line
+            self._lines[(*place, name)] = line
             own[name] = self._read(value, (*place, name))
             if not place and key.value == "sampled":
                 own[name] = _negate(own[name])

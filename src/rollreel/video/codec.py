@@ -13,6 +13,7 @@ from typing import IO, NoReturn, cast
 
 import numpy as np
 
+from rollreel.core.processes import OWN_GROUP
 from rollreel.video.ffmpeg import VideoError, last_words, start_ffmpeg, stream_ffmpeg
 from rollreel.video.pixels import Pixels, Size
 
@@ -180,7 +181,7 @@ def _launch(arguments: list[str]) -> tuple[subprocess.Popen[bytes], IO[bytes]]:
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,  # not a file, which a full disk would leave empty
-            process_group=0,  # Ctrl-C must leave ffmpeg alive to finish the file
+            **OWN_GROUP,  # Ctrl-C must leave ffmpeg alive to finish the file
         )
         pipe = cast(IO[bytes], process.stdin)
         _pipes.add(pipe)

@@ -1,9 +1,10 @@
 """RGB pictures and their sizes."""
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import Self
 
 from rollreel.limits import MAX_FRAME_SIDE
 from rollreel.video.ffmpeg import VideoError

@@ -1,0 +1,67 @@
+"""What a worker's child does besides replays: it plays the episodes of a job."""
+
+import json
+from pathlib import Path
+
+from rollreel.core.quota import Quota
+from rollreel.errors import InputError
+from rollreel.recording.selector import QuotaSelector, ReplayProbe, Selector, SharedCounters
+from rollreel.rollout.child import Child, lower_priority
+from rollreel.rollout.job_files import JobFiles
+from rollreel.rollout.loading import policy_of, setup_of
+from rollreel.rollout.policies import Policy, seed_globals
+from rollreel.rollout.runner import EpisodeRunner
+from rollreel.worker.tasks import RolloutTask
+
+LOADING_SECONDS = 600
+
+
+class JobChild(Child):
+    """Plays the episodes of one job and one version of its code, so its imports stay valid."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._folder = str(Path.cwd())  # before the user's code can change it
+        self._runner: EpisodeRunner | None = None
+        self._loaded: tuple[object, Policy, Selector] | None = None
+
+    def run(self, line: bytes) -> str | None:
+        if "trace" in json.loads(line):
+            return super().run(line)
+        self._play(RolloutTask.model_validate_json(line))
+        return None
+
+    def _play(self, task: RolloutTask) -> None:
+        self.watchdog.allow(max(LOADING_SECONDS, task.step_timeout))
+        runner = self._runner = self._runner or self._make_runner(task)
+        if task.spec.checkpoints and not task.episode_specs:
+            return
+        version = task.checkpoint, task.version, task.replaced
+        if self._loaded is None or self._loaded[0] != version:
+            self._loaded = version, self._load(task, runner), self._make_selector(task, runner)
+        _, policy, selector = self._loaded
+        for each in task.episode_specs:
+            self.begin(task.id_of(each), task.step_timeout)
+            runner.record(task.blank_episode(each), policy, selector, each.options)
+
+    def _make_runner(self, task: RolloutTask) -> EpisodeRunner:
+        lower_priority()
+        seed_globals(0)
+        setup = setup_of(task.spec)
+        setup.check(film=task.spec.film != "none")
+        return EpisodeRunner(setup, self.spool_writer, self.watchdog.feed)
+
+    def _load(self, task: RolloutTask, runner: EpisodeRunner) -> Policy:
+        seed_globals(0)
+        policy = policy_of(task.spec, task.checkpoint, runner.setup)
+        if JobFiles(task.spec, task.checkpoint, self._folder).version != task.version:
+            raise InputError("The job's files changed while they were being loaded. Try again.")
+        return policy
+
+    def _make_selector(self, task: RolloutTask, runner: EpisodeRunner) -> Selector:
+        if not isinstance(film := task.spec.filming, Quota):
+            return Selector(film)
+        assert self.home
+        counters = SharedCounters(self.home, task.job)
+        period = task.checkpoint.number, task.digests, task.replaced
+        return QuotaSelector(film, ReplayProbe(runner.replays_exactly), counters, period)
