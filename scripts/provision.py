@@ -20,6 +20,7 @@ from tools import (
     find_firefox,
     find_headless_shell,
     find_npm,
+    find_old_python,
     find_pgbouncer,
     find_postgres,
     find_seaweedfs,
@@ -37,6 +38,7 @@ DRAW = "import mujoco as m; m.Renderer(m.MjModel.from_xml_string('<mujoco/>'), 8
 def provision(venv: Venv) -> None:
     """Exits with every cure if a library is missing, and in CI also if a program is."""
     programs = [chromium(venv), firefox(), postgres(), pgbouncer(), seaweedfs(), compose(), axe()]
+    programs.append(old_python())
     libraries = [headless_gl(venv), torch(venv), box2d(venv)]
     cures = "".join(f"\n  - {cure}" for cure in programs + libraries if cure)
     if any(libraries) or (cures and os.environ.get("CI")):
@@ -103,6 +105,12 @@ def compose() -> str | None:
     if find_compose() or (conda("docker-compose") and find_compose()):
         return None
     return "Put `docker-compose` on the PATH, or micromamba, which fetches it from conda-forge."
+
+
+def old_python() -> str | None:
+    if find_old_python() or (conda("python=3.10") and find_old_python()):
+        return None
+    return "Put micromamba on the PATH, which fetches Python 3.10 from conda-forge."
 
 
 def headless_gl(venv: Venv) -> str | None:
@@ -186,4 +194,12 @@ def conda(package: str) -> bool:
         return False
     say(f"Installing {package} from conda-forge into .tools")
     channel = ("--override-channels", "--channel", "conda-forge")
-    return run("micromamba", "create", "-qy", "--prefix", TOOLS / package, *channel, package)
+    return run(
+        "micromamba",
+        "create",
+        "-qy",
+        "--prefix",
+        TOOLS / package.partition("=")[0],
+        *channel,
+        package,
+    )

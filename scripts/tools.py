@@ -68,6 +68,11 @@ def find_compose() -> Path | None:
     return first_program([TOOLS / "docker-compose/bin/docker-compose", "docker-compose"])
 
 
+def find_old_python() -> Path | None:
+    """The oldest that the client supports. pyenv's stand-in for it on the PATH may not run."""
+    return first_program([TOOLS / "python/bin/python3.10", "/usr/bin/python3.10"])
+
+
 def find_npm() -> Path | None:
     return first_program(["npm", TOOLS / "nodejs/bin/npm"])
 

@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING
 from rollreel.backend import Backend, Medium
 from rollreel.core.trace import Trace
 from rollreel.library import episodes
+from rollreel.library.claims import OpenElsewhereError
 from rollreel.library.imports import Stored, look_up_keys
-from rollreel.library.ingest import store_spool
+from rollreel.library.ingest import catch_up, store_spool
 from rollreel.library.library import Library, address_of
 from rollreel.library.query import Query
 from rollreel.library.records import EpisodeRecord
@@ -37,9 +38,9 @@ class LocalBackend(Backend):
     @cached_property
     def library(self) -> Library:
         """Opened on first use. Only a job or an import makes a new one."""
-        return self._opened.enter_context(
-            Library.existing(self.settings, pooled=self._keeps_connections)
-        )
+        library = Library.existing(self.settings, pooled=self._keeps_connections)
+        catch_up(self._opened.enter_context(library))
+        return library
 
     def address(self) -> str:
         return address_of(self.library)
@@ -120,8 +121,13 @@ class LocalBackend(Backend):
             self._documents[source] = ReportEditor(self.library).load(source)
         return self._documents[source]
 
-    def open_job_library(self) -> Library:
-        return Library(self.settings)
+    def open_job_library(self) -> contextlib.AbstractContextManager[Library]:
+        try:
+            return Library(self.settings)
+        except OpenElsewhereError:
+            from rollreel.backend.scratch import open_scratch_library
+
+            return open_scratch_library(self.settings, self.settings.public_url)
 
     @contextlib.contextmanager
     def importing(self, *, dry_run: bool) -> Iterator[None]:

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import io
-import math
 import re
 import time
 import zipfile
@@ -16,6 +15,7 @@ from pydantic import TypeAdapter
 
 from rollreel import limits
 from rollreel.backend import Backend, Medium
+from rollreel.backend.scratch import open_scratch_library
 from rollreel.clips.exporting import Export
 from rollreel.clips.sources import ClipRequest
 from rollreel.core.episode import ID_PATTERN, derive_id
@@ -32,7 +32,6 @@ from rollreel.library.stats.diffs import Diff
 from rollreel.library.stats.run_lists import RunList, RunRow
 from rollreel.library.stats.summaries import Summary
 from rollreel.library.stats.totals import SelectionCounts
-from rollreel.recording.writer import BackgroundWriter
 from rollreel.remote.client import PATIENT, BusyError, Client, ServerError
 from rollreel.remote.sync import send_spool
 from rollreel.settings import Settings
@@ -159,21 +158,8 @@ class RemoteBackend(Backend):
         with zipfile.ZipFile(io.BytesIO(self._export_report(source, "zip"))) as archive:
             return {PurePosixPath(name).name: archive.read(name) for name in archive.namelist()}
 
-    @contextlib.contextmanager
-    def open_job_library(self) -> Iterator[Library]:
-        """A scratch one, from which each stored bundle moves on to the spool for the server.
-
-        At its end the server has everything, or a warning says what still waits and why.
-        """
-        writer = BackgroundWriter.acquire(self.settings)
-        # Inside a workspace, so that after a kill its bundles are rescued and the rest is cleared.
-        home = writer.spool_writer.workspace.folder / "library"
-        try:
-            with Library(Settings(home, public_url=self.address())) as library:
-                library.spool = Spool(home, onward=writer.spool_writer.spool)
-                yield library
-        finally:
-            writer.release(patience=math.inf)
+    def open_job_library(self) -> contextlib.AbstractContextManager[Library]:
+        return open_scratch_library(self.settings, self.address())
 
     @contextlib.contextmanager
     def importing(self, *, dry_run: bool) -> Iterator[None]:

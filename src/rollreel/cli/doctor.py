@@ -17,7 +17,6 @@ from rollreel.errors import StorageError, describe, disk_errors
 from rollreel.settings import Settings, is_sqlite_too_old
 
 _LOW_DISK = 100 << 20
-_NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "fuse.sshfs")
 _WRITE_LOCK = "import sqlite3, sys; sqlite3.connect(sys.argv[1], 0).execute('BEGIN IMMEDIATE')"
 _SQLITE_CURE = "Set ROLLREEL_HOME to a local disk, or use Postgres with ROLLREEL_DATABASE_URL."
 
@@ -51,8 +50,6 @@ def check_folder(settings: Settings) -> str:
 def check_locks(settings: Settings) -> str:
     if settings.database_url:
         return "not needed with Postgres"
-    if (kind := _file_system(settings.home)).startswith(_NETWORK_FILE_SYSTEMS):
-        raise StorageError(f"SQLite cannot lock safely on {kind}. {_SQLITE_CURE}")
     with disk_errors(settings.home), tempfile.TemporaryDirectory(dir=settings.home) as folder:
         if not _locks_exclude(Path(folder) / "probe.db"):
             raise StorageError(f"SQLite cannot lock files in {settings.home}. {_SQLITE_CURE}")
@@ -138,12 +135,3 @@ def _locks_exclude(path: Path) -> bool:
     except sqlite3.Error:
         return False
     return is_wal and b"locked" in second.stderr
-
-
-def _file_system(folder: Path) -> str:
-    import psutil
-
-    mounts = [
-        each for each in psutil.disk_partitions(all=True) if folder.is_relative_to(each.mountpoint)
-    ]
-    return max(reversed(mounts), key=lambda each: len(each.mountpoint)).fstype if mounts else ""

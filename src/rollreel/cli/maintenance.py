@@ -142,10 +142,12 @@ def check(
 
 
 def open_here(command: str) -> "Library":
+    from rollreel.library.ingest import catch_up
     from rollreel.library.library import Library
 
     refuse_server(command)
-    return Library.existing()
+    catch_up(library := Library.existing())
+    return library
 
 
 def confirm(question: str, yes: bool) -> None:

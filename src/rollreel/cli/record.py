@@ -153,7 +153,10 @@ def _open_library(spec: "JobSpec", *, detach: bool) -> Iterator["Library"]:
             "--detach does not work with ROLLREEL_SERVER, since a server runs no code that is "
             "named over HTTP. Leave it out, or queue the job on a machine of the server's."
         )
-    with open_backend() as backend, backend.open_job_library() as library:
+    from rollreel.library.library import Library
+
+    # A queued job must be in the real library, where workers look for it.
+    with open_backend() as backend, Library() if detach else backend.open_job_library() as library:
         yield library
 
 

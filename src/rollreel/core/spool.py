@@ -2,6 +2,7 @@
 
 Each writer works in a locked folder of its own and moves a bundle up into the spool when it is
 whole. The lock dies with its process, which is how others know to rescue and clear the folder.
+Another host's lock may only seem free, so its bundles are copied and its folder is left for a week.
 
 A trainer starts the sync process (library/sync.py or remote/sync.py), which ends when nobody
 records any more. As a process of its own it keeps the imports, locks and connections of a database
@@ -19,6 +20,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from rollreel.core.episode import derive_id, new_id
+from rollreel.core.files import atomic_write
+from rollreel.core.hosts import host_of, new_tagged_name
 from rollreel.core.locks import FileLock
 from rollreel.errors import describe
 from rollreel.settings import Settings
@@ -28,7 +31,9 @@ _DAMAGED = ".damaged"
 _REFUSED = ".refused"
 _REASON = ".reason"
 _LOCK = ".lock"
+_COPIED = ".copied"
 _START_SECONDS = 3600
+_COPY_SECONDS, _KEEP_SECONDS = 5, 7 * 86400
 # Other versions of rollreel may share the spool, and know these locks by this name.
 _SYNC_LOCK = "keeper"
 _POLL_SECONDS = 0.25
@@ -52,7 +57,9 @@ class Spool:
         return sorted(self.folder.glob(f"*{_BUNDLE}"))
 
     def has_writers(self) -> bool:
-        return any(lock.with_suffix("").is_dir() for lock in self.folder.glob(f"*{_LOCK}"))
+        """On this host."""
+        locks = self.folder.glob(f"*{_LOCK}")
+        return any(host_of(lock).is_here and lock.with_suffix("").is_dir() for lock in locks)
 
     def lock_path(self, name: str) -> Path:
         """For work that only one of this library's processes may do at a time."""
@@ -121,7 +128,7 @@ class Workspace:
 
     def __init__(self, spool: Spool) -> None:
         spool.folder.mkdir(parents=True, exist_ok=True)
-        self.folder = spool.folder / new_id()
+        self.folder = spool.folder / new_tagged_name()
         self._lock = FileLock(self.folder.with_suffix(_LOCK))
         if not self._lock.acquire():
             raise TimeoutError("its files cannot be locked")
@@ -131,11 +138,13 @@ class Workspace:
         return self.folder / f"{new_id()}{suffix}"
 
     def new_bundle_path(self) -> Path:
+        self.folder.mkdir(exist_ok=True)  # another host may have cleared it, after an idle week
         # Named by time, so that an episode is stored before the footage that follows it.
         return self.folder / f"{time.time_ns():020}-{new_id()}{_BUNDLE}"
 
     def commit(self, bundle: Path) -> None:
         bundle.replace(self.folder.parent / bundle.name)
+        bundle.with_suffix(_COPIED).unlink(missing_ok=True)
 
     def close(self) -> None:
         _clear(self._lock)
@@ -144,10 +153,31 @@ class Workspace:
 def _clear_if_abandoned(lock_path: Path) -> None:
     with contextlib.suppress(OSError):
         # A writer makes its folder once it holds the lock, so until then the lock is left alone.
-        is_new = time.time() - lock_path.stat().st_mtime < _START_SECONDS
-        is_starting = is_new and not lock_path.with_suffix("").is_dir()
-        if not is_starting and (lock := FileLock(lock_path)).acquire():
-            _clear(lock)
+        is_starting = _age(lock_path) < _START_SECONDS and not lock_path.with_suffix("").is_dir()
+        if is_starting or not (lock := FileLock(lock_path)).acquire():
+            return
+        with lock:
+            if host_of(lock_path).is_here or _copy_bundles(lock_path.with_suffix("")):
+                _clear(lock)
+
+
+def _copy_bundles(folder: Path) -> bool:
+    """Those that have grown since their last copy. Returns whether to give the folder up."""
+    for bundle in sorted(folder.rglob(f"*{_BUNDLE}"), key=lambda bundle: bundle.name):
+        mark, size = bundle.with_suffix(_COPIED), str(bundle.stat().st_size)
+        if not mark.exists() or (mark.read_text("ascii") != size and _age(mark) > _COPY_SECONDS):
+            # Under another name, or storing the copy could delete the whole that has replaced it.
+            with atomic_write(folder.parent / f"{bundle.stem}-{size}{_BUNDLE}") as draft:
+                shutil.copyfile(bundle, draft)
+            mark.write_text(size, "ascii")
+    if folder.is_dir() and _age(folder) < _KEEP_SECONDS:
+        return False
+    shutil.rmtree(folder, ignore_errors=True)
+    return True
+
+
+def _age(path: Path) -> float:
+    return time.time() - path.stat().st_mtime
 
 
 def _clear(held: FileLock) -> None:

@@ -17,6 +17,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from rollreel import __version__, migrations
 from rollreel.core.episode import ID_PATTERN
 from rollreel.errors import StorageError
+from rollreel.library.claims import Claim
 from rollreel.library.tables import about
 from rollreel.settings import Settings, check_sqlite_version
 
@@ -61,11 +62,16 @@ def in_chunks(items: Iterable[T], size: int = 5000) -> Iterator[list[T]]:
 
 
 class Database:
-    def __init__(self, url: sa.URL, *, pooled: bool = True) -> None:
+    def __init__(self, url: sa.URL, *, pooled: bool = True, is_brief: bool = False) -> None:
+        """`is_brief` promises other hosts that its connections are closed again soon."""
         self.url = url
         self.is_sqlite = url.drivername == "sqlite"
         pool = {"max_overflow": 40} if pooled else {"poolclass": sa.NullPool}
-        self.engine = (_sqlite_engine if self.is_sqlite else _postgres_engine)(url, pool)
+        self._claim = Claim(Path(url.database or "").parent, is_brief=is_brief)
+        if self.is_sqlite:
+            self.engine = _sqlite_engine(url, pool, self._claim)
+        else:
+            self.engine = _postgres_engine(url, pool)
 
     def __str__(self) -> str:
         shown = self.url.set(drivername="postgresql", query={})
@@ -98,6 +104,7 @@ class Database:
 
     @contextlib.contextmanager
     def _transaction(self, sqlite_begin: str) -> Iterator[sa.Connection]:
+        self._claim.confirm()
         try:
             with self.engine.begin() as connection:
                 if self.is_sqlite:
@@ -108,7 +115,7 @@ class Database:
         except sa.exc.DBAPIError as error:
             cause = str(error.orig).strip().splitlines()[0]
             cure = (
-                "Check that its disk is local, writable and not full, or set ROLLREEL_HOME."
+                "Check that its disk is writable and not full, or set ROLLREEL_HOME."
                 if self.is_sqlite
                 else "Check that Postgres is running and that ROLLREEL_DATABASE_URL is right."
             )
@@ -134,9 +141,22 @@ def _postgres_engine(url: sa.URL, pool: Mapping[str, Any]) -> sa.Engine:
     return sa.create_engine(url, pool_pre_ping=True, connect_args=options, **pool)
 
 
-def _sqlite_engine(url: sa.URL, pool: Mapping[str, Any]) -> sa.Engine:
+def _sqlite_engine(url: sa.URL, pool: Mapping[str, Any], claim: Claim) -> sa.Engine:
+    class ClaimedConnection(sqlite3.Connection):
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            with contextlib.ExitStack() as stack:
+                claim.add_connection()
+                stack.callback(claim.remove_connection)
+                super().__init__(*arguments, **options)
+                self._claiming = stack.pop_all()
+
+        def close(self) -> None:
+            with self._claiming:
+                super().close()
+
     check_sqlite_version()
-    engine = sa.create_engine(url, connect_args={"timeout": BUSY_SECONDS}, **pool)
+    options = {"timeout": BUSY_SECONDS, "factory": ClaimedConnection}
+    engine = sa.create_engine(url, connect_args=options, **pool)
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: Any) -> None:

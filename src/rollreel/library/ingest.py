@@ -20,7 +20,7 @@ from rollreel.core.episode import ID_PATTERN, Episode, Footage, Run, derive_id, 
 from rollreel.core.redaction import redact_episode
 from rollreel.core.trace import Extremes, Trace, list_extremes
 from rollreel.core.values import as_number, clean_text, finite, read_task_facts
-from rollreel.errors import disk_errors
+from rollreel.errors import StorageError, disk_errors
 from rollreel.library import tables
 from rollreel.library.attempts import follow_attempts, lock_attempts, name_version
 from rollreel.library.imports import add_facts
@@ -45,6 +45,14 @@ def store_spool(library: Library) -> int:
             with contextlib.suppress(FileNotFoundError):
                 stored += _store_waiting(library, bundle)
     return stored
+
+
+def catch_up(library: Library) -> None:
+    """Before reading: a client, another host or a killed trainer may have left episodes."""
+    try:
+        store_spool(library)
+    except StorageError as error:
+        log.warning("The episodes that wait in %s are left out. %s", library.spool.folder, error)
 
 
 def _store_waiting(library: Library, bundle: Path) -> int:

@@ -18,13 +18,19 @@ DEFAULT_ADDRESS = "http://127.0.0.1:8000"
 class Library:
     """Opening one creates or migrates it. It may be shared between threads."""
 
-    def __init__(self, settings: Settings | None = None, *, pooled: bool = True) -> None:
+    def __init__(
+        self, settings: Settings | None = None, *, pooled: bool = True, is_brief: bool = False
+    ) -> None:
         self.settings = settings = settings or Settings.from_env()
-        self.database = Database(database_url(settings), pooled=pooled)
+        self.database = Database(database_url(settings), pooled=pooled, is_brief=is_brief)
         self.media = _open_media(settings)
         self.spool = Spool(settings.home)
         settings.make_home()
-        migrate(self.database)
+        try:
+            migrate(self.database)
+        except BaseException:
+            self.close()
+            raise
 
     @classmethod
     def existing(cls, settings: Settings | None = None, *, pooled: bool = True) -> Self:

@@ -1,9 +1,11 @@
 """The sync process that stores trainers' episodes in a library; see core/spool.py."""
 
+import contextlib
 import functools
 import gc
 
-from rollreel.core.spool import run_sync_process
+from rollreel.core.spool import Spool, run_sync_process
+from rollreel.library.claims import OpenElsewhereError
 from rollreel.library.ingest import store_spool
 from rollreel.library.library import Library
 from rollreel.settings import Settings
@@ -12,5 +14,15 @@ from rollreel.settings import Settings
 def main() -> None:
     gc.freeze()  # or each batch of episodes has the collector walk all of SQLAlchemy
     settings = Settings.from_env()
-    open_library = functools.cache(lambda: Library(settings))
-    run_sync_process(settings, lambda: store_spool(open_library()))
+    spool = Spool(settings.home)
+    open_library = functools.cache(lambda: Library(settings, is_brief=True))
+
+    def store() -> None:
+        """SQLite is closed in between, so that another host can have it. That one stores then."""
+        if spool.waiting():
+            with contextlib.suppress(OpenElsewhereError), contextlib.ExitStack() as stack:
+                if (library := open_library()).database.is_sqlite:
+                    stack.enter_context(library)
+                store_spool(library)
+
+    run_sync_process(settings, store)

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from typing_extensions import Self
 
-from rollreel import limits
+from rollreel import IS_CLIENT, limits
 from rollreel.core.episode import Episode, Phase, Run, new_id, no_replay
 from rollreel.core.locks import FileLock
 from rollreel.core.outcomes import FinishedEpisode, Rule, as_rule
@@ -119,7 +119,7 @@ class Recorder:
         self._encoder_locks: dict[str, FileLock] = {}
         if not isinstance(self._params, Mapping) and not callable(self._params):
             raise InputError(f"params must be a mapping or a function; got {self._params!r}.")
-        if not (self.settings.server or self.settings.database_url):
+        if not (self.settings.server or self.settings.database_url or IS_CLIENT):
             check_sqlite_version()
         if options.film != "none":
             find_ffmpeg()

@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import json
+import socket
 import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from typing import Any
 
 from typing_extensions import Self
 
-from rollreel.core.episode import Episode, StoredRecipe
+from rollreel.core.episode import Episode, StoredRecipe, derive_id
 from rollreel.core.locks import FileLock
 from rollreel.core.processes import OWN_GROUP, python_main
 from rollreel.core.spool import Spool
@@ -57,7 +58,7 @@ def replays_in_child(episode: Episode, trace: Trace) -> bool:
 def film_in_child(home: Path, replays: list[Replay]) -> dict[str, str]:
     """Returns why episodes were not filmed, by their ids."""
     # One at a time on a machine, however many trainers ask.
-    with FileLock(Spool(home).lock_path("replay")) as turn:
+    with FileLock(Spool(home).lock_path(f"replay-{derive_id(socket.gethostname())}")) as turn:
         turn.acquire(seconds=_FILM_SECONDS)
         failures = _run_child([str(home)], replays, _FILM_SECONDS)
     for replay in replays:

@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from rollreel import IS_CLIENT
 from rollreel.core.bundle import BundleWriter, Content
 from rollreel.core.episode import Episode, Footage, Run
 from rollreel.core.locks import FileLock
@@ -27,6 +28,7 @@ from rollreel.recording.safety import ErrorBoundary, SharedErrorBoundary
 from rollreel.settings import Settings
 
 _COMMIT_SECONDS, _BUSY_COMMIT_SECONDS = 1.0, 4.0
+_UNREAD_COMMIT_SECONDS, _UNREAD_BUNDLES = 60.0, 100
 _BUSY_RECORDS_A_SECOND = 20
 _STALL_SECONDS = 20
 _WAITING_VIDEOS = 4
@@ -122,6 +124,9 @@ class BackgroundWriter:
         self._users = 0
         self._damaged_before = set(self.spool_writer.spool.damaged())
         self._boundary = SharedErrorBoundary()
+        # The client has no library, so in a folder its bundles wait for the full rollreel.
+        self._syncs = bool(settings.server) or not IS_CLIENT
+        self._waiting = 0
         self._sync_process = SyncProcess(settings, self.spool_writer.spool)
         self._videos = queue.Queue[tuple[Episode, VideoRecorder, Warn]](_WAITING_VIDEOS)
         self._replays: queue.Queue[Replay] = queue.Queue()
@@ -145,7 +150,8 @@ class BackgroundWriter:
                     break
                 time.sleep(0.01)
             self._commit()
-            self._wait_until_stored(deadline)
+            if self._syncs:
+                self._wait_until_stored(deadline)
             spool = self.spool_writer.spool
             if damaged := sorted(set(spool.damaged()) - self._damaged_before):
                 self._boundary.warn_once("damaged", f"Episodes in {damaged[0]} cannot be read.")
@@ -169,6 +175,8 @@ class BackgroundWriter:
             self._finish_videos_until(time.monotonic() + pause)
             self._commit()
             pause = _choose_pause((self.spool_writer.sent - before) / pause)
+            if not self._syncs and self._waiting > _UNREAD_BUNDLES:  # or millions of files pile up
+                pause = _UNREAD_COMMIT_SECONDS
 
     def _finish_videos_until(self, end: float) -> None:
         with contextlib.suppress(queue.Empty):
@@ -206,7 +214,8 @@ class BackgroundWriter:
             if self._released.is_set():
                 return
             self.spool_writer.commit()
-            if self.spool_writer.spool.peek():
+            self._waiting = len(self.spool_writer.spool.peek())
+            if self._waiting and self._syncs:
                 self._sync_process.ensure_running()
             if trouble := self._sync_process.trouble():
                 self._warn_unstored(trouble)
