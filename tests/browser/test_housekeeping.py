@@ -26,5 +26,5 @@ def test_a_run_is_renamed_archived_and_deleted(page, library, complaints):
     expect(page.locator("#delete")).to_contain_text("1 episode, 1 with video")
     page.get_by_label("to confirm").fill("b & c")
     page.get_by_role("button", name="Delete this run").click()
-    expect(page.locator("tbody .covers")).to_have_text(["kept"])
+    expect(page.locator("tbody .text a")).to_have_text(["kept"])
     expect(page.get_by_role("link", name="archived")).to_have_count(0)
