@@ -29,7 +29,7 @@ with rollreel.open_run("robot", env="Arm") as run, run.episode() as episode:
     episode.finish(outcome="success")
 """
 CLEANRL = """
-import gymnasium as gym, numpy as np, painted, rollreel
+import gymnasium as gym, numpy as np, rollreel, tests.support.painted
 assert (gym.__version__, np.__version__) == ("0.29.1", "1.23.0")
 
 def make_env(index):
@@ -48,7 +48,7 @@ for step in range(30):
 envs.close()
 """
 EVALUATION = """
-import painted, rollreel
+import rollreel, tests.support.painted
 print(rollreel.evaluate("Painted-v0", "random", "painted", seeds=4, film={"failure": 1}).counts)
 print(rollreel.evaluate("CartPole-v1", lambda _: 0, "pole", seeds=1, max_steps=5).mean_length)
 """
@@ -86,7 +86,7 @@ def test_it_records_on_an_old_stack_and_the_server_shows_and_films_it(tmp_path, 
     install_client(venv := tmp_path / "old", need("Python 3.10", find_old_python()))
     for name in "random", "json":  # in the children's folder too
         write(f"{name}.py", "raise SystemExit('a file of the user was imported')")
-    shutil.copy(ROOT / "tests/support/painted.py", write("code/painted.py", ""))
+    shutil.copy(ROOT / "tests/support/painted.py", write("code/tests/support/painted.py", ""))
     assert python_in(venv, write("code/raw.py", RAW)).stderr == ""  # without Gymnasium
     uv("pip", "install", "-p", venv, "gymnasium[classic-control]==0.29.1")
     trained = python_in(venv, write("code/train.py", CLEANRL))
@@ -102,14 +102,14 @@ def test_it_records_on_an_old_stack_and_the_server_shows_and_films_it(tmp_path, 
     assert len(counted) > 6 and len(rollreel.find_episodes(where="video=ready,run=painted")) == 1
 
     [unfilmed] = rollreel.find_episodes(run="cleanrl", where="seed=200")
-    call("render", unfilmed.id)  # in the client's Python, the only one that has `painted`
+    call("render", unfilmed.id)  # in the client's Python, which the recipe names
     with rollreel.library.library.Library() as library, serving(library) as address:
         for episode in unfilmed, *rollreel.find_episodes(run="cleanrl", where="seed=100"):
             assert httpx.get(f"{address}/e/{episode.id}").status_code == 200
             Path("seen.mp4").write_bytes(
                 httpx.get(f"{address}/api/episodes/{episode.id}/video.mp4").content
             )
-            steps = [(episode.seed, step) for step in range(episode.length + 1)]
+            steps = [(int(episode.seed), step) for step in range(episode.length + 1)]
             assert list(map(read_paint, decode("seen.mp4"))) == steps
 
         monkeypatch.setenv("ROLLREEL_SERVER", f"http://127.0.0.1:{free_port()}")

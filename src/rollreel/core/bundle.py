@@ -216,7 +216,7 @@ def _read_header(header: bytes) -> tuple[str, dict[str, Any], list[int]]:
 
 
 def _read_u32(file: BinaryIO) -> int:
-    return int.from_bytes(_read_exactly(file, _U32.size))
+    return int.from_bytes(_read_exactly(file, _U32.size), "big")
 
 
 def _read_exactly(file: BinaryIO, size: int) -> bytes:

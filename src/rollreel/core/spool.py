@@ -46,11 +46,16 @@ class Spool:
         self.onward = onward
         self.folder = home / "spool"
         self._locks = home / "locks"
+        self._next_copy = 0.0
 
     def waiting(self) -> list[Path]:
         """The bundles to store, oldest first, with those that dead processes left."""
+        # Other hosts only now and then, as their writers may be alive and their bundles growing.
+        if takes_all_hosts := time.monotonic() >= self._next_copy:
+            self._next_copy = time.monotonic() + _COPY_SECONDS
         for lock_path in self.folder.glob(f"*{_LOCK}"):
-            _clear_if_abandoned(lock_path)
+            if takes_all_hosts or host_of(lock_path).is_here:
+                _clear_if_abandoned(lock_path)
         return self.peek()
 
     def peek(self) -> list[Path]:
@@ -165,7 +170,7 @@ def _copy_bundles(folder: Path) -> bool:
     """Those that have grown since their last copy. Returns whether to give the folder up."""
     for bundle in sorted(folder.rglob(f"*{_BUNDLE}"), key=lambda bundle: bundle.name):
         mark, size = bundle.with_suffix(_COPIED), str(bundle.stat().st_size)
-        if not mark.exists() or (mark.read_text("ascii") != size and _age(mark) > _COPY_SECONDS):
+        if not mark.exists() or mark.read_text("ascii") != size:
             # Under another name, or storing the copy could delete the whole that has replaced it.
             with atomic_write(folder.parent / f"{bundle.stem}-{size}{_BUNDLE}") as draft:
                 shutil.copyfile(bundle, draft)
