@@ -25,7 +25,8 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("run_id", "name", name="pk_run_values"),
     )
-    op.create_index("ix_run_values_name_text_run_id", "run_values", ["name", "text", "run_id"])
+    columns = ["name", "text", "run_id", "number"]
+    op.create_index("ix_run_values_name_text_run_id_number", "run_values", columns)
     texts = (sa.column(name, sa.JSON) for name in ("config", "provenance"))
     configs = sa.table("run_configs", sa.column("run_id"), *texts)
     stored = op.get_bind().execute(sa.select(configs).order_by(sa.text("run_id, created_at")))

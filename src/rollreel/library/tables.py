@@ -133,7 +133,7 @@ run_values = sa.Table(
     sa.Column("text", sa.Text),
     sa.Column("number", sa.Double),
     sa.Column("is_from_job", sa.Boolean, nullable=False),
-    sa.Index(None, "name", "text", "run_id"),
+    sa.Index(None, "name", "text", "run_id", "number"),
 )
 
 recipes = sa.Table(

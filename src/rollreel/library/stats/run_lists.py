@@ -1,6 +1,7 @@
 """The list of runs: finding, sorting and paging them, and each one's result and trend."""
 
 import itertools
+import math
 import re
 import weakref
 from collections import defaultdict
@@ -170,13 +171,15 @@ class Trend:
 class _Result(NamedTuple):
     evaluated: str
     score: Score
+    values: dict[str, float | None]
+    """What it is sorted by."""
 
 
 class _Memory:
     """Results and trends read a run's episodes, so they are kept until its revision rises."""
 
     def __init__(self) -> None:
-        self.results: dict[str, tuple[int, _Result]] = {}
+        self.results: dict[str, tuple[int | None, _Result]] = {}
         self.trends: dict[str, tuple[int, Trend]] = {}
 
 
@@ -214,17 +217,17 @@ def list_runs(
             ids = list(connection.scalars(page))
         else:
             keys = (value_of(key, runs.c.id) for key in query.by)
-            named = chosen.add_columns(runs.c.name, _REVISION.label("revision"), *keys)
-            rows = connection.execute(named.order_by(runs.c.name)).all()
+            named = chosen.add_columns(runs.c.name, _REVISION, *keys)
+            rows = list(map(tuple, connection.execute(named.order_by(runs.c.name))))
     if field in _RESULT_SORTS:
-        results = _read_results(library, rows)
+        results, sign = _read_results(library, rows), -1 if is_falling else 1
 
-        def rank(row: sa.Row[Any]) -> tuple[bool, float]:
-            value = _RESULT_SORTS[field](results[row.id].score)
-            return value is None, (value or 0) * (-1 if is_falling else 1)
+        def rank(row: tuple[Any, ...]) -> float:
+            value = results[row[0]].values[field]
+            return math.inf if value is None else sign * value
 
         groups = itertools.groupby(rows, lambda row: row[3:])
-        ids = [row.id for _, same in groups for row in sorted(same, key=rank)][offset:][:limit]
+        ids = [row[0] for _, same in groups for row in sorted(same, key=rank)][offset:][:limit]
     return get_runs(library, ids)
 
 
@@ -249,7 +252,7 @@ def get_runs(library: Library, ids: Sequence[str]) -> list[RunSummary]:
             for run_id, env in connection.execute(pairs.where(tallies.c.run_id.in_(some))):
                 envs[run_id].append(env)
         values = read_values(connection, ids)
-    results = _read_results(library, list(rows.values()))
+    results = _read_results(library, [(r.id, r.name, r.revision) for r in rows.values()])
     return [
         RunSummary(
             id=row.id,
@@ -329,21 +332,22 @@ def _order(
     return [(each.desc() if is_falling else each.asc()).nulls_last() for each in columns]
 
 
-def _read_results(library: Library, rows: Sequence[sa.Row[Any]]) -> dict[str, _Result]:
-    """By id, for rows that have a run's `id`, `name` and `revision`."""
+def _read_results(library: Library, rows: Sequence[tuple[Any, ...]]) -> dict[str, _Result]:
+    """By id, for rows that start with a run's id, name and revision."""
     known = _memories.setdefault(library, _Memory()).results
-    stale = [row for row in rows if known.get(row.id, [-1])[0] != (row.revision or 0)]
+    stale = [row[:3] for row in rows if row[0] not in known or known[row[0]][0] != row[2]]
     with library.database.read() as connection:
         evaluated = {
-            row.id: places
-            for row in stale
-            if (places := Evaluations(connection, row.id, sa.true()).find_last())
+            id: places
+            for id, _, _ in stale
+            if (places := Evaluations(connection, id, sa.true()).find_last())
         }
-    scores = _score_results(library, {row.id: row.name for row in stale}, evaluated)
-    for row in stale:
-        result = _Result(spell_places(evaluated.get(row.id, {})), scores.get(row.name, Score()))
-        known[row.id] = int(row.revision or 0), result
-    return {row.id: known[row.id][1] for row in rows}
+    scores = _score_results(library, {id: name for id, name, _ in stale}, evaluated)
+    for id, name, revision in stale:
+        score = scores.get(name, Score())
+        values = {field: read(score) for field, read in _RESULT_SORTS.items()}
+        known[id] = revision, _Result(spell_places(evaluated.get(id, {})), score, values)
+    return {row[0]: known[row[0]][1] for row in rows}
 
 
 def _score_results(
