@@ -1,5 +1,6 @@
 """What people type: conditions such as `return < 100`, seeds such as `0-99,200`, and steps."""
 
+import dataclasses
 import itertools
 import math
 import operator
@@ -23,7 +24,7 @@ OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "=": operator.eq,
     "!=": operator.ne,
 }
-_SPELLINGS = {"==": "=", "≤": "<=", "≥": ">=", "≠": "!="}
+SPELLINGS = {"==": "=", "≤": "<=", "≥": ">=", "≠": "!="}
 # Spaces can match in one way only, or a long run of them would take quadratic time.
 _BARE = r'[^<>=!≤≥≠,"\s][^<>=!≤≥≠,"]*'
 _OPERAND = rf'\s*("(?:[^"]|"")*"\s*|{_BARE})'
@@ -39,29 +40,44 @@ class Condition:
     op: str
     value: str | None
     """None stands for a bare `null`."""
+    typed: str = dataclasses.field(default="", compare=False)
+    """Kept where writing it anew could drop quotes that an expression needs."""
+
+    @classmethod
+    def of_expression(cls, text: str) -> "Condition":
+        """It has no operator; see expressions.py."""
+        return cls(text, "", None, text)
 
     def __str__(self) -> str:
         value = "null" if self.value is None else _quote(self.value)
-        return f"{_quote(self.field)}{self.op}{value}"
+        return self.typed or f"{_quote(self.field)}{self.op}{value}"
 
 
 def parse_conditions(text: str) -> list[Condition]:
     """Conditions separated by commas. Double quotes protect commas and operators in text."""
-    conditions, position = [], 0
-    text = text.strip()
-    while position < len(text):
-        match = _CONDITION.match(text, position)
-        if not match or UNSTORABLE.search(match[0]):
+    conditions, rest = [], text.strip()
+    while rest:
+        if not (matched := match_condition(rest)):
             raise InputError(
-                f"Cannot read {text[position:][:80]!r}. Write a condition as a field, one of "
+                f"Cannot read {rest[:80]!r}. Write a condition as a field, one of "
                 "< <= > >= = !=, and a value, with commas between conditions: "
                 "return<100, reason=crashed"
             )
-        field, op, value = (part.strip() for part in match.groups())
-        literal = None if value.lower() == "null" else _unquote(value)
-        conditions.append(Condition(_unquote(field), _SPELLINGS.get(op, op), literal))
-        position = match.end()
+        conditions.append(matched[0])
+        rest = rest[matched[1] :]
     return conditions
+
+
+def match_condition(text: str) -> tuple[Condition, int] | None:
+    """The one with which the text starts, and where the next begins."""
+    match = _CONDITION.match(text)
+    if not match or UNSTORABLE.search(match[0]):
+        return None
+    field, op, value = (part.strip() for part in match.groups())
+    literal = None if value.lower() == "null" else _unquote(value)
+    is_delicate = value.startswith('"') and re.fullmatch(r'[^"]*[ (].*', field)
+    typed = match[0].strip().removesuffix(",") if is_delicate else ""
+    return Condition(_unquote(field), SPELLINGS.get(op, op), literal, typed), match.end()
 
 
 def parse_number(text: str) -> float | None:

@@ -9,6 +9,7 @@ from rollreel.core.spool import Spool
 from rollreel.errors import NotFoundError, disk_errors
 from rollreel.library.database import Database, database_url, migrate
 from rollreel.library.media import FolderMedia, Media
+from rollreel.library.search import Searcher
 from rollreel.library.tables import about, episodes
 from rollreel.settings import Settings
 
@@ -25,6 +26,9 @@ class Library:
         self.database = Database(database_url(settings), pooled=pooled, is_brief=is_brief)
         self.media = _open_media(settings)
         self.spool = Spool(settings.home)
+        self.searcher = Searcher(settings.home / "steps")
+        # A selection has only a connection to go by.
+        self.database.engine.update_execution_options(searcher=self.searcher)
         settings.make_home()
         try:
             migrate(self.database)

@@ -13,7 +13,8 @@ from urllib.parse import urlencode
 
 from rollreel import limits
 from rollreel.core.config import GROUP, names_runs
-from rollreel.core.parsing import Condition, parse_conditions
+from rollreel.core.expressions import parse_where
+from rollreel.core.parsing import Condition
 from rollreel.core.values import UNSTORABLE
 from rollreel.errors import InputError, suggest
 from rollreel.library.fields import FIELDS, GROUPS, TALLIED
@@ -137,7 +138,7 @@ def _parse_parameter(name: str, values: list[str]) -> Any:
     if name in FACETS:
         return tuple(dict.fromkeys(values))
     if name == "where":
-        return tuple(dict.fromkeys(c for text in values for c in parse_conditions(text)))
+        return tuple(dict.fromkeys(c for text in values for c in parse_where(text)))
     value = values[-1].strip()
     if name == "as_of":
         return Snapshot.parse(value)

@@ -10,9 +10,11 @@ from typing import Any, Self
 import sqlalchemy as sa
 
 from rollreel import limits
+from rollreel.core.expressions import Node, name_series, spell_name
 from rollreel.core.parsing import OPERATORS, Condition, parse_number
 from rollreel.errors import InputError, suggest
 from rollreel.library.evaluations import Evaluations, select_places
+from rollreel.library.expressions import STEP_HINT, Search, Translator
 from rollreel.library.fields import FIELDS, GROUPS
 from rollreel.library.history import FACTS, WAS, History, had_tag
 from rollreel.library.query import FACETS, Query
@@ -32,6 +34,7 @@ from rollreel.library.tables import (
 
 Clause = sa.ColumnElement[bool]
 _FEW = 2000
+_COMPOUND = re.compile(r"[(*+\[]| (and|or|-|/) |^not ")
 _EXTREME = re.compile(r"(min|max|last)\s*\((.+)\)", re.DOTALL)
 
 
@@ -84,10 +87,13 @@ class Selection:
         )
         shows_all = with_hidden or query.run or is_specific
         self._archived = [] if shows_all else self._run_ids(runs.c.archived)
-        self.clause = sa.and_(self._facets(episodes), *map(self._meets, query.where))
-        self.clause &= self.history.existed
+        read = list(map(self._read_condition, query.where))
+        self.searches = [each for each in read if isinstance(each, Search)]
+        plain = (each for each in read if not isinstance(each, Search))
+        self._unless_searched = sa.and_(self._facets(episodes), *plain, self.history.existed)
         if not with_hidden:
-            self.clause &= self._without_replaced()
+            self._unless_searched &= self._without_replaced()
+        self.clause = sa.and_(self._unless_searched, *(each.clause for each in self.searches))
         if query.group not in GROUPS:
             self.column(query.group)
         self.descending = query.sort.startswith("-")
@@ -97,6 +103,12 @@ class Selection:
     def tally_clause(self) -> Clause:
         """The same choice among `tallies`, for a query that `is_tallied`."""
         return self._facets(tallies) & (tallies.c.episodes > 0)
+
+    @property
+    def unsearched(self) -> Clause:
+        """The episodes that only its searches keep out, because they lack what those name."""
+        lacks = sa.or_(sa.false(), *(~each.searched for each in self.searches))
+        return self._unless_searched & lacks
 
     def column(self, field: str) -> sa.ColumnElement[Any]:
         """One of `FIELDS` or of the run's values, as the selection sees it."""
@@ -208,10 +220,11 @@ class Selection:
                 return name
         if field in self._signal_names:
             raise InputError(
-                f"{field} is a signal. Write min({field}), max({field}) or last({field})."
+                f"{field} is a signal. Write min({field}), max({field}) or last({field}), or put "
+                "the condition inside ever() or always()."
             )
         known = [*FIELDS, *self._value_names, *list_names(self._connection)]
-        raise InputError(f"Unknown field {field[:60]!r}. {suggest(field, known)}")
+        raise InputError(f"Unknown field {field[:60]!r}. {suggest(field, known)} {STEP_HINT}")
 
     def _order(self, field: str) -> SortOrder:
         if field == "filmed_date":
@@ -237,6 +250,51 @@ class Selection:
         is_pruned = self.history.has_changed("video", WAS == "ready")
         key = episodes.c.created_at if is_pruned else episodes.c.filmed_date
         return SortOrder(value, key.is_not(None) & value.is_not(None), key, episodes.c.number)
+
+    def _read_condition(self, condition: Condition) -> Clause | Search:
+        """What fits no field is an expression."""
+        text = str(condition)
+        if extreme := parse_extreme(condition.field):
+            kind, name = extreme
+            if name in self._signal_names and (search := self._search_extremes(condition, name)):
+                return search
+            if name in self._signal_names or name_series(name) in self._translator.series_names:
+                text = text.replace(condition.field, f"{kind}({spell_name(name)})", 1)
+            is_plain = name in self._signal_names and (condition.op == "!=" or not condition.value)
+            return self._meets(condition) if is_plain else self._translator.translate(text)
+        if not condition.op:
+            return self._translator.translate(text)
+        try:
+            return self._meets(condition)
+        except InputError as error:
+            try:
+                return self._translator.translate(text)
+            except InputError:
+                if _COMPOUND.search(f"{condition.field}={condition.value}"):
+                    raise
+                raise error from None
+
+    def _search_extremes(self, condition: Condition, name: str) -> Search | None:
+        """An index answers `min(NAME) < 3`, unless the name is an observation's in some run."""
+        if condition.op in ("", "!=") or parse_number(condition.value or "") is None:
+            return None
+        having = sa.select(signal_names.c.run_id).where(signal_names.c.name == name)
+        if not set(self._searched_runs) <= set(self._connection.scalars(having)):
+            return None
+        series = Node("series", name=name_series(name))
+        tree = Node(condition.field.partition("(")[0].strip(), (series,))
+        return Search(
+            tree, self._meets(condition), _exists(signal_extremes, signal_extremes.c.name == name)
+        )
+
+    @cached_property
+    def _searched_runs(self) -> list[str]:
+        return list_searched_runs(self._connection, self._query, self._archived)
+
+    @cached_property
+    def _translator(self) -> Translator:
+        names = self._value_names, self._signal_names
+        return Translator(self._connection, self._searched_runs, *names, self._meets)
 
     def _meets(self, condition: Condition) -> Clause:
         field, op, text = condition.field, condition.op, condition.value
@@ -290,7 +348,8 @@ class Selection:
 
     def _is_last_evaluation(self) -> Clause:
         """Among the checkpoints that the other conditions leave."""
-        bounds = (self._meets(each) for each in self._query.where if each.field == "checkpoint")
+        read = (self._read_condition(e) for e in self._query.where if e.field == "checkpoint")
+        bounds = (each.clause if isinstance(each, Search) else each for each in read)
         within = sa.and_(self.history.existed, *bounds)
         last = {
             id: select_places(places) if places else episodes.c.phase == "eval"
@@ -351,6 +410,17 @@ def select_runs(connection: sa.Connection, query: Query) -> Clause:
         elif is_run_field(connection, each.field):
             clauses.append(run_meets(connection, each, runs.c.id))
     return sa.and_(sa.true(), *clauses)
+
+
+def list_searched_runs(
+    connection: sa.Connection, query: Query, archived: Collection[str] = ()
+) -> list[str]:
+    """The ids of the runs whose steps a search reads."""
+    chosen = sa.select(runs.c.id).where(select_runs(connection, query), runs.c.id.not_in(archived))
+    if query.env:
+        own = sa.select(tallies.c.run_id).where(tallies.c.env.in_(query.env))
+        chosen = chosen.where(runs.c.id.in_(own))
+    return list(connection.scalars(chosen))
 
 
 def rank_episodes(run_ids: Collection[str]) -> sa.Subquery:
