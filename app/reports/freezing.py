@@ -166,10 +166,9 @@ def _diff(library: Library, address: Address) -> Figure:
 def _groups(library: Library, address: Address) -> Figure:
     found = build_experiment(library, ExperimentQuery.parse(address.parameters))
     findings = [
-        " ".join([f"{verdicts.headline(diff, named=True)}.", *verdicts.explain(diff)])
+        " ".join([f"{verdicts.headline(diff, named=True)}.", *verdicts.explain(diff), *diff.notes])
         for diff in found.diffs
     ]
-    notes = [*(note for diff in found.diffs for note in diff.notes), *found.notes]
     charts = [
         CitedGroups(
             row.title, list_lines(curves), found.measure.name, found.axis.by, len(row.tasks)
@@ -180,7 +179,7 @@ def _groups(library: Library, address: Address) -> Figure:
         "groups",
         address.path,
         f"Groups: {name_some(group.label for group in found.groups)}",
-        [f"{describe_table(found)}.", *findings, *dict.fromkeys(notes), *found.curve_notes],
+        [f"{describe_table(found)}.", *findings, *found.notes, *found.curve_notes],
         table=tabulate_groups(found),
         groups=charts,
     )
