@@ -23,7 +23,7 @@ Table = Sequence[Sequence[str]]
 
 _TYPES = {"svg": "image/svg+xml", "csv": "text/csv", "md": "text/markdown", "tex": "text/x-tex"}
 _LEGEND_WIDTH, _LETTER_WIDTH, _LONGEST_NAME = 410, 6.4, 60
-_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _LATEX = {mark: f"\\{mark}" for mark in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -38,6 +38,17 @@ _LATEX = {mark: f"\\{mark}" for mark in "&%$#_{}"} | {
     "–": "--",
     "±": r"$\pm$",
     "…": r"\dots{}",
+    "≤": r"$\le$",
+    "≥": r"$\ge$",
+}
+# Settings go by these, which pdfLaTeX refuses in text.
+_GREEK = (
+    "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi "
+    "pi rho sigma tau upsilon varphi chi psi omega epsilon phi Gamma Delta Theta Lambda Sigma Phi"
+)
+_LATEX |= {
+    letter: f"$\\{name}$"
+    for letter, name in zip("αβγδεζηθικλμνξπρστυφχψωϵϕΓΔΘΛΣΦ", _GREEK.split(), strict=True)
 }
 
 
@@ -75,7 +86,7 @@ def write_svg(chart: Curve | Bars) -> str:
             x, row = 0, row + 1
         legend.append(LegendEntry(text, x, row))
         x += width
-    return _NOT_XML.sub(
+    return _CONTROL.sub(
         "\ufffd", render_text("charts/file.svg", chart=chart, legend=legend).lstrip()
     )
 
@@ -94,7 +105,8 @@ def write_latex(table: Table) -> str:
     """It needs the package booktabs."""
     marks = str.maketrans(_LATEX)
     headings, *rows = (
-        " & ".join(" ".join(cell.split()).translate(marks) for cell in row) + r" \\"
+        " & ".join(" ".join(_CONTROL.sub(" ", cell).split()).translate(marks) for cell in row)
+        + r" \\"
         for row in table
     )
     opening = rf"\begin{{tabular}}{{l{'r' * (len(table[0]) - 1)}}}"
@@ -104,7 +116,8 @@ def write_latex(table: Table) -> str:
 
 
 def describe_table(experiment: Experiment) -> str:
-    what = "Success rate" if experiment.measure.is_success else experiment.measure.name.capitalize()
+    name = experiment.measure.name
+    what = {"success": "Success rate", "return": "Return", "length": "Length"}.get(name, name)
     when = "at each run's last evaluation" if experiment.groups[0].is_evaluated else "of whole runs"
     return f"{what} {when}, with its 95% interval over runs"
 

@@ -3,7 +3,9 @@
 import csv
 import html
 import io
+import itertools
 import re
+from collections import Counter
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 from xml.etree import ElementTree
@@ -75,12 +77,12 @@ def test_the_verdict_is_welchs_over_runs_everywhere(each_database, client, exper
 
 def test_each_cell_and_point_opens_the_episodes_behind_it(each_database, client, experiment):
     page = client.get("/groups?by=config.lr")
-    assert "interpolated linearly" in page.text
+    assert "interpolated" not in page.text
     *points, first, second = (episodes_at(client, link) for link in links(page, r"/\?"))
     for cell, wins in zip((first, second), WINS.values(), strict=True):
         assert (len(cell), sum(each["outcome"] == "success" for each in cell)) == (30, sum(wins))
     checkpoints = [sorted({each["checkpoint"] for each in point}) for point in points]
-    assert checkpoints == [[0], [0, 1000, 1001, 1002]] * 2
+    assert checkpoints == [[0], [1000, 1001, 1002]] * 2
     [typical] = set(links(page, "/groups/typical"))
     ids = parse_qs(urlsplit(client.get(typical, follow_redirects=False).headers["location"]).query)
     a, b = (client.get(f"/api/episodes/{id}").json() for id in ids["e"])
@@ -88,11 +90,111 @@ def test_each_cell_and_point_opens_the_episodes_behind_it(each_database, client,
     assert (b["run"], b["outcome"]) == ("lr0.01-0", "failure")
 
 
+def test_an_interpolated_point_opens_only_each_runs_neighbours(each_database, client, library):
+    for run, every in ("a", 2), ("b", 2), ("c", 5):
+        announce(library, run, "g")
+        stock(library, [e for at in range(0, 11, every) for e in evaluation(run, at, at)])
+    stock(library, [episode(run="c", checkpoint=7, origin="loop", phase="train")])
+    page = client.get("/groups?by=group")
+    assert "interpolated linearly" in page.text
+    at_eight = episodes_at(client, links(page, r"/\?")[4])
+    found = Counter((each["run"], each["checkpoint"]) for each in at_eight)
+    assert found == dict.fromkeys([("a", 8), ("b", 8), ("c", 5), ("c", 10)], 10)
+
+
+def test_a_cell_opens_no_run_that_its_number_leaves_out(client, library, experiment):
+    announce(library, "raised", lr=0.01)
+    stock(library, [episode(run="raised", checkpoint=1000, ended="error")])
+    cell = links(client.get("/groups?by=config.lr"), r"/\?")[-1]
+    assert {each["run"] for each in episodes_at(client, cell)} == {f"lr0.01-{n}" for n in range(3)}
+
+
+def test_a_group_is_not_worse_for_having_trained_less(library):
+    for group, wins in ("long", (5, 9)), ("short", (5,)), ("bad", (0,)):
+        for seed in range(3):
+            announce(library, run := f"{group}{seed}", group)
+            for at, won in enumerate(wins, 1):
+                stock(library, evaluation(run, 1000 * at, 2 * won + seed, seeds=20))
+    for sides in ("group=long", "group=short"), ("group=short", "group=long"):
+        found = rollreel.compare(*sides)
+        assert (found.verdict, found.tasks[0].verdict) == ("cannot_tell", "cannot_tell")
+        assert "short did worse but also trained less" in found.cause
+        assert "short0 at 1k" in found.notes[0]
+    assert rollreel.compare(*sides, where=found.cause.split()[-1]).verdict == "improvement"
+    assert rollreel.compare(*sides, where=found.notes[0].split()[-1][:-1]).verdict == "no_change"
+    assert rollreel.compare("group=long", "group=bad").verdict == "regression"
+
+
+def test_a_resumed_run_without_outcomes_counts_where_it_ended(library):
+    own = {"origin": "loop", "phase": "eval"}
+    for run, attempt, checkpoints in ("a", "1", range(9)), ("a", "2", range(4, 7)), ("b", "1", [6]):
+        announce(library, run, run)
+        for at in checkpoints:
+            fields = own | {"attempt": attempt, "return_": at / int(attempt)}
+            stock(library, [episode(run=run, checkpoint=at, seed=0, **fields)])
+    found = rollreel.compare("group=a", "group=b", measure="return")
+    assert (found.a.level.value, found.b.level.value) == (3, 6)
+    assert found.notes == ["Left out: before, 1 from before the run was resumed."]
+
+
+def test_runs_that_both_solve_the_task_are_no_repeats(library):
+    for lr, activation, seed in itertools.product((1, 2), ("relu", "tanh"), range(2)):
+        announce(library, run := f"{lr}{activation}{seed}", lr=lr, act=activation, seed=seed)
+        stock(library, evaluation(run, 1, 10 if seed else 2 + len(run) * (activation == "relu")))
+    found = rollreel.compare("config.lr=1", "config.lr=2")
+    assert (found.a.level.value, found.notes) == (pytest.approx(np.mean([0.8, 0.2, 1, 1])), [])
+
+
+def test_equal_returns_are_no_change_however_their_sums_round(library):
+    returns = [-at / 100 for at in range(381, 400)]
+    for group, seed in itertools.product((3, 7), range(3)):
+        announce(library, run := f"{group}-{seed}", str(group))
+        played = (evaluation(run, 1, 0, group, return_=each, task=str(each)) for each in returns)
+        stock(library, itertools.chain(*played))
+    found = rollreel.compare("group=3", "group=7", measure="return")
+    assert {(each.verdict, each.change) for each in found.tasks} == {("no_change", 0)}
+
+
+def test_a_task_in_the_config_makes_rows_and_no_groups(client, library):
+    for lr, (env, budget), seed in itertools.product((1, 2), [("A", 10), ("B", 30)], range(3)):
+        announce(library, run := f"{lr}{env}{seed}", lr=lr, env_id=env, seed=seed)
+        stock(library, evaluation(run, budget, seed, env=env))
+    assert {row["group"] for row in rows_of(client.get("/api/groups/table.csv"))} == {
+        "lr=1",
+        "lr=2",
+    }
+    assert rollreel.compare("config.lr=1", "config.lr=2").notes == []
+
+
+def test_a_verdict_says_what_else_could_explain_it(library):
+    for group, seed in itertools.product(("lr=1", "a, b"), range(3)):
+        gamma = 0.99 if seed or group == "a, b" else 0.9
+        announce(library, run := f"{group[0]}{seed}", group, gamma=gamma, seed=seed)
+        stock(library, evaluation(run, 1, 5, seeds=2 if run == "a0" else 10))
+        stock(library, evaluation(run, 1, 5, task="rare") if seed else [])
+    found = rollreel.compare("group=lr=1", "group=a, b")
+    assert found.evidence[1].startswith("Over 1 of the 2 tasks")
+    assert "a0 (2 of the usual 10 episodes)" in found.notes[0]
+    assert "gamma (0.9 or 0.99 against 0.99)" in found.notes[1]
+
+
+def test_a_small_p_value_that_is_not_enough_comes_with_its_threshold(library):
+    wins = {"a": [30, 35, 40], "b": [42, 47, 52]}
+    for group, seed in itertools.product(wins, range(3)):
+        announce(library, run := f"{group}{seed}", group)
+        stock(library, evaluation(run, 1, wins[group][seed], seeds=100))
+    found = rollreel.compare("group=a", "group=b")
+    assert 0.04 < found.p_value == pytest.approx(stats.ttest_ind(*wins.values()).pvalue)
+    assert found.evidence[0].endswith("it takes p < 0.04.")
+
+
 def test_what_does_not_count_is_left_out_and_named(client, library, experiment):
     announce(library, "training", lr=0.01)
     stock(library, evaluation("training", 5, 10, origin="loop", phase="train"))
-    announce(library, "again", lr=0.01, seed=0)
+    announce(library, "again", lr=0.01, seed=0, folder="again")
     stock(library, evaluation("again", 1000, 2))
+    for lr, seed in itertools.product(WINS, range(3)):
+        announce(library, f"lr{lr}-{seed}", folder=f"logs/{lr}/{seed}")
     announce(library, "old", lr=0.01, seed=7)
     stock(library, evaluation("old", 1000, 10))
     call("runs", "archive", "old")
@@ -165,7 +267,7 @@ def test_training_runs_without_checkpoints_are_drawn_by_episode(each_database, c
 
 
 def test_users_text_stays_text_in_every_file(client, library):
-    name = "=a_b & <i>50%</i> \\x|\x01"
+    name = "=a_b & <i>50%</i> \\x|\x01λ"
     for run, group in ("a", name), ("b", "plain"):
         announce(library, run, group)
         stock(library, evaluation(run, 1, 2, task=name) + evaluation(run, 2, 7, task=name))
@@ -178,6 +280,7 @@ def test_users_text_stays_text_in_every_file(client, library):
     assert rows_of(client.get("/api/groups/chart.csv?by=group"))[0]["group"] == f"'{name}"
     latex = client.get("/api/groups/table.tex?by=group").text
     assert r"=a\_b \& \textless{}i\textgreater{}50\%" in latex
+    assert (r"\textbar{} $\lambda$" in latex, latex.isascii()) == (True, True)
     assert r"& 70\% & 70\% \\" in latex
     for path in "/api/groups/table.md?by=group", "/api/diff/table.md?a=a&b=b":
         assert len({line.count("|") for line in client.get(path).text.splitlines()}) == 1
@@ -213,6 +316,8 @@ def test_the_list_searches_sorts_and_groups(each_database, client, library, expe
     assert listed(client, q="config.lr>0.005", sort="name") == [f"lr0.01-{at}" for at in range(3)]
     by_success = [f"lr0.001-{at}" for at in (2, 0, 1)] + [f"lr0.01-{at}" for at in (1, 0, 2)]
     assert listed(client, sort="-success") == by_success
+    best = call("runs", "--sort", "-success").stdout.splitlines()[2].split()
+    assert (best[0], best[4:6]) == ("lr0.001-2", ["100%", "10.4"])
     assert listed(client, sort="success", by="config.lr") == by_success[2::-1] + by_success[:2:-1]
     assert client.get("/runs?q=config.lt%3D1").status_code == 400
     answer = client.get("/api/runs?sort=-success&limit=2&offset=1").json()

@@ -15,8 +15,8 @@ from tests.support.stock import announce, episode, stock
 CONFIGS = {
     "a": {"optim": {"lr": 0.001}, "net": [64, 64], "amp": True, "v": "1.10", "seed": 2**63 + 1},
     "b": {"optim": {"lr": "1e-3"}, "net": [256], "amp": 1, "v": 1.1, "seed": 2**63},
-    "c": {"optim": {"lr": 1e-2}, "amp": None, "v": "x" * 5000 + "a", "it's": "%_'"},
-    "d": {"optim": {"lr": "auto"}, "v": "x" * 5000 + "b"},
+    "c": {"optim": {"lr": 1e-2}, "amp": None, "v": "x" * 5000 + "a", "it's": "%_'", "e": 1e-5},
+    "d": {"optim": {"lr": "auto"}, "v": "x" * 5000 + "b", "e": "0.00001"},
     "e": {},
 }
 SELECTED = {
@@ -30,6 +30,7 @@ SELECTED = {
     "config.amp=True": "a",
     "config.amp=1": "b",
     "config.amp=null": "cde",
+    "config.e=0.00001": "cd",
     "config.v=1.10": "a",
     "config.v=1.1": "b",
     f"config.v={'x' * 5000}b": "d",

@@ -50,6 +50,8 @@ class Finding:
     """After the correction for all that was tested, and however missing outcomes had ended."""
     env: str | None = None
     """Where it is of one among a task's environments."""
+    threshold: float | None = None
+    """Between groups: what the p-value has to be below."""
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ LEAST_RUNS = 3
 """With two a side, seeds that either learn or do not would part by chance one time in eight."""
 _VALUE_SHARE = 0.2  # of the false alarms, where success is tested too
 _MOST_MISSED = 0.5
+_NEAR = 0.02  # of the way to the next checkpoint
 _NORMAL = NormalDist()
 
 Task = str | None
@@ -65,7 +66,12 @@ class _Fit:
 
     def minus(self, other: "_Fit") -> "_Fit":
         least = self.least_variance + other.least_variance
-        return _Fit(self.value - other.value, self.parts + other.parts, least)
+        change = (
+            0.0
+            if math.isclose(self.value, other.value, rel_tol=1e-12)
+            else self.value - other.value
+        )
+        return _Fit(change, self.parts + other.parts, least)
 
     @property
     def _error(self) -> tuple[float, float]:
@@ -251,7 +257,8 @@ def _report(subject: Subject, fit: _Fit, level: float, *, is_whole: bool) -> Fin
     (low, high), p_value = fit.interval, fit.p_value
     interval = (max(low, -1.0), min(high, 1.0)) if subject == "success" else (low, high)
     test: Test = "jackknife" if is_whole else "welch"
-    return Finding(subject, test, p_value, fit.value < 0, fit.value, interval, p_value < level)
+    numbers = p_value, fit.value < 0, fit.value, interval
+    return Finding(subject, test, *numbers, p_value < level, threshold=level)
 
 
 def _cannot_tell(task: Task, cause: str | None, measured: Sequence[Measured]) -> TaskComparison:
@@ -330,9 +337,15 @@ def align(
     start, end = max(line[0].place for line in lines), min(line[-1].place for line in lines)
     middling = sorted(lines, key=len)[len(lines) // 2]
     places = sorted({min(max(each.place, start), end) for each in middling}) if start <= end else []
-    curve = []
+    curve, before = [], None
     for place in places:
         near = [{t: _around(run[t], place) for t in tasks if run.get(t)} for run in runs]
+        # Checkpoints that are a few steps apart, as vectors of two sizes give them, are one.
+        snapped = [{task: _snap(*pair, place) for task, pair in run.items()} for run in near]
+        if all(left == right for run in snapped for left, right in run.values()):
+            if snapped == before:
+                continue
+            near = before = snapped
         scores = [{task: _interpolate(*pair, place) for task, pair in run.items()} for run in near]
         pairs = [pair for run in near for pair in run.values()]
         if level := find_level(scores, tasks, is_share=is_share):
@@ -347,6 +360,12 @@ def align(
 def _around(line: Sequence[Measurement], place: float) -> tuple[Measurement, Measurement]:
     at = bisect_left(line, place, key=lambda each: each.place)
     return line[at if line[at].place == place else at - 1], line[at]
+
+
+def _snap(left: Measurement, right: Measurement, place: float) -> tuple[Measurement, Measurement]:
+    reach = _NEAR * (right.place - left.place)
+    near = [each for each in (left, right) if each.first - reach <= place <= each.last + reach]
+    return (near[0], near[0]) if near else (left, right)
 
 
 def _interpolate(left: Measurement, right: Measurement, place: float) -> RunScore:

@@ -9,11 +9,12 @@ import typer
 from typer import Argument, Option
 
 from rollreel.cli.output import say, show, show_table
-from rollreel.core.units import counted, parse_age, parse_size, size
+from rollreel.core.units import counted, number, parse_age, parse_size, size
 from rollreel.errors import InputError
 from rollreel.settings import Settings
 
 if TYPE_CHECKING:
+    from rollreel.analysis.rates import Score
     from rollreel.library.library import Library
     from rollreel.library.maintenance.pruning import Pruning, Replay
 
@@ -181,7 +182,7 @@ def list_all(
         str, Option(help="date, name, success, return, episodes, disk, group or config.KEY.")
     ] = "-date",
 ) -> None:
-    """List runs with their settings and disk use; rename, group, archive or delete a run."""
+    """List runs with settings, last results and disk use; rename, group, archive or delete one."""
     if context.invoked_subcommand is not None:
         return
     from rollreel.library.run_values import list_differing
@@ -196,14 +197,22 @@ def list_all(
         (
             run.name,
             *(text and text[:30] for text in map(run.text_of, fields)),
+            _spell_success(run.result),
+            number(run.result.returns.mean if run.result.returns else None),
             *(f"{run.counts.total:,}", f"{run.filmed:,}", size(run.media_bytes)),
             run.updated_at.date(),
         )
         for run in runs
     ]
-    show_table(["run", *fields, "episodes>", "filmed>", "media>", "last episode"], rows)
+    headers = ["success>", "return>", "episodes>", "filmed>", "media>", "last episode"]
+    show_table(["run", *fields, *headers], rows)
     if hidden:
         say(f"Add --archived for {counted(hidden, 'archived run')}.")
+
+
+def _spell_success(score: "Score") -> str | None:
+    """Without its interval, unless only a range is known."""
+    return score.spell_rate().partition(" (")[0] if score.interval else None
 
 
 @runs_app.command()

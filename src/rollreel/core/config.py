@@ -7,6 +7,7 @@ import json
 import re
 import zlib
 from collections.abc import Iterator, Mapping
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from rollreel import limits
@@ -75,7 +76,9 @@ def _leaves(config: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
 def _is_numeral(text: str) -> bool:
     """Not `007` or `1.10`, which say more than their number."""
     if _DECIMAL.fullmatch(text):
-        return text in (_spell(float(text) if "." in text else int(text)), repr(float(text)))
+        shortest = repr(float(text))
+        plain = _spell(float(text) if "." in text else int(text))
+        return text in (plain, shortest, f"{Decimal(shortest):f}")
     return bool(_EXPONENT.fullmatch(text))
 
 

@@ -179,6 +179,7 @@ FIELDS = {
     "pinned": Field("flag", _row.pinned == sa.true()),
     "window": Field("flag", _row.is_window == sa.true()),
     "last_evaluation": Field("own", sa.null()),
+    "around_checkpoint": Field("own", sa.null(), _count),
     "counted": Field("own", sa.null()),
     "nth": Field("ordered", sa.null()),
     "tag": Field("own", _TAGS, is_logged=True, is_key=True, menu=7),

@@ -111,8 +111,12 @@ class Selection:
     @cached_property
     def counted(self) -> Clause:
         """Its episodes that count in rates, means and verdicts."""
+        return self.clause & self._counts
+
+    @property
+    def _counts(self) -> Clause:
         cause = self.left_out(episodes)
-        return self.clause if cause is None else self.clause & cause.is_(None)
+        return sa.true() if cause is None else cause.is_(None)
 
     def left_out(
         self, table: sa.Table, *, keeps_phases: bool = False
@@ -257,9 +261,10 @@ class Selection:
             return self._has_flag(field, FIELDS[field].column, text)
         if field == "last_evaluation":
             return self._has_flag(field, self._is_last_evaluation(), text)
+        if field == "around_checkpoint":
+            return self._is_around(_read(field, text or "null"))
         if field == "counted":
-            cause = self.left_out(episodes)
-            return self._has_flag(field, sa.true() if cause is None else cause.is_(None), text)
+            return self._has_flag(field, self._counts, text)
         if field in ("tag", "note"):
             return self._has_mark(field, text)
         if field == "nth":
@@ -301,6 +306,17 @@ class Selection:
             return sa.or_(sa.false(), *((episodes.c.run_id == id) & last[id] for id in last))
         # SQLite refuses a chain of a thousand ORs.
         return episodes.c.run_id.in_(last) & sa.case(last, value=episodes.c.run_id, else_=False)
+
+    def _is_around(self, place: float) -> Clause:
+        """At that checkpoint, or else at the nearest on either side, of each run and task."""
+        own, at = (episodes.c.run_id, sa.func.coalesce(episodes.c.task, "")), episodes.c.checkpoint
+        among = episodes.c.run_id.in_(self.chosen_runs), self.history.existed, self._counts
+        sides = (
+            sa.select(*own, nearest).where(*among, ~episodes.c.is_replaced, side)
+            for nearest, side in [(sa.func.max(at), at <= place), (sa.func.min(at), at >= place)]
+        )
+        key = sa.tuple_(*own, at)
+        return sa.or_(*(key.in_(each.group_by(*own).correlate(None)) for each in sides))
 
     def _has_flag(self, field: str, flag: Clause, text: str | None) -> Clause:
         wanted = {"yes": 1.0, "no": 0.0}.get(str(text).lower(), parse_number(text or ""))

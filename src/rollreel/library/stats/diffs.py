@@ -27,13 +27,8 @@ from rollreel.library.library import Library
 from rollreel.library.query import Query
 from rollreel.library.runs import map_names
 from rollreel.library.selection import Clause
-from rollreel.library.stats.groups import (
-    RunGroup,
-    compare_run_groups,
-    describe_difference,
-    parse_group,
-    read_groups,
-)
+from rollreel.library.stats.confounds import compare_fairly, list_confounds
+from rollreel.library.stats.groups import RunGroup, parse_group, read_groups
 from rollreel.library.stats.sides import (
     Changes,
     Pair,
@@ -228,7 +223,7 @@ def diff_groups(
     rivals: int = 1,
 ) -> Diff:
     """`rivals` is how many groups are held against `a`, which share the false alarms."""
-    comparison = compare_run_groups(library, a, b, measure, SIGNIFICANCE / rivals)
+    comparison = compare_fairly(library, a, b, measure, SIGNIFICANCE / rivals)
 
     def find_levels(lead: Finding | None, tasks: list[Task]) -> tuple[Level | None, Level | None]:
         own = measure.of_values if lead and lead.subject == "value" else measure
@@ -245,7 +240,7 @@ def diff_groups(
         Side(g.name, g.label, g.checkpoints, g.last, g.pool(g.tasks), g.names, level)
         for g, level in zip((a, b), find_levels(comparison.lead, shared), strict=True)
     )
-    notes = [*a.notes, *b.notes, *describe_difference(a, b), *_note_gaps(first, second)]
+    notes = [*a.notes, *b.notes, *list_confounds(a, b), *_note_gaps(first, second)]
     if lone := set(b.tasks).difference(a.tasks):
         notes.append(f"Tasks that only {b.name} has are not compared: {name_tasks(lone)}.")
     if rivals > 1:
@@ -372,8 +367,12 @@ def _list_notes(
 
 
 def _note_gaps(a: Side, b: Side) -> list[str]:
+    def spell(score: Score) -> str:
+        """Where no outcome is known, the values are tested, and none is left out for that."""
+        return " and ".join(g for g in score.gaps if score.interval or not g.endswith("unknown"))
+
     gaps = [
-        f"{when}, {' and '.join(side.score.gaps)}"
+        f"{when}, {spell(side.score)}"
         for when, side in (("before", a), ("after", b))
         if side.score.gaps and (side.score.interval or side.score.left_out)
     ]

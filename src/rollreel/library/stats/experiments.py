@@ -168,13 +168,17 @@ def _shown_measure(groups: list[RunGroup], asked: Measure) -> Measure:
 
 
 def _build_row(title: str, groups: list[RunGroup], tasks: list[Task], measure: Measure) -> TaskRow:
-    cells = [
-        GroupCell(group.find_level(measure, tasks), _in_tasks(group, group.last, tasks))
-        if set(tasks) & set(group.tasks)
-        else GroupCell(None, None)
-        for group in groups
-    ]
-    return TaskRow(title, tasks, cells)
+    return TaskRow(title, tasks, [_build_cell(group, tasks, measure) for group in groups])
+
+
+def _build_cell(group: RunGroup, tasks: list[Task], measure: Measure) -> GroupCell:
+    if not (played := [each for each in group.members if each.results.keys() & tasks]):
+        return GroupCell(None, None)
+    level, query = group.find_level(measure, tasks), _in_tasks(group, group.last, tasks)
+    if level and level.runs < len(played):
+        scores = zip(group.names, group.list_scores(measure), strict=True)
+        query = query.replace(run=tuple(name for name, own in scores if own.keys() & tasks))
+    return GroupCell(level, query)
 
 
 def _in_tasks(group: RunGroup, query: Query, tasks: Sequence[Task]) -> Query:
@@ -240,7 +244,9 @@ def _trace_group(
     field = "checkpoint" if axis.by == "checkpoint" else "nth"
 
     def select(point: Aligned) -> Query:
-        bounds = Condition(field, ">=", str(point.first)), Condition(field, "<=", str(point.last))
+        bounds = [Condition(field, ">=", str(point.first)), Condition(field, "<=", str(point.last))]
+        if point.is_interpolated and axis.width == 1:
+            bounds.append(Condition("around_checkpoint", "=", str(round(point.place))))
         return query.replace(where=(*query.where, *bounds))
 
     points = align(list(own.values()), tasks, is_share=measure.is_success)

@@ -25,7 +25,6 @@ from rollreel.analysis.groups import (
     find_level,
 )
 from rollreel.analysis.rates import MOST_CUT_SHARE, Score, pool_scores
-from rollreel.core import units
 from rollreel.core.config import GROUP, PREFIX, RunValue, names_runs
 from rollreel.core.parsing import Condition, parse_conditions
 from rollreel.errors import InputError, NotFoundError, suggest
@@ -36,7 +35,7 @@ from rollreel.library.runs import find_ids
 from rollreel.library.selection import Selection, select_runs
 from rollreel.library.stats.sides import find_conflict
 from rollreel.library.stats.summaries import Measure, score_groups
-from rollreel.library.tables import episodes, run_values, runs
+from rollreel.library.tables import episodes, run_values, runs, tallies
 
 _LAST = Condition("last_evaluation", "=", "true")
 _MOST_NAMED = 5
@@ -118,7 +117,8 @@ def read_score(score: Score, measure: Measure) -> RunScore | None:
     if not known or known < (1 - MOST_CUT_SHARE) * counts.total:
         return None
     if spread and not measure.is_success:
-        return RunScore(spread.mean, spread.std**2 / max(known - 1, 1))
+        # Or the rounding of a sum would tell apart two groups whose episodes all score the same.
+        return RunScore(float(f"{spread.mean:.12g}"), spread.std**2 / max(known - 1, 1))
     smoothed = (counts.success + 1) / (known + 2)  # 20 of 20 is no proof of 100%
     return RunScore(counts.success / known, smoothed * (1 - smoothed) / known)
 
@@ -145,8 +145,13 @@ def name_some(names: Iterable[str]) -> str:
 def parse_group(library: Library, text: str) -> Query | None:
     """None unless the text is a condition on runs. A run of that very name comes first."""
     with library.database.read() as connection, contextlib.suppress(InputError):
-        if not find_ids(connection, [text, text.rpartition("@")[0]]):
-            conditions = parse_conditions(text)
+        if find_ids(connection, [text, text.rpartition("@")[0]]):
+            return None
+    # A shell eats the quotes of group="lr=0.1" and config.net="[64, 64]".
+    key, _, value = text.partition("=")
+    for spelling in text, str(Condition(key, "=", value)) * bool(value):
+        with contextlib.suppress(InputError):
+            conditions = parse_conditions(spelling)
             if conditions and all(names_runs(each.field) for each in conditions):
                 return Query(where=tuple(conditions))
     return None
@@ -182,15 +187,23 @@ def order_value(value: RunValue) -> tuple[bool, bool, float, str]:
 
 def guess_keys(library: Library, query: Query) -> list[str]:
     """What most likely names the runs' settings: their group, or else the config's keys that
-    differ and are no seed."""
+    differ and are no seed. One that names the task makes the table's rows, and no groups."""
     with library.database.read() as connection:
         values = [each.values for each in _find_members(connection, query)]
-    if GROUP in (differing := list_differing(values)):
+        played = connection.execute(sa.select(tallies.c.env, tallies.c.task).distinct())
+        tasks = {name for row in played for name in row}
+    if GROUP in list_differing(values):
         return [GROUP]
-    shared = [key for key in differing if len({own.get(key) for own in values}) < len(values)]
-    return [key for key in shared if "seed" not in key.lower()][: limits.MAX_SUMMARY_KEYS] or [
-        "run"
+    keys = [
+        k for k in list_settings(values) if any(v[k].text not in tasks for v in values if k in v)
     ]
+    return keys[: limits.MAX_SUMMARY_KEYS] or ["run"]
+
+
+def list_settings(values: Collection[dict[str, RunValue]]) -> list[str]:
+    """The keys that differ between these runs, but for seeds and what is each run's own."""
+    keys = (key for key in list_differing(values) if "seed" not in key.lower())
+    return [key for key in keys if len({own.get(key) for own in values}) < len(values)]
 
 
 def read_groups(
@@ -207,19 +220,19 @@ def read_groups(
     results = {name: _read_results(library, _at_last(queries[name]), measure) for name in found}
     if not (is_evaluated := any(results.values())):
         results = {name: _read_results(library, queries[name], measure) for name in found}
-    groups = []
+    groups, identity = [], _find_identity([each for own in found.values() for each in own])
     for name, query in queries.items():
         scored = [
             dataclasses.replace(m, results=results[name].get(m.name, {})) for m in found[name]
         ]
-        members = _drop_repeats([each for each in scored if each.results])
+        members = _drop_repeats([each for each in scored if each.results], identity)
         kept = {each.name for each in members}
         if empty := [each.name for each in scored if not each.results]:
             lack = "evaluation" if is_evaluated else "episode"
             cause = f"with no {lack}" + " that meets the conditions" * bool(where)
             notes[name].append(f"Left out of {name}, {cause}: {name_some(empty)}.")
         if repeats := [each.name for each in scored if each.results and each.name not in kept]:
-            cause = "for having another run's seed and results"
+            cause = "for having another run's config, seed and results"
             notes[name].append(f"Left out of {name}, {cause}: {name_some(repeats)}.")
         if members and len(members) < len(scored):
             query = query.replace(run=tuple(each.name for each in members))
@@ -311,13 +324,26 @@ def _pool(scores: list[Score], envs: Collection[str | None]) -> Score:
     return dataclasses.replace(score, returns=None, is_mixed=True) if len(envs) > 1 else score
 
 
-def _drop_repeats(members: list[Member]) -> list[Member]:
-    """A training seed that is run again with the same results is no new evidence."""
+def _find_identity(members: list[Member]) -> list[str]:
+    """The keys that are the same when a run is repeated: all but names and paths, which are texts
+    that no two runs share."""
+    found: dict[str, list[RunValue]] = defaultdict(list)
+    for each in members:
+        for key, value in each.values.items():
+            found[key].append(value)
+    unique = (key for key, own in found.items() if len(set(own)) == len(own))
+    names = {key for key in unique if all(each.number is None for each in found[key])} | {GROUP}
+    return [key for key in found if "seed" in key.lower() or key not in names]
+
+
+def _drop_repeats(members: list[Member], identity: list[str]) -> list[Member]:
+    """A setting and a training seed that are run again with the same results are no new evidence.
+
+    Equal results alone prove nothing, since many runs solve a task fully, or not at all."""
     seen, kept = set(), []
     for each in members:
-        settings = [(key, value) for key, value in each.values.items() if "seed" in key.lower()]
         scores = [(t, r.score.counts, r.score.returns) for t, r in each.results.items()]
-        facts = frozenset(settings), frozenset(scores)
+        facts = tuple(map(each.values.get, identity)), frozenset(scores)
         if not (each.values.get("config.seed") and facts in seen):
             kept.append(each)
         seen.add(facts)
@@ -332,7 +358,8 @@ def _label(query: Query) -> str:
             return f"no {each.field.removeprefix(PREFIX)}"
         if each.op == "=" and each.field in (GROUP, "run"):
             return str(each.value)
-        return f"{each.field.removeprefix(PREFIX)}{each.op}{each.value or 'null'}"
+        value = "null" if each.value is None else each.value or '""'
+        return f"{each.field.removeprefix(PREFIX)}{each.op}{value}"
 
     return ", ".join(spell(e) for e in query.where if names_runs(e.field) or e.field == "run")
 
@@ -381,33 +408,3 @@ def _find_gap(a: RunGroup, b: RunGroup, task: Task, measure: Measure) -> str | N
     if measure.name == "return" and len(list_envs([a, b], [task])) > 1:
         return "the returns are of different environments"
     return None
-
-
-def describe_difference(a: RunGroup, b: RunGroup) -> list[str]:
-    """What else than the setting could explain a verdict."""
-    if not (a.members and b.members):
-        return []
-    notes = []
-    spans = [span for group in (a, b) if (span := group.checkpoints)]
-    least, most = min((s[0] for s in spans), default=0), max((s[1] for s in spans), default=0)
-    if least < 0.95 * most:
-        bound = least + least // 50  # the others' evaluation may have come a few steps later
-        notes.append(
-            f"The runs did not train equally long: their last evaluations lie between "
-            f"{units.checkpoint(least)} and {units.checkpoint(most)}. "
-            f"To compare equal training, add the condition checkpoint<={bound}."
-        )
-    if not a.is_evaluated:
-        notes.append(
-            "No run has an evaluation, so each counts with all of its episodes. "
-            "A condition on checkpoint or nth keeps only the late ones."
-        )
-    named = {each.field for group in (a, b) for each in group.query.where}
-    apart = []
-    for key in list_differing([each.values for each in a.members + b.members]):
-        first, second = (
-            {m.values.get(key, RunValue("none")).text for m in g.members} for g in (a, b)
-        )
-        if key not in {GROUP, *named} and len(first) == len(second) == 1:
-            apart.append(f"{key.removeprefix(PREFIX)} ({first.pop()} against {second.pop()})")
-    return notes + [f"The groups' configs differ in {name_some(apart)}."] * bool(apart)

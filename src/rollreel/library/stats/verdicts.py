@@ -9,6 +9,7 @@ from rollreel import limits
 from rollreel.analysis.comparison import Finding, Test, Verdict, name_tasks
 from rollreel.analysis.groups import Level
 from rollreel.analysis.rates import Counts, Interval, Score, Spread
+from rollreel.analysis.significance import SIGNIFICANCE
 from rollreel.core.units import MISSING, checkpoint, counted, number, percent
 from rollreel.library.stats.diffs import Diff, Search, TaskDiff
 from rollreel.library.stats.sides import Pair, Side
@@ -73,7 +74,7 @@ def explain(diff: Diff) -> list[str]:
     ][:_MOST_TASKS]
     others = [each for each in comparison.findings if each.is_significant or each == lead]
     grounds, rest = (
-        [_spell_finding(diff, each, "Over all tasks" * is_several) for each in findings]
+        [_spell_finding(diff, each, _name_scope(diff, each) * is_several) for each in findings]
         for findings in (comparison.grounds, [e for e in others if e not in comparison.grounds])
     )
     lines += in_tasks + grounds if comparison.verdict == "regression" else grounds or in_tasks
@@ -81,6 +82,14 @@ def explain(diff: Diff) -> list[str]:
     place = len(lines) if diff.verdict in ("cannot_tell", "improvement") else 0
     lines[place:place] = _explain_search(diff)
     return lines + rest + _explain_misses(diff) + _explain_small_tasks(diff) + _explain_runs(diff)
+
+
+def _name_scope(diff: Diff, finding: Finding) -> str:
+    """Between groups, a task with too few runs is no part of the whole."""
+    rows = diff.comparison.tasks
+    tested = sum(any(each.subject == finding.subject for each in row.findings) for row in rows)
+    is_part = diff.is_of_groups and tested < len(rows)
+    return f"Over {tested:,} of the {len(rows):,} tasks" if is_part else "Over all tasks"
 
 
 def spell_change(diff: Diff, finding: Finding | None) -> tuple[str, str]:
@@ -139,7 +148,8 @@ def spell_level(level: Level | None, is_share: bool) -> str:
 def spell_group(diff: Diff, side: Side) -> str:
     lead = diff.comparison.lead
     subject = spell_subject(diff, lead) if lead else diff.measure.name
-    kind = "interquartile mean of " * (len(diff.tasks) > 1)
+    shared = sum(bool(each.a.counts.total and each.b.counts.total) for each in diff.tasks)
+    kind = "interquartile mean of " * (shared > 1)
     size = counted(len(side.runs or ()), "run") + (f" at {side.place}" if side.place else "")
     return f"{size}, {kind}{subject} {spell_level(side.level, _is_share(diff, lead))}"
 
@@ -252,7 +262,10 @@ def _spell_finding(diff: Diff, finding: Finding, scope: str) -> str:
     subject, change = _name_finding(diff, finding), _spell_movement(diff, finding)
     size = f"{change} ({interval})" if (interval := spell_change(diff, finding)[1]) else change
     name = f"{scope}: {subject}" if scope else subject[0].upper() + subject[1:]
-    return f"{name} {size}, {_spell_p(finding.p_value)} ({_TEST_NAMES[finding.test]})."
+    line = f"{name} {size}, {_spell_p(finding.p_value)} ({_TEST_NAMES[finding.test]})."
+    if finding.threshold and finding.threshold <= finding.p_value < SIGNIFICANCE:
+        line += f" With all that is tested, it takes p < {finding.threshold:.2g}."
+    return line
 
 
 def _name_finding(diff: Diff, finding: Finding) -> str:
