@@ -36,6 +36,7 @@ from rollreel.library.episodes import (
 )
 from rollreel.library.jobs import get_recipe, request_replays
 from rollreel.library.library import Library
+from rollreel.library.matches import count_unsearched
 from rollreel.library.media import Media, RemoteMedia
 from rollreel.library.query import Query
 from rollreel.library.records import EpisodeRecord, as_csv_text, as_json_text
@@ -57,6 +58,8 @@ class EpisodePage:
     total: int
     counts: Counts
     next: str | None
+    unsearched: int
+    """How many of those that the other conditions select lack what an expression names."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,9 @@ def list_episodes(library: TheLibrary, query: TheQuery) -> EpisodePage:
     query = at_snapshot(library, query)
     counts, page = count_outcomes(library, query), find_page(library, query)
     following = page.next and query.next_cursor(page.next)
-    return EpisodePage(page.episodes, counts.total, counts, following)
+    return EpisodePage(
+        page.episodes, counts.total, counts, following, count_unsearched(library, query)
+    )
 
 
 @api.get(

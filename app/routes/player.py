@@ -25,7 +25,6 @@ from rollreel.core.trace import Trace
 from rollreel.errors import InputError, NotFoundError
 from rollreel.library.access.shares import nearest_filmed
 from rollreel.library.episodes import (
-    find_moments,
     find_trace,
     get_episode,
     has_success,
@@ -35,6 +34,7 @@ from rollreel.library.episodes import (
 from rollreel.library.job_reports import explain_wait
 from rollreel.library.jobs import find_replay_job, get_recipe, is_being_filmed
 from rollreel.library.library import Library
+from rollreel.library.matches import find_moment
 from rollreel.library.records import EpisodeRecord, assignment, caption
 
 pages = Router(read="viewer")
@@ -61,7 +61,7 @@ def episode(
     footage = _footage(library, record, find_trace(library, record.id))
     clip = _read_steps(steps, footage["timeline"])
     if step is None and not clip["steps"]:
-        step = find_moments(library, state.query, [id]).get(id)
+        step = find_moment(library, state.query, id)
     return render(
         request,
         "episode/page.html",

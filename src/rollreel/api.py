@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import itertools
 import shutil
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, SupportsIndex, cast, overload
@@ -28,6 +29,7 @@ from rollreel.library.records import EpisodeRecord
 from rollreel.library.stats.run_lists import RunRow
 from rollreel.library.stats.summaries import Group
 from rollreel.library.stats.verdicts import DiffResult
+from rollreel.recording.safety import RollreelWarning
 from rollreel.video.notebook import figure
 
 Values = str | int | Iterable[str | int] | None
@@ -71,6 +73,9 @@ class FoundEpisode(EpisodeRecord):
 
 class FoundEpisodes(list[FoundEpisode]):
     """A list whose first episodes play in a notebook, as do those of its slices."""
+
+    unsearched = 0
+    """How many episodes are not in it because they lack what an expression names."""
 
     @overload
     def __getitem__(self, index: SupportsIndex) -> FoundEpisode: ...
@@ -119,7 +124,8 @@ def find_episodes(
         seed: A seed.
         checkpoint: A checkpoint.
         tag: A tag.
-        where: Conditions that must all hold, such as "return<100" or "config.lr=0.001".
+        where: Conditions that must all hold, such as "return<100" or "config.lr=0.001", and
+            expressions over the steps, such as "ever(abs(angle) > 0.5)".
         sort: The field to sort by, such as "return". With a minus, as in "-return", the greatest
             come first.
         limit: The most episodes to return.
@@ -143,12 +149,15 @@ def find_episodes(
         sort=sort,
     )
     backend = open_backend(keeps_connections=False)  # traces are read later, perhaps after a fork
-    backend.count_selection(query)
+    unsearched = backend.count_selection(query).unsearched
     found = FoundEpisodes(
         FoundEpisode(**vars(each)) for each in itertools.islice(backend.find_all(query), limit)
     )
     for each in found:
         object.__setattr__(each, "_backend", backend)
+    if unsearched:
+        found.unsearched = unsearched
+        warnings.warn(records.spell_unsearched(unsearched), RollreelWarning, stacklevel=2)
     return found
 
 

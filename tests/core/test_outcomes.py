@@ -117,6 +117,12 @@ def test_a_passing_success_is_stored_and_the_rule_says_whether_it_counts(key, ru
         ("terminated", "success"),
         ("height>1", "unknown"),
         ("solved", "unknown"),
+        ("return > 300 or distance < 0.5", "success"),
+        ("return >= 100 * length and winner = blue", "success"),
+        ("max(reward) - min(reward) > 100", "failure"),
+        ("ever(reward > 100) and terminated", "success"),
+        ("not ever(is_success)", "success"),
+        ("max(tilt) < 0.5", "unknown"),
     ],
 )
 def test_the_users_rule_comes_first(rule, outcome):

@@ -4,7 +4,7 @@ import pytest
 
 import rollreel
 from rollreel.errors import InputError
-from rollreel.library.episodes import find_moments
+from rollreel.library.matches import find_moment
 from rollreel.library.query import Query
 
 VALUES = {0: [1, -9, 3, 2], 1: [0, math.nan, -6, math.inf], 2: [4, 5, 6, -1]}
@@ -25,8 +25,8 @@ def searched(library, each_database):
 
     def search(where=None, sort="seed"):
         found = rollreel.find_episodes(where=where, sort=sort)
-        steps = find_moments(library, Query.of(where=where, sort=sort), [e.id for e in found])
-        return [(int(each.seed), steps.get(each.id)) for each in found]
+        query = Query.of(where=where, sort=sort)
+        return [(int(each.seed), find_moment(library, query, each.id)) for each in found]
 
     return search
 
@@ -40,9 +40,9 @@ def test_a_search_on_a_signal_finds_the_episodes_and_their_steps(searched):
     assert searched(sort="-max(value)") == [(2, 2), (0, 2), (1, 0), (3, None)]
     for where, message in [
         ("min(valeu)<0", "Did you mean 'value'"),
-        ("min(probs)<0", "no episode has a scalar signal"),
+        ("min(probs)<0", "probs has several numbers"),
         ("value<0", r"Write min\(value\)"),
-        ("min(value)<low", "needs a number"),
+        ("min(value)<low", "Unknown field 'low'"),
         ("starred=maybe", "starred=true"),
     ]:
         with pytest.raises(InputError, match=f"(?i){message}"):

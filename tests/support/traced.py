@@ -28,6 +28,16 @@ def stock_traced(library, each, views=None, **trace):
     return each
 
 
+def store(library, pairs):
+    """Episodes, each with its trace."""
+    with library.spool.workspace() as workspace:
+        bundle = BundleWriter(workspace.new_bundle_path())
+        for each, trace in pairs:
+            bundle.append(each, [trace.to_bytes()])
+        bundle.close()
+    store_spool(library)
+
+
 def _film(each, path, name, fps, stride, first=0):
     film = VideoWriter(path, fps)
     for step in [*range(first, each.length, stride), each.length]:

@@ -48,7 +48,7 @@ def episodes(
 ) -> None:
     """List episodes."""
     from rollreel.library.query import Query
-    from rollreel.library.records import as_csv_text, as_json_text
+    from rollreel.library.records import as_csv_text, as_json_text, spell_unsearched
 
     query = Query.of(run=run, task=task, phase=phase, outcome=outcome, where=where, sort=sort)
     backend = open_backend(keeps_connections=False)
@@ -62,6 +62,8 @@ def episodes(
     else:
         _tabulate_episodes(shown := list(found))
         say(f"{len(shown):,} of {counts.total:,} episodes", style="dim")
+    if counts.unsearched:
+        say(spell_unsearched(counts.unsearched), style="yellow")
 
 
 def _tabulate_episodes(found: "list[EpisodeRecord]") -> None:

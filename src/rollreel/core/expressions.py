@@ -51,6 +51,7 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _UNTIL_COMMA = re.compile(rf"{_QUOTED}|[(),]")
+_LONE_TEXT = "Text can only be compared with a name, by = or !=."
 _PLAIN = re.compile(r"[^\s()`]+")
 
 
@@ -66,7 +67,7 @@ class ExpressionError(InputError):
 @dataclass(frozen=True)
 class Node:
     kind: str
-    """An operator or a function; `number`; or `series` or `fact`, for a step's or episode's name."""
+    """An operator or a function; `number`; a step's `series`; or an episode's `fact`."""
     parts: tuple["Node", ...] = ()
     name: str = ""
     number: float = 0
@@ -114,7 +115,7 @@ def name_series(name: str) -> str:
 def spell_name(name: str) -> str:
     """As an expression takes it."""
     is_bare = re.fullmatch(rf"(?!\d){_WORD}(/{_WORD})*", name) and name.lower() not in LOGIC
-    return name if is_bare else f"`{name}`"
+    return name if is_bare else f"`{name.replace('`', '_')}`"
 
 
 def parse_where(text: str) -> list[Condition]:
@@ -205,6 +206,8 @@ class _Parser:
     def read_all(self) -> Node:
         tree = self._read(0)
         self._expect("end", "an operator, or the end")
+        if tree.kind == "text":
+            raise tree.refuse(_LONE_TEXT)
         return tree
 
     def _cut(self) -> Iterator[_Token]:
@@ -321,7 +324,7 @@ class _Parser:
     def _join(self, kind: str, *parts: Node) -> Node:
         for part in parts:
             if part.kind == "text":
-                raise part.refuse("Text can only be compared with a name, by = or !=.")
+                raise part.refuse(_LONE_TEXT)
             if part.is_condition and kind not in (*LOGIC, *AGGREGATES):
                 raise part.refuse("This is a condition, and a number is needed. Try count().")
         if (depth := max(part.depth for part in parts) + 1) > limits.MAX_EXPRESSION_DEPTH:

@@ -10,7 +10,7 @@ import functools
 import math
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeGuard
 
@@ -18,8 +18,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rollreel.core.episode import RESULTS, Result
-from rollreel.core.parsing import OPERATORS, Condition, parse_conditions, parse_number
-from rollreel.core.trace import Ending, Series, read_flag
+from rollreel.core.expressions import TEXT, ExpressionError, Node, parse, parse_where, spell_name
+from rollreel.core.parsing import OPERATORS, Condition, parse_number
+from rollreel.core.steps import Steps, as_facts
+from rollreel.core.trace import Ending, Series, Trace, read_flag
 from rollreel.core.values import as_number
 from rollreel.errors import InputError
 
@@ -27,7 +29,7 @@ SUCCESS_FLAGS = ("is_success", "success", "battle_won")
 
 _UNTOLD = "how it ended was not recorded"
 _FACTS = ("return", "length", "last_reward", "terminated", "truncated")
-_FLAG = re.compile(r"(ever|last)\(\s*(.+?)\s*\)|([\w./-]+)")
+_FLAG = re.compile(r"(ever|last)\((?!.*\b(?:and|or|not) )([^()<>=!≤≥≠]+)\)|([\w./-]+)")
 _GIVEN = re.compile(
     r"given to finish\(\)|LeRobot's success flag|the (manifest's .*|folder .*|file's name)"
 )
@@ -51,6 +53,12 @@ class FinishedEpisode:
     params: Mapping[str, Any] = field(default_factory=dict)
     agents: Mapping[str, float] = field(default_factory=dict)
     """Each agent's return, where there are several."""
+    read_trace: Callable[[], Trace | None] = field(default=lambda: None, repr=False)
+
+    @functools.cached_property
+    def trace(self) -> Trace | None:
+        """Its `signals` and `observations` step by step, as far as they were kept."""
+        return self.read_trace()
 
     @property
     def terminated(self) -> bool | None:
@@ -111,6 +119,8 @@ class Rule:
     judge: Callable[[FinishedEpisode], Any]
     flag: str | None = None
     """An info key that must be watched at every step."""
+    series: frozenset[str] = frozenset()
+    """What its expressions name at each step, which must be kept: observations, or info keys."""
 
 
 def decide(episode: FinishedEpisode, rule: Rule | None = None) -> tuple[Outcome, str | None]:
@@ -133,18 +143,38 @@ def is_rule(name: str | None) -> TypeGuard[str]:
 
 
 def parse_rule(text: str) -> Rule:
-    """Conditions (`return>=200`), or an info key: `solved`, `ever(solved)`, `last(solved)`."""
+    """Conditions (`return>=200`), expressions, or an info key: `solved`, `ever(solved)`."""
     text = text.strip()
     if text in ("terminated", "truncated"):
         text += "=true"
-    if flag := _FLAG.fullmatch(text):
-        return _flag_rule(flag[2] or flag[3], flag[1])
-    conditions = parse_conditions(text)
+    if (flag := _FLAG.fullmatch(text)) and (key := (flag[2] or flag[3]).strip()):
+        return _flag_rule(key, flag[1])
+    conditions = parse_where(text)
     if not conditions:
         raise InputError("The success rule is empty. Give one such as 'return>=200'.")
-    for condition in conditions:
-        _check(condition)
-    return Rule(", ".join(map(str, conditions)), partial(_meets, conditions=conditions))
+    trees = {each: _read_expression(each) for each in conditions}
+    series = (each.name for tree in trees.values() if tree for each in tree.find("series"))
+    names = frozenset(name.removeprefix(TEXT) for name in series)
+    return Rule(", ".join(map(str, conditions)), partial(_meets, trees=trees), series=names)
+
+
+def compute(expression: str, episode: FinishedEpisode) -> tuple[float, str | None]:
+    """Its number, with 1 and 0 for a condition. Or else NaN, and why it is unknown."""
+    own = {name: getattr(episode, name.replace("return", "return_")) for name in _FACTS}
+    named = {"params": episode.params, "info": episode.info, "metrics": episode.info}
+    facts = as_facts({**episode.params, **episode.info, **named, **own, "seed": episode.seed})
+    trace = episode.trace if _parse_once(expression, frozenset()).find("series") else None
+    trace = trace or Trace(rewards=episode.rewards, actions=episode.actions)
+    steps = Steps(replace(trace, ending=replace(episode.ending, info=dict(episode.info))))
+    tree = _parse_once(expression, frozenset(steps.names | facts.keys()))
+    unknown = (e.name for e in tree.find("fact") if math.isnan(facts.get(e.name, math.nan)))
+    if lacking := [*steps.list_lacking(tree), *unknown]:
+        return math.nan, f"it has no {lacking[0].removeprefix(TEXT)}"
+    value = steps.compute(tree, facts)
+    return value, "the expression has no value" if math.isnan(value) else None
+
+
+_parse_once = functools.lru_cache(parse)
 
 
 def function_rule(function: Callable[[FinishedEpisode], Any], name: str | None = None) -> Rule:
@@ -196,6 +226,8 @@ def _has_flag(episode: FinishedEpisode, key: str, ever: bool) -> Outcome:
     first_true = episode.ending.first_true
     seen = first_true[key] is not None if key in first_true else None
     flag = seen if ever else read_flag(episode.info.get(key))
+    if flag is None and key not in episode.info:  # it may be a signal
+        flag = read_flag(compute(f"{'ever' if ever else 'last'}({spell_name(key)})", episode)[0])
     return Outcome(flag, f"info has no {key}" if flag is None else None)
 
 
@@ -224,27 +256,56 @@ def _describe(
     return _timeout(episode).reason if rule.flag and episode.terminated is False else "fell short"
 
 
-def _check(condition: Condition) -> None:
-    field, is_number = condition.field, parse_number(condition.value or "") is not None
+def _read_expression(condition: Condition) -> Node | None:
+    """None if it can only be a plain condition. Raises if it is neither."""
+    if not condition.op:
+        tree = parse(str(condition))
+    else:
+        try:
+            tree = parse(str(condition))
+            is_word = not any(part.parts for part in tree.parts) and condition.value not in _FACTS
+        except ExpressionError:
+            if "(" in condition.field:
+                raise
+            is_word = True
+        if is_word:
+            _check_name(condition.field)
+            if not _is_plain(condition):
+                raise InputError(f"The success rule {condition} needs a number on its right side.")
+            return None
+    for each in tree.find("fact"):
+        _check_name(each.name)
+    return tree
+
+
+def _check_name(field: str) -> None:
     if field not in _FACTS and (near := difflib.get_close_matches(field, _FACTS, 1, 0.8)):
         raise InputError(
             f"Unknown field {field!r} in the success rule. Did you mean {near[0]!r}? "
             f"For an info key of that name, write info.{field}."
         )
-    if not is_number and (field in _FACTS or condition.op not in ("=", "!=")):
-        raise InputError(f"The success rule {condition} needs a number on its right side.")
 
 
-def _meets(episode: FinishedEpisode, conditions: list[Condition]) -> Outcome:
+def _is_plain(condition: Condition) -> bool:
+    is_text = condition.field not in _FACTS and condition.op in ("=", "!=")
+    return is_text or parse_number(condition.value or "") is not None
+
+
+def _meets(episode: FinishedEpisode, trees: Mapping[Condition, Node | None]) -> Outcome:
     facts = {name: getattr(episode, name.replace("return", "return_")) for name in _FACTS}
     met = []
-    for condition in conditions:
+    for condition, tree in trees.items():
         key = condition.field.removeprefix("info.")
         value = facts.get(condition.field, episode.info.get(key))
         number, wanted = as_number(value), parse_number(condition.value or "")
-        if value is None:
+        if tree and (value is None or not _is_plain(condition)):
+            truth, cause = compute(str(condition), episode)
+            if cause:
+                return Outcome(None, cause)
+            met.append(bool(truth))
+        elif value is None:
             return Outcome(None, _UNTOLD if condition.field in facts else f"info has no {key}")
-        if wanted is None:
+        elif wanted is None:
             met.append(OPERATORS[condition.op](str(value), condition.value))
         elif number is None or math.isnan(number):
             return Outcome(None, f"{key} is not a number")

@@ -18,6 +18,7 @@ from rollreel import limits
 from rollreel.core.expressions import AGGREGATES, OF_CONDITIONS, TEXT, Node, code_of, name_series
 from rollreel.core.parsing import OPERATORS
 from rollreel.core.trace import Series, Trace
+from rollreel.core.values import from_tensor
 
 Values = NDArray[Any]
 Named = Iterator[tuple[str, Values | None]]
@@ -224,7 +225,7 @@ def _list_columns(rows: Values, states: int) -> list[Values | None]:
 
 
 def _flatten(name: str, value: Any) -> Iterator[tuple[str, float]]:
-    if isinstance(value, np.ndarray | np.generic):
+    if isinstance(value := from_tensor(value), np.ndarray | np.generic):
         value = value.tolist() if value.size <= limits.MAX_OBSERVATION_SIZE else None
     if isinstance(value, str):
         yield TEXT + name, code_of(value)

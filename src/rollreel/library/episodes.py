@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,19 +12,21 @@ from rollreel import limits
 from rollreel.core.episode import ID_PATTERN, View, from_stored
 from rollreel.core.parsing import OPERATORS
 from rollreel.core.redaction import redact
+from rollreel.core.steps import Stretch
 from rollreel.core.trace import Trace
 from rollreel.errors import InputError, NotFoundError, suggest
 from rollreel.library.database import has_id
 from rollreel.library.fields import FIELDS, RUN_NAME
 from rollreel.library.history import FACTS, History, read_snapshot
 from rollreel.library.library import Library
+from rollreel.library.matches import read_stretches
 from rollreel.library.policy_files import own_digest
 from rollreel.library.query import Query, Snapshot
-from rollreel.library.records import Correction, EpisodeRecord, Video
+from rollreel.library.records import Correction, EpisodeRecord, Match, Video
 from rollreel.library.run_values import value_of
 from rollreel.library.runs import is_named
-from rollreel.library.selection import Clause, Selection, mentions, parse_extreme
-from rollreel.library.tables import episodes, notes, runs, signal_extremes, tags, traces
+from rollreel.library.selection import Clause, Selection
+from rollreel.library.tables import episodes, notes, runs, tags, traces
 
 DEFAULT_PAGE_SIZE = 100
 _MOST_CANDIDATES = 2000
@@ -126,6 +128,8 @@ def find_page(library: Library, query: Query, *, backwards: bool = False) -> Pag
                 part = _ROWS.where(selection.clause, clause).order_by(*order)
                 rows += connection.execute(part.limit(limit + 1 - len(rows)))
         page = _records(connection, rows[:limit])
+        if stretches := read_stretches(connection, selection, rows[:limit]):
+            page = [_with_match(each, stretches.get(each.id)) for each in page]
     return Page(page, page[-1].id if page and len(rows) > limit else None)
 
 
@@ -173,18 +177,6 @@ def find_group(library: Library, query: Query, episode: EpisodeRecord) -> object
         return connection.scalar(
             sa.select(value).select_from(episodes).where(episodes.c.id == episode.id)
         )
-
-
-def find_moments(library: Library, query: Query, ids: Sequence[str]) -> dict[str, int]:
-    """The step at which each episode meets a search inside it.
-
-    That is the query's first condition on a signal or a note, or else its sort.
-    """
-    if (steps := _select_moments(query)) is None:
-        return {}
-    with library.database.read() as connection:
-        rows = connection.execute(steps.where(episodes.c.id.in_(ids)).group_by(episodes.c.id))
-        return {id: step for id, step in rows if step is not None}
 
 
 def same_seed_by_checkpoint(library: Library, episode: EpisodeRecord) -> list[str]:
@@ -310,17 +302,10 @@ def _record(row: sa.Row[Any], episode_tags: list[str]) -> EpisodeRecord:
     )
 
 
-def _select_moments(query: Query) -> sa.Select[str, int] | None:
-    asked = [(each.field, each.value) for each in query.where if each.op != "!=" and each.value]
-    for field, text in [*asked, (query.sort.removeprefix("-"), None)]:
-        if extreme := parse_extreme(field):
-            kind, name = extreme
-            first = sa.select(episodes.c.id, sa.func.min(signal_extremes.c[f"{kind}_step"]))
-            return first.join(signal_extremes).where(signal_extremes.c.name == name)
-        if field == "note" and text:
-            first = sa.select(episodes.c.id, sa.func.min(notes.c.first_step))
-            return first.join(notes).where(mentions(text))
-    return None
+def _with_match(record: EpisodeRecord, stretches: list[Stretch] | None) -> EpisodeRecord:
+    """Where no step decides, it matches as a whole."""
+    first, last = stretches[0] if stretches else (0, record.length or 0)
+    return replace(record, match=Match(first, last))
 
 
 def _comparable(episode: EpisodeRecord) -> Clause:

@@ -52,6 +52,12 @@ class Correction:
     """In ISO 8601."""
 
 
+@dataclass(frozen=True)
+class Match:
+    first_step: int
+    last_step: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class EpisodeRecord:
     id: str
@@ -92,6 +98,8 @@ class EpisodeRecord:
     created_at: datetime
     video: Video
     views: dict[str, View]
+    match: Match | None = None
+    """The first stretch in which it meets the search by which it was found."""
 
     def to_json(self) -> dict[str, Any]:
         fields: dict[str, Any] = _ADAPTER.dump_python(self, mode="json", by_alias=True)
@@ -130,6 +138,11 @@ def result(episode: EpisodeRecord) -> str:
         episode.return_ is not None and f"return {units.number(episode.return_)}",
         f"{episode.outcome} ({episode.reason})" if episode.reason else episode.outcome,
     )
+
+
+def spell_unsearched(count: int) -> str:
+    verb = "was not searched, as it lacks" if count == 1 else "were not searched, as they lack"
+    return f"{units.counted(count, 'episode')} {verb} what the expression names."
 
 
 def joined(*parts: str | bool | None) -> str:

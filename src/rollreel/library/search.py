@@ -4,10 +4,11 @@ with the meaning that core/steps.py gives them, and that module does the rest.
 The SQL holds only our own words and column numbers. Numbers and paths are parameters.
 """
 
+import contextlib
 import glob
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -157,7 +158,7 @@ def _reduce(aggregates: list[Node], parts: list[Part], facts: Table) -> Table:
     joined = {each.name for aggregate in aggregates for each in aggregate.find("fact")}
     places = {name: f"f{place}" for place, name in enumerate(joined)}
     pieces = []
-    with connect_duckdb() as duck, _Deadline(duck):
+    with connect_duckdb() as duck, _limited(duck):
         if joined:
             own = {places[name]: facts[name] for name in joined}
             duck.register("facts", own | {"episode": facts[NUMBERS]})
@@ -190,24 +191,28 @@ def _decide(tree: Node, table: Table, facts: Table) -> Found:
     return Found(*(",".join(map(str, numbers[each].tolist())) for each in chosen))
 
 
-class _Deadline(threading.Timer):
-    """Around queries, which it stops when their time is up."""
+@contextlib.contextmanager
+def _limited(duck: "duckdb.DuckDBPyConnection") -> Iterator[None]:
+    import duckdb
 
-    def __init__(self, duck: "duckdb.DuckDBPyConnection") -> None:
-        super().__init__(limits.MAX_SEARCH_SECONDS, duck.interrupt)
+    def stop_when_late() -> None:
+        seconds: float = limits.MAX_SEARCH_SECONDS
+        while not ended.wait(seconds):
+            duck.interrupt()
+            seconds = 0.01  # again, as it may have come between two statements
 
-    def __enter__(self) -> None:
-        self.start()
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        import duckdb
-
-        self.cancel()
-        if isinstance(error, duckdb.InterruptException | duckdb.OutOfMemoryException):
-            raise InputError(
-                f"The search takes over {limits.MAX_SEARCH_SECONDS} seconds, or too much memory. "
-                "Choose a run, or shorten the expression."
-            ) from None
+    ended = threading.Event()
+    (watcher := threading.Thread(target=stop_when_late, daemon=True)).start()
+    try:
+        yield
+    except (duckdb.InterruptException, duckdb.OutOfMemoryException):
+        raise InputError(
+            f"The search takes over {limits.MAX_SEARCH_SECONDS} seconds, or too much memory. "
+            "Choose a run, or shorten the expression."
+        ) from None
+    finally:
+        ended.set()
+        watcher.join()
 
 
 class _Sql:

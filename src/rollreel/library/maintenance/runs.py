@@ -149,5 +149,6 @@ def _delete_batch(library: Library, run_id: str) -> bool:
         if is_last := len(deleted) < files.BATCH_SIZE:
             tally.settle()
             connection.execute(runs.delete().where(runs.c.id == run_id))
+    library.searcher.clear()
     files.delete_unused(library, {key for views in deleted for key in files.keys_of(views)})
     return not is_last

@@ -12,6 +12,7 @@ from rollreel.core.config import names_runs
 from rollreel.core.episode import RESULTS
 from rollreel.library.fields import TALLIED
 from rollreel.library.library import Library
+from rollreel.library.matches import count_unsearched
 from rollreel.library.query import Query
 from rollreel.library.run_values import list_differing, read_values
 from rollreel.library.runs import check_runs_exist, is_named
@@ -44,12 +45,14 @@ class GroupCounts:
 class SelectionCounts:
     total: int
     value_names: list[str]
+    unsearched: int = 0
 
 
 def count_selection(library: Library, query: Query) -> SelectionCounts:
     """What a list of episodes starts with. Refuses a run that does not exist."""
     check_runs_exist(library, query.run)
-    return SelectionCounts(count_outcomes(library, query).total, list_value_names(library, query))
+    total, names = count_outcomes(library, query).total, list_value_names(library, query)
+    return SelectionCounts(total, names, count_unsearched(library, query))
 
 
 def count_outcomes(library: Library, query: Query) -> Counts:

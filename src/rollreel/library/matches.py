@@ -1,0 +1,100 @@
+"""The steps at which episodes meet a query, and the episodes that it could not search."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from rollreel.core.expressions import AGGREGATES, Node, parse
+from rollreel.core.steps import Steps, Stretch, as_facts
+from rollreel.core.trace import Trace
+from rollreel.errors import InputError
+from rollreel.library.database import has_id
+from rollreel.library.library import Library
+from rollreel.library.query import Query
+from rollreel.library.selection import Selection, list_searched_runs, mentions, parse_extreme
+from rollreel.library.step_cache import Progress
+from rollreel.library.tables import episodes, notes, runs, signal_extremes, traces
+
+_CONSTANTS = "return", "length", "checkpoint"
+
+
+def count_unsearched(library: Library, query: Query) -> int:
+    """The episodes that the other conditions select, and that lack what an expression names."""
+    if not query.where:
+        return 0
+    with library.database.read() as connection:
+        if not (selection := Selection(connection, query)).searches:
+            return 0
+        count = sa.select(sa.func.count()).select_from(episodes).where(selection.unsearched)
+        return connection.scalar(count) or 0
+
+
+def prepare_search(library: Library, query: Query, seconds: float) -> Progress:
+    """Cache the steps that the query may read, for about so long. Call it again until all is done,
+    to show progress. Otherwise the first search does it all."""
+    if not any(map(_reads_steps, map(str, query.where))):
+        return Progress(0, 0)
+    with library.database.read() as connection:
+        archived = (
+            [] if query.run else connection.scalars(sa.select(runs.c.id).where(runs.c.archived))
+        )
+        run_ids = list_searched_runs(connection, query, list(archived))
+        return library.searcher.prepare(connection, run_ids, seconds)
+
+
+def _reads_steps(text: str) -> bool:
+    try:
+        return bool(parse(text).find(*AGGREGATES))
+    except InputError:
+        return False
+
+
+def find_stretches(library: Library, query: Query, episode_id: str) -> list[Stretch]:
+    """Every run of steps at which the episode meets the query's expressions. Empty if none
+    decides, as for a mean."""
+    if not query.where:
+        return []
+    with library.database.read() as connection:
+        rows = connection.execute(sa.select(episodes).where(has_id(episodes, episode_id))).all()
+        found = read_stretches(connection, Selection(connection, query, reads_few=True), rows)
+    return found.get(episode_id, [])
+
+
+def read_stretches(
+    connection: sa.Connection, selection: Selection, rows: Sequence[sa.Row[Any]]
+) -> dict[str, list[Stretch]]:
+    """By id, for rows of `episodes`. Empty unless the selection searches steps."""
+    if not (parts := tuple(e.tree for e in selection.searches if e.tree.find(*AGGREGATES))):
+        return {}
+    tree, by_number = Node("and", parts), {row.number: row for row in rows}
+    own = sa.select(traces).where(traces.c.episode.in_(by_number)).execution_options(yield_per=16)
+    return {
+        row.id: Steps(Trace.from_bytes(data)).find_stretches(tree, _read_facts(row))
+        for number, data in connection.execute(own)
+        for row in [by_number[number]]
+    }
+
+
+def _read_facts(row: sa.Row[Any]) -> dict[str, float]:
+    values = row.params | row.metrics
+    own = {name: getattr(row, name) for name in _CONSTANTS} | {"seed": row.seed and int(row.seed)}
+    return as_facts(own | {"metrics": values, "params": values})
+
+
+def find_moment(library: Library, query: Query, episode_id: str) -> int | None:
+    """The step at which an episode opens: its first match, or else the note that the query looks
+    for, or else the extreme that it sorts by."""
+    if stretches := find_stretches(library, query, episode_id):
+        return stretches[0][0]
+    own = has_id(episodes, episode_id)
+    if text := next((c.value for c in query.where if (c.field, c.op) == ("note", "=")), None):
+        first = sa.select(sa.func.min(notes.c.first_step)).join(episodes).where(own, mentions(text))
+    elif extreme := parse_extreme(query.sort.removeprefix("-")):
+        first = sa.select(signal_extremes.c[f"{extreme[0]}_step"]).join(episodes)
+        first = first.where(own, signal_extremes.c.name == extreme[1])
+    else:
+        return None
+    with library.database.read() as connection:
+        step: int | None = connection.scalar(first)
+    return step
