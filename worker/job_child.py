@@ -47,7 +47,7 @@ class JobChild(Child):
     def _make_runner(self, task: RolloutTask) -> EpisodeRunner:
         lower_priority()
         seed_globals(0)
-        setup = setup_of(task.spec)
+        setup = setup_of(task.spec, task.checkpoint)
         setup.check(film=task.spec.film != "none")
         return EpisodeRunner(setup, self.spool_writer, self.watchdog.feed)
 

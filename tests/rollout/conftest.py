@@ -25,9 +25,10 @@ class SpecPlayer:
 
     def play_all(self, seeds, *, live=False, path=None, **fields):
         spec = JobSpec.parse({"run": "a"} | fields)
-        setup = setup_of(spec)
+        checkpoint = Checkpoint(path=path and str(path))
+        setup = setup_of(spec, checkpoint)
         setup.check(film=live)
-        policy = policy_of(spec, Checkpoint(path=path and str(path)), setup)
+        policy = policy_of(spec, checkpoint, setup)
         for seed in seeds:
             self.frames = []
             blank = Episode(id=new_id(), run="a", origin="job", created_at=time.time(), seed=seed)

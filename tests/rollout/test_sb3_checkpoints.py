@@ -87,7 +87,7 @@ def test_each_algorithm_is_recognised(player):
     import sb3_contrib
     import stable_baselines3
 
-    from rollreel.rollout.checkpoints import load_model
+    from rollreel.rollout.sb3_files import load_model
 
     for name in [
         "A2C",

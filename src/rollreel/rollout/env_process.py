@@ -25,7 +25,14 @@ from rollreel.errors import InputError, RollreelError, describe, user_traceback
 from rollreel.recording.log_wrapper import Env
 from rollreel.rollout.child import reserve_standard_streams
 from rollreel.rollout.graphics import prepare_rendering
-from rollreel.rollout.policies import Actor, Decision, Policy, seed_globals
+from rollreel.rollout.policies import (
+    Actor,
+    Decision,
+    Policy,
+    find_masks,
+    seed_globals,
+    start_new_life,
+)
 
 T = TypeVar("T")
 PolicyFor = Callable[[int], Policy]
@@ -84,7 +91,7 @@ class _StandIn(gym.Env[Any, Any]):
     def __init__(self, env: Env) -> None:
         self.observation_space, self.action_space = env.observation_space, env.action_space
         self.masks = None
-        if env.has_wrapper_attr("action_masks"):
+        if find_masks(env):
             self.action_masks = functools.partial(getattr, self, "masks")
 
 
@@ -100,16 +107,19 @@ class _PolicyHost:
             seed_globals(arguments[0])
         _set_generators(generators)
         try:
-            answer = self._start(arguments[1]) if request == "start" else self._act(*arguments)
+            answer = getattr(self, f"_{request}")(*arguments)
             return cloudpickle.dumps(answer), None, _get_generators()
         except (Exception, SystemExit) as error:
             return None, user_traceback(error), generators
 
-    def _start(self, env: _StandIn) -> dict[str, Any]:
+    def _start(self, seed: int, env: _StandIn) -> dict[str, Any]:
         assert self._policy
         self._env, self._actor = env, self._policy(env)
         names = [name for name in ("labels", "warnings") if hasattr(self._actor, name)]
         return {name: getattr(self._actor, name) for name in names}
+
+    def _new_life(self) -> None:
+        start_new_life(self._actor)
 
     def _act(self, observation: Any, masks: Any) -> Any:
         self._env.masks = masks
@@ -147,6 +157,7 @@ class _Parent:
             return self._ask("act", observation, masks)
 
         vars(act).update(self._ask("start", seed, stand_in))
+        vars(act)["start_new_life"] = functools.partial(self._ask, "new_life")
         return act
 
     def _ask(self, request: str, *arguments: Any) -> Any:

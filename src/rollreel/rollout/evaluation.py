@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import gc
+import os
 import time
 import weakref
 from collections import Counter
@@ -25,12 +26,14 @@ from rollreel.core.values import check_whole
 from rollreel.errors import InputError, RollreelError
 from rollreel.recording.filming import FILMABLE_MODES
 from rollreel.recording.log_wrapper import Env, layers_of
+from rollreel.recording.recipes import EnvRecipe
 from rollreel.recording.recorder import Options, OutcomeOption, Recorder
 from rollreel.recording.replays import Replay, film_in_child, replays_in_child
 from rollreel.recording.selector import Counters, QuotaSelector, ReplayProbe, Selector
 from rollreel.recording.writer import SpoolWriter
+from rollreel.rollout.checkpoints import step_of
 from rollreel.rollout.env_process import PolicyFor, run_in_env_process
-from rollreel.rollout.environments import EnvSetup, maker_of
+from rollreel.rollout.environments import EnvSetup, build_env, maker_of
 from rollreel.rollout.graphics import (
     has_own_context,
     holds_gl_context,
@@ -44,11 +47,13 @@ from rollreel.rollout.policies import (
     as_policy,
     borrowed_globals,
     borrowed_network,
-    check_policy,
+    is_sb3_model,
 )
 from rollreel.rollout.replay import film_replay
 from rollreel.rollout.runner import EpisodeRunner
+from rollreel.rollout.sb3_files import ModelSource, find_model, load_model
 from rollreel.rollout.usercode import blame_user
+from rollreel.rollout.zoo import read_zoo_config
 
 Unfilmed = dict[int | None, str]
 """Why wanted episodes have no video, by seed."""
@@ -100,6 +105,8 @@ def evaluate(
     checkpoint: int | None = None,
     film: str | Mapping[str, int] = "all",
     deterministic: bool = True,
+    algorithm: str | None = None,
+    vecnormalize: str | os.PathLike[str] | None = None,
     outcome: OutcomeOption = None,
     max_steps: int | None = None,
     env_args: Mapping[str, Any] | None = None,
@@ -123,12 +130,16 @@ def evaluate(
     Args:
         env: A Gymnasium id, a function that makes an environment, or an environment.
         policy: A function from an observation to an action, a model with `predict`, a class of
-            either, which is made anew for each episode, or "random".
+            either, which is made anew for each episode, the path of a Stable-Baselines3 zip, or
+            "random".
         run: The name of the run that gets the episodes.
         seeds: The seeds, a range such as "0-99", or their number.
-        checkpoint: The policy's training progress, in your unit.
+        checkpoint: The policy's training progress, in your unit. By default a zip's own step.
         film: "all", "none", or quotas such as {"failure": 2, "best": 1}.
         deterministic: Whether a model takes its likeliest action instead of sampling one.
+        algorithm: The Stable-Baselines3 class of a zip. By default it is read from the zip.
+        vecnormalize: The file of a Stable-Baselines3 model's VecNormalize statistics, or "none".
+            By default they are found beside a zip, or are those of a model's environment.
         outcome: A rule such as "return>=200", an info key, or a function of the finished episode.
             By default the built-in rules decide.
         max_steps: The most steps in an episode. It replaces the time limit of an id.
@@ -153,11 +164,43 @@ def evaluate(
         RollreelError: An argument is wrong, or every episode ended in an error.
     """
     checkpoint = None if checkpoint is None else check_whole("checkpoint", checkpoint)
+    path = _find_zip(policy)
+    zoo = read_zoo_config(path)
+    if path:
+        checkpoint = step_of(path) if checkpoint is None else checkpoint
+        with borrowed_globals():
+            policy = load_model(path, algorithm)
+    elif algorithm:
+        raise InputError("algorithm is for the path of a Stable-Baselines3 zip.")
+    if vecnormalize and not is_sb3_model(policy):
+        raise InputError("vecnormalize is for Stable-Baselines3 models.")
+    source = ModelSource(str(path or "This model"), path, vecnormalize and str(vecnormalize), zoo)
+    is_users_setup = not isinstance(env, str)
+    if zoo.changes_env and not is_users_setup:
+        recipe = zoo.complete(EnvRecipe(env, args=dict(env_args or {}), is_capped=bool(max_steps)))
+        env, env_args = functools.partial(_build, recipe), None
     evaluator = Evaluator(env, Options.among(locals()), seeds, max_steps, env_args)
     try:
-        return evaluator.evaluate(policy, checkpoint, deterministic=deterministic)
+        if zoo.changes_env and is_users_setup:
+            evaluator.check(functools.partial(zoo.check_env, chosen_args=list(env_args or ())))
+        return evaluator.evaluate(policy, checkpoint, deterministic=deterministic, source=source)
     finally:
         evaluator.close()
+
+
+def _find_zip(policy: Any) -> Path | None:
+    if not isinstance(policy, str | os.PathLike) or policy == "random":
+        return None
+    if path := find_model(os.fspath(policy)):
+        return path
+    raise InputError(
+        f"Cannot find the policy {str(policy)!r} from {Path.cwd()}. Give a function, a model, "
+        'the path of a Stable-Baselines3 zip, or "random".'
+    )
+
+
+def _build(recipe: EnvRecipe, render_mode: str | None) -> Env:
+    return build_env(recipe, for_filming=bool(render_mode))
 
 
 @dataclass(frozen=True)
@@ -223,15 +266,36 @@ class Evaluator:
         """Whether evaluating resets and steps this very environment, under any wrappers."""
         return self._base() is env.unwrapped
 
-    def evaluate(self, policy: Any, checkpoint: int | None, *, deterministic: bool) -> Evaluation:
-        start = as_policy(policy, deterministic=deterministic)
+    def check(self, check_env: Callable[[Env], None]) -> None:
+        """Show it an environment, in the kind of process that plays them."""
+        make = self._round.setup.make
+
+        def work(_: object = None) -> None:
+            with make(False) as env:
+                check_env(env)
+
+        with _preserving_globals():
+            if self._needs_env_process():
+                run_in_env_process(work)
+                return
+            with _collecting_contexts(self._traits):
+                work()
+
+    def evaluate(
+        self,
+        policy: Any,
+        checkpoint: int | None,
+        *,
+        deterministic: bool,
+        source: ModelSource | None = None,
+    ) -> Evaluation:
+        with _preserving_globals(), borrowed_network(policy):
+            start = self._as_policy(policy, deterministic, source or ModelSource())
         self._recorder.look_for_trackers()
         spool_writer = self._recorder.background_writer().spool_writer
         attempt = self._recorder.attempts.at(checkpoint, "eval")
         self._round = dataclasses.replace(self._round, attempt=attempt)
         with _preserving_globals(), borrowed_network(policy):
-            for doubt in check_policy(policy, None if self._needs_env_process() else self._open):
-                self._recorder.boundary.warn_once("policy", doubt)
             if self._needs_env_process():
                 spool_writer.commit()  # the run goes before its episodes
                 work = functools.partial(self._round.play_alone, checkpoint)
@@ -250,6 +314,17 @@ class Evaluator:
 
     def close(self) -> None:
         self._recorder.close()
+
+    def _as_policy(self, policy: Any, deterministic: bool, source: ModelSource) -> Policy:
+        if not is_sb3_model(policy):
+            return as_policy(policy, deterministic=deterministic)
+        from rollreel.rollout.sb3 import Sb3Policy
+
+        open_env = None if self._needs_env_process() else self._open
+        start = Sb3Policy(policy, source, open_env, deterministic=deterministic)
+        if start.warnings:
+            self._recorder.boundary.warn_once("policy", " ".join(start.warnings))
+        return start
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[Env]:

@@ -10,9 +10,11 @@ from pathlib import Path
 
 from rollreel.core.episode import derive_id
 from rollreel.errors import InputError
-from rollreel.rollout.checkpoints import Checkpoint, find_statistics, stat_version
+from rollreel.rollout.checkpoints import Checkpoint, stat_version
+from rollreel.rollout.sb3_files import find_statistics
 from rollreel.rollout.spec import JobSpec
 from rollreel.rollout.usercode import is_reference
+from rollreel.rollout.zoo import list_zoo_files
 
 _DIGEST_LENGTH = 16
 # Not by parsing, since a worker's Python may be older than the job's, and both must agree.
@@ -38,8 +40,8 @@ class JobFiles:
         wrappers = [name for each in spec.wrappers for name in each]
         self.env_code = self._find_code([spec.env, spec.factory, *wrappers, spec.success])
         """The files that define the environment, its wrappers and the success rule."""
-        self.loader = self._find_code([spec.load])
-        """With the policy's file, if that is code."""
+        self.loader = self._find_code([spec.load]) if spec.load else list_zoo_files(self.policy)
+        """With the policy's file, if that is code. The zoo's settings count as a zip's loader."""
         if self.policy and self.attribute:
             self.loader.append(self.policy)
             self.statistics = find_statistics(None, spec.vecnormalize, self._folder)

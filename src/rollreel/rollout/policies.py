@@ -10,7 +10,6 @@ import inspect
 import random
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
 from typing import Any
 
 import gymnasium as gym
@@ -46,12 +45,6 @@ def as_policy(thing: Any, *, deterministic: bool = True) -> Policy:
     """A function, an object with SB3's `predict`, or a class of either, made anew each episode."""
     if isinstance(thing, str) and thing == "random":
         return lambda env: lambda _: env.action_space.sample()
-    if is_sb3_model(thing):
-        from rollreel.rollout.sb3 import Sb3Actor
-
-        return lambda env: Sb3Actor(
-            thing, thing.get_vec_normalize_env(), env, deterministic=deterministic
-        )
     if not (callable(thing) or hasattr(thing, "predict")):
         raise InputError(
             f"A policy is a function from an observation to an action, or has a predict method; "
@@ -67,19 +60,16 @@ def as_policy(thing: Any, *, deterministic: bool = True) -> Policy:
     return start
 
 
-def check_policy(
-    thing: Any, open_env: Callable[[], AbstractContextManager[Env]] | None
-) -> list[str]:
-    """Refuse a model that lacks its VecNormalize. Returns a warning where doubt remains."""
-    if not is_sb3_model(thing) or thing.get_vec_normalize_env() is not None:
-        return []
-    from rollreel.rollout.sb3 import check_raw_observations
+def find_masks(env: Env) -> Callable[[], Any] | None:
+    """The environment's `action_masks`. Gymnasium 0.29 has no `has_wrapper_attr`."""
+    with contextlib.suppress(AttributeError):
+        return env.get_wrapper_attr("action_masks")  # type: ignore[no-any-return]
+    return None
 
-    cure = (
-        f"Load it as {type(thing).__name__}.load(path, env=VecNormalize.load(statistics, venv)). "
-        "If it saw raw observations, give `model.policy` in its place."
-    )
-    return check_raw_observations(thing, "This model", cure, open_env)
+
+def start_new_life(actor: Actor) -> None:
+    """A wrapper has ended the episode, and the game goes on."""
+    getattr(actor, "start_new_life", lambda: None)()
 
 
 class _Predictor:

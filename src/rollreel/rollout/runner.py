@@ -15,7 +15,15 @@ from rollreel.recording.replay_log import Step
 from rollreel.recording.selector import REPLAY_DIFFERS, Selector
 from rollreel.recording.writer import SpoolWriter
 from rollreel.rollout.environments import BuiltEnv, EnvSetup
-from rollreel.rollout.policies import Actor, Decision, Noise, Policy, derive_seeds, seed_globals
+from rollreel.rollout.policies import (
+    Actor,
+    Decision,
+    Noise,
+    Policy,
+    derive_seeds,
+    seed_globals,
+    start_new_life,
+)
 from rollreel.rollout.replay import replays_exactly
 
 
@@ -141,6 +149,7 @@ class EpisodeRunner:
                 buffer.truncated or buffer.is_final or buffer.is_bypassed
             ):
                 _play_on_after_lost_life(buffer, built)
+                start_new_life(actor)
         if built.is_cap_ours and buffer.length == built.max_steps:
             buffer.warn(
                 f"Stopped at the default cap of {buffer.length:,} steps. Set max_steps for more."

@@ -12,11 +12,12 @@ So the two differ in nearly every case, and that alone shows nothing.
 """
 
 import contextlib
-import copy
+import dataclasses
 import inspect
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -25,11 +26,18 @@ from numpy.typing import NDArray
 
 from rollreel.errors import InputError
 from rollreel.recording.log_wrapper import Env
-from rollreel.rollout.loading import count_stacked
-from rollreel.rollout.policies import Decision, seed_globals
+from rollreel.rollout.observations import ObservationPipeline
+from rollreel.rollout.policies import Decision, find_masks, seed_globals
+from rollreel.rollout.sb3_files import (
+    ModelSource,
+    find_statistics,
+    has_statistics_nearby,
+    load_statistics,
+)
 
 Rows = NDArray[np.float64]  # an observation in each
 Inputs = Literal["raw", "normalized", "unknown"]
+EnvOpener = Callable[[], AbstractContextManager[Env]]
 
 _SAMPLES = ((500, 20), (2000, 200))  # steps and resets; the second only confirms a refusal
 _MOST_NUMBERS = 256  # of an observation; a picture's other pixels add nothing
@@ -38,37 +46,63 @@ _FAR_DEVIATIONS = 8
 _ODDS_WITHOUT_A_SIGN = 2  # most models are trained without VecNormalize
 
 
+class Sb3Policy:
+    """Refuses a model that does not fit the environment, or lacks its VecNormalize.
+
+    Without `open_env`, only the episodes find out whether it fits.
+    """
+
+    def __init__(
+        self, model: Any, source: ModelSource, open_env: EnvOpener | None, *, deterministic: bool
+    ) -> None:
+        self._model, self._source, self._deterministic = model, source, deterministic
+        self._normalizer = model.get_vec_normalize_env()
+        self.warnings: list[str] = []
+        """Where doubt remains."""
+        statistics = find_statistics(source.path, source.vecnormalize, Path())
+        is_raw = _never_had_vecnormalize(model) and not source.zoo.normalizes_observations
+        is_lacking = not (source.vecnormalize or self._normalizer or is_raw)
+        if source.vecnormalize or is_lacking:
+            self._normalizer = statistics and load_statistics(statistics)
+            self._source = dataclasses.replace(source, vecnormalize=statistics and str(statistics))
+        if open_env:
+            with open_env() as env:
+                self.warnings = self(env).warnings
+        if is_lacking and not (statistics or source.is_untrained):
+            self.warnings += _check_raw_observations(model, source, open_env)
+
+    def __call__(self, env: Env) -> "Sb3Actor":
+        actor = Sb3Actor(self._model, self._normalizer, env, self._source, self._deterministic)
+        actor.warnings = list(dict.fromkeys(self.warnings + actor.warnings))
+        return actor
+
+
 class Sb3Actor:
     """Plays one episode. The action is `predict`'s own, so returns equal those of SB3's loop."""
 
     def __init__(
-        self,
-        model: Any,
-        normalizer: Any,
-        env: Env,
-        *,
-        deterministic: bool,
-        warnings: Sequence[str] = (),
+        self, model: Any, normalizer: Any, env: Env, source: ModelSource, deterministic: bool
     ) -> None:
-        self.warnings = warnings
+        self.pipeline = ObservationPipeline(model, normalizer, env, source)
+        self.warnings = self.pipeline.warnings
         self.labels = {"discount": float(model.gamma)} if hasattr(model, "gamma") else {}
         self._model, self._normalizer, self._deterministic = model, normalizer, deterministic
+        is_maskable = "action_masks" in inspect.signature(model.policy.predict).parameters
+        self._get_masks = find_masks(env) if is_maskable else None
+        self.start_new_life()
+
+    def start_new_life(self) -> None:
+        """To a VecEnv that is a new episode, so the stack and any memory are empty."""
+        self.pipeline.clear()
         self._state: Any = None
         self._memory: Any = None
         self._is_start = True
-        self._depth = count_stacked(model.observation_space, env.observation_space)
-        self._frames: list[Any] = []
-        is_maskable = "action_masks" in inspect.signature(model.policy.predict).parameters
-        has_masks = is_maskable and env.has_wrapper_attr("action_masks")
-        self._get_masks = env.get_wrapper_attr("action_masks") if has_masks else None
 
     def __call__(self, observation: Any) -> Decision:
-        # As a VecEnv does. MuJoCo's pictures are flipped views, which torch refuses.
-        observation = copy.deepcopy(observation)
-        if self._normalizer:
-            observation = self._normalizer.normalize_obs(observation)
-        if self._depth > 1:
-            observation = self._stack(observation)
+        return self.decide(self.pipeline(observation))
+
+    def decide(self, observation: Any) -> Decision:
+        """From an observation that has been through the pipeline."""
         masks = {"action_masks": self._get_masks()} if self._get_masks else {}
         policy = self._model.policy
         was_training = policy.training
@@ -85,12 +119,6 @@ class Sb3Actor:
         for name in signals.keys() & {"value", "q_values"}:
             signals[name] = signals[name] * self._reward_scale()
         return Decision(action[()], **signals)
-
-    def _stack(self, frame: Any) -> Any:
-        """As VecFrameStack does: along the channels, and black before the first frame."""
-        earlier = self._frames or [np.zeros_like(frame)] * self._depth
-        self._frames = [*earlier[1:], np.array(frame)]
-        return np.concatenate(self._frames, axis=-1)
 
     def _explain(
         self, policy: Any, observation: Any, action: Any, masks: dict[str, Any]
@@ -140,37 +168,39 @@ def _describe(distribution: Any, value: Any) -> dict[str, Any]:
     return {"value": value, "probs": probs, "entropy": distribution.entropy()}
 
 
-def check_raw_observations(
-    model: Any,
-    name: str,
-    cure: str,
-    open_env: Callable[[], AbstractContextManager[Env]] | None,
-    *,
-    is_suspected: bool = False,
+def _check_raw_observations(
+    model: Any, source: ModelSource, open_env: EnvOpener | None
 ) -> list[str]:
     """Raise if a model without statistics needs them. Returns a warning where doubt remains."""
+    is_suspected = bool(source.path and has_statistics_nearby(source.path))
     is_suspected |= not _is_off_policy(model) and model._last_original_obs is not None
     inputs = _read_inputs(model)
+    if (is_normalized := source.zoo.normalizes_observations) is not None:
+        inputs = "normalized" if is_normalized else "raw"
     if inputs == "raw":
         return []
     if inputs == "unknown" and model._last_obs is not None and open_env:
         odds = 1 if is_suspected else _ODDS_WITHOUT_A_SIGN
         with open_env() as env:
             for steps, resets in _SAMPLES:
-                sample = _play_sample(model, env, steps, resets)
+                sample = _play_sample(model, source, env, steps, resets)
                 inputs = _estimate_inputs(model, sample, odds) if sample else inputs
                 if inputs != "normalized":
                     break
     if inputs == "normalized" or (inputs == "unknown" and is_suspected):
+        loading = f"{type(model).__name__}.load(path, env=VecNormalize.load(statistics, venv))"
         raise InputError(
-            f"{name} seems to have been trained on observations from VecNormalize, and would play "
-            f"badly without its statistics. {cure}"
+            f"{source.name} seems to have been trained on observations from VecNormalize, and "
+            "would play badly without its statistics. Name their file with `vecnormalize`"
+            f"{'' if source.path else f', or load it as {loading}'}; CheckpointCallback writes "
+            "them with save_vecnormalize=True. If it saw raw observations, set `vecnormalize` to "
+            "none."
         )
-    doubt = f"{name} is played without VecNormalize, since it seems to expect raw observations."
-    return [doubt] if is_suspected else []
+    doubt = "is played without VecNormalize, since it seems to expect raw observations."
+    return [f"{source.name} {doubt}"] if is_suspected else []
 
 
-def never_had_vecnormalize(model: Any) -> bool:
+def _never_had_vecnormalize(model: Any) -> bool:
     return model._last_obs is not None and model._last_original_obs is None
 
 
@@ -207,7 +237,8 @@ def _estimate_inputs(model: Any, sample: "_Sample", odds: float) -> Inputs:
     seen = np.vstack([sample.resets, sample.before])
     if seen.shape[1] != lasts.shape[1]:
         return "unknown"
-    if _leaves_bounds(lasts, np.vstack([seen, raws]), model.observation_space):
+    is_bounded = sample.depth == 1  # a stack's bounds are not in the order of its numbers
+    if is_bounded and _leaves_bounds(lasts, np.vstack([seen, raws]), model.observation_space):
         return "normalized"
     scores = (seen - seen.mean(0)) / np.sqrt(seen.var(0) + 1e-8)
     votes = []
@@ -225,24 +256,35 @@ class _Sample(NamedTuple):
     before: Rows
     changes: Rows
     """What each step added to the observation before it."""
+    depth: int
+    """Of the stacks that the rows are."""
 
 
-def _play_sample(model: Any, env: Env, steps: int, resets: int) -> _Sample | None:
+def _play_sample(
+    model: Any, source: ModelSource, env: Env, steps: int, resets: int
+) -> _Sample | None:
     """Only the model's own actions. If it expects raw observations, this is like its training."""
     seed_globals(0)
+    actor = Sb3Actor(model, None, env, source, deterministic=False)
+
+    def reset(seed: int | None = None) -> Any:
+        actor.start_new_life()
+        return actor.pipeline(env.reset(seed=seed)[0])
+
     before, after = [], []
     with contextlib.suppress(Exception):  # the episodes will report the environment's faults
-        firsts = [_rows(env.reset(seed=seed)[0]) for seed in range(resets)]
+        firsts = np.vstack([_rows(reset(seed)) for seed in range(resets)])
         is_over = True
         for _ in range(steps):
             if is_over:
-                observation = env.reset()[0]
-                actor = Sb3Actor(model, None, env, deterministic=False)
+                observation = reset()
             before.append(_rows(observation))
-            observation, _, terminated, truncated, _ = env.step(actor(observation).action)
+            observation, _, terminated, truncated, _ = env.step(actor.decide(observation).action)
+            observation = actor.pipeline(observation)
             after.append(_rows(observation))
             is_over = terminated or truncated
-        return _Sample(np.vstack(firsts), np.vstack(before), np.vstack(after) - np.vstack(before))
+        changes = np.vstack(after) - np.vstack(before)
+        return _Sample(firsts, np.vstack(before), changes, actor.pipeline.depth)
     return None
 
 
