@@ -45,24 +45,32 @@ def save_config(name="config", folder=f"run/{ENV}", **values):
 
 def pickle_as_gym(thing):
     """With its spaces as gym 0.17 kept them. Nothing of gym stays importable."""
-    modules = {name: types.ModuleType(name) for name in ("gym", "gym.spaces", "gym.spaces.box")}
-    old_box = modules["gym.spaces.box"].Box = type("Box", (), {"__module__": "gym.spaces.box"})
+    modules = {name: types.ModuleType(name) for name in ("gym", "gym.spaces")}
 
     def age(space):
-        old = old_box()
-        names = "dtype", "shape", "low", "high", "bounded_below", "bounded_above"
-        vars(old).update({name: getattr(space, name) for name in names})
+        kind, home = type(space).__name__, type(space).__module__.replace("gymnasium", "gym")
+        module = vars(modules.setdefault(home, types.ModuleType(home)))
+        old = module.setdefault(kind, type(kind, (), {"__module__": home}))()
+        names = "dtype", "shape", "low", "high", "bounded_below", "bounded_above", "n", "nvec"
+        vars(old).update({name: getattr(space, name) for name in names if hasattr(space, name)})
         old._np_random = np.random.RandomState(0)
         return old
 
     if isinstance(thing, gym.Space):
         thing = age(thing)
     else:
-        thing.observation_space, thing.action_space = map(
-            age, (thing.observation_space, thing.action_space)
-        )
+        thing.observation_space = age(thing.observation_space)
+        thing.action_space = age(thing.action_space)
     with mock.patch.dict(sys.modules, modules):
         return pickle.dumps(thing)
+
+
+def save_as_gym(model, path):
+    model.save(path)
+    for name in "observation_space", "action_space":
+        space = getattr(model, name)
+        kind = f"{type(space).__module__}.{type(space).__name__}".replace("gymnasium", "gym")
+        edit_zip(path, **{name: serialized(kind, pickle_as_gym(space))})
 
 
 def edit_zip(path, **settings):
@@ -99,11 +107,7 @@ def expected():
         returns.append(info["episode"]["r"])
     save_config(**CONFIG)
     save_config("args", env=ENV, env_kwargs={"g": 4})
-    model.save(ZIP)
-    spaces = {name: getattr(model, name) for name in ("observation_space", "action_space")}
-    edit_zip(
-        ZIP, **{k: serialized("gym.spaces.box.Box", pickle_as_gym(v)) for k, v in spaces.items()}
-    )
+    save_as_gym(model, ZIP)
     Path(f"run/{ENV}/vecnormalize.pkl").write_bytes(pickle_as_gym(normalizer))
     return pytest.approx(returns, abs=1e-5)  # Monitor rounds to six places.
 
@@ -220,6 +224,19 @@ def test_a_missing_package_is_named(expected, monkeypatch):
     monkeypatch.setitem(sys.modules, "sb3_contrib", None)
     with pytest.raises(InputError, match="needs the package sb3_contrib"):
         evaluated(algorithm="TQC")
+
+
+@pytest.mark.slow
+def test_old_spaces_of_choices_load():
+    from stable_baselines3 import A2C
+
+    def make():
+        space = gym.spaces.MultiDiscrete([4, 2])
+        return gym.wrappers.TransformAction(gym.make("FrozenLake-v1"), lambda each: each[0], space)
+
+    save_as_gym(model := A2C("MlpPolicy", make()), "lake.zip")
+    results = [rollreel.evaluate(make, each, "a", film="none") for each in (model, "lake.zip")]
+    assert results[0].mean_length == results[1].mean_length
 
 
 @pytest.mark.slow

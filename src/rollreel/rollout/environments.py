@@ -178,9 +178,10 @@ def call_factory(factory: Callable[..., Any], args: dict[str, Any], *, for_filmi
 
 
 def _wrap(env: Env, name: str, args: dict[str, Any]) -> Env:
+    exported = getattr(gym.wrappers, "__all__", vars(gym.wrappers))  # 0.29 has no such list
     if ":" in name:
         wrapper = load_object(name, "wrapper")
-    elif name in (known := [each for each in gym.wrappers.__all__ if each[0].isupper()]):
+    elif name in (known := [each for each in exported if each[0].isupper()]):
         wrapper, args = None, {key: _as_gymnasium_wants(key, value) for key, value in args.items()}
     else:
         raise InputError(

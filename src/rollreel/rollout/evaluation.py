@@ -174,7 +174,8 @@ def evaluate(
         raise InputError("algorithm is for the path of a Stable-Baselines3 zip.")
     if vecnormalize and not is_sb3_model(policy):
         raise InputError("vecnormalize is for Stable-Baselines3 models.")
-    source = ModelSource(str(path or "This model"), path, vecnormalize and str(vecnormalize), zoo)
+    statistics = os.fspath(vecnormalize) if vecnormalize else None
+    source = ModelSource(str(path or "This model"), path, statistics, zoo)
     is_users_setup = not isinstance(env, str)
     if zoo.changes_env and not is_users_setup:
         recipe = zoo.complete(EnvRecipe(env, args=dict(env_args or {}), is_capped=bool(max_steps)))

@@ -1,7 +1,6 @@
 """From a job's spec to the environment and policy that it names."""
 
 import contextlib
-import functools
 import sys
 from pathlib import Path
 from typing import Any
@@ -74,8 +73,12 @@ def policy_of(spec: JobSpec, checkpoint: Checkpoint, setup: EnvSetup) -> Policy:
             from rollreel.rollout.sb3 import Sb3Policy
 
             source = ModelSource(str(path or name), path, spec.vecnormalize, zoo, spec.untrained)
-            opener = functools.partial(contextlib.nullcontext, built.env)
-            return Sb3Policy(thing, source, opener, deterministic=spec.deterministic)
+            return Sb3Policy(
+                thing,
+                source,
+                lambda: contextlib.nullcontext(built.env),
+                deterministic=spec.deterministic,
+            )
         if spec.vecnormalize:
             raise InputError(f"vecnormalize is for Stable-Baselines3 models, and {name} is none.")
         try:

@@ -64,7 +64,7 @@ class Sb3Policy:
         is_lacking = not (source.vecnormalize or self._normalizer or is_raw)
         if source.vecnormalize or is_lacking:
             self._normalizer = statistics and load_statistics(statistics)
-            self._source = dataclasses.replace(source, vecnormalize=statistics and str(statistics))
+            self._source = dataclasses.replace(source, vecnormalize=str(statistics or "none"))
         if open_env:
             with open_env() as env:
                 self.warnings = self(env).warnings

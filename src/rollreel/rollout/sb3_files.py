@@ -17,6 +17,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
 from rollreel.errors import InputError, describe, suggest
 from rollreel.rollout.zoo import ZooConfig, find_zoo_folder
@@ -74,10 +75,17 @@ class ModelSource:
     is_untrained: bool = False
 
 
+class _OldMultiDiscrete(spaces.MultiDiscrete):
+    def __setstate__(self, state: Any) -> None:
+        super().__setstate__({"_shape": state["nvec"].shape} | state)  # once named `shape`
+
+
 class _GymUnpickler(pickle.Unpickler):
     """Reads gym's spaces as Gymnasium's, which take over their state."""
 
     def find_class(self, module: str, name: str) -> Any:
+        if module == "gym.spaces.multi_discrete":
+            return _OldMultiDiscrete
         if module == "gym.utils.seeding":  # from 0.22 to 0.25 it had a generator of its own
             generator = SimpleNamespace(_generator_ctor=lambda *_: np.random.default_rng())
             return operator.attrgetter(name)(SimpleNamespace(RandomNumberGenerator=generator))

@@ -152,7 +152,8 @@ def _list_wrappers(value: Any) -> list[tuple[str, dict[str, Any]]]:
     """One or a list, each a name or a name with its arguments."""
     wrappers = []
     for each in value if isinstance(value, list) else [value]:
-        [(name, args)] = each.items() if isinstance(each, dict) else [(each, {})]
+        entry: dict[str, Any] = each if isinstance(each, dict) else {each: {}}
+        [(name, args)] = entry.items()
         if not re.fullmatch(r"\w+(\.\w+)+", name):
             raise ValueError(f"{name[:80]!r} names no wrapper")
         wrappers.append((name, dict(args or {})))
