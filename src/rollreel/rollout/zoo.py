@@ -9,7 +9,6 @@ import importlib.util
 import json
 import re
 import sys
-import textwrap
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,7 +22,6 @@ from rollreel.recording.recipes import EnvRecipe, given_params
 _ORDERED_DICT = "!!python/object/apply:collections.OrderedDict"
 _KEYS = ("env_kwargs", "env_wrapper", "vec_env_wrapper", "frame_stack", "normalize")
 _PASSIVE_VEC_WRAPPERS = ("VecMonitor", "VecCheckNan")
-_KEY = re.compile(r"(?m)^([A-Za-z_][\w.]*):(?: |$)")
 _UNREADABLE = object()
 
 
@@ -173,40 +171,23 @@ def _read_values(path: Path, keys: Collection[str]) -> dict[str, Any]:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     if not any(key in text for key in keys):
         return {}
+    if not importlib.util.find_spec("yaml"):
+        raise InputError(f"Reading {path} needs the package PyYAML. Install it.")
+    import yaml  # late, as the client does not bring it
+
+    class Loader(yaml.SafeLoader):
+        """It builds none of the Python objects that a file names."""
+
+    Loader.add_constructor("tag:yaml.org,2002:python/tuple", Loader.construct_yaml_seq)
+    Loader.add_multi_constructor("tag:yaml.org,2002:python/", lambda *_: _UNREADABLE)
     try:
-        whole = _parse(re.sub(r"(?m)^ *#.*\n", "", text).removeprefix(_ORDERED_DICT))
+        whole = yaml.load(text.removeprefix(_ORDERED_DICT), Loader) or {}
         values = dict(whole[0] if isinstance(whole, list) else whole)
         found = {key: values[key] for key in keys if values.get(key) is not None}
         return dict(json.loads(json.dumps(found)))  # which fails on what is unreadable
-    except (TypeError, ValueError, LookupError, RecursionError):
+    except (yaml.YAMLError, TypeError, ValueError, LookupError, RecursionError):
         raise InputError(
             f"Cannot read {path}, which tells how the model was trained. Write its "
             f"{', '.join(key for key in keys if key in text)} as the RL Zoo saves plain values: "
-            "in YAML's block style, without Python objects."
+            "in YAML, without Python objects."
         ) from None
-
-
-def _parse(text: str) -> Any:
-    """The block style that `yaml.dump` writes. The client has no YAML library."""
-    text = textwrap.dedent(text.strip("\n")).strip()
-    if tag := re.match(r"(!!python/tuple|&\w+)\s", text):
-        return _parse(text[tag.end() :])
-    if text.startswith("- "):
-        return [_parse(f"  {item}") for item in re.split(r"(?m)^- ", text)[1:]]
-    if _KEY.match(text):
-        parts = _KEY.split(text)
-        if any(re.search(r"\n[^\s-]", part) for part in parts):  # a key of another kind
-            return _UNREADABLE
-        return dict(zip(parts[1::2], map(_parse, parts[2::2]), strict=True))
-    return _parse_scalar(" ".join(line.strip() for line in text.splitlines()))
-
-
-def _parse_scalar(text: str) -> Any:
-    if re.fullmatch(r"'([^']|'')*'", text):
-        return text[1:-1].replace("''", "'")
-    if re.fullmatch(r"(?i)true|false|null|\[\]|\{\}|-?[0-9]+(\.[0-9]+(e[-+][0-9]+)?)?", text):
-        return json.loads(text.lower())
-    if not text:
-        return None
-    is_plain = re.match(r"[\w/(]|\.\.?/", text) and not re.search(r" #|: |^(yes|no|on|off)$", text)
-    return text if is_plain else _UNREADABLE
