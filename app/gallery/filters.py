@@ -165,7 +165,8 @@ def list_chips(state: State) -> list[Chip]:
 
 
 def _sign(condition: Condition) -> str:
-    if condition.field == "instruction" and condition.value is not None:
+    field = FIELDS.get(condition.field)
+    if field and field.is_searched and condition.value is not None:
         return "has" if condition.op == "=" else "lacks"
     return SIGNS[condition.op]
 

@@ -164,7 +164,7 @@ def check_episode(body: dict[str, Any]) -> Episode:
     for name, greatest in bounds.items():
         if (value := getattr(episode, name)) is not None:
             check_whole(f"Its {name}", value, 0, greatest)
-    for name in "env", "reason", "rule", "key", "policy", "task", "attempt":
+    for name in "env", "reason", "rule", "key", "policy", "task", "attempt", "file":
         _check_names(name, [getattr(episode, name) or ""])
     _check_names("instruction", [episode.instruction or ""], limits.MAX_INSTRUCTION)
     episode.task, episode.instruction = (

@@ -10,11 +10,12 @@ import rollreel as api
 from rollreel import limits
 from rollreel.backend import open_backend
 from rollreel.errors import InputError, NotFoundError
-from rollreel.library.episodes import find_all, get_episode, media_path
+from rollreel.library.episodes import find_all, get_episode, get_trace, media_path
 from rollreel.library.query import Query
 from rollreel.library.runs import get_run_id, list_configs
 from rollreel.worker.allowed import read_allowed
 from rollreel.worker.service import Worker
+from tests.support import datasets
 from tests.support.commands import PAINTED, call, rollreel, write
 from tests.support.painted import decode
 from tests.support.stock import announce, episode, painted_footage, stock
@@ -103,6 +104,18 @@ def test_an_import_is_sent_once(server, tmp_path):
     assert "Imported 2 episodes" in run("import", "videos")
     assert "Skipped 2" in run("import", "videos")
     assert [each.video.state for each in held(server)] == ["ready", "ready"]
+
+
+def test_a_lerobot_dataset_is_sent_once_and_a_late_camera_follows(server):
+    (datasets.real() / datasets.CLIP).unlink()
+    assert "Would import 3 episodes" in run("import", "cups", "--dry-run")
+    assert "Imported 3 episodes (3 with video)" in run("import", "cups")
+    assert "facts to 3 episodes" in run("import", datasets.real())
+    assert "Skipped 3" in run("import", "cups")
+    second = datasets.in_order(server)[1]
+    assert (second.file, second.return_, second.warnings) == (datasets.DATA, 55, [])
+    assert datasets.painted(server, second, "top") == datasets.steps(51, 11)
+    assert len(get_trace(server, second.id).actions) == 11
 
 
 @pytest.mark.slow

@@ -13,10 +13,14 @@ UNEVEN = f"-vf setpts=N*N/30/TB -fps_mode passthrough {H264}"
 
 
 def video(path, episode=0, frames=6, output=H264, fps=30):
+    return encode(path, [paint(episode, step) for step in range(frames)], output, fps)
+
+
+def encode(path, pictures, output, fps):
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     source = f"-y -v error -f rawvideo -pix_fmt rgb24 -s {WIDTH}x{HEIGHT} -r {fps} -i -"
-    pixels = b"".join(paint(episode, step).tobytes() for step in range(frames))
+    pixels = b"".join(picture.tobytes() for picture in pictures)
     command = [find_ffmpeg(), *source.split(), *output.split(), f"file:{path}"]
     subprocess.run(command, input=pixels, check=True)
     return path

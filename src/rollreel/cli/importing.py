@@ -61,6 +61,8 @@ def import_(
         with _progress() as on_progress:
             summary = import_once(path, backend, options, on_progress=on_progress)
     _report(summary, path, dry_run=dry_run)
+    if pattern and not summary.matched:
+        show(f"The pattern {pattern!r} read nothing. It has to fit the whole name of a video.")
     if summary.is_interrupted:
         say("Stopped. Run the same command again to go on.", style="yellow")
         raise typer.Exit(INTERRUPTED)
@@ -109,6 +111,9 @@ def _report(summary: "ImportSummary", path: Path, *, dry_run: bool) -> None:
         _show_some([f"{count:,} in {run}" for run, count in summary.known.items()])
     if summary.unmatched:
         show(f"The pattern does not fit the name of {counted(summary.unmatched, 'video')}.")
+    if summary.unread:
+        names, example = counted(summary.unread.total(), "name"), next(iter(summary.unread))
+        show(f"The pattern reads no outcome in {names}: {example[:60]!r} is kept as a reason.")
     _show_reasons("Skipped", summary.skipped, path)
     _show_reasons("Refused", summary.refused, path)
 

@@ -82,7 +82,7 @@ class Episode:
     STORED: ClassVar = stored_names(
         "id run origin created_at env seed checkpoint return_ length outcome reason rule ended "
         "metrics params agents tags warnings error job policy recipe no_video_cause key is_window "
-        "task instruction phase attempt is_extra"
+        "task instruction phase attempt is_extra file"
     )
 
     id: str
@@ -121,6 +121,8 @@ class Episode:
     no_video_cause: str | None = None
     key: str | None = None
     """What an import knows it by. A library stores one episode under a key."""
+    file: str | None = None
+    """The name of the file that it was imported from."""
     is_window: bool = False
     """A clip across several episodes, which has no outcome and counts in no rate."""
 
@@ -160,6 +162,11 @@ def write_policy(digests: Mapping[str, str]) -> str | None:
 
 def read_policy(policy: str | None) -> Mapping[str, str]:
     return dict(pair.partition("=")[::2] for pair in (policy or "").split())
+
+
+def missing_view(name: str) -> str:
+    """How the warning starts that an import's camera takes back when it arrives after all."""
+    return f"The camera {name} is left out."
 
 
 def no_replay(cause: str) -> dict[str, Any]:

@@ -8,15 +8,17 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from rollreel.core.episode import Ended, Episode, Phase, Result
+from rollreel.core.trace import Trace
 from rollreel.core.values import clean_text
 from rollreel.errors import InputError
+from rollreel.importers.cameras import Camera, WholeVideo
 
 VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".gif", ".ogv", ".apng"}
 
-_OUTCOME_WORDS: dict[Result, str] = {
+OUTCOME_WORDS: dict[Result, str] = {
     "success": "success successes successful succeeded succeed succ solved passed win wins won",
     "failure": "failure failures failed fail fails unsuccessful unsolved lost",
 }
@@ -27,6 +29,19 @@ _PHASES: dict[str, Phase] = {
 }
 
 _NEVER_FOOTAGE = {"__pycache__", "__MACOSX", "node_modules", "site-packages"}
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+_LONGEST_LFS_POINTER = 1024
+
+
+class Identity(NamedTuple):
+    """Digests of an episode whose files hold others too, and so change as a dataset grows."""
+
+    content: str | None
+    """None if its steps are missing."""
+    listing: str
+    """What is known of it without them."""
+    earlier: str | None
+    """What `content` was before its source said anything about its pictures."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +57,13 @@ class Found:
     video: Path | None = None
     frames: int | None = None
     """How many its video must have, where only a count of files ties the two."""
+    cameras: tuple[Camera, ...] = ()
+    """A dataset has these in place of `video`."""
+    identity: Identity | None = None
+    other_files: tuple[Path, ...] = ()
+    """What else it is read from. The last one gives its date."""
+    file: str | None = None
+    """The name that it keeps. By default its video's, or else its source's."""
     is_window: bool = False
     run: str | None = None
     created_at: float | None = None
@@ -65,7 +87,15 @@ class Found:
     parameter of its name, which still goes into the key, so that stored keys stay valid."""
     tags: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
-    rewards: list[float] | None = None
+    trace: Trace | None = None
+
+    @property
+    def views(self) -> tuple[Camera, ...]:
+        return (WholeVideo(path=self.video, frames=self.frames),) if self.video else self.cameras
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return (self.source, *(view.path for view in self.views), *self.other_files)
 
 
 @dataclass(frozen=True)
@@ -101,10 +131,19 @@ def is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES
 
 
+def explain_lfs_pointer(path: Path) -> str | None:
+    """None unless it is one."""
+    with contextlib.suppress(OSError, ValueError):
+        is_short = path.is_file() and path.stat().st_size < _LONGEST_LFS_POINTER
+        if is_short and path.read_bytes().startswith(_LFS_POINTER):
+            return "It is a Git LFS pointer, not the file itself. Fetch it with `git lfs pull`."
+    return None
+
+
 def outcome_in(name: str) -> Result | None:
     """Of a name such as `success` or `Failed_episodes`; `success_rate_sweep` says nothing."""
     words = [w for w in re.split(r"[-_ ]+", name.lower()) if not re.fullmatch(_GENERIC, w)]
-    for outcome, spellings in _OUTCOME_WORDS.items():
+    for outcome, spellings in OUTCOME_WORDS.items():
         if len(words) == 1 and words[0] in spellings.split():
             return outcome
     return None
@@ -203,8 +242,11 @@ class ImportSummary:
     """Episodes from an earlier import that gained their video, or facts."""
     known: Counter[str] = field(default_factory=Counter)
     """How many the library had already, by the run that holds them."""
+    matched: int = 0
     unmatched: int = 0
     """Videos whose name does not fit the pattern."""
+    unread: Counter[str] = field(default_factory=Counter)
+    """What the pattern found in place of an outcome."""
     skipped: list[Skipped] = field(default_factory=list)
     refused: list[RefusedFile] = field(default_factory=list)
     is_interrupted: bool = False

@@ -18,14 +18,14 @@ from rollreel.importers.cells import Cell, find_decimal_marks
 from rollreel.importers.findings import Finding, Found, RefusedFile, Skipped, Tree, phase_in
 from rollreel.importers.layouts.sb3 import is_monitor
 from rollreel.importers.tables import FIELD_OF, VIDEO_SUFFIX, Row, Table, bare, names_video
-from rollreel.library.records import COLUMNS, METRIC_PREFIX, TASK_COLUMNS
+from rollreel.library.records import COLUMNS, LATER_COLUMNS, METRIC_PREFIX
 
 _T = TypeVar("_T")
 
 _SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson", ".xlsx", ".xls", ".ods")
 _OTHER_TOOLS_NAMES = re.compile(r"openaigym\..*|.*\.meta\.json|wandb-.*")
 _OTHER_TOOLS_CONTENT = re.compile(
-    r'\s*\{(?s:.*)"(?:per_episode|per_task)"\s*:'  # LeRobot
+    r'\s*\{(?s:.*)"(?:per_episode|per_task|codebase_version)"\s*:'  # LeRobot
     r'|\s*\{(?=(?s:.*)"env_info"\s*:)(?s:.*)"episodes"\s*:\s*\['  # ManiSkill
 )
 _WORTH_READING = re.compile(rf"video|clip|{VIDEO_SUFFIX}", re.IGNORECASE)
@@ -37,7 +37,7 @@ _ONLY_IN_JSON = (
     *("metrics", "agents", "pinned", "corrections", "note_count"),
     *("warnings", "error", "origin", "job", "views", "policy", "is_replaced", "was_replayed"),
 )
-_TEXT_FIELDS = "video run env task instruction reason rule tags created_at"
+_TEXT_FIELDS = "video run env task instruction reason rule tags created_at file"
 _LABELS = ("task", *INSTRUCTION_KEYS)
 _FORMS: Final = ("NFC", "NFD")
 _ADDRESS = re.compile(r"[a-z][a-z0-9+.-]+://|//", re.IGNORECASE)
@@ -104,7 +104,7 @@ def _explain_no_fields(table: Table) -> str:
 def _match_columns(names: list[str], is_json: bool) -> Columns:
     if tables.is_export(names):
         # In an export from before these columns, one of their names is a metric or parameter.
-        own = [each for each in COLUMNS if each not in TASK_COLUMNS or "left_out" in names]
+        own = [each for each in COLUMNS if each not in LATER_COLUMNS or "left_out" in names]
         return _match_export(names, (*own, *(_ONLY_IN_JSON if is_json else ())))
     rank = {name: index for index, name in enumerate(FIELD_OF)}
     fields: dict[str, list[str]] = {}
@@ -190,6 +190,7 @@ class _RowReader:
             source=source,
             id=self._take("id", _exported_id),
             video=self._video(source.parent),
+            file=self._take("file", Cell.name),
             run=run and check_run_name(run),
             env=self._take("env", Cell.name),
             task=self._take("task", Cell.name),

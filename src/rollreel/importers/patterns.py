@@ -6,17 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from rollreel.errors import InputError
-from rollreel.importers.findings import Found, is_video, outcome_in
+from rollreel.importers.findings import OUTCOME_WORDS, Found, is_video
+from rollreel.importers.names import NAME_RULE, NO, NOT_NEGATED, NUMBER, YES, read_outcome
 
 _EXAMPLE = "Write one such as 'seed{seed}_ret{return}'."
 _WHOLE = r"[0-9]{1,39}"
-_NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?"
 _TEXT = r"[^/]+?"
-_SHAPES = {"seed": _WHOLE, "checkpoint": _WHOLE, "length": _WHOLE, "return": _NUMBER}
+_SHAPES = {"seed": _WHOLE, "checkpoint": _WHOLE, "length": _WHOLE, "return": NUMBER}
 _ALIASES = {"reward": "return", "success": "outcome", "is_success": "outcome"}
-_FLAGS = dict.fromkeys(["1", "true", "yes"], "success") | dict.fromkeys(
-    ["0", "false", "no"], "failure"
-)
+_OUTCOME_WORDS = "|".join(" ".join(OUTCOME_WORDS.values()).split())
+_OUTCOME = rf"(?<![a-z0-9.]){NOT_NEGATED}(?:{_OUTCOME_WORDS}|{YES}|{NO})(?![a-z0-9]|\.[0-9])"
 _MAX_WILDCARDS = 6  # each one multiplies the ways to try a name that does not fit
 
 
@@ -31,7 +30,10 @@ class Pattern:
             raise InputError(f"The pattern {text!r} has no field. {_EXAMPLE}")
         if regex.count("[^/]") > _MAX_WILDCARDS:
             raise InputError(f"A pattern has at most {_MAX_WILDCARDS} stars and fields of text.")
-        self._regex = re.compile(regex, re.IGNORECASE)
+        # Text takes as little as it can, so a known outcome must first show where a task ends.
+        exact = regex.replace(f"(?P<outcome>{_TEXT})", f"(?P<outcome>{_OUTCOME})")
+        self._regexes = [re.compile(each, re.IGNORECASE) for each in dict.fromkeys([exact, regex])]
+        self.reads_outcome = "outcome" in self._names
         self._depth = "".join(parts).count("/") + 1
         self._has_suffix = is_video(Path(parts[-1] and f"name{parts[-1]}"))
 
@@ -39,7 +41,8 @@ class Pattern:
         """With the fields that it left empty; None if its video's name does not fit."""
         assert found.video
         path = found.video if self._has_suffix else found.video.with_suffix("")
-        if not (match := self._regex.fullmatch("/".join(path.parts[-self._depth :]))):
+        end = "/".join(path.parts[-self._depth :])
+        if not (match := next(filter(None, (each.fullmatch(end) for each in self._regexes)), None)):
             return None
         for name, text in zip(self._names, match.groups(), strict=True):
             found = replace(found, **_changes(found, name, text))
@@ -59,16 +62,16 @@ class Pattern:
         if name in self._names:
             raise InputError(f"The pattern has the field {name!r} twice.")
         self._names.append(name)
-        return f"({_SHAPES.get(name, _TEXT)})"
+        return f"(?P<outcome>{_TEXT})" if name == "outcome" else f"({_SHAPES.get(name, _TEXT)})"
 
 
 def _changes(found: Found, name: str, text: str) -> dict[str, Any]:
     if name == "outcome":
-        outcome = _FLAGS.get(text.lower()) or outcome_in(text)
+        outcome = read_outcome(text)
         if found.outcome != "unknown":
             return {}
         if outcome:
-            return {"outcome": outcome, "rule": "the file's name"}
+            return {"outcome": outcome, "rule": NAME_RULE}
         return {"reason": found.reason or text}
     if name == "return":
         return {"return_": float(text)} if found.return_ is None else {}
@@ -83,4 +86,4 @@ def _changes(found: Found, name: str, text: str) -> dict[str, Any]:
 def _as_parameter(text: str) -> int | float | str:
     if re.fullmatch(r"-?[0-9]{1,18}", text):
         return int(text)
-    return float(text) if re.fullmatch(_NUMBER, text) else text
+    return float(text) if re.fullmatch(NUMBER, text) else text

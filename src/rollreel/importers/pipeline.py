@@ -15,8 +15,7 @@ import numpy as np
 
 from rollreel import limits
 from rollreel.backend import Backend, open_backend
-from rollreel.core.episode import Episode, Footage, Run, View, new_id
-from rollreel.core.trace import Trace
+from rollreel.core.episode import Episode, Footage, Run, View, missing_view, new_id
 from rollreel.core.values import (
     as_json,
     as_metrics,
@@ -31,6 +30,7 @@ from rollreel.core.values import (
 )
 from rollreel.errors import InputError, RollreelError, describe
 from rollreel.importers import manifest
+from rollreel.importers.cameras import Camera
 from rollreel.importers.findings import (
     Finding,
     Found,
@@ -40,30 +40,35 @@ from rollreel.importers.findings import (
     Skipped,
     Tree,
     check_path,
+    explain_lfs_pointer,
     is_video,
     list_tree,
     one_line,
     phase_in,
     with_folder_outcome,
 )
-from rollreel.importers.layouts import gym, lerobot, maniskill, sb3, wandb
+from rollreel.importers.layouts import gym, lerobot, lerobot_dataset, maniskill, sb3, wandb
 from rollreel.importers.layouts.sources import run_name
+from rollreel.importers.names import with_name_facts
 from rollreel.importers.patterns import Pattern
 from rollreel.importers.planning import Plan, Planner
 from rollreel.recording.writer import SpoolWriter
 from rollreel.settings import Settings
 from rollreel.video.ffmpeg import find_ffmpeg
-from rollreel.video.transcode import playable_copy, probe
 from rollreel.video.writer import Clip
 
 NO_VIDEO = "Its source has no video of it."
 _YEAR_3000 = 32_503_680_000
 _STORE_SECONDS = 2
 _AHEAD = 4  # plans in hand for each thread, so that one long video leaves no core idle
+_RESULT_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".npz", ".h5")
+
+Copies = dict[Camera, Future[Clip | None]]
 
 # Those that say the most about a video come first.
 LAYOUTS: dict[str, Layout] = {
     "manifest": manifest.find,
+    "lerobot_dataset": lerobot_dataset.find,
     "lerobot": lerobot.find,
     "maniskill": maniskill.find,
     "gym_monitor": gym.find_monitors,
@@ -72,6 +77,11 @@ LAYOUTS: dict[str, Layout] = {
     "wandb": wandb.find,
     "record_video": gym.find_clips,
     "plain": lambda tree: (Found(source=path, video=path) for path in tree.files if is_video(path)),
+    "lfs_pointer": lambda tree: (
+        RefusedFile(path, cause)
+        for path in tree.files
+        if path.suffix.lower() in _RESULT_SUFFIXES and (cause := explain_lfs_pointer(path))
+    ),
 }
 
 
@@ -126,16 +136,16 @@ def import_once(
     """
     summary = ImportSummary()
     tree, unreadable = list_tree(path, destination.home)
-    total, videos = sum(map(is_video, tree.files)), 0
+    total, videos = sum(map(is_video, tree.files)), set[Path]()
     findings = filter(is_ready, itertools.chain(unreadable, _find_all(tree)))
     planner = Planner(destination, options.run, remember=not options.dry_run)
     try:
         with Sender(destination, summary, options) as sender:
             plans = planner.plan(_episodes(tree, findings, options, summary))
             for done, plan in enumerate(sender.send(plans, options.jobs), 1):
-                videos += plan.found.video is not None
+                videos.update(filter(is_video, (view.path for view in plan.found.views)))
                 if on_progress:
-                    on_progress(videos, max(videos, total), done)
+                    on_progress(len(videos), max(len(videos), total), done)
     except KeyboardInterrupt:
         summary.is_interrupted = True
     return summary
@@ -144,10 +154,10 @@ def import_once(
 def _find_all(tree: Tree) -> Iterator[Finding]:
     """Each layout sees the files that no earlier finding has named."""
     for name, layout in LAYOUTS.items():
-        named: set[Path | None] = set()
+        named: set[Path] = set()
         try:
             for each in layout(tree):
-                named |= {each.source, each.video} if isinstance(each, Found) else {each.path}
+                named.update(each.files if isinstance(each, Found) else [each.path])
                 yield each
         except Exception as error:  # the other layouts' files are still worth having
             yield RefusedFile(tree.root, f"Reading it as {name} stopped early: {describe(error)}")
@@ -161,7 +171,8 @@ def _episodes(
         if isinstance(finding, Skipped):
             summary.skipped.append(finding)
         elif isinstance(finding, RefusedFile):
-            summary.refused.append(finding)
+            reason = explain_lfs_pointer(finding.path) or finding.reason
+            summary.refused.append(RefusedFile(finding.path, reason))
         else:
             try:
                 yield _completed(tree, finding, options, summary)
@@ -172,11 +183,17 @@ def _episodes(
 def _completed(tree: Tree, found: Found, options: ImportOptions, summary: ImportSummary) -> Found:
     if options.pattern and found.video:
         filled = options.pattern.fill(found)
+        summary.matched += filled is not None
         summary.unmatched += filled is None
+        if filled and options.pattern.reads_outcome and filled.outcome == "unknown":
+            summary.unread[filled.reason or ""] += 1
         found = filled or found
+    found = with_name_facts(with_folder_outcome(found))
     _check_numbers(found)
     run = one_line(found.run or "") or run_name(tree, found.source.parent)
-    return replace(with_folder_outcome(found), run=run, **_task_facts(found, options.task))
+    # An export says which file each of its episodes came from, if any.
+    file = found.file or (None if found.id else (found.video or found.source).name)
+    return replace(found, run=run, file=file, **_task_facts(found, options.task))
 
 
 def _task_facts(found: Found, chosen_task: str | None) -> dict[str, Any]:
@@ -198,6 +215,7 @@ class Sender:
         self._spool_writer = None if options.dry_run else SpoolWriter(destination.home)
         self._group = check_group(options.group)
         self._grouped: set[str] = set()
+        self._refused: set[RefusedFile] = set()
         self._next_store = 0.0
 
     def __enter__(self) -> Self:
@@ -212,15 +230,13 @@ class Sender:
     def send(self, plans: Iterable[Plan], jobs: int | None) -> Iterator[Plan]:
         """Yields each plan when it is done."""
         jobs = jobs or os.cpu_count() or 1
-        waiting: deque[tuple[Plan, Future[Clip | None] | None]] = deque()
+        waiting: deque[tuple[Plan, Copies]] = deque()
         pool = ThreadPoolExecutor(jobs, "rollreel-import")
         try:
             for plan in plans:
-                video = plan.found.video if plan.needs_footage else None
-                if video:
+                if views := plan.missing_views:
                     find_ffmpeg()  # without one, every file would be blamed
-                copying = pool.submit(self._copy, video, plan.found.frames) if video else None
-                waiting.append((plan, copying))
+                waiting.append((plan, {view: pool.submit(self._copy, view) for view in views}))
                 if len(waiting) > _AHEAD * jobs:
                     yield self._finish(*waiting.popleft())
             while waiting:
@@ -228,61 +244,61 @@ class Sender:
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def _copy(self, video: Path, frames: int | None) -> Clip | None:
-        if not video.is_file():
-            raise FileNotFoundError
-        video.open("rb").close()
-        found = probe(video)
-        if frames not in (None, found.frames):
-            raise InputError(
-                f"The video has {found.frames:,} frames and not {frames:,}, "
-                "so it does not show this episode."
-            )
-        if self._spool_writer:
-            return playable_copy(video, found, self._spool_writer.workspace.new_path(".mp4"))
-        return None
+    def _copy(self, view: Camera) -> Clip | None:
+        writer = self._spool_writer
+        return view.copy(writer.workspace.new_path(".mp4") if writer else None)
 
-    def _finish(self, plan: Plan, copying: Future[Clip | None] | None) -> Plan:
-        error = copying.exception() if copying else None
-        cause = self._refuse(plan, error) if error else None if copying else NO_VIDEO
-        clip = copying.result() if copying and not cause else None
+    def _finish(self, plan: Plan, copies: Copies) -> Plan:
+        errors = {view: error for view, copy in copies.items() if (error := copy.exception())}
+        causes = {view.name: self._refuse(plan, view, error) for view, error in errors.items()}
+        clips = {view.name: copy.result() for view, copy in copies.items() if view not in errors}
         if plan.stored:
             self._join_group(plan.stored.run)
-        if plan.stored and cause and not plan.has_new_facts:
+        if plan.stored and not (clips or plan.new_facts):
             self._summary.known[plan.stored.run] += 1
         elif plan.stored:
-            self._send(plan, clip, cause)
+            self._send(plan, clips, causes)
             self._summary.completed += 1
-        elif not error or _has_facts(plan):
-            self._summary.count_new(self._send(plan, clip, cause))
+        elif not errors or _has_facts(plan):
+            self._summary.count_new(self._send(plan, clips, causes))
         if time.monotonic() > self._next_store:
             self._store()
         return plan
 
-    def _refuse(self, plan: Plan, error: BaseException) -> str:
+    def _refuse(self, plan: Plan, view: Camera, error: BaseException) -> str:
         if self._spool_writer:
             self._spool_writer.check_space()  # a full disk is not this file's fault
-        cause = _explain(error)
+        cause = explain_lfs_pointer(view.path) or _explain(error)
         kept = " Its episode is kept without it." if _has_facts(plan) else ""
-        self._summary.refused.append(
-            RefusedFile(plan.found.video or plan.found.source, cause + kept)
-        )
+        refusal = RefusedFile(view.path, cause + kept)
+        if not (plan.found.cameras and refusal in self._refused):  # a dataset's episodes share it
+            self._refused.add(refusal)
+            self._summary.refused.append(refusal)
         return cause
 
-    def _send(self, plan: Plan, clip: Clip | None, cause: str | None) -> Episode:
-        key = plan.video_key if plan.video_key and not cause else plan.facts_key
-        episode = _as_episode(plan.found, self._chosen_run or plan.run, key, cause)
+    def _send(self, plan: Plan, clips: dict[str, Clip | None], causes: dict[str, str]) -> Episode:
+        """`causes` says why the other views have no clip. A dry run's clips are None."""
+        found = plan.found
+        key = plan.video_key if plan.video_key and (clips or found.identity) else plan.facts_key
+        cause = None if clips else next(iter(causes.values()), NO_VIDEO)
+        stays = plan.stored if plan.new_facts <= {"file"} else None  # a name is no cause to move
+        run = stays.run if stays else self._chosen_run or plan.run
+        episode = _as_episode(found, run, key, cause)
         if plan.stored:
             episode.id = plan.stored.id
         else:
             self._join_group(episode.run)
         if self._spool_writer:
             # Footage goes first: if this process dies between the two, no key lacks its video.
-            if clip:
-                footage = _as_footage(plan.found, episode.id, clip)
-                self._spool_writer.send(footage, [clip.path, clip.poster])
-                clip.path.unlink()
-            self._spool_writer.send(episode, [trace] if (trace := _as_trace(plan.found)) else [])
+            if made := {name: clip for name, clip in clips.items() if clip}:
+                blobs = [blob for clip in made.values() for blob in (clip.path, clip.poster)]
+                self._spool_writer.send(_as_footage(found, episode.id, made, causes), blobs)
+                for clip in made.values():
+                    clip.path.unlink()
+            if found.trace:
+                self._spool_writer.send_episode(episode, found.trace)
+            else:
+                self._spool_writer.send(episode)
         return episode
 
     def _join_group(self, run: str) -> None:
@@ -330,6 +346,7 @@ def _as_episode(found: Found, run: str, key: str, no_video_cause: str | None) ->
     return Episode(
         id=found.id or new_id(),
         key=key,
+        file=_text(found.file),
         run=run,
         origin="import",
         created_at=_created_at(found),
@@ -355,35 +372,37 @@ def _as_episode(found: Found, run: str, key: str, no_video_cause: str | None) ->
     )
 
 
-def _as_trace(found: Found) -> bytes | None:
-    if not found.rewards:
-        return None
-    return Trace(rewards=np.asarray(found.rewards, dtype=np.float64), actions=[]).to_bytes()
-
-
-def _as_footage(found: Found, episode_id: str, clip: Clip) -> Footage:
+def _as_footage(
+    found: Found, episode_id: str, clips: dict[str, Clip], causes: dict[str, str]
+) -> Footage:
     """Frame k stands for step k, since no source says more."""
-    view = View(
-        fps=clip.fps,
-        frames=clip.frames,
-        width=clip.width,
-        height=clip.height,
-        last_step=clip.frames - 1,
+    views = tuple(
+        View(
+            name=name,
+            fps=clip.fps,
+            frames=clip.frames,
+            width=clip.width,
+            height=clip.height,
+            last_step=clip.frames - 1,
+        )
+        for name, clip in clips.items()
     )
-    warnings = list(clip.warnings)
-    if found.length is not None and clip.frames - found.length not in (0, 1):
+    warnings = [f"{missing_view(name)} {cause}" for name, cause in causes.items()]
+    warnings += [warning for clip in clips.values() for warning in clip.warnings]
+    if found.length is not None and views[0].frames - found.length not in (0, 1):
         warnings.append(
-            f"The video has {clip.frames:,} frames for {found.length:,} steps, "
+            f"The video has {views[0].frames:,} frames for {found.length:,} steps, "
             "so the player counts frames."
         )
-    return Footage(episode=episode_id, views=(view,), warnings=tuple(warnings))
+    return Footage(episode=episode_id, views=views, warnings=tuple(warnings))
 
 
 def _created_at(found: Found) -> float:
     moment = found.created_at
     if moment is None or not 0 <= moment < _YEAR_3000:
         with contextlib.suppress(OSError, ValueError):
-            return min(max((found.video or found.source).stat().st_mtime, 0), time.time())
+            path = found.video or found.files[-1]
+            return min(max(path.stat().st_mtime, 0), time.time())
         return time.time()
     return moment
 

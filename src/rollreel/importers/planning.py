@@ -1,8 +1,9 @@
 """Deciding what each finding still needs, by the keys and digests of what is stored.
 
-An episode is known by its video's name and bytes, or else by what its source says about it. No
-folder is part of that, so a moved folder adds nothing. Look-alikes are told apart by their order
-within a folder, and across folders by a second key that holds the folder's name.
+An episode is known by its video's name and bytes, or else by what its source says about it. A
+dataset's has an `Identity` in their place. No folder is part of that, so a moved folder adds
+nothing. Look-alikes are told apart by their order within a folder, and across folders by a second
+key that holds the folder's name.
 """
 
 import contextlib
@@ -21,6 +22,7 @@ from rollreel.backend import Backend
 from rollreel.core.episode import derive_id
 from rollreel.core.files import atomic_write, stamp_of
 from rollreel.core.values import as_json, finite
+from rollreel.importers.cameras import Camera
 from rollreel.importers.findings import Found, name_folder
 from rollreel.library.imports import Stored
 
@@ -88,6 +90,9 @@ class KeyMaker:
         assert found.video
         return self._keys(found, found.video.name, digest)
 
+    def of_digest(self, found: Found, digest: str) -> Keys:
+        return self._keys(found, digest)
+
     def of_facts(self, found: Found) -> Keys:
         which = [found.entry, found.created_at, found.env, found.seed, found.checkpoint]
         how = [found.return_, found.length, found.outcome, found.metrics, found.params]
@@ -117,17 +122,20 @@ def _hash(*parts: object) -> str:
 class Plan:
     found: Found
     video_key: str | None
-    """Its key if its video can be read."""
+    """Its key if its video, or a dataset's steps, can be read."""
     facts_key: str
     """Its key otherwise."""
     stored: Stored | None
 
     @property
-    def needs_footage(self) -> bool:
-        return self.found.video is not None and not (self.stored and self.stored.is_filmed)
+    def missing_views(self) -> tuple[Camera, ...]:
+        if not (self.stored and self.stored.is_filmed):
+            return self.found.views
+        held = self.stored.views  # which are not told of another uploader's episode
+        return tuple(each for each in self.found.cameras if held and each.name not in held)
 
     @property
-    def has_new_facts(self) -> bool:
+    def new_facts(self) -> set[str]:
         found = self.found
         told = {
             "env": found.env or None,
@@ -139,9 +147,11 @@ class Plan:
             "return": finite(found.return_),
             "length": found.length,
             "outcome": None if found.outcome == "unknown" else found.outcome,
+            "trace": found.trace,
         }
-        unknown = self.stored.unknown if self.stored and not found.is_window else ()
-        return any(told[fact] is not None for fact in unknown)
+        told = ({} if found.is_window else told) | {"file": found.file}
+        unknown = self.stored.unknown if self.stored else ()
+        return {fact for fact in unknown if told.get(fact) is not None}
 
     @property
     def run(self) -> str:
@@ -159,6 +169,11 @@ class _Keyed:
     found: Found
     video: Keys | None
     facts: Keys
+    earlier: Keys | None = None
+
+    @property
+    def all(self) -> Iterator[Keys]:
+        return filter(None, (self.video, self.facts, self.earlier))
 
 
 class Planner:
@@ -193,6 +208,13 @@ class Planner:
             yield self._decide(each, stored, apart=not is_same)
 
     def _with_keys(self, found: Found) -> _Keyed:
+        if found.identity:
+            content, earlier = (
+                self._keys.of_digest(found, digest) if digest else None
+                for digest in (found.identity.content, found.identity.earlier)
+            )
+            listing = self._keys.of_digest(found, found.identity.listing)
+            return _Keyed(found, content, listing, earlier)
         digest = self._digests.of(found.video) if found.video else None
         video = self._keys.of_video(found, digest) if digest else None
         return _Keyed(found, video, self._keys.of_facts(found))
@@ -201,7 +223,7 @@ class Planner:
         while batch := list(itertools.islice(keyed, _BATCH)):
             if self._remember:
                 self._digests.save()
-            keys = {key for each in batch for key in (*each.facts, *(each.video or ()))}
+            keys = {key for each in batch for pair in each.all for key in pair}
             keys |= {each.found.id for each in batch if each.found.id}
             stored = self._destination.look_up(keys)
             batch = [_apart_from_other_task(each, stored) for each in batch]
@@ -210,7 +232,7 @@ class Planner:
             yield from ((each, stored) for each in batch)
 
     def _other_run(self, each: _Keyed, stored: dict[str, Stored]) -> str | None:
-        for keys in filter(None, (each.video, each.facts)):
+        for keys in each.all:
             if keys.own in stored:
                 return None
             if twin := stored.get(keys.shared):
@@ -225,6 +247,8 @@ class Planner:
         video_key = self._keys.claim(each.video, stored, apart=apart) if each.video else None
         facts_key = self._keys.claim(each.facts, stored, apart=apart)
         known = stored.get(video_key or facts_key) or stored.get(facts_key)
+        if each.earlier:
+            known = known or stored.get(self._keys.claim(each.earlier, stored, apart=apart))
         if exported := stored.get(each.found.id or ""):
             known = exported._replace(unknown=())
         return Plan(each.found, video_key, facts_key, known)
@@ -233,7 +257,7 @@ class Planner:
 def _apart_from_other_task(each: _Keyed, stored: dict[str, Stored]) -> _Keyed:
     """Two tasks' results often have equal rows, such as seed 0 and a success."""
     twin, task = stored.get(each.facts.own) or stored.get(each.facts.shared), each.found.task
-    is_other = twin and task and twin.task not in (None, task)
+    is_other = twin and task and twin.task not in (None, task) and not each.found.identity
     return replace(each, facts=each.facts.within(task)) if is_other else each
 
 

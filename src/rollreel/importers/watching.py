@@ -62,7 +62,7 @@ class FolderWatcher:
     def _is_ready(self, finding: Finding) -> bool:
         if not isinstance(finding, Found):
             return not self._waits(finding.path)
-        return not any(self._waits(path) for path in (finding.source, finding.video) if path)
+        return not any(self._waits(path) for path in finding.files)
 
     def _waits(self, path: Path) -> bool:
         if stamp := self._stamps.get(path):

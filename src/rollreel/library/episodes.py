@@ -297,6 +297,7 @@ def _record(row: sa.Row[Any], episode_tags: list[str]) -> EpisodeRecord:
         warnings=row.warnings,
         error=redact(row.error),
         origin=row.origin,
+        file=row.file,
         is_window=row.is_window,
         job=row.job_id,
         policy=own_digest(row.policy),

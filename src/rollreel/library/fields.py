@@ -31,6 +31,8 @@ class Field:
     """What people see, if `column` only sorts well."""
     is_logged: bool = False
     """It changes later on, and whoever changes it logs what it was. See history.py."""
+    is_searched: bool = False
+    """`=` finds a part of its text, in either case."""
     is_key: bool = False
     """A summary can go by it."""
     is_group: bool = False
@@ -123,9 +125,15 @@ FIELDS = {
     "task": Field("text", _row.task, is_key=True, is_group=True, menu=3),
     "phase": Field("text", _row.phase, _one_of(PHASES), is_key=True, is_group=True, menu=4),
     "instruction": Field(
-        "text", _row.instruction, is_key=True, is_group=True, label="Instruction has"
+        "text",
+        _row.instruction,
+        is_searched=True,
+        is_key=True,
+        is_group=True,
+        label="Instruction has",
     ),
     "whole_instruction": Field("text", _row.instruction),
+    "file": Field("text", _row.file, is_searched=True),
     "checkpoint": Field(
         "ordered",
         _row.checkpoint,

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from rollreel.library.library import Library
 from rollreel.library.runs import list_former_names
-from rollreel.library.tables import episodes, runs
+from rollreel.library.tables import episodes, runs, traces
 from rollreel.library.tallies import Tally
 
 # Each fact with the columns that hold it.
@@ -21,7 +21,10 @@ _FACTS = {
     "return": ("return",),
     "length": ("length", "ended"),
     "outcome": ("outcome", "reason", "rule"),
+    "file": ("file",),
+    "trace": (),
 }
+_TRACE = sa.select(traces.c.episode).where(traces.c.episode == episodes.c.number).label("trace")
 
 
 class Stored(NamedTuple):
@@ -34,17 +37,19 @@ class Stored(NamedTuple):
     """The names that its run had before."""
     task: str | None = None
     """Its own, if it has one besides its environment."""
+    views: tuple[str, ...] = ()
 
 
 def look_up_keys(
     library: Library, keys: Collection[str], uploader: str | None = None
 ) -> dict[str, Stored]:
     """The episodes that are stored under any of the keys. An id serves as a key too."""
+    facts = (column for own in _FACTS.values() for column in own)
     columns = episodes.c[
-        "key", "id", "video_state", "is_window", "corrections", "uploader", *_FACTS
+        "key", "id", "video_state", "views", "is_window", "corrections", "uploader", *facts
     ]
     is_wanted = episodes.c.key.in_(keys) | episodes.c.id.in_(keys)
-    select = sa.select(*columns, runs.c.name).join(runs).where(is_wanted)
+    select = sa.select(*columns, _TRACE, runs.c.name).join_from(episodes, runs).where(is_wanted)
     with library.database.read() as connection:
         former = list_former_names(connection)
         return {
@@ -58,14 +63,17 @@ def look_up_keys(
 def _stored(row: sa.Row[*tuple[Any, ...]], uploader: str | None) -> Stored:
     if uploader not in (None, row.uploader):  # it can add nothing, and is not told the id
         return Stored("", row.name, True, ())
-    return Stored(row.id, row.name, row.video_state == "ready", _unknown(row), (), _own_task(row))
+    is_filmed, views = row.video_state == "ready", tuple(v["view"]["name"] for v in row.views)
+    return Stored(row.id, row.name, is_filmed, _unknown(row), (), _own_task(row), views)
 
 
 def add_facts(connection: sa.Connection, tally: Tally, told: dict[str, Any]) -> int | None:
     """Fill an import's gaps from a fuller row of it, and give its number if there were any."""
     same = (episodes.c.id == told["id"]) & (episodes.c.origin == told["origin"])
     same &= episodes.c.key.is_not(None) & episodes.c.uploader.is_not_distinct_from(told["uploader"])
-    row = connection.execute(sa.select(episodes).where(same).with_for_update()).first()
+    row = connection.execute(
+        sa.select(episodes, _TRACE).where(same).with_for_update(of=episodes)
+    ).first()
     if not row:
         return None
     if told["task"] == told["env"]:  # it names no task, so the stored environment stays the task
@@ -83,7 +91,7 @@ def _unknown(row: sa.Row[*tuple[Any, ...]]) -> tuple[str, ...]:
     settled = {"outcome"} if row.corrections else set()
     known = {**row._mapping, "task": _own_task(row)}
     gaps = (fact for fact in _FACTS if fact not in settled and not _is_known(known[fact]))
-    return () if row.is_window else tuple(gaps)
+    return tuple(fact for fact in gaps if fact == "file" or not row.is_window)
 
 
 def _own_task(row: sa.Row[*tuple[Any, ...]]) -> str | None:

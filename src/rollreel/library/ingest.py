@@ -16,7 +16,15 @@ from pydantic import TypeAdapter, ValidationError
 
 from rollreel import limits
 from rollreel.core.bundle import Blob, DamagedBundleError, NewerBundleError, Record, read_bundle
-from rollreel.core.episode import ID_PATTERN, Episode, Footage, Run, derive_id, to_stored
+from rollreel.core.episode import (
+    ID_PATTERN,
+    Episode,
+    Footage,
+    Run,
+    derive_id,
+    missing_view,
+    to_stored,
+)
 from rollreel.core.redaction import redact_episode
 from rollreel.core.trace import Extremes, Trace, list_extremes
 from rollreel.core.values import as_number, clean_text, finite, read_task_facts
@@ -207,7 +215,11 @@ def _insert_episodes(
     replace_outdated(library, connection, tally, (e for e in arrived.items() if e[1]["policy"]))
     follow_attempts(library.database, connection, tally, arrived)
     retold = (row for row in rows if row["key"] and row["id"] not in inserted)
-    filled = {row["id"]: number for row in retold if (number := add_facts(connection, tally, row))}
+    filled = {
+        row["id"]: number
+        for row in retold
+        if (number := add_facts(connection, tally, row | {"trace": batch.episodes[row["id"]][1]}))
+    }
     new = [(number, *batch.episodes[id]) for id, number in (inserted | filled).items()]
     insert_new(tables.traces, ({"episode": n, "data": trace} for n, _, trace in new if trace))
     insert_new(tables.tags, ({"episode": n, "tag": tag} for n, e, _ in new for tag in e.tags))
@@ -241,6 +253,7 @@ def _episode_row(episode: Episode, run_id: str, recipe_id: str | None) -> dict[s
         "attempt": episode.attempt or name_version(episode.checkpoint, episode.policy),
         "left_out": "extra" if episode.is_extra else None,
         "key": episode.key,
+        "file": episode.file,
         "is_window": episode.is_window,
         "policy": episode.policy,
         "run_id": run_id,
@@ -278,8 +291,10 @@ def _attach(
     episodes, traces = tables.episodes, tables.traces
     own = episodes.c.id == footage.episode
     row = connection.execute(sa.select(episodes).where(own).with_for_update()).first()
-    if row is None or row.views or uploader not in (None, row.uploader):
+    if row is None or (row.views and not row.key) or uploader not in (None, row.uploader):
         return keys_of(views) - keys_of(row.views if row else [])
+    if row.views:
+        return _add_views(connection, tally, row, blobs, views)
     warnings = list(dict.fromkeys([*row.warnings, *footage.warnings]))
     state = {"video_state": "ready" if views else "failed", "video_cause": footage.failure}
     size = sum(blob.size for blob in blobs[: 2 * len(views)])
@@ -299,3 +314,24 @@ def _attach(
             traces.update().where(traces.c.episode == row.number).values(data=fuller)
         )
     return set()
+
+
+def _add_views(
+    connection: sa.Connection,
+    tally: Tally,
+    row: sa.Row[Any],
+    blobs: list[Blob],
+    views: list[dict[str, Any]],
+) -> set[str]:
+    """An import's cameras may arrive one by one. Those that it has never change."""
+    held = {each["view"]["name"]: each for each in row.views}
+    size, warnings = row.media_bytes, row.warnings
+    for view, video, poster in zip(views, blobs[::2], blobs[1::2], strict=False):
+        if (name := view["view"]["name"]) not in held and len(held) < limits.MAX_UPLOADED_VIEWS:
+            held[name] = view
+            size += video.size + poster.size
+            warnings = [each for each in warnings if not each.startswith(missing_view(name))]
+    tally.about_to_change([row.number])
+    update = tables.episodes.update().where(tables.episodes.c.number == row.number)
+    connection.execute(update.values(views=[*held.values()], media_bytes=size, warnings=warnings))
+    return keys_of(views) - keys_of([*held.values()])

@@ -13,12 +13,12 @@ from pydantic import Field, TypeAdapter
 from rollreel.core import units
 from rollreel.core.episode import Ended, LeftOut, Origin, Phase, Result, VideoState, View
 
-TASK_COLUMNS = ("task", "instruction", "phase", "left_out")
+LATER_COLUMNS = ("task", "instruction", "phase", "left_out", "file")
 COLUMNS = (
     *("id", "run", "env", "seed", "checkpoint", "return", "length"),
     *("outcome", "reason", "rule", "ended", "tags", "starred", "reviewed_by", "created_at"),
     *("video", "is_window", "params"),
-    *TASK_COLUMNS,
+    *LATER_COLUMNS,
 )
 METRIC_PREFIX = "metrics."
 _LONGEST_INSTRUCTION = 160
@@ -81,6 +81,8 @@ class EpisodeRecord:
     warnings: list[str]
     error: str | None
     origin: Origin
+    file: str | None = None
+    """The name of the file that it was imported from."""
     is_window: bool
     job: str | None
     policy: str | None = None
@@ -119,7 +121,7 @@ def assignment(episode: EpisodeRecord) -> str:
     text = " ".join((episode.instruction or "").split())
     if len(text) > _LONGEST_INSTRUCTION:
         text = text[: _LONGEST_INSTRUCTION - 1] + "…"
-    has_task = episode.task not in (None, episode.env)
+    has_task = episode.task not in (None, episode.env, text)
     return joined(has_task and f"task {episode.task}", text and f"“{text}”")
 
 

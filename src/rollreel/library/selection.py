@@ -167,8 +167,8 @@ class Selection:
         if field == "tag":
             now = self._has_row(tags, tags.c.tag.in_(texts))
             return self.history.held("tag", now, sa.or_(*map(had_tag, texts)))
-        if field == "instruction":
-            return sa.or_(*(contains(episodes.c.instruction, text) for text in texts))
+        if FIELDS[field].is_searched:
+            return sa.or_(*(contains(FIELDS[field].column, text) for text in texts))
         values = [sa.literal(_read(field, text)) for text in texts]
         if table is tallies:
             return tallies.c[field].in_(values)

@@ -196,6 +196,7 @@ episodes = sa.Table(
     sa.Column("is_replaced", sa.Boolean, nullable=False, server_default=sa.false()),
     # Whether a replay on the library's own machines made its latest video. A recipe proves nothing.
     sa.Column("was_replayed", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("file", sa.Text),
     sa.Index(None, "created_at", "number"),
     sa.Index(None, "run_id", "outcome", "number"),
     sa.Index(None, "run_id", "checkpoint", "seed_order"),

@@ -1,13 +1,15 @@
-"""Videos that something else wrote: what they hold, and a playable copy."""
+"""Videos that something else wrote: what they hold, and a playable copy of all or a part."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 from typing import IO
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rollreel.limits import MAX_FPS, MAX_FRAME_SIDE
 from rollreel.video.ffmpeg import VideoError, run_ffmpeg, stream_ffmpeg
@@ -46,10 +48,15 @@ class DamagedVideoError(VideoError):
 @dataclass(frozen=True)
 class Probe:
     size: Size
-    frames: int
+    seconds: NDArray[np.float64]
+    """When each frame is shown."""
     steady_fps: float | None
     """None unless frame k is shown at `k / fps`, which seeking relies on."""
     plays_everywhere: bool
+
+    @property
+    def frames(self) -> int:
+        return len(self.seconds)
 
 
 def probe(path: Path) -> Probe:
@@ -71,7 +78,9 @@ def probe(path: Path) -> Probe:
     stream = done.stderr.partition("Output #0")[2]
     is_plain = bool(_PLAYS_EVERYWHERE.search(stream)) and not _DISTORTED.search(stream)
     is_even = size.width % 2 == size.height % 2 == 0
-    return Probe(size, len(ticks), _steady_fps(ticks, Fraction(header["tb"])), is_plain and is_even)
+    tick = Fraction(header["tb"])
+    seconds = np.array(ticks, np.float64) * float(tick)
+    return Probe(size, seconds, _steady_fps(ticks, tick), is_plain and is_even)
 
 
 def playable_copy(source: Path, found: Probe, target: Path) -> Clip:
@@ -86,18 +95,46 @@ def reencode(source: Path, target: Path, max_size: int | None = None) -> VideoWr
     """A video with each of the source's frames once, at its rate. The caller finishes it."""
     header = run_ffmpeg(_input(source), log="info", timeout=60).stderr
     rates = [re.search(rf"Video:.*?([0-9.]+) {unit}", header) for unit in ("fps", "tbr")]
-    writer = VideoWriter(target, frame_rate(*(rate and rate[1] for rate in rates)), max_size)
-    output = f"-map 0:v:0 -vf {_EACH_AS_PPM}"
+    fps = frame_rate(*(rate and rate[1] for rate in rates))
+    return encode(_decode(_input(source)), fps, target, max_size)
+
+
+def cut(source: Path, found: Probe, frames: range, fps: float, target: Path) -> Clip:
+    """Exactly these frames, or an error: one that is lost would shift all the rest."""
+    # Each bound lies midway between two frames, where no rounding can miss.
+    start, end = (
+        float(found.seconds[at - 1 : at + 1].mean()) if 0 < at < found.frames else None
+        for at in (frames.start, frames.stop)
+    )
+    seek = ["-ss", f"{start:.6f}"] if start and start > 0 else []
+    trim = f"trim=end={end - max(start or 0, 0):.6f}," if end else ""
+    clip = encode(_decode(["-threads", "1", *seek, *_input(source)], trim), fps, target).finish()
+    if clip.frames != len(frames):
+        clip.path.unlink()
+        raise DamagedVideoError("some of its frames are damaged")
+    return clip
+
+
+def encode(
+    pictures: Generator[Pixels, None, None], fps: float, target: Path, max_size: int | None = None
+) -> VideoWriter:
+    """The caller finishes it."""
+    writer = VideoWriter(target, fps, max_size)
     try:
-        with stream_ffmpeg([*_input(source), *output.split()]) as decoder:
-            for frame in _read_pictures(decoder.pipe):
-                writer.add(frame)
-            if decoder.wait():
-                raise VideoError(f"The video cannot be read: {decoder.last_words()}.")
+        with closing(pictures):
+            for picture in pictures:
+                writer.add(picture)
     except BaseException:
         writer.abort()
         raise
     return writer
+
+
+def _decode(source: list[str], filters: str = "") -> Generator[Pixels, None, None]:
+    with stream_ffmpeg([*source, *f"-map 0:v:0 -vf {filters}{_EACH_AS_PPM}".split()]) as decoder:
+        yield from _read_pictures(decoder.pipe)
+        if decoder.wait():
+            raise VideoError(f"The video cannot be read: {decoder.last_words()}.")
 
 
 def _explain(complaints: list[str]) -> str:

@@ -7,9 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from rollreel import limits
 from rollreel.core.episode import Ended
-from rollreel.core.trace import read_flag
+from rollreel.core.trace import Trace, read_flag
 from rollreel.core.values import as_metrics
 from rollreel.importers.findings import Finding, Found, RefusedFile, Skipped, Tree
 from rollreel.importers.layouts import sources
@@ -121,7 +123,7 @@ def _ending(steps: Steps) -> Ended | None:
 def _from_steps(steps: Steps) -> dict[str, Any]:
     rewards, successes = steps.get("rewards"), steps.get("success")
     return {
-        "rewards": rewards,
+        "trace": Trace(rewards=np.array(rewards, np.float64), actions=[]) if rewards else None,
         "return_": sources.number(sum(rewards)) if rewards else None,
         "ended": _ending(steps),
         "metrics": as_metrics({"success_ever": any(successes)} if successes else {}),

@@ -97,7 +97,9 @@ def _table(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
         if np.prod(np.maximum(shape, 1), dtype=float) > limits.MAX_EPISODES_PER_JOB:
             raise InputError(f"It holds more than {limits.MAX_EPISODES_PER_JOB:,} episodes.")
         file.seek(0)
-        return np.lib.format.read_array(file, allow_pickle=False)
+        table = np.lib.format.read_array(file, allow_pickle=False)
+    # Older callbacks kept each return as the array that their one environment gave.
+    return table[..., 0] if table.shape[2:] == (1,) else table
 
 
 def find_monitors(tree: Tree) -> Iterator[Finding]:

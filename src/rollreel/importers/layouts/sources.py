@@ -21,19 +21,23 @@ def refusing_errors(path: Path, findings: Iterable[Finding]) -> Iterator[Finding
     """A generator's findings; if its file is bad, a refusal in place of the rest."""
     try:
         yield from findings
-    except OSError as error:
-        yield RefusedFile(path, f"It cannot be read: {error.strerror or 'it is damaged'}.")
     except Exception as error:  # Parsers of foreign bytes raise almost anything.
-        yield RefusedFile(path, clean_text(describe(error)))
+        yield refusal(path, error)
+
+
+def refusal(path: Path, error: Exception) -> RefusedFile:
+    if isinstance(error, OSError):
+        return RefusedFile(path, f"It cannot be read: {error.strerror or 'it is damaged'}.")
+    return RefusedFile(path, clean_text(describe(error)))
 
 
 def marked(tree: Tree, suffix: str, mark: bytes) -> list[Path]:
     """The files of a type whose beginning holds a regular expression."""
-    return [
-        path
-        for path in tree.files
-        if path.suffix.lower() == suffix and re.search(mark, _head(path))
-    ]
+    return [path for path in tree.files if path.suffix.lower() == suffix and has_mark(path, mark)]
+
+
+def has_mark(path: Path, mark: bytes) -> bool:
+    return bool(re.search(mark, _head(path)))
 
 
 def named(tree: Tree, pattern: str) -> Iterator[tuple[Path, re.Match[str]]]:

@@ -1,0 +1,83 @@
+"""What a clip's own name says, as openpi, OpenVLA and Habitat write it."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from rollreel.core.episode import Result
+from rollreel.core.values import finite
+from rollreel.importers.findings import Found, outcome_in
+
+NAME_RULE = "the file's name"
+NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?"
+YES, NO = r"true|yes|1(?:\.0+)?", r"false|no|0(?:\.0+)?"
+NOT_NEGATED = r"(?<!(?<![a-z])no[-_ ])(?<!(?<![a-z])no[nt][-_ ])"
+
+_OVERWRITTEN = (
+    "openpi overwrites a task's earlier video of the same outcome, "
+    "so videos with such names give no true success rate."
+)
+_OPENPI = re.compile(
+    r"rollout_(?:(?P<task>.+?)_)??(?:(?:episode|ep|trial)_?(?P<episode>[0-9]{1,15})_)?"
+    rf"{NOT_NEGATED}(?P<outcome>success|failure)(?:_(?P<repeat>[0-9]{{1,15}}))?"
+)
+_KEY = r"[A-Za-z_][\w.]*"
+_CUT_BY_HABITAT = 251  # characters, so that the suffix still fits
+_OUTCOME_KEYS = ("success", "is_success", "outcome")
+# Not `reward`, which Habitat's names give for the last step alone.
+_WHOLE_FIELDS = {
+    "seed": ("seed", 38),
+    "checkpoint": ("checkpoint", 18),
+    "ckpt": ("checkpoint", 18),
+    "length": ("length", 9),
+}
+
+
+def read_outcome(text: str) -> Result | None:
+    """Of a word or a flag. A share such as 0.50 is neither."""
+    if re.fullmatch(f"{YES}|{NO}", text, re.IGNORECASE):
+        return "success" if re.fullmatch(YES, text, re.IGNORECASE) else "failure"
+    return outcome_in(text)
+
+
+def with_name_facts(found: Found) -> Found:
+    """Fills what is still empty, for a clip that only its name describes."""
+    if found.video != found.source or found.is_window:
+        return found
+    if pairs := _pairs(found.source.stem):
+        for key, text in pairs.items():
+            found = replace(found, **_changes(found, key, text))
+    elif match := _OPENPI.fullmatch(found.source.stem):
+        found = replace(found, **_changes(found, "outcome", match["outcome"]))
+        if number := match["episode"] or match["repeat"]:
+            found = replace(found, **_changes(found, "episode", number))
+        if (task := match["task"]) and not task.isdigit():
+            warnings = found.warnings if number else (*found.warnings, _OVERWRITTEN)
+            found = replace(found, warnings=warnings, **_changes(found, "task", task))
+    return found
+
+
+def _pairs(stem: str) -> dict[str, str]:
+    parts = re.split("--" if re.search(f"--{_KEY}=", stem) else f"-(?={_KEY}=)", stem)
+    if len(stem) >= _CUT_BY_HABITAT:
+        parts.pop()
+    matches = (re.fullmatch(f"({_KEY})=([^=]+)", part) for part in parts)
+    return {match[1].lower(): match[2] for match in matches if match}
+
+
+def _changes(found: Found, key: str, text: str) -> dict[str, Any]:
+    is_number = bool(re.fullmatch(NUMBER, text))
+    field, digits = _WHOLE_FIELDS.get(key, ("", 0))
+    if key in found.params | found.metrics:
+        return {}
+    if key in _OUTCOME_KEYS and (outcome := read_outcome(text)):
+        return {"outcome": outcome, "rule": NAME_RULE} if found.outcome == "unknown" else {}
+    if key in ("task", "env"):
+        return {key: getattr(found, key) or text}
+    if key == "return" and is_number:
+        return {"return_": float(text)} if found.return_ is None else {}
+    if text.isascii() and text.isdigit() and len(text) <= digits:
+        return {field: int(text)} if getattr(found, field) is None else {}
+    if is_number or re.fullmatch(r"-?(nan|inf)", text):
+        return {"metrics": found.metrics | {key: finite(float(text))}}
+    return {"params": found.params | {key: text}}
