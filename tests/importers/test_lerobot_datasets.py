@@ -190,6 +190,19 @@ def test_a_camera_that_cannot_be_read_is_named_once_and_joins_later(library):
     assert painted(library, episode, "top") == steps(CAMERAS["top"] + 1, 11)
 
 
+def test_an_episode_that_is_not_encoded_yet_gets_its_video_later(library):
+    root = write_v3({0: 2, 1: 3})
+    first, second = datasets.read_parquet(root / LISTING)
+    unplaced = {key: value for key, value in second.items() if not key.startswith("videos/")}
+    datasets.write_parquet(root / LISTING, [first, unplaced])
+    summary = import_path(root)
+    assert (summary.imported, summary.filmed) == (2, 1)
+    assert "does not say yet" in summary.refused[0].reason
+    datasets.write_parquet(root / LISTING, [first, second])
+    assert import_path(root).completed == 1
+    assert painted(library, in_order(library)[1]) == steps(1, 3)
+
+
 def test_a_video_that_is_too_short_shows_no_episode_that_it_lacks(library):
     root = write_v3({0: 4, 1: 5, 2: 3})
     video(root / CLIP, frames=7)

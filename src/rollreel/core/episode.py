@@ -164,9 +164,14 @@ def read_policy(policy: str | None) -> Mapping[str, str]:
     return dict(pair.partition("=")[::2] for pair in (policy or "").split())
 
 
-def missing_view(name: str) -> str:
-    """How the warning starts that an import's camera takes back when it arrives after all."""
-    return f"The camera {name} is left out."
+def write_missing_view(name: str, cause: str) -> str:
+    """A warning on imported footage. Only a view that one names can join later."""
+    return f"The camera {name} is left out. {cause}"
+
+
+def read_missing_view(warning: str) -> str | None:
+    match = re.match(r"(?s)The camera (.*?) is left out\. ", warning)
+    return match[1] if match else None
 
 
 def no_replay(cause: str) -> dict[str, Any]:

@@ -113,7 +113,18 @@ class ParquetPictures:
         raise InputError(f"A picture of {self.name} {fault}.")
 
 
-Camera = WholeVideo | VideoPart | ParquetPictures
+@dataclass(frozen=True, kw_only=True)
+class UnlistedVideo:
+    """LeRobot can put off encoding until it has several episodes."""
+
+    name: str
+    path: Path
+
+    def copy(self, target: Path | None) -> Clip | None:
+        raise InputError(f"The dataset does not say yet which video holds the camera {self.name}.")
+
+
+Camera = WholeVideo | VideoPart | ParquetPictures | UnlistedVideo
 
 
 def _check_readable(path: Path) -> None:

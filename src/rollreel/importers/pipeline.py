@@ -15,7 +15,7 @@ import numpy as np
 
 from rollreel import limits
 from rollreel.backend import Backend, open_backend
-from rollreel.core.episode import Episode, Footage, Run, View, missing_view, new_id
+from rollreel.core.episode import Episode, Footage, Run, View, new_id, write_missing_view
 from rollreel.core.values import (
     as_json,
     as_metrics,
@@ -387,7 +387,7 @@ def _as_footage(
         )
         for name, clip in clips.items()
     )
-    warnings = [f"{missing_view(name)} {cause}" for name, cause in causes.items()]
+    warnings = [write_missing_view(name, cause) for name, cause in causes.items()]
     warnings += [warning for clip in clips.values() for warning in clip.warnings]
     if found.length is not None and views[0].frames - found.length not in (0, 1):
         warnings.append(

@@ -131,8 +131,7 @@ class Plan:
     def missing_views(self) -> tuple[Camera, ...]:
         if not (self.stored and self.stored.is_filmed):
             return self.found.views
-        held = self.stored.views  # which are not told of another uploader's episode
-        return tuple(each for each in self.found.cameras if held and each.name not in held)
+        return tuple(each for each in self.found.cameras if each.name in self.stored.missing_views)
 
     @property
     def new_facts(self) -> set[str]:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from rollreel.core.episode import read_missing_view
 from rollreel.library.library import Library
 from rollreel.library.runs import list_former_names
 from rollreel.library.tables import episodes, runs, traces
@@ -37,7 +38,8 @@ class Stored(NamedTuple):
     """The names that its run had before."""
     task: str | None = None
     """Its own, if it has one besides its environment."""
-    views: tuple[str, ...] = ()
+    missing_views: tuple[str, ...] = ()
+    """The cameras that its footage had to leave out."""
 
 
 def look_up_keys(
@@ -46,7 +48,7 @@ def look_up_keys(
     """The episodes that are stored under any of the keys. An id serves as a key too."""
     facts = (column for own in _FACTS.values() for column in own)
     columns = episodes.c[
-        "key", "id", "video_state", "views", "is_window", "corrections", "uploader", *facts
+        "key", "id", "video_state", "warnings", "is_window", "corrections", "uploader", *facts
     ]
     is_wanted = episodes.c.key.in_(keys) | episodes.c.id.in_(keys)
     select = sa.select(*columns, _TRACE, runs.c.name).join_from(episodes, runs).where(is_wanted)
@@ -63,8 +65,9 @@ def look_up_keys(
 def _stored(row: sa.Row[*tuple[Any, ...]], uploader: str | None) -> Stored:
     if uploader not in (None, row.uploader):  # it can add nothing, and is not told the id
         return Stored("", row.name, True, ())
-    is_filmed, views = row.video_state == "ready", tuple(v["view"]["name"] for v in row.views)
-    return Stored(row.id, row.name, is_filmed, _unknown(row), (), _own_task(row), views)
+    is_filmed = row.video_state == "ready"
+    missing = tuple(filter(None, map(read_missing_view, row.warnings)))
+    return Stored(row.id, row.name, is_filmed, _unknown(row), (), _own_task(row), missing)
 
 
 def add_facts(connection: sa.Connection, tally: Tally, told: dict[str, Any]) -> int | None:

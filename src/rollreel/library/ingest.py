@@ -22,7 +22,7 @@ from rollreel.core.episode import (
     Footage,
     Run,
     derive_id,
-    missing_view,
+    read_missing_view,
     to_stored,
 )
 from rollreel.core.redaction import redact_episode
@@ -323,14 +323,15 @@ def _add_views(
     blobs: list[Blob],
     views: list[dict[str, Any]],
 ) -> set[str]:
-    """An import's cameras may arrive one by one. Those that it has never change."""
+    """Those that an import had to leave out. The ones that it has never change."""
     held = {each["view"]["name"]: each for each in row.views}
     size, warnings = row.media_bytes, row.warnings
     for view, video, poster in zip(views, blobs[::2], blobs[1::2], strict=False):
-        if (name := view["view"]["name"]) not in held and len(held) < limits.MAX_UPLOADED_VIEWS:
-            held[name] = view
+        name = view["view"]["name"]
+        others = [each for each in warnings if read_missing_view(each) != name]
+        if others != warnings and name not in held and len(held) < limits.MAX_UPLOADED_VIEWS:
+            held[name], warnings = view, others
             size += video.size + poster.size
-            warnings = [each for each in warnings if not each.startswith(missing_view(name))]
     tally.about_to_change([row.number])
     update = tables.episodes.update().where(tables.episodes.c.number == row.number)
     connection.execute(update.values(views=[*held.values()], media_bytes=size, warnings=warnings))

@@ -18,7 +18,7 @@ from rollreel.core.episode import derive_id
 from rollreel.core.files import decode
 from rollreel.core.values import as_json, clean_text
 from rollreel.errors import InputError
-from rollreel.importers.cameras import Camera, ParquetPictures, VideoPart
+from rollreel.importers.cameras import Camera, ParquetPictures, UnlistedVideo, VideoPart
 from rollreel.importers.findings import (
     Finding,
     Found,
@@ -227,7 +227,7 @@ class Dataset:
 
     def _without_data(self, path: Path, episodes: list[Listed]) -> Iterator[Finding]:
         found = (self._episode(path, each, None, []) for each in episodes)
-        filmed = [each for each in found if any(camera.path.is_file() for camera in each.cameras)]
+        filmed = [each for each in found if any(is_video(p) and p.is_file() for p in each.files)]
         kept = " Its episodes are kept without their steps." if filmed else ""
         yield RefusedFile(path, f"It is missing.{kept}")
         yield from filmed
@@ -247,7 +247,7 @@ class Dataset:
             source=self._meta,
             file=data.relative_to(self._root).as_posix(),
             identity=self._identify(listed, steps_digest, named),
-            cameras=tuple(filter(None, (self._camera(key, data, listed) for key in self._views))),
+            cameras=tuple(self._camera(key, data, listed) for key in self._views),
             other_files=(self._root / _INFO, listed.listing, data),
             run=self._run,
             task=text if text and len(text) <= limits.MAX_NAME_LENGTH else None,
@@ -268,8 +268,7 @@ class Dataset:
             earlier=derive_id(steps, listed.length, tasks) if steps and means else None,
         )
 
-    def _camera(self, key: str, data: Path, listed: Listed) -> Camera | None:
-        """None while LeRobot has yet to encode it, which it may do for several episodes at once."""
+    def _camera(self, key: str, data: Path, listed: Listed) -> Camera:
         name, fps = self._views[key], self._fps
         if self._features[key]["dtype"] == "image":
             return ParquetPictures(name=name, path=data, column=key, episode=listed.index, fps=fps)
@@ -278,7 +277,7 @@ class Dataset:
             for side, whole in (("from", None if self._is_v3 else 0), ("to", None))
         )
         if start is None:
-            return None
+            return UnlistedVideo(name=name, path=listed.listing)
         path = self._locate("video_path", listed, f"videos/{key}", key)
         end = math.inf if end is None else end
         return VideoPart(name=name, path=path, frames=listed.length, fps=fps, start=start, end=end)
