@@ -54,7 +54,7 @@ _CARTPOLE = JobSpec(
 )
 # An experiment: does it pay to learn only from the best of each generation?
 _ELITES, _TRAINING_SEEDS = (4, 14), 4
-_STEPS, _EVALUATED_EVERY = 10_000, 2500
+_STEPS, _EVALUATED_EVERY = 16_000, 4000
 
 
 def write_up(library: Library, run: str) -> None:
@@ -119,16 +119,12 @@ def _train(folder: Path) -> None:
 
 
 def _train_for_experiment(folder: Path, elites: int, seed: int) -> JobSpec:
-    """A generation ends when it will, so the runs' checkpoints do not line up."""
+    """Each checkpoint is the last generation that had ended by then, so all train equally long."""
     run = f"elites-{elites}-seed-{seed}"
     (folder / run).mkdir(exist_ok=True)
-    due = 0
-    for steps, weights in train_cartpole(seed, elites):
-        if steps >= due:
-            _save(folder / run, steps, weights)
-            due = steps - steps % _EVALUATED_EVERY + _EVALUATED_EVERY
-        if steps >= _STEPS:
-            break
+    ended = list(itertools.takewhile(lambda each: each[0] <= _STEPS, train_cartpole(seed, elites)))
+    for due in range(_EVALUATED_EVERY, _STEPS + 1, _EVALUATED_EVERY):
+        _save(folder / run, due, [weights for steps, weights in ended if steps <= due][-1])
     own = {"run": run, "checkpoints": run, "seeds": "0-9", "film": "none"}
     setting = {"group": f"{elites} elites", "config": {"elites": elites, "seed": seed}}
     return _CARTPOLE.model_copy(update=own | setting)
