@@ -220,7 +220,7 @@ def _list_columns(rows: Values, states: int) -> list[Values | None]:
     """One value for each state, or None for a column that has only gaps."""
     if len(rows) < states:
         rows = np.concatenate([rows, np.full((states - len(rows), rows.shape[1]), np.nan)])
-    is_blank = np.isnan(rows).all(axis=0).tolist()
+    is_blank: Any = np.isnan(rows).all(axis=0).tolist()
     return [None if blank else rows[:states, index] for index, blank in enumerate(is_blank)]
 
 
@@ -243,7 +243,7 @@ def _flatten(name: str, value: Any) -> Iterator[tuple[str, float]]:
 
 def _name_choices(actions: Values, labels: list[str]) -> Values:
     is_named = np.isin(actions, np.arange(len(labels)))
-    return _list_codes(tuple(labels))[np.where(is_named, actions, -1).astype(int)]
+    return np.take(_list_codes(tuple(labels)), np.where(is_named, actions, -1).astype(int))
 
 
 @functools.lru_cache

@@ -17,7 +17,7 @@ from rollreel import limits
 from rollreel.core.episode import MAIN_VIEW
 from rollreel.core.files import Stamp, stamp_of
 from rollreel.errors import InputError
-from rollreel.importers.parquet import Parquet, connect
+from rollreel.library.parquet import Parquet, connect
 from rollreel.video.pixels import Pixels
 from rollreel.video.transcode import DamagedVideoError, Probe, cut, encode, playable_copy, probe
 from rollreel.video.writer import Clip
@@ -94,7 +94,7 @@ class ParquetPictures:
         return encode(self._pictures(), self.fps, target).finish() if target else None
 
     def _pictures(self) -> Generator[Pixels, None, None]:
-        with connect() as connection:
+        with connect(threads=1) as connection:
             file = Parquet(connection, self.path)
             for blob in file.blobs(self.column, "episode_index", self.episode, "frame_index"):
                 yield self._decode(blob)

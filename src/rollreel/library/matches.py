@@ -36,10 +36,8 @@ def prepare_search(library: Library, query: Query, seconds: float) -> Progress:
     if not any(map(_reads_steps, map(str, query.where))):
         return Progress(0, 0)
     with library.database.read() as connection:
-        archived = (
-            [] if query.run else connection.scalars(sa.select(runs.c.id).where(runs.c.archived))
-        )
-        run_ids = list_searched_runs(connection, query, list(archived))
+        archived = connection.scalars(sa.select(runs.c.id).where(runs.c.archived)).all()
+        run_ids = list_searched_runs(connection, query, () if query.run else archived)
         return library.searcher.prepare(connection, run_ids, seconds)
 
 

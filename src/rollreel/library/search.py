@@ -20,12 +20,11 @@ from rollreel.core.expressions import AGGREGATES, OF_CONDITIONS, Node
 from rollreel.core.parsing import OPERATORS
 from rollreel.core.steps import Values, evaluate, find_series, truth_of
 from rollreel.errors import InputError, StorageError
+from rollreel.library import parquet
 from rollreel.library.step_cache import (
     Part,
     Progress,
     StepCache,
-    connect_duckdb,
-    duck_errors,
     read_revisions,
 )
 
@@ -140,7 +139,7 @@ class Searcher:
                 return work()
             except InputError:
                 raise
-            except (OSError, ValueError, duck_errors()) as error:
+            except (OSError, ValueError, parquet.duckdb_error()) as error:
                 fault = error
                 if cure:
                     cure()
@@ -158,7 +157,7 @@ def _reduce(aggregates: list[Node], parts: list[Part], facts: Table) -> Table:
     joined = {each.name for aggregate in aggregates for each in aggregate.find("fact")}
     places = {name: f"f{place}" for place, name in enumerate(joined)}
     pieces = []
-    with connect_duckdb() as duck, _limited(duck):
+    with parquet.connect(memory_limit="512MB") as duck, _limited(duck):
         if joined:
             own = {places[name]: facts[name] for name in joined}
             duck.register("facts", own | {"episode": facts[NUMBERS]})

@@ -21,6 +21,7 @@ from rollreel.core.episode import derive_id, new_id
 from rollreel.core.steps import Steps, Values
 from rollreel.core.trace import Trace
 from rollreel.errors import disk_errors
+from rollreel.library import parquet
 from rollreel.library.tables import episodes, tallies, traces
 
 if TYPE_CHECKING:
@@ -63,13 +64,6 @@ class _Draft:
     rows: list[list[Values]] = field(default_factory=list)
 
 
-def connect_duckdb() -> "duckdb.DuckDBPyConnection":
-    import duckdb  # late, as most commands never search
-
-    off = dict.fromkeys(["autoinstall_known_extensions", "autoload_known_extensions"], False)
-    return duckdb.connect(config={"memory_limit": "512MB", "temp_directory": "", **off})
-
-
 def read_revisions(connection: sa.Connection) -> dict[str, int]:
     """By a run's id. It rises with every change to the run's episodes."""
     sums = sa.select(tallies.c.run_id, sa.func.sum(tallies.c.revision)).group_by(tallies.c.run_id)
@@ -110,7 +104,7 @@ class StepCache:
         end = time.monotonic() + seconds
         missing = [each for each in blocks if not (self.folder / each.name / _INDEX).exists()]
         if missing:
-            with disk_errors(self.folder), connect_duckdb() as duck:
+            with disk_errors(self.folder), parquet.connect() as duck:
                 self.folder.mkdir(exist_ok=True)
                 while missing:
                     self._write(connection, duck, missing.pop())
@@ -146,7 +140,7 @@ class StepCache:
         draft = self.folder / f"draft-{new_id()}"
         draft.mkdir()
         try:
-            index = []
+            index: list[tuple[str, dict[str, int], list[str]]] = []
             for (columns, names), part in _gather(connection, block.number):
                 index.append((f"{len(index)}.parquet", dict(columns), sorted(names)))
                 _write_parquet(duck, part, draft / index[-1][0])
@@ -215,11 +209,5 @@ def _write_parquet(duck: "duckdb.DuckDBPyConnection", draft: _Draft, path: Path)
     try:
         options = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, PARQUET_VERSION v2"
         duck.execute(f"COPY draft TO ? ({options})", [str(path)])
-    except duck_errors() as error:
+    except parquet.duckdb_error() as error:
         raise OSError(str(error)) from error
-
-
-def duck_errors() -> type[Exception]:
-    import duckdb
-
-    return duckdb.Error

@@ -31,7 +31,7 @@ from rollreel.importers.findings import (
 from rollreel.importers.layouts import sources
 from rollreel.importers.layouts.lerobot_steps import SUCCESS_KEYS, DataFile, digest, read_steps
 from rollreel.importers.layouts.sources import as_dict, as_list
-from rollreel.importers.parquet import Parquet, connect
+from rollreel.library.parquet import Parquet, connect
 from rollreel.video.writer import MIN_FPS
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ def _owner(path: Path, roots: set[Path]) -> Path | None:
 
 
 def _read(root: Path, run: str) -> Iterator[Finding]:
-    with connect() as connection:
+    with connect(threads=1) as connection:
         yield from Dataset(root, run, connection).find()
 
 

@@ -18,7 +18,7 @@ from rollreel.core.values import clean_text, finite
 from rollreel.errors import InputError
 from rollreel.importers.layouts import sources
 from rollreel.importers.layouts.sources import as_dict, as_list
-from rollreel.importers.parquet import Parquet
+from rollreel.library.parquet import Parquet
 
 Rows = dict[str, NDArray[Any]]
 """By column, each in the shape (steps, width)."""

@@ -1,4 +1,4 @@
-"""Reading Parquet files with DuckDB. Neither a path nor a column's name ever becomes SQL."""
+"""DuckDB, and reading Parquet files with it. Neither a path nor a column's name becomes SQL."""
 
 import glob
 import re
@@ -19,7 +19,6 @@ _CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "temp_directory": "",  # or it would spill into the working folder
-    "threads": 1,
 }
 # Otherwise a folder named like `lr=0.1` would add a column.
 _FILE = "read_parquet($path, hive_partitioning = false)"
@@ -28,12 +27,18 @@ _MAGIC = b"PAR1"
 
 
 @contextmanager
-def connect() -> Iterator["DuckDBPyConnection"]:
+def connect(**settings: Any) -> Iterator["DuckDBPyConnection"]:
     """For one thread."""
+    import duckdb  # late, as most commands never need it
+
+    with duckdb.connect(config=_CONFIG | settings) as connection:
+        yield connection
+
+
+def duckdb_error() -> type[Exception]:
     import duckdb
 
-    with duckdb.connect(config=_CONFIG) as connection:
-        yield connection
+    return duckdb.Error
 
 
 class Parquet:
@@ -97,11 +102,9 @@ class Parquet:
 
     @contextmanager
     def _query(self, sql: str) -> Iterator["DuckDBPyConnection"]:
-        import duckdb
-
         try:
             yield self._connection.execute(sql, {"path": glob.escape(str(self._path.absolute()))})
-        except duckdb.Error as error:
+        except duckdb_error() as error:
             cause = str(error).partition("\n")[0].replace(str(self._path.absolute()), "it")
             raise InputError(f"It cannot be read as Parquet: {cause[:200].rstrip('.')}.") from None
 
