@@ -178,7 +178,8 @@ def _read_values(path: Path, keys: Collection[str]) -> dict[str, Any]:
     class Loader(yaml.SafeLoader):
         """It builds none of the Python objects that a file names."""
 
-    Loader.add_constructor("tag:yaml.org,2002:python/tuple", Loader.construct_yaml_seq)
+    as_list: Any = Loader.construct_yaml_seq
+    Loader.add_constructor("tag:yaml.org,2002:python/tuple", as_list)
     Loader.add_multi_constructor("tag:yaml.org,2002:python/", lambda *_: _UNREADABLE)
     try:
         whole = yaml.load(text.removeprefix(_ORDERED_DICT), Loader) or {}
