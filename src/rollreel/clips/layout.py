@@ -21,6 +21,7 @@ from rollreel.clips.overlays import (
     within,
 )
 from rollreel.clips.sources import ClipRequest, Source
+from rollreel.core.episode import SCENE_VIEW
 from rollreel.core.parsing import Steps
 from rollreel.core.units import number
 from rollreel.errors import InputError, suggest
@@ -261,7 +262,7 @@ def write_identity(
 ) -> None:
     """A long name of a run gives way, since the seed and checkpoint tell neighbours apart."""
     episode, run = source.episode, f"Run {source.episode.run}"
-    view = len(episode.views) > 1 and source.view.name
+    view = (len(episode.views) > 1 or source.view.name == SCENE_VIEW) and source.view.name
     rest = records.joined(records.identity(episode), view, suffix).removeprefix(run)
     taken = min(type.width(run), max(room - type.width(rest), room // 4))
     type.write(pen, at, run, taken, colour)

@@ -28,6 +28,8 @@ earlier checkpoint."""
 PHASES: tuple[Phase, ...] = get_args(Phase)
 RESULTS: tuple[Result, ...] = get_args(Result)
 MAIN_VIEW = "main"
+SCENE_VIEW = "scene"
+"""A picture of a whole batch of environments."""
 StoredRecipe = dict[str, Any]
 """An EnvRecipe as an episode holds it, with how and where to film."""
 

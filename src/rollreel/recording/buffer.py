@@ -72,7 +72,7 @@ class EpisodeBuffer:
         self._own_instruction: str | None = None
         self._task_changes: dict[int, Mapping[str, Any]] = {}
         self._info_keys = info_keys
-        self._flags = {*SUCCESS_FLAGS, rule.flag} if rule and rule.flag else set(SUCCESS_FLAGS)
+        self._flags = list_flags(rule)
         self._first_true: dict[str, int | None] = {}
         self._rewards = array("d")
         self._actions = Column()
@@ -94,11 +94,6 @@ class EpisodeBuffer:
     @property
     def is_empty(self) -> bool:
         return not self.length
-
-    @property
-    def watched_keys(self) -> set[str]:
-        """The keys of an info that matter before the last step, besides those of booleans."""
-        return {*self._flags, *self._info_keys}
 
     def keep_observations(self) -> None:
         """Before the first `see`. Otherwise only the last is kept; replay brings back the rest."""
@@ -333,11 +328,10 @@ class EnvBuffer(EpisodeBuffer):
         self.see(*first)
         self.add_frame()
 
-    def step(self, action: Any, result: Step, *, has_reset: bool = False) -> None:
-        """With `has_reset`, a vector has reset it since, which may have taken further steps."""
+    def step(self, action: Any, result: Step) -> None:
         if not self._is_shared:
             self._count(action)
-        self._arrive(action, result, has_reset)
+        self._arrive(action, result)
 
     def catch_up(self, action: Any, result: Step | None) -> None:
         """Complete a step that Ctrl-C has cut short. Its result may not have come."""
@@ -462,6 +456,11 @@ class EnvBuffer(EpisodeBuffer):
         if not log.ended_at or (not self._is_shared and log.ended_at <= self._marks[-2:][0]):
             return "step cap" if self.is_capped else "wrapper"
         return "time limit" if log.is_timed_out and not log.terminated_at else "environment"
+
+
+def list_flags(rule: Rule | None) -> set[str]:
+    """The keys of an info that are flags, even if they hold numbers."""
+    return {*SUCCESS_FLAGS, rule.flag} if rule and rule.flag else set(SUCCESS_FLAGS)
 
 
 def add_up(rewards: "array[float]") -> float:

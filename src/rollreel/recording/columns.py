@@ -37,15 +37,24 @@ class Column:
             self._scalar_type = None
         self.count += 1
 
-    def extend(self, integers: Sequence[Any]) -> None:
-        """Of one type."""
-        self.append(integers[0])
-        if self._items is None and self._form and self._form[1] == np.int64:
+    def extend(self, values: Sequence[Any] | np.ndarray) -> None:
+        """Of one type: the rows of an array, integers, or anything that is no number."""
+        self.append(values[0])
+        if self._items is None and isinstance(values, np.ndarray) and not values.dtype.hasobject:
+            self._bytes += values[1:].tobytes()
+            self.count += len(values) - 1
+            return
+        if (
+            self._items is None
+            and type(values) is list
+            and self._form
+            and self._form[1] == np.int64
+        ):
             with contextlib.suppress(OverflowError):
-                self._bytes += array("q", integers[1:])
-                self.count += len(integers) - 1
+                self._bytes += array("q", values[1:])
+                self.count += len(values) - 1
                 return
-        for value in integers[1:]:
+        for value in values[1:]:
             self.append(value)
 
     def truncate(self, count: int) -> None:
@@ -116,6 +125,15 @@ class Signal:
             self._values.append(_as_floats(from_tensor(value)))
             self._states.append(state)
 
+    def extend(self, states: np.ndarray, values: Sequence[Any] | np.ndarray) -> None:
+        if isinstance(values, np.ndarray) and values.dtype.kind in NUMERIC_KINDS:
+            shape = _as_floats(values[0]).shape
+            self._values.extend(values.reshape(len(values), *shape).astype(np.float64))
+            self._states.extend(states.tolist())
+        else:
+            for state, value in zip(states.tolist(), values, strict=True):
+                self.put(state, value)
+
     def series(self, states: int) -> Series:
         values = self._values.series()
         if isinstance(values, list):
@@ -136,7 +154,7 @@ def _as_floats(value: Any) -> Any:
         return value
     while numbers.shape[:1] == (1,):
         numbers = numbers[0]
-    return np.asarray(numbers, np.float64)
+    return np.asarray(numbers, np.float64)[()]
 
 
 def small_observation(observation: Any) -> np.ndarray | None:

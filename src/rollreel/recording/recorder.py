@@ -94,6 +94,11 @@ class Recorder:
         self.boundary = ErrorBoundary()
         self.open: dict[Hashable, Any] = {}
         """The buffers in progress: under None, a vector's index, or a raw episode's id."""
+        self._unstarted: dict[Hashable, EpisodeBuffer] = {}
+        """Those that may not have taken a step, so that a checkpoint need not visit thousands."""
+        self.before_cut: Callable[[], None] | None = None
+        """Brings the open buffers up to date."""
+        self.can_film = False
         self._selector = selector_for(options.film, self.settings.home, check_run_name(options.run))
         self.attempts = Attempts(options.run)
         self.checkpoint = options.checkpoint
@@ -132,8 +137,9 @@ class Recorder:
     def checkpoint(self, value: int | None) -> None:
         self._checkpoint = None if value is None else check_whole("checkpoint", value)
         # An episode belongs to the policy that takes its first step.
-        for buffer in self.open.values():
-            if buffer.length == 0 and not buffer.has_own_checkpoint:
+        self._unstarted = {key: each for key, each in self._unstarted.items() if not each.length}
+        for buffer in self._unstarted.values():
+            if not buffer.has_own_checkpoint:
                 attempt = self.attempts.at(self._checkpoint, buffer.episode.phase)
                 buffer.amend(checkpoint=self._checkpoint, attempt=attempt)
 
@@ -145,7 +151,8 @@ class Recorder:
                 f"The environment's render_mode is {mode!r}, so it cannot be filmed. Make it with "
                 "render_mode='rgb_array', or pass film='none' to record episodes without videos."
             )
-        return mode in FILMABLE_MODES
+        self.can_film = mode in FILMABLE_MODES
+        return self.can_film
 
     def new_buffer(
         self,
@@ -183,12 +190,14 @@ class Recorder:
         if buffer := self.open.get(key):
             buffer.change_task(facts)
 
-    def begin(self, buffer: EpisodeBuffer, key: Hashable = None) -> None:
-        """Open an episode, before its first `see`, and start its video if it is filmed live."""
-        self.open[key] = buffer
+    def begin(self, buffer: EpisodeBuffer, key: Hashable = None, *, counts: bool = True) -> None:
+        """Open an episode, before its first `see`, and start its video if it is filmed live.
+
+        `film` goes by the index of an episode among those that count."""
+        self.open[key] = self._unstarted[key] = buffer
         if self._tasks:
             buffer.amend(**self._tasks.get(key, {}))
-        index, self._begun = self._begun, self._begun + 1
+        index, self._begun = self._begun, self._begun + counts
         with self.boundary:
             self.look_for_trackers()
             self.background_writer()
@@ -245,6 +254,9 @@ class Recorder:
             self._release(key)
 
     def cut(self) -> None:
+        if self.before_cut:
+            with self.boundary:
+                self.before_cut()
         for key in list(self.open):
             with self.boundary:
                 self.end(key, "close")
@@ -289,7 +301,7 @@ class Recorder:
 
     def __getstate__(self) -> dict[str, Any]:
         own = {"_background_writer": None, "_losses": Counter[str]()}
-        return vars(self) | own | {"open": {}, "_encoder_locks": {}}
+        return vars(self) | own | {"open": {}, "_unstarted": {}, "_encoder_locks": {}}
 
     def _store(self, buffer: EpisodeBuffer, cut: Cut | None) -> Trace:
         if not cut:  # one that is cut at exit may have been left open since an earlier experiment
@@ -314,6 +326,7 @@ class Recorder:
 
     def _release(self, key: Hashable) -> None:
         buffer: EpisodeBuffer = self.open.pop(key)
+        self._unstarted.pop(key, None)
         if lock := self._encoder_locks.pop(buffer.episode.id, None):
             lock.release()
         if buffer.video_recorder:
@@ -371,7 +384,7 @@ class Controls(CheckpointControls):
     def start_filming(self) -> None:
         """Film from the current step on, whatever `film` says."""
         with self._recorder.boundary:
-            if getattr(self, "render_mode", None) not in FILMABLE_MODES:
+            if not self._recorder.can_film:
                 raise InputError(
                     "To film by hand, make the environment with render_mode='rgb_array'."
                 )

@@ -72,6 +72,11 @@ class StepLog:
         self._rewards.append(paid)
         self._seen = seen
 
+    def note_ends(self, terminated_at: int, truncated_at: int) -> None:
+        """For steps that were logged elsewhere. 0 stands for a flag that was never raised."""
+        self.terminated_at, self.truncated_at = terminated_at or None, truncated_at or None
+        self.is_timed_out = self._has_run_out(truncated_at)
+
     def preserve(self) -> None:
         """Keep what a reset would overwrite."""
         self.observation = copy.copy(self.observation)

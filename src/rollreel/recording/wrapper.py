@@ -11,7 +11,7 @@ from numpy import float64, integer, ndarray
 
 from rollreel.core.episode import Phase, no_replay
 from rollreel.core.trace import read_end_flag
-from rollreel.core.values import as_number, clean_text
+from rollreel.core.values import clean_text
 from rollreel.errors import InputError
 from rollreel.recording.buffer import BYPASSED, EnvBuffer
 from rollreel.recording.log_wrapper import insert_log_wrapper
@@ -25,6 +25,7 @@ from rollreel.recording.recorder import (
 )
 from rollreel.recording.replay_log import ReplayLog, Step
 from rollreel.recording.selector import FilmOption
+from rollreel.recording.vector_stack import is_batched
 
 _UNBEGUN = (
     "Steps are not recorded from the end of an episode until the next reset(). If the environment "
@@ -40,7 +41,8 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
     It can sit anywhere among your wrappers. When `close` returns, all is in the library.
 
     Args:
-        env: A Gymnasium environment, or a PettingZoo one of either API.
+        env: A Gymnasium environment, a PettingZoo one of either API, or a batched simulator such as
+            Isaac Lab's or ManiSkill's.
         run: The run's name. Processes and restarts may share one.
         film: "all", "none", N for every Nth episode, a function of the episode's index, or quotas
             such as `{"success": 5, "failure": 20}`. By default it is episodes 0, 1, 8, 27, ... and
@@ -103,8 +105,7 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
         agent: Any = None,
     ) -> None:
         _check_kind(env)
-        if agent is not None:
-            raise InputError("agent is for PettingZoo environments. Leave it out.")
+        _check_no_agent(agent)
         options = Options.among(locals())
         gym.utils.RecordConstructorArgs.__init__(self, _disable_deepcopy=True, **vars(options))
         self._recorder = Recorder(options, natural_fps(env))
@@ -130,15 +131,22 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
         @functools.wraps(__init__, assigned=())
         def __new__(cls, env=None, *arguments, **options):
             zoo = sys.modules.get("pettingzoo")
-            if not (zoo and isinstance(env, zoo.AECEnv | zoo.ParallelEnv)):
+            has_agents = zoo and isinstance(env, zoo.AECEnv | zoo.ParallelEnv)
+            if not (has_agents or is_batched(env)):
                 return super().__new__(cls)
-            from rollreel.recording.agents import record_agents
-
             given = inspect.signature(RecordEpisodes.__init__).bind(
                 None, env, *arguments, **options
             )
             given.apply_defaults()
-            return record_agents(env, given.arguments["agent"], Options.among(given.arguments))
+            agent, options = given.arguments["agent"], Options.among(given.arguments)
+            if has_agents:
+                from rollreel.recording.agents import record_agents
+
+                return record_agents(env, agent, options)
+            from rollreel.recording.vector import record_batch
+
+            _check_no_agent(agent)
+            return record_batch(env, options)
 
     def annotate(self, **signals: Any) -> None:
         """Signals of the action about to be taken, such as `value=v, probs=p`."""
@@ -291,15 +299,13 @@ def _is_last(result: Step | None) -> bool:
 
 
 def _check_kind(env: object) -> None:
-    if isinstance(env, gym.Env):
-        if (as_number(getattr(env.unwrapped, "num_envs", 1)) or 1) > 1:
-            raise InputError(
-                f"{type(env.unwrapped).__name__} runs several environments at once. "
-                "Use RecordVectorEpisodes."
-            )
-        return
-    if isinstance(env, gym.vector.VectorEnv) or hasattr(env, "num_envs"):
-        cure = "Wrap each sub-environment, or use RecordVectorEpisodes."
-    else:
-        cure = "For an old gym environment or any other source of frames, use rollreel.open_run."
-    raise InputError(f"A {type(env).__name__} is not a Gymnasium environment. {cure}")
+    if not isinstance(env, gym.Env):
+        raise InputError(
+            f"A {type(env).__name__} is not a Gymnasium environment. For an old gym environment or "
+            "any other source of frames, use rollreel.open_run."
+        )
+
+
+def _check_no_agent(agent: Any) -> None:
+    if agent is not None:
+        raise InputError("agent is for PettingZoo environments. Leave it out.")

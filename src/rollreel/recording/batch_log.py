@@ -1,0 +1,235 @@
+"""A batch's steps, kept as columns so that a step costs no Python for each environment.
+
+An episode's `BatchBuffer` takes its share of them when it ends.
+"""
+
+import contextlib
+from array import array
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rollreel.core.trace import Cut, Ending, Trace
+from rollreel.recording.batches import Indices, is_batch, map_parts, pick, spread
+from rollreel.recording.buffer import EnvBuffer
+from rollreel.recording.replay_log import ReplayLog, Step, StepLog
+
+Mask = NDArray[np.bool_]
+
+_BLOCK_ROWS = 64
+_UNSEEN = -1
+
+
+class _Block:
+    """Consecutive rows of one type and shape, for the environments that still need them."""
+
+    def __init__(self, first: int, batch: Any, count: int) -> None:
+        self.first, self.form = first, _form_of(batch)
+        self.indices = np.arange(count)
+        self.values = map_parts(
+            lambda part: np.empty((_BLOCK_ROWS, *part.shape), part.dtype), batch
+        )
+        self.room = _BLOCK_ROWS
+
+    def narrow(self, rows: int, needed: Mask) -> None:
+        values = map_parts(lambda part: part[:rows].compress(needed, axis=1), self.values)
+        self.values, self.indices, self.room = values, self.indices[needed], rows
+
+
+def _form_of(batch: Any) -> Any:
+    return map_parts(lambda part: (part.dtype, part.shape), batch)
+
+
+class BatchColumn:
+    """A row for each batch. It holds about twice what the open episodes need, at most."""
+
+    def __init__(self, count: int) -> None:
+        self.rows = 0
+        self._firsts = np.zeros(count, int)
+        """The first row of each environment's episode."""
+        self._full: list[tuple[_Block, int]] = []
+        """Each with the row after its last."""
+        self._block: _Block | None = None
+
+    def append(self, batch: Any) -> None:
+        block = self._block
+        if not block or self.rows - block.first == _BLOCK_ROWS or block.form != _form_of(batch):
+            block = self._new_block(batch)
+        at = self.rows - block.first
+        map_parts(lambda rows, part: rows.__setitem__(at, part), block.values, batch)
+        self.rows += 1
+
+    def restart(self, indices: Indices) -> None:
+        self._firsts[indices] = self.rows
+
+    def read(self, index: int, first: int | None = None) -> list[Any]:
+        """One environment's rows in pieces: from `first` on, or all of its episode."""
+        first = int(self._firsts[index]) if first is None else first
+        pieces = []
+        for block, end in self._newest_first():
+            if end <= first:
+                break
+            if block.first < end:
+                rows = slice(max(first - block.first, 0), end - block.first)
+                pieces.append(pick(block.values, (rows, block.indices.searchsorted(index))))
+        return pieces[::-1]
+
+    def _newest_first(self) -> Iterator[tuple[_Block, int]]:
+        if self._block:
+            yield self._block, self.rows
+        yield from reversed(self._full)
+
+    def _new_block(self, batch: Any) -> _Block:
+        full = []
+        for block, end in self._newest_first():
+            needed = self._firsts[block.indices] < end
+            if not (users := np.count_nonzero(needed)):
+                break  # nor does anybody need an older one
+            if 2 * users * (end - block.first) <= len(needed) * block.room:
+                block.narrow(end - block.first, needed)
+            full.append((block, end))
+        new = _Block(self.rows, batch, len(self._firsts))
+        self._full, self._block = full[::-1], new
+        return new
+
+
+class BatchLog:
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self.steps = 0
+        self.starts = np.zeros(count, int)
+        """The count of steps at which each environment's episode began."""
+        self.ended_at = np.zeros((2, count), int)
+        """The first step of each episode that terminated it, and that truncated it; or 0."""
+        self.first_true: dict[str, NDArray[Any]] = {}
+        """For each flag of the infos, the same. Where an episode has not shown it, `_UNSEEN`."""
+        self.actions, self.rewards = BatchColumn(count), BatchColumn(count)
+        self.signals: dict[str, BatchColumn] = {}
+        """Each row is a pair: the state of each episode, or `_UNSEEN`, and the values."""
+
+    def add_step(self, actions: Any, rewards: NDArray[Any], flags: Mask) -> None:
+        """If Ctrl-C cuts it short, it may be called again."""
+        for column, batch in (self.actions, actions), (self.rewards, rewards):
+            if column.rows == self.steps:
+                column.append(batch)
+        if flags.any():
+            np.copyto(
+                self.ended_at, self.steps + 1 - self.starts, where=flags & (self.ended_at == 0)
+            )
+        self.steps += 1
+
+    def add_signal(self, name: str, values: Any, where: Mask | bool = True) -> None:
+        states = np.where(where, self.steps - self.starts, _UNSEEN).astype(np.int32)
+        if name not in self.signals:
+            self.signals[name] = BatchColumn(self.count)
+        self.signals[name].append((states, spread(values, self.count)))
+
+    def add_flag(self, name: str, values: Any, where: Mask) -> None:
+        """With several entries for an environment, all must be true."""
+        with contextlib.suppress(TypeError, ValueError):  # It is no flag.
+            if is_batch(values, self.count):
+                numbers = values.astype(np.float32).reshape(self.count, -1)
+                if name not in self.first_true:
+                    self.first_true[name] = np.full(self.count, _UNSEEN)
+                first = self.first_true[name]
+                is_news = where & (first <= 0) & ~np.isnan(numbers).any(axis=1)
+                np.copyto(first, (self.steps - self.starts) * numbers.all(axis=1), where=is_news)
+
+    def restart(self, indices: Indices) -> None:
+        self.starts[indices], self.ended_at[:, indices] = self.steps, 0
+        for first in self.first_true.values():
+            first[indices] = _UNSEEN
+        for column in self.actions, self.rewards, *self.signals.values():
+            column.restart(indices)
+
+
+class BatchBuffer(EnvBuffer):
+    """An episode that grows with the batch's log, and is only visited at the steps that need it.
+
+    Visiting a step again, as after Ctrl-C, changes nothing."""
+
+    def join(
+        self,
+        log: BatchLog,
+        index: int,
+        replay_log: ReplayLog | None,
+        time_limit: int | None,
+    ) -> None:
+        """`replay_log` is that of a sub-environment. With one, it is visited at every step."""
+        self._log, self._index, self._start = log, index, log.steps
+        self._has_own_log = replay_log is not None
+        self._seen_at = 0
+        self.step_log = replay_log or StepLog(time_limit)
+
+    @property
+    def length(self) -> int:
+        return self._log.steps - self._start
+
+    def visit(self, result: Step, *, has_reset: bool) -> None:
+        """With `has_reset`, the vector has reset it since, which may have taken further steps."""
+        if self._seen_at == self.length:
+            return
+        self._file_steps()
+        if not self._has_own_log:
+            self.step_log.observation, self.step_log.is_replaced = result[0], has_reset
+        self._arrive(None, result, has_reset)
+        self._seen_at = self.length
+
+    def skip_step(self) -> None:
+        """The batch's latest step was this environment's reset."""
+        self._log.starts[self._index] = self._start = self._log.steps - (len(self._marks) - 1)
+
+    def is_cut_short(self, cut: Cut) -> bool:
+        self._file_steps()
+        return super().is_cut_short(cut)
+
+    def finish(self, cut: Cut | None = None) -> Any:
+        self._file_steps()
+        return super().finish(cut)
+
+    def trace(self, **more: Any) -> Trace:
+        for name, column in self._log.signals.items():
+            for states, values in column.read(self._index):
+                if len(rows := np.flatnonzero(states != _UNSEEN)):
+                    self._signals[name].extend(states[rows], _list_rows(pick(values, rows)))
+        return super().trace(**more)
+
+    def _file_steps(self) -> None:
+        log, index, filed = self._log, self._index, len(self._marks) - 1
+        if filed == self.length:
+            return
+        self.terminated = self.truncated = False
+        self._actions.truncate(filed)
+        for piece in log.actions.read(index, self._start + filed):
+            self._actions.extend(_list_rows(piece))
+        for name, firsts in log.first_true.items():
+            if (first := int(firsts[index])) != _UNSEEN and not self._first_true.get(name):
+                self._first_true[name] = first or None
+        if self._has_own_log:
+            self._marks.extend([len(self.step_log.rewards)] * (self.length - filed))
+            return
+        rewards = np.concatenate(log.rewards.read(index, self._start + filed), dtype=float)
+        self.step_log.rewards[filed:] = array("d", rewards.tobytes())
+        self.step_log.note_ends(*log.ended_at[:, index].tolist())
+        self._marks += array("q", np.arange(filed + 1, self.length + 1, dtype=np.int64).tobytes())
+
+
+class RepeatedBuffer(BatchBuffer):
+    """Under a wrapper that repeats actions out of reach, the environment's own facts are unseen."""
+
+    def ending(self) -> Ending:
+        seen = super().ending()
+        return Ending(
+            terminated=seen.terminated, truncated=seen.truncated, first_true=seen.first_true
+        )
+
+
+def _list_rows(piece: Any) -> Any:
+    """The value at each step, from a piece of a column."""
+    if isinstance(piece, np.ndarray):
+        return piece
+    lengths: list[int] = []
+    map_parts(lambda part: lengths.append(len(part)), piece)
+    return [pick(piece, row) for row in range(max(lengths, default=0))]
