@@ -7,10 +7,11 @@ the CPU time of the trainer's process, less that of the same loop without the wr
 import os
 import time
 import tracemalloc
+from unittest import mock
 
 import gymnasium as gym
 import torch
-from measure import scratch
+from measure import clean_settings, scratch
 
 import rollreel
 
@@ -65,11 +66,11 @@ def added(steps: int, *arguments: int, annotates: bool = False, **options: bool)
 
 
 def held_megabytes(count: int, length: int) -> float:
-    """After three episodes' time, when the open ones are of every age."""
+    """After two episodes' time, when the open ones are of every age."""
     with record(Simulator(count, length, is_staggered=True)) as env:
         env.reset()
         tracemalloc.start()
-        train(env, 3 * length)
+        train(env, 2 * length)
         held, _ = tracemalloc.get_traced_memory()
         tracemalloc.stop()
     return held / 1e6
@@ -78,14 +79,9 @@ def held_megabytes(count: int, length: int) -> float:
 def main(count: int = 4096, steps: int = 1000) -> None:
     torch.set_num_threads(1)
     with scratch() as folder:
-        before = dict(os.environ)
-        os.environ.pop("ROLLREEL_SERVER", None), os.environ.pop("ROLLREEL_DATABASE_URL", None)
-        os.environ["ROLLREEL_HOME"] = str(folder)
-        try:
+        settings = clean_settings() | {"ROLLREEL_HOME": str(folder)}
+        with mock.patch.dict(os.environ, settings, clear=True):
             report(count, steps)
-        finally:
-            os.environ.clear()
-            os.environ.update(before)
 
 
 def report(count: int, steps: int) -> None:
@@ -96,10 +92,10 @@ def report(count: int, steps: int) -> None:
     for length in steps // 20, steps:
         ends = (added(length, count, length) - length * step) / count
         print(f"An ended episode of {length:,} steps: {ends:.2f} ms")
-    small = count // 8
+    small, steps = count // 16, steps // 2
     data = small * steps / 2 * (ACTIONS + 1) * 4 / 1e6
     held = held_megabytes(small, steps)
-    print(f"Held for {small} environments: {held:.0f} MB, for {data:.0f} MB of open episodes")
+    print(f"Held for {small} environments: {held:.1f} MB, for {data:.1f} MB of open episodes")
     if max(step, annotated) >= TARGET_MS:
         raise SystemExit(f"A step takes over {TARGET_MS} ms.")
 

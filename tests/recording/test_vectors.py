@@ -9,8 +9,8 @@ from gymnasium.wrappers import RecordEpisodeStatistics
 
 from rollreel import RecordEpisodes, RecordVectorEpisodes, RollreelWarning, find_episodes
 from tests.support.commands import PAINTED
-from tests.support.loops import frames
-from tests.support.painted import paint
+from tests.support.loops import filmed, frames
+from tests.support.painted import PaintedEnv, paint
 
 make = partial(gym.make, PAINTED, render_mode="rgb_array", length=3)
 
@@ -105,6 +105,19 @@ def test_harmless_wrappers_in_other_processes_are_accepted():
     envs = RecordVectorEpisodes(AsyncVectorEnv(makers, context="fork"), run="a", film="all")
     drive(envs, AutoresetMode.NEXT_STEP)
     check(shown_steps=4)
+
+
+@pytest.mark.slow
+def test_environments_in_other_processes_are_not_drawn_without_a_render_mode():
+    class Blind(PaintedEnv):
+        def render(self):
+            raise RuntimeError("no render mode")
+
+    envs = AsyncVectorEnv([make, lambda: Blind(length=3)], context="fork")
+    envs = RecordVectorEpisodes(envs, run="a", film="all")
+    drive(envs, AutoresetMode.NEXT_STEP)
+    assert len(find_episodes(where="ended=terminated")) == 4
+    assert sorted(frames(each)[-1] for each in filmed()) == [(10, 3), (11, 3)]
 
 
 def test_a_vector_that_does_not_say_how_it_resets_must_be_told():

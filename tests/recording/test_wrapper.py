@@ -277,12 +277,9 @@ def test_a_result_of_any_form_passes_through(result):
         assert all(env.step(action) is result for action in (0, 0, object(), [[1], [1, 2]]))
 
 
-def test_a_batched_simulator_is_sent_to_the_vector_wrapper():
-    class Batched(PaintedEnv):
-        num_envs = 4
-
-    with pytest.raises(ValueError, match="Use RecordVectorEpisodes"):
-        RecordEpisodes(gym.Wrapper(Batched()), run="a", film="none")
+def test_a_vector_with_environments_of_its_own_is_refused_with_the_cure():
+    with pytest.raises(ValueError, match="Wrap each of those, or use RecordVectorEpisodes"):
+        RecordEpisodes(gym.vector.SyncVectorEnv([PaintedEnv]), run="a", film="none")
 
 
 @pytest.mark.parametrize("reward", [np.nan, np.inf])

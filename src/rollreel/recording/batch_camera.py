@@ -39,6 +39,8 @@ class BatchCamera:
         base, count = self._stack.base, self._stack.count
         if isinstance(base, SyncVectorEnv):
             return base.envs[index].render()
+        if isinstance(base, AsyncVectorEnv) and not all(self._stack.can_render):
+            return _render_one(base, index)
         drawn = self._draw()
         if self.shows_scene:
             return {SCENE_VIEW: drawn[0] if isinstance(drawn, list | tuple) else drawn}
@@ -62,6 +64,12 @@ class BatchCamera:
             if stack.count > 1 and (_is_one_picture(drawn) or is_batch(drawn, 1)):
                 self.shows_scene = True
         return self._drawn[0]
+
+
+def _render_one(envs: Any, index: int) -> Any:
+    """`call` would ask them all, and one that raises for want of a render mode ends its process."""
+    envs.parent_pipes[index].send(("_call", ("render", (), {})))
+    return envs.parent_pipes[index].recv()[0]
 
 
 def _is_one_picture(drawn: Any) -> bool:

@@ -4,21 +4,23 @@ An episode's `BatchBuffer` takes its share of them when it ends.
 """
 
 import contextlib
-from array import array
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rollreel.core.episode import Episode
 from rollreel.core.trace import Cut, Ending, Trace
-from rollreel.recording.batches import Indices, is_batch, map_parts, pick, spread
+from rollreel.recording.batches import Indices, list_parts, map_parts, pick, spread
 from rollreel.recording.buffer import EnvBuffer
 from rollreel.recording.replay_log import ReplayLog, Step, StepLog
 
 Mask = NDArray[np.bool_]
 
 _BLOCK_ROWS = 64
+_BLOCK_BYTES = 4_000_000  # For more, NumPy asks for huge pages, which can take four times as long.
 _UNSEEN = -1
 
 
@@ -28,10 +30,12 @@ class _Block:
     def __init__(self, first: int, batch: Any, count: int) -> None:
         self.first, self.form = first, _form_of(batch)
         self.indices = np.arange(count)
-        self.values = map_parts(
-            lambda part: np.empty((_BLOCK_ROWS, *part.shape), part.dtype), batch
-        )
-        self.room = _BLOCK_ROWS
+        widest = max((part.nbytes for part in list_parts(batch)), default=0)
+        self.room = min(max(_BLOCK_BYTES // max(widest, 1), 1), _BLOCK_ROWS)
+        self.values = map_parts(lambda part: np.empty((self.room, *part.shape), part.dtype), batch)
+
+    def place_of(self, index: int) -> int:
+        return int(self.indices.searchsorted(index))
 
     def narrow(self, rows: int, needed: Mask) -> None:
         values = map_parts(lambda part: part[:rows].compress(needed, axis=1), self.values)
@@ -55,7 +59,7 @@ class BatchColumn:
 
     def append(self, batch: Any) -> None:
         block = self._block
-        if not block or self.rows - block.first == _BLOCK_ROWS or block.form != _form_of(batch):
+        if not block or self.rows - block.first == block.room or block.form != _form_of(batch):
             block = self._new_block(batch)
         at = self.rows - block.first
         map_parts(lambda rows, part: rows.__setitem__(at, part), block.values, batch)
@@ -64,17 +68,18 @@ class BatchColumn:
     def restart(self, indices: Indices) -> None:
         self._firsts[indices] = self.rows
 
-    def read(self, index: int, first: int | None = None) -> list[Any]:
-        """One environment's rows in pieces: from `first` on, or all of its episode."""
+    def read(self, index: int, first: int | None = None) -> Iterator[Any]:
+        """One environment's rows from `first` on, or all of its episode: a piece for each form."""
         first = int(self._firsts[index]) if first is None else first
-        pieces = []
+        found = []
         for block, end in self._newest_first():
             if end <= first:
                 break
             if block.first < end:
                 rows = slice(max(first - block.first, 0), end - block.first)
-                pieces.append(pick(block.values, (rows, block.indices.searchsorted(index))))
-        return pieces[::-1]
+                found.append((block.form, pick(block.values, (rows, block.place_of(index)))))
+        for _, alike in itertools.groupby(reversed(found), key=lambda each: each[0]):
+            yield map_parts(lambda *parts: np.concatenate(parts), *[rows for _, rows in alike])
 
     def _newest_first(self) -> Iterator[tuple[_Block, int]]:
         if self._block:
@@ -129,13 +134,13 @@ class BatchLog:
     def add_flag(self, name: str, values: Any, where: Mask) -> None:
         """With several entries for an environment, all must be true."""
         with contextlib.suppress(TypeError, ValueError):  # It is no flag.
-            if is_batch(values, self.count):
-                numbers = values.astype(np.float32).reshape(self.count, -1)
-                if name not in self.first_true:
-                    self.first_true[name] = np.full(self.count, _UNSEEN)
-                first = self.first_true[name]
-                is_news = where & (first <= 0) & ~np.isnan(numbers).any(axis=1)
-                np.copyto(first, (self.steps - self.starts) * numbers.all(axis=1), where=is_news)
+            if getattr(values, "dtype", None) != np.bool_ or values.ndim > 1:
+                numbers = np.asarray(values, np.float32).reshape(self.count, -1)
+                values, where = numbers.all(axis=1), where & ~np.isnan(numbers).any(axis=1)
+            if name not in self.first_true:
+                self.first_true[name] = np.full(self.count, _UNSEEN)
+            first = self.first_true[name]
+            np.copyto(first, (self.steps - self.starts) * values, where=where & (first <= 0))
 
     def restart(self, indices: Indices) -> None:
         self.starts[indices], self.ended_at[:, indices] = self.steps, 0
@@ -159,7 +164,7 @@ class BatchBuffer(EnvBuffer):
     ) -> None:
         """`replay_log` is that of a sub-environment. With one, it is visited at every step."""
         self._log, self._index, self._start = log, index, log.steps
-        self._has_own_log = replay_log is not None
+        self._is_shared = replay_log is None
         self._seen_at = 0
         self.step_log = replay_log or StepLog(time_limit)
 
@@ -172,20 +177,30 @@ class BatchBuffer(EnvBuffer):
         if self._seen_at == self.length:
             return
         self._file_steps()
-        if not self._has_own_log:
+        if self._is_shared:
             self.step_log.observation, self.step_log.is_replaced = result[0], has_reset
         self._arrive(None, result, has_reset)
         self._seen_at = self.length
 
+    def see(self, observation: Any, info: Mapping[str, Any]) -> None:
+        """Isaac Lab shows no last observation, which need not cost those before it."""
+        kept = self._observations
+        super().see(observation, info)
+        if observation is None and kept and kept.count:
+            seen = kept.series()
+            if isinstance(seen, np.ndarray) and seen.dtype.kind == "f":
+                kept.append(np.full_like(seen[0], np.nan))
+                self._observations = kept
+
     def skip_step(self) -> None:
         """The batch's latest step was this environment's reset."""
-        self._log.starts[self._index] = self._start = self._log.steps - (len(self._marks) - 1)
+        self._log.starts[self._index] = self._start = self._log.steps - self._count_filed()
 
     def is_cut_short(self, cut: Cut) -> bool:
         self._file_steps()
         return super().is_cut_short(cut)
 
-    def finish(self, cut: Cut | None = None) -> Any:
+    def finish(self, cut: Cut | None = None) -> tuple[Episode, Trace]:
         self._file_steps()
         return super().finish(cut)
 
@@ -197,7 +212,7 @@ class BatchBuffer(EnvBuffer):
         return super().trace(**more)
 
     def _file_steps(self) -> None:
-        log, index, filed = self._log, self._index, len(self._marks) - 1
+        log, index, filed = self._log, self._index, self._count_filed()
         if filed == self.length:
             return
         self.terminated = self.truncated = False
@@ -207,13 +222,15 @@ class BatchBuffer(EnvBuffer):
         for name, firsts in log.first_true.items():
             if (first := int(firsts[index])) != _UNSEEN and not self._first_true.get(name):
                 self._first_true[name] = first or None
-        if self._has_own_log:
+        if not self._is_shared:
             self._marks.extend([len(self.step_log.rewards)] * (self.length - filed))
             return
-        rewards = np.concatenate(log.rewards.read(index, self._start + filed), dtype=float)
-        self.step_log.rewards[filed:] = array("d", rewards.tobytes())
         self.step_log.note_ends(*log.ended_at[:, index].tolist())
-        self._marks += array("q", np.arange(filed + 1, self.length + 1, dtype=np.int64).tobytes())
+        rewards = np.concatenate([*log.rewards.read(index, self._start + filed)], dtype=float)
+        self.step_log.rewards.frombytes(rewards.tobytes())
+
+    def _count_filed(self) -> int:
+        return len(self.step_log.rewards) if self._is_shared else len(self._marks) - 1
 
 
 class RepeatedBuffer(BatchBuffer):
@@ -230,6 +247,4 @@ def _list_rows(piece: Any) -> Any:
     """The value at each step, from a piece of a column."""
     if isinstance(piece, np.ndarray):
         return piece
-    lengths: list[int] = []
-    map_parts(lambda part: lengths.append(len(part)), piece)
-    return [pick(piece, row) for row in range(max(lengths, default=0))]
+    return [pick(piece, row) for row in range(max(map(len, list_parts(piece)), default=0))]

@@ -33,7 +33,7 @@ from rollreel.recording.vector_stack import VectorStack
 
 _UNBEGUN = "Steps are not recorded until the environments are reset."
 _NOT_IN_SCENE = "One picture shows the whole batch, so only environment 0's episodes are filmed."
-_IN_SCENE = "A video shows the whole batch of {:,} environments. This episode is environment 0's."
+_IN_SCENE = "A video shows the whole batch of {:,} environments. The numbers are environment 0's."
 # What gym.make adds takes no `env_ids`.
 _CHECKERS = ("OrderEnforcing", "PassiveEnvChecker")
 
@@ -112,8 +112,9 @@ class BatchRecorder:
         self._unfiled = step
         self._camera.forget()
         step.result = self._stack.base.step(actions)
-        with self._recorder.boundary:
-            step.own = keep(tuple(step.result[1:4]))
+        if self._stack.top is not self._stack.base:
+            with self._recorder.boundary:
+                step.own = keep(tuple(step.result[1:4]))
         return step.result
 
     def reset(self, given: dict[str, Any]) -> Any:
@@ -187,7 +188,7 @@ class BatchRecorder:
         own = step.own or tuple(step.result[1:4])
         batches = step.actions, own, tuple(seen[2:4]), counter, watched
         actions, own, told, counter, watched = fetch(batches)
-        flags, told = (np.stack([*map(self._read_flags, pair)]) for pair in (own[1:], told))
+        flags, told = (np.array([*map(self._read_flags, pair)]) for pair in (own[1:], told))
         is_done = flags.any(axis=0)
         if log.steps == step.number:
             log.add_step(self._read_actions(actions), self._read_rewards(own[0]), flags)
@@ -231,7 +232,7 @@ class BatchRecorder:
         """Where each environment has several agents, all must have it."""
         if isinstance(flags, Mapping):
             return np.logical_and.reduce([*map(self._read_flags, flags.values())])  # type: ignore[no-any-return]
-        return np.broadcast_to(np.ravel(flags), self._count).astype(bool)
+        return np.full(self._count, np.ravel(flags), bool)
 
     def _watch(self, info: Mapping[str, Any]) -> dict[str, Any]:
         """The flags and signals of an info, with their masks."""
@@ -244,13 +245,14 @@ class BatchRecorder:
 
     def _is_flag(self, key: str, value: Any) -> bool:
         is_one_each = getattr(value, "shape", None) == (self._count,)
-        return is_one_each and "bool" in str(value.dtype) and not str(key).startswith("_")
+        return is_one_each and _is_boolean(value.dtype) and not str(key).startswith("_")
 
     def _add_info(self, watched: Mapping[str, Any], where: Mask) -> None:
         for key, (values, mask) in watched.items():
             with self._recorder.boundary:
                 has_it = where if mask is None else where & mask
-                if key in self._flags or self._is_flag(key, values):
+                is_named = key in self._flags and is_batch(values, self._count)
+                if is_named or self._is_flag(key, values):
                     self._log.add_flag(key, values, has_it)
                 if key in self._recorder.info_keys and values is not None:
                     self._log.add_signal(key, values, has_it)
@@ -286,7 +288,11 @@ class BatchRecorder:
                         video.offer(buffer.length, buffer.render)
 
     def _conclude_all(self) -> None:
+        """An episode that ran on past its termination is whole only if the loop waited for all."""
         self._settle()
+        is_new = self._log.ended_at[0] == self._log.steps - self._log.starts
+        if not (is_new.any() and self._told.any(axis=0).all()):
+            self._told[0] &= is_new | self._told[1]
         self._conclude(np.array(sorted(self._recorder.open), np.intp))  # type: ignore[type-var]
 
     def _conclude(self, indices: Indices) -> None:
@@ -401,6 +407,11 @@ class BatchRecorder:
 
     def _fetch_rows(self, batch: Any, indices: Indices) -> Any:
         return fetch_rows(batch, indices, self._count)
+
+
+@functools.cache
+def _is_boolean(dtype: Any) -> bool:
+    return "bool" in str(dtype)
 
 
 def _read_info(result: Any) -> Any:

@@ -17,18 +17,23 @@ from rollreel.core.values import from_tensor
 
 Indices = NDArray[np.intp]
 
+_SCALARS = (str, bytes, int, float, np.generic)
 _FINAL_OBSERVATIONS = ("final_obs", "final_observation", "terminal_observation")
 
 
 def map_parts(function: Callable[..., Any], batch: Any, *alike: Any) -> Any:
     """A tuple of texts or numbers is one part, with an entry for each environment."""
-    if isinstance(batch, np.ndarray):
-        return function(batch, *alike)
-    if isinstance(batch, Mapping):
-        return {k: map_parts(function, v, *(each[k] for each in alike)) for k, v in batch.items()}
-    if isinstance(batch, tuple) and not all(map(np.isscalar, batch)):
-        return tuple(map_parts(function, *parts) for parts in zip(batch, *alike, strict=True))
+    if _is_mapping(type(batch)):  # type: ignore[arg-type]
+        return {k: map_parts(function, v, *[each[k] for each in alike]) for k, v in batch.items()}
+    if isinstance(batch, tuple) and not all(isinstance(each, _SCALARS) for each in batch):
+        return tuple([map_parts(function, *parts) for parts in zip(batch, *alike, strict=True)])
     return function(batch, *alike)
+
+
+def list_parts(batch: Any) -> list[Any]:
+    parts: list[Any] = []
+    map_parts(parts.append, batch)
+    return parts
 
 
 def is_batch(part: Any, count: int) -> bool:
@@ -51,16 +56,15 @@ def fetch(batch: Any) -> Any:
     """With NumPy arrays for parts, which may be the simulator's own."""
     by_device: dict[Any, dict[int, Any]] = defaultdict(dict)
 
-    def collect(part: Any) -> None:
-        if _is_tensor(part):
-            by_device[part.device][id(part)] = part
+    def collect(part: Any) -> Any:
+        if not _is_tensor(part):
+            return _as_array(part)
+        by_device[part.device][id(part)] = part
+        return part
 
-    parts = map_parts(lambda part: part, batch)  # some mappings make new tensors at each look
-    map_parts(collect, parts)
+    parts = map_parts(collect, batch)
     arrays = {key: each for tensors in by_device.values() for key, each in _move(tensors).items()}
-    return map_parts(
-        lambda part: arrays[id(part)] if id(part) in arrays else _as_array(part), parts
-    )
+    return map_parts(lambda part: arrays.get(id(part), part), parts) if arrays else parts
 
 
 def fetch_rows(batch: Any, indices: Indices, count: int) -> Any:
@@ -116,6 +120,12 @@ def pick_final(info: Any, at: int) -> tuple[Any, dict[str, Any]]:
     return observation, own.get("final_info", rest)
 
 
+@functools.cache
+def _is_mapping(kind: type) -> bool:
+    """`Mapping` is slow to answer."""
+    return issubclass(kind, Mapping)
+
+
 def _is_tensor(part: Any) -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(part, torch.Tensor)
@@ -123,6 +133,8 @@ def _is_tensor(part: Any) -> bool:
 
 def _move(tensors: Mapping[int, Any]) -> dict[int, NDArray[Any]]:
     """Those of one device, as the bytes of a single tensor."""
+    if len(tensors) == 1:
+        return {key: from_tensor(tensor) for key, tensor in tensors.items()}
     torch = sys.modules["torch"]
     by_type: dict[Any, dict[int, Any]] = defaultdict(dict)
     for key, tensor in tensors.items():

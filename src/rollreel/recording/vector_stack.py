@@ -36,7 +36,7 @@ class VectorStack:
     """`base` is the vector itself, or a simulator with its wrappers for one environment."""
 
     def __init__(self, envs: Any, autoreset_mode: Any) -> None:
-        if (hasattr(envs, "step_async") and hasattr(envs, "env_method")) or not count_envs(envs):
+        if hasattr(type(envs), "env_method") or not count_envs(envs):  # The first is SB3's.
             raise InputError(
                 f"A {type(envs).__name__} does not follow Gymnasium's vector API. "
                 "Wrap each environment with RecordEpisodes instead."
