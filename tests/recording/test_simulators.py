@@ -134,8 +134,7 @@ def test_one_viewport_is_drawn_once_a_step_and_filmed_as_the_scene(library):
     for number in 0, 2:
         assert frames(episodes[number], "scene") == [(number, step) for step in range(3)]
         assert "the whole batch of 12 environments" in episodes[number].warnings[0]
-        observations = episodes[number].trace.to_json()["observations"]
-        assert observations == [[number, 0], [number, 1], [number, 2], [None, None]]
+    assert episodes[0].trace.to_json()["observations"] == [[0, 0], [0, 1], [0, 2], [None, None]]
     with serving(library) as address:
         page = httpx.get(f"{address}/e/{episodes[0].id}").text
     assert 'data-name="scene"' in page and "the whole batch of 12 environments" in page

@@ -120,6 +120,27 @@ def test_environments_in_other_processes_are_not_drawn_without_a_render_mode():
     assert sorted(frames(each)[-1] for each in filmed()) == [(10, 3), (11, 3)]
 
 
+def test_the_step_that_resets_a_lost_life_is_none_of_the_episodes():
+    class LosingLife(gym.Wrapper):
+        def step(self, action):
+            observation, reward, terminated, *rest = self.env.step(action)
+            return observation, reward, terminated or observation[1] == 1, *rest
+
+        def reset(self, **given):
+            is_alive = self.unwrapped.steps == 1
+            return (self.unwrapped.observe(), {}) if is_alive else self.env.reset(**given)
+
+    envs = RecordVectorEpisodes(SyncVectorEnv([lambda: LosingLife(make())]), "a", "none")
+    envs.reset(seed=0)
+    for number, action in enumerate([1, 1, 0, 1]):
+        envs.annotate(value=[number])
+        envs.step(np.array([action]))
+    envs.close()
+    [episode] = find_episodes()
+    assert (episode.return_, episode.trace.actions.tolist()) == (3, [1, 0, 1])
+    assert episode.trace.signals["value"][:3].tolist() == [0, 2, 3]
+
+
 def test_a_vector_that_does_not_say_how_it_resets_must_be_told():
     class Silent(gym.vector.VectorEnv):
         num_envs, metadata = 1, {}

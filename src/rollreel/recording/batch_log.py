@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rollreel.core.episode import Episode
-from rollreel.core.trace import Cut, Ending, Trace
+from rollreel.core.trace import Cut, Ending, Series, Trace
 from rollreel.recording.batches import Indices, list_parts, map_parts, pick, spread
 from rollreel.recording.buffer import EnvBuffer
 from rollreel.recording.replay_log import ReplayLog, Step, StepLog
@@ -194,6 +194,8 @@ class BatchBuffer(EnvBuffer):
 
     def skip_step(self) -> None:
         """The batch's latest step was this environment's reset."""
+        self.actions()
+        self._actions.truncate(self._count_filed())
         self._log.starts[self._index] = self._start = self._log.steps - self._count_filed()
 
     def is_cut_short(self, cut: Cut) -> bool:
@@ -203,6 +205,13 @@ class BatchBuffer(EnvBuffer):
     def finish(self, cut: Cut | None = None) -> tuple[Episode, Trace]:
         self._file_steps()
         return super().finish(cut)
+
+    def actions(self) -> Series:
+        if (filed := self._actions.count) < self.length:
+            self._actions.truncate(filed)
+            for piece in self._log.actions.read(self._index, self._start + filed):
+                self._actions.extend(_list_rows(piece))
+        return super().actions()
 
     def trace(self, **more: Any) -> Trace:
         for name, column in self._log.signals.items():
@@ -216,9 +225,6 @@ class BatchBuffer(EnvBuffer):
         if filed == self.length:
             return
         self.terminated = self.truncated = False
-        self._actions.truncate(filed)
-        for piece in log.actions.read(index, self._start + filed):
-            self._actions.extend(_list_rows(piece))
         for name, firsts in log.first_true.items():
             if (first := int(firsts[index])) != _UNSEEN and not self._first_true.get(name):
                 self._first_true[name] = first or None

@@ -189,7 +189,7 @@ class BatchRecorder:
         batches = step.actions, own, tuple(seen[2:4]), counter, watched
         actions, own, told, counter, watched = fetch(batches)
         flags, told = (np.array([*map(self._read_flags, pair)]) for pair in (own[1:], told))
-        is_done = flags.any(axis=0)
+        is_done = flags[0] | flags[1]
         if log.steps == step.number:
             log.add_step(self._read_actions(actions), self._read_rewards(own[0]), flags)
         if counter is not None:
@@ -231,7 +231,7 @@ class BatchRecorder:
     def _read_flags(self, flags: Any) -> Mask:
         """Where each environment has several agents, all must have it."""
         if isinstance(flags, Mapping):
-            return np.logical_and.reduce([*map(self._read_flags, flags.values())])  # type: ignore[no-any-return]
+            flags = np.all([*map(self._read_flags, flags.values())], axis=0)
         return np.full(self._count, np.ravel(flags), bool)
 
     def _watch(self, info: Mapping[str, Any]) -> dict[str, Any]:
@@ -266,7 +266,7 @@ class BatchRecorder:
         self._last, self._is_last_kept = keep(self._last), True
 
     def _visit(self, indices: Indices, told: Mask, has_reset: Mask) -> None:
-        if not len(indices):
+        if not (len(indices) and self._recorder.open):
             return
         observations, info = self._last
         wanted = None if has_reset[indices].all() else observations, info
@@ -293,16 +293,15 @@ class BatchRecorder:
         is_new = self._log.ended_at[0] == self._log.steps - self._log.starts
         if not (is_new.any() and self._told.any(axis=0).all()):
             self._told[0] &= is_new | self._told[1]
-        self._conclude(np.array(sorted(self._recorder.open), np.intp))  # type: ignore[type-var]
+        self._conclude(np.arange(self._count))
 
     def _conclude(self, indices: Indices) -> None:
         """Show episodes their last step, before a reset overwrites it."""
-        indices = indices[
-            (self._log.starts < self._log.steps)[indices] & ~self._resets_next[indices]
-        ]
+        has_stepped = (self._log.starts < self._log.steps) & ~self._resets_next
+        indices = indices[has_stepped[indices]]
         nothing = np.zeros_like(self._told)
         self._visit(indices, nothing, nothing[0])
-        for index in indices[self._told.any(axis=0)[indices]].tolist():
+        for index in indices[self._told[:, indices].any(axis=0)].tolist():
             if buffer := self._recorder.open.get(index):
                 buffer.terminated, buffer.truncated = self._told[:, index].tolist()
 

@@ -143,7 +143,7 @@ def is_batched(env: Any) -> bool:
             getattr(each, "observation_space", None) is not single for each in layers_of(env)
         )
     shape = getattr(getattr(base, "action_space", None), "shape", None) or ()
-    return bool(getattr(base, "is_vector_env", False)) or (len(shape) > 1 and shape[0] == 1)
+    return bool(getattr(base, "is_vector_env", False)) or (len(shape) > 1 and shape[:1] == (1,))
 
 
 def _is_maniskill_vector(envs: Any) -> bool:
