@@ -99,6 +99,12 @@ def test_it_records_on_an_old_stack_and_the_server_shows_and_films_it(tmp_path, 
     whole = rollreel.find_episodes(run="cleanrl", where="ended!=interrupted")
     counted = [tuple(map(float, line.split())) for line in trained.stdout.splitlines()]
     assert sorted((each.length, each.return_) for each in whole) == sorted(counted)
+    whole_vector = python_in(venv, ROOT / "tests/support/old_vector.py").stdout.splitlines()
+    stored = rollreel.find_episodes(run="vector", where="ended!=interrupted")
+    assert sorted((each.length, each.return_) for each in stored) == sorted(
+        tuple(map(float, line.split())) for line in whole_vector
+    )
+    assert len(stored) > 6
     assert len(counted) > 6 and len(rollreel.find_episodes(where="video=ready,run=painted")) == 1
 
     [unfilmed] = rollreel.find_episodes(run="cleanrl", where="seed=200")

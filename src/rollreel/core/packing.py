@@ -12,7 +12,7 @@ import numpy as np
 
 from rollreel import limits
 from rollreel.core.episode import to_stored
-from rollreel.core.values import from_tensor
+from rollreel.core.values import from_tensor, is_tensor
 from rollreel.errors import InputError
 
 _ARRAY, _SCALAR, _TUPLE, _BIG_INT = 1, 2, 3, 4
@@ -141,7 +141,7 @@ def _extend(value: Any) -> Any:
     if isinstance(value, _NUMPY) and value.dtype.kind in NUMERIC_KINDS:
         code = _ARRAY if isinstance(value, np.ndarray) else _SCALAR
         return msgpack.ExtType(code, _write_form(value.dtype, value.shape) + value.tobytes())
-    if hasattr(value, "detach"):
+    if is_tensor(value):
         return _extend(from_tensor(value))
     if isinstance(value, tuple):
         return msgpack.ExtType(_TUPLE, pack(list(value)))

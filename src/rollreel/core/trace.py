@@ -20,7 +20,7 @@ from typing_extensions import Self
 from rollreel import limits
 from rollreel.core.episode import from_stored, stored_names, to_stored
 from rollreel.core.packing import Allowance, Parts, pack_in_parts, unpack, unpack_within
-from rollreel.core.values import as_json, clean_text, from_tensor
+from rollreel.core.values import as_json, clean_text, from_tensor, is_tensor
 
 Cut = Literal["reset", "close", "error"]
 """What stopped an episode short of its end. Ctrl-C and the process's exit count as `close`."""
@@ -217,7 +217,7 @@ def _measure(value: Any, most: int, depth: int) -> int:
     """Counting stops once it is past `most`."""
     if value is None or isinstance(value, int | float | np.number | np.bool_):
         return _NUMBER_BYTES
-    if isinstance(value, np.ndarray) or hasattr(value, "detach"):
+    if isinstance(value, np.ndarray) or is_tensor(value):
         return _NUMBER_BYTES * math.prod(value.shape)
     if not (depth and isinstance(value, Mapping | list | tuple)):
         return len(str(as_json(value, 0))) + 4

@@ -25,9 +25,14 @@ def clean_text(text: object, length: int = limits.MAX_NAME_LENGTH) -> str:
     return text if text.isprintable() else UNSTORABLE.sub("\ufffd", text)
 
 
+def is_tensor(value: Any) -> bool:
+    """Without importing torch. By its type, since the class Tensor has the method too."""
+    return hasattr(type(value), "detach")
+
+
 def from_tensor(value: Any) -> Any:
     """A torch tensor as an array, without importing torch; anything else as it is."""
-    if not hasattr(value, "detach"):
+    if not is_tensor(value):
         return value
     value = value.detach().cpu()
     return (value.float() if "bfloat16" in str(value.dtype) else value).numpy()

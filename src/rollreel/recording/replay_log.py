@@ -13,7 +13,7 @@ import numpy as np
 
 from rollreel.core.packing import pack, unpack
 from rollreel.core.trace import Series, read_end_flag, read_flag
-from rollreel.core.values import as_number, from_tensor
+from rollreel.core.values import as_number, from_tensor, is_tensor
 from rollreel.recording.columns import Column
 from rollreel.recording.fingerprint import Fingerprint, Fingerprinter
 
@@ -224,7 +224,7 @@ def _checksum(value: Any, crc: int = 0) -> int:
         for item in value.values() if isinstance(value, Mapping) else value:
             crc = _checksum(item, crc)
         return crc
-    if hasattr(value, "detach"):
+    if is_tensor(value):
         return _checksum(from_tensor(value), crc)
     # Other objects have no stable bytes; their repr may hold an address.
     if not isinstance(value, int | float | str | bytes | np.generic):

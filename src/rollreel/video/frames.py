@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rollreel.core.values import is_tensor
 from rollreel.video.ffmpeg import VideoError
 from rollreel.video.pixels import Pixels, Size
 from rollreel.video.text import Terminal
@@ -127,7 +128,7 @@ def _picture(frame: Any) -> NDArray[Any]:
 
 
 def _off_device(frame: Any) -> Any:
-    if not hasattr(frame, "detach"):
+    if not is_tensor(frame):
         return frame
     tensor = frame.detach().cpu()
     return (tensor.float() if tensor.is_floating_point() else tensor).numpy()  # for bfloat16
