@@ -20,10 +20,16 @@ EXPIRY_SECONDS = 30
 _RENEWAL_SECONDS = 3
 _PATIENCE_SECONDS = 2
 _BRIEF, _LASTING = ".brief", ".lasting"
+# For the whole process, as SQLite shares its outdated view of a file with each new connection.
+_lost_homes: set[Path] = set()
 
 
 class OpenElsewhereError(StorageError):
     """Another host has the database."""
+
+
+class TakenOverError(StorageError):
+    """Another host took it while this process was suspended."""
 
 
 class Claim:
@@ -48,11 +54,15 @@ class Claim:
             if not self._connections and self._process == os.getpid():
                 self._drop()
 
-    def confirm(self) -> None:
-        """Raises if another host took over while this process was suspended."""
+    def is_lost(self) -> bool:
         is_late = time.time() - self._renewed_at > EXPIRY_SECONDS / 2
         if is_late and (lock := self._lock) and not self._renew(lock.path):
-            raise StorageError(
+            _lost_homes.add(self._home)
+        return self._home in _lost_homes
+
+    def confirm(self) -> None:
+        if self.is_lost():
+            raise TakenOverError(
                 f"Another host took over the library in {self._home} while this process was "
                 "suspended. Start it again."
             )
@@ -96,11 +106,11 @@ class Claim:
             self._renew(path)
 
     def _renew(self, path: Path) -> bool:
+        """Returns whether the claim is still there."""
         with contextlib.suppress(OSError):
             os.utime(path)
             self._renewed_at = time.time()
-            return True
-        return False
+        return os.access(path, os.F_OK)
 
     def _drop(self) -> None:
         self._dropped.set()

@@ -1,6 +1,7 @@
 """Connections to SQLite or Postgres, and bringing a database up to this version's schema."""
 
 import contextlib
+import ctypes
 import functools
 import itertools
 import re
@@ -151,6 +152,10 @@ def _sqlite_engine(url: sa.URL, pool: Mapping[str, Any], claim: Claim) -> sa.Eng
                 self._claiming = stack.pop_all()
 
         def close(self) -> None:
+            if claim.is_lost():
+                # Closing, even at exit, would write its old log over the other host's work.
+                ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
+                return
             with self._claiming:
                 super().close()
 

@@ -3,12 +3,17 @@
 import contextlib
 import functools
 import gc
+import random
+import sys
+import time
 
 from rollreel.core.spool import Spool, run_sync_process
-from rollreel.library.claims import OpenElsewhereError
+from rollreel.library.claims import OpenElsewhereError, TakenOverError
 from rollreel.library.ingest import store_spool
 from rollreel.library.library import Library
 from rollreel.settings import Settings
+
+_LONGEST_PAUSE_SECONDS = 4
 
 
 def main() -> None:
@@ -19,10 +24,16 @@ def main() -> None:
 
     def store() -> None:
         """SQLite is closed in between, so that another host can have it. That one stores then."""
-        if spool.waiting():
-            with contextlib.suppress(OpenElsewhereError), contextlib.ExitStack() as stack:
+        if not spool.waiting():
+            return
+        try:
+            with contextlib.ExitStack() as stack:
                 if (library := open_library()).database.is_sqlite:
                     stack.enter_context(library)
                 store_spool(library)
+        except OpenElsewhereError:  # many hosts that all keep asking would keep each other out
+            time.sleep(random.uniform(0, _LONGEST_PAUSE_SECONDS))
+        except TakenOverError:
+            sys.exit()  # a trainer starts another
 
     run_sync_process(settings, store)
