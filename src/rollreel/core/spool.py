@@ -13,6 +13,7 @@ it gives way when it fails, so that a revoked token holds up no trainer that has
 """
 
 import contextlib
+import itertools
 import random
 import shutil
 import time
@@ -175,7 +176,8 @@ def _copy_bundles(folder: Path) -> bool:
             with atomic_write(folder.parent / f"{bundle.stem}-{size}{_BUNDLE}") as draft:
                 shutil.copyfile(bundle, draft)
             mark.write_text(size, "ascii")
-    if folder.is_dir() and _age(folder) < _KEEP_SECONDS:
+    contents = itertools.chain([folder], folder.rglob("*"))  # a scratch library's lie deeper
+    if folder.is_dir() and any(_age(each) < _KEEP_SECONDS for each in contents):
         return False
     shutil.rmtree(folder, ignore_errors=True)
     return True

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from rollreel.core.episode import Episode, derive_id
+from rollreel.core.files import atomic_write
 from rollreel.core.locks import FileLock
 from rollreel.core.quota import Quota, quota_folder
 from rollreel.core.trace import Trace
@@ -54,7 +55,8 @@ class SharedCounters(Counters):
             counts = Counter[str](json.loads(before or "{}"))
             yield counts
             if (after := json.dumps(counts)) != (before or "{}"):
-                path.write_text(after, "utf-8")
+                with atomic_write(path) as draft:  # the lock may not reach other hosts
+                    draft.write_text(after, "utf-8")
 
 
 class ReplayProbe:
