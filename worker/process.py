@@ -26,6 +26,7 @@ _SETTINGS = {
     "PYTHONUNBUFFERED": "1",
 }
 _HANG_MARK = "Timeout ("
+_STOPPING_SECONDS = 5  # a server first ends its requests
 
 
 class JobError(RollreelError):
@@ -114,6 +115,10 @@ class ChildProcess:
             if "refused" in message:
                 raise TaskRefusedError(message["refused"])
             if "died" in message:
+                # Slurm and systemd signal all of a job's processes. The episode is not at fault.
+                was_terminated = self._process.returncode == -signal.SIGTERM
+                if playing and was_terminated and stop.wait(_STOPPING_SECONDS):
+                    raise Stopped
                 raise ChildDied(
                     self._explain_death(task, playing), playing, self._process.returncode
                 )
