@@ -41,6 +41,7 @@ def make_env(index):
 
 envs = gym.vector.SyncVectorEnv([make_env(index) for index in range(3)])
 envs.reset(seed=[100, 200, 300])
+envs.call("set_checkpoint", 7)
 for step in range(30):
     infos = envs.step(envs.action_space.sample())[4]
     for info in filter(None, infos.get("final_info", [])):
@@ -93,12 +94,14 @@ def test_it_records_on_an_old_stack_and_the_server_shows_and_films_it(tmp_path, 
     evaluated = python_in(venv, write("code/evaluation.py", EVALUATION))
     assert evaluated.stdout == "Counts(success=2, failure=2, unknown=0)\n5.0\n"
     assert "Rollreel" not in trained.stderr + evaluated.stderr
+    assert "set_checkpoint" not in trained.stderr
 
     [robot] = rollreel.find_episodes(run="robot")
     assert (robot.outcome, robot.return_, len(decode(robot.video_path()))) == ("success", 4, 4)
     whole = rollreel.find_episodes(run="cleanrl", where="ended!=interrupted")
     counted = [tuple(map(float, line.split())) for line in trained.stdout.splitlines()]
     assert sorted((each.length, each.return_) for each in whole) == sorted(counted)
+    assert {each.checkpoint for each in whole} == {7}
     whole_vector = python_in(venv, ROOT / "tests/support/old_vector.py").stdout.splitlines()
     stored = rollreel.find_episodes(run="vector", where="ended!=interrupted")
     assert sorted((each.length, each.return_) for each in stored) == sorted(

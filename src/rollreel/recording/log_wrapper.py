@@ -1,6 +1,7 @@
 """The wrapper that sits under the user's, unnoticed, and starts a `ReplayLog` at each reset."""
 
 import contextlib
+import warnings
 from typing import Any
 
 import gymnasium as gym
@@ -16,6 +17,10 @@ Env = gym.Env[Any, Any]
 _STANDARD_WRAPPERS = ("PassiveEnvChecker", "OrderEnforcing", "TimeLimit")
 # Aids to learning, which are no part of a task even where its entry point applies them.
 _LEARNING_AIDS = ("NormalizeReward", "ClipReward", "ScaleReward", "EpisodicLife")
+
+# Gymnasium 0.29 warns when a vector's `call` or SB3's `env_method` reaches through wrappers.
+if gym.__version__.startswith("0."):
+    warnings.filterwarnings("ignore", r".*env\.set_checkpoint to get variables from other wrappers")
 
 
 class Forwarding:
