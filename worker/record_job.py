@@ -39,6 +39,7 @@ from rollreel.recording.recipes import env_params
 from rollreel.rollout.checkpoints import Checkpoint, CheckpointFolder, step_of
 from rollreel.rollout.job_files import JobFiles, absolute
 from rollreel.rollout.spec import JobSpec
+from rollreel.settings import Settings
 from rollreel.worker.pool import BatchExecutor, IsWanted
 from rollreel.worker.process import JobError, Stopped
 from rollreel.worker.tasks import EpisodeSpec, RenderTask, RolloutTask
@@ -85,13 +86,16 @@ class JobProgress:
             for e in self._earlier
             if spec.checkpoints and _identifying_fields(e) == _identifying_fields(job)
         ]
+        digests = self._digest(spec)
+        work = derive_id(_identifying_fields(job), *digests.values())
         self.task = RolloutTask(
             job=job.id,
             spec=spec,
             checkpoint=checkpoint,
             code=files.code,
             version=files.version,
-            digests=self._digest(spec),
+            digests=digests,
+            work=work if spec.checkpoints else None,
         )
         jobs = list(dict.fromkeys([job.id, *job.retry_of, *alike]))
         replaced = count_replaced(library, jobs, checkpoint.number, self.task.digests)
@@ -133,7 +137,8 @@ class JobProgress:
         """A new digest replaces the episodes of its name, so a name says what stayed the same."""
         files, digests = self._files, {}
         # A server hears from many machines, on which one path is many files.
-        host = socket.gethostname() if self._library.spool.onward else None
+        is_upload = self._library.spool.onward and Settings.from_env().server
+        host = socket.gethostname() if is_upload else None
         policy = derive_id(host, str(files.policy or spec.policy), files.attribute, spec.untrained)
         if files.policy:
             digests[POLICY_PREFIX + policy] = files.digest_policy()

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, Field, TypeAdapter
 
-from rollreel.core.episode import Episode, derive_id, write_policy
+from rollreel.core.episode import WORK, Episode, derive_id, write_policy
 from rollreel.recording.replays import Replay
 from rollreel.rollout.checkpoints import Checkpoint
 from rollreel.rollout.spec import JobSpec
@@ -35,6 +35,8 @@ class RolloutTask(BaseModel):
     digests: dict[str, str] = {}
     replaced: int = 0
     """How many episodes of these digests the job has lost, as a file changed and changed back."""
+    work: str | None = None
+    """The same for all jobs of which each seed is to count only once."""
 
     @property
     def step_timeout(self) -> float:
@@ -59,12 +61,13 @@ class RolloutTask(BaseModel):
         )
 
     def blank_episode(self, episode_spec: EpisodeSpec) -> Episode:
+        work = {WORK: derive_id(self.work, episode_spec.repeat)} if self.work else {}
         return Episode(
             id=self.id_of(episode_spec),
             run=self.spec.run,
             origin="job",
             job=self.job,
-            policy=write_policy(self.digests),
+            policy=write_policy(self.digests | work),
             created_at=time.time(),
             env=(self.spec.env or self.spec.factory or "").rpartition(":")[2],
             task=self.spec.task,

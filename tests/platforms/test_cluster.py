@@ -3,19 +3,32 @@
 import contextlib
 import json
 import os
+import shutil
 import signal
+import socket
+import sqlite3
 import subprocess
 import sys
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
 import pytest
 
+from rollreel import find_episodes
+from rollreel.backend.scratch import open_scratch_library
+from rollreel.core.spool import Spool
 from rollreel.errors import StorageError
-from rollreel.library.library import probe_database
-from tests.support.commands import PAINTED, rollreel, started, wait_for
+from rollreel.library.library import Library, probe_database, remember_address
+from rollreel.recording.selector import SharedCounters
+from rollreel.rollout.jobs import queue_job
+from rollreel.worker.process import this_runtime
+from tests.support.commands import PAINTED, call, rollreel, started, wait_for, write
+from tests.worker.test_changed_files import actions
+from tests.worker.test_runner import FOLDER, LOADER, ended, run_job, seeds_of, spec_of
+from tests.worker.test_worker import WAITING
 
 pytestmark = [
     pytest.mark.slow,
@@ -132,10 +145,104 @@ def test_beside_a_server_other_hosts_record_and_are_told_where_to_read():
     wait_for(lambda: not processes_on(2) + processes_on(3))
 
 
-def test_a_process_that_wakes_after_a_takeover_touches_nothing(library, monkeypatch):
-    probe_database(library)
-    [claim] = Path("home/hosts").iterdir()
-    claim.unlink()  # as a host does that finds it expired
-    monkeypatch.setattr(time, "time", lambda now=time.time: now() + 60)
+def test_a_process_that_wakes_after_a_takeover_touches_nothing(monkeypatch):
+    def execute(path, statement):
+        with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as connection:
+            return connection.execute(statement).fetchall()
+
+    with Library() as library:
+        remember_address(library, "before")
+        # Another host finds the claim expired, and writes unhindered by this one's locks.
+        shutil.copytree("home", "other")
+        execute("other/rollreel.db", "UPDATE about SET value = 'after' WHERE name = 'address'")
+        shutil.copyfile("other/rollreel.db", "home/rollreel.db")
+        for path in *Path("home/hosts").iterdir(), *Path("home").glob("rollreel.db-*"):
+            path.unlink()
+        monkeypatch.setattr(time, "time", lambda now=time.time: now() + 60)
+        with pytest.raises(StorageError, match="Another host took over"):
+            probe_database(library)
     with pytest.raises(StorageError, match="Another host took over"):
-        probe_database(library)
+        Library()
+    shutil.copytree("home", "later")
+    assert ("after",) in execute("later/rollreel.db", "SELECT value FROM about")
+
+
+@pytest.fixture
+def record_on(library, monkeypatch):
+    """Runs a job as `rollreel record` does while another host has the library."""
+    write("loader.py", LOADER)
+
+    def record(host, **fields):
+        with monkeypatch.context() as patch, open_scratch_library(library.settings, None) as own:
+            patch.setattr(socket, "gethostname", lambda: host)
+            run_job(own, film="none", **fields)
+
+    return record
+
+
+def test_a_file_that_changes_is_replaced_whichever_host_plays_it(library, record_on):
+    single = {"policy": "model.txt", "load": "loader:load", "seeds": "0-1"}
+    write("model.txt", "0")
+    run_job(library, film="none", **single)
+    for action in 1, 0:
+        write("model.txt", str(action))
+        record_on("node1", **single)
+        assert actions() == [action] * 2
+
+
+def test_a_folder_that_is_evaluated_again_on_any_host_counts_each_seed_once(library, record_on):
+    path = write("ckpt/m_1.txt", "0")
+    run_job(library, **FOLDER, seeds="0-1", film="none")
+    first = {each.id for each in find_episodes()}
+    record_on("node1", **FOLDER, seeds="0-2,2")  # as far as it got before it was pre-empted
+    record_on("node2", **FOLDER, seeds="0-3,2")
+    counted = [each for each in find_episodes() if not each.left_out]
+    assert seeds_of(counted) == [0, 1, 2, 2, 3] and first < {each.id for each in counted}
+    assert seeds_of(find_episodes(where="left_out=repeated")) == [0, 0, 1, 1, 2, 2]
+    summary = " ".join(call("summary").stdout.split())
+    assert "60%" in summary and "6 that another job had played" in summary
+    record_on("node1", **FOLDER, seeds="0", max_steps=2)  # other work
+    assert len(find_episodes(where="left_out=repeated")) == 6
+    for action in 1, 0:
+        path.write_text(str(action))
+        run_job(library, **FOLDER, seeds="0-1", film="none")
+        assert (actions(), actions(where="left_out=repeated")) == ([action] * 2, [])
+
+
+def test_a_preempted_worker_leaves_no_error_in_place_of_an_episode(library):
+    write("waiting.py", WAITING)
+    spec = spec_of(seeds="13", policy="waiting:act", film="none")
+    job = queue_job(library, spec, this_runtime())
+    with started("worker", "--jobs", 1) as worker:
+        wait_for(Path("waiting").exists)
+        for child in psutil.Process(worker.pid).children():  # Slurm and systemd signal them all
+            child.terminate()
+        time.sleep(0.5)  # as a server takes to end its requests
+    write("go", "")
+    with started("worker", "--jobs", 1):
+        assert ended(library, job).state == "done"
+    assert [each.ended for each in find_episodes()] == ["terminated"]
+
+
+def test_another_hosts_folder_is_kept_until_all_in_it_is_a_week_old():
+    folder = Path("home/spool/abcdefghijkl@boot@1@node1")
+    database = write(folder / "library/rollreel.db", "")  # of a job that watches for checkpoints
+    write(f"{folder}.lock", "")
+    for path in folder, database.parent, database:
+        assert Spool(Path("home")).waiting() == [] and database.exists()
+        os.utime(path, (time.time() - 8 * 86400,) * 2)
+    assert Spool(Path("home")).waiting() == [] == list(folder.parent.iterdir())
+
+
+def test_quotas_stay_whole_where_locks_do_not_reach(monkeypatch):
+    def count(kind):
+        for _ in range(100):
+            with SharedCounters(Path("home"), "a").locked(None) as counts:
+                assert counts["success"] == 5
+                counts[kind] += 1
+
+    with SharedCounters(Path("home"), "a").locked(None) as counts:
+        counts["success"] = 5
+    monkeypatch.setattr("fcntl.flock", lambda *_: None)
+    with ThreadPoolExecutor() as hosts:
+        list(hosts.map(count, ["failure", "unknown", "any", "attempts"]))

@@ -16,6 +16,7 @@ _LEFT_OUT = {
     "training": "outside the evaluations",
     "extra": "drawn to fill a quota",
     "abandoned": "from before the run was resumed",
+    "repeated": "that another job had played",
 }
 
 

@@ -21,15 +21,17 @@ Ended = Literal["terminated", "truncated", "interrupted", "error"]
 VideoState = Literal["ready", "renderable", "rendering", "failed", "none"]
 Origin = Literal["job", "loop", "import", "upload"]
 Phase = Literal["train", "eval"]
-LeftOut = Literal["extra", "abandoned", "retried"]
-"""Why an episode counts in no rate: it was drawn to fill a quota, or its run was resumed from an
-earlier checkpoint."""
+LeftOut = Literal["extra", "abandoned", "retried", "repeated"]
+"""Why an episode counts in no rate: it was drawn to fill a quota, its run was resumed from an
+earlier checkpoint, it raised and was played again, or another job had played it."""
 
 PHASES: tuple[Phase, ...] = get_args(Phase)
 RESULTS: tuple[Result, ...] = get_args(Result)
 MAIN_VIEW = "main"
 SCENE_VIEW = "scene"
 """A picture of a whole batch of environments."""
+WORK = "work"
+"""In an episode's `policy`, the one name that stands for no file."""
 StoredRecipe = dict[str, Any]
 """An EnvRecipe as an episode holds it, with how and where to film."""
 
@@ -117,7 +119,8 @@ class Episode:
     error: str | None = None
     job: str | None = None
     policy: str | None = None
-    """The files that a job played it with, as `NAME=DIGEST` for the policy's and for the rest."""
+    """The files that a job played it with, as `NAME=DIGEST` for the policy's and for the rest.
+    A job on a folder of checkpoints adds `work=ID`; see library/policy_files.py."""
     recipe: dict[str, Any] | None = None
     """How to build the environment again; with one, the episode can be filmed by replay."""
     no_video_cause: str | None = None

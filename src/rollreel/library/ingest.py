@@ -212,7 +212,7 @@ def _insert_episodes(
     inserted = {id: number for number, id in connection.execute(insert, rows)}
     tally.added(inserted.values())
     arrived = {inserted[row["id"]]: row for row in rows if row["id"] in inserted}
-    replace_outdated(library, connection, tally, (e for e in arrived.items() if e[1]["policy"]))
+    replace_outdated(library, connection, tally, {n: r for n, r in arrived.items() if r["policy"]})
     follow_attempts(library.database, connection, tally, arrived)
     retold = (row for row in rows if row["key"] and row["id"] not in inserted)
     filled = {

@@ -4,16 +4,19 @@ An episode's `policy` lists names, each of which stands for some files, with a d
 content. At a run's checkpoint, each name has one latest digest. Once that has an episode, those
 with another digest under the name are replaced, for good. Until then they count, so a file that
 does not load costs no results.
+
+A job on a folder of checkpoints skips what earlier jobs played. It cannot see them from a scratch
+library, nor those that come later. So its episodes name their work, and each seed counts only once.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 
-from rollreel.core.episode import derive_id, read_policy, write_policy
+from rollreel.core.episode import WORK, derive_id, read_policy, write_policy
 from rollreel.library.database import in_chunks
 from rollreel.library.library import Library
 from rollreel.library.selection import Clause
@@ -24,6 +27,8 @@ Digests = Mapping[str, str]
 """By name. An empty digest is an unknown one."""
 POLICY_PREFIX = "policy:"
 """Starts the name of the policy's own file."""
+_Source = Literal["reading", "job here", "job elsewhere"]
+"""What tells of a digest: a job as it reads the file, or a job's episode as it arrives."""
 
 
 def own_file(policy: str | None) -> tuple[str, str] | None:
@@ -34,6 +39,10 @@ def own_file(policy: str | None) -> tuple[str, str] | None:
 
 def own_digest(policy: str | None) -> str | None:
     return (file[1] or None) if (file := own_file(policy)) else None
+
+
+def _read_digests(policy: str | None) -> Digests:
+    return {name: digest for name, digest in read_policy(policy).items() if name != WORK}
 
 
 class _PolicyFile(NamedTuple):
@@ -75,7 +84,7 @@ def note_reading(
         return
     with library.database.write() as connection:
         for file, digest in _list_files(connection, job_id, checkpoint, digests):
-            _write_digest(library, connection, file, digest, datetime.now(UTC))
+            _write_digest(library, connection, file, digest, datetime.now(UTC), "reading")
         undigested = episodes.update().where(
             episodes.c.job_id.in_(same_file),
             episodes.c.checkpoint == checkpoint,
@@ -103,21 +112,56 @@ def replace_outdated(
     library: Library,
     connection: sa.Connection,
     tally: Tally,
-    rows: Iterable[tuple[int, dict[str, Any]]],
+    rows: Mapping[int, dict[str, Any]],
 ) -> None:
-    """For the rows that a transaction has just inserted, each with its number."""
+    """For the rows with a policy that a transaction has just inserted, by number."""
+    if not rows:
+        return
+    named = sa.select(jobs.c.id).where(jobs.c.id.in_({row["job_id"] for row in rows.values()}))
+    jobs_here = set(connection.scalars(named))
     arrived: dict[_PolicyFile, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-    newest: dict[_PolicyFile, tuple[str, datetime]] = {}
-    for number, row in sorted(rows, key=lambda each: each[1]["created_at"]):
-        for name, digest in read_policy(row["policy"]).items():
+    newest: dict[_PolicyFile, tuple[str, datetime, _Source]] = {}
+    for number, row in sorted(rows.items(), key=lambda each: each[1]["created_at"]):
+        source: _Source = "job here" if row["job_id"] in jobs_here else "job elsewhere"
+        for name, digest in _read_digests(row["policy"]).items():
             file = _PolicyFile(row["run_id"], row["checkpoint"], row["uploader"], name)
             arrived[file][digest].append(number)
-            newest[file] = digest, row["created_at"]
+            newest[file] = digest, row["created_at"], source
     # In one order, so that writers cannot deadlock.
     for file in sorted(arrived, key=lambda file: file.key):
-        # A job here notes what it reads. Of one elsewhere, only the episodes tell.
-        _write_digest(library, connection, file, *newest[file], is_news=file.uploader is not None)
+        _write_digest(library, connection, file, *newest[file])
         _take_in(connection, tally, file, arrived[file])
+    _mark_repeated(connection, tally, rows)
+
+
+def _mark_repeated(
+    connection: sa.Connection, tally: Tally, rows: Mapping[int, dict[str, Any]]
+) -> None:
+    """Errors and extra seeds are no reason to skip a seed, so they take no part."""
+    seeds = defaultdict(set)
+    for row in rows.values():
+        if work := read_policy(row["policy"]).get(WORK):
+            seeds[row["run_id"], row["checkpoint"], row["uploader"], work].add(row["seed_order"])
+    column, repeated = episodes.c, []
+    for (run_id, checkpoint, uploader, work), orders in seeds.items():
+        same = sa.select(column.number, column.seed, column.params).where(
+            column.run_id == run_id,
+            column.checkpoint == checkpoint,
+            column.seed_order.in_(orders),
+            column.uploader == uploader,
+            column.policy.endswith(f" {WORK}={work}", autoescape=True),
+            ~column.is_replaced,
+            column.ended != "error",
+            column.left_out.is_(None) | (column.left_out == "abandoned"),
+        )
+        played = defaultdict(list)
+        for number, *case in connection.execute(same.order_by(column.number)):
+            played[derive_id(*case)].append(number)
+        repeated += [number for numbers in played.values() for number in numbers[1:]]
+    for some in in_chunks(repeated):
+        tally.about_to_change(some)
+        update = episodes.update().where(column.number.in_(some))
+        connection.execute(update.values(left_out="repeated"))
 
 
 def count_replaced(
@@ -133,7 +177,7 @@ def count_replaced(
     replaced = replaced.where(episodes.c.left_out.is_distinct_from("retried"))
     with library.database.read() as connection:
         for job_id, policy, count in connection.execute(replaced.group_by(*kinds)):
-            if list(read_policy(policy).values()) == list(digests.values()):
+            if list(_read_digests(policy).values()) == list(digests.values()):
                 counts[job_id] += count
     return dict(counts)
 
@@ -155,20 +199,21 @@ def _write_digest(
     file: _PolicyFile,
     digest: str,
     read_at: datetime,
-    *,
-    is_news: bool = True,
+    source: _Source,
 ) -> None:
-    """Without `is_news`, only a first digest is written."""
     insert = library.database.insert(policy_files)
     old, new = policy_files.c, insert.excluded
     row = {"key": file.key, "run_id": file.run_id, "digest": digest, "read_at": read_at}
-    # The clocks of a library's own machines may differ, so there the order of writing decides.
-    is_later = new.read_at >= old.read_at if file.uploader else sa.true()
+    is_later: dict[_Source, Clause] = {
+        "reading": sa.true(),  # by the order of writing, as the clocks of machines may differ
+        "job here": sa.false(),  # it has noted what it read
+        "job elsewhere": new.read_at >= old.read_at,
+    }
     is_played = old.is_played & (old.digest == new.digest)
     upsert = insert.on_conflict_do_update(
         index_elements=["key"],
         set_={"digest": new.digest, "read_at": new.read_at, "is_played": is_played},
-        where=is_later if is_news else sa.false(),
+        where=is_later[source],
     )
     connection.execute(upsert, row | {"is_played": False})
 
