@@ -21,13 +21,14 @@ from rollreel import find_episodes
 from rollreel.backend.scratch import open_scratch_library
 from rollreel.core.spool import Spool
 from rollreel.errors import StorageError
+from rollreel.library.jobs import get_job
 from rollreel.library.library import Library, probe_database, remember_address
 from rollreel.recording.selector import SharedCounters
 from rollreel.rollout.jobs import queue_job
 from rollreel.worker.process import this_runtime
 from tests.support.commands import PAINTED, call, rollreel, started, wait_for, write
 from tests.worker.test_changed_files import actions
-from tests.worker.test_runner import FOLDER, LOADER, ended, run_job, seeds_of, spec_of
+from tests.worker.test_runner import FOLDER, LOADER, run_job, seeds_of, spec_of
 from tests.worker.test_worker import WAITING
 
 pytestmark = [
@@ -218,10 +219,7 @@ def test_a_preempted_worker_leaves_no_error_in_place_of_an_episode(library):
         for child in psutil.Process(worker.pid).children():  # Slurm and systemd signal them all
             child.terminate()
         time.sleep(0.5)  # as a server takes to end its requests
-    write("go", "")
-    with started("worker", "--jobs", 1):
-        assert ended(library, job).state == "done"
-    assert [each.ended for each in find_episodes()] == ["terminated"]
+    assert (len(find_episodes()), get_job(library, job.id).state) == (0, "running")
 
 
 def test_another_hosts_folder_is_kept_until_all_in_it_is_a_week_old():

@@ -117,12 +117,13 @@ def replace_outdated(
     """For the rows with a policy that a transaction has just inserted, by number."""
     if not rows:
         return
-    named = sa.select(jobs.c.id).where(jobs.c.id.in_({row["job_id"] for row in rows.values()}))
-    jobs_here = set(connection.scalars(named))
+    named = {row["job_id"] for row in rows.values() if row["job_id"]}
+    unknown = named - set(connection.scalars(sa.select(jobs.c.id).where(jobs.c.id.in_(named))))
     arrived: dict[_PolicyFile, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     newest: dict[_PolicyFile, tuple[str, datetime, _Source]] = {}
     for number, row in sorted(rows.items(), key=lambda each: each[1]["created_at"]):
-        source: _Source = "job here" if row["job_id"] in jobs_here else "job elsewhere"
+        is_foreign = row["uploader"] is not None or row["job_id"] in unknown
+        source: _Source = "job elsewhere" if is_foreign else "job here"
         for name, digest in _read_digests(row["policy"]).items():
             file = _PolicyFile(row["run_id"], row["checkpoint"], row["uploader"], name)
             arrived[file][digest].append(number)
