@@ -31,6 +31,16 @@ def scratch() -> Iterator[Path]:
         yield Path(folder)
 
 
+def install_rival(package: str, version: str) -> Path:
+    """The Python of a virtual environment of its own."""
+    venv = ROOT / ".tools" / f"{package.partition('[')[0]}-{version}"
+    if not (stamp := venv / "installed").exists():
+        subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+        subprocess.run([venv / "bin/pip", "install", "-q", f"{package}=={version}"], check=True)
+        stamp.touch()
+    return venv / "bin/python"
+
+
 def clean_settings() -> dict[str, str]:
     settings = {name: value for name, value in os.environ.items() if "ROLLREEL" not in name}
     headless = {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}

@@ -3,18 +3,14 @@
 import contextlib
 import json
 import subprocess
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import running
+from measure import install_rival, running
 
-from scripts.tools import TOOLS
 from tests.support.postgres import free_port
 
 VERSION = "0.47.0"
-VENV = TOOLS / f"trackio-{VERSION}"
-PYTHON = VENV / "bin/python"
 LOG = """
 import json, sys, trackio
 trackio.init(project="lander", name="a")
@@ -28,18 +24,10 @@ trackio.show("lander", host="127.0.0.1", server_port={port}, share=False, open_b
 """
 
 
-def install() -> None:
-    stamp = VENV / "installed"
-    if not stamp.exists():
-        subprocess.run([sys.executable, "-m", "venv", VENV], check=True)
-        subprocess.run([PYTHON, "-m", "pip", "install", "-q", f"trackio=={VERSION}"], check=True)
-        stamp.touch()
-
-
 @contextlib.contextmanager
 def showing(clips: list[tuple[str, str, float]], folder: Path) -> Iterator[str]:
     """The address of its media page. A clip is a path, an outcome and a return."""
-    install()
+    python = install_rival("trackio", VERSION)
     private = {
         "TRACKIO_DIR": str(folder / "trackio"),
         "HF_HOME": str(folder / "hub"),
@@ -49,8 +37,8 @@ def showing(clips: list[tuple[str, str, float]], folder: Path) -> Iterator[str]:
         "DO_NOT_TRACK": "1",
     }
     # With none of the user's settings, it has no account and no server to send to.
-    alone = ["env", "-i", f"PATH={PYTHON.parent}", f"HOME={folder}"]
-    python = [*alone, *map("=".join, private.items()), PYTHON, "-u", "-c"]
+    alone = ["env", "-i", f"PATH={python.parent}", f"HOME={folder}"]
+    python = [*alone, *map("=".join, private.items()), python, "-u", "-c"]
     clips_text = json.dumps(clips).encode()
     subprocess.run(
         [*python, LOG], input=clips_text, cwd=folder, stdout=subprocess.DEVNULL, check=True

@@ -24,7 +24,7 @@ from rollreel.core.parsing import Condition
 from rollreel.errors import InputError, suggest
 from rollreel.library.fields import FIELDS
 from rollreel.library.run_values import is_run_field, value_of
-from rollreel.library.search import NUMBERS, Searcher, Table
+from rollreel.library.search import NUMBERS, Numbers, Searcher, Table
 from rollreel.library.tables import episode_values, episodes
 
 Clause = sa.ColumnElement[bool]
@@ -33,6 +33,7 @@ NUMBER_FIELDS: dict[str, sa.ColumnElement[Any]] = {
     "seed": sa.cast(episodes.c.seed, sa.Double),
 }
 STEP_HINT = "An observation goes inside ever(), max() or the like."
+_FEW = 2000
 _BIGINTS = sa.ARRAY(sa.BigInteger)
 _ALWAYS_NAMED = ("step", "reward", "action", "obs")
 
@@ -60,7 +61,10 @@ class Translator:
         value_names: Collection[str],
         signal_names: Collection[str],
         meets: Callable[[Condition], Clause],
+        *,
+        reads_few: bool,
     ) -> None:
+        self._reads_few = reads_few
         self._connection, self._run_ids, self._meets = connection, run_ids, meets
         self._value_names, self._signal_names = value_names, signal_names
         self._searcher = Searcher.of(connection)
@@ -69,7 +73,9 @@ class Translator:
         series = self.series_names if parse(text).find(*AGGREGATES) else ()
         tree = parse(text, {*series, *self._value_names})
         answer = self._answer(tree)
-        return Search(tree, answer.true & answer.searched, answer.searched)
+        is_mixed = tree.kind in LOGIC and self._has_plain(tree)
+        clause = answer.true & answer.searched if is_mixed else answer.true
+        return Search(tree, clause, answer.searched)
 
     @cached_property
     def series_names(self) -> frozenset[str]:
@@ -160,15 +166,19 @@ class Translator:
         facts = {name: numbers[:, at].copy() for at, name in enumerate(columns, 1)}
         return facts | {NUMBERS: numbers[:, 0].astype(int)}
 
-    def _is_among(self, numbers: str) -> Clause:
-        """As one parameter, since a statement takes only some thousands."""
+    def _is_among(self, numbers: Numbers) -> Clause:
+        """A list goes as one parameter, since a statement takes only some thousands."""
+        # For a page of many matches, the sum has the planner take the index that sorts.
+        is_sorting = self._reads_few and len(numbers) > _FEW
+        own = episodes.c.number + 0 if is_sorting else episodes.c.number
+        if numbers.spans is not None:
+            return sa.or_(sa.false(), *(own.between(*each) for each in numbers.spans))
         if self._connection.dialect.name == "sqlite":
-            listed = sa.select(sa.func.json_each(f"[{numbers}]").table_valued("value"))
+            listed = sa.select(sa.func.json_each(f"[{numbers.text}]").table_valued("value"))
         else:
-            listed = sa.select(
-                sa.func.unnest(sa.cast(sa.literal(f"{{{numbers}}}", sa.Text), _BIGINTS))
-            )
-        return episodes.c.number.in_(listed)
+            array = sa.cast(sa.literal(f"{{{numbers.text}}}", sa.Text), _BIGINTS)
+            listed = sa.select(sa.func.unnest(array))
+        return own.in_(listed)
 
 
 def list_offered(names: Collection[str]) -> list[str]:

@@ -9,6 +9,7 @@ import glob
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -37,6 +38,7 @@ Table = dict[str, Values]
 NUMBERS = ""
 
 _REMEMBERED = 16
+_MOST_SPANS = 20
 _AGGREGATES = {
     "ever": "count(*) FILTER ({0}) > 0",
     "always": "bool_and({0})",
@@ -50,12 +52,31 @@ _AGGREGATES = {
 }
 
 
-class Found(NamedTuple):
-    """Episodes' numbers, with commas between them."""
+class Numbers:
+    """Of episodes."""
 
-    true: str
-    false: str
-    searched: str
+    def __init__(self, numbers: Values) -> None:
+        self._numbers = np.sort(numbers)
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    @cached_property
+    def spans(self) -> list[tuple[int, int]] | None:
+        """The first and last of each unbroken run, if those are few."""
+        breaks = np.flatnonzero(np.diff(self._numbers) > 1) + 1
+        runs = np.split(self._numbers, breaks) if len(breaks) < _MOST_SPANS else None
+        return runs and [(int(run[0]), int(run[-1])) for run in runs if len(run)]
+
+    @cached_property
+    def text(self) -> str:
+        return ",".join(map(str, self._numbers.tolist()))
+
+
+class Found(NamedTuple):
+    true: Numbers
+    false: Numbers
+    searched: Numbers
     """Those that have all that the expression names."""
 
 
@@ -187,7 +208,7 @@ def _decide(tree: Node, table: Table, facts: Table) -> Found:
         is_searched &= ~np.isnan(columns[each])
     truth = truth_of(evaluate(tree, columns.__getitem__))
     chosen = (is_searched & (truth == 1), is_searched & (truth == 0), is_searched)
-    return Found(*(",".join(map(str, numbers[each].tolist())) for each in chosen))
+    return Found(*(Numbers(numbers[each]) for each in chosen))
 
 
 @contextlib.contextmanager

@@ -81,6 +81,7 @@ class Selection:
         self._connection, self._query = connection, query
         self.history = History(connection, query.as_of)
         self._ids: dict[tuple[str, ...], list[str]] = {}
+        self._reads_few = reads_few
         self._reads_library = not (reads_few or query.run)
         is_specific = any(
             c.field in ("run", "job", "id") and c.op == "=" and c.value for c in query.where
@@ -298,7 +299,9 @@ class Selection:
     @cached_property
     def _translator(self) -> Translator:
         names = self._value_names, self._signal_names
-        return Translator(self._connection, self._searched_runs, *names, self._meets)
+        return Translator(
+            self._connection, self._searched_runs, *names, self._meets, reads_few=self._reads_few
+        )
 
     def _meets(self, condition: Condition) -> Clause:
         field, op, text = condition.field, condition.op, condition.value
