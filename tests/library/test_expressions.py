@@ -468,7 +468,7 @@ def test_results_stay_right_while_episodes_arrive_are_filmed_and_are_deleted(
 def test_a_long_build_goes_in_steps_and_a_long_search_is_refused(library, monkeypatch):
     store(library, [tilting(0, 1) for _ in range(600)])
     query = Query.of(where="ever(tilt > 0)")
-    assert [prepare_search(library, query, 0) for _ in range(2)] == [(89, 600), (600, 600)]
+    assert [prepare_search(library, query, 0) for _ in range(2)] == [(511, 600), (600, 600)]
     monkeypatch.setattr(limits, "MAX_SEARCH_SECONDS", 0.001)
     store(library, [tilting(*range(300_000))])
     with pytest.raises(InputError, match="takes over"):

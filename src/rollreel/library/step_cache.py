@@ -107,7 +107,8 @@ class StepCache:
             with disk_errors(self.folder), parquet.connect() as duck:
                 self.folder.mkdir(exist_ok=True)
                 while missing:
-                    self._write(connection, duck, missing.pop())
+                    # The newest last: while a trainer keeps changing it, the others get their turn.
+                    self._write(connection, duck, missing.pop(0))
                     if time.monotonic() > end:
                         break
         total = sum(each.episodes for each in blocks)
