@@ -72,6 +72,13 @@ class Score:
     """Whether the episodes are of several environments."""
     left_out: dict[str, int] = field(default_factory=dict)
     """By cause, the selected episodes that count in none of the above."""
+    unsearched: int = 0
+    """Those that might count too, but lack what an expression names."""
+
+    @property
+    def is_searched_enough(self) -> bool:
+        """Otherwise the matches are no fair sample: what is kept often depends on the outcome."""
+        return self.unsearched <= MOST_CUT_SHARE * (self.counts.total + self.unsearched)
 
     @property
     def is_range(self) -> bool:
@@ -107,6 +114,7 @@ class Score:
             (self.interrupted, "cut short"),
             (self.counts.unknown - self.errors - self.interrupted, "unknown"),
             *((count, _LEFT_OUT[cause]) for cause, count in self.left_out.items()),
+            (self.unsearched, "unsearched"),
         ]
         return [f"{count:,} {what}" for count, what in parts if count]
 
@@ -143,6 +151,7 @@ def pool_scores(parts: Sequence[Score]) -> Score:
         metric=_pool_spreads([part.metric for part in parts]),
         is_mixed=any(part.is_mixed for part in parts),
         left_out=sum((Counter(part.left_out) for part in parts), Counter[str]()),
+        unsearched=sum(part.unsearched for part in parts),
     )
 
 

@@ -6,17 +6,29 @@ from typing import Any
 import sqlalchemy as sa
 
 from rollreel.core.expressions import AGGREGATES, Node, parse
+from rollreel.core.parsing import Condition, parse_number
 from rollreel.core.steps import Steps, Stretch, as_facts
 from rollreel.core.trace import Trace
 from rollreel.errors import InputError
 from rollreel.library.database import has_id
+from rollreel.library.expressions import list_offered
 from rollreel.library.library import Library
 from rollreel.library.query import Query
 from rollreel.library.selection import Selection, list_searched_runs, mentions, parse_extreme
 from rollreel.library.step_cache import Progress
-from rollreel.library.tables import episodes, notes, runs, signal_extremes, traces
+from rollreel.library.tables import (
+    episodes,
+    notes,
+    runs,
+    signal_extremes,
+    signal_names,
+    tallies,
+    traces,
+)
 
 _CONSTANTS = "return", "length", "checkpoint"
+_SAMPLED = 30
+_SMALL = 4 * 2**20
 
 
 def count_unsearched(library: Library, query: Query) -> int:
@@ -30,22 +42,48 @@ def count_unsearched(library: Library, query: Query) -> int:
         return connection.scalar(count) or 0
 
 
-def prepare_search(library: Library, query: Query, seconds: float) -> Progress:
+def prepare_search(library: Library, query: Query, seconds: float = 1.5) -> Progress:
     """Cache the steps that the query may read, for about so long. Call it again until all is done,
     to show progress. Otherwise the first search does it all."""
-    if not any(map(_reads_steps, map(str, query.where))):
+    if not (searches := list(filter(reads_steps, query.where))):
         return Progress(0, 0)
     with library.database.read() as connection:
         archived = connection.scalars(sa.select(runs.c.id).where(runs.c.archived)).all()
         run_ids = list_searched_runs(connection, query, () if query.run else archived)
+        if all(_is_indexed(connection, each, run_ids) for each in searches):
+            return Progress(0, 0)
         return library.searcher.prepare(connection, run_ids, seconds)
 
 
-def _reads_steps(text: str) -> bool:
+def reads_steps(condition: Condition) -> bool:
     try:
-        return bool(parse(text).find(*AGGREGATES))
+        return bool(parse(str(condition)).find(*AGGREGATES))
     except InputError:
+        return parse_extreme(condition.field) is not None
+
+
+def _is_indexed(connection: sa.Connection, condition: Condition, run_ids: list[str]) -> bool:
+    """Whether the signals' stored extremes answer it, with no cache."""
+    extreme = parse_extreme(condition.field)
+    if not (extreme and condition.op) or parse_number(condition.value or "0") is None:
         return False
+    having = sa.select(signal_names.c.run_id).where(signal_names.c.name == extreme[1])
+    return set(run_ids) <= set(connection.scalars(having))
+
+
+def sample_step_names(library: Library, query: Query) -> list[str]:
+    """What the latest episodes of the selection's runs can be searched for. It needs no cache."""
+    kinds = sa.select(tallies.c.run_id, latest := sa.func.max(tallies.c.latest))
+    kinds = kinds.group_by(*tallies.c["run_id", "env", "phase"]).order_by(latest.desc())
+    small = sa.select(traces.c.data).join(episodes).where(sa.func.length(traces.c.data) < _SMALL)
+    names: set[str] = set()
+    with library.database.read() as connection:
+        own = Selection(connection, Query(run=query.run, env=query.env)).tally_clause
+        for run_id, at in connection.execute(kinds.where(own).limit(_SAMPLED)).all():
+            last = small.where(episodes.c.run_id == run_id, episodes.c.created_at == at)
+            if data := connection.scalar(last.limit(1)):
+                names |= Steps(Trace.from_bytes(data)).names
+    return list_offered(names)
 
 
 def find_stretches(library: Library, query: Query, episode_id: str) -> list[Stretch]:

@@ -110,6 +110,11 @@ class Selection:
         lacks = sa.or_(sa.false(), *(~each.searched for each in self.searches))
         return self._unless_searched & lacks
 
+    @property
+    def counted_unsearched(self) -> Clause:
+        """Those of them that would count in rates."""
+        return self.unsearched & self._counts
+
     def column(self, field: str) -> sa.ColumnElement[Any]:
         """One of `FIELDS` or of the run's values, as the selection sees it."""
         if field not in FIELDS:
@@ -423,8 +428,13 @@ def select_runs(connection: sa.Connection, query: Query) -> Clause:
     for each in query.where:
         if each.field == "run" and each.op in ("=", "!=") and each.value:
             clauses.append(is_named([each.value]) if each.op == "=" else ~is_named([each.value]))
-        elif is_run_field(connection, each.field):
-            clauses.append(run_meets(connection, each, runs.c.id))
+        else:
+            try:
+                if is_run_field(connection, each.field):
+                    clauses.append(run_meets(connection, each, runs.c.id))
+            except InputError:  # an expression may start with a config key
+                if not _COMPOUND.search(f"{each.field}={each.value}"):
+                    raise
     return sa.and_(sa.true(), *clauses)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rollreel import limits
 from rollreel.analysis.comparison import (
@@ -25,6 +26,7 @@ from rollreel.core.parsing import Condition
 from rollreel.errors import InputError, NotFoundError
 from rollreel.library.library import Library
 from rollreel.library.query import Query
+from rollreel.library.records import spell_unsearched
 from rollreel.library.runs import map_names
 from rollreel.library.selection import Clause
 from rollreel.library.stats.confounds import compare_fairly, list_confounds
@@ -42,6 +44,7 @@ from rollreel.library.stats.sides import (
     read_played,
     read_run,
     read_side,
+    read_unsearched,
     spell_side,
 )
 from rollreel.library.stats.summaries import (
@@ -55,6 +58,7 @@ from rollreel.library.tables import episodes
 
 _MOST_POINTS = 200
 _TRAINING_POINTS, _LEAST_TRAINING_EPISODES = 50, 20
+_UNSEARCHED = "over a tenth of the episodes that might match are unsearched"
 
 ByTask = dict[str | None, list[SampledEpisode]]
 Envs = dict[str | None, set[str | None]]
@@ -96,7 +100,8 @@ class Diff:
     tasks: list[TaskDiff]
     """The worst first."""
     notes: list[str]
-    has_rule_conflict: bool = False
+    has_conflict: bool = False
+    """In some task the sides cannot be compared: by their rules, or for unsearched episodes."""
     search: Search | None = None
     """Where the two sides were chosen by one. It then has the last word on the verdict."""
 
@@ -157,7 +162,7 @@ def find_diff(
     if found := find_change(library, name, where, measure):
         return found
     query = Query.of(run=name, where=where)
-    if not (score := score_selection(library, query)).counts.total:
+    if not ((score := score_selection(library, query)).counts.total or score.unsearched):
         raise NotFoundError(explain_empty(library, name, query, score))
     raise InputError(f"The run {a[:60]!r} has no two checkpoints to compare. Name a second run.")
 
@@ -171,7 +176,8 @@ def diff_sides(
     a, b = (read_side(library, text, conditions, chosen) for text in (first, second))
     (before, a_copies), (after, b_copies) = (_read_tasks(library, side, chosen) for side in (a, b))
     shared = [task for task in before if task in after]
-    conflicts = {
+    scores = [_score_tasks(library, *each, chosen) for each in ((a, before), (b, after))]
+    conflicts = _find_unsearched(*scores) | {
         task: cause
         for task in shared
         if (cause := find_conflict(_rules(before[task]), _rules(after[task]), chosen))
@@ -181,7 +187,6 @@ def diff_sides(
     comparison = compare(*samples, by_success=chosen.is_success)
     if conflicts:
         comparison = _add_conflicts(comparison, conflicts)
-    scores = [_score_tasks(library, *each, chosen) for each in ((a, before), (b, after))]
     tasks = []
     for result in comparison.tasks:
         task = result.task
@@ -192,7 +197,8 @@ def diff_sides(
         changes = find_changes(played[0], played[1], worth)
         own = [each.get(task, Score()) for each in scores]
         tasks.append(TaskDiff(result, own[0], own[1], by_outcome, changes))
-    notes = _list_notes(a, b, a_copies + b_copies, before, after, envs)
+    lone = (before.keys() ^ after.keys()) - conflicts.keys()
+    notes = _list_notes(a, b, a_copies + b_copies, before, after, envs, lone)
     notes += _note_missing(comparison, samples, chosen)
     if comparison.lead and comparison.lead.test in ("fisher", "welch"):
         notes.append("There are no shared seeds with the same parameters, so nothing is paired.")
@@ -257,23 +263,33 @@ def find_change(
     played, points = _read_curve(library, query, chosen)
     if len(points) < 2:
         return None
-    names = map_names(library)
+    names, lacking = map_names(library), sum(each.is_unsearched for each in played)
 
     def diff(*spans: tuple[int, int]) -> Diff:
         a, b = (spell_side(run, points[i][0], names, points[j][1]) for i, j in spans)
-        return diff_sides(library, a, b, where, measure)
+        found = diff_sides(library, a, b, where, measure)
+        if lacking > found.a.score.unsearched + found.b.score.unsearched:
+            found.notes.append(f"Over the whole curve, {spell_unsearched(lacking)}")
+        return found
 
     last = len(points) - 1
     if last == 1:  # there is nothing to search
         return diff((0, 0), (1, 1))
     data, tasks = _as_curve_data(played, points, chosen)
     checkpoints = len({each.checkpoint for each in played})
+    is_blind = _has_many(data.point, [each.is_unsearched for each in played]).any()
     if (fall := find_fall(data)) is None:
         step = diff((last - 1, last - 1), (last, last))
+        if is_blind and not step.has_conflict:
+            cause = f"at some checkpoints {_UNSEARCHED}, so a fall may have been missed"
+            unsure = dataclasses.replace(step.comparison, verdict="cannot_tell", cause=cause)
+            step = dataclasses.replace(step, verdict="cannot_tell", comparison=unsure)
+        if is_blind:
+            return step
         verdict = "no_change" if step.verdict == "regression" else step.verdict
         return dataclasses.replace(step, verdict=verdict, search=Search(checkpoints))
     found = diff(fall.before, fall.after)
-    if found.has_rule_conflict and found.verdict != "regression":
+    if found.has_conflict and found.verdict != "regression":
         return found
     task = None if fall.task is None else tasks[fall.task]
     back = None if fall.recovered_at is None else points[fall.recovered_at][0]
@@ -334,6 +350,17 @@ def _rules(played: list[SampledEpisode]) -> set[str | None]:
     return {each.rule for each in played if each.outcome != "unknown"}
 
 
+def _find_unsearched(
+    before: dict[str | None, Score], after: dict[str | None, Score]
+) -> dict[str | None, str]:
+    causes = {}
+    for task in (task for task in before if task in after):
+        sides = ("before", before[task]), ("after", after[task])
+        if thin := [f"{s.unsearched:,} {when}" for when, s in sides if not s.is_searched_enough]:
+            causes[task] = f"{_UNSEARCHED} ({', '.join(thin)})"
+    return causes
+
+
 def _add_conflicts(comparison: Comparison, conflicts: dict[str | None, str]) -> Comparison:
     rows = [TaskComparison(task, "cannot_tell", None, [], why) for task, why in conflicts.items()]
     lost = [each for each in comparison.tasks if each.verdict == "regression"]
@@ -347,15 +374,14 @@ def _add_conflicts(comparison: Comparison, conflicts: dict[str | None, str]) -> 
 def _score_tasks(
     library: Library, side: Side, tasks: ByTask, measure: Measure
 ) -> dict[str | None, Score]:
-    if len(tasks) == 1:
+    if len(tasks) == 1 and not side.score.unsearched:
         return dict.fromkeys(tasks, side.score)
     return {e.key["task"]: e.score for e in score_groups(library, side.query, ["task"], measure)}
 
 
 def _list_notes(
-    a: Side, b: Side, copies: int, before: ByTask, after: ByTask, envs: Envs
+    a: Side, b: Side, copies: int, before: ByTask, after: ByTask, envs: Envs, lone: set[Task]
 ) -> list[str]:
-    lone = before.keys() ^ after.keys()
     mixed = [t for t in envs if any(each.env not in envs[t] for each in before[t] + after[t])]
     notes = [
         copies
@@ -374,7 +400,7 @@ def _note_gaps(a: Side, b: Side) -> list[str]:
     gaps = [
         f"{when}, {spell(side.score)}"
         for when, side in (("before", a), ("after", b))
-        if side.score.gaps and (side.score.interval or side.score.left_out)
+        if side.score.gaps and (side.score.interval or side.score.left_out or side.score.unsearched)
     ]
     return [f"Left out: {'; '.join(gaps)}."] if gaps else []
 
@@ -407,6 +433,7 @@ def _read_curve(
         # An odd stride, so as not to follow one lane of a vector.
         only &= episodes.c.number % (2 * excess + 1) == 0
     played, _ = read_played(library, query, measure, only, with_details=False)
+    played += read_unsearched(library, query, only)
     evaluations = list_evaluations(library, query, limits.MAX_COMPARED_EPISODES)
     if len(evaluations) > 1:
         wanted = set(evaluations)
@@ -442,9 +469,13 @@ def _as_curve_data(
     success = np.array([outcomes.get(each.outcome, np.nan) for each in played])
     value = np.array([each.value for each in played], float) * (-1 if measure.less_is_better else 1)
     # Where many were cut short, those that ended are the short ones, and no fair sample.
-    cuts = np.bincount(point, [each.ended == "interrupted" for each in played])
-    is_unfair = (cuts > MOST_CUT_SHARE * np.bincount(point))[point]
+    is_unfair = _has_many(point, [e.ended == "interrupted" or e.is_unsearched for e in played])
     success[is_unfair] = value[is_unfair] = np.nan
     raised = np.array([each.ended == "error" for each in played])
     data = CurveData(point, np.array(task), np.array(case), success, value, raised)
     return data, [name for name, _ in tasks]
+
+
+def _has_many(point: NDArray[np.int64], flags: list[bool]) -> NDArray[np.bool_]:
+    """For each episode, whether over a tenth of those at its point are flagged."""
+    return (np.bincount(point, flags) > MOST_CUT_SHARE * np.bincount(point))[point]

@@ -13,7 +13,9 @@ from rollreel.core import units
 from rollreel.core.parsing import Condition
 from rollreel.errors import InputError, NotFoundError, suggest
 from rollreel.library.library import Library
+from rollreel.library.matches import count_unsearched
 from rollreel.library.query import Query
+from rollreel.library.records import spell_unsearched
 from rollreel.library.runs import check_runs_exist
 from rollreel.library.stats.curves import Axis, choose_shared_axis, trace_tasks
 from rollreel.library.stats.diffs import Diff, diff_groups, read_group_side
@@ -130,7 +132,13 @@ def build_experiment(library: Library, choice: ExperimentQuery) -> Experiment:
     for kind, size, most in ("groups", groups, MOST_CURVES), ("tasks", rows, MOST_DRAWN_TASKS):
         curve_notes += [f"The first {most} of {len(size):,} {kind} are drawn."] * (len(size) > most)
     notes += groups[0].notes * (not diffs)
+    if where and (lacking := _count_unsearched(library, groups)):
+        notes.append(f"Over all checkpoints, {spell_unsearched(lacking)}")
     return Experiment(keys, groups, measure, diffs, overall, rows, axis, curves, curve_notes, notes)
+
+
+def _count_unsearched(library: Library, groups: list[RunGroup]) -> int:
+    return sum(count_unsearched(library, only_counted(g.query)) for g in groups if g.members)
 
 
 def _choose_groups(
@@ -272,7 +280,7 @@ def find_typical(library: Library, choice: ExperimentQuery, task: Task) -> list[
     sides = [
         _read_median_run(library, each, task, measure) for each in groups if task in each.tasks
     ]
-    if not (sides := sides[: limits.MAX_COMPARED]):
+    if not (sides := list(filter(None, sides))[: limits.MAX_COMPARED]):
         raise NotFoundError(f"No group has episodes of the task {str(task)[:60]!r}.")
     ranked = [sorted(zip(_measure_distances(s, measure), s, strict=True)) for s in sides]
     # The parameters may differ, where they are the setting under test.

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from rollreel.analysis.rates import Counts, Score
 from rollreel.core.episode import RESULTS
 from rollreel.library.library import Library
+from rollreel.library.matches import reads_steps
 from rollreel.library.query import FACETS, Query
 from rollreel.library.runs import find_ids
 from rollreel.library.selection import Clause, Selection
@@ -49,7 +50,10 @@ def list_missing_runs(library: Library, query: Query) -> list[str]:
 
 
 def count_archived(library: Library, query: Query) -> int:
-    """The episodes that would be selected if their runs were not archived."""
+    """The episodes that would be selected if their runs were not archived. Their steps are not
+    searched unasked."""
+    if any(map(reads_steps, query.where)):
+        return 0
     with library.database.read() as connection:
         names = tuple(connection.scalars(sa.select(runs.c.name).where(runs.c.archived)))
     return count_outcomes(library, query.replace(run=names)).total if names and not query.run else 0
@@ -62,6 +66,7 @@ def score_envs(library: Library, query: Query) -> list[Scored]:
         envs = list(connection.scalars(sa.select(tallies.c.env).where(own.tally_clause).distinct()))
     # Without a key, an index alone can answer many filters.
     found = score_groups(library, query, ["env"] if len(envs) > 1 else [], with_means=False)
+    found = [each for each in found if each.score.counts.total or each.score.left_out]
     keyed = [Scored(each.key or {"env": next(iter(envs), None)}, each.score) for each in found]
     return sorted(keyed, key=lambda each: -each.score.counts.total)
 

@@ -114,7 +114,7 @@ def read_score(score: Score, measure: Measure) -> RunScore | None:
     """None where over a tenth of the episodes lack it, as the rest are then no fair sample."""
     counts, spread = score.counts, measure.spread_in(score)
     known = counts.decided if measure.is_success else spread.count if spread else 0
-    if not known or known < (1 - MOST_CUT_SHARE) * counts.total:
+    if not known or known < (1 - MOST_CUT_SHARE) * counts.total or not score.is_searched_enough:
         return None
     if spread and not measure.is_success:
         # Or the rounding of a sum would tell apart two groups whose episodes all score the same.
@@ -309,7 +309,7 @@ def _read_results(
     keys = ["run", "task", "env", *["checkpoint"] * (_LAST in query.where)]
     parts = defaultdict(list)
     for each in score_groups(library, query, keys, measure):
-        if each.score.counts.total:
+        if each.score.counts.total or each.score.unsearched:
             parts[each.key["run"], each.key["task"]].append(each)
     found: dict[str, dict[Task, TaskScore]] = defaultdict(dict)
     for (run, task), own in parts.items():
@@ -400,6 +400,8 @@ def _read_rules(library: Library, group: RunGroup) -> dict[Task, set[str | None]
 def _find_gap(a: RunGroup, b: RunGroup, task: Task, measure: Measure) -> str | None:
     """Dropping a run whose episodes raised or were cut short would flatter its group."""
     scores = {m.name: m.results[task].score for m in a.members + b.members if task in m.results}
+    if thin := [name for name, score in scores.items() if not score.is_searched_enough]:
+        return f"over a tenth of the episodes that might match are unsearched in {name_some(thin)}"
     if measure.is_success and not any(score.counts.decided for score in scores.values()):
         measure = measure.of_values
     if lacking := [name for name, score in scores.items() if not read_score(score, measure)]:

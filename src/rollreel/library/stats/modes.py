@@ -21,6 +21,7 @@ from rollreel.core.trace import Trace, list_extremes
 from rollreel.library.database import in_chunks
 from rollreel.library.episodes import at_snapshot
 from rollreel.library.library import Library
+from rollreel.library.matches import count_unsearched
 from rollreel.library.query import Query
 from rollreel.library.selection import Selection
 from rollreel.library.stats.totals import count_groups
@@ -49,18 +50,20 @@ class FailureModes:
     verdict: Verdict
     features: list[str]
     modes: list[Mode]
+    unsearched: int
+    """The failures, of any environment, that lack what an expression names."""
 
 
 def find_modes(library: Library, query: Query) -> FailureModes:
     """Environments' numbers mean different things, so one is grouped at a time."""
     query = at_snapshot(library, only_failures(query))
-    envs = count_failures_by_env(library, query)
+    envs, unsearched = count_failures_by_env(library, query), count_unsearched(library, query)
     first = envs[0] if envs else EnvFailures(None, 0)
     query = query.narrowed("env", first.env)
     found, examined = _group(library, query, (first.failures, _lowest_id(library, query)))
     failures = max(first.failures, examined)
     return FailureModes(
-        first.env, envs, failures, examined, found.verdict, found.features, found.modes
+        first.env, envs, failures, examined, found.verdict, found.features, found.modes, unsearched
     )
 
 

@@ -9,7 +9,7 @@ import json
 import operator
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -20,6 +20,7 @@ from rollreel.analysis.groups import Level
 from rollreel.analysis.rates import Score
 from rollreel.analysis.tabulation import Sample
 from rollreel.core import units
+from rollreel.core.config import names_runs
 from rollreel.core.episode import Ended, Result
 from rollreel.core.outcomes import is_rule
 from rollreel.core.packing import pack
@@ -86,14 +87,15 @@ def read_side(
     name = f"{run}@{WHOLE_RUN}" if written == WHOLE_RUN else run
     if written in ("", WHOLE_RUN):
         query, places = (query, {}) if written else find_last_evaluation(library, query)
-        span = find_checkpoints(library, query)
+        known = [place for place in places.values() if place is not None]
+        span = find_checkpoints(library, query) or ((min(known), max(known)) if known else None)
         if span and set(places.values()) == {span[0]}:
             name = spell_side(run, span[0], names)
     else:
         span = _find_span(library, query, written)
         query, name = _within(query, *map(str, span)), spell_side(run, span[0], names, span[1])
     score = score_selection(library, query, measure)
-    if not score.counts.total:
+    if not (score.counts.total or score.unsearched):
         raise NotFoundError(explain_empty(library, text if written else run, query, score))
     return Side(name, run, span, narrow_to_counted(query, score), score)
 
@@ -105,6 +107,13 @@ def read_run(library: Library, text: str, *, whole: bool = False) -> str:
     if whole and written:
         raise NotFoundError(f"There is no run {text[:60]!r}. Name a run alone, or two sides.")
     return run
+
+
+def select_side(text: str, where: Sequence[str]) -> Query:
+    """All that a side's verdict may read, as far as its text alone tells."""
+    if names_runs(text.partition("=")[0].strip()):
+        return Query.of(where=[text, *where])
+    return Query.of(run=[text, text.rpartition("@")[0]], where=where)
 
 
 def spell_side(run: str, first: int, names: Collection[str], last: int | None = None) -> str:
@@ -190,6 +199,7 @@ class SampledEpisode(NamedTuple):
     reason: str | None = None
     rule: str | None = None
     is_window: bool = False
+    is_unsearched: bool = False
 
     @property
     def case(self) -> Case | None:
@@ -265,6 +275,17 @@ def read_played(
         played = list(itertools.starmap(SampledEpisode, rows))
         copies = _find_copies(connection, played)
     return [each for each in played if each.number not in copies] if copies else played, len(copies)
+
+
+def read_unsearched(library: Library, query: Query, only: Clause) -> list[SampledEpisode]:
+    """Those that might count. Nothing is told of how they did."""
+    facts = sa.select(*episodes.c["number", "checkpoint", "task", "env"])
+    with library.database.read() as connection:
+        if not (selection := Selection(connection, query)).searches:
+            return []
+        rows = connection.execute(facts.where(selection.counted_unsearched, only))
+        blank = SampledEpisode(0, None, None, None, None, "{}", "unknown", None, None)
+        return [blank._replace(**row._asdict(), is_unsearched=True) for row in rows]
 
 
 def find_shared_envs(a: list[SampledEpisode], b: list[SampledEpisode]) -> set[str | None]:

@@ -1,7 +1,7 @@
 """The one summary: how a selection's episodes did, by any measure and any keys."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import sqlalchemy as sa
@@ -130,6 +130,8 @@ class Group:
     """How many of the episodes the value rests on."""
     note: str | None
     """What it leaves out."""
+    unsearched: int = 0
+    """How many more might belong to it, but lack what an expression names."""
 
     @classmethod
     def of(cls, scored: Scored, measure: Measure) -> Self:
@@ -145,8 +147,9 @@ class Group:
             gaps += [f"{lacking:,} without {measure.name}"] * (lacking > 0)
         if any(map(names_runs, scored.key)) and "run" not in scored.key:
             gaps = [*gaps, "the spread between runs, which a diff of groups has"]
+        note = "; ".join(gaps) or None
         return cls(
-            scored.key, score.counts.total, value, interval, measured, "; ".join(gaps) or None
+            scored.key, score.counts.total, value, interval, measured, note, score.unsearched
         )
 
 
@@ -194,25 +197,42 @@ def score_groups(
     with library.database.read() as connection:
         table = tallies if is_tallied and only is None else episodes
         scorer = Scorer(connection, query, measure, table, "phase" in by, with_means)
-        select, keys = scorer.select().where(sa.true() if only is None else only), []
-        for key, name in zip(by, names, strict=True):
-            select, columns = _join_key(select, table, key, name)
-            keys.append(columns)
-        grouping = [column for columns in keys for column in columns]
-        select = select.add_columns(*grouping).group_by(*grouping)
-        rows = connection.execute(select.limit(limits.MAX_SUMMARY_GROUPS + 1)).all()
+
+        def read_by_key(select: sa.Select[Any]) -> Iterator[tuple[Any, Key, sa.Row[Any]]]:
+            select = select.where(sa.true() if only is None else only)
+            return _read_by_key(connection, select, table, list(zip(by, names, strict=True)))
+
+        found = {id: Scored(key, scorer.read(row)) for id, key, row in read_by_key(scorer.select())}
+        for id, key, row in () if scorer.unsearched is None else read_by_key(scorer.unsearched):
+            score = found[id].score if id in found else Score()
+            found[id] = Scored(key, replace(score, unsearched=row[0]))
+    kept = (each for each in found.values() if each.score.counts.total or each.score.gaps)
+    return sorted(kept, key=lambda each: [_order(k, v) for k, v in each.key.items()])
+
+
+def _read_by_key(
+    connection: sa.Connection,
+    select: sa.Select[Any],
+    table: sa.Table,
+    by: list[tuple[str, str | None]],
+) -> Iterator[tuple[tuple[Any, ...], Key, sa.Row[Any]]]:
+    """Each group's key as it is stored and as it is shown, and its row."""
+    keys = []
+    for key, name in by:
+        select, columns = _join_key(select, table, key, name)
+        keys.append(columns)
+    grouping = [column for columns in keys for column in columns]
+    select = select.add_columns(*grouping).group_by(*grouping)
+    rows = connection.execute(select.limit(limits.MAX_SUMMARY_GROUPS + 1)).all()
     if len(rows) > limits.MAX_SUMMARY_GROUPS:
         raise InputError(f"That gives over {limits.MAX_SUMMARY_GROUPS:,} groups. Use fewer keys.")
-    found = []
     for row in rows:
-        values = iter(row[len(row) - len(grouping) :])
-        own_key = {
-            k: _read_value([next(values) for _ in own]) for k, own in zip(by, keys, strict=True)
+        values = iter(stored := row[len(row) - len(grouping) :])
+        shown = {
+            key: _read_value([next(values) for _ in own])
+            for (key, _), own in zip(by, keys, strict=True)
         }
-        own_key |= {k: redact(own_key[k], k) for k, name in zip(by, names, strict=True) if name}
-        if (score := scorer.read(row)).counts.total or score.left_out:
-            found.append(Scored(own_key, score))
-    return sorted(found, key=lambda each: [_order(k, v) for k, v in each.key.items()])
+        yield stored, shown | {key: redact(shown[key], key) for key, name in by if name}, row
 
 
 def list_evaluations(library: Library, query: Query, limit: int) -> list[int]:
@@ -232,7 +252,10 @@ def find_last_evaluation(library: Library, query: Query) -> tuple[Query, Places]
 
 def _evaluations_of(connection: sa.Connection, query: Query) -> Evaluations:
     run_id = find_ids(connection, query.run).get(query.run[0], "")
-    return Evaluations(connection, run_id, Selection(connection, query).clause)
+    selection = Selection(connection, query)
+    # Or an earlier evaluation would stand in for one that could not be searched.
+    possible = selection.clause | selection.unsearched if selection.searches else selection.clause
+    return Evaluations(connection, run_id, possible)
 
 
 def narrow_to_counted(query: Query, score: Score) -> Query:
@@ -259,6 +282,11 @@ class Scorer:
         self._clause = selection.tally_clause if table is tallies else selection.clause
         cause = selection.left_out(table, keeps_phases=keeps_phases)
         counts = sa.true() if cause is None else cause.is_(None)
+        lacking = sa.select(sa.func.count()).select_from(episodes)
+        self.unsearched = (
+            lacking.where(selection.unsearched, counts) if selection.searches else None
+        )
+        """Counts those. It is a statement of its own, since a search's clause is long."""
 
         def size(*clauses: Any) -> Value:
             total = sa.func.sum(tallies.c.episodes) if table is tallies else sa.func.count()

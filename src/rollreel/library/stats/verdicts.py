@@ -311,11 +311,12 @@ class Totals:
     lengths: Spread | None
     metric: Spread | None
     left_out: list[str]
+    unsearched: int
 
     @classmethod
     def of(cls, score: Score) -> Self:
         spreads = score.returns, score.lengths, score.metric
-        return cls(score.counts, score.rate, score.interval, *spreads, score.gaps)
+        return cls(score.counts, score.rate, score.interval, *spreads, score.gaps, score.unsearched)
 
     @classmethod
     def of_side(cls, diff: Diff, score: Score, level: Level | None, lead: Finding | None) -> Self:
