@@ -11,8 +11,10 @@ from rollreel.app.routes import Conditions, Router, TheLibrary, TheQuery
 from rollreel.app.routes.clips import in_turn
 from rollreel.app.routes.reports import Format, TheEditor, export_document
 from rollreel.library.episodes import get_trace
+from rollreel.library.matches import prepare_search
 from rollreel.library.stats.diffs import Diff, find_diff
 from rollreel.library.stats.totals import SelectionCounts, count_selection
+from rollreel.library.step_cache import Progress
 
 api = Router("/api/commands", read="viewer")
 
@@ -27,6 +29,11 @@ TheDocument = Annotated[Document, Depends(_document)]
 @api.get("/survey")
 def read_survey(library: TheLibrary, query: TheQuery) -> SelectionCounts:
     return count_selection(library, query)
+
+
+@api.get("/prepare")
+def read_progress(library: TheLibrary, query: TheQuery) -> Progress:
+    return prepare_search(library, query)
 
 
 @api.get("/trace")

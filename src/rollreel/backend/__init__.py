@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from rollreel.library.stats.run_lists import RunRow
     from rollreel.library.stats.summaries import Summary
     from rollreel.library.stats.totals import SelectionCounts
+    from rollreel.library.step_cache import Progress
 
     Follow = Callable[[Library], AbstractContextManager[Callable[[Job], None]]]
     """Gives what is told of a job's progress, for as long as this process films."""
@@ -73,6 +74,10 @@ class Backend(ABC):
     @abstractmethod
     def count_selection(self, query: Query) -> SelectionCounts:
         """Refuses a run that does not exist."""
+
+    @abstractmethod
+    def prepare_search(self, query: Query) -> Progress:
+        """Cache the steps that it searches, for a moment. Call it until all is done."""
 
     @abstractmethod
     def find_all(self, query: Query) -> Iterator[EpisodeRecord]: ...

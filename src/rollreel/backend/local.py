@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from rollreel.backend import Backend, Medium
 from rollreel.core.trace import Trace
-from rollreel.library import episodes
+from rollreel.library import episodes, matches
 from rollreel.library.claims import OpenElsewhereError
 from rollreel.library.imports import Stored, look_up_keys
 from rollreel.library.ingest import catch_up, store_spool
@@ -21,6 +21,7 @@ from rollreel.library.query import Query
 from rollreel.library.records import EpisodeRecord
 from rollreel.library.stats import diffs, summaries, totals
 from rollreel.library.stats.run_lists import RunQuery, RunRow, list_runs
+from rollreel.library.step_cache import Progress
 from rollreel.settings import Settings
 
 if TYPE_CHECKING:
@@ -47,6 +48,9 @@ class LocalBackend(Backend):
 
     def count_selection(self, query: Query) -> totals.SelectionCounts:
         return totals.count_selection(self.library, query)
+
+    def prepare_search(self, query: Query) -> Progress:
+        return matches.prepare_search(self.library, query)
 
     def find_all(self, query: Query) -> Iterator[EpisodeRecord]:
         return episodes.find_all(self.library, query)

@@ -32,6 +32,7 @@ from rollreel.library.stats.diffs import Diff
 from rollreel.library.stats.run_lists import RunList, RunRow
 from rollreel.library.stats.summaries import Summary
 from rollreel.library.stats.totals import SelectionCounts
+from rollreel.library.step_cache import Progress
 from rollreel.remote.client import PATIENT, BusyError, Client, ServerError
 from rollreel.remote.sync import send_spool
 from rollreel.settings import Settings
@@ -66,6 +67,9 @@ class RemoteBackend(Backend):
 
     def count_selection(self, query: Query) -> SelectionCounts:
         return self._client.get(_reader(SelectionCounts), f"/api/commands/survey?{query}")
+
+    def prepare_search(self, query: Query) -> Progress:
+        return self._client.get(_reader(Progress), f"/api/commands/prepare?{query}")
 
     def find_all(self, query: Query) -> Iterator[EpisodeRecord]:
         query = query.replace(limit=limits.MAX_PAGE_SIZE)

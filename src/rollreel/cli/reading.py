@@ -1,5 +1,6 @@
 """`rollreel episodes`, `summary` and `diff`."""
 
+import contextlib
 import dataclasses
 import enum
 import itertools
@@ -11,11 +12,13 @@ from urllib.parse import urlencode
 
 from typer import Argument, Exit, Option
 
-from rollreel.backend import open_backend
-from rollreel.cli.output import outcome_text, say, show, show_table
+from rollreel.backend import Backend, open_backend
+from rollreel.cli.output import outcome_text, say, show, show_table, stderr
 from rollreel.core.units import number, percent
+from rollreel.errors import InputError
 
 if TYPE_CHECKING:
+    from rollreel.library.query import Query
     from rollreel.library.records import EpisodeRecord
     from rollreel.library.stats.diffs import Diff
     from rollreel.library.stats.sides import Side
@@ -36,6 +39,24 @@ class TableFormat(enum.StrEnum):
     csv = "csv"
 
 
+def prepare_search(backend: Backend, query: "Query") -> None:
+    """Tell how far a long first search has come. One that is quick says nothing."""
+    from rollreel.library.matches import reads_steps
+
+    with contextlib.ExitStack() as shown:
+        status = None
+        while any(map(reads_steps, query.where)):
+            done, total = backend.prepare_search(query)
+            if done == total:
+                return
+            text = f"Reading the steps for a first search: {done:,} of {total:,} episodes"
+            if stderr.is_terminal:
+                status = status or shown.enter_context(stderr.status(text))
+                status.update(text)
+            else:
+                say(text)
+
+
 def episodes(
     run: Annotated[Values, Option(help="Only this run. Repeatable.")] = None,
     task: Annotated[Values, Option(help="Only this task. Repeatable.")] = None,
@@ -52,6 +73,7 @@ def episodes(
 
     query = Query.of(run=run, task=task, phase=phase, outcome=outcome, where=where, sort=sort)
     backend = open_backend(keeps_connections=False)
+    prepare_search(backend, query)
     counts = backend.count_selection(query)
     limit = _TABLE_ROWS if limit is None and format is TableFormat.table else limit
     found = itertools.islice(backend.find_all(query), limit)
@@ -97,6 +119,7 @@ def summary(
 
     query = Query.of(run=run, env=env, task=task, phase=phase, outcome=outcome, where=where)
     with open_backend() as backend:
+        prepare_search(backend, query)
         found = backend.summarise(query, by or (), measure)
     if format is TableFormat.json:
         print(json.dumps(dataclasses.asdict(found), indent=1))
@@ -162,9 +185,13 @@ def diff(
     ] = False,
 ) -> None:
     """Say whether a policy got worse, in which tasks, and on which seeds."""
+    from rollreel.library.stats.sides import select_side
     from rollreel.library.stats.verdicts import DiffResult
 
     with open_backend() as backend:
+        with contextlib.suppress(InputError):  # the diff explains it better
+            for side in filter(None, (before, after)):
+                prepare_search(backend, select_side(side, where or ()))
         found = backend.diff(before, after, where or (), measure)
         link = f"{backend.address()}/diff?{urlencode(found.parameters)}"
     if format is DiffFormat.json:
