@@ -13,7 +13,9 @@ from starlette.responses import HTMLResponse
 from rollreel import limits
 from rollreel.app.links import Links
 from rollreel.app.visitors import visitor_of
+from rollreel.clips.reels import spell_match, surround_match
 from rollreel.core import units
+from rollreel.library.records import spell_unsearched
 
 
 def moment(value: datetime) -> str:
@@ -68,6 +70,9 @@ _templates.filters.update(
     plain=plain,
     points=points,
     facet_value=facet_value,
+    match=spell_match,
+    around_match=surround_match,
+    unsearched=spell_unsearched,
     shell=shlex.quote,
 )
 

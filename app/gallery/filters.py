@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from rollreel import limits
+from rollreel.app.gallery.mistakes import Mistake
 from rollreel.app.templating import facet_value
 from rollreel.core.config import names_runs
 from rollreel.core.parsing import Condition
@@ -17,6 +18,7 @@ from rollreel.errors import InputError, suggest
 from rollreel.library.episodes import at_snapshot, check_query
 from rollreel.library.fields import FIELDS
 from rollreel.library.library import Library
+from rollreel.library.matches import reads_steps
 from rollreel.library.query import FACETS, Query
 from rollreel.library.selection import parse_extreme
 
@@ -38,6 +40,7 @@ SIGNS = {"<": "<", "<=": "≤", "=": "=", "!=": "≠", ">=": "≥", ">": ">"}
 FLAG_CHOICES = {name: field.choices for name, field in FIELDS.items() if field.choices}
 MARK_FIELDS = (*FLAG_CHOICES, "note")
 _FORM_FIELDS = ("field", "op", "value")
+_COMPOUND = re.compile(r"[(*]| (and|or|[-+/]) |^not ")
 
 
 @dataclass(frozen=True)
@@ -89,6 +92,10 @@ class State:
     def is_filtered(self) -> bool:
         return self.select() != self.cleared()
 
+    @property
+    def searches_steps(self) -> bool:
+        return any(map(reads_steps, self.query.where))
+
     def replace(self, **changes: Any) -> Self:
         return dataclasses.replace(self, **changes)
 
@@ -108,13 +115,6 @@ class State:
         return self.select().replace(query=query)
 
 
-@dataclass(frozen=True)
-class Mistake:
-    message: str
-    typed: str
-    """The conditions that were refused, to be put right in the box."""
-
-
 def read_state(library: Library, parameters: list[Parameter]) -> tuple[State, Mistake | None]:
     """The state in a URL, less what is wrong with it. Its links keep to one snapshot."""
     state, mistake = _read_valid(library, [each for each in parameters if each[0] != "mode"])
@@ -125,7 +125,7 @@ def read_state(library: Library, parameters: list[Parameter]) -> tuple[State, Mi
 
 
 def _read_valid(library: Library, parameters: list[Parameter]) -> tuple[State, Mistake | None]:
-    if not (message := _fault(library, parameters)):
+    if not (error := _fault(library, parameters)):
         return State.parse(parameters), None
     kept: list[Parameter] = []
     refused = []
@@ -134,14 +134,25 @@ def _read_valid(library: Library, parameters: list[Parameter]) -> tuple[State, M
             kept.append((name, value))
         elif name == "where":
             refused.append(value)
-    return State.parse(kept), Mistake(message, ", ".join(refused))
+    return State.parse(kept), Mistake.of(error, ", ".join(refused), _blame(library, kept, refused))
 
 
-def _fault(library: Library, parameters: list[Parameter]) -> str | None:
+def _blame(library: Library, kept: list[Parameter], refused: list[str]) -> str:
+    """The first of several conditions that is refused by itself."""
+    try:
+        texts = list(map(str, Query.of(where=refused).where))
+    except InputError:
+        return ""
+    if len(texts) < 2:
+        return ""
+    return next((text for text in texts if _fault(library, [*kept, ("where", text)])), "")
+
+
+def _fault(library: Library, parameters: list[Parameter]) -> InputError | None:
     try:
         check_query(library, State.parse(parameters).query)
     except InputError as error:
-        return str(error)
+        return error
     return None
 
 
@@ -150,6 +161,8 @@ class Chip:
     field: str
     text: str
     removed: State
+    expression: Condition | None = None
+    """If it is one, which the box can edit. `text` is then all of it."""
 
 
 def list_chips(state: State) -> list[Chip]:
@@ -159,9 +172,24 @@ def list_chips(state: State) -> list[Chip]:
         for value in getattr(state.query, facet)
     ]
     return chips + [
-        Chip(each.field, f"{_sign(each)} {_shown(each.value)}", state.without([each]))
+        Chip("", spell_condition(each), state.without([each]), each)
+        if _is_expression(each)
+        else Chip(each.field, f"{_sign(each)} {_shown(each.value)}", state.without([each]))
         for each in state.query.where
     ]
+
+
+def spell_condition(condition: Condition) -> str:
+    """With the spaces that parsing took from around its operator."""
+    parts = condition.field, condition.op, str(condition.value)
+    return " ".join(parts) if "".join(parts) == str(condition) else str(condition)
+
+
+def _is_expression(condition: Condition) -> bool:
+    """By its looks. A text field's value is text, whatever it holds."""
+    field = FIELDS.get(condition.field)
+    value = "" if field and field.kind != "ordered" else condition.value
+    return not condition.op or bool(_COMPOUND.search(f"{condition.field}={value}"))
 
 
 def _sign(condition: Condition) -> str:
@@ -214,7 +242,7 @@ def _fits_its_input(condition: Condition) -> bool:
     """An input would silently drop what it cannot show, as a date picker does a time of day."""
     if condition.field in FLAG_CHOICES:
         return condition.value in ("true", "false")
-    if not condition.value:
+    if not condition.value or _is_expression(condition):
         return False
     return condition.field != "date" or len(condition.value) == len("2026-12-25")
 

@@ -121,16 +121,27 @@ class ReportEditor:
             history = (get_report(self.library, report_id, version) for version in later)
             for before, after in itertools.pairwise(history):
                 is_addition = after.edited_by == author and after.text.startswith(before.text)
-                if is_addition and after.text == self.with_link(before.text, link, comment):
+                if is_addition and after.text == self.with_links(before.text, link, comment):
                     return report
-            text = self.with_link(report.text, link, comment)
+            text = self.with_links(report.text, link, comment)
             with contextlib.suppress(ConflictError):
                 return self.save(report_id, report.title, text, report.version, author)
         raise ConflictError("Others keep changing this report. Try again in a moment.")
 
-    def with_link(self, text: str, link: str, comment: str) -> str:
-        """The text with the link at its end, refused if the link would not become a figure."""
-        link = check_body(link).partition("#")[0]
+    def with_links(self, text: str, links: str, comment: str) -> str:
+        """The text with each line's link at its end, refused if one would not become a figure."""
+        first, *others = [
+            line.strip() for line in check_body(links).split("\n") if line.strip()
+        ] or [""]
+        if len(others) >= limits.MAX_CITATIONS:
+            raise InputError(f"A report cites at most {limits.MAX_CITATIONS} links.")
+        text = self._with_link(text, first, comment)
+        for link in others:
+            text = self._with_link(text, link, "")
+        return text
+
+    def _with_link(self, text: str, link: str, comment: str) -> str:
+        link = link.partition("#")[0]
         if not (figure := self.cite(link).get(link)):
             raise InputError(
                 f"{link[:100]!r} is no link to an episode, a comparison, a selection, a run, "

@@ -16,14 +16,16 @@ from rollreel.app.reports.figures import (
     CitedVideo,
     Figure,
 )
+from rollreel.clips.reels import spell_match, surround_match
 from rollreel.core import units
 from rollreel.core.parsing import Steps
 from rollreel.errors import InputError, NotFoundError
 from rollreel.library.access.shares import nearest_filmed
 from rollreel.library.episodes import find_page, get_episode
 from rollreel.library.library import Library
+from rollreel.library.matches import count_unsearched
 from rollreel.library.query import FACETS, Query
-from rollreel.library.records import EpisodeRecord, caption, joined
+from rollreel.library.records import EpisodeRecord, caption, joined, spell_unsearched
 from rollreel.library.runs import get_run_id
 from rollreel.library.stats import verdicts
 from rollreel.library.stats.diffs import Diff, find_diff, names_groups
@@ -105,14 +107,15 @@ def _selection(library: Library, address: Address) -> Figure:
         scores.append(("With all outcomes", score_selection(library, query.replace(outcome=()))))
     for each in score_groups(library, query, ["env"])[:SHOWN_TASKS] if own.is_mixed else ():
         scores.append((each.key["env"] or "No environment", each.score))
-    total = count_outcomes(library, query).total
+    total, unsearched = count_outcomes(library, query).total, count_unsearched(library, query)
+    findings = [f"The first {len(shown)} of {total:,} are shown."] * (total > len(shown))
     return Figure(
         "selection",
         address.path,
         _describe("Episodes", query),
-        [f"The first {len(shown)} of {total:,} are shown."] if total > len(shown) else [],
+        findings + [spell_unsearched(unsearched)] * bool(unsearched),
         scores,
-        videos=[_whole(record) for record in shown],
+        videos=[_around_match(record) for record in shown],
     )
 
 
@@ -200,7 +203,11 @@ def _modes(library: Library, address: Address) -> Figure:
     }.get(found.verdict, "Each clip is typical of its mode.")
     count = units.counted(found.failures, "failure") + (f" in {found.env}" if found.env else "")
     title = _describe("Failure modes", query)
-    return Figure("modes", address.path, title, [f"{count}. {finding}"], videos=videos)
+    findings = [f"{count}. {finding}"]
+    findings += [f"Among the failures, {spell_unsearched(found.unsearched)}"] * bool(
+        found.unsearched
+    )
+    return Figure("modes", address.path, title, findings, videos=videos)
 
 
 _FREEZERS: dict[str, Callable[[Library, Address], Figure]] = {
@@ -244,6 +251,13 @@ def _member(record: EpisodeRecord, steps: Steps | None = None) -> CitedEpisode:
 
 def _whole(record: EpisodeRecord, label: str = "") -> CitedVideo:
     return CitedVideo(f"/e/{record.id}", [_member(record)], label)
+
+
+def _around_match(record: EpisodeRecord) -> CitedVideo:
+    if not (steps := surround_match(record)):
+        return _whole(record)
+    path = f"/e/{record.id}?steps={steps}"
+    return CitedVideo(path, [_member(record, steps)], f"Matches at {spell_match(record)}")
 
 
 def _before_and_after(library: Library, pair: Pair, change: str) -> CitedVideo:

@@ -8,6 +8,7 @@ from starlette.responses import RedirectResponse
 
 from rollreel.app.downloads import TableFormat, send_table
 from rollreel.app.links import Links
+from rollreel.app.progress import show_progress
 from rollreel.app.routes import SELECTION_PARAMETERS, Conditions, MeasureName, Router, TheLibrary
 from rollreel.app.templating import render
 from rollreel.errors import InputError, NotFoundError
@@ -79,6 +80,8 @@ def diff(
     if a and b and names_groups(library, a, b):
         choice = ExperimentQuery(side=(a, b), where=where, measure=measure)
         return RedirectResponse(Links(request)("/groups", choice.parameters()), 302)
+    if a and (progress := show_progress(request, library, (a, b))):
+        return progress
     found, problem, status = None, None, 200
     try:
         found = find_diff(library, a, b or None, where, measure) if a else None

@@ -11,13 +11,22 @@ from rollreel.app.gallery import filters
 from rollreel.app.gallery.filters import State, read_state
 from rollreel.app.gallery.results import load_groups, load_panels
 from rollreel.app.links import Links
-from rollreel.app.routes import Router, TheLibrary
+from rollreel.app.progress import show_progress
+from rollreel.app.routes import Router, TheLibrary, TheQuery
 from rollreel.app.templating import render
+from rollreel.core.expressions import FUNCTIONS, name_series, spell_name
 from rollreel.errors import NotFoundError
 from rollreel.library.episodes import count_news, get_episodes
-from rollreel.library.fields import GROUPS
+from rollreel.library.expressions import NUMBER_FIELDS
+from rollreel.library.fields import FIELDS, GROUPS
 from rollreel.library.job_reports import explain_replay_waits
 from rollreel.library.library import Library
+from rollreel.library.matches import (
+    count_unsearched,
+    prepare_search,
+    reads_steps,
+    sample_step_names,
+)
 from rollreel.library.query import FACETS, Query
 from rollreel.library.review.saved_views import list_views
 from rollreel.library.stats import totals
@@ -38,6 +47,8 @@ def gallery(request: Request, library: TheLibrary) -> Response:
     if "news" in request.query_params:
         selection = [each for each in request.query_params.multi_items() if each[0] != "news"]
         return _tell_news(library, Query.parse(selection))
+    if progress := show_progress(request, library):
+        return progress
     state, mistake = read_state(library, request.query_params.multi_items())
     panels = load_panels(library, state)
     needless = list_needless_facets(library, state.query)
@@ -49,6 +60,7 @@ def gallery(request: Request, library: TheLibrary) -> Response:
         400 if mistake else 200,
         state=state,
         mistake=mistake,
+        unsearched=count_unsearched(library, state.query),
         overall=panels.overall,
         counts=panels.counts,
         filters=filters,
@@ -68,6 +80,8 @@ def _tell_news(library: Library, query: Query) -> Response:
     now = totals.count_outcomes(library, query.replace(as_of=None))
     added, has_moved = count_news(library, query)
     counts = f"{now.success} {now.failure} {now.unknown}"
+    if unsearched := count_unsearched(library, query):
+        counts += f" {unsearched}"
     return JSONResponse({"counts": counts, "added": added, "has_moved": has_moved})
 
 
@@ -90,6 +104,27 @@ def pictures(
     return render(request, "gallery/pictures.html", episodes=found, waits=waits, layout=layout)
 
 
+@pages.get("/names")
+def names(library: TheLibrary, query: TheQuery) -> Response:
+    """What the filter box completes, which it asks for when it is first used."""
+    values = totals.list_value_names(library, query)
+    runs = totals.list_run_fields(library, query)
+    signals = map(name_series, totals.list_signal_names(library, query))
+    steps = sorted({*sample_step_names(library, query), *map(spell_name, signals)})
+    outside = {
+        "function": [f"{each}(" for each in FUNCTIONS],
+        "field": list(FIELDS),
+        "metric": [spell_name(filters.value_field(each)) for each in values],
+        "of the run": list(map(spell_name, runs)),
+    }
+    inside = {
+        "at each step": steps,
+        "function": ["abs("],
+        "of the episode": [*NUMBER_FIELDS, *(spell_name(f"metrics.{each}") for each in values)],
+    }
+    return JSONResponse({"outside": outside, "inside": inside})
+
+
 @pages.get("/menus/{name}")
 def menu(request: Request, library: TheLibrary, name: str) -> Response:
     """Counting every facet for each page would be slow on a large library."""
@@ -109,9 +144,14 @@ def menu(request: Request, library: TheLibrary, name: str) -> Response:
     if name not in FACETS:
         raise NotFoundError("There is no such menu.")
     rest = state.select(**{name: ()})
-    found = totals.count_groups(library, rest.query, name, limits.MAX_PAGE_SIZE)
+    query = rest.query
+    # Without this facet a search may reach other runs, whose steps nobody has asked to read.
+    done, total = prepare_search(library, query, 0)
+    if is_unsearched := done < total:
+        query = query.replace(where=tuple(each for each in query.where if not reads_steps(each)))
+    found = totals.count_groups(library, query, name, limits.MAX_PAGE_SIZE)
     sizes = {each.value: each.counts.total for each in found if each.value is not None}
-    scores = score_values(library, rest.query.replace(outcome=()), name, list(sizes))
+    scores = score_values(library, query.replace(outcome=()), name, list(sizes))
     return render(
         request,
         "gallery/choices.html",
@@ -119,5 +159,6 @@ def menu(request: Request, library: TheLibrary, name: str) -> Response:
         rest=rest,
         chosen=getattr(state.query, name),
         choices={str(value): (size, scores[value]) for value, size in sizes.items()},
+        is_unsearched=is_unsearched,
         is_cut=len(found) == limits.MAX_PAGE_SIZE,
     )

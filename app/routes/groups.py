@@ -10,6 +10,7 @@ from rollreel.app import downloads
 from rollreel.app.charts import draw_experiment
 from rollreel.app.downloads import ChartFormat, TableFormat
 from rollreel.app.links import Links
+from rollreel.app.progress import show_progress
 from rollreel.app.routes import Conditions, MeasureName, Router, TheLibrary
 from rollreel.app.templating import render
 from rollreel.errors import InputError, NotFoundError
@@ -70,6 +71,8 @@ def groups_page(request: Request, library: TheLibrary, choice: TheChoice) -> Res
     if len(choice.run) == 2 and not (choice.by or choice.side):
         b, a = choice.run  # the list has the latest first
         return RedirectResponse(Links(request)("/diff", a=a, b=b), 302)
+    if progress := show_progress(request, library, choice.side):
+        return progress
     found, problem, status = None, None, 200
     try:
         found = build_experiment(library, choice)

@@ -10,6 +10,7 @@ from rollreel import limits
 from rollreel.analysis.modes import FEWEST_FAILURES
 from rollreel.app.gallery.filters import State
 from rollreel.app.gallery.results import MODE_PAGE_SIZE
+from rollreel.app.progress import show_progress
 from rollreel.app.routes import SELECTION_PARAMETERS, Body, Router, TheLibrary, TheQuery
 from rollreel.app.templating import render
 from rollreel.library.episodes import at_snapshot, get_episodes
@@ -65,6 +66,8 @@ def tag_mode(library: TheLibrary, query: TheQuery, body: ModeTag) -> ModeTagRece
 @pages.page("/modes")
 def modes(request: Request, library: TheLibrary, mode: str = "") -> Response:
     """`mode` is any episode of the group to open, so that a link outlives new failures."""
+    if progress := show_progress(request, library):
+        return progress
     state = State.parse([each for each in request.query_params.multi_items() if each[0] != "mode"])
     query = at_snapshot(library, state.query)
     found = find_modes(library, query)
@@ -79,8 +82,9 @@ def modes(request: Request, library: TheLibrary, mode: str = "") -> Response:
         for rank, each in enumerate(found.modes, 1)
         if opened in (None, each)
     ]
-    # The tabs of the other environments stay after one is chosen.
+    # The tabs of the other environments stay after one is chosen, unless they take a search.
     any_env = query.replace(env=(), where=tuple(c for c in query.where if c.field != "env"))
+    any_env = query if state.searches_steps else any_env
     own = query.narrowed("env", found.env) if len(found.envs) > 1 else query
     return render(
         request,

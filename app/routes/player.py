@@ -16,6 +16,7 @@ from rollreel.app.gallery.filters import read_state
 from rollreel.app.gallery.results import find_place
 from rollreel.app.links import Links
 from rollreel.app.middleware import allow_framing
+from rollreel.app.progress import show_progress
 from rollreel.app.routes import Router, TheLibrary
 from rollreel.app.templating import render
 from rollreel.clips.overlays import list_signals
@@ -34,7 +35,7 @@ from rollreel.library.episodes import (
 from rollreel.library.job_reports import explain_wait
 from rollreel.library.jobs import find_replay_job, get_recipe, is_being_filmed
 from rollreel.library.library import Library
-from rollreel.library.matches import find_moment
+from rollreel.library.matches import find_moment, find_stretches
 from rollreel.library.records import EpisodeRecord, assignment, caption
 
 pages = Router(read="viewer")
@@ -54,14 +55,21 @@ def episode(
     steps: str | None = None,
 ) -> Response:
     record = get_episode(library, id)
+    if progress := show_progress(request, library):
+        return progress
     # A cited link must open whatever was added to it, so mistakes in the selection are let go.
     state, _ = read_state(
         library, [p for p in request.query_params.multi_items() if p[0] not in ("step", "steps")]
     )
     footage = _footage(library, record, find_trace(library, record.id))
     clip = _read_steps(steps, footage["timeline"])
+    stretches, place = (
+        find_stretches(library, state.query, id),
+        find_place(library, state.query, record),
+    )
     if step is None and not clip["steps"]:
-        step = find_moment(library, state.query, id)
+        step = stretches[0][0] if stretches else find_moment(library, state.query, id)
+    earlier = place and place.previous and find_stretches(library, state.query, place.previous)
     return render(
         request,
         "episode/page.html",
@@ -69,7 +77,10 @@ def episode(
         caption=caption(record),
         open_graph=_open_graph(Links(request), record, clip["steps"]),
         state=state,
-        place=find_place(library, state.query, record),
+        place=place,
+        matches=stretches[: limits.MAX_MARKED_MATCHES],
+        match_count=len(stretches),
+        previous_step=earlier[: limits.MAX_MARKED_MATCHES][-1][0] if earlier else None,
         checkpoints=same_seed_by_checkpoint(library, record),
         has_success=record.outcome == "failure" and has_success(library, record),
         **footage,
@@ -90,7 +101,7 @@ def footage(request: Request, library: TheLibrary, id: str) -> Response:
     record = get_episode(library, id)
     # Until the video is there, the page takes only the notice.
     context = _footage(library, record, find_trace(library, record.id) if record.views else None)
-    return render(request, "episode/footage.html", step=None, steps=None, **context)
+    return render(request, "episode/footage.html", step=None, steps=None, matches=(), **context)
 
 
 def _footage(library: Library, record: EpisodeRecord, trace: Trace | None) -> dict[str, Any]:

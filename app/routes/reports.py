@@ -95,7 +95,7 @@ def create_report(editor: TheEditor, author: TheAuthor, body: NewReport) -> Repo
     draft = Draft("", "") if body.run is None else draft_report(editor.library, body.run)
     text = "\n\n".join(filter(None, [body.text, draft.text]))
     if body.link is not None:
-        text = editor.with_link(text, body.link, "")
+        text = editor.with_links(text, body.link, "")
     return editor.create(body.title or draft.title, text, author, body.id)
 
 
@@ -122,7 +122,7 @@ def delete_report(library: TheLibrary, id: str, version: int) -> None:
 
 @api.post("/{id}/citations")
 def add_citation(editor: TheEditor, author: TheAuthor, id: str, body: NewCitation) -> Report:
-    """Adds a link, after an optional comment, to the end of the latest version."""
+    """Adds a link, or one from each line, after an optional comment, to the latest version."""
     return editor.append(id, body.link, body.comment, author, body.version)
 
 

@@ -59,7 +59,7 @@ class ExpressionError(InputError):
     """`start` and `end` give the place in `text`."""
 
     def __init__(self, problem: str, text: str, start: int, end: int) -> None:
-        self.text, self.start, self.end = text, start, end
+        self.problem, self.text, self.start, self.end = problem, text, start, end
         before, after = text[max(start - 40, 0) : start], text[start : start + 40]
         super().__init__(f"{problem} At character {start + 1}: {before}▸{after}")
 

@@ -12,6 +12,8 @@ let ticked = new Set();
 let isWhole = false;
 let lastBox = null;
 
+export const listTicked = () => [...ticked];
+
 export function installBulk() {
   const bar = byId("bulk");
   const allOnPage = () => boxes().map((box) => box.value);

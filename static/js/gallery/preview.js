@@ -29,8 +29,25 @@ function play() {
   const video = document.createElement("video");
   const picture = card.querySelector(".picture");
   Object.assign(video, { src: picture.dataset.preview, muted: true, loop: true, playsInline: true });
+  if (card.dataset.steps) loopMatch(video, card.dataset.steps, picture.dataset);
   picture.append(video);
   video.play().catch(() => {}); // the poster stays, and the player gives the reason
+}
+
+function loopMatch(video, steps, { first, pace }) {
+  const [from, to] = steps.split("-").map((step) => (step - first + 0.1) / pace);
+  const rewind = () => (video.currentTime = from);
+  const watch = (_, { mediaTime }) => {
+    if (mediaTime + 1 / pace > to && !video.seeking) rewind();
+    video.requestVideoFrameCallback(watch);
+  };
+  video.loop = false;
+  video.addEventListener("ended", () => {
+    rewind();
+    video.play().catch(() => {});
+  });
+  video.requestVideoFrameCallback(watch);
+  rewind();
 }
 
 function release() {

@@ -28,8 +28,9 @@ const SHORTCUTS = [
   ["undo", ["u"], "Undo the last triage key"],
   ["star", ["s"], "Star"],
   ["reviewed", ["r"], "Mark as reviewed"],
-  ["next", ["j"], "Next episode"],
-  ["previous", ["k"], "Previous episode"],
+  ["next", ["j"], "Next match or episode"],
+  ["previous", ["k"], "Previous match or episode"],
+  ["skip", ["J"], "Next episode, past this one's matches"],
   ["gallery", ["g"], "Back to the gallery"],
   ["help", ["?"], "These shortcuts"],
 ];

@@ -5,6 +5,7 @@ import { FIELDS, isInUse, morphParts } from "../lib/morph.js";
 import { showInAddress, withSteps } from "../player/address.js";
 import { Clock, parseRange } from "../player/clock.js";
 import { installFilming } from "../player/filming.js";
+import { installMatches } from "../player/matches.js";
 import { installSharing } from "../player/share.js";
 import { installTransport } from "../player/transport.js";
 import { explainTrouble, installTrouble } from "../player/trouble.js";
@@ -54,7 +55,7 @@ function startPlayer() {
       if (isPlaced && target.href) target.href = withSteps(target.href, clock);
     });
   }
-  return commands;
+  return { ...commands, ...installMatches(clock) };
 }
 
 function showVideo(page) {
