@@ -27,6 +27,7 @@ from rollreel.library.matches import (
     reads_steps,
     sample_step_names,
 )
+from rollreel.library.observations import count_replayable
 from rollreel.library.query import FACETS, Query
 from rollreel.library.review.saved_views import list_views
 from rollreel.library.stats import totals
@@ -50,7 +51,7 @@ def gallery(request: Request, library: TheLibrary) -> Response:
     if progress := show_progress(request, library):
         return progress
     state, mistake = read_state(library, request.query_params.multi_items())
-    panels = load_panels(library, state)
+    panels, unsearched = load_panels(library, state), count_unsearched(library, state.query)
     needless = list_needless_facets(library, state.query)
     needless |= set() if panels.returns.has_instructions else {"instruction"}
     groups = [each for each in GROUPS if each not in needless or each == state.query.group]
@@ -60,7 +61,8 @@ def gallery(request: Request, library: TheLibrary) -> Response:
         400 if mistake else 200,
         state=state,
         mistake=mistake,
-        unsearched=count_unsearched(library, state.query),
+        unsearched=unsearched,
+        replayable=count_replayable(library, state.query) if unsearched else 0,
         overall=panels.overall,
         counts=panels.counts,
         filters=filters,

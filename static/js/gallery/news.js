@@ -45,7 +45,7 @@ function mayRefresh() {
 }
 
 // The first page of the list as it is now. Resolves to whether it is shown.
-async function showLatest(isStillWanted = () => true) {
+export async function showLatest(isStillWanted = () => true) {
   const address = results.dataset.latest;
   const page = await loadPage(address);
   if (!isStillWanted()) return false;

@@ -5,6 +5,7 @@ import { installHistogram, installSavedViews } from "../gallery/filters.js";
 import { installNews } from "../gallery/news.js";
 import { installPictures } from "../gallery/pictures.js";
 import { installReel } from "../gallery/reel.js";
+import { installReplay } from "../gallery/replay.js";
 import { installCommands } from "../lib/commands.js";
 import { installMenus } from "../lib/menus.js";
 
@@ -15,5 +16,6 @@ installNews();
 installPictures();
 installBulk();
 installReel();
+installReplay();
 installSavedViews();
 installCommands({ filter: () => document.getElementById("where").focus() });
