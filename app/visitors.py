@@ -96,10 +96,14 @@ async def _known_author(request: Request, visitor: TheVisitor) -> str | None:
 KnownAuthor = Annotated[str | None, Depends(_known_author)]
 
 
-async def _author(name: KnownAuthor) -> str:
+def require_author(name: str | None) -> str:
     if name is None:
         raise InputError(f"Say who is writing: send your name in the header {AUTHOR_HEADER}.")
     return name
+
+
+async def _author(name: KnownAuthor) -> str:
+    return require_author(name)
 
 
 TheAuthor = Annotated[str, Depends(_author)]

@@ -15,6 +15,7 @@ from rollreel.app.visitors import KnownAuthor, TheAuthor, remember_author
 from rollreel.core.episode import Result
 from rollreel.errors import InputError
 from rollreel.library.episodes import check_query, get_episode
+from rollreel.library.judging.judgements import list_episode_judgements
 from rollreel.library.records import EpisodeRecord
 from rollreel.library.review import marks, notes, saved_views
 from rollreel.library.review.notes import Note
@@ -44,6 +45,7 @@ class Marks(Body):
     reviewed: bool | None = None
     outcome: Result | None = None
     reason: str | None = None
+    remove_correction: bool = False
 
     def change(self) -> marks.Change:
         return marks.Change(**self.model_dump(include=set(Marks.model_fields)))
@@ -186,7 +188,10 @@ def delete_view(library: TheLibrary, _: TheAuthor, id: str) -> None:
 def review(request: Request, library: TheLibrary, author: KnownAuthor, id: str) -> Response:
     """What the page loads after each change, and polls for other people's."""
     episode, found = get_episode(library, id), notes.list_notes(library, id)
-    return render(request, "review/latest.html", episode=episode, notes=found, author=author)
+    judged = list_episode_judgements(library, id)
+    return render(
+        request, "review/latest.html", episode=episode, notes=found, judged=judged, author=author
+    )
 
 
 def _read_state(query_string: str) -> State:

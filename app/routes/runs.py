@@ -3,6 +3,7 @@
 import dataclasses
 from dataclasses import dataclass
 from typing import Annotated, Any, Self
+from urllib.parse import urlencode
 
 from fastapi import Depends, Query, Request, Response
 
@@ -29,6 +30,8 @@ from rollreel.core.config import GROUP
 from rollreel.core.parsing import Condition
 from rollreel.core.values import check_group
 from rollreel.errors import InputError
+from rollreel.library.judging.judgements import list_judgements
+from rollreel.library.judging.previews import count_rules
 from rollreel.library.maintenance import runs
 from rollreel.library.runs import (
     RunConfig,
@@ -196,6 +199,10 @@ class RunView(Choice):
         """Its filters, as a diff's parameters."""
         return [("where", str(condition)) for condition in self.conditions]
 
+    def select(self, run: str) -> str:
+        """The query string of the run's episodes that its filters leave."""
+        return urlencode([("run", run), *self.where])
+
     def parameters(self, **changes: Any) -> list[tuple[str, str]]:
         view = dataclasses.replace(self, **changes)
         smooth = "" if view.smooth is None else str(int(view.smooth))
@@ -230,6 +237,8 @@ def run_page(
     run = build_overview(library, id, dataclasses.replace(choice, overlay=overlay))
     url, points = Links(request), run.curves[run.name]
     is_smooth = _is_smooth(run, smooth)
+    judgements = list_judgements(library, id)
+    is_judged = any(each.metric is None and each.state != "undone" for each in judgements)
     has_room = len(run.curves) <= limits.MAX_OVERLAID_RUNS
     return render(
         request,
@@ -248,6 +257,8 @@ def run_page(
         endings=_draw_reasons(run),
         unplaced=max(run.score.counts.total - sum(each.score.counts.total for each in points), 0),
         verdicts=verdicts,
+        judgements=judgements,
+        rules=count_rules(library, run.query) if is_judged else {},
         in_group=lambda name: Condition(GROUP, "=", name),
         other_runs=[
             name for name in list_run_names(library).values() if has_room and name not in run.curves

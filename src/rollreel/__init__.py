@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rollreel.api import compare, export_clip, find_episodes, find_runs, summarise
+    from rollreel.api import add_metric, compare, export_clip, find_episodes, find_runs, summarise
     from rollreel.core.outcomes import FinishedEpisode, Outcome
     from rollreel.errors import RollreelError
     from rollreel.recording.raw import open_run
@@ -26,6 +26,7 @@ __all__ = [
     "RecordVectorEpisodes",
     "RollreelError",
     "RollreelWarning",
+    "add_metric",
     "compare",
     "evaluate",
     "export_clip",
@@ -44,6 +45,7 @@ _HOMES = {
     "RecordVectorEpisodes": "recording.vector",
     "RollreelError": "errors",
     "RollreelWarning": "recording.safety",
+    "add_metric": "api",
     "compare": "api",
     "evaluate": "rollout.evaluation",
     "export_clip": "api",

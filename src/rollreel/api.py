@@ -1,11 +1,11 @@
-"""The public functions that read: episodes, runs, summaries, comparisons and clips."""
+"""The public functions on a library: episodes, runs, summaries, comparisons, metrics and clips."""
 
 import dataclasses
 import functools
 import itertools
 import shutil
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, SupportsIndex, cast, overload
 
@@ -22,6 +22,7 @@ from rollreel.clips.sources import (
 from rollreel.core.files import atomic_write
 from rollreel.core.parsing import Steps
 from rollreel.core.trace import Trace
+from rollreel.core.values import as_number, finite
 from rollreel.errors import InputError, NotFoundError, StorageError
 from rollreel.library import records
 from rollreel.library.query import Query
@@ -256,6 +257,28 @@ def compare(
     """
     with open_backend() as backend:
         return DiffResult.of(backend.diff(a, b, _as_list(where), measure))
+
+
+def add_metric(name: str, values: Mapping[str, Any]) -> int:
+    """Give stored episodes a metric. `rollreel judge --undo` takes it back.
+
+    Args:
+        name: The metric's name. A value that an episode has under it is replaced.
+        values: A number or a boolean for each episode's id, as a dict or a pandas Series. None,
+            NaN and infinity stand for no value.
+
+    Returns:
+        How many values changed.
+    """
+    if not isinstance(name, str) or not hasattr(values, "items"):
+        raise InputError('Give a name and a dict, as in add_metric("score", {episode.id: 0.5}).')
+    numbers = {}
+    for id, value in values.items():
+        if (number := as_number(value)) is None and value is not None:
+            raise InputError(f"A metric is a number, and {id!r:.60} was given {value!r:.60}.")
+        numbers[str(id)] = finite(number)
+    with open_backend() as backend:
+        return backend.add_metric(name, numbers)
 
 
 def export_clip(

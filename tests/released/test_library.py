@@ -27,7 +27,7 @@ from tests.released.answers import (
 )
 from tests.released.contents import read_rows
 from tests.support.accounts import bearing, sign_in, visit
-from tests.support.commands import rollreel
+from tests.support.commands import call, rollreel
 
 ADA = {"Rollreel-Author": "ada"}
 
@@ -45,6 +45,20 @@ def test_every_field_of_every_row_is_kept(release, old_library):
             table = sa.Table(name, sa.MetaData(), autoload_with=connection, resolve_fks=False)
             now = connection.execute(sa.select(*table.c[tuple(rows[0])])).mappings()
             assert spell(map(dict, now)) == spell(rows), name
+
+
+def test_its_episodes_are_judged_again_and_its_corrections_stay(upgraded):
+    def read():
+        return [(e.id, e.outcome, e.reason, e.rule, e.metrics) for e in find_episodes()]
+
+    recorded = read()
+    corrected = {e.id: e.outcome for e in find_episodes(where="corrected=true")}
+    call("judge", "--success", "length>0")
+    assert "failure" in corrected.values()
+    whole = find_episodes(where=["length>0", "ended!=error", "ended!=interrupted"])
+    assert {e.id: e.outcome for e in whole} == {e.id: corrected.get(e.id, "success") for e in whole}
+    call("judge", "--undo")
+    assert read() == recorded
 
 
 def test_its_configs_select_its_runs(old_library):

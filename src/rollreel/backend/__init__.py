@@ -5,8 +5,9 @@
 
 from __future__ import annotations
 
+import getpass
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from rollreel.core.trace import Trace
     from rollreel.library.imports import Stored
     from rollreel.library.jobs import Job
+    from rollreel.library.judging.orders import Order
+    from rollreel.library.judging.previews import Preview
     from rollreel.library.library import Library
     from rollreel.library.query import Query
     from rollreel.library.records import EpisodeRecord
@@ -45,6 +48,13 @@ def open_backend(settings: Settings | None = None, *, keeps_connections: bool = 
     from rollreel.backend.local import LocalBackend
 
     return LocalBackend(settings, keeps_connections)
+
+
+def user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "rollreel"
 
 
 class Backend(ABC):
@@ -95,6 +105,18 @@ class Backend(ABC):
 
     @abstractmethod
     def diff(self, a: str, b: str | None, where: Sequence[str], measure: str | None) -> Diff: ...
+
+    # Judging again
+
+    @abstractmethod
+    def judge(
+        self, query: Query, order: Order, show: Callable[[Preview], None], *, dry_run: bool
+    ) -> Preview:
+        """`show` is called before anything changes."""
+
+    @abstractmethod
+    def add_metric(self, name: str, values: Mapping[str, float | None]) -> int:
+        """Returns how many values changed."""
 
     # Filming and exporting
 

@@ -4,14 +4,15 @@ Clips, reports and replays are imported when they are used, since they are slow 
 """
 
 import contextlib
-import getpass
-from collections.abc import Collection, Iterator, Sequence
+import sys
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rollreel.backend import Backend, Medium
+from rollreel.backend import Backend, Medium, user_name
 from rollreel.core.trace import Trace
+from rollreel.errors import InputError
 from rollreel.library import episodes
 from rollreel.library.claims import OpenElsewhereError
 from rollreel.library.imports import Stored, look_up_keys
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
     from rollreel.backend import Follow
     from rollreel.clips.exporting import Export
     from rollreel.clips.sources import ClipRequest
+    from rollreel.library.judging.orders import Order
+    from rollreel.library.judging.previews import Preview
 
 
 class LocalBackend(Backend):
@@ -70,6 +73,24 @@ class LocalBackend(Backend):
     def diff(self, a: str, b: str | None, where: Sequence[str], measure: str | None) -> diffs.Diff:
         return diffs.find_diff(self.library, a, b, where, measure)
 
+    def judge(
+        self, query: Query, order: "Order", show: "Callable[[Preview], None]", *, dry_run: bool
+    ) -> "Preview":
+        from rollreel.library.judging.orders import judge
+        from rollreel.rollout.usercode import is_reference, load_object
+
+        function = None
+        if order.rule and is_reference(order.rule):
+            sys.path.insert(0, str(Path.cwd()))  # as in a job
+            if not callable(function := load_object(order.rule, "rule")):
+                raise InputError(f"The rule {order.rule} is not a function.")
+        return judge(self.library, query, order, None if dry_run else user_name(), show, function)
+
+    def add_metric(self, name: str, values: Mapping[str, float | None]) -> int:
+        from rollreel.library.judging.orders import add_values
+
+        return add_values(self.library, name, values, user_name())
+
     def film(
         self, ids: Sequence[str], processes: int | None = None, follow: "Follow | None" = None
     ) -> bool:
@@ -101,7 +122,7 @@ class LocalBackend(Backend):
         from rollreel.app.reports.editing import ReportEditor, ReportSource
 
         draft = self._load(ReportSource(run=run))
-        return ReportEditor(self.library).create(draft.title, draft.text, _user_name()).id
+        return ReportEditor(self.library).create(draft.title, draft.text, user_name()).id
 
     def export_page(self, source: "ReportSource") -> bytes:
         from rollreel.app.reports.publishing import export_html
@@ -145,10 +166,3 @@ class LocalBackend(Backend):
 
     def store_spool(self) -> int:
         return store_spool(self.library)
-
-
-def _user_name() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return "rollreel"

@@ -9,12 +9,12 @@ import zipfile
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any, TypeVar
-from urllib.parse import unquote, urlencode
+from urllib.parse import quote, unquote, urlencode
 
 from pydantic import TypeAdapter
 
 from rollreel import limits
-from rollreel.backend import Backend, Medium
+from rollreel.backend import Backend, Medium, user_name
 from rollreel.backend.scratch import open_scratch_library
 from rollreel.clips.exporting import Export
 from rollreel.clips.sources import ClipRequest
@@ -39,6 +39,8 @@ from rollreel.settings import Settings
 if TYPE_CHECKING:
     from rollreel.app.reports.editing import ReportSource
     from rollreel.backend import Follow
+    from rollreel.library.judging.orders import Order
+    from rollreel.library.judging.previews import Preview
 
 _RECORD = TypeAdapter(EpisodeRecord)
 _MEDIA = {"video": ("video.mp4", ".mp4"), "poster": ("poster", ".jpg")}
@@ -105,6 +107,22 @@ class RemoteBackend(Backend):
         asked = {"a": a, "b": b, "where": list(where), "measure": measure}
         given = {name: value for name, value in asked.items() if value is not None}
         return self._client.get(_reader(Diff), f"/api/commands/diff?{urlencode(given, doseq=True)}")
+
+    def judge(
+        self, query: Query, order: "Order", show: "Callable[[Preview], None]", *, dry_run: bool
+    ) -> "Preview":
+        from rollreel.library.judging.previews import Preview
+
+        asked = {"selection": str(query)} | order.to_json()
+        show(preview := self._write(Preview, "/api/judgements", asked | {"dry_run": True}))
+        if dry_run or not preview.is_needed:
+            return preview
+        same = {"undo": preview.undoes.id} if preview.undoes else {}
+        return self._write(Preview, "/api/judgements", asked | same)
+
+    def add_metric(self, name: str, values: Mapping[str, float | None]) -> int:
+        fields = {"name": name, "values": values}
+        return self._write(dict[str, int], "/api/metrics", fields)["episodes"]
 
     def film(
         self, ids: Sequence[str], processes: int | None = None, follow: "Follow | None" = None
@@ -183,6 +201,13 @@ class RemoteBackend(Backend):
 
     def store_spool(self) -> int:
         return send_spool(self._client, Spool(self.home))
+
+    def _write(self, kind: type[T], path: str, fields: dict[str, Any]) -> T:
+        """The name counts only on a server without sign-in."""
+        author = {"Rollreel-Author": quote(user_name())}
+        return self._client.post(
+            _reader(kind), path, json=fields, headers=author, timeout=PATIENT, may_repeat=False
+        )
 
     def _download(
         self, path: str, params: Mapping[str, Any], target: Path, **options: Any

@@ -51,6 +51,8 @@ class FinishedEpisode:
     actions: Series
     ending: Ending
     params: Mapping[str, Any] = field(default_factory=dict)
+    metrics: Mapping[str, float | None] = field(default_factory=dict)
+    """Those that it has so far. A key of the info goes before one of them."""
     agents: Mapping[str, float] = field(default_factory=dict)
     """Each agent's return, where there are several."""
     read_trace: Callable[[], Trace | None] = field(default=lambda: None, repr=False)
@@ -142,6 +144,11 @@ def is_rule(name: str | None) -> TypeGuard[str]:
     return bool(name and not _GIVEN.fullmatch(name))
 
 
+def tells_why(name: str | None) -> bool:
+    """Whether the reason beside this `rule` is of the episode itself, whatever judges it later."""
+    return not is_rule(name) or any(name == known for known, _ in _RULES.values())
+
+
 def parse_rule(text: str) -> Rule:
     """Conditions (`return>=200`), expressions, or an info key: `solved`, `ever(solved)`."""
     text = text.strip()
@@ -161,8 +168,9 @@ def parse_rule(text: str) -> Rule:
 def compute(expression: str, episode: FinishedEpisode) -> tuple[float, str | None]:
     """Its number, with 1 and 0 for a condition. Or else NaN, and why it is unknown."""
     own = {name: getattr(episode, name.replace("return", "return_")) for name in _FACTS}
-    named = {"params": episode.params, "info": episode.info, "metrics": episode.info}
-    facts = as_facts({**episode.params, **episode.info, **named, **own, "seed": episode.seed})
+    metrics, bare = {**episode.info, **episode.metrics}, {**episode.metrics, **episode.info}
+    named = {"params": episode.params, "info": episode.info, "metrics": metrics}
+    facts = as_facts({**episode.params, **bare, **named, **own, "seed": episode.seed})
     trace = episode.trace if _parse_once(expression, frozenset()).find("series") else None
     trace = trace or Trace(rewards=episode.rewards, actions=episode.actions)
     steps = Steps(replace(trace, ending=replace(episode.ending, info=dict(episode.info))))
@@ -228,6 +236,8 @@ def _has_flag(episode: FinishedEpisode, key: str, ever: bool) -> Outcome:
     flag = seen if ever else read_flag(episode.info.get(key))
     if flag is None and key not in episode.info:  # it may be a signal
         flag = read_flag(compute(f"{'ever' if ever else 'last'}({spell_name(key)})", episode)[0])
+    if flag is None and not ever:
+        flag = read_flag(episode.metrics.get(key.removeprefix("metrics.")))
     return Outcome(flag, f"info has no {key}" if flag is None else None)
 
 
@@ -296,7 +306,8 @@ def _meets(episode: FinishedEpisode, trees: Mapping[Condition, Node | None]) -> 
     met = []
     for condition, tree in trees.items():
         key = condition.field.removeprefix("info.")
-        value = facts.get(condition.field, episode.info.get(key))
+        metric = episode.metrics.get(key.removeprefix("metrics."))
+        value = facts.get(condition.field, episode.info.get(key, metric))
         number, wanted = as_number(value), parse_number(condition.value or "")
         if tree and (value is None or not _is_plain(condition)):
             truth, cause = compute(str(condition), episode)

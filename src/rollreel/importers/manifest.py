@@ -34,7 +34,7 @@ _VIDEO_COLUMN = re.compile(r'(?:^|[,;\t"])video(?:.?(?:path|file))?(?:"\s*:|"?[,
 _VAGUE_VIDEO_NAMES = ("path", "file", "filepath", "filename", "url")
 # What a JSON export has besides. A CSV export would have a metric under such a name.
 _ONLY_IN_JSON = (
-    *("metrics", "agents", "pinned", "corrections", "note_count"),
+    *("metrics", "agents", "pinned", "corrections", "overruled", "note_count"),
     *("warnings", "error", "origin", "job", "views", "policy", "is_replaced", "was_replayed"),
 )
 _TEXT_FIELDS = "video run env task instruction reason rule tags created_at file"

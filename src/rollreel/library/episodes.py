@@ -17,12 +17,12 @@ from rollreel.core.trace import Trace
 from rollreel.errors import InputError, NotFoundError, suggest
 from rollreel.library.database import has_id
 from rollreel.library.fields import FIELDS, RUN_NAME
-from rollreel.library.history import FACTS, History, read_snapshot
+from rollreel.library.history import FACTS, VALUE, History, read_snapshot
 from rollreel.library.library import Library
 from rollreel.library.matches import read_stretches
 from rollreel.library.policy_files import own_digest
 from rollreel.library.query import Query, Snapshot
-from rollreel.library.records import Correction, EpisodeRecord, Match, Video
+from rollreel.library.records import Correction, EpisodeRecord, Match, Overruled, Video
 from rollreel.library.run_values import value_of
 from rollreel.library.runs import is_named
 from rollreel.library.selection import Clause, Selection
@@ -111,7 +111,8 @@ def count_news(library: Library, query: Query) -> tuple[int, bool]:
             select = sa.select(sa.func.count()).select_from(episodes).where(*clauses)
             return connection.scalar(select) or 0
 
-        added, changed = then.history.differing(list(FACTS))
+        metrics = (VALUE + each.field.removeprefix(VALUE) for each in query.where)
+        added, changed = then.history.differing([*FACTS, *metrics])
         was_in, is_in = (sa.case((each.clause, 1), else_=0) for each in (then, now))
         has_moved = changed is not None and count(changed, was_in != is_in) > 0
         return 0 if added is None else count(added, now.clause), has_moved
@@ -285,6 +286,7 @@ def _record(row: sa.Row[Any], episode_tags: list[str]) -> EpisodeRecord:
         pinned=row.pinned,
         reviewed_by=row.reviewed_by,
         corrections=[Correction(**each) for each in row.corrections or ()],
+        overruled=row.overruled and Overruled(**row.overruled),
         note_count=row.note_count,
         warnings=row.warnings,
         error=redact(row.error),

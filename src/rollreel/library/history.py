@@ -12,10 +12,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from rollreel.core.values import as_number, finite
 from rollreel.library.database import in_chunks
 from rollreel.library.fields import FIELDS
 from rollreel.library.query import Snapshot
-from rollreel.library.tables import changes, episodes
+from rollreel.library.tables import changes, episode_values, episodes
 
 Clause = sa.ColumnElement[bool]
 Value = sa.ColumnElement[Any]
@@ -30,6 +31,8 @@ WAS = changes.c.was
 _LATEST = sa.select(
     *(sa.select(sa.func.max(table.c.number)).scalar_subquery() for table in (episodes, changes))
 )
+VALUE = "metrics."
+"""Before its name, the fact of a metric."""
 _POSTGRES_LOCK = 0x6368616E
 _MOST_LISTED = 500
 # SQLite prefers a range that has both ends to other indexes.
@@ -52,6 +55,12 @@ class ChangeLog:
     def __init__(self, connection: sa.Connection) -> None:
         self._connection = connection
         self._before: dict[int, dict[str, str | None]] = defaultdict(dict)
+        self._values: list[dict[str, Any]] = []
+
+    def value_changes(self, number: int, name: str, was: object) -> None:
+        """For a metric, of which the caller knows that it changes."""
+        text = None if (known := finite(as_number(was))) is None else repr(known)
+        self._values.append({"episode": number, "fact": VALUE + name, "was": text})
 
     def about_to_change(self, numbers: Iterable[int], facts: Sequence[str]) -> None:
         """The caller holds the lock on these rows."""
@@ -66,6 +75,7 @@ class ChangeLog:
             for fact, was in self._before[number].items()
             if was != now[fact]
         ]
+        rows, self._values = rows + self._values, []
         self._before.clear()
         if not rows:
             return
@@ -120,7 +130,8 @@ class History:
         return episodes.c.number + 0 <= self._snapshot.episode if self.has_grown else sa.true()
 
     def has_changed(self, fact: str, was: Clause | None = None) -> bool:
-        if fact not in FACTS or self._latest.change <= self._snapshot.change:
+        is_logged = fact in FACTS or fact.startswith(VALUE)
+        if not is_logged or self._latest.change <= self._snapshot.change:
             return False
         some = sa.exists().where(self._since(fact), sa.true() if was is None else was)
         return bool(self._connection.scalar(sa.select(some)))
@@ -142,6 +153,15 @@ class History:
             return sa.case((first.exists(), first.scalar_subquery()), else_=now)
         cases = [(episodes.c.number.in_(some), was) for was, some in earlier.items()]
         return sa.type_coerce(sa.case(*cases, else_=now), sa.Text) if cases else now
+
+    def number(self, name: str) -> Value | None:
+        """A metric as it was. None if it has changed in no episode."""
+        if not self.has_changed(VALUE + name):
+            return None
+        row, first = episode_values.alias().c, self._first(VALUE + name, sa.cast(WAS, sa.Double))
+        own = sa.select(row.number).where(row.episode == episodes.c.number, row.name == name)
+        now = own.correlate(episodes).scalar_subquery()
+        return sa.case((first.exists(), first.scalar_subquery()), else_=now)
 
     def held(self, fact: str, now: Clause, then: Clause) -> Clause:
         """Whether a condition held: `now` states it for an episode, and `then` for `WAS`."""

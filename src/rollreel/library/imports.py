@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from rollreel.core.episode import read_missing_view
+from rollreel.core.outcomes import is_rule
 from rollreel.library.library import Library
 from rollreel.library.runs import list_former_names
 from rollreel.library.tables import episodes, runs, traces
@@ -91,7 +92,8 @@ def add_facts(connection: sa.Connection, tally: Tally, told: dict[str, Any]) -> 
 
 
 def _unknown(row: sa.Row[*tuple[Any, ...]]) -> tuple[str, ...]:
-    settled = {"outcome"} if row.corrections else set()
+    # An unknown outcome that names a rule is that rule's answer.
+    settled = {"outcome"} if row.corrections or is_rule(row.rule) else set()
     known = {**row._mapping, "task": _own_task(row)}
     gaps = (fact for fact in _FACTS if fact not in settled and not _is_known(known[fact]))
     return tuple(fact for fact in gaps if fact == "file" or not row.is_window)

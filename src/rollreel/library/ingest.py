@@ -223,7 +223,8 @@ def _insert_episodes(
     new = [(number, *batch.episodes[id]) for id, number in (inserted | filled).items()]
     insert_new(tables.traces, ({"episode": n, "data": trace} for n, _, trace in new if trace))
     insert_new(tables.tags, ({"episode": n, "tag": tag} for n, e, _ in new for tag in e.tags))
-    insert_new(tables.episode_values, (row for n, e, _ in new for row in _value_rows(n, e)))
+    values = (row for n, e, _ in new for row in value_rows(n, e.params | e.metrics))
+    insert_new(tables.episode_values, values)
     names = {(run_ids[e.run], name) for _, e, _ in new for name in e.params | e.metrics}
     insert_new(tables.value_names, ({"run_id": id, "name": name} for id, name in sorted(names)))
     extremes = [(n, e, found) for n, e, trace in new for found in _list_extremes(trace)]
@@ -270,8 +271,8 @@ def _episode_row(episode: Episode, run_id: str, recipe_id: str | None) -> dict[s
     }
 
 
-def _value_rows(number: int, episode: Episode) -> Iterable[dict[str, Any]]:
-    for name, value in (episode.params | episode.metrics).items():
+def value_rows(number: int, values: dict[str, Any]) -> Iterable[dict[str, Any]]:
+    for name, value in values.items():
         row = {"episode": number, "name": name, "number": finite(as_number(value)), "text": None}
         if row["number"] is not None:
             yield row

@@ -53,6 +53,12 @@ class Correction:
 
 
 @dataclass(frozen=True)
+class Overruled:
+    outcome: Result
+    reason: str | None
+
+
+@dataclass(frozen=True)
 class Match:
     first_step: int
     last_step: int
@@ -83,6 +89,8 @@ class EpisodeRecord:
     pinned: bool
     reviewed_by: str | None
     corrections: list[Correction]
+    overruled: Overruled | None = None
+    """What its rule says, while a person's correction stands."""
     note_count: int
     warnings: list[str]
     error: str | None

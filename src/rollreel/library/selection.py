@@ -242,6 +242,8 @@ class Selection:
         if extreme := parse_extreme(field):
             return SortOrder.by(self._extreme(*extreme))
         name, row = self._value_name(field), episode_values.alias().c
+        if (earlier := self.history.number(name)) is not None:
+            return SortOrder.by(earlier)
         own = (row.episode == episodes.c.number) & (row.name == name)
         value = sa.select(row.number).where(own).correlate(episodes).scalar_subquery()
         if self._query.run:
@@ -400,6 +402,9 @@ class Selection:
         return self._has_row(signal_extremes, (signal_extremes.c.name == name) & meets)
 
     def _compare_value(self, name: str, op: str, text: str | None) -> Clause:
+        earlier = self.history.number(name)
+        if earlier is not None and (text is None or parse_number(text) is not None):
+            return _compare_number(earlier, Condition(name, op, text))
         value = episode_values.c
         named = value.name == name
         if text is None:

@@ -189,7 +189,7 @@ episodes = sa.Table(
     sa.Column("starred", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("pinned", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("reviewed_by", sa.Text),
-    # Every change of the outcome, the oldest first; `outcome` and `reason` are the latest's.
+    # People's changes of the outcome, the oldest first.
     sa.Column("corrections", Json),
     # policy_files.py reads the first and sets the second.
     sa.Column("policy", sa.Text),
@@ -197,6 +197,8 @@ episodes = sa.Table(
     # Whether a replay on the library's own machines made its latest video. A recipe proves nothing.
     sa.Column("was_replayed", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("file", sa.Text),
+    # The outcome and reason by its `rule`, while a person's correction stands in their place.
+    sa.Column("overruled", Json),
     sa.Index(None, "created_at", "number"),
     sa.Index(None, "run_id", "outcome", "number"),
     sa.Index(None, "run_id", "checkpoint", "seed_order"),
@@ -293,6 +295,44 @@ changes = sa.Table(
     sa.Index(None, "fact", "number"),
     sa.Index(None, "episode", "fact", "number"),
     sqlite_autoincrement=True,
+)
+
+# A rule or a metric that was applied to stored episodes, with a row for each of their runs.
+judgements = sa.Table(
+    "judgements",
+    metadata,
+    sa.Column("number", RowNumber, primary_key=True),
+    sa.Column("id", sa.Text, nullable=False),
+    sa.Column("run_id", sa.Text, sa.ForeignKey("runs.id", ondelete="CASCADE"), nullable=False),
+    sa.Column("metric", sa.Text),
+    sa.Column("rule", sa.Text),
+    sa.Column("selection", sa.Text, nullable=False),
+    sa.Column("author", sa.Text, nullable=False),
+    sa.Column("created_at", Moment, nullable=False),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("episodes", sa.BigInteger, nullable=False),
+    sa.Column("unanswered", sa.BigInteger, nullable=False),
+    sa.Column("changed", sa.BigInteger, nullable=False),
+    sa.Column("undone_by", sa.Text),
+    sa.Column("undone_at", Moment),
+    sa.UniqueConstraint("run_id", "id"),
+)
+
+# What a judgement changed in an episode. judging/patches.py gives the format.
+patches = sa.Table(
+    "patches",
+    metadata,
+    _episode_key(),
+    sa.Column(
+        "judgement",
+        RowNumber,
+        sa.ForeignKey("judgements.number", ondelete="CASCADE"),
+        primary_key=True,
+        autoincrement=False,
+    ),
+    sa.Column("was", Json, nullable=False),
+    sa.Column("now", Json, nullable=False),
+    sa.Index(None, "judgement", "episode"),
 )
 
 traces = sa.Table(

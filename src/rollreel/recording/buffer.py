@@ -191,6 +191,7 @@ class EpisodeBuffer:
             "actions": self.actions(),
             "ending": self.ending(),
             "params": self.episode.params,
+            "metrics": self.episode.metrics,
             "agents": {name: own.return_ for name, own in self.agents.items()},
         }
         self.verdict = decide(FinishedEpisode(**known | facts), self._rule)

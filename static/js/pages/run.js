@@ -1,5 +1,6 @@
 // A run's page, and that of groups. A chart or grid holds hundreds of links.
 // Tab stops at it once, and arrow keys move within it.
+import { installJudging } from "../review/judging.js";
 
 const STEPS = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -1, ArrowDown: 1 };
 
@@ -23,3 +24,6 @@ for (const group of document.querySelectorAll("[data-roving]")) {
     next.focus();
   });
 }
+
+const judging = document.getElementById("judging");
+if (judging) installJudging(judging);

@@ -21,6 +21,7 @@ export function installReview(clock) {
   panel.addEventListener("click", ({ target }) => {
     const tag = target.closest("[data-untag]")?.dataset.untag;
     if (tag) attempt(panel, () => mark({ remove_tags: [tag] }));
+    if (target.matches("#uncorrect")) attempt(panel, () => mark({ remove_correction: true }));
     if (target.matches("#rename")) askName().then(refresh);
   });
   panel.addEventListener("keydown", ({ key, target, isComposing }) => key === "Escape" && !isComposing && target.blur());

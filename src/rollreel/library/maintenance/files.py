@@ -8,7 +8,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -32,35 +32,44 @@ IS_FILMED = episodes.c.video_state == "ready"
 # Writers wait while files are deleted, and on SQLite they look for the lock only this often.
 _DELETED_AT_ONCE = 20
 _POLL_SECONDS = 0.1
-_POSTGRES_LOCK = 0x686F7573
-_BUSY = "A backup, prune or deletion is running."
+
+
+class Turn(NamedTuple):
+    name: str
+    postgres_lock: int
+    busy: str
+
+
+_MEDIA = Turn("housekeeping", 0x686F7573, "A backup, prune or deletion is running.")
+
+
+def lock_media(library: Library, *, wait: bool = True) -> contextlib.AbstractContextManager[None]:
+    """Backups take turns with whatever removes files, or a backup could miss some of its own."""
+    return take_turn(library, _MEDIA, wait=wait)
 
 
 @contextlib.contextmanager
-def lock_media(library: Library, *, wait: bool = True) -> Iterator[None]:
-    """Backups take turns with whatever removes files, or a backup could miss some of its own.
-
-    The turn ends with its process, and on Postgres it holds across machines.
-    """
+def take_turn(library: Library, turn: Turn, *, wait: bool = True) -> Iterator[None]:
+    """The turn ends with its process, and on Postgres it holds across machines."""
     if library.database.is_sqlite:
         with disk_errors(library.settings.home):
-            path = library.spool.lock_path("housekeeping")
+            path = library.spool.lock_path(turn.name)
         with FileLock(path) as lock:
-            _acquire(lock.acquire, wait)
+            _acquire(lock.acquire, wait, turn.busy)
             yield
     else:
-        attempt = sa.select(sa.func.pg_try_advisory_xact_lock(_POSTGRES_LOCK))
+        attempt = sa.select(sa.func.pg_try_advisory_xact_lock(turn.postgres_lock))
         with library.database.read() as connection:
-            _acquire(lambda: bool(connection.scalar(attempt)), wait)
+            _acquire(lambda: bool(connection.scalar(attempt)), wait, turn.busy)
             yield
 
 
-def _acquire(attempt: Callable[[], bool], wait: bool) -> None:
+def _acquire(attempt: Callable[[], bool], wait: bool, busy: str) -> None:
     if attempt():
         return
     if not wait:
-        raise ConflictError(f"{_BUSY} Try again when it has ended.")
-    log.warning("%s Waiting for it to end.", _BUSY)
+        raise ConflictError(f"{busy} Try again when it has ended.")
+    log.warning("%s Waiting for it to end.", busy)
     while not attempt():
         time.sleep(0.2)
 

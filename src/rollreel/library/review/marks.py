@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
 
 import sqlalchemy as sa
 
@@ -37,6 +36,11 @@ class Change:
     reviewed: bool | None = None
     outcome: Result | None = None
     reason: str | None = None
+    remove_correction: bool = False
+
+    @property
+    def corrects(self) -> bool:
+        return bool(self.outcome or self.remove_correction)
 
 
 def check_tag(tag: str) -> str:
@@ -91,7 +95,7 @@ def _mark(library: Library, numbers: list[int], change: Change, author: str) -> 
         chosen = episodes.c.number.in_(batch)
         with keeping_tally(library.database) as (connection, tally):
             tally.log.about_to_change(lock_episodes(connection, chosen), _MARKS)
-            tally.about_to_change(batch if change.outcome else ())
+            tally.about_to_change(batch if change.corrects else ())
             _apply(library, connection, chosen, change, author)
     return len(numbers)
 
@@ -100,6 +104,8 @@ def _checked(change: Change) -> Change:
     reason = (change.reason or "").strip()
     if reason and not change.outcome:
         raise InputError("A reason belongs to a corrected outcome. Give the outcome too.")
+    if change.outcome and change.remove_correction:
+        raise InputError("Give an outcome or remove the correction, but not both.")
     return dataclasses.replace(
         change,
         add_tags=sorted(map(check_tag, change.add_tags)),
@@ -122,7 +128,7 @@ def _apply(
     if change.reviewed is not None:
         first_reviewer = sa.func.coalesce(episodes.c.reviewed_by, author)
         connection.execute(update.values(reviewed_by=first_reviewer if change.reviewed else None))
-    if change.outcome:
+    if change.corrects:
         _correct(connection, chosen, change.outcome, change.reason, author)
 
 
@@ -134,32 +140,30 @@ def _add_tag(library: Library, connection: sa.Connection, chosen: Clause, tag: s
 
 
 def _correct(
-    connection: sa.Connection, chosen: Clause, outcome: Result, reason: str | None, author: str
+    connection: sa.Connection,
+    chosen: Clause,
+    outcome: Result | None,
+    reason: str | None,
+    author: str,
 ) -> None:
+    """Without an outcome, or with the rule's own, the rule decides again."""
     now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-    columns = sa.select(*episodes.c["number", "outcome", "reason", "corrections"])
+    columns = sa.select(*episodes.c["number", "outcome", "reason", "corrections", "overruled"])
     updates = []
     for row in connection.execute(columns.where(chosen, ~episodes.c.is_window)).all():
-        new = {"outcome": outcome, "reason": reason or _implied_reason(row, outcome)}
-        if new != {"outcome": row.outcome, "reason": row.reason}:
+        old = {"outcome": row.outcome, "reason": row.reason}
+        new = ruled = row.overruled or old
+        if outcome:
+            # An outcome that stays keeps its reason, and the rule's outcome gets its own back.
+            implied = {each["outcome"]: each["reason"] for each in (ruled, old)}
+            new = {"outcome": outcome, "reason": reason or implied.get(outcome)}
+        if new != old or (row.overruled and not outcome):
             correction = Correction(
-                was_outcome=row.outcome,
-                was_reason=row.reason,
-                outcome=outcome,
-                reason=new["reason"],
-                author=author,
-                at=now,
+                was_outcome=row.outcome, was_reason=row.reason, **new, author=author, at=now
             )
             history = [*(row.corrections or ()), dataclasses.asdict(correction)]
-            updates.append({"row": row.number, "corrections": history, **new})
+            marks = {"corrections": history, "overruled": None if new == ruled else ruled}
+            updates.append({"row": row.number, **marks, **new})
     if updates:
         update = sa.update(episodes).where(episodes.c.number == sa.bindparam("row"))
         connection.execute(update, updates)
-
-
-def _implied_reason(row: sa.Row[Any], outcome: Result) -> str | None:
-    """An outcome that stays keeps its reason, and the original outcome gets its own back."""
-    reasons: dict[str, str | None] = {
-        first["was_outcome"]: first["was_reason"] for first in (row.corrections or ())[:1]
-    }
-    return (reasons | {row.outcome: row.reason}).get(outcome)

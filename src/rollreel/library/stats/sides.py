@@ -281,7 +281,7 @@ def find_conflict(a: set[str | None], b: set[str | None], measure: Measure) -> s
     before, after = (" and ".join(map(repr, sorted(rules)[:3])) for rules in (first, second))
     return (
         f"the sides were judged by different rules, {before} before and {after} after. "
-        "Record both with one rule, or compare their returns"
+        "Judge both again by one rule, or compare their returns"
     )
 
 

@@ -1,0 +1,1 @@
+"""Judging stored episodes again, and giving them metrics."""
