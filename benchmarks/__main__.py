@@ -21,7 +21,7 @@ USUAL = [
     *("crowd", "storing", "page_weight", "in_step", "startup", "training_loop", "tenfold"),
     *("verdicts", "groups", "experiments", "batched"),
 ]
-ONLY_BY_NAME = ["faults"]
+ONLY_BY_NAME = ["faults", "judging"]
 
 
 def name_processor() -> str:

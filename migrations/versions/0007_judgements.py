@@ -54,9 +54,11 @@ def upgrade() -> None:
 
 def _note_overruled() -> None:
     """Until now, a correction stood unless the last one gave the original back."""
-    columns = sa.column("number"), sa.column("corrections", _Json), sa.column("overruled", _Json)
-    episodes = sa.table("episodes", *columns)
-    corrected = sa.select(*columns[:2]).where(episodes.c.corrections.is_not(None))
+    texts = (sa.column(name, _Json) for name in ("corrections", "overruled"))
+    episodes = sa.table("episodes", sa.column("number"), *texts)
+    corrected = sa.select(*episodes.c["number", "corrections"]).where(
+        episodes.c.corrections.is_not(None)
+    )
     standing = []
     for number, history in op.get_bind().execute(corrected):
         original = {"outcome": history[0]["was_outcome"], "reason": history[0]["was_reason"]}

@@ -41,7 +41,7 @@ class Video:
 
 @dataclass(frozen=True, kw_only=True)
 class Correction:
-    """A person's change of an outcome. The first one's `was_` fields are the original."""
+    """A person's change of an outcome."""
 
     was_outcome: Result
     was_reason: str | None

@@ -76,7 +76,8 @@ def write_patches(
     """The caller holds the lock on these rows."""
     tally.about_to_change(row.number for row, _ in patched)  # for a metric, the revision rises
     updates: dict[frozenset[str], list[dict[str, Any]]] = {}
-    gone, values, names = [], [], set()
+    values: list[dict[str, Any]] = []
+    gone, names = [], set()
     for row, patch in patched:
         columns = patch.set_on(row)
         updates.setdefault(frozenset(columns), []).append(columns | {"row": row.number})

@@ -54,9 +54,8 @@ class Flipped:
 
     @property
     def place(self) -> str:
-        seed = self.seed and f"seed {self.seed}"
-        checkpoint = self.checkpoint is not None and f"at {units.checkpoint(self.checkpoint)}"
-        return " ".join(filter(None, [seed or self.id, checkpoint]))
+        name = f"seed {self.seed}" if self.seed else self.id
+        return name if self.checkpoint is None else f"{name} at {units.checkpoint(self.checkpoint)}"
 
 
 @dataclass(frozen=True)
