@@ -41,7 +41,7 @@ class Video:
 
 @dataclass(frozen=True, kw_only=True)
 class Correction:
-    """A person's change of an outcome. The first one's `was_` fields are the original."""
+    """A person's change of an outcome."""
 
     was_outcome: Result
     was_reason: str | None
@@ -50,6 +50,12 @@ class Correction:
     author: str
     at: str
     """In ISO 8601."""
+
+
+@dataclass(frozen=True)
+class Overruled:
+    outcome: Result
+    reason: str | None
 
 
 @dataclass(frozen=True)
@@ -83,6 +89,8 @@ class EpisodeRecord:
     pinned: bool
     reviewed_by: str | None
     corrections: list[Correction]
+    overruled: Overruled | None = None
+    """What its rule says, while a person's correction stands."""
     note_count: int
     warnings: list[str]
     error: str | None
