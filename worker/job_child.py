@@ -42,7 +42,13 @@ class JobChild(Child):
         _, policy, selector = self._loaded
         for each in task.episode_specs:
             self.begin(task.id_of(each), task.step_timeout)
-            runner.record(task.blank_episode(each), policy, selector, each.options)
+            own = runner
+            if each.env_args not in (None, task.spec.env_args):
+                spec = task.spec.model_copy(update={"env_args": each.env_args})
+                own = EpisodeRunner(
+                    setup_of(spec, task.checkpoint), self.spool_writer, self.watchdog.feed
+                )
+            own.record(task.blank_episode(each), policy, selector, each.options)
 
     def _make_runner(self, task: RolloutTask) -> EpisodeRunner:
         lower_priority()

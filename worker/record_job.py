@@ -69,6 +69,22 @@ def _list_episodes(spec: JobSpec, seeds: Iterable[int]) -> Iterator[EpisodeSpec]
         repeats[seed] += 1
 
 
+def _list_cases(spec: JobSpec) -> Iterator[EpisodeSpec]:
+    """Two tasks may share a seed and parameters, so the repeat tells their ids apart."""
+    repeats: Counter[int] = Counter()
+    for case in spec.cases:
+        for seed in parse_seeds(case.seeds):
+            yield EpisodeSpec(
+                seed=seed,
+                repeat=repeats[seed],
+                options=case.reset_options,
+                params=case.params,
+                task=case.task,
+                env_args=spec.env_args | case.env_args,
+            )
+            repeats[seed] += 1
+
+
 class JobProgress:
     """An episode is done if this job stored it, or an earlier job of the same work ran it through.
 
@@ -78,7 +94,7 @@ class JobProgress:
     def __init__(
         self, library: Library, job: Job, spec: JobSpec, checkpoint: Checkpoint, files: JobFiles
     ) -> None:
-        self._library, self._job, self._files = library, job, files
+        self._library, self._job, self._spec, self._files = library, job, spec, files
         self._earlier = list_earlier(library, job)
         alike = [
             e.id
@@ -87,7 +103,7 @@ class JobProgress:
         ]
         self.task = RolloutTask(
             job=job.id,
-            spec=spec,
+            spec=spec.without_cases(),
             checkpoint=checkpoint,
             code=files.code,
             version=files.version,
@@ -106,7 +122,8 @@ class JobProgress:
         return [self._job.id, *self._job.retry_of, *named]
 
     def look_up(self, seeds: list[int]) -> Iterator[tuple[EpisodeSpec, Result | None]]:
-        episode_specs = _list_episodes(self.task.spec, seeds)
+        spec = self._spec
+        episode_specs = _list_cases(spec) if spec.cases else _list_episodes(spec, seeds)
         while chunk := list(itertools.islice(episode_specs, _IDS_AT_ONCE // len(self._tasks) + 1)):
             ids = [[task.id_of(episode_spec) for task in self._tasks] for episode_spec in chunk]
             found = find_results(self._library, [id for each in ids for id in each])
@@ -187,7 +204,7 @@ def check_spec(spec: JobSpec, job_id: str, folder: str) -> RolloutTask:
     if spec.checkpoints and not spec.watch:
         _folder_of(spec, folder).list_all()
     checkpoint = Checkpoint() if spec.checkpoints else _only_checkpoint(spec, folder)
-    files = JobFiles(spec, checkpoint, folder)
+    files, spec = JobFiles(spec, checkpoint, folder), spec.without_cases()
     return RolloutTask(
         job=job_id, spec=spec, checkpoint=checkpoint, code=files.code, version=files.version
     )
@@ -282,7 +299,7 @@ class _RecordJob:
             self._replaced += outdated
 
     def _play_and_film(self, progress: JobProgress) -> None:
-        seeds = parse_seeds(self._spec.seeds)
+        seeds = self._spec.list_seeds()
         self._play(progress, seeds)
         if isinstance(quota := self._spec.filming, Quota):
             while (more := self._more_seeds(seeds)) and progress.lacks(seeds, quota):
@@ -336,9 +353,10 @@ class _RecordJob:
         for outcome, missing in quota.shortfall(filmed).items():
             wanted = getattr(quota, outcome)
             cure = "a higher --max-seeds" if self._spec.max_seeds else "--max-seeds"
+            cure = "" if self._spec.cases else f" To draw more, use {cure}."
             self._notes.append(
                 f"{name}{': ' if name else ''}{outcome}={wanted} is not met: "
-                f"{len(seeds):,} seeds gave {wanted - missing:,} to film. To draw more, use {cure}."
+                f"{len(seeds):,} seeds gave {wanted - missing:,} to film.{cure}"
             )
         unreplayable = Query.of(where=[f"job={self._job.id}", "video=none", "ended!=error"])
         note = "The environment cannot be replayed, so the episodes were filmed live."

@@ -18,6 +18,9 @@ class EpisodeSpec(BaseModel):
     repeat: int = 0
     options: dict[str, Any] = {}
     params: dict[str, Any] = {}
+    task: str | None = None
+    env_args: dict[str, Any] | None = None
+    """Both in place of the spec's."""
     is_extra: bool = False
     """Its seed is drawn beyond those that the job asks for, to fill a quota."""
 
@@ -67,7 +70,7 @@ class RolloutTask(BaseModel):
             policy=write_policy(self.digests),
             created_at=time.time(),
             env=(self.spec.env or self.spec.factory or "").rpartition(":")[2],
-            task=self.spec.task,
+            task=episode_spec.task or self.spec.task,
             phase="eval",
             seed=episode_spec.seed,
             checkpoint=self.checkpoint.number,

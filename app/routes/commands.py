@@ -1,6 +1,6 @@
 """What `RemoteBackend` asks of a server, beside the public API. These routes are private."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Depends, Request, Response
 
@@ -10,7 +10,7 @@ from rollreel.app.reports.rendering import Gaps, find_gaps
 from rollreel.app.routes import Conditions, Router, TheLibrary, TheQuery
 from rollreel.app.routes.clips import in_turn
 from rollreel.app.routes.reports import Format, TheEditor, export_document
-from rollreel.library.episodes import get_trace
+from rollreel.library.episodes import find_recipe, get_trace
 from rollreel.library.stats.diffs import Diff, find_diff
 from rollreel.library.stats.totals import SelectionCounts, count_selection
 
@@ -33,6 +33,13 @@ def read_survey(library: TheLibrary, query: TheQuery) -> SelectionCounts:
 def read_packed_trace(library: TheLibrary, id: str) -> Response:
     """With the arrays' own types, which JSON loses."""
     return Response(get_trace(library, id).to_bytes(), media_type="application/octet-stream")
+
+
+@api.get("/recipe")
+def read_recipe(library: TheLibrary, id: str) -> dict[str, Any] | None:
+    """Without the places on this machine."""
+    recipe = find_recipe(library, id)
+    return recipe and recipe | dict.fromkeys(recipe.keys() & {"python", "folder", "path"})
 
 
 @api.get("/diff")

@@ -109,6 +109,7 @@ RULES = {
     ("GET", "/api/uploads/count"): "uploader",
     ("GET", "/api/commands/survey"): "viewer",
     ("GET", "/api/commands/trace"): "viewer",
+    ("GET", "/api/commands/recipe"): "viewer",
     ("GET", "/api/commands/diff"): "viewer",
     ("GET", "/api/commands/gaps"): "viewer",
     ("GET", "/api/commands/report.{format}"): "viewer",

@@ -6,12 +6,12 @@ import pytest
 from rollreel.cli.record import record
 from rollreel.errors import InputError
 from rollreel.rollout.literals import parse_value, parse_values
-from rollreel.rollout.spec import JobSpec
+from rollreel.rollout.spec import KEYS
 from tests.conftest import ROOT
 
 
 def test_every_key_of_a_spec_is_a_flag_and_in_the_reference():
-    keys = set(JobSpec.model_fields)
+    keys = set(KEYS)
     assert set(inspect.signature(record).parameters) - keys == {"source", "jobs", "detach"}
     assert keys <= set(inspect.signature(record).parameters)
     assert keys <= set(re.findall(r"`(\w+)[`:]", (ROOT / "docs/reference.md").read_text()))

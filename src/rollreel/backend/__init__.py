@@ -17,12 +17,14 @@ if TYPE_CHECKING:
     from rollreel.app.reports.editing import ReportSource
     from rollreel.clips.exporting import Export
     from rollreel.clips.sources import ClipRequest
+    from rollreel.core.episode import StoredRecipe
     from rollreel.core.trace import Trace
     from rollreel.library.imports import Stored
     from rollreel.library.jobs import Job
     from rollreel.library.library import Library
     from rollreel.library.query import Query
     from rollreel.library.records import EpisodeRecord
+    from rollreel.library.review.notes import Note
     from rollreel.library.stats.diffs import Diff
     from rollreel.library.stats.run_lists import RunRow
     from rollreel.library.stats.summaries import Summary
@@ -82,6 +84,12 @@ class Backend(ABC):
 
     @abstractmethod
     def get_trace(self, episode_id: str) -> Trace: ...
+
+    @abstractmethod
+    def find_recipe(self, episode_id: str) -> StoredRecipe | None: ...
+
+    @abstractmethod
+    def list_notes(self, episode_id: str) -> list[Note]: ...
 
     @abstractmethod
     def media_path(self, episode_id: str, kind: Medium, view: str | None = None) -> Path:

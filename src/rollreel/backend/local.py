@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rollreel.backend import Backend, Medium
+from rollreel.core.episode import StoredRecipe
 from rollreel.core.trace import Trace
 from rollreel.library import episodes
 from rollreel.library.claims import OpenElsewhereError
@@ -19,6 +20,7 @@ from rollreel.library.ingest import catch_up, store_spool
 from rollreel.library.library import Library, address_of
 from rollreel.library.query import Query
 from rollreel.library.records import EpisodeRecord
+from rollreel.library.review.notes import Note, list_notes
 from rollreel.library.stats import diffs, summaries, totals
 from rollreel.library.stats.run_lists import RunQuery, RunRow, list_runs
 from rollreel.settings import Settings
@@ -56,6 +58,12 @@ class LocalBackend(Backend):
 
     def get_trace(self, episode_id: str) -> Trace:
         return episodes.get_trace(self.library, episode_id)
+
+    def find_recipe(self, episode_id: str) -> StoredRecipe | None:
+        return episodes.find_recipe(self.library, episode_id)
+
+    def list_notes(self, episode_id: str) -> list[Note]:
+        return list_notes(self.library, episode_id)
 
     def media_path(self, episode_id: str, kind: Medium, view: str | None = None) -> Path:
         return episodes.media_path(self.library, episode_id, kind, view)

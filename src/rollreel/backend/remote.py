@@ -18,7 +18,7 @@ from rollreel.backend import Backend, Medium
 from rollreel.backend.scratch import open_scratch_library
 from rollreel.clips.exporting import Export
 from rollreel.clips.sources import ClipRequest
-from rollreel.core.episode import ID_PATTERN, derive_id
+from rollreel.core.episode import ID_PATTERN, StoredRecipe, derive_id
 from rollreel.core.spool import Spool
 from rollreel.core.trace import Trace
 from rollreel.errors import InputError, NotFoundError
@@ -28,6 +28,7 @@ from rollreel.library.imports import Stored
 from rollreel.library.library import Library
 from rollreel.library.query import Query
 from rollreel.library.records import EpisodeRecord, caption
+from rollreel.library.review.notes import Note
 from rollreel.library.stats.diffs import Diff
 from rollreel.library.stats.run_lists import RunList, RunRow
 from rollreel.library.stats.summaries import Summary
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
     from rollreel.backend import Follow
 
 _RECORD = TypeAdapter(EpisodeRecord)
+_RECIPE: TypeAdapter[StoredRecipe | None] = TypeAdapter(StoredRecipe | None)
 _MEDIA = {"video": ("video.mp4", ".mp4"), "poster": ("poster", ".jpg")}
 _POLL_SECONDS = 0.5
 
@@ -82,6 +84,13 @@ class RemoteBackend(Backend):
     def get_trace(self, episode_id: str) -> Trace:
         answer = self._client.request("GET", "/api/commands/trace", params={"id": episode_id})
         return Trace.from_bytes(answer.content)
+
+    def find_recipe(self, episode_id: str) -> StoredRecipe | None:
+        path = "/api/commands/recipe"
+        return self._client.get(_RECIPE.validate_json, path, params={"id": episode_id})
+
+    def list_notes(self, episode_id: str) -> list[Note]:
+        return self._client.get(_reader(list[Note]), f"{_path_of(episode_id)}/notes")
 
     def media_path(self, episode_id: str, kind: Medium, view: str | None = None) -> Path:
         """A copy, fetched once, since footage never changes under its id."""

@@ -10,6 +10,7 @@ import typer
 from rollreel import __version__
 from rollreel.cli import (
     accounts,
+    datasets,
     doctor,
     exporting,
     importing,
@@ -39,6 +40,7 @@ for command in (
     reading.diff,
     exporting.clip,
     exporting.report,
+    datasets.export,
     importing.sync,
     doctor.doctor,
     maintenance.prune,

@@ -48,6 +48,12 @@ def record(
     config: Annotated[Texts, _flag("--config K=V", "* A value of the run's config.")] = None,
     task: Annotated[Text, _flag("--task NAME", "A label; by default the environment.")] = None,
     seeds: Annotated[Text, _flag("--seeds RANGES", "Such as 0-99,200; by default 0-9.")] = None,
+    seeds_from: Annotated[
+        Text, _flag("--seeds-from SELECTION", "Play those again: 'run=ppo&outcome=failure'.")
+    ] = None,
+    label_params: Annotated[
+        Text, _flag("--label-params A,B", "Its parameters that need no setting.")
+    ] = None,
     policy: Annotated[
         Text, _flag("--policy P", "random, MODULE:NAME, FILE.py:NAME, MODEL.zip.")
     ] = None,
@@ -119,17 +125,18 @@ def record(
 
     from rollreel.cli.job_output import follow, show_results
     from rollreel.rollout.jobs import queue_job
-    from rollreel.rollout.spec import JobSpec
+    from rollreel.rollout.spec import KEYS
     from rollreel.rollout.spec_sources import make_spec
     from rollreel.worker.pool import usable_cores
     from rollreel.worker.process import this_runtime
     from rollreel.worker.runner import JobRunner
 
-    flags = _read_flags({key: given[key] for key in JobSpec.model_fields})
+    flags = _read_flags({key: given[key] for key in KEYS})
     is_file = source is not None and source.lower().endswith((".yaml", ".yml", ".json"))
     if source and not is_file and flags.setdefault("env", source) != source:
         raise InputError("Name the environment once: as the argument, or with --env.")
     spec = make_spec(flags, Path(source) if source and is_file else None)
+    spec = spec if spec.seeds_from is None else _with_cases(spec)
     may_grow = spec.checkpoints or spec.max_seeds
     processes = jobs or usable_cores()
     processes = 1 if detach else processes if may_grow else min(processes, spec.count_episodes())
@@ -144,6 +151,16 @@ def record(
             with follow(library, spec.run, spec if spec.watch else None) as on_progress:
                 job = runner.record(spec, on_progress)
         raise typer.Exit(show_results(library, job, spec))
+
+
+def _with_cases(spec: "JobSpec") -> "JobSpec":
+    from rollreel.datasets.cases import read_cases
+
+    with open_backend() as backend:
+        cases, remarks = read_cases(backend, spec)
+    for remark in remarks:
+        say(remark, style="yellow")
+    return spec.model_copy(update={"cases": cases})
 
 
 @contextlib.contextmanager

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from rollreel import limits
-from rollreel.core.episode import ID_PATTERN, View, from_stored
+from rollreel.core.episode import ID_PATTERN, StoredRecipe, View, from_stored
 from rollreel.core.parsing import OPERATORS
 from rollreel.core.redaction import redact
 from rollreel.core.steps import Stretch
@@ -26,7 +26,7 @@ from rollreel.library.records import Correction, EpisodeRecord, Match, Video
 from rollreel.library.run_values import value_of
 from rollreel.library.runs import is_named
 from rollreel.library.selection import Clause, Selection
-from rollreel.library.tables import episodes, notes, runs, tags, traces
+from rollreel.library.tables import episodes, notes, recipes, runs, tags, traces
 
 DEFAULT_PAGE_SIZE = 100
 _MOST_CANDIDATES = 2000
@@ -69,6 +69,13 @@ def find_trace(library: Library, episode_id: str) -> Trace | None:
         number = _one_row(connection, episode_id).number
         data = connection.scalar(sa.select(traces.c.data).where(traces.c.episode == number))
     return None if data is None else Trace.from_bytes(data)
+
+
+def find_recipe(library: Library, episode_id: str) -> StoredRecipe | None:
+    """To read. That of an upload is only a claim, and must never be followed."""
+    own = sa.select(recipes.c.recipe).join_from(episodes, recipes)
+    with library.database.read() as connection:
+        return connection.scalar(own.where(has_id(episodes, episode_id)))
 
 
 def media_path(

@@ -100,6 +100,16 @@ Names = Annotated[list[str], BeforeValidator(_as_names)]
 Wrapper = Annotated[dict[str, dict[str, Any]], BeforeValidator(_as_wrapper)]
 
 
+class Case(BaseModel):
+    """Seeds of a selection that started alike. `params` are stored, and set nothing."""
+
+    seeds: str
+    task: str | None = None
+    env_args: dict[str, Any] = {}
+    reset_options: dict[str, Any] = {}
+    params: dict[str, Any] = {}
+
+
 class JobSpec(BaseModel):
     """docs/reference.md explains each field."""
 
@@ -117,6 +127,10 @@ class JobSpec(BaseModel):
     sweep: dict[str, Annotated[list[Any], Field(min_length=1), BeforeValidator(_as_values)]] = {}
     initial_state: Any = None
     seeds: Annotated[str, BeforeValidator(_as_ranges)] = "0-9"
+    seeds_from: str | None = None
+    label_params: Names = []
+    cases: list[Case] = []
+    """What `seeds_from` selected when the job was made. They replace the seeds and the sweep."""
     max_seeds: Annotated[Whole, Field(ge=1, le=limits.MAX_EPISODES_PER_JOB)] | None = None
     max_steps: Annotated[Whole, Field(ge=1, le=limits.MAX_STEPS)] | None = None
     max_seconds: Annotated[Real, Field(gt=0)] | None = None
@@ -149,6 +163,8 @@ class JobSpec(BaseModel):
         for key in fields:
             if key not in cls.model_fields:
                 raise SpecError(f"Unknown key {key!r}. {suggest(key, cls.model_fields)}", key)
+        if fields.get("seeds_from") is not None and fields.keys() & {"seeds", "max_seeds"}:
+            raise SpecError("With seeds_from, the selection gives the seeds, and no others play.")
         try:
             return cls(**fields)
         except ValidationError as error:
@@ -164,9 +180,17 @@ class JobSpec(BaseModel):
 
     def list_runs(self) -> list[Run]:
         """What the job tells of its run: the spec itself, and then the user's config."""
-        own = Run(self.run, self.to_stored(), group=self.group)
+        own = Run(self.run, self.model_copy(update={"cases": []}).to_stored(), group=self.group)
         config = fit_fields(self.config, limits.MAX_CONFIG_BYTES)
         return [own, Run(self.run, config)] if config else [own]
+
+    def without_cases(self) -> Self:
+        """For a process that plays some of them. It loads the policy in the first's environment."""
+        first = self.cases[0].env_args if self.cases else {}
+        return self.model_copy(update={"cases": [], "env_args": self.env_args | first})
+
+    def list_seeds(self) -> list[int]:
+        return parse_seeds(",".join(case.seeds for case in self.cases) or self.seeds)
 
     def list_options(self) -> list[dict[str, Any]]:
         """The reset options of each point of the sweep."""
@@ -175,7 +199,8 @@ class JobSpec(BaseModel):
 
     def count_episodes(self) -> int:
         """For each checkpoint."""
-        return len(parse_seeds(self.seeds)) * math.prod(map(len, self.sweep.values()))
+        points = 1 if self.cases else math.prod(map(len, self.sweep.values()))
+        return len(self.list_seeds()) * points
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
@@ -188,6 +213,7 @@ class JobSpec(BaseModel):
                 self.checkpoints and self.checkpoint is not None,
                 "With checkpoints, each file's name gives its checkpoint.",
             ),
+            (self.label_params and not self.seeds_from, "label_params goes with seeds_from."),
             (self.watch and not self.checkpoints, "To watch, name the folder with checkpoints."),
             (
                 self.load and not (policies[0] or policies[2]),
@@ -205,6 +231,10 @@ class JobSpec(BaseModel):
             if is_wrong:
                 raise InputError(message)
         return self
+
+
+KEYS = [name for name in JobSpec.model_fields if name != "cases"]
+"""What a file or a flag can give."""
 
 
 def _explain(problem: Any) -> SpecError:

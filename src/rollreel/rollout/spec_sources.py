@@ -20,7 +20,7 @@ from rollreel import limits
 from rollreel.core.files import decode
 from rollreel.errors import InputError, suggest
 from rollreel.rollout.literals import parse_value, parse_values
-from rollreel.rollout.spec import JobSpec, SpecError
+from rollreel.rollout.spec import KEYS, JobSpec, SpecError
 
 Place = tuple[str | int, ...]
 
@@ -48,6 +48,8 @@ _OF_A_MODEL = ("load", "algorithm", "vecnormalize", "untrained")
 _REPLACES = {
     "env": ("factory",),
     "factory": ("env",),
+    "seeds": ("seeds_from", "label_params"),
+    "seeds_from": ("seeds", "max_seeds"),
     "policy": ("actions", "checkpoints", "watch"),
     "actions": ("policy", "checkpoints", "watch", *_OF_A_MODEL),
     "checkpoints": ("policy", "actions", "checkpoint"),
@@ -184,7 +186,7 @@ class SpecFile:
         return merged | own
 
     def _find_field(self, key: str, line: int) -> str:
-        name, known = key.replace("-", "_"), [*JobSpec.model_fields, *_ALIASES]
+        name, known = key.replace("-", "_"), [*KEYS, *_ALIASES]
         if name in ("jobs", "detach"):
             raise self._error(line, f"{name} is no part of a spec. Give it as the flag --{name}.")
         if name not in known:

@@ -1,0 +1,71 @@
+"""`rollreel export`."""
+
+import contextlib
+import enum
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from rollreel.backend import open_backend
+from rollreel.cli.output import say, show, stderr
+from rollreel.cli.reading import Values
+from rollreel.cli.record import Jobs
+from rollreel.core.units import counted
+
+
+class DatasetFormat(enum.StrEnum):
+    parquet = "parquet"
+    lerobot = "lerobot"
+    minari = "minari"
+
+
+def export(
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="PATH", help="A folder, or one FILE.parquet.")
+    ],
+    format: Annotated[DatasetFormat, Option(help="What to write.")] = DatasetFormat.parquet,
+    run: Annotated[Values, Option(help="Only this run. Repeatable.")] = None,
+    env: Annotated[Values, Option(help="Only this environment. Repeatable.")] = None,
+    task: Annotated[Values, Option(help="Only this task. Repeatable.")] = None,
+    phase: Annotated[Values, Option(help="train or eval.")] = None,
+    outcome: Annotated[Values, Option(help="success, failure or unknown.")] = None,
+    where: Annotated[Values, Option(help="A condition: 'return>200'. Repeatable.")] = None,
+    sort: Annotated[str, Option(help="A field or metric; -return is the highest first.")] = "date",
+    limit: Annotated[int | None, Option(min=1, help="By default all.")] = None,
+    jobs: Jobs = None,
+) -> None:
+    """Export episodes as a dataset. Those that need a replay for it get one first."""
+    from rollreel.cli.job_output import follow
+    from rollreel.datasets.exporting import export_dataset
+    from rollreel.library.library import Library
+    from rollreel.library.query import Query
+
+    query = Query.of(
+        run=run, env=env, task=task, phase=phase, outcome=outcome, where=where, sort=sort
+    )
+    status = stderr.status("Exporting")
+
+    @contextlib.contextmanager
+    def follow_filming(library: Library) -> Iterator[Any]:
+        status.stop()  # a terminal has room for one live display
+        with follow(library, "filming") as on_progress:
+            yield on_progress
+        status.start()
+
+    with open_backend() as backend, status:
+        exported = export_dataset(
+            backend,
+            query,
+            format,
+            output,
+            limit=limit,
+            processes=jobs,
+            follow=follow_filming,
+            on_progress=lambda done, total: status.update(f"Exporting: {done:,} of {total:,}"),
+        )
+    for remark in exported.remarks:
+        say(remark, style="yellow")
+    say(f"Exported {counted(exported.episodes, 'episode')}.")
+    show(str(exported.path))

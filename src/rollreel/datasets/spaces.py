@@ -1,0 +1,200 @@
+"""Gymnasium's spaces for stored actions and observations, which are flat and come without any.
+
+The environment is built again to ask it, where that is safe. Its spaces are then held against every
+value, since a training script's wrappers are in no recipe.
+"""
+
+import contextlib
+import dataclasses
+import io
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+from rollreel.core.values import as_json
+from rollreel.datasets.series import Values
+from rollreel.datasets.setups import Setup, is_harmless
+from rollreel.datasets.writer import Numbers
+from rollreel.recording.recipes import EnvRecipe
+from rollreel.rollout.environments import build_env, closing
+
+Space = gym.Space[Any]
+Keys = tuple[str | int, ...]
+"""The way to a part of a space: text for a Dict, and a number for a Tuple."""
+
+_FLAT = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+_INDEX = re.compile(r"(\[\d+\])+$")
+
+
+def ask_spaces(setup: Setup) -> tuple[Space, Space] | None:
+    """Of the observations and the actions. None if the environment may not or cannot be built."""
+    if (recipe := setup.recipe if setup.is_trusted else as_stock(setup.recipe)) is None:
+        return None
+    path = sys.path[:]
+    try:
+        with (
+            contextlib.redirect_stdout(io.StringIO()),
+            closing(build_env(recipe, for_filming=False)) as env,
+        ):
+            return env.observation_space, env.action_space
+    except (Exception, SystemExit):
+        return None
+    finally:
+        sys.path[:] = path
+
+
+def as_stock(recipe: EnvRecipe) -> EnvRecipe | None:
+    """One of Gymnasium's own environments, by its table, and with no text for an argument."""
+    spec = gym.registry.get(recipe.env or "")
+    if not (spec and recipe.is_plain and str(spec.entry_point).startswith("gymnasium.envs.")):
+        return None
+    args = {k: v for k, v in recipe.args.items() if as_json(spec.kwargs).get(k, ...) != v}
+    return (
+        EnvRecipe(spec.id, args=args) if all(is_harmless(*each) for each in args.items()) else None
+    )
+
+
+@dataclass
+class _Part:
+    """A space without parts of its own, and the values that it has had to hold."""
+
+    keys: Keys
+    columns: list[int]
+    own: Space | None
+    low: Any = np.inf
+    high: Any = -np.inf
+    dtype: np.dtype[Any] = dataclasses.field(default_factory=lambda: np.dtype(bool))
+    is_scalar: bool = False
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        if self.own is not None:
+            return self.own.shape or ()
+        return () if self.is_scalar else (len(self.columns),)
+
+    def take(self, rows: Values) -> Values:
+        values = rows[:, self.columns].reshape(len(rows), *self.shape)
+        if self.own is not None:
+            with np.errstate(all="ignore"):
+                cast = values.astype(self.own.dtype)
+            values = cast if (cast == values).all() else values
+        self.dtype = np.result_type(self.dtype, values.dtype)
+        self.low = np.minimum(self.low, values.min(axis=0))
+        self.high = np.maximum(self.high, values.max(axis=0))
+        return values
+
+    @property
+    def fits(self) -> bool:
+        if self.own is None or self.dtype != self.own.dtype:
+            return False
+        return all(np.asarray(end, self.dtype)[()] in self.own for end in (self.low, self.high))
+
+    def settle(self, *, is_bounded: bool) -> Space:
+        """Its own, or else one that holds the values."""
+        own, low, high = self.own, self.low, self.high
+        if own is not None and self.fits:
+            return own
+        if isinstance(own, spaces.Box):
+            low, high = np.minimum(low, own.low), np.maximum(high, own.high)
+        elif self.dtype.kind in "iu" and not self.shape:
+            start = min(int(low), 0)
+            return spaces.Discrete(int(high) - start + 1, start=start)
+        elif self.dtype.kind == "f" and not is_bounded:
+            low, high = np.full(self.shape, -np.inf), np.full(self.shape, np.inf)
+        return spaces.Box(*(np.asarray(end, self.dtype) for end in (low, high)), dtype=self.dtype)
+
+
+class Layout:
+    """Gives flat rows the form of their space."""
+
+    def __init__(self, first: Numbers, space: Space | None) -> None:
+        self.left_out: list[str] = []
+        self._parts = (
+            (space is not None and self._match(first, space))
+            or _follow_keys(first)
+            or [_Part((), list(range(first.rows.shape[1])), None, is_scalar=first.is_choice)]
+        )
+
+    @property
+    def is_known(self) -> bool:
+        return all(part.own is not None for part in self._parts)
+
+    @property
+    def fits(self) -> bool:
+        return all(part.fits for part in self._parts)
+
+    def take(self, numbers: Numbers) -> Iterator[tuple[Keys, Values]]:
+        return ((part.keys, part.take(numbers.rows)) for part in self._parts)
+
+    def settle(self, *, is_bounded: bool) -> Space:
+        return _nest({part.keys: part.settle(is_bounded=is_bounded) for part in self._parts})
+
+    def _match(self, numbers: Numbers, space: Space) -> list[_Part]:
+        """A dict's numbers are in its own order, not the space's, so they go by their names."""
+        leaves, width = list(_list_leaves(space, ())), numbers.rows.shape[1]
+        by_name, is_named = _group(numbers.names), isinstance(space, spaces.Dict)
+        parts, left_out, start = [], [], 0
+        for keys, leaf in leaves:
+            name = ".".join(map(str, keys))
+            size = int(np.prod(leaf.shape or ())) if isinstance(leaf, _FLAT) else 0
+            columns = by_name.get(name, []) if is_named else list(range(start, start + size))
+            start += size
+            if is_named and not columns:
+                left_out.append(name)
+            elif size == len(columns) > 0 and _are_plain(keys, str if is_named else int):
+                parts.append(_Part(keys, columns, leaf))
+            else:
+                return []
+        if sorted(at for part in parts for at in part.columns) != list(range(width)):
+            return []
+        self.left_out = left_out
+        return parts
+
+
+def _follow_keys(numbers: Numbers) -> list[_Part]:
+    by_name = _group(numbers.names if numbers.is_keyed else ())
+    parts = [
+        _Part(tuple(name.split(".")), at, None, is_scalar=numbers.names[at[0]] == name)
+        for name, at in by_name.items()
+    ]
+    is_clear = not any(other.startswith(f"{name}.") for name in by_name for other in by_name)
+    return parts if is_clear and all(_are_plain(part.keys, str) for part in parts) else []
+
+
+def _group(names: tuple[str, ...]) -> dict[str, list[int]]:
+    columns: dict[str, list[int]] = {}
+    for at, name in enumerate(names):
+        columns.setdefault(_INDEX.sub("", name), []).append(at)
+    return columns
+
+
+def _are_plain(keys: Keys, kind: type) -> bool:
+    """All of one kind, and fit to name a group of HDF5."""
+    return all(isinstance(key, kind) and re.fullmatch(r"(?!\.$)[^/\0]+", str(key)) for key in keys)
+
+
+def _list_leaves(space: Space, keys: Keys) -> Iterator[tuple[Keys, Space]]:
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        inner = space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
+        for key, each in inner:
+            yield from _list_leaves(each, (*keys, key))
+    else:
+        yield keys, space
+
+
+def _nest(leaves: dict[Keys, Space]) -> Space:
+    if () in leaves:
+        return leaves[()]
+    inner = {
+        first: _nest({keys[1:]: leaf for keys, leaf in leaves.items() if keys[0] == first})
+        for first in dict.fromkeys(keys[0] for keys in leaves)
+    }
+    if isinstance(next(iter(inner)), int):
+        return spaces.Tuple(inner.values())
+    return spaces.Dict([(str(key), space) for key, space in inner.items()])

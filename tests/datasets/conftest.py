@@ -1,0 +1,3 @@
+from tests.remote.conftest import server
+
+__all__ = ["server"]
