@@ -2,6 +2,7 @@
 
 import contextlib
 import glob
+import os
 import shutil
 import zlib
 from collections.abc import Iterator
@@ -54,7 +55,7 @@ def _describe_files(folder: Path) -> str:
 def _check_free(target: Path, is_file: bool) -> None:
     if not target.exists():
         return
-    if target.is_dir() and (target.is_mount() or Path.cwd().is_relative_to(target)):
+    if target.is_dir() and (os.path.ismount(target) or Path.cwd().is_relative_to(target)):
         raise InputError(f"The folder {target} is in use. Name a new one inside it.")
     is_ours = _is_our_file(target) if is_file else _is_our_folder(target)
     if not is_ours:
