@@ -102,7 +102,8 @@ def run_python(block, page, names):
 
 def run_shell(block):
     # Left alone, curl and `export X=$(...)` would hide a failure.
-    script = block.text.replace("curl ", "curl --fail --noproxy '*' ").replace("export ", "")
+    script = block.text.replace("curl ", "curl --fail --noproxy '*' ")
+    script = re.sub(r"(?m)^export ", "", script)
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
     done = subprocess.run(
         ["bash", "-exc", script],

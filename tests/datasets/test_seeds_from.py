@@ -155,7 +155,7 @@ def test_what_would_not_pair_is_refused(library, monkeypatch):
 def test_a_flag_replaces_the_seeds_of_a_spec_file():
     path = write("spec.yaml", f"run: a\nenv: {COURSE}\nseeds: 0-99")
     assert make_spec({"seeds_from": "run=old"}, path).seeds_from == "run=old"
-    path = write("spec.yaml", f"run: a\nenv: {COURSE}\nseeds_from: run=old&seed=1")
+    path = write("spec.yaml", f"run: a\nenv: {COURSE}\nseeds_from: run=old&seed=1\ncases: [a]")
     assert make_spec({}, path).seeds_from == "run=old&seed=1"
     assert make_spec({"seeds": "3"}, path).seeds_from is None
 

@@ -119,7 +119,9 @@ class _Export:
             notes = self._backend.list_notes(episode.id) if episode.note_count else []
             self._writer.add(self.labels.count, episode, self._find_trace(episode.id))
         except NotFoundError:
-            self._skip(episode, "It was just deleted, or its video is missing; see `rollreel check`.")
+            self._skip(
+                episode, "It was just deleted, or its video is missing; see `rollreel check`."
+            )
         except Unfit as cause:
             self._skip(episode, str(cause))
         else:

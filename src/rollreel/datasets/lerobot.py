@@ -17,7 +17,7 @@ from rollreel.backend import Backend
 from rollreel.core.episode import View, read_missing_view
 from rollreel.core.trace import Trace
 from rollreel.datasets.lerobot_stats import Stats
-from rollreel.datasets.series import Values, is_unwrapped
+from rollreel.datasets.series import Columns, Values, is_unwrapped
 from rollreel.datasets.tables import RowTable, Scratch, StepTable, repeat, sql_type
 from rollreel.datasets.writer import (
     UNWRAPPED,
@@ -186,7 +186,7 @@ class LeRobotWriter(Writer):
         if self._data.rows * len(self._data.names) > _FILE_VALUES:
             self._write_data()
             self._data, self._files = StepTable(self.scratch), self._files + 1
-        columns = {}
+        columns: Columns = {}
         for key, rows in numbers.items():
             dtype = np.result_type(self._features.get(key, {}).get("dtype", rows.dtype), rows.dtype)
             self._features[key] = {

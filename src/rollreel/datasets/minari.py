@@ -66,7 +66,7 @@ class MinariWriter(Writer):
         if not any(flags := read_flags(episode, trace)):
             raise Unfit("It is unknown whether it was terminated or truncated.")
         setup = find_setup(self.backend, episode)
-        own = setup and self._ask(setup)
+        own = self._ask(setup) if setup else None
         forms: dict[str, object] = {
             "actions": actions.form,
             "observations": describe_observations(observations, trace),
@@ -91,7 +91,7 @@ class MinariWriter(Writer):
         self._add_infos(group.create_group("infos"), trace)
         self._episodes, self._steps = index + 1, self._steps + length
         if len(self._env_specs) < 2:
-            self._env_specs.add(setup and _write_env_spec(setup, trace))
+            self._env_specs.add(_write_env_spec(setup, trace) if setup else None)
         if is_unwrapped(trace):
             self._remarks[f"The observations are {UNWRAPPED}."] = None
 

@@ -93,7 +93,7 @@ class _Part:
     def fits(self) -> bool:
         if self.own is None or self.dtype != self.own.dtype:
             return False
-        return all(np.asarray(end, self.dtype)[()] in self.own for end in (self.low, self.high))
+        return all(np.asarray(end, self.dtype) in self.own for end in (self.low, self.high))
 
     def settle(self, *, is_bounded: bool) -> Space:
         """Its own, or else one that holds the values."""
@@ -107,7 +107,8 @@ class _Part:
             return spaces.Discrete(int(high) - start + 1, start=start)
         elif self.dtype.kind == "f" and not is_bounded:
             low, high = np.full(self.shape, -np.inf), np.full(self.shape, np.inf)
-        return spaces.Box(*(np.asarray(end, self.dtype) for end in (low, high)), dtype=self.dtype)
+        kind = self.dtype.type
+        return spaces.Box(np.asarray(low, kind), np.asarray(high, kind), dtype=kind)
 
 
 class Layout:

@@ -75,7 +75,8 @@ def find_recipe(library: Library, episode_id: str) -> StoredRecipe | None:
     """To read. That of an upload is only a claim, and must never be followed."""
     own = sa.select(recipes.c.recipe).join_from(episodes, recipes)
     with library.database.read() as connection:
-        return connection.scalar(own.where(has_id(episodes, episode_id)))
+        recipe = connection.scalar(own.where(has_id(episodes, episode_id)))
+    return None if recipe is None else dict(recipe)
 
 
 def media_path(

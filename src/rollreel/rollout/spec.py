@@ -213,7 +213,10 @@ class JobSpec(BaseModel):
                 self.checkpoints and self.checkpoint is not None,
                 "With checkpoints, each file's name gives its checkpoint.",
             ),
-            (self.label_params and not self.seeds_from, "label_params goes with seeds_from."),
+            (
+                (self.label_params or self.cases) and not self.seeds_from,
+                "Give seeds_from too, which label_params and cases belong to.",
+            ),
             (self.watch and not self.checkpoints, "To watch, name the folder with checkpoints."),
             (
                 self.load and not (policies[0] or policies[2]),
@@ -234,7 +237,7 @@ class JobSpec(BaseModel):
 
 
 KEYS = [name for name in JobSpec.model_fields if name != "cases"]
-"""What a file or a flag can give."""
+"""Those that have a flag."""
 
 
 def _explain(problem: Any) -> SpecError:

@@ -20,7 +20,7 @@ from rollreel import limits
 from rollreel.core.files import decode
 from rollreel.errors import InputError, suggest
 from rollreel.rollout.literals import parse_value, parse_values
-from rollreel.rollout.spec import KEYS, JobSpec, SpecError
+from rollreel.rollout.spec import JobSpec, SpecError
 
 Place = tuple[str | int, ...]
 
@@ -77,6 +77,8 @@ def make_spec(flags: Mapping[str, Any], path: Path | None = None) -> JobSpec:
 
 def _override(saved: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]:
     replaced = {key for flag in flags for key in _REPLACES.get(flag, ())}
+    if "seeds_from" in saved:  # a spec copied from a job: its selection is read again
+        replaced.add("cases")
     if flags.get("policy") == "random":
         replaced.update(_OF_A_MODEL)
     if flags.get("film") in ("all", "none"):
@@ -186,7 +188,7 @@ class SpecFile:
         return merged | own
 
     def _find_field(self, key: str, line: int) -> str:
-        name, known = key.replace("-", "_"), [*KEYS, *_ALIASES]
+        name, known = key.replace("-", "_"), [*JobSpec.model_fields, *_ALIASES]
         if name in ("jobs", "detach"):
             raise self._error(line, f"{name} is no part of a spec. Give it as the flag --{name}.")
         if name not in known:
