@@ -115,6 +115,7 @@ RULES = {
     ("GET", "/api/commands/survey"): "viewer",
     ("GET", "/api/commands/prepare"): "viewer",
     ("GET", "/api/commands/trace"): "viewer",
+    ("GET", "/api/commands/recipe"): "viewer",
     ("GET", "/api/commands/diff"): "viewer",
     ("GET", "/api/commands/gaps"): "viewer",
     ("GET", "/api/commands/report.{format}"): "viewer",

@@ -10,6 +10,7 @@ import typer
 from rollreel import __version__
 from rollreel.cli import (
     accounts,
+    datasets,
     doctor,
     exporting,
     importing,
@@ -41,6 +42,7 @@ for command in (
     judging.judge,
     exporting.clip,
     exporting.report,
+    datasets.export,
     importing.sync,
     doctor.doctor,
     maintenance.prune,

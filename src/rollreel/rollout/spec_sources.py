@@ -48,6 +48,8 @@ _OF_A_MODEL = ("load", "algorithm", "vecnormalize", "untrained")
 _REPLACES = {
     "env": ("factory",),
     "factory": ("env",),
+    "seeds": ("seeds_from", "label_params"),
+    "seeds_from": ("seeds", "max_seeds"),
     "policy": ("actions", "checkpoints", "watch"),
     "actions": ("policy", "checkpoints", "watch", *_OF_A_MODEL),
     "checkpoints": ("policy", "actions", "checkpoint"),
@@ -75,6 +77,8 @@ def make_spec(flags: Mapping[str, Any], path: Path | None = None) -> JobSpec:
 
 def _override(saved: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]:
     replaced = {key for flag in flags for key in _REPLACES.get(flag, ())}
+    if "seeds_from" in saved:  # a spec copied from a job: its selection is read again
+        replaced.add("cases")
     if flags.get("policy") == "random":
         replaced.update(_OF_A_MODEL)
     if flags.get("film") in ("all", "none"):
