@@ -26,7 +26,7 @@ class JobChild(Child):
         self._loaded: tuple[object, Policy, Selector] | None = None
 
     def run(self, line: bytes) -> str | None:
-        if "trace" in json.loads(line):
+        if "spec" not in json.loads(line):
             return super().run(line)
         self._play(RolloutTask.model_validate_json(line))
         return None

@@ -1,4 +1,4 @@
-"""A fixed number of child processes that play episodes and film them by replay."""
+"""A fixed number of child processes that play episodes and replay them."""
 
 import contextlib
 import os
@@ -10,15 +10,25 @@ from concurrent import futures
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from rollreel.core.episode import Episode, Footage
+from rollreel.core.bundle import Body
+from rollreel.core.episode import Footage, Observations
 from rollreel.core.values import clean_text
 from rollreel.errors import InputError
+from rollreel.library.database import in_chunks
 from rollreel.library.ingest import store_spool
-from rollreel.library.jobs import WORKERS_OWN_RUNTIME, Job, Runtime, find_results, get_replay
+from rollreel.library.jobs import (
+    WORKERS_OWN_RUNTIME,
+    Job,
+    Replayable,
+    Runtime,
+    find_results,
+    get_replay,
+)
 from rollreel.library.library import Library
-from rollreel.recording.replays import Replay
+from rollreel.library.observations import get_waiting
+from rollreel.recording.replays import BlindReplays, Replay
 from rollreel.recording.writer import SpoolWriter
-from rollreel.worker.allowed import allowed_recipe, read_allowed
+from rollreel.worker.allowed import Entry, allowed_recipe, read_allowed
 from rollreel.worker.process import (
     ChildDied,
     ChildProcess,
@@ -27,7 +37,7 @@ from rollreel.worker.process import (
     TaskRefusedError,
     this_runtime,
 )
-from rollreel.worker.tasks import Batch, RenderTask, RolloutTask, Task
+from rollreel.worker.tasks import Batch, ObserveTask, RenderTask, RolloutTask, Task
 
 IsWanted = Callable[[], bool]
 
@@ -35,6 +45,7 @@ PAUSE_SECONDS = 0.25  # every look takes a query, on a core that could be playin
 _LOADING_TRIES = 3
 _IDLE_SECONDS = 60
 _PARTS_AHEAD = 16  # for each process
+_MOST_OBSERVED_AT_ONCE = 50
 
 
 class BatchExecutor(Protocol):
@@ -70,6 +81,8 @@ class RolloutProcess:
         if isinstance(batch, RenderTask):
             for episode_id in batch.episodes:
                 self._film(context, episode_id, batch.step_timeout, stop)
+        elif isinstance(batch, ObserveTask):
+            self._observe(context, batch, stop)
         else:
             if self._code not in (None, batch.code):  # the child has imported another version
                 self.release()
@@ -116,14 +129,41 @@ class RolloutProcess:
     ) -> None:
         if not (found := get_replay(self._library, episode_id)):
             return
-        recipe, trace, is_upload = found
         try:
-            if is_upload:
-                recipe = allowed_recipe(read_allowed(self._library.settings.recipes), recipe, trace)
-            task = Replay(episode=episode_id, recipe=recipe, trace=trace, step_timeout=timeout)
+            task = _plan_replay(episode_id, found, self._read_allowed([found]), timeout)
             self._run_in_child(context, task, stop)
         except (ChildDied, InputError) as fault:
             self._send(Footage(episode=episode_id, failure=clean_text(fault, 5000)))
+
+    def _observe(self, context: ChildContext, task: ObserveTask, stop: threading.Event) -> None:
+        def explain(episode_id: str, fault: Exception) -> Observations:
+            return Observations(episode=episode_id, job=task.job, failure=clean_text(fault, 5000))
+
+        waiting = get_waiting(self._library, task.job, task.numbers)
+        allowed, replays, refused = self._read_allowed(waiting.values()), [], []
+        for episode_id, found in waiting.items():
+            try:
+                replays.append(_plan_replay(episode_id, found, allowed, task.step_timeout))
+            except InputError as fault:
+                refused.append(explain(episode_id, fault))
+        if refused:
+            self._send(*refused)
+        while replays:
+            try:
+                return self._run_in_child(context, BlindReplays(task.job, replays), stop)
+            except ChildDied as death:
+                if death.playing is None:
+                    raise JobError(
+                        f"{death}\n\nCheck that {context.runtime.python} has the worker's version "
+                        "of rollreel, and retry the job."
+                    ) from None
+                self._send(explain(death.playing, death))
+                replays = replays[[each.episode for each in replays].index(death.playing) + 1 :]
+        return None
+
+    def _read_allowed(self, found: Iterable[Replayable]) -> list[Entry]:
+        has_uploads = any(each.is_upload for each in found)
+        return read_allowed(self._library.settings.recipes) if has_uploads else []
 
     def _run_in_child(self, context: ChildContext, task: Task, stop: threading.Event) -> None:
         """A child that was killed before it began an episode is replaced, and costs nothing."""
@@ -135,12 +175,21 @@ class RolloutProcess:
                     raise
         return None
 
-    def _send(self, record: Episode | Footage) -> None:
+    def _send(self, *records: Body) -> None:
         spool_writer = SpoolWriter(self._library.settings.home)
         try:
-            spool_writer.send(record)
+            for record in records:
+                spool_writer.send(record)
         finally:
             spool_writer.close()
+
+
+def _plan_replay(id: str, found: Replayable, allowed: list[Entry], timeout: float) -> Replay:
+    """Raises InputError for an upload that may not be replayed."""
+    recipe, trace, is_upload = found
+    return Replay(
+        id, allowed_recipe(allowed, recipe, trace) if is_upload else recipe, trace, timeout
+    )
 
 
 def usable_cores() -> int:
@@ -215,6 +264,9 @@ class ProcessPool:
     def _split(self, batch: Batch) -> list[Batch]:
         if isinstance(batch, RenderTask):
             return [batch.model_copy(update={"episodes": [id]}) for id in batch.episodes]
+        if isinstance(batch, ObserveTask):
+            size = min(len(batch.numbers) // (4 * self.size) + 1, _MOST_OBSERVED_AT_ONCE)
+            return [batch.model_copy(update={"numbers": n}) for n in in_chunks(batch.numbers, size)]
         ids = list(map(batch.id_of, batch.episode_specs))
         stored = find_results(self._library, ids)
         missing = [e for e, id in zip(batch.episode_specs, ids, strict=True) if id not in stored]

@@ -14,17 +14,20 @@ from rollreel.library import jobs
 from rollreel.library.ingest import store_spool
 from rollreel.library.jobs import Job, JobKind, end_job, get_job
 from rollreel.library.library import Library
+from rollreel.library.observations import find_unobserved, list_waiting, request_observations
+from rollreel.library.query import Query
 from rollreel.recording.writer import SpoolWriter
 from rollreel.rollout.jobs import queue_job
 from rollreel.rollout.spec import JobSpec
 from rollreel.worker.pool import BatchExecutor, ChildContext, IsWanted, ProcessPool
 from rollreel.worker.process import JobError, Stopped, this_runtime
 from rollreel.worker.record_job import check_spec, run_record
-from rollreel.worker.tasks import RenderTask
+from rollreel.worker.tasks import ObserveTask, RenderTask
 
 OnProgress = Callable[[Job], None]
 
 _BEAT_SECONDS = 2
+_OBSERVED_PER_FILMED = 25
 
 
 @dataclass(frozen=True)
@@ -42,9 +45,17 @@ def _run_replay(library: Library, job: Job, executor: BatchExecutor, is_wanted: 
     executor.play(job, [RenderTask(job=job.id, episodes=job.episodes)], is_wanted)
 
 
+def _run_observations(
+    library: Library, job: Job, executor: BatchExecutor, is_wanted: IsWanted
+) -> None:
+    waiting = list_waiting(library, job.id, executor.batch_size * _OBSERVED_PER_FILMED)
+    executor.play(job, (ObserveTask(job=job.id, numbers=some) for some in waiting), is_wanted)
+
+
 KINDS: dict[JobKind, JobHandler] = {
     "record": JobHandler(run_record, max_running=4),
     "replay": JobHandler(_run_replay, max_running=32, skips_queue=True),
+    "observations": JobHandler(_run_observations, max_running=4),
 }
 
 
@@ -83,7 +94,7 @@ class Heartbeat:
 
 
 class JobRunner:
-    """Claims jobs and sees them through. A Worker drives one; a command calls `record` or `film`.
+    """Claims jobs and sees them through. A Worker drives one; a command calls a verb of it.
 
     A command plays in the runner's own pool. That spares it DBOS's start, and keeps others' jobs
     out. Ctrl-C cancels its jobs, and after a kill a worker takes them over.
@@ -136,6 +147,13 @@ class JobRunner:
         own = jobs.request_replays(self._library, ids, self.heartbeat.worker_id)
         wanted = [job for job in jobs.list_open(self._library) if {*job.episodes} & {*ids}]
         return self.finish(wanted, own, on_progress)
+
+    def observe(self, query: Query, on_progress: OnProgress = lambda job: None) -> list[Job]:
+        """Bring a selection's observations back by replay, and return the ended jobs."""
+        own = request_observations(self._library, query, self.heartbeat.worker_id).jobs
+        ids = dict.fromkeys([*own, *find_unobserved(self._library, query).jobs])
+        wanted = [get_job(self._library, id) for id in ids]
+        return self.finish(wanted, wanted[: len(own)], on_progress)
 
     def finish(
         self, wanted: list[Job], own: list[Job], on_progress: OnProgress = lambda job: None

@@ -6,7 +6,7 @@ from typing import Any, Self
 from pydantic import BaseModel, Field, TypeAdapter
 
 from rollreel.core.episode import Episode, derive_id, write_policy
-from rollreel.recording.replays import Replay
+from rollreel.recording.replays import BlindReplays, Replay
 from rollreel.rollout.checkpoints import Checkpoint
 from rollreel.rollout.spec import JobSpec
 
@@ -84,6 +84,14 @@ class RenderTask(BaseModel):
     step_timeout: float = 120
 
 
-Batch = RolloutTask | RenderTask
-Task = RolloutTask | Replay
+class ObserveTask(BaseModel):
+    """Replay the episodes of these numbers without frames, if they still wait for the job."""
+
+    job: str
+    numbers: list[int]
+    step_timeout: float = 120
+
+
+Batch = RolloutTask | RenderTask | ObserveTask
+Task = RolloutTask | Replay | BlindReplays
 BATCH: TypeAdapter[Batch] = TypeAdapter(Batch)

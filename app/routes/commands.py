@@ -11,6 +11,7 @@ from rollreel.app.routes import Conditions, Router, TheLibrary, TheQuery
 from rollreel.app.routes.clips import in_turn
 from rollreel.app.routes.reports import Format, TheEditor, export_document
 from rollreel.library.episodes import get_trace
+from rollreel.library.observations import Unobserved, find_unobserved
 from rollreel.library.stats.diffs import Diff, find_diff
 from rollreel.library.stats.totals import SelectionCounts, count_selection
 
@@ -27,6 +28,11 @@ TheDocument = Annotated[Document, Depends(_document)]
 @api.get("/survey")
 def read_survey(library: TheLibrary, query: TheQuery) -> SelectionCounts:
     return count_selection(library, query)
+
+
+@api.get("/unobserved")
+def read_unobserved(library: TheLibrary, query: TheQuery) -> Unobserved:
+    return find_unobserved(library, query)
 
 
 @api.get("/trace")

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any, get_args
+from urllib.parse import parse_qsl
 
 import fastapi
 from fastapi import Request, Response
 from pydantic import Field
 
 from rollreel import limits
-from rollreel.app.routes import Body, NoBody, Router, TheLibrary
+from rollreel.app.routes import SELECTION_PARAMETERS, Body, NoBody, Router, TheLibrary, TheQuery
 from rollreel.app.templating import render
 from rollreel.core.episode import new_id
 from rollreel.library.episodes import get_episodes
@@ -23,9 +24,11 @@ from rollreel.library.job_reports import (
     select_replaced,
 )
 from rollreel.library.jobs import JobKind, JobState, get_job, list_alive
+from rollreel.library.observations import ObservationReceipt, request_observations
 from rollreel.rollout import jobs
 
 api = Router("/api/jobs", read="viewer", write="member", tag="jobs")
+observations_api = Router("/api", write="viewer", tag="jobs")
 pages = Router(read="viewer")
 
 PAGE_SIZE = 20
@@ -113,6 +116,15 @@ def rerun_job(library: TheLibrary, id: str, body: RerunRequest) -> JobStatus:
     return _status(report_on(library, jobs.rerun_job(library, id, body.seeds, body.request_id)))
 
 
+@observations_api.post("/observations", openapi_extra={"parameters": SELECTION_PARAMETERS})
+def replay_observations(
+    library: TheLibrary, query: TheQuery, _: NoBody = None
+) -> ObservationReceipt:
+    """Have workers bring observations back by replay: those of a search's unsearched episodes, or
+    else of the selected ones. An episode that waits already, or has failed, is left out."""
+    return request_observations(library, query)
+
+
 def _status(report: JobReport) -> JobStatus:
     facts = vars(report.job) | vars(report)
     return JobStatus(**{name: facts[name] for name in JobStatus.__dataclass_fields__})
@@ -127,7 +139,7 @@ def jobs_page(
 ) -> Response:
     """Replays are many and small, so each kind has a list of its own."""
     counts = {each: count_jobs(library, each) for each in get_args(JobKind)}
-    kind = kind or ("replay" if counts["replay"] and not counts["record"] else "record")
+    kind = kind or next((each for each in counts if counts[each]), "record")
     return render(
         request,
         "jobs/list.html",
@@ -154,6 +166,7 @@ def job_page(request: Request, library: TheLibrary, id: str) -> Response:
         errors_replaced=count_replaced_in(library, found, by_retry=True),
         select_replaced=select_replaced,
         request_id=new_id(),
+        selection=parse_qsl(found.spec.get("selection", "")),
         replayed=get_episodes(library, found.spec.get("episodes", [])[:PAGE_SIZE]),
         workers=list_alive(library),
     )

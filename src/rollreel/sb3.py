@@ -45,6 +45,8 @@ class RollreelCallback(BaseCallback):  # type: ignore[misc]
             and its git commit.
         params: Parameters to store with every episode.
         info_keys: The keys of `info` to keep as signals.
+        keep_observations: False stores only the first and the last observation of an episode that
+            is not filmed, unless the rule names one.
         action_names: Names of the actions, for the player to show.
         observation_names: Names of an observation's numbers, for the player to show.
         fps: Steps a second in the video. By default it is the environment's `render_fps`, else 30.
@@ -71,6 +73,7 @@ class RollreelCallback(BaseCallback):  # type: ignore[misc]
         config: Any = None,
         params: Mapping[str, Any] | None = None,
         info_keys: Iterable[str] = (),
+        keep_observations: bool | None = None,
         action_names: Iterable[str] = (),
         observation_names: Iterable[str] = (),
         fps: float | None = None,

@@ -116,6 +116,8 @@ def _check(record: Record, name: str | None, workspace: Workspace) -> Run | Epis
     elif record.kind == "episode":
         body, views, most_traces = check_episode(record.arguments), 0, 1
         body.recipe = body.recipe if record.blobs else None  # a replay needs the trace
+    elif record.kind == "observations":
+        raise InputError("Only the server's own replays add observations.")
     else:
         body = _check_footage(record.arguments)
         views, most_traces = len(body.views), int(bool(body.views))
@@ -298,9 +300,9 @@ def _check_steps(trace: Trace, prefix: str = "") -> None:
         _require(
             is_fit and seen.shape[1] <= limits.MAX_OBSERVATION_SIZE, "its observations are odd"
         )
-    if (last := trace.last_observation) is not None:
-        is_fit = _is_array(last, 1) and 0 < len(last) <= limits.MAX_OBSERVATION_SIZE
-        _require(is_fit, "its last observation is odd")
+    for end, row in ("first", trace.first_observation), ("last", trace.last_observation):
+        is_fit = row is None or (_is_array(row, 1) and 0 < len(row) <= limits.MAX_OBSERVATION_SIZE)
+        _require(is_fit, f"its {end} observation is odd")
     _check_labels(trace.labels)
     if trace.ending:
         _parse(_ENDING, vars(trace.ending))

@@ -43,6 +43,7 @@ RULES = {
     ("GET", "/api/clips/clip.{format}"): "viewer",
     ("POST", "/api/episodes/{id}/render"): "viewer",
     ("POST", "/api/render"): "viewer",
+    ("POST", "/api/observations"): "viewer",
     # Runs
     ("GET", "/runs"): "viewer",
     ("GET", "/runs/{id}"): "viewer",
@@ -108,6 +109,7 @@ RULES = {
     ("POST", "/api/uploads/keys"): "uploader",
     ("GET", "/api/uploads/count"): "uploader",
     ("GET", "/api/commands/survey"): "viewer",
+    ("GET", "/api/commands/unobserved"): "viewer",
     ("GET", "/api/commands/trace"): "viewer",
     ("GET", "/api/commands/diff"): "viewer",
     ("GET", "/api/commands/gaps"): "viewer",
@@ -140,7 +142,13 @@ RULES = {
     ("GET", "/s/{secret}/scenes/{key}/{medium}"): "shared",
 }
 OPEN = {"/static", "/healthz", "/readyz", "/sign-in", "/join/{secret}"}
-VIEWERS_WRITE = ("/api/render", "/api/episodes/{id}/render", "/account", "/sign-out")
+VIEWERS_WRITE = (
+    "/api/render",
+    "/api/observations",
+    "/api/episodes/{id}/render",
+    "/account",
+    "/sign-out",
+)
 BROWSERS_ONLY = ("/account", "/people", "/sign-out")
 ALLOWED = {
     "nobody": {"public"},

@@ -93,6 +93,7 @@ def test_no_request_can_name_code_or_arguments(client, library):
     bodies = {
         "/api/episodes/{id}/render": {},
         "/api/render": {"episodes": [stored.id]},
+        "/api/observations": {},
         "/api/jobs/{id}/cancel": {},
         "/api/jobs/{id}/retry": {},
         "/api/jobs/{id}/rerun": {"seeds": "1"},

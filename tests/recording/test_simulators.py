@@ -93,6 +93,31 @@ def test_it_goes_where_isaac_labs_scripts_put_record_video():
     assert first.trace.last_observation is None  # It shows only the next episode's first.
 
 
+@pytest.mark.parametrize("keeps_all", [False, True])
+def test_observations_are_kept_by_their_keys(keeps_all):
+    rule = "max(progress) > 0.35"
+    with RecordEpisodes(isaac(), "a", "none", rule, keep_observations=keeps_all) as env:
+        env.reset()
+        step(env, 7)
+    for number, each in stored().items():
+        rows = [[number, step] for step in range(each.length + 1)]
+        if each.ended == "terminated":
+            rows[-1] = [None, None]
+            assert each.outcome == ("success" if each.length > 3 else "failure")
+        assert each.trace.to_json()["observations"] == (rows if keeps_all else None)
+        assert each.trace.first_observation.tolist() == rows[0]
+        assert each.trace.labels["observation"] == ["policy[0]", "policy[1]"]
+
+
+def test_a_rule_reads_a_batchs_observations():
+    envs = under(maniskill(), True, film="none", outcome="sum(obs[1]) = 21 and min(obs[0]) >= 100")
+    envs.reset()
+    step(envs, 12)
+    envs.close()
+    outcomes = {number: outcome for number, (*_, outcome) in endings().items()}
+    assert outcomes == {n + k: "success" if n else "failure" for n in (0, 100, 200) for k in (0, 1)}
+
+
 @pytest.mark.parametrize("through", ["the wrapper", "unwrapped"])
 def test_a_reset_of_some_environments_cuts_only_those(through):
     with RecordEpisodes(isaac(), "a", "none") as env:

@@ -83,8 +83,11 @@ def test_a_logged_episode_comes_back_from_its_state_and_actions(player, dtype):
 def test_the_initial_state_shows_through_wrappers_and_in_the_first_frame(player, mine):
     stack = ["FrameStackObservation(stack_size=2)"]
     played = player.play(env="CartPole-v1", initial_state=[1, 0, 0, 0], wrappers=stack, live=True)
+    assert played.trace.observations[0].tolist() == [1, 0, 0, 0]
+    assert played.trace.labels["observation"] == ["position", "speed", "angle", "spin"]
+    fields = {"initial_state": [1, 0, 0, 0], "observation_names": list("abcdefgh")}
+    played = player.play(env="CartPole-v1", wrappers=stack, **fields)
     assert played.trace.observations[0].tolist() == [1, 0, 0, 0] * 2
-    assert played.trace.labels == {"action": ["left", "right"]}
     for state in 3, {"steps": 3}:
         played = player.play(factory="mine.py:Settable", initial_state=state, live=True)
         assert (played.trace.observations[0][1], read_paint(player.frames[0])[1]) == (3, 3)

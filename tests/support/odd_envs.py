@@ -4,6 +4,7 @@ import os
 import time
 
 import gymnasium as gym
+import numpy as np
 
 from tests.support.painted import PaintedEnv
 
@@ -27,6 +28,61 @@ class Slow(PaintedEnv):
         return super().step(action)
 
 
+class Keyed(PaintedEnv):
+    """Its dicts come in a changing order, and it reuses their arrays."""
+
+    def __init__(self, has_text=True, **options):
+        super().__init__(**options)
+        self.qpos, self.has_text = np.zeros(2), has_text
+        spaces, box = gym.spaces, lambda *shape: gym.spaces.Box(-99, 99, shape)
+        self.observation_space = spaces.Dict(
+            arm=spaces.Dict(qpos=box(2)),
+            goal=box(2),
+            pair=spaces.Tuple([spaces.Discrete(2), box(1)]),
+            speed=box(),
+            camera=box(30, 30),
+        )
+
+    def observe(self):
+        self.qpos[:] = self.steps, -self.steps
+        parts = {
+            "speed": self.steps / 2,
+            "goal": np.array([self.episode, 7]),
+            "camera": np.zeros((30, 30)),
+            "pair": (1, np.array([2 * self.steps])),
+            "arm": {"qpos": self.qpos},
+        } | ({"hint": "go"} if self.has_text else {})
+        return dict(reversed(parts.items())) if (self.steps + self.episode) % 2 else parts
+
+    def step(self, action):
+        *rest, info = super().step(action)
+        info |= {"reward/late": self.steps, "grip": {"width": 2 * self.steps}, "speed": 99}
+        return *rest, info | {"mode": "late" if self.steps > 5 else "early"}
+
+
+class Team(PaintedEnv):
+    """In RLlib's form."""
+
+    def observe(self):
+        return {"a": super().observe(), "b": -super().observe()}
+
+    def step(self, action):
+        observations, _, done, _, _ = super().step(action)
+        return observations, {"a": 1, "b": 0}, {"__all__": done}, {"__all__": False}, {}
+
+
+class Fragile(PaintedEnv):
+    """Episode 101 ends a worker's process."""
+
+    def step(self, action):
+        if self.episode == 101 and "ROLLREEL_PROCESS_INDEX" in os.environ:
+            os._exit(7)
+        return super().step(action)
+
+
+KEYED = "Keyed-v0"
+for name in "Keyed", "Team", "Fragile":
+    gym.register(f"{name}-v0", f"tests.support.odd_envs:{name}", disable_env_checker=True)
 gym.register("Slow-v0", "tests.support.odd_envs:Slow")
 HIDDEN = "Hidden-v0"
 gym.register(HIDDEN, "tests.support.odd_envs:Hidden")

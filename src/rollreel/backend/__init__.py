@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 from rollreel.settings import Settings
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from rollreel.library.imports import Stored
     from rollreel.library.jobs import Job
     from rollreel.library.library import Library
+    from rollreel.library.observations import Unobserved
     from rollreel.library.query import Query
     from rollreel.library.records import EpisodeRecord
     from rollreel.library.stats.diffs import Diff
@@ -32,6 +33,14 @@ if TYPE_CHECKING:
     """Gives what is told of a job's progress, for as long as this process films."""
 
 Medium = Literal["video", "poster"]
+
+
+class Observed(NamedTuple):
+    restored: int
+    left: Unobserved
+    errors: list[str]
+    """What stopped whole jobs."""
+    was_cancelled: bool
 
 
 def open_backend(settings: Settings | None = None, *, keeps_connections: bool = True) -> Backend:
@@ -103,6 +112,10 @@ class Backend(ABC):
         self, ids: Sequence[str], processes: int | None = None, follow: Follow | None = None
     ) -> bool:
         """Replay those that have no video, and wait. False if that was cancelled."""
+
+    @abstractmethod
+    def observe(self, query: Query, processes: int | None, follow: Follow) -> Observed:
+        """Bring a selection's missing observations back by replay, and wait."""
 
     @abstractmethod
     def export_clip(self, request: ClipRequest) -> Export:

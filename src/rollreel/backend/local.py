@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rollreel.backend import Backend, Medium
+from rollreel.backend import Backend, Medium, Observed
 from rollreel.core.trace import Trace
 from rollreel.library import episodes
 from rollreel.library.claims import OpenElsewhereError
@@ -82,6 +82,24 @@ class LocalBackend(Backend):
         processes = min(processes or usable_cores(), len(wanted))
         with following as on_progress, JobRunner(self.library, processes) as runner:
             return all(job.state != "cancelled" for job in runner.film(wanted, on_progress))
+
+    def observe(self, query: Query, processes: int | None, follow: "Follow") -> Observed:
+        from rollreel.library.job_reports import report_on
+        from rollreel.library.observations import find_unobserved
+        from rollreel.worker.pool import usable_cores
+        from rollreel.worker.runner import JobRunner
+
+        library = self.library
+        processes = processes or usable_cores()
+        with follow(library) as on_progress, JobRunner(library, processes) as runner:
+            jobs = runner.observe(query, on_progress)
+        reports = [report_on(library, job) for job in jobs]
+        return Observed(
+            sum(each.done - each.errors for each in reports),
+            find_unobserved(library, query),
+            [each.job.error for each in reports if each.job.error],
+            any(job.state == "cancelled" for job in jobs),
+        )
 
     def export_clip(self, request: "ClipRequest") -> "Export":
         from rollreel.clips.exporting import export_clip

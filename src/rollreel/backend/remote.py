@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import io
+import logging
 import re
 import time
 import zipfile
@@ -14,7 +15,7 @@ from urllib.parse import unquote, urlencode
 from pydantic import TypeAdapter
 
 from rollreel import limits
-from rollreel.backend import Backend, Medium
+from rollreel.backend import Backend, Medium, Observed
 from rollreel.backend.scratch import open_scratch_library
 from rollreel.clips.exporting import Export
 from rollreel.clips.sources import ClipRequest
@@ -26,6 +27,7 @@ from rollreel.library.cache import DiskCache
 from rollreel.library.database import in_chunks
 from rollreel.library.imports import Stored
 from rollreel.library.library import Library
+from rollreel.library.observations import ObservationReceipt, Unobserved
 from rollreel.library.query import Query
 from rollreel.library.records import EpisodeRecord, caption
 from rollreel.library.stats.diffs import Diff
@@ -40,6 +42,7 @@ if TYPE_CHECKING:
     from rollreel.app.reports.editing import ReportSource
     from rollreel.backend import Follow
 
+log = logging.getLogger("rollreel")
 _RECORD = TypeAdapter(EpisodeRecord)
 _MEDIA = {"video": ("video.mp4", ".mp4"), "poster": ("poster", ".jpg")}
 _POLL_SECONDS = 0.5
@@ -119,6 +122,27 @@ class RemoteBackend(Backend):
                 self._wait_for_workers()
         return True
 
+    def observe(self, query: Query, processes: int | None, follow: "Follow") -> Observed:
+        """The server's workers do it, and go on after Ctrl-C."""
+        client, lacking = self._client, f"/api/commands/unobserved?{query}"
+        queued = client.post(_reader(ObservationReceipt), f"/api/observations?{query}").jobs
+        jobs = []
+        for id in dict.fromkeys([*queued, *client.get(_reader(Unobserved), lacking).jobs]):
+            log.warning(
+                "The server replays them. Its progress is at %s/jobs/%s", self.address(), id
+            )
+            while not (job := client.get(_reader(dict[str, Any]), f"/api/jobs/{id}"))[
+                "finished_at"
+            ]:
+                self._wait_for_workers("observations")
+            jobs.append(job)
+        return Observed(
+            sum(job["done"] - job["errors"] for job in jobs),
+            client.get(_reader(Unobserved), lacking),
+            [job["error"] for job in jobs if job["error"]],
+            any(job["state"] == "cancelled" for job in jobs),
+        )
+
     def export_clip(self, request: ClipRequest) -> Export:
         """Fetched each time, since a renamed run or a corrected outcome changes a caption."""
         params, headers = _spell_clip(request), None
@@ -194,12 +218,13 @@ class RemoteBackend(Backend):
         path = f"/api/commands/report.{format}"
         return self._client.request("GET", path, params=_spell(source), timeout=PATIENT).content
 
-    def _wait_for_workers(self) -> None:
+    def _wait_for_workers(self, kind: str = "replay") -> None:
         """Pause a moment, unless there is nobody to wait for."""
-        jobs = self._client.get(_reader(dict[str, Any]), "/api/jobs?kind=replay")["jobs"]
+        jobs = self._client.get(_reader(dict[str, Any]), f"/api/jobs?kind={kind}")["jobs"]
         waits = [job["waiting_for"] for job in jobs if not job["finished_at"]]
         if waits and all(waits):
-            raise ServerError(f"{self._client.address} cannot film now. {waits[0]}")
+            doing = "film" if kind == "replay" else "replay"
+            raise ServerError(f"{self._client.address} cannot {doing} now. {waits[0]}")
         time.sleep(_POLL_SECONDS)
 
 

@@ -266,9 +266,8 @@ def show_job(library: Library, job_id: str) -> None:
     if job.error:
         show(f"\nError: {job.error}")
     errors = list_errors(library, job)
-    for each in errors:
+    for each, cause in errors:
         at = "" if each.checkpoint is None else f", checkpoint {each.checkpoint:,}"
-        cause = each.video.cause if job.kind == "replay" else each.error
         show(f"\nEpisode {each.id} (seed {each.seed}{at}):\n{cause}")
     if report.errors > len(errors):
         show(f"\nAnd {counted(report.errors - len(errors), 'more error')}.")

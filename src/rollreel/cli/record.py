@@ -17,10 +17,12 @@ from rollreel.settings import Settings
 
 if TYPE_CHECKING:
     from rollreel.library.library import Library
+    from rollreel.library.query import Query
     from rollreel.library.records import EpisodeRecord, Video
     from rollreel.rollout.spec import JobSpec
 
 
+_SHOWN_CAUSES = 10
 _WITHOUT_CAUSE = {
     "none": "it was stored without what a replay needs.",
     "renderable": "the replay did not get to it.",
@@ -176,12 +178,35 @@ def _read_flags(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def render(
-    ids: Annotated[list[str], Argument(metavar="ID...", help="As `rollreel episodes` lists them.")],
+    ids: Annotated[
+        Texts, Argument(metavar="ID...", help="As `rollreel episodes` lists them.")
+    ] = None,
+    observations: Annotated[
+        bool, _flag("--observations", "Film nothing, and bring a selection's observations back.")
+    ] = False,
+    run: Annotated[Texts, _flag("--run NAME", "* Only this run.")] = None,
+    env: Annotated[Texts, _flag("--env ENV", "* Only this environment.")] = None,
+    task: Annotated[Texts, _flag("--task NAME", "* Only this task.")] = None,
+    phase: Annotated[Texts, _flag("--phase PHASE", "train or eval.")] = None,
+    outcome: Annotated[Texts, _flag("--outcome OUTCOME", "success, failure or unknown.")] = None,
+    where: Annotated[Texts, _flag("--where COND", "* A condition, or a search.")] = None,
     jobs: Jobs = None,
 ) -> None:
-    """Film stored episodes by replaying them."""
-    from rollreel.cli.job_output import INTERRUPTED, follow
+    """Replay stored episodes, to film them or for their observations.
 
+    Flags marked * can be repeated.
+    """
+    from rollreel.cli.job_output import INTERRUPTED, follow
+    from rollreel.library.query import Query
+
+    query = Query.of(run=run, env=env, task=task, phase=phase, outcome=outcome, where=where)
+    if observations and not ids:
+        raise typer.Exit(_observe(query, jobs))
+    if observations or query != Query() or not ids:
+        raise InputError(
+            "Give the ids of episodes to film them, or else --observations with a selection such "
+            "as --run NAME or --where id=ID."
+        )
     ids = list(dict.fromkeys(ids))
     with open_backend() as backend:
         has_ended = backend.film(ids, jobs, lambda library: follow(library, "filming"))
@@ -189,6 +214,25 @@ def render(
             list(map(backend.get_episode, ids)), lambda id: backend.media_path(id, "video")
         )
     raise typer.Exit(status if has_ended else INTERRUPTED)
+
+
+def _observe(query: "Query", processes: int | None) -> int:
+    from rollreel.cli.job_output import INTERRUPTED, follow
+
+    with open_backend() as backend:
+        backend.count_selection(query)
+        done = backend.observe(query, processes, lambda library: follow(library, "replaying"))
+    show(f"Brought back the observations of {counted(done.restored, 'episode')}.")
+    for error in done.errors:
+        say(f"Error: {error}", style="red")
+    causes = list(done.left.causes.items())
+    for cause, count in causes[:_SHOWN_CAUSES]:
+        say(f"{counted(count, 'episode')} left: {cause}", style="yellow")
+    if rest := sum(count for _, count in causes[_SHOWN_CAUSES:]):
+        say(f"{counted(rest, 'episode')} left for other causes.", style="yellow")
+    for id in done.left.failed_jobs[:_SHOWN_CAUSES]:
+        say(f"A failed replay is tried again only by a retry of its job, {id}.", style="dim")
+    return INTERRUPTED if done.was_cancelled else 1 if causes else 0
 
 
 def _tell(episodes: "list[EpisodeRecord]", find_video: Callable[[str], Path]) -> int:

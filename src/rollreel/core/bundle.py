@@ -8,8 +8,8 @@ After the line `rollreel-bundle 2` come records, appended one at a time:
     4 bytes   CRC-32 of the header and the blobs
 
 A run has no blobs. An episode has its trace, or none. Footage has a video and a poster for each
-view, then optionally a fuller trace. A bundle holds no paths and no code. Format 2 only adds
-fields to format 1.
+view, then optionally a fuller trace. Observations have such a trace, or none. A bundle holds no
+paths and no code. Format 2 only adds fields and observations to format 1.
 """
 
 import struct
@@ -19,15 +19,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from rollreel.core.episode import Episode, Footage, Run, View, from_stored
+from rollreel.core.episode import Episode, Footage, Observations, Run, View, from_stored
 from rollreel.core.packing import Allowance, Parts, pack_plain, unpack_within
 from rollreel.errors import InputError
 
 FORMAT = 2
 SIGNATURE = b"rollreel-bundle "
 FIRST_LINE = SIGNATURE + b"%d\n" % FORMAT
-KINDS: dict[type, str] = {Run: "run", Episode: "episode", Footage: "footage"}
+KINDS: dict[type, str] = {
+    Run: "run",
+    Episode: "episode",
+    Footage: "footage",
+    Observations: "observations",
+}
 
+Body = Run | Episode | Footage | Observations
 Content = bytes | Parts | Path
 """What a blob is written from."""
 
@@ -88,8 +94,9 @@ class Record:
     @property
     def title(self) -> str:
         """For a message about it."""
-        name = self.body.get({"run": "name", "episode": "id", "footage": "episode"}[self.kind])
-        named = f" {'of ' * (self.kind == 'footage')}{name[:60]!r}" if isinstance(name, str) else ""
+        name = self.body.get({"run": "name", "episode": "id"}.get(self.kind, "episode"))
+        of = "" if self.kind in ("run", "episode") else "of "
+        named = f" {of}{name[:60]!r}" if isinstance(name, str) else ""
         return f"The {self.kind}{named}"
 
 
@@ -111,7 +118,7 @@ class BundleWriter:
         self._size = 0
         self._write(FIRST_LINE)
 
-    def append(self, body: Run | Episode | Footage, blobs: Sequence[Content] = ()) -> None:
+    def append(self, body: Body, blobs: Sequence[Content] = ()) -> None:
         """Add a whole record or, if the disk refuses, none of it."""
         start = self._size
         try:
@@ -124,7 +131,7 @@ class BundleWriter:
     def close(self) -> None:
         self._file.close()
 
-    def _append(self, body: Run | Episode | Footage, blobs: Sequence[Content]) -> None:
+    def _append(self, body: Body, blobs: Sequence[Content]) -> None:
         sizes = [_measure(blob) for blob in blobs]
         header = pack_plain({"kind": KINDS[type(body)], "body": body, "blobs": sizes})
         if len(header) > _MAX_HEADER:

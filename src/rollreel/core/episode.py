@@ -157,6 +157,17 @@ class Footage:
     warnings: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True, kw_only=True)
+class Observations:
+    """The result of a job's replay without frames: a fuller trace, or why there is none."""
+
+    STORED: ClassVar = stored_names("episode job failure")
+
+    episode: str
+    job: str
+    failure: str | None = None
+
+
 def write_policy(digests: Mapping[str, str]) -> str | None:
     """An episode's `policy`, from the digests of its job's files by name."""
     return " ".join(f"{name}={digest}" for name, digest in digests.items()) or None

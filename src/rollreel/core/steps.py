@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from rollreel import limits
 from rollreel.core.expressions import AGGREGATES, OF_CONDITIONS, TEXT, Node, code_of, name_series
 from rollreel.core.parsing import OPERATORS
-from rollreel.core.trace import Series, Trace
+from rollreel.core.trace import WRAPPED, Series, Trace
 from rollreel.core.values import from_tensor
 
 Values = NDArray[Any]
@@ -180,12 +180,14 @@ def _read_observations(trace: Trace, labels: list[str], states: int) -> Named:
         rows, form = np.full((states, trace.last_observation.size), np.nan), "last({})"
         rows[-1] = trace.last_observation.ravel()
     columns = [] if rows is None else _list_columns(rows.reshape(len(rows), -1), states)
-    for index, values in enumerate(columns):
-        yield form.format(f"obs[{index}]"), values
-    if len(columns) == 1:
-        yield form.format("obs"), columns[0]
-    if len(columns) == len(labels):
+    is_disproved = trace.has_disproved_observations
+    if len(columns) == len(labels) and not is_disproved:  # first, as a dict may have the key `obs`
         yield from zip(map(form.format, labels), columns, strict=True)
+    whole = WRAPPED if is_disproved or trace.labels.get("observed") == WRAPPED else "obs"
+    for index, values in enumerate(columns):
+        yield form.format(f"{whole}[{index}]"), values
+    if len(columns) == 1:
+        yield form.format(whole), columns[0]
     yield from ((name, None) for name in labels)
 
 

@@ -29,6 +29,9 @@ EndedBy = Literal["environment", "time limit", "wrapper", "step cap", "caller"] 
 # An array where the steps' values are numbers of one shape, with NaN for gaps; else a list.
 Series = NDArray[Any] | list[Any]
 
+WRAPPED = "wrapped_obs"
+"""What stands for `obs` where a wrapper made the observations, so that no search mixes the two."""
+
 # Upper estimates of the bytes in JSON. An entry must have room for the words that replace a value.
 _NUMBER_BYTES, _ENTRY_BYTES = 26, 80
 _DEPTH = 12
@@ -77,21 +80,45 @@ class Ending:
 @dataclass(kw_only=True)
 class Trace:
     STORED: ClassVar = stored_names(
-        "rewards actions signals observations last_observation agents labels ending replay"
+        "rewards actions signals observations first_observation last_observation agents labels "
+        "ending replay"
     )
 
     rewards: NDArray[np.float64]
     actions: Series
     signals: dict[str, Series] = field(default_factory=dict)
     observations: NDArray[Any] | None = None
+    """The environment's own, a flat row for each state. NaN is a gap."""
+    first_observation: NDArray[Any] | None = None
     last_observation: NDArray[Any] | None = None
     agents: dict[str, "Trace"] = field(default_factory=dict)
     labels: dict[str, Any] = field(default_factory=dict)
-    """Names for the numbers: under "action" and "observation", a list each."""
+    """Names for the numbers: under "action" and "observation", a list each. Under "observed"
+    is WRAPPED if the observations are a wrapper's after all."""
     ending: Ending | None = None
     """Imports and traces of format 1 have none."""
     replay: dict[str, Any] | None = None
     """What the base environment was given and what it answered; see recording/replay_log.py."""
+
+    @property
+    def lacks_observations(self) -> bool:
+        """Whether a replay could add any, or put right what an earlier version stored."""
+        if self.agents:
+            return any(own.lacks_observations for own in self.agents.values())
+        if self.observations is not None:
+            return self.replay is not None and self.first_observation is None
+        has_small = self.first_observation is not None or self.last_observation is not None
+        return has_small or self.ending is None
+
+    @property
+    def has_disproved_observations(self) -> bool:
+        """Earlier versions stored the agent's, under the environment's names. The checksum for a
+        replay shows where those differ, if it is of the same floats."""
+        rows, replay = self.observations, self.replay
+        if rows is None or self.first_observation is not None or not replay or "marks" in replay:
+            return False
+        digest = zlib.crc32(self.rewards.tobytes(), zlib.crc32(rows.tobytes()))
+        return rows.dtype.kind == "f" and digest != replay.get("digest", digest)
 
     def to_parts(self) -> Parts:
         fields = to_stored(self)
@@ -247,6 +274,9 @@ def fit_trace(trace: Trace, *, for_upload: bool) -> tuple[Parts, list[str]]:
     for name, fields in _DISPENSABLE.items():
         if _fits(parts, for_upload):
             break
+        if name == "observations":
+            agents = {k: dataclasses.replace(own, **fields) for k, own in trace.agents.items()}
+            fields = fields | {"agents": agents}
         trace = dataclasses.replace(trace, **fields)
         before, parts = sum(map(len, parts)), trace.to_parts()
         left_out += [name] if sum(map(len, parts)) < before else []

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from pydantic import TypeAdapter, ValidationError
@@ -20,6 +20,7 @@ from rollreel.core.episode import (
     ID_PATTERN,
     Episode,
     Footage,
+    Observations,
     Run,
     derive_id,
     read_missing_view,
@@ -42,6 +43,7 @@ log = logging.getLogger("rollreel")
 _BATCH_RECORDS = 500
 _BATCH_BYTES = 32 << 20
 _RUN, _EPISODE, _FOOTAGE = TypeAdapter(Run), TypeAdapter(Episode), TypeAdapter(Footage)
+_OBSERVATIONS = TypeAdapter(Observations)
 
 
 def store_spool(library: Library) -> int:
@@ -93,7 +95,7 @@ def ingest_records(library: Library, records: Iterable[Record], uploader: str | 
         for record in records:
             batch.add(record)
             # Footage may come just before its episode, and the two must stay together.
-            if record.kind == "episode" and batch.is_full():
+            if record.kind in ("episode", "observations") and batch.is_full():
                 stored += _store(library, batch)
                 batch = _Batch(uploader)
     except DamagedBundleError:
@@ -118,6 +120,7 @@ class _Batch:
     runs: list[Run] = field(default_factory=list)
     episodes: dict[str, tuple[Episode, bytes | None]] = field(default_factory=dict)
     footage: list[tuple[Footage, list[Blob]]] = field(default_factory=list)
+    observations: list[tuple[Observations, list[Blob]]] = field(default_factory=list)
     size: int = 0
 
     def add(self, record: Record) -> None:
@@ -126,6 +129,9 @@ class _Batch:
                 self.runs.append(_RUN.validate_python(record.arguments))
             elif record.kind == "episode":
                 self._add_episode(_EPISODE.validate_python(record.arguments), record.blobs)
+            elif record.kind == "observations":
+                result = _OBSERVATIONS.validate_python(record.arguments)
+                self.observations.append((result, record.blobs))
             else:
                 self._add_footage(_FOOTAGE.validate_python(record.arguments), record.blobs)
         except ValidationError as error:
@@ -134,7 +140,8 @@ class _Batch:
         self.size += sum(blob.size for blob in record.blobs)
 
     def is_full(self) -> bool:
-        return len(self.episodes) + len(self.footage) >= _BATCH_RECORDS or self.size > _BATCH_BYTES
+        records = len(self.episodes) + len(self.footage) + len(self.observations)
+        return records >= _BATCH_RECORDS or self.size > _BATCH_BYTES
 
     def _add_episode(self, episode: Episode, blobs: list[Blob]) -> None:
         if not ID_PATTERN.fullmatch(episode.id):
@@ -161,6 +168,7 @@ def _store(library: Library, batch: _Batch) -> int:
         unused = [
             key for entry in filmed for key in _attach(connection, tally, batch.uploader, *entry)
         ]
+        _add_observations(connection, tally, batch.observations)
     delete_unused(library, set(unused))
     for footage, blobs, views in filmed:
         # Until the rows were there, a prune or a check could take the same files for unused.
@@ -202,9 +210,10 @@ def _insert_episodes(
             recipe_ids |= dict.fromkeys((each.id for each in same), derive_id(recipe))
     recipes = {id: batch.episodes[each][0].recipe for each, id in recipe_ids.items()}
     insert_new(tables.recipes, ({"id": id, "recipe": recipes[id]} for id in sorted(recipes)))
+    facts = {id: _examine(trace) for id, (_, trace) in batch.episodes.items()}
     rows: list[dict[str, Any]] = [
         _episode_row(each, run_ids[each.run], recipe_ids.get(each.id))
-        | {"uploader": batch.uploader}
+        | {"uploader": batch.uploader, "is_observed": facts[each.id].is_observed}
         for each in episodes
     ]
     lock_attempts(connection, rows)
@@ -226,7 +235,7 @@ def _insert_episodes(
     insert_new(tables.episode_values, (row for n, e, _ in new for row in _value_rows(n, e)))
     names = {(run_ids[e.run], name) for _, e, _ in new for name in e.params | e.metrics}
     insert_new(tables.value_names, ({"run_id": id, "name": name} for id, name in sorted(names)))
-    extremes = [(n, e, found) for n, e, trace in new for found in _list_extremes(trace)]
+    extremes = [(n, e, found) for n, e, _ in new for found in facts[e.id].extremes]
     insert_new(
         tables.signal_extremes, ({"episode": n, **found._asdict()} for n, _, found in extremes)
     )
@@ -235,12 +244,19 @@ def _insert_episodes(
     return len(inserted)
 
 
-def _list_extremes(trace: bytes | None) -> list[Extremes]:
-    try:
-        found = list_extremes(Trace.from_bytes(trace)) if trace else ()
-        return list(itertools.islice(found, limits.MAX_METRICS))
-    except (ValueError, TypeError, KeyError, AttributeError):  # the row is still worth keeping
-        return []
+class _TraceFacts(NamedTuple):
+    extremes: list[Extremes]
+    is_observed: bool | None
+
+
+def _examine(packed: bytes | None) -> _TraceFacts:
+    # The row is worth keeping even if its trace cannot be read.
+    with contextlib.suppress(ValueError, TypeError, KeyError, AttributeError):
+        if packed:
+            trace = Trace.from_bytes(packed)
+            extremes = list(itertools.islice(list_extremes(trace), limits.MAX_METRICS))
+            return _TraceFacts(extremes, not trace.lacks_observations)
+    return _TraceFacts([], None)
 
 
 def _episode_row(episode: Episode, run_id: str, recipe_id: str | None) -> dict[str, Any]:
@@ -288,7 +304,7 @@ def _attach(
     views: list[dict[str, Any]],
 ) -> set[str]:
     """Give footage to its episode, unless that has some. Returns the media keys left unused."""
-    episodes, traces = tables.episodes, tables.traces
+    episodes = tables.episodes
     own = episodes.c.id == footage.episode
     row = connection.execute(sa.select(episodes).where(own).with_for_update()).first()
     if row is None or (row.views and not row.key) or uploader not in (None, row.uploader):
@@ -308,12 +324,57 @@ def _attach(
     }
     tally.about_to_change([row.number])
     connection.execute(episodes.update().where(own).values(filmed | state))
-    if len(blobs) % 2:
-        fuller = blobs[-1].read()
-        connection.execute(
-            traces.update().where(traces.c.episode == row.number).values(data=fuller)
-        )
+    if len(blobs) % 2 and not row.is_observed:
+        _replace_traces(connection, tally, {row.number: (fuller := blobs[-1].read())})
+        _mark_observed(connection, [row.number] if _examine(fuller).is_observed else [])
     return set()
+
+
+def _add_observations(
+    connection: sa.Connection, tally: Tally, results: list[tuple[Observations, list[Blob]]]
+) -> None:
+    if not results:
+        return
+    episodes, wanted = tables.episodes, tables.wanted_observations
+    is_named = episodes.c.id.in_([result.episode for result, _ in results])
+    rows = sa.select(*episodes.c["id", "number"]).where(
+        is_named, episodes.c.is_observed.is_not(True)
+    )
+    locked = connection.execute(rows.order_by(episodes.c.number).with_for_update())
+    numbers: dict[str, int] = {row.id: row.number for row in locked}
+    fuller = {}
+    for result, blobs in results:
+        if (number := numbers.get(result.episode)) and blobs:
+            fuller[number] = blobs[0].read()
+        elif number:
+            own = wanted.c.job_id == result.job, wanted.c.episode == number
+            connection.execute(wanted.update().where(*own).values(failure=result.failure))
+    _replace_traces(connection, tally, fuller)
+    _mark_observed(connection, list(fuller))
+
+
+def _replace_traces(connection: sa.Connection, tally: Tally, fuller: dict[int, bytes]) -> None:
+    """By the numbers of episodes that the caller has locked. The step cache knows a changed trace
+    by its run's revision and by its size, so each is padded until it has grown."""
+    traces = tables.traces
+    tally.about_to_change(fuller)
+    sizes = sa.select(traces.c.episode, sa.func.length(traces.c.data))
+    rows = [
+        {"number": number, "packed": tables.compress(fuller[number]).ljust(size + 1, b"\0")}
+        for number, size in connection.execute(sizes.where(traces.c.episode.in_(fuller)))
+    ]
+    if not rows:
+        return
+    update = traces.update().where(traces.c.episode == sa.bindparam("number"))
+    connection.execute(update.values(data=sa.bindparam("packed", type_=sa.LargeBinary)), rows)
+
+
+def _mark_observed(connection: sa.Connection, numbers: list[int]) -> None:
+    episodes, wanted = tables.episodes, tables.wanted_observations
+    connection.execute(
+        episodes.update().where(episodes.c.number.in_(numbers)).values(is_observed=True)
+    )
+    connection.execute(wanted.delete().where(wanted.c.episode.in_(numbers)))
 
 
 def _add_views(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -17,6 +18,7 @@ from rollreel.library.jobs import (
     list_open,
 )
 from rollreel.library.library import Library
+from rollreel.library.observations import count_failures, list_failures
 from rollreel.library.query import Query
 from rollreel.library.records import EpisodeRecord
 from rollreel.library.stats.totals import count_outcomes
@@ -31,12 +33,17 @@ class JobReport:
     job: Job
     done: int
     errors: int
-    """Episodes that ended in an error or, in a replay, could not be filmed."""
+    """Episodes that ended in an error or, in a replay, could not be filmed or observed."""
     seconds_left: float | None
     waiting_for: str | None
     """Why nothing is happening, with the cure."""
     retry: str | None
     """The id of the job that retries it."""
+
+
+class Fault(NamedTuple):
+    episode: EpisodeRecord
+    cause: str | None
 
 
 def report_on(library: Library, job: Job) -> JobReport:
@@ -64,10 +71,15 @@ def count_jobs(library: Library, kind: JobKind | None) -> int:
         return connection.scalar(sa.select(sa.func.count(jobs.c.id)).where(_is_of(kind))) or 0
 
 
-def list_errors(library: Library, job: Job, limit: int = 20) -> list[EpisodeRecord]:
+def list_errors(library: Library, job: Job, limit: int = 20) -> list[Fault]:
+    if job.kind == "observations":
+        causes = list_failures(library, job.id, limit)
+        return [Fault(each, causes[each.id]) for each in get_episodes(library, list(causes))]
     if job.kind == "replay":
-        return get_episodes(library, _list_refused(library, job)[:limit])
-    return find_page(library, _errors_of(job).replace(sort="seed", limit=limit)).episodes
+        refused = get_episodes(library, _list_refused(library, job)[:limit])
+        return [Fault(each, each.video.cause) for each in refused]
+    raised = find_page(library, _errors_of(job).replace(sort="seed", limit=limit)).episodes
+    return [Fault(each, each.error) for each in raised]
 
 
 def select_replaced(job: Job, *, by_retry: bool) -> Query:
@@ -90,7 +102,7 @@ def explain_wait(library: Library, job: Job) -> str | None:
         return NO_WORKER
     if (datetime.now(UTC) - job.created_at).total_seconds() < _CLAIM_SECONDS:
         return None
-    busy = "are busy with other jobs, or " if job.kind == "record" else ""
+    busy = "are busy with other jobs, or " if job.kind != "replay" else ""
     return (
         f"The workers {busy}cannot reach {job.runtime.python} and the folder {job.runtime.folder}."
     )
@@ -114,6 +126,8 @@ def _is_of(kind: JobKind | None) -> sa.ColumnElement[bool]:
 
 
 def _count_errors(library: Library, job: Job) -> int:
+    if job.kind == "observations":
+        return count_failures(library, job.id)
     if job.kind == "replay":
         return len(_list_refused(library, job))
     return count_outcomes(library, _errors_of(job)).total

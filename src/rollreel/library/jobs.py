@@ -1,4 +1,4 @@
-"""Jobs, also those that film by replay: what was asked for, and which worker is on it.
+"""Jobs, also those that replay episodes: what was asked for, and which worker is on it.
 
 A worker is alive while its heartbeats arrive, by the database's clock.
 """
@@ -21,12 +21,21 @@ from rollreel.library.database import has_id, in_chunks
 from rollreel.library.history import lock_episodes, logging_changes
 from rollreel.library.library import Library
 from rollreel.library.runs import is_named
-from rollreel.library.tables import Moment, episodes, jobs, recipes, runs, traces, workers
+from rollreel.library.tables import (
+    Moment,
+    episodes,
+    jobs,
+    recipes,
+    runs,
+    traces,
+    wanted_observations,
+    workers,
+)
 from rollreel.library.tallies import Tally, keeping_tally
 
 EXPIRY_SECONDS = 15
 
-JobKind = Literal["record", "replay"]
+JobKind = Literal["record", "replay", "observations"]
 """Each has its handler in worker/runner.py."""
 JobState = Literal["queued", "running", "done", "failed", "cancelled"]
 IS_OPEN = jobs.c.state.in_(["queued", "running"])
@@ -34,13 +43,11 @@ _ROWS = sa.select(jobs, runs.c.name.label("run")).select_from(jobs.outerjoin(run
 
 # A recipe names code to run, so only those written on the library's own machines are followed.
 # That of an upload is a claim, which a worker compares with its operator's list.
-_IS_REPLAYABLE = episodes.c.origin.in_(["job", "loop", "upload"]) & (
-    episodes.c.video_state != "ready"
-)
+HAS_RECIPE = episodes.c.origin.in_(["job", "loop", "upload"]) & episodes.c.recipe_id.is_not(None)
 _RECIPES = (
     sa.select(*episodes.c["id", "run_id", "origin", "video_state"], recipes.c.recipe)
     .join(recipes)
-    .where(_IS_REPLAYABLE)
+    .where(HAS_RECIPE, episodes.c.video_state != "ready")
 )
 
 
@@ -61,7 +68,8 @@ class Job:
     kind: JobKind
     run: str | None
     spec: dict[str, Any]
-    """A JobSpec's fields or, for a replay, the ids under "episodes"."""
+    """A JobSpec's fields or, for a replay, the ids under "episodes". A job for observations has
+    only its "selection", as its episodes are too many."""
     runtime: Runtime
     state: JobState
     retry_of: list[str]
@@ -223,6 +231,11 @@ def _replace_errors(
 
 
 def count_done(library: Library, job: Job) -> int:
+    if job.kind == "observations":
+        wanted = wanted_observations.c
+        left = sa.select(sa.func.count()).where(wanted.job_id == job.id, wanted.failure.is_(None))
+        with library.database.read() as connection:
+            return job.total - (connection.scalar(left) or 0)
     is_done = episodes.c.job_id == job.id
     if job.kind == "replay":
         is_tried = episodes.c.video_state.in_(["ready", "failed"])
@@ -256,11 +269,7 @@ def request_replays(
         goes_first = len(ids) == 1 and not _has_own_job(connection, ids[0])
         rows = {row.id: row for row in found if goes_first or row.video_state != "rendering"}
         for row in (rows[id] for id in dict.fromkeys(ids) if id in rows):
-            if row.origin == "upload":
-                runtime, portable = WORKERS_OWN_RUNTIME, False
-            else:
-                runtime = Runtime(row.recipe["python"], row.recipe["folder"])
-                portable = row.recipe.get("portable", False)
+            runtime, portable = place_replay(row.origin, row.recipe)
             by_runtime[runtime, row.run_id, portable].append(row.id)
         queued = [
             insert_job(
@@ -282,6 +291,13 @@ def request_replays(
         with logging_changes(connection, chosen, "video"):
             connection.execute(episodes.update().where(chosen).values(asked))
     return queued
+
+
+def place_replay(origin: str, recipe: dict[str, Any]) -> tuple[Runtime, bool]:
+    """Where it runs, and whether any other place would do."""
+    if origin == "upload":
+        return WORKERS_OWN_RUNTIME, False
+    return Runtime(recipe["python"], recipe["folder"]), recipe.get("portable", False)
 
 
 def _has_own_job(connection: sa.Connection, episode_id: str) -> bool:

@@ -40,13 +40,13 @@ class Compressed(sa.TypeDecorator[bytes]):
     cache_ok = True
 
     def process_bind_param(self, value: bytes | None, dialect: sa.Dialect) -> bytes | None:
-        return value and _compress(value)
+        return value and compress(value)
 
     def process_result_value(self, value: bytes | None, dialect: sa.Dialect) -> bytes | None:
         return value and zlib.decompress(value)
 
 
-def _compress(data: bytes) -> bytes:
+def compress(data: bytes) -> bytes:
     # Most traces are small, and setting up zlib's usual tables takes longer than filling them.
     packer = zlib.compressobj(1, wbits=12, memLevel=5)
     return packer.compress(data) + packer.flush()
@@ -197,6 +197,8 @@ episodes = sa.Table(
     # Whether a replay on the library's own machines made its latest video. A recipe proves nothing.
     sa.Column("was_replayed", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("file", sa.Text),
+    # Whether its trace has all the observations that a replay would give. Null is unknown.
+    sa.Column("is_observed", sa.Boolean),
     sa.Index(None, "created_at", "number"),
     sa.Index(None, "run_id", "outcome", "number"),
     sa.Index(None, "run_id", "checkpoint", "seed_order"),
@@ -427,6 +429,16 @@ jobs = sa.Table(
     sa.Column("started_at", Moment),
     sa.Column("finished_at", Moment),
     sa.Index(None, "state"),
+)
+
+# The episodes whose observations a job has yet to bring back, or could not. See observations.py.
+wanted_observations = sa.Table(
+    "wanted_observations",
+    metadata,
+    sa.Column("job_id", sa.Text, sa.ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    _episode_key(),
+    sa.Column("failure", sa.Text),
+    sa.Index(None, "episode"),
 )
 
 accounts = sa.Table(

@@ -8,9 +8,11 @@ from pettingzoo.utils import BaseParallelWrapper, BaseWrapper
 
 from rollreel.core.episode import no_replay
 from rollreel.core.outcomes import FinishedEpisode, Outcome, Rule
+from rollreel.core.trace import Trace
 from rollreel.core.values import clean_text
 from rollreel.errors import InputError, suggest
 from rollreel.recording.buffer import ByAgent, EpisodeBuffer
+from rollreel.recording.observation_log import copy_observation
 from rollreel.recording.recorder import (
     Controls,
     Options,
@@ -21,7 +23,7 @@ from rollreel.recording.replay_log import reward_as_float
 
 class _AgentsBuffer(EpisodeBuffer):
     counted: Any = None
-    """The agent whose return and info are the episode's; by default they are the team's."""
+    """The agent whose return, observation and info are the episode's, if not the team's."""
 
     def play(self, actions: ByAgent, rewards: ByAgent) -> None:
         paid = rewards.values() if self.counted is None else [rewards.get(self.counted, 0.0)]
@@ -31,6 +33,14 @@ class _AgentsBuffer(EpisodeBuffer):
     def look(self, observations: ByAgent, infos: ByAgent) -> None:
         team = self.show_agents(observations, infos)
         self.see(observations, team if self.counted is None else infos.get(self.counted, {}))
+
+    def trace(self, *, is_last: bool = False) -> Trace:
+        trace = super().trace(is_last=is_last)
+        if self.counted is not None and (own := trace.agents.get(clean_text(self.counted))):
+            trace.observations, trace.labels = own.observations, own.labels
+            trace.first_observation = own.first_observation
+            trace.last_observation = own.last_observation
+        return trace
 
 
 @dataclasses.dataclass(frozen=True)
@@ -139,6 +149,15 @@ class RecordTurns(_RecordAgents, BaseWrapper):  # type: ignore[misc]
         self.env.reset(seed=seed, options=options)
         with self._recorder.boundary:
             self._begin(seed, {}, self.env.infos)
+
+    def observe(self, agent: Any) -> Any:
+        """Only what the loop asks for is kept, as observing may change the environment."""
+        observation = self.env.observe(agent)
+        with self._recorder.boundary:
+            if buffer := self._recorder.open.get(None):
+                seen = {agent: copy_observation(observation)}
+                buffer.observation_log.put_agents(buffer.length, seen)
+        return observation
 
     def step(self, action: Any) -> None:
         env, mover = self.env, getattr(self.env, "agent_selection", None)

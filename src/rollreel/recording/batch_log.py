@@ -15,6 +15,7 @@ from rollreel.core.episode import Episode
 from rollreel.core.trace import Cut, Ending, Series, Trace
 from rollreel.recording.batches import Indices, list_parts, map_parts, pick, spread
 from rollreel.recording.buffer import EnvBuffer
+from rollreel.recording.observation_log import Flat
 from rollreel.recording.replay_log import ReplayLog, Step, StepLog
 
 Mask = NDArray[np.bool_]
@@ -113,6 +114,8 @@ class BatchLog:
         self.actions, self.rewards = BatchColumn(count), BatchColumn(count)
         self.signals: dict[str, BatchColumn] = {}
         """Each row is a pair: the state of each episode, or `_UNSEEN`, and the values."""
+        self.observations = BatchColumn(count)
+        """The same, with the values under their form. It stays empty unless all are kept."""
 
     def add_step(self, actions: Any, rewards: NDArray[Any], flags: Mask) -> None:
         """If Ctrl-C cuts it short, it may be called again."""
@@ -126,10 +129,12 @@ class BatchLog:
         self.steps += 1
 
     def add_signal(self, name: str, values: Any, where: Mask | bool = True) -> None:
-        states = np.where(where, self.steps - self.starts, _UNSEEN).astype(np.int32)
         if name not in self.signals:
             self.signals[name] = BatchColumn(self.count)
-        self.signals[name].append((states, spread(values, self.count)))
+        self.signals[name].append((self._list_states(where), spread(values, self.count)))
+
+    def add_observations(self, flat: Flat, where: Mask) -> None:
+        self.observations.append((self._list_states(where), {flat.form: flat.numbers}))
 
     def add_flag(self, name: str, values: Any, where: Mask) -> None:
         """With several entries for an environment, all must be true."""
@@ -146,8 +151,11 @@ class BatchLog:
         self.starts[indices], self.ended_at[:, indices] = self.steps, 0
         for first in self.first_true.values():
             first[indices] = _UNSEEN
-        for column in self.actions, self.rewards, *self.signals.values():
+        for column in self.actions, self.rewards, self.observations, *self.signals.values():
             column.restart(indices)
+
+    def _list_states(self, where: Mask | bool) -> NDArray[Any]:
+        return np.where(where, self.steps - self.starts, _UNSEEN).astype(np.int32)
 
 
 class BatchBuffer(EnvBuffer):
@@ -165,12 +173,17 @@ class BatchBuffer(EnvBuffer):
         """`replay_log` is that of a sub-environment. With one, it is visited at every step."""
         self._log, self._index, self._start = log, index, log.steps
         self._is_shared = replay_log is None
-        self._seen_at = 0
+        self._seen_at = self._visited_at = 0
         self.step_log = replay_log or StepLog(time_limit)
 
     @property
     def length(self) -> int:
         return self._log.steps - self._start
+
+    def start_with(self, observation: Any, info: Mapping[str, Any]) -> None:
+        if self._is_shared:
+            self.step_log.observation = observation
+        self.start(self.step_log, None, (observation, info))
 
     def visit(self, result: Step, *, has_reset: bool) -> None:
         """With `has_reset`, the vector has reset it since, which may have taken further steps."""
@@ -179,18 +192,9 @@ class BatchBuffer(EnvBuffer):
         self._file_steps()
         if self._is_shared:
             self.step_log.observation, self.step_log.is_replaced = result[0], has_reset
+        self._visited_at = self.length
         self._arrive(None, result, has_reset)
         self._seen_at = self.length
-
-    def see(self, observation: Any, info: Mapping[str, Any]) -> None:
-        """Isaac Lab shows no last observation, which need not cost those before it."""
-        kept = self._observations
-        super().see(observation, info)
-        if observation is None and kept and kept.count:
-            seen = kept.series()
-            if isinstance(seen, np.ndarray) and seen.dtype.kind == "f":
-                kept.append(np.full_like(seen[0], np.nan))
-                self._observations = kept
 
     def skip_step(self) -> None:
         """The batch's latest step was this environment's reset."""
@@ -213,12 +217,22 @@ class BatchBuffer(EnvBuffer):
                 self._actions.extend(_list_rows(piece))
         return super().actions()
 
-    def trace(self, **more: Any) -> Trace:
+    def _put_observation(self) -> None:
+        """What it saw last belongs to an earlier state, unless it was visited at this one."""
+        if self._visited_at == self.length:
+            super()._put_observation()
+
+    def _gather_steps(self) -> Trace:
+        log = self.observation_log
+        for states, values in self._log.observations.read(self._index) if log.keeps_all else ():
+            if len(rows := np.flatnonzero(states != _UNSEEN)):
+                [(form, numbers)] = values.items()
+                log.extend(states[rows].tolist(), Flat(form, numbers[rows]))
         for name, column in self._log.signals.items():
             for states, values in column.read(self._index):
                 if len(rows := np.flatnonzero(states != _UNSEEN)):
                     self._signals[name].extend(states[rows], _list_rows(pick(values, rows)))
-        return super().trace(**more)
+        return super()._gather_steps()
 
     def _file_steps(self) -> None:
         log, index, filed = self._log, self._index, self._count_filed()

@@ -21,6 +21,7 @@ from rollreel.recording.batches import (
     fetch_rows,
     is_batch,
     keep,
+    map_parts,
     pick,
     pick_final,
     pick_info,
@@ -28,6 +29,7 @@ from rollreel.recording.batches import (
     spread,
 )
 from rollreel.recording.buffer import NO_LAST_FRAME, list_flags
+from rollreel.recording.observation_log import flatten, is_small
 from rollreel.recording.recorder import Recorder
 from rollreel.recording.vector_stack import VectorStack
 
@@ -66,6 +68,8 @@ class BatchRecorder:
         self._log, self._camera = BatchLog(count), BatchCamera(stack)
         self._log_wrappers = stack.insert_log_wrappers()
         self._flags = list_flags(recorder.rule)
+        self._logs_observations = False
+        """Whether episodes that are not visited at every step keep them all."""
         self._given: list[Any] = []
         """The agent's actions, while its step lasts."""
         self._unfiled: _Step | _Reset | None = None
@@ -184,10 +188,19 @@ class BatchRecorder:
         log, mode, seen = self._log, self._stack.mode, step.seen or step.result
         info, counter = _read_info(seen), self._stack.step_counter()
         visits_all = self._stack.has_sub_envs or not isinstance(info, Mapping)
+        visits_all |= self._logs_observations and _is_listed(step.result[0])
         watched = {} if visits_all else self._watch(info)
+        small = self._drop_large(step.result[0] if self._logs_observations else None)
         own = step.own or tuple(step.result[1:4])
-        batches = step.actions, own, tuple(seen[2:4]), counter, watched
-        actions, own, told, counter, watched = fetch(batches)
+        batches = (
+            step.actions,
+            own,
+            tuple(seen[2:4]),
+            counter,
+            watched,
+            None if visits_all else small,
+        )
+        actions, own, told, counter, watched, small = fetch(batches)
         flags, told = (np.array([*map(self._read_flags, pair)]) for pair in (own[1:], told))
         is_done = flags[0] | flags[1]
         if log.steps == step.number:
@@ -199,6 +212,8 @@ class BatchRecorder:
         has_reset = is_done & (mode == "SameStep" and not self._runs_on)
         is_fresh = has_reset | self._resets_next
         self._add_info(watched, ~is_fresh)
+        if small is not None and (flat := flatten(small, self._recorder.keeping, is_batch=True)):
+            log.add_observations(flat, ~is_fresh)
         self._last, self._is_last_kept = (step.result[0], info), False
         if self._runs_on:
             self._offer_endings(told, seen[2])
@@ -236,25 +251,36 @@ class BatchRecorder:
 
     def _watch(self, info: Mapping[str, Any]) -> dict[str, Any]:
         """The flags and signals of an info, with their masks."""
+        signals = self._recorder.keeping.list_signals(info)
         keys = [
             key
             for key, value in info.items()
-            if key in self._flags or key in self._recorder.info_keys or self._is_flag(key, value)
+            if key in self._flags or key in signals or self._is_flag(key, value)
         ]
         return {key: (info[key], info.get(f"_{key}")) for key in keys}
+
+    def _drop_large(self, observations: Any) -> Any:
+        """So that no image is fetched."""
+
+        def choose(part: Any) -> Any:
+            is_kept = is_batch(part, self._count) and is_small(getattr(part, "shape", ())[1:])
+            return part if is_kept else None
+
+        return None if observations is None else map_parts(choose, observations)
 
     def _is_flag(self, key: str, value: Any) -> bool:
         is_one_each = getattr(value, "shape", None) == (self._count,)
         return is_one_each and _is_boolean(value.dtype) and not str(key).startswith("_")
 
     def _add_info(self, watched: Mapping[str, Any], where: Mask) -> None:
+        signals = self._recorder.keeping.list_signals(watched)
         for key, (values, mask) in watched.items():
             with self._recorder.boundary:
                 has_it = where if mask is None else where & mask
                 is_named = key in self._flags and is_batch(values, self._count)
                 if is_named or self._is_flag(key, values):
                     self._log.add_flag(key, values, has_it)
-                if key in self._recorder.info_keys and values is not None:
+                if key in signals and values is not None:
                     self._log.add_signal(key, values, has_it)
 
     def _offer_endings(self, flags: Mask, terminated: Any) -> None:
@@ -348,13 +374,14 @@ class BatchRecorder:
         return bool(is_same)
 
     def _begin(self, indices: Indices, observations: Any, info: Any, seed: Any) -> None:
-        recorder, camera = self._recorder, self._camera
+        recorder = self._recorder
         if self._films:
             self._look()
         texts = [_find_instructions(batch, self._count) for batch in (observations, info)]
         if isinstance(info, Mapping):
             info = {key: value for key, value in info.items() if not str(key).startswith("final_")}
-        info, texts = self._fetch_rows((info, tuple(texts)), indices)
+        batches = info, tuple(texts), self._drop_large(observations)
+        info, texts, firsts = self._fetch_rows(batches, indices)
         infos, seed = {}, fetch(seed)
         for at, index in enumerate(indices.tolist()):
             with recorder.boundary:
@@ -362,13 +389,12 @@ class BatchRecorder:
                 buffer = self._open(index, infos[index], self._seed_of(index, seed))
                 buffer.note_instruction(*pick(texts, at))
         self._note_filmed(infos)
-        filmed = indices[camera.is_filmed[indices]]
-        observations = self._fetch_rows(observations, filmed) if len(filmed) else None
-        firsts = {index: pick(observations, at) for at, index in enumerate(filmed.tolist())}
-        for index, own_info in infos.items():
-            with recorder.boundary:
-                buffer = recorder.open[index]
-                buffer.start(buffer.step_log, None, (firsts.get(index), own_info))
+        for at, index in enumerate(indices.tolist()):
+            if buffer := recorder.open.get(index):
+                with recorder.boundary:
+                    buffer.start_with(pick(firsts, at), infos[index])
+                    is_wanted = buffer.observation_log.keeps_all and not buffer.video_recorder
+                    self._logs_observations |= is_wanted
 
     def _open(self, index: int, info: dict[str, Any], seed: int | None) -> BatchBuffer:
         recorder, stack = self._recorder, self._stack
@@ -383,6 +409,7 @@ class BatchRecorder:
         kind = RepeatedBuffer if stack.repeats_actions else BatchBuffer
         buffer = recorder.new_buffer(kind, render, (stack.top, info), **facts)
         buffer.join(self._log, index, replay_log, stack.time_limit)
+        buffer.observation_log.is_wrapped = stack.wraps_observations
         recorder.begin(buffer, index, counts=not is_bystander)
         return buffer
 
@@ -411,6 +438,11 @@ class BatchRecorder:
 @functools.cache
 def _is_boolean(dtype: Any) -> bool:
     return "bool" in str(dtype)
+
+
+def _is_listed(observations: Any) -> bool:
+    """Whether each environment's is an object of its own, which no column takes."""
+    return isinstance(observations, list) or getattr(observations, "dtype", None) == np.object_
 
 
 def _read_info(result: Any) -> Any:

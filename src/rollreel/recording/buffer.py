@@ -16,6 +16,7 @@ import numpy as np
 
 from rollreel import limits
 from rollreel.core.episode import Ended, Episode, no_replay
+from rollreel.core.expressions import name_series
 from rollreel.core.outcomes import SUCCESS_FLAGS, FinishedEpisode, Outcome, Rule, as_result, decide
 from rollreel.core.trace import (
     Cut,
@@ -28,8 +29,10 @@ from rollreel.core.trace import (
     read_flag,
 )
 from rollreel.core.values import as_metrics, clean_text, find_instruction, finite
-from rollreel.recording.columns import Column, Signal, small_observation
+from rollreel.recording.columns import Column, Signal
 from rollreel.recording.filming import VideoRecorder
+from rollreel.recording.keeping import Keeping
+from rollreel.recording.observation_log import ObservationLog, needs_wrapped
 from rollreel.recording.replay_log import ReplayLog, Step, StepLog, is_by_agent, reward_as_float
 
 ByAgent = Mapping[Any, Any]
@@ -53,16 +56,19 @@ class EpisodeBuffer:
         self,
         episode: Episode,
         rule: Rule | None = None,
-        info_keys: tuple[str, ...] = (),
+        keeping: Keeping | None = None,
         render: Callable[[], Any] | None = None,
     ) -> None:
         self.episode = episode
         self.render = render
+        self._keeping = keeping or Keeping()
         self.video_recorder: VideoRecorder | None = None
         self.labels: dict[str, Any] = {}
         self.terminated: bool | None = False
         self.truncated: bool | None = False
         self.observation: Any = None
+        """The latest that the agent got."""
+        self.observation_log = ObservationLog(self._keeping)
         self.info: Mapping[str, Any] = {}
         self.agents: dict[Any, EpisodeBuffer] = {}
         """Every agent has an entry at every step: no action and no reward where it did nothing."""
@@ -71,13 +77,11 @@ class EpisodeBuffer:
         self._rule = rule
         self._own_instruction: str | None = None
         self._task_changes: dict[int, Mapping[str, Any]] = {}
-        self._info_keys = info_keys
         self._flags = list_flags(rule)
         self._first_true: dict[str, int | None] = {}
         self._rewards = array("d")
         self._actions = Column()
         self._signals: dict[str, Signal] = defaultdict(Signal)
-        self._observations: Column | None = None
 
     @property
     def length(self) -> int:
@@ -95,23 +99,23 @@ class EpisodeBuffer:
     def is_empty(self) -> bool:
         return not self.length
 
-    def keep_observations(self) -> None:
-        """Before the first `see`. Otherwise only the last is kept; replay brings back the rest."""
-        self._observations = Column()
+    def plan_observations(self) -> None:
+        """Before the first `see`. It keeps all, or only the first and the last."""
+        is_filmed = self.video_recorder is not None
+        self.observation_log.keeps_all = is_filmed or self._keeping.keeps_all(
+            self.episode, self.labels
+        )
 
     def see(self, observation: Any, info: Mapping[str, Any]) -> None:
         """The state after the reset or the latest step."""
         if type(info) is not dict and not isinstance(info, Mapping):
             info = {}
         self.observation, self.info = observation, info
-        if self._observations is not None:
-            if (numbers := small_observation(observation)) is None:
-                self._observations = None
-            else:
-                self._observations.append(numbers)
+        if self.observation_log.wants_next:
+            self._put_observation()
         if info:
             self.note_flags(info, self.length)
-            for key in self._info_keys:
+            for key in self._keeping.list_signals(info):
                 if key in info:
                     self._signals[key].put(self.length, info[key])
 
@@ -141,7 +145,7 @@ class EpisodeBuffer:
     def agent(self, name: Any, steps: int) -> "EpisodeBuffer":
         """Its own part of the episode, with at least that many steps."""
         if name not in self.agents:
-            self.agents[name] = EpisodeBuffer(self.episode, info_keys=self._info_keys)
+            self.agents[name] = EpisodeBuffer(self.episode, keeping=self._keeping)
             self.agents[name].labels = self.labels
         while self.agents[name].length < steps:
             self.agents[name].act(None, 0.0)
@@ -155,11 +159,12 @@ class EpisodeBuffer:
 
     def show_agents(self, observations: ByAgent, infos: ByAgent) -> dict[str, Any]:
         """Returns one info for the team: a tuple for each key, or the value that all agree on."""
+        self.observation_log.put_agents(self.length, observations)
         merged: dict[str, list[Any]] = {}
         for name, info in infos.items():
             if isinstance(info, Mapping):
                 if name in self.agents:
-                    self.agents[name].see(observations.get(name), info)
+                    self.agents[name].see(None, info)
                 for key, value in info.items():
                     merged.setdefault(key, []).append(value)
         return {key: each[0] if _all_same(each) else tuple(each) for key, each in merged.items()}
@@ -192,6 +197,7 @@ class EpisodeBuffer:
             "ending": self.ending(),
             "params": self.episode.params,
             "agents": {name: own.return_ for name, own in self.agents.items()},
+            "read_trace": self.trace,
         }
         self.verdict = decide(FinishedEpisode(**known | facts), self._rule)
 
@@ -228,7 +234,9 @@ class EpisodeBuffer:
             info = _drop_private(self.info)
             episode.metrics = as_metrics(info) | episode.metrics
             ending.info = fit_fields(info, limits.MAX_INFO_BYTES)
-        return episode, self.trace(ending=ending)
+        trace = self.trace(is_last=True)
+        trace.ending = ending
+        return episode, trace
 
     def rewards(self) -> "array[float]":
         return self._rewards[:]
@@ -237,19 +245,37 @@ class EpisodeBuffer:
         length = self.length  # first, as it brings a shared log up to date
         return self._actions.series()[:length]
 
-    def trace(self, **more: Any) -> Trace:
+    def trace(self, *, is_last: bool = False) -> Trace:
+        """The steps so far. Nothing may be added after the last call."""
+        trace = self._gather_steps()
+        self._put_observation()
+        self.observation_log.fill(trace, is_last=is_last)
+        self._drop_shadows(trace)
+        return trace
+
+    def _put_observation(self) -> None:
+        if not self.agents:
+            self.observation_log.put(self.length, self.observation)
+
+    def _drop_shadows(self, trace: Trace) -> None:
+        """A key of the infos that is kept only for the rule must not hide an observation."""
+        if named := self._keeping.named_keys:
+            for own in trace, *trace.agents.values():
+                taken = {
+                    name_series(e).partition("[")[0] for e in own.labels.get("observation", ())
+                }
+                for key in (key for key in named if name_series(key) in taken):
+                    own.signals.pop(key, None)
+
+    def _gather_steps(self) -> Trace:
         # Ctrl-C may land between two appends, so everything is cut to the length.
         states = self.length + 1
-        seen = self._observations.series(is_last=True) if self._observations else None
         return Trace(
             rewards=np.frombuffer(self.rewards()),
             actions=self.actions(),
             signals={clean_text(name): s.series(states) for name, s in self._signals.items()},
-            observations=seen if isinstance(seen, np.ndarray) and len(seen) == states else None,
-            last_observation=small_observation(self.observation),
-            agents={clean_text(name): self.agent(name, states - 1).trace() for name in self.agents},
+            agents={clean_text(n): self.agent(n, states - 1)._gather_steps() for n in self.agents},
             labels=self.labels,
-            **more,
         )
 
     def _apply(self, outcome: Outcome, rule: str | None) -> None:
@@ -263,9 +289,9 @@ class EpisodeBuffer:
 class EnvBuffer(EpisodeBuffer):
     """An episode of the environment itself: in Atari a whole game, whatever becomes of its lives.
 
-    Steps and frames are those that the agent sees, and rewards are the environment's own. Where
-    only a wrapper says that it is over, the next reset shows whether that is so. An early stop
-    resets the environment, and a lost life does not."""
+    Steps and frames are those that the agent sees. Rewards and observations are the environment's
+    own, as a replay has them. Where only a wrapper says that it is over, the next reset shows
+    whether that is so. An early stop resets the environment, and a lost life does not."""
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
@@ -277,6 +303,7 @@ class EnvBuffer(EpisodeBuffer):
         self._marks = self._replay_marks = array("q", [0])
         """How many steps the step log, and the replay log, held at each state the agent saw."""
         self._judged_at = 0
+        self._first: Any = None
 
     @property
     def length(self) -> int:
@@ -303,7 +330,8 @@ class EnvBuffer(EpisodeBuffer):
     @property
     def is_idle(self) -> bool:
         """Whether it can be spared the steps that end nothing and have no info."""
-        return self._is_shared and not (self.video_recorder or self.info or self.agents)
+        is_busy = self.video_recorder or self.info or self.agents or self.observation_log.wants_next
+        return self._is_shared and not is_busy
 
     def start(
         self,
@@ -325,7 +353,12 @@ class EnvBuffer(EpisodeBuffer):
         else:
             step_log.watched |= self._flags
         self.note_instruction(*first, step_log.observation)
+        log = self.observation_log
+        if not self._is_shared:
+            log.is_wrapped |= needs_wrapped(step_log.observation, first[0], self._keeping)
+        self._first = first[0] if log.is_wrapped else step_log.observation
         self.see(*first)
+        step_log.copies_each |= log.keeps_all and bool(log) and not self._is_shared
         self.add_frame()
 
     def step(self, action: Any, result: Step) -> None:
@@ -379,9 +412,12 @@ class EnvBuffer(EpisodeBuffer):
             self.warn(BYPASSED)
         if self.episode.recipe and fault:
             self.amend(**no_replay(fault))
-        if self._is_shared:
-            self.observation = self.step_log.observation
-        return super().finish(cut)
+        episode, trace = super().finish(cut)
+        if episode.recipe and (replay_log := self._replay_log):
+            marks = self._replay_marks[: self.length + 1]
+            changes = {} if self._is_shared else replay_log.list_changes(marks, trace.actions)
+            trace.replay = replay_log.to_replay() | changes | {"named": bool(self._keeping.names)}
+        return episode, trace
 
     def rewards(self) -> "array[float]":
         """What the environment paid during a wrapper's reset goes to the step beside it."""
@@ -393,25 +429,30 @@ class EnvBuffer(EpisodeBuffer):
         bounds = [0, *self._marks[1:-1], len(paid)] if self.length else []
         return array("d", (add_up(paid[a:b]) for a, b in itertools.pairwise(bounds)))
 
-    def trace(self, **more: Any) -> Trace:
-        if self.episode.recipe and (replay_log := self._replay_log):
-            marks = self._replay_marks[: self.length + 1]
-            changes = {} if self._is_shared else replay_log.list_changes(marks, self.actions())
-            more["replay"] = replay_log.to_replay() | changes
-        return super().trace(**more)
+    def _put_observation(self) -> None:
+        if not (self.agents or self.has_unseen_steps):
+            self.observation_log.put(self.length, self._choose_observation(self.observation))
+
+    def _choose_observation(self, wrapped: Any) -> Any:
+        return wrapped if self.observation_log.is_wrapped else self.step_log.observation
 
     def _count(self, action: Any) -> None:
         self._actions.append(action)
         if self._replay_log and self._replay_marks is not self._marks:
             self._replay_marks.append(len(self._replay_log.rewards))
-        self._marks.append(len(self.step_log.rewards))
+        self._marks.append(paid := len(self.step_log.rewards))
+        if not paid and not (log := self.observation_log).is_wrapped:  # it is bypassed
+            self.observation_log = ObservationLog(self._keeping, keeps_all=log.keeps_all)
+            self.observation_log.is_wrapped = True
 
     def _arrive(self, action: Any, result: Step, has_reset: bool = False) -> None:
         observation, reward, terminated, truncated, info = result
         if type(terminated) is not bool or type(truncated) is not bool:
             if is_by_agent(result):
+                if not self.agents and isinstance(self._first, Mapping):
+                    self.observation_log.put_agents(0, self._first)
                 self.share_out(action, reward)
-                info = self.show_agents(observation, info)
+                info = self.show_agents(self._choose_observation(observation), info)
             terminated, truncated = read_end_flag(terminated), read_end_flag(truncated)
         self.see(observation, info)
         if self.step_log.raised:
@@ -445,6 +486,7 @@ class EnvBuffer(EpisodeBuffer):
         """This may turn out to be the end, and by then the environment will have moved on."""
         self.observation, self.info = copy.copy(self.observation), dict(self.info)
         self.step_log.preserve()
+        self._put_observation()
         if self.video_recorder and self.render and not self.step_log.is_replaced:
             self.video_recorder.offer(self.length, self.render)
         if not self.step_log.has_lives:

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from rollreel import limits
 from rollreel.core.packing import NUMERIC_KINDS
 from rollreel.core.trace import Series
 from rollreel.core.values import as_json, from_tensor
@@ -71,14 +70,11 @@ class Column:
         """Whether the array stands for Python's own numbers, which NumPy promotes differently."""
         return self._form is not None and self._form[0] in (bool, int, float)
 
-    def series(self, *, is_last: bool = False) -> Series:
-        """The last one is no copy, so nothing may be added after it."""
+    def series(self) -> Series:
         if self._items is not None or self._form is None:
             return self._items or []
         _, dtype, shape = self._form
-        return np.ndarray(
-            (self.count, *shape), dtype, self._bytes if is_last else bytes(self._bytes)
-        )
+        return np.ndarray((self.count, *shape), dtype, bytes(self._bytes))
 
     def _append_number(self, value: Any) -> bool:
         if not isinstance(value, _NUMERIC):
@@ -155,18 +151,3 @@ def _as_floats(value: Any) -> Any:
     while numbers.shape[:1] == (1,):
         numbers = numbers[0]
     return np.asarray(numbers, np.float64)[()]
-
-
-def small_observation(observation: Any) -> np.ndarray | None:
-    """An observation as one flat array, leaving out images; None if nothing is left."""
-    observation = from_tensor(observation)
-    if not isinstance(observation, np.ndarray) and isinstance(observation, Mapping | tuple):
-        parts = observation.values() if isinstance(observation, Mapping) else observation
-        small = [numbers for part in parts if (numbers := small_observation(part)) is not None]
-        observation = np.concatenate(small) if small else None
-    try:
-        numbers = np.asarray(observation)
-    except (ValueError, TypeError):
-        return None
-    is_small = 0 < numbers.size <= limits.MAX_OBSERVATION_SIZE
-    return numbers.flatten() if is_small and numbers.dtype.kind in NUMERIC_KINDS else None

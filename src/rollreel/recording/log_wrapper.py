@@ -12,8 +12,8 @@ from rollreel.recording.replay_log import ReplayLog, Step, own_time_limit
 
 Env = gym.Env[Any, Any]
 
-# What gym.make itself puts around an environment.
-_STANDARD_WRAPPERS = ("PassiveEnvChecker", "OrderEnforcing", "TimeLimit")
+# What gym.make itself puts around an environment, and what a job does to set its first state.
+_STANDARD_WRAPPERS = ("PassiveEnvChecker", "OrderEnforcing", "TimeLimit", "InitialState")
 # Aids to learning, which are no part of a task even where its entry point applies them.
 _LEARNING_AIDS = ("NormalizeReward", "ClipReward", "ScaleReward", "EpisodicLife")
 

@@ -54,6 +54,7 @@ def open_run(
     config: Any = None,
     params: ParamsOption = None,
     info_keys: Iterable[str] = (),
+    keep_observations: bool | None = None,
     action_names: Iterable[str] = (),
     observation_names: Iterable[str] = (),
     stride: int = 1,
@@ -80,6 +81,9 @@ def open_run(
         params: Parameters to store with each episode: a mapping, or a function without arguments
             that is called as each begins.
         info_keys: The keys of `info` to keep as signals.
+        keep_observations: Whether to store every small observation, or only the first and the last.
+            By default all are, unless the phase is "train". An episode that is filmed, or whose
+            rule names an observation, always stores all.
         action_names: Names of the actions, for the player to show.
         observation_names: Names of an observation's numbers, for the player to show.
         stride: Film every Nth step and the last, at the same playing speed.
@@ -147,8 +151,16 @@ class _RawBuffer(EpisodeBuffer):
     def finish(self, cut: Cut | None = None) -> tuple[Episode, Trace]:
         episode, trace = super().finish(cut)
         episode.return_, episode.length = finite(self._return()), self.length or None
-        trace.rewards = self._given_rewards()
         return episode, trace
+
+    def plan_observations(self) -> None:
+        """What is handed over cannot be had again."""
+        super().plan_observations()
+        if self._keeping.observations is None and self.episode.phase != "train":
+            self.observation_log.keeps_all = True
+
+    def _gather_steps(self) -> Trace:
+        return dataclasses.replace(super()._gather_steps(), rewards=self._given_rewards())
 
     def _given_rewards(self) -> np.ndarray:
         return np.frombuffer(self.rewards()) if self.is_rewarded else np.full(self.length, np.nan)
@@ -337,7 +349,6 @@ class RunRecorder(CheckpointControls):
         with recorder.boundary:
             recorder.set_params(buffer, params or {})
             recorder.begin(buffer, buffer.episode.id)
-            buffer.keep_observations()
             if video := buffer.video_recorder:
                 video.video_options = dataclasses.replace(recorder.video_options, fps=rate)
         return EpisodeRecorder(recorder, buffer)

@@ -172,7 +172,7 @@ def natural_fps(env: Env) -> float:
 
 
 def known_labels(env: Env) -> dict[str, list[str]]:
-    """Labels for a trace, leaving out those of a space that a wrapper has changed."""
+    """Labels for a trace, leaving out those of actions that a wrapper has changed."""
     base: Any = env.unwrapped
     labels = {}
     if "ale" in vars(base) and isinstance(base.action_space, gym.spaces.Discrete):
@@ -181,11 +181,16 @@ def known_labels(env: Env) -> dict[str, list[str]]:
         discrete, continuous, observation = _NAMES[type(base).__name__]
         action = discrete if isinstance(base.action_space, gym.spaces.Discrete) else continuous
         labels = {"action": action.split(", "), "observation": observation.split(", ")}
-    return {
-        kind: names
-        for kind, names in labels.items()
-        if count_names(getattr(env, f"{kind}_space")) == len(names)
-    }
+    if count_names(env.action_space) != len(labels.get("action", ())):
+        labels.pop("action", None)
+    return labels
+
+
+def known_batch_labels(spec: EnvSpec | None) -> dict[str, list[str]]:
+    """Those of the observations, where the environments themselves may be out of reach."""
+    module, _, name = str(getattr(spec, "entry_point", "")).partition(":")
+    is_known = module.startswith("gymnasium.") and name in _NAMES
+    return {"observation": _NAMES[name][2].split(", ")} if is_known else {}
 
 
 def count_names(space: gym.Space[Any]) -> int | None:

@@ -34,6 +34,7 @@ from rollreel.errors import InputError, describe
 from rollreel.recording import safety
 from rollreel.recording.buffer import EpisodeBuffer
 from rollreel.recording.filming import FILMABLE_MODES, VideoOptions, VideoRecorder
+from rollreel.recording.keeping import Keeping
 from rollreel.recording.safety import ErrorBoundary, warn
 from rollreel.recording.selector import REPLAY_DIFFERS, FilmOption, selector_for
 from rollreel.recording.trackers import TrackerWatcher
@@ -67,6 +68,7 @@ class Options:
     config: Any
     params: ParamsOption
     info_keys: Iterable[str]
+    keep_observations: bool | None
     action_names: Iterable[str]
     observation_names: Iterable[str]
     stride: int
@@ -110,9 +112,12 @@ class Recorder:
         self._run = Run(options.run, _as_config(options.config), group=check_group(options.group))
         self.rule = as_rule(options.outcome)
         self._params = options.params or {}
-        self.info_keys = _as_names(options.info_keys)
         given = {"action": options.action_names, "observation": options.observation_names}
         self.labels = {kind: [*names] for kind in given if (names := _as_names(given[kind]))}
+        if (keeps := options.keep_observations) is not None and not isinstance(keeps, bool):
+            raise InputError(f"keep_observations must be True or False; got {keeps!r:.80}.")
+        names = self.labels.get("observation", ())
+        self.keeping = Keeping(_as_names(options.info_keys), self.rule, keeps, names)
         self._max_encoders = check_whole("max_encoders", options.max_encoders, 1)
         self._begun = 0
         self._losses = Counter[str]()
@@ -171,7 +176,7 @@ class Recorder:
         }
         episode = Episode(origin="loop", created_at=time.time(), **known | fields)
         episode.attempt = self.attempts.at(episode.checkpoint, episode.phase)
-        buffer = kind(episode, self.rule, self.info_keys, render)
+        buffer = kind(episode, self.rule, self.keeping, render)
         buffer.labels = self.labels
         if self._params:
             with self.boundary:
@@ -204,8 +209,7 @@ class Recorder:
             buffer.is_speculative = self._selector.is_speculative and not self.by_hand
             if buffer.render and (self.by_hand or self._selector.wants_live(buffer.episode, index)):
                 self.start_video(buffer)
-                if buffer.video_recorder:
-                    buffer.keep_observations()
+        buffer.plan_observations()
 
     def start_video(self, buffer: EpisodeBuffer) -> None:
         """Film an episode live, unless too many encoders are running on this machine."""

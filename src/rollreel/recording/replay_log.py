@@ -3,7 +3,6 @@
 log_wrapper.py fills these logs. This module needs no Gymnasium, since `open_run` imports it.
 """
 
-import copy
 import zlib
 from array import array
 from collections.abc import Mapping, Sequence
@@ -16,6 +15,7 @@ from rollreel.core.trace import Series, read_end_flag, read_flag
 from rollreel.core.values import as_number, from_tensor, is_tensor
 from rollreel.recording.columns import Column
 from rollreel.recording.fingerprint import Fingerprint, Fingerprinter
+from rollreel.recording.observation_log import copy_observation
 
 Step = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
 
@@ -27,6 +27,8 @@ class StepLog:
         self.time_limit = time_limit
         """The one that the environment is registered with."""
         self.observation: Any = None
+        self.copies_each = False
+        """Whether every observation is copied before a wrapper gets it, and not just the ends."""
         self.last: Step | None = None
         self.terminated_at: int | None = None
         self.truncated_at: int | None = None
@@ -68,6 +70,8 @@ class StepLog:
                 self.is_timed_out, self.truncated_at = self._has_run_out(count), count
             if terminated and not self.terminated_at:
                 self.terminated_at = count
+        if terminated or truncated or self.copies_each:
+            observation = copy_observation(observation)
         self.observation, self.last = observation, answer
         self._rewards.append(paid)
         self._seen = seen
@@ -79,7 +83,7 @@ class StepLog:
 
     def preserve(self) -> None:
         """Keep what a reset would overwrite."""
-        self.observation = copy.copy(self.observation)
+        self.observation = copy_observation(self.observation)
 
     def _has_run_out(self, steps: int) -> bool:
         return steps == self.time_limit
@@ -144,7 +148,7 @@ class ReplayLog(StepLog):
             self.fault = "an Atari game replays only from a seeded reset"
 
     def begin(self, observation: Any) -> None:
-        self.observation, self._seen = observation, _checksum(observation)
+        self.observation, self._seen = copy_observation(observation), _checksum(observation)
         if self._fingerprinter:
             self.fingerprints["start"] = self._fingerprinter.compute()
 

@@ -42,9 +42,24 @@ class Replay:
         return json.dumps(fields | {"step_timeout": self.step_timeout})
 
     @classmethod
-    def from_json(cls, line: bytes) -> Self:
+    def from_json(cls, line: bytes | str) -> Self:
         fields = json.loads(line)
         return cls(**fields | {"trace": base64.urlsafe_b64decode(fields["trace"])})
+
+
+@dataclass(frozen=True)
+class BlindReplays:
+    """Episodes to replay without frames, for a job. Each takes so little that they go together."""
+
+    job: str
+    replays: list[Replay]
+
+    @property
+    def step_timeout(self) -> float:
+        return self.replays[0].step_timeout
+
+    def to_json(self) -> str:
+        return json.dumps({"job": self.job, "replays": [each.to_json() for each in self.replays]})
 
 
 def replays_in_child(episode: Episode, trace: Trace) -> bool:

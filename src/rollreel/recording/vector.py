@@ -65,6 +65,7 @@ class _RecordBatch(Controls):
     def _start(self, stack: VectorStack, options: Options) -> None:
         self._count = stack.count
         self._recorder = Recorder(dataclasses.replace(options, task=None), stack.fps)
+        self._recorder.labels = stack.labels | self._recorder.labels
         self._recorder.check_filmable(stack, can_replay=False)
         if options.task is not None:
             self._label(options.task, None)
@@ -169,6 +170,9 @@ class RecordVectorEpisodes(_InHalves, _RecordBatch, VectorWrapper):  # type: ign
         params: Parameters to store with each episode: a mapping, or a function of `(envs, info)`
             that is called with one environment's info after its reset.
         info_keys: The keys of `info` to keep as signals.
+        keep_observations: Whether to store every small observation, for searching. By default
+            evaluations do, and training episodes store the first and the last. One that is filmed,
+            or whose rule names an observation, always stores all.
         action_names: Names of the actions, for the player to show.
         observation_names: Names of an observation's numbers, for the player to show.
         stride: Film every Nth step and the last, at the same playing speed.
@@ -196,6 +200,7 @@ class RecordVectorEpisodes(_InHalves, _RecordBatch, VectorWrapper):  # type: ign
         config: Any = None,
         params: ParamsOption = None,
         info_keys: Iterable[str] = (),
+        keep_observations: bool | None = None,
         action_names: Iterable[str] = (),
         observation_names: Iterable[str] = (),
         stride: int = 1,

@@ -12,7 +12,7 @@ from rollreel.errors import InputError
 from rollreel.recording.batches import is_batch
 from rollreel.recording.filming import FILMABLE_MODES
 from rollreel.recording.log_wrapper import Forwarding, LogWrapper, insert_log_wrapper, layers_of
-from rollreel.recording.recipes import given_params
+from rollreel.recording.recipes import given_params, known_batch_labels
 from rollreel.recording.replay_log import own_time_limit
 
 Mode = Literal["NextStep", "SameStep", "Disabled"]
@@ -56,6 +56,8 @@ class VectorStack:
         spec = self.base.get_attr("spec")[0] if self.has_sub_envs else None
         spec = spec or getattr(self.unwrapped, "spec", None) or getattr(self.base, "spec", None)
         name = spec.id if spec else type(self.unwrapped).__name__
+        self.labels = known_batch_labels(spec)
+        self.wraps_observations = _hides_observations(self.base)
         self.time_limit = own_time_limit(name)
         # Isaac Lab's `cfg` is pages of text, which every episode would repeat.
         params = {key: value for key, value in given_params(spec).items() if key != "cfg"}
@@ -181,6 +183,20 @@ def _check_unreachable_wrappers(base: Any) -> bool:
             f"which cannot be reached from here. {cure}"
         )
     return bool(names)
+
+
+def _hides_observations(base: Any) -> bool:
+    """Whether a wrapper that is out of reach changes them."""
+    if isinstance(base, AsyncVectorEnv):
+        names = {name for text in base.call("__str__") for name in _name_wrappers(text)}
+    else:
+        names = {type(each).__name__ for each in layers_of(base)[:-1]}
+    is_changing = re.compile("Observation|FrameStack|AtariPreprocessing|MaxAndSkip").search
+    return any(map(is_changing, names)) or bool(names & _list_kinds(gym.ObservationWrapper))
+
+
+def _list_kinds(kind: type) -> set[str]:
+    return {kind.__name__}.union(*map(_list_kinds, kind.__subclasses__()))
 
 
 def _name_wrappers(text: str) -> list[str]:

@@ -61,6 +61,9 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
         params: Parameters to store with each episode: a mapping, or a function of `(env, info)`
             that is called after each reset.
         info_keys: The keys of `info` to keep as signals.
+        keep_observations: Whether to store every small observation, for searching. By default
+            evaluations do, and training episodes store the first and the last. One that is filmed,
+            or whose rule names an observation, always stores all.
         action_names: Names of the actions, for the player to show.
         observation_names: Names of an observation's numbers, for the player to show.
         stride: Film every Nth step and the last, at the same playing speed.
@@ -97,6 +100,7 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
         config: Any = None,
         params: ParamsOption = None,
         info_keys: Iterable[str] = (),
+        keep_observations: bool | None = None,
         action_names: Iterable[str] = (),
         observation_names: Iterable[str] = (),
         stride: int = 1,
@@ -241,7 +245,7 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
             if buffer and (own := buffer.step_log.last) and buffer.has_unseen_steps:
                 flags = result[2:4] if _is_last(result) and not _is_last(own) else own[2:4]
                 info = result[4].get("final_info", own[4])
-                buffer.step(action, (buffer.step_log.observation, result[1], *flags, info))
+                buffer.step(action, (None, result[1], *flags, info))
             self._begin(result[0], result[4])
         elif buffer is None:
             self._recorder.boundary.warn_once("unbegun", _UNBEGUN)

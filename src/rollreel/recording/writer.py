@@ -14,8 +14,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from rollreel import IS_CLIENT
-from rollreel.core.bundle import BundleWriter, Content
-from rollreel.core.episode import Episode, Footage, Run
+from rollreel.core.bundle import Body, BundleWriter, Content
+from rollreel.core.episode import Episode, Run
 from rollreel.core.locks import FileLock
 from rollreel.core.processes import python_main
 from rollreel.core.redaction import redact_episode, redact_run
@@ -49,8 +49,8 @@ class SpoolWriter:
         with self._disk_errors:
             self.workspace = Workspace(self.spool)
 
-    def send(self, body: Run | Episode | Footage, blobs: Sequence[Content] = ()) -> None:
-        if not isinstance(body, Footage):
+    def send(self, body: Body, blobs: Sequence[Content] = ()) -> None:
+        if isinstance(body, Run | Episode):
             body = redact_run(body) if isinstance(body, Run) else redact_episode(body)
         with self._lock, self._disk_errors:
             self._bundle = self._bundle or BundleWriter(self.workspace.new_bundle_path())

@@ -2,7 +2,8 @@
 
 It reads one task a line, as JSON, and answers with lines of JSON: `playing` before each episode,
 then `done` with any `failure`, or `refused`. Videos go to the spool of HOME. Without one, it only
-checks that each episode replays. A worker's child (worker/child.py) takes other tasks too.
+checks that each episode replays. A worker also sends replays without frames, several in a task, and
+its child (worker/child.py) takes other tasks too.
 """
 
 import contextlib
@@ -16,12 +17,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
 
+from rollreel.core.episode import Observations
 from rollreel.core.trace import Trace
 from rollreel.errors import RollreelError
 from rollreel.recording.replays import PROTOCOL, Replay
 from rollreel.recording.writer import SpoolWriter
 from rollreel.rollout.graphics import prepare_rendering
-from rollreel.rollout.replay import film_replay, replay
+from rollreel.rollout.replay import film_replay, replay, send_observations
 
 
 class Watchdog:
@@ -76,6 +78,9 @@ class Child:
         self.watchdog.allow(step_timeout)
 
     def run(self, line: bytes) -> str | None:
+        if "replays" in (fields := json.loads(line)):
+            self._observe(fields["job"], list(map(Replay.from_json, fields["replays"])))
+            return None
         task = Replay.from_json(line)
         self.begin(task.episode, task.step_timeout)
         trace, on_step = Trace.from_bytes(task.trace), self.watchdog.feed
@@ -83,6 +88,16 @@ class Child:
             return film_replay(self.spool_writer, task.episode, task.recipe, trace, on_step)
         replay(task.recipe, trace, on_step=on_step)
         return None
+
+    def _observe(self, job: str, replays: list[Replay]) -> None:
+        lower_priority()
+        for each in replays:
+            self.begin(each.episode, each.step_timeout)
+            result, trace = (
+                Observations(episode=each.episode, job=job),
+                Trace.from_bytes(each.trace),
+            )
+            send_observations(self.spool_writer, result, each.recipe, trace, self.watchdog.feed)
 
     def _say(self, **message: object) -> None:
         with contextlib.suppress(BrokenPipeError):  # a trainer need not wait
@@ -98,8 +113,9 @@ def reserve_standard_streams() -> tuple[BinaryIO, BinaryIO]:
     return requests, replies
 
 
+@functools.cache
 def lower_priority() -> None:
-    """To training, and to a replay that somebody waits for."""
+    """To training, and to a replay that somebody waits for. Only once."""
     if hasattr(os, "nice"):
         os.nice(10)
 

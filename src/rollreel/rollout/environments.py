@@ -21,6 +21,7 @@ from rollreel.core.outcomes import Rule
 from rollreel.core.values import as_json, clean_text
 from rollreel.errors import InputError, RollreelError, describe, nearest, suggest
 from rollreel.recording.filming import FILMABLE_MODES, VideoOptions
+from rollreel.recording.keeping import Keeping
 from rollreel.recording.log_wrapper import Env, LogWrapper, insert_log_wrapper, layers_of
 from rollreel.recording.recipes import (
     EnvRecipe,
@@ -311,7 +312,7 @@ class EnvSetup:
     fps: float | None = None
     stride: int = 1
     size: int | None = None
-    info_keys: tuple[str, ...] = ()
+    keeping: Keeping = field(default_factory=Keeping)
     labels: dict[str, Any] = field(default_factory=dict)
     max_seconds: float | None = None
     action_repeat: int = 1
@@ -352,7 +353,7 @@ class EnvSetup:
         if film:
             find_ffmpeg()
         with blame_user("Making the environment"), self.build(for_filming=film) as built:
-            self._check_spaces(built.env)
+            self._check_spaces(built.env, built.base.env)
             if not reset:
                 return
             try:
@@ -373,12 +374,14 @@ class EnvSetup:
             return math.inf
         return round(self.max_seconds / step_seconds(env), 6)
 
-    def _check_spaces(self, env: Env) -> None:
+    def _check_spaces(self, env: Env, base: Env) -> None:
         if self.action_noise:
             Noise(env.action_space, self.action_noise, seed=0)
         if names := self.labels.get("action"):
             _check_names("action_names", names, env.action_space)
-        if (names := self.labels.get("observation")) and env.observation_space.shape:
+        names = self.labels.get("observation")
+        fits_own = names and count_names(base.observation_space) == len(names)
+        if names and env.observation_space.shape and not fits_own:
             _check_names("observation_names", names, env.observation_space)
 
 

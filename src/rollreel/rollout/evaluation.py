@@ -115,6 +115,7 @@ def evaluate(
     config: Any = None,
     params: Mapping[str, Any] | None = None,
     info_keys: Iterable[str] = (),
+    keep_observations: bool | None = None,
     action_names: Iterable[str] = (),
     observation_names: Iterable[str] = (),
     fps: float | None = None,
@@ -149,6 +150,8 @@ def evaluate(
         config: A mapping, dataclass or namespace, stored with the run.
         params: Parameters that are stored with every episode.
         info_keys: The keys of `info` to keep as signals.
+        keep_observations: False stores only the first and the last observation of an episode that
+            is not filmed, unless the rule names one.
         action_names: Names of the actions, for the player to show.
         observation_names: Names of an observation's numbers, for the player to show.
         fps: Steps a second in the video. By default it is the environment's `render_fps`, else 30.
@@ -255,7 +258,7 @@ class Evaluator:
                 options.fps,
                 recorder.video_options.stride,
                 recorder.video_options.size,
-                recorder.info_keys,
+                recorder.keeping,
                 recorder.labels,
             )
             home = recorder.settings.recording_home

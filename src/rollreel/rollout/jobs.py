@@ -15,6 +15,7 @@ from rollreel.library.jobs import (
     retry_key,
 )
 from rollreel.library.library import Library
+from rollreel.library.observations import retry_observations
 from rollreel.library.runs import add_config, ensure_runs
 from rollreel.rollout.spec import JobSpec
 
@@ -70,6 +71,10 @@ def retry_job(library: Library, job_id: str) -> Job:
             key=retry_key(job),
             retry_of=[*job.retry_of, job.id],
         )
+    if job.kind == "observations":
+        if not (queued := retry_observations(library, job).jobs):
+            raise InputError(f"The job {job_id} left nothing to replay.")
+        return get_job(library, queued[0])
     if not (again := request_replays(library, job.episodes, retry_of=job)):
         raise InputError(f"The job {job_id} left nothing to film.")
     return again[0]

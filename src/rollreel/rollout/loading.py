@@ -8,6 +8,7 @@ from typing import Any
 from rollreel.core.outcomes import Rule, function_rule, parse_rule
 from rollreel.core.values import clean_text
 from rollreel.errors import InputError
+from rollreel.recording.keeping import Keeping
 from rollreel.recording.log_wrapper import Env
 from rollreel.recording.recipes import EnvRecipe
 from rollreel.rollout.checkpoints import Checkpoint
@@ -37,15 +38,17 @@ def setup_of(spec: JobSpec, checkpoint: Checkpoint) -> EnvSetup:
     )
     recipe = _zoo_config_of(spec, checkpoint).complete(recipe)
     names = {"action": spec.action_names, "observation": spec.observation_names}
+    labels = {kind: list(map(clean_text, each)) for kind, each in names.items() if each}
+    rule = _load_rule(spec.success)
     return EnvSetup(
         lambda film: closing(build_env(recipe, for_filming=film)),
-        rule=_load_rule(spec.success),
+        rule=rule,
         max_steps=spec.max_steps,
         fps=spec.fps,
         stride=spec.stride,
         size=spec.size,
-        info_keys=tuple(spec.info_keys),
-        labels={kind: list(map(clean_text, each)) for kind, each in names.items() if each},
+        keeping=Keeping(spec.info_keys, rule, True, labels.get("observation", ())),
+        labels=labels,
         max_seconds=spec.max_seconds,
         action_repeat=spec.action_repeat,
         action_noise=spec.action_noise,

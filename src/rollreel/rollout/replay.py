@@ -4,18 +4,21 @@ import contextlib
 import copy
 import dataclasses
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from rollreel.core.episode import StoredRecipe
-from rollreel.core.trace import Series, Trace
-from rollreel.errors import RollreelError
-from rollreel.recording.columns import Column, restore, small_observation
+from rollreel.core.episode import Observations, StoredRecipe
+from rollreel.core.trace import WRAPPED, Trace, fit_trace
+from rollreel.core.values import clean_text
+from rollreel.errors import RollreelError, user_traceback
+from rollreel.recording.columns import restore
 from rollreel.recording.filming import VideoRecorder
 from rollreel.recording.fingerprint import Fingerprint, Fingerprinter, list_differences
-from rollreel.recording.log_wrapper import Env, LogWrapper
+from rollreel.recording.keeping import Keeping
+from rollreel.recording.log_wrapper import Env, LogWrapper, insert_log_wrapper
+from rollreel.recording.observation_log import ObservationLog
 from rollreel.recording.recipes import EnvRecipe, read_video_options
 from rollreel.recording.replay_log import ReplayLog
 from rollreel.recording.writer import SpoolWriter
@@ -23,11 +26,16 @@ from rollreel.rollout.environments import build_env, check_render_mode, closing
 from rollreel.rollout.graphics import uses_gl
 from rollreel.rollout.policies import seed_globals
 
+_UNSEEDED = (
+    "The environment has randomness or state that its seed and actions do not capture, or it has "
+    "changed since."
+)
 MISMATCH = (
-    "The replay differs from what was recorded, so no footage is kept. The environment has "
-    "randomness or state that its seed and actions do not capture, or it has changed since. "
+    f"The replay differs from what was recorded, so no footage is kept. {_UNSEEDED} "
     "Film it live instead."
 )
+_KEEP_THEM = "Record with keep_observations=True instead."
+_WRAPPED = f"A wrapper made its observations, and a replay gives the environment's. {_KEEP_THEM}"
 # By a table, since the name may come from an upload.
 _GENERATORS: dict[str, Any] = {
     name: getattr(np.random, name) for name in ("PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64")
@@ -46,16 +54,30 @@ def replay(
     video_recorder: VideoRecorder | None = None,
     on_step: Callable[[], None] = lambda: None,
 ) -> Trace:
-    """Returns the trace with every observation. Raises unless it is the same episode."""
-    if trace.replay is None:
-        raise ReplayError("The episode was stored without what a replay needs.")
-    player = _Player(recipe, trace, trace.replay, on_step)
-    if "fingerprints" not in trace.replay:
-        player.check_builds_are_alike()
-    observations = player.verify(video_recorder)
-    if isinstance(observations, np.ndarray) and len(observations) == len(trace.rewards) + 1:
-        return dataclasses.replace(trace, observations=observations)
+    """Returns the trace with every observation that it can. Raises unless it is the same episode,
+    and looks the same."""
+    player = _Player(recipe, trace, on_step)
+    player.check_builds_are_alike()
+    player.verify(video_recorder, MISMATCH)
+    player.check_undrawn(player.changed)
+    if trace.lacks_observations:
+        with contextlib.suppress(ReplayError):
+            return player.complete()
     return trace
+
+
+def replay_observations(
+    recipe: StoredRecipe, trace: Trace, on_step: Callable[[], None] = lambda: None
+) -> Trace:
+    """The trace with every observation, or else a ReplayError."""
+    player = _Player(recipe, trace, on_step)
+    player.verify(None, f"The replay differs from what was recorded. {_UNSEEDED} {_KEEP_THEM}")
+    fuller = player.complete()
+    # What only the picture shows cannot matter, where the checksum is of these very observations.
+    if not (player.is_bare and _ends_alike(fuller, trace)):
+        player.check_builds_are_alike()
+        player.check_undrawn(player.changed)
+    return fuller
 
 
 def replays_exactly(
@@ -87,35 +109,75 @@ def film_replay(
     return video.failure
 
 
-@dataclasses.dataclass
-class _Player:
-    recipe: StoredRecipe
-    trace: Trace
-    recorded: dict[str, Any]
-    """What `ReplayLog.to_replay` wrote."""
-    on_step: Callable[[], None]
+def send_observations(
+    spool_writer: SpoolWriter,
+    result: Observations,
+    recipe: StoredRecipe,
+    trace: Trace,
+    on_step: Callable[[], None],
+) -> None:
+    """Send the fuller trace to the spool, or else the reason."""
+    try:
+        parts, left_out = fit_trace(replay_observations(recipe, trace, on_step), for_upload=False)
+        failure = "Its observations are too large to store." if left_out else None
+    except (Exception, SystemExit) as error:
+        cause = error if isinstance(error, RollreelError) else user_traceback(error)
+        failure = clean_text(cause, 5000)
+    spool_writer.send(dataclasses.replace(result, failure=failure), [] if failure else [parts])
 
-    def verify(self, video_recorder: VideoRecorder | None) -> Series:
-        """Returns the observations."""
-        seen, last = Column(), len(self.trace.rewards)
+
+class _Player:
+    def __init__(self, recipe: StoredRecipe, trace: Trace, on_step: Callable[[], None]) -> None:
+        if trace.replay is None:
+            raise ReplayError("The episode was stored without what a replay needs.")
+        self.recipe, self.trace, self.on_step = recipe, trace, on_step
+        self.recorded = trace.replay
+        """What `ReplayLog.to_replay` wrote."""
+        self.changed: set[str] = set()
+        """The environment's attributes that came out otherwise than recorded."""
+        self.is_bare = True
+        """Whether the recipe puts no wrapper around the environment."""
+        # Earlier versions had no names from keys.
+        names = trace.labels.get("observation", ()) if self.recorded.get("named", True) else ()
+        self._keeping = Keeping(names=names)
+        self._seen = ObservationLog(self._keeping, keeps_all=True)
+
+    def verify(self, video_recorder: VideoRecorder | None, mismatch: str) -> None:
+        last = len(self.trace.rewards)
         with self._build(
             self.recorded["start"]["seed"], for_filming=video_recorder is not None
         ) as env:
             for step, replay_log in self._play(env):
-                seen.append(small_observation(replay_log.observation))
+                self._observe(step, replay_log)
                 if video_recorder:
                     video_recorder.add_frame(step, env.render, is_last=step == last)
         endings = self.recorded.get("endings", replay_log.endings)
         if replay_log.digest != self.recorded["digest"] or replay_log.endings != endings:
-            raise ReplayError(MISMATCH)
-        recorded = self.recorded.get("fingerprints", {}).items()
-        self._check_undrawn(
-            {n for at, own in recorded for n in list_differences(own, replay_log.fingerprints[at])}
-        )
-        return seen.series(is_last=True)
+            raise ReplayError(mismatch)
+        for at, own in self.recorded.get("fingerprints", {}).items():
+            self.changed |= list_differences(own, replay_log.fingerprints[at])
+
+    def complete(self) -> Trace:
+        """After `verify`."""
+        trace, names = self.trace, self._keeping.names
+        agents = {name: dataclasses.replace(own) for name, own in trace.agents.items()}
+        fuller = dataclasses.replace(trace, observations=None, agents=agents)
+        self._seen.fill(fuller, is_last=True)
+        if trace.labels.get("observed") == WRAPPED:
+            raise ReplayError(_WRAPPED)
+        if all(own.observations is None for own in (fuller, *agents.values())):
+            raise ReplayError("The environment's own observations hold no small array of numbers.")
+        # The user's names may be for what a wrapper made, or for keys in another order.
+        is_one_array = list(self._keeping.key_ranks) in ([], [()])
+        fits = is_one_array and np.size(fuller.last_observation) == len(names)
+        if names and not fits and not agents and not _ends_alike(fuller, trace):
+            raise ReplayError(_WRAPPED)
+        return fuller
 
     def check_builds_are_alike(self) -> None:
         """For an episode without fingerprints: a world that is random at each build is unknown."""
+        if "fingerprints" in self.recorded:
+            return
         first: dict[int, Fingerprint] = {}
         changed: set[str] = set()
         for number in range(_COMPARED_BUILDS):
@@ -126,9 +188,9 @@ class _Player:
             changed |= list_differences(
                 first.setdefault(replay_log.digest, fingerprint), fingerprint
             )
-        self._check_undrawn(changed)
+        self.check_undrawn(changed)
 
-    def _check_undrawn(self, changed: set[str]) -> None:
+    def check_undrawn(self, changed: set[str]) -> None:
         """Counters and clocks differ in any replay, and do no harm unless they are drawn."""
         if not changed:
             return
@@ -146,17 +208,29 @@ class _Player:
                 "to gym.make or in reset's options, or film live."
             )
 
+    def _observe(self, step: int, replay_log: ReplayLog) -> None:
+        if step == 0:
+            self._own_log = self._base.replay_log or replay_log
+            self._own_log.copies_each = not self.is_bare
+        if self.trace.agents and isinstance(self._own_log.observation, Mapping):
+            self._seen.put_agents(step, self._own_log.observation)
+        else:
+            self._seen.put(step, self._own_log.observation)
+
     @contextlib.contextmanager
     def _build(self, seed: int | None, *, for_filming: bool) -> Iterator[LogWrapper]:
         if seed is not None:
             seed_globals(seed)
         try:
-            env = LogWrapper(build_env(EnvRecipe.from_stored(self.recipe), for_filming=for_filming))
+            built = build_env(EnvRecipe.from_stored(self.recipe), for_filming=for_filming)
         except RollreelError as error:
             raise ReplayError(
                 f"The environment {self.recipe['env']} is missing or broken where the replay ran. "
                 f"{error}"
             ) from None
+        built, self._base = insert_log_wrapper(built)
+        self.is_bare = built is self._base
+        env = self._base if self.is_bare else LogWrapper(built)
         with closing(env):
             if for_filming:
                 check_render_mode(env)
@@ -181,6 +255,11 @@ class _Player:
             yield step, replay_log
         advance(len(actions))  # those of a reset that ended the game
         replay_log.preserve()
+
+
+def _ends_alike(first: Trace, second: Trace) -> bool:
+    ours, theirs = first.last_observation, second.last_observation
+    return ours is not None and theirs is not None and np.array_equal(ours, theirs, equal_nan=True)
 
 
 def _reset(env: LogWrapper, start: dict[str, Any]) -> ReplayLog:

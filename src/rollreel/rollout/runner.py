@@ -83,7 +83,7 @@ class EpisodeRunner:
         options: Mapping[str, Any] | None = None,
     ) -> PlayedEpisode:
         """An error in the user's code costs only this episode. Ctrl-C interrupts it."""
-        buffer = EnvBuffer(episode, self.setup.rule, self.setup.info_keys)
+        buffer = EnvBuffer(episode, self.setup.rule, self.setup.keeping)
         cut: Cut | None = None
         assert episode.seed is not None
         try:
@@ -93,7 +93,6 @@ class EpisodeRunner:
                     workspace = self.spool_writer.workspace
                     buffer.video_recorder = VideoRecorder(workspace, built.video_options)
                     buffer.render = built.env.render
-                    buffer.keep_observations()
                 try:
                     self._run(buffer, built, policy, episode.seed, options)
                 finally:
@@ -117,6 +116,7 @@ class EpisodeRunner:
         env = built.env
         buffer.amend(**built.facts | {"params": built.facts["params"] | buffer.episode.params})
         buffer.labels = dict(built.labels)
+        buffer.plan_observations()
         seeds, level = derive_seeds(seed), self.setup.action_noise
         noise = Noise(env.action_space, level, seeds["noise"]) if level else None
         env.action_space.seed(seeds["actions"])
