@@ -51,6 +51,8 @@ EVALUATION = """
 import rollreel, tests.support.painted
 print(rollreel.evaluate("Painted-v0", "random", "painted", seeds=4, film={"failure": 1}).counts)
 print(rollreel.evaluate("CartPole-v1", lambda _: 0, "pole", seeds=1, max_steps=5).mean_length)
+rule = "always(abs(angle) < 0.5) and ever(step = 3)"
+print(rollreel.evaluate("CartPole-v1", "random", "rule", seeds=1, film="none", outcome=rule).counts)
 """
 
 
@@ -91,7 +93,9 @@ def test_it_records_on_an_old_stack_and_the_server_shows_and_films_it(tmp_path, 
     uv("pip", "install", "-p", venv, "gymnasium[classic-control]==0.29.1")
     trained = python_in(venv, write("code/train.py", CLEANRL))
     evaluated = python_in(venv, write("code/evaluation.py", EVALUATION))
-    assert evaluated.stdout == "Counts(success=2, failure=2, unknown=0)\n5.0\n"
+    assert evaluated.stdout == "Counts(success=2, failure=2, unknown=0)\n5.0\n" + (
+        "Counts(success=1, failure=0, unknown=0)\n"
+    )
     assert "Rollreel" not in trained.stderr + evaluated.stderr
 
     [robot] = rollreel.find_episodes(run="robot")
@@ -109,6 +113,9 @@ def test_it_records_on_an_old_stack_and_the_server_shows_and_films_it(tmp_path, 
 
     [unfilmed] = rollreel.find_episodes(run="cleanrl", where="seed=200")
     call("render", unfilmed.id)  # in the client's Python, which the recipe names
+    call("render", "--observations", "--run", "cleanrl", "--where", "seed=300")
+    [observed] = rollreel.find_episodes(run="cleanrl", where="seed=300")
+    assert observed.trace.observations.tolist() == [[300, k] for k in range(observed.length + 1)]
     with rollreel.library.library.Library() as library, serving(library) as address:
         for episode in unfilmed, *rollreel.find_episodes(run="cleanrl", where="seed=100"):
             assert httpx.get(f"{address}/e/{episode.id}").status_code == 200

@@ -21,7 +21,7 @@ from rollreel.library.tables import traces
 from rollreel.rollout.replay import replay_observations
 from rollreel.worker.service import Worker
 from tests.app.conftest import client  # noqa: F401
-from tests.recording.conftest import no_script, storing_in_this_process  # noqa: F401
+from tests.recording.conftest import no_script, storing_in_this_process, sync_process  # noqa: F401
 from tests.remote.conftest import server  # noqa: F401
 from tests.support.commands import PAINTED, call, write
 from tests.support.loops import play
@@ -75,7 +75,7 @@ def test_a_search_gets_its_unsearched_episodes_and_says_why_not(library, each_da
 
 
 @pytest.mark.slow
-def test_a_worker_replays_the_uploads_that_its_list_names(library, server):  # noqa: F811
+def test_a_worker_replays_the_uploads_that_its_list_names(server, sync_process):  # noqa: F811
     for length in 4, 5:
         train(PAINTED, [length], length=length)
     write("recipes.yaml", f"- env: {PAINTED}\n  env_args: {{length: 4}}")

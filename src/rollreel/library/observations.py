@@ -103,7 +103,7 @@ def find_unobserved(library: Library, query: Query) -> Unobserved:
         rows = (
             sa.select(wanted.c.job_id).join(jobs).join(episodes, _IS_OWN).where(chosen).distinct()
         )
-        waiting = connection.scalars(rows.where(_IS_WAITING, IS_OPEN).order_by("job_id")).all()
+        waiting = connection.scalars(rows.where(_IS_WAITING, IS_OPEN)).all()
         failures = sa.select(wanted.c.failure, wanted.c.job_id).join(jobs)
         failures = failures.where(_IS_OWN, ~_IS_WAITING).order_by(jobs.c.created_at.desc()).limit(1)
         failure, job_id = (
@@ -117,7 +117,7 @@ def find_unobserved(library: Library, query: Query) -> Unobserved:
         for row in connection.execute(sa.select(*kinds, sa.func.count()).group_by(*kinds)):
             causes[row.failure or (_NO_RECIPE, _NOT_TRIED, _OTHER_LACK)[row.other]] += row[-1]
             failed |= {row.job} - {None}
-    return Unobserved(list(waiting), dict(causes.most_common()), sorted(failed))
+    return Unobserved(sorted(waiting), dict(causes.most_common()), sorted(failed))
 
 
 def list_waiting(library: Library, job_id: str, size: int) -> Iterator[list[int]]:

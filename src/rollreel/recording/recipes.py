@@ -181,8 +181,8 @@ def known_labels(env: Env) -> dict[str, list[str]]:
         discrete, continuous, observation = _NAMES[type(base).__name__]
         action = discrete if isinstance(base.action_space, gym.spaces.Discrete) else continuous
         labels = {"action": action.split(", "), "observation": observation.split(", ")}
-    if count_names(env.action_space) != len(labels.get("action", ())):
-        labels.pop("action", None)
+    if labels and count_names(env.action_space) != len(labels["action"]):
+        del labels["action"]
     return labels
 
 
