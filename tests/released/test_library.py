@@ -181,3 +181,16 @@ def test_episodes_without_a_fingerprint_are_not_shown_on_another_map(upgraded):
     rollreel("render", *(each.id for each in find_episodes(run="random-lake")), status=1)
     causes = [each.video.cause for each in find_episodes(run="random-lake")]
     assert ["desc cannot be restored" in cause for cause in causes] == [True] * 5
+
+
+@pytest.mark.slow
+def test_replays_bring_observations_back(upgraded):
+    filmed = [each.trace for each in find_episodes(run=["job", "loop"])]
+    assert all(each.observations.size and not each.has_disproved_observations for each in filmed)
+    runs = "seeded", "unseeded", "repeated", "blueprint", "stock-lake"
+    before = [(each.video, each.trace) for each in find_episodes(run=runs)]
+    assert all(trace.observations is None for _, trace in before)
+    rollreel("render", "--observations", *(f"--run={run}" for run in runs), "--jobs", 1)
+    for each, (video, trace) in zip(find_episodes(run=runs), before, strict=True):
+        assert (each.video, len(each.trace.observations)) == (video, each.length + 1)
+        assert each.trace.observations[-1].tolist() == trace.last_observation.tolist()

@@ -390,8 +390,9 @@ class BatchRecorder:
                 buffer.note_instruction(*pick(texts, at))
         self._note_filmed(infos)
         for at, index in enumerate(indices.tolist()):
-            if buffer := recorder.open.get(index):
+            if index in infos:
                 with recorder.boundary:
+                    buffer = recorder.open[index]
                     buffer.start_with(pick(firsts, at), infos[index])
                     is_wanted = buffer.observation_log.keeps_all and not buffer.video_recorder
                     self._logs_observations |= is_wanted

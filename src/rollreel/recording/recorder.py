@@ -116,8 +116,8 @@ class Recorder:
         self.labels = {kind: [*names] for kind in given if (names := _as_names(given[kind]))}
         if (keeps := options.keep_observations) is not None and not isinstance(keeps, bool):
             raise InputError(f"keep_observations must be True or False; got {keeps!r:.80}.")
-        names = self.labels.get("observation", ())
-        self.keeping = Keeping(_as_names(options.info_keys), self.rule, keeps, names)
+        own_names = self.labels.get("observation", ())
+        self.keeping = Keeping(_as_names(options.info_keys), self.rule, keeps, own_names)
         self._max_encoders = check_whole("max_encoders", options.max_encoders, 1)
         self._begun = 0
         self._losses = Counter[str]()

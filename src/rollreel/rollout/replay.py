@@ -169,7 +169,8 @@ class _Player:
             raise ReplayError("The environment's own observations hold no small array of numbers.")
         # The user's names may be for what a wrapper made, or for keys in another order.
         is_one_array = list(self._keeping.key_ranks) in ([], [()])
-        fits = is_one_array and np.size(fuller.last_observation) == len(names)
+        last = fuller.last_observation
+        fits = is_one_array and last is not None and len(last) == len(names)
         if names and not fits and not agents and not _ends_alike(fuller, trace):
             raise ReplayError(_WRAPPED)
         return fuller
