@@ -12,6 +12,7 @@ from rollreel.app.routes.clips import in_turn
 from rollreel.app.routes.reports import Format, TheEditor, export_document
 from rollreel.library.episodes import find_recipe, get_trace
 from rollreel.library.matches import prepare_search
+from rollreel.library.observations import Unobserved, find_unobserved
 from rollreel.library.stats.diffs import Diff, find_diff
 from rollreel.library.stats.totals import SelectionCounts, count_selection
 from rollreel.library.step_cache import Progress
@@ -34,6 +35,11 @@ def read_survey(library: TheLibrary, query: TheQuery) -> SelectionCounts:
 @api.get("/prepare")
 def read_progress(library: TheLibrary, query: TheQuery) -> Progress:
     return prepare_search(library, query)
+
+
+@api.get("/unobserved")
+def read_unobserved(library: TheLibrary, query: TheQuery) -> Unobserved:
+    return find_unobserved(library, query)
 
 
 @api.get("/trace")

@@ -44,6 +44,7 @@ RULES = {
     ("GET", "/api/clips/clip.{format}"): "viewer",
     ("POST", "/api/episodes/{id}/render"): "viewer",
     ("POST", "/api/render"): "viewer",
+    ("POST", "/api/observations"): "viewer",
     # Runs
     ("GET", "/runs"): "viewer",
     ("GET", "/runs/{id}"): "viewer",
@@ -114,6 +115,7 @@ RULES = {
     ("GET", "/api/uploads/count"): "uploader",
     ("GET", "/api/commands/survey"): "viewer",
     ("GET", "/api/commands/prepare"): "viewer",
+    ("GET", "/api/commands/unobserved"): "viewer",
     ("GET", "/api/commands/trace"): "viewer",
     ("GET", "/api/commands/recipe"): "viewer",
     ("GET", "/api/commands/diff"): "viewer",
@@ -147,7 +149,13 @@ RULES = {
     ("GET", "/s/{secret}/scenes/{key}/{medium}"): "shared",
 }
 OPEN = {"/static", "/healthz", "/readyz", "/sign-in", "/join/{secret}"}
-VIEWERS_WRITE = ("/api/render", "/api/episodes/{id}/render", "/account", "/sign-out")
+VIEWERS_WRITE = (
+    "/api/render",
+    "/api/observations",
+    "/api/episodes/{id}/render",
+    "/account",
+    "/sign-out",
+)
 BROWSERS_ONLY = ("/account", "/people", "/sign-out")
 ALLOWED = {
     "nobody": {"public"},
