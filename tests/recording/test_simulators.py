@@ -110,6 +110,24 @@ def test_a_reset_of_some_environments_cuts_only_those(through):
     }
 
 
+@pytest.mark.filterwarnings("ignore:.*lacks the last frame")
+def test_a_success_that_stays_in_the_extras_is_not_the_next_episodes():
+    class WritingAtResets(gym.Wrapper):
+        latest = np.zeros(3, bool)
+
+        def step(self, actions):
+            *result, extras = self.env.step(actions)
+            self.latest = np.where(result[2], extras["success"], self.latest)
+            return *result, {"success": self.latest}
+
+    with RecordEpisodes(WritingAtResets(isaac()), "a", lambda index: index == 1) as env:
+        env.reset()
+        step(env, 10)
+    outcomes = {number: each.outcome for number, each in stored().items() if each.length > 2}
+    assert outcomes == {n: ["success", "failure"][n % 2] for n in (0, 1, 2, 100, 101, 200, 201)}
+    assert [each.id for each in filmed()] == [stored()[1].id]
+
+
 def test_a_task_that_starts_its_count_of_steps_at_random_still_resets_itself(monkeypatch):
     spread = property(lambda self: torch.tensor(self.steps + 40))
     monkeypatch.setattr(simulators.IsaacLab, "episode_length_buf", spread)

@@ -110,6 +110,8 @@ class BatchLog:
         """The first step of each episode that terminated it, and that truncated it; or 0."""
         self.first_true: dict[str, NDArray[Any]] = {}
         """For each flag of the infos, the same. Where an episode has not shown it, `_UNSEEN`."""
+        self.stale: dict[str, Mask] = {}
+        """Where a verdict has stayed true since the episode before, as in Isaac Lab's extras."""
         self.actions, self.rewards = BatchColumn(count), BatchColumn(count)
         self.signals: dict[str, BatchColumn] = {}
         """Each row is a pair: the state of each episode, or `_UNSEEN`, and the values."""
@@ -131,7 +133,7 @@ class BatchLog:
             self.signals[name] = BatchColumn(self.count)
         self.signals[name].append((states, spread(values, self.count)))
 
-    def add_flag(self, name: str, values: Any, where: Mask) -> None:
+    def add_flag(self, name: str, values: Any, where: Mask, *, is_verdict: bool) -> None:
         """With several entries for an environment, all must be true."""
         with contextlib.suppress(TypeError, ValueError):  # It is no flag.
             if getattr(values, "dtype", None) != np.bool_ or values.ndim > 1:
@@ -139,6 +141,9 @@ class BatchLog:
                 values, where = numbers.all(axis=1), where & ~np.isnan(numbers).any(axis=1)
             if name not in self.first_true:
                 self.first_true[name] = np.full(self.count, _UNSEEN)
+            if is_verdict:
+                self.stale[name] = values & (self.stale.get(name, False) | ~where)
+                values = values & ~self.stale[name]
             first = self.first_true[name]
             np.copyto(first, (self.steps - self.starts) * values, where=where & (first <= 0))
 
@@ -177,6 +182,9 @@ class BatchBuffer(EnvBuffer):
         if self._seen_at == self.length:
             return
         self._file_steps()
+        for name, is_stale in self._log.stale.items():
+            if is_stale[self._index] and not (result[2] or result[3]):
+                result[4].pop(name, None)
         if self._is_shared:
             self.step_log.observation, self.step_log.is_replaced = result[0], has_reset
         self._arrive(None, result, has_reset)

@@ -253,7 +253,7 @@ class BatchRecorder:
                 has_it = where if mask is None else where & mask
                 is_named = key in self._flags and is_batch(values, self._count)
                 if is_named or self._is_flag(key, values):
-                    self._log.add_flag(key, values, has_it)
+                    self._log.add_flag(key, values, has_it, is_verdict=is_named)
                 if key in self._recorder.info_keys and values is not None:
                     self._log.add_signal(key, values, has_it)
 
