@@ -1,6 +1,7 @@
 """Batched simulators, against what the stand-ins' rules give when worked out by hand."""
 
 import itertools
+import linecache
 import sys
 import tracemalloc
 
@@ -99,7 +100,12 @@ def test_a_reset_of_some_environments_cuts_only_those(through):
         env.reset()
         step(env, 2)
         (env.unwrapped if through == "unwrapped" else env).reset(env_ids=torch.tensor([0, 2]))
+        env.set_params(goal=env.unwrapped.numbers)
+        env.annotate(value=env.unwrapped.numbers)
         step(env, 3)
+    goals = {number: each.params["goal"] for number, each in stored().items() if each.params}
+    assert goals == {1: 1, 100: 100, 201: 201}
+    assert stored()[201].trace.signals["value"][0] == 201
     assert endings() == {
         0: cut(2),
         1: (3, "terminated", "failure"),
@@ -126,6 +132,18 @@ def test_a_success_that_stays_in_the_extras_is_not_the_next_episodes():
     outcomes = {number: each.outcome for number, each in stored().items() if each.length > 2}
     assert outcomes == {n: ["success", "failure"][n % 2] for n in (0, 1, 2, 100, 101, 200, 201)}
     assert [each.id for each in filmed()] == [stored()[1].id]
+
+
+def test_counts_that_are_drawn_anew_in_mid_episode_are_no_reset(monkeypatch):
+    offsets = np.zeros(3, int)
+    counts = property(lambda self: torch.tensor(self.steps + offsets))
+    monkeypatch.setattr(simulators.IsaacLab, "episode_length_buf", counts)
+    with RecordEpisodes(isaac(), "a", "none") as env:
+        env.reset()
+        step(env, 2)
+        offsets[:] = -2, 7, 30
+        step(env)
+    assert endings() == {0: (3, "terminated", "success"), 100: cut(3), 200: cut(3)}
 
 
 def test_a_task_that_starts_its_count_of_steps_at_random_still_resets_itself(monkeypatch):
@@ -376,6 +394,9 @@ def test_ctrl_c_at_any_line_loses_no_finished_episode(make):
         module = frame.f_globals["__name__"]
         if not module.startswith("rollreel.recording") or module.endswith(("safety", "batches")):
             return None
+        # Unlike a signal, a trace function can raise between a block and its lock's release.
+        if "with self._lock" in linecache.getline(frame.f_code.co_filename, frame.f_lineno):
+            return interrupt
         if event == "line" and (base.steps[1] == 3) and (lines_left := lines_left - 1) < 0:
             raise KeyboardInterrupt
         return interrupt

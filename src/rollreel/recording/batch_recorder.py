@@ -73,8 +73,8 @@ class BatchRecorder:
         """The latest observations and infos."""
         self._is_last_kept = False
         self._resets_next = np.zeros(count, bool)
-        self._is_counting = np.ones(count, bool)
-        """Where the simulator's own count of steps was last seen above 0."""
+        self._counts = np.ones(count, int)
+        """The simulator's own count of each episode's steps, as it was last seen."""
         self._runs_on = stack.is_reset_from_above
         """Whether only a reset ends an episode, as in ManiSkill, whose flags may be ignored."""
         self._told = np.zeros((2, count), bool)
@@ -87,9 +87,16 @@ class BatchRecorder:
         with self._recorder.boundary:
             self._given = [keep(actions)]
 
-    def annotate(self, signals: Mapping[str, Any]) -> None:
+    def catch_up(self, values: Any) -> Any:
+        """Fetch what a script says of the current episodes, which its own reset may have begun."""
         self.file()
-        for name, values in fetch(signals).items():
+        values, counter = fetch((values, self._stack.step_counter()))
+        if self._recorder.open:
+            self._notice_resets(counter)
+        return values
+
+    def annotate(self, signals: Mapping[str, Any]) -> None:
+        for name, values in self.catch_up(signals).items():
             if values is not None:
                 self._log.add_signal(name, values)
 
@@ -108,7 +115,7 @@ class BatchRecorder:
         with self._recorder.boundary:
             self._settle()
             step = _Step(self._log.steps, self._given[0] if self._given else keep(actions))
-            self._notice_resets()
+            self._notice_resets(fetch(self._stack.step_counter()))
         self._unfiled = step
         self._camera.forget()
         step.result = self._stack.base.step(actions)
@@ -170,15 +177,18 @@ class BatchRecorder:
         chosen = fetch(next((each for each in names if each is not None), slice(None)))
         return np.unique(everyone[chosen]) if np.size(chosen) else everyone[:0]
 
-    def _notice_resets(self) -> None:
+    def _notice_resets(self, counter: Any) -> None:
         """Scripts also reset `env.unwrapped`, which shows only in the simulator's count."""
-        if (counter := self._stack.step_counter()) is None:
+        if counter is None:
             return
-        if len(indices := np.flatnonzero(self._is_counting & (fetch(counter) == 0))):
+        # RSL-RL's `learn` draws all the counts anew, and some come out as 0.
+        changed = np.flatnonzero((self._counts > 0) & (counter != self._counts))
+        if len(changed) and not counter[changed].any():
+            self._settle()
             if self._is_last_kept:
-                self._conclude(indices)
+                self._conclude(changed)
             self._camera.forget()
-            self._restart(indices, None, {})
+            self._restart(changed, None, {})
 
     def _file_step(self, step: _Step) -> None:
         log, mode, seen = self._log, self._stack.mode, step.seen or step.result
@@ -193,9 +203,9 @@ class BatchRecorder:
         if log.steps == step.number:
             log.add_step(self._read_actions(actions), self._read_rewards(own[0]), flags)
         if counter is not None:
-            self._is_counting = counter > 0
+            self._counts = counter.copy()
             if self._stack.counts_from_zero and mode != "NextStep" and is_done.any():
-                self._runs_on = bool(self._is_counting[is_done].all())
+                self._runs_on = bool(self._counts[is_done].all())
         has_reset = is_done & (mode == "SameStep" and not self._runs_on)
         is_fresh = has_reset | self._resets_next
         self._add_info(watched, ~is_fresh)
@@ -331,7 +341,7 @@ class BatchRecorder:
         new = np.array([i for i in indices.tolist() if not self._resume(i, is_own_step)], np.intp)
         self._end(new.tolist(), "reset")
         self._log.restart(new)
-        self._told[:, indices] = self._is_counting[indices] = False
+        self._told[:, indices] = self._counts[indices] = False
         if not is_own_step:
             self._resets_next[indices] = False
         self._begin(new, observations, info, seed)

@@ -79,7 +79,7 @@ class _RecordBatch(Controls):
     def set_params(self, **params: Any) -> None:
         """Parameters of the current episodes, each with one entry an environment."""
         with self._recorder.boundary:
-            batches = spread(fetch(params), self._count)
+            batches = spread(self._batch_recorder.catch_up(params), self._count)
             for index, buffer in self._recorder.open.items():
                 self._recorder.set_params(buffer, pick(batches, index))
 
