@@ -32,6 +32,11 @@ def clip(stem):
         ("rollout_lift_the_red_cup_success", "success", "lift_the_red_cup", {}),
         ("rollout_avoid_failure_ep3_failure", "failure", "avoid_failure", {"episode": 3}),
         ("rollout_play_the_piano_success_02", "success", "play_the_piano", {"episode": 2}),
+        ("rollout_task3_ep02_lift_failure", "failure", "task3_lift", {"episode": 2}),
+        ("rollout_lift_seed7_success", "success", "lift", {}),
+        ("rollout_lift_success (1)", "success", "lift", {}),
+        ("episode=3--success=True--task=lift - Copy (2)", "success", "lift", {"episode": 3}),
+        ("success=0.00-oracle-success=1.00", "unknown", None, {}),
         ("rollout_7_success", "success", None, {}),
         ("rollout_lift_no_success", "unknown", None, {}),
         ("rollout_lift_success_wrist", "unknown", None, {}),
@@ -64,7 +69,28 @@ def test_names_reach_the_library_and_give_way_to_a_folder(library):
     )
     assert (moved.outcome, moved.task) == ("failure", "push")
     assert (openpi.outcome, openpi.rule) == ("success", "the file's name")
-    assert "no true success rate" in openpi.warnings[0]
+    assert "count in no rate" in openpi.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "pattern", "rate"),
+    [
+        ("rollout_lift_{1}", None, None),
+        ("rollout_lift_{1}", "rollout_{task}_{outcome}", None),
+        ("rollout_lift_ep{0}_{1}", None, 0.75),
+        ("rollout_lift_{0}_{1}", "rollout_{task}_{episode}_{outcome}", 0.75),
+    ],
+)
+def test_videos_that_openpi_has_overwritten_give_no_rate(library, name, pattern, rate):
+    for number, outcome in enumerate(["success", "success", "failure", "success"]):
+        video(f"eval/{name.format(number, outcome)}.mp4", number, frames=2)
+    import_path(Path("eval"), pattern=pattern)
+    assert {(e.task, e.outcome) for e in imported(library)} == {
+        ("lift", "success"),
+        ("lift", "failure"),
+    }
+    [row] = rollreel.summarise()
+    assert row.value == rate
 
 
 @pytest.mark.parametrize(

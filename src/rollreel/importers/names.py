@@ -1,6 +1,7 @@
 """What a clip's own name says, as openpi, OpenVLA and Habitat write it."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -15,12 +16,13 @@ NOT_NEGATED = r"(?<!(?<![a-z])no[-_ ])(?<!(?<![a-z])no[nt][-_ ])"
 
 _OVERWRITTEN = (
     "openpi overwrites a task's earlier video of the same outcome, "
-    "so videos with such names give no true success rate."
+    "so videos without a number count in no rate."
 )
 _OPENPI = re.compile(
-    r"rollout_(?:(?P<task>.+?)_)??(?:(?:episode|ep|trial)_?(?P<episode>[0-9]{1,15})_)?"
-    rf"{NOT_NEGATED}(?P<outcome>success|failure)(?:_(?P<repeat>[0-9]{{1,15}}))?"
+    rf"rollout(?P<task>_.+?)??_{NOT_NEGATED}(?P<outcome>success|failure)(?:_(?P<repeat>[0-9]+))?"
 )
+_COUNTER = re.compile(r"_(episode|ep|trial|seed)_?([0-9]+)(?![^_])")
+_COPY = re.compile(r"( - Copy| copy(?: [0-9]+)?| \([0-9]+\))+$")
 _KEY = r"[A-Za-z_][\w.]*"
 _CUT_BY_HABITAT = 251  # characters, so that the suffix still fits
 _OUTCOME_KEYS = ("success", "is_success", "outcome")
@@ -44,25 +46,38 @@ def with_name_facts(found: Found) -> Found:
     """Fills what is still empty, for a clip that only its name describes."""
     if found.video != found.source or found.is_window:
         return found
-    if pairs := _pairs(found.source.stem):
-        for key, text in pairs.items():
-            found = replace(found, **_changes(found, key, text))
-    elif match := _OPENPI.fullmatch(found.source.stem):
-        found = replace(found, **_changes(found, "outcome", match["outcome"]))
-        if number := match["episode"] or match["repeat"]:
-            found = replace(found, **_changes(found, "episode", number))
-        if (task := match["task"]) and not task.isdigit():
-            warnings = found.warnings if number else (*found.warnings, _OVERWRITTEN)
-            found = replace(found, warnings=warnings, **_changes(found, "task", task))
+    stem = _COPY.sub("", found.source.stem)
+    if pairs := _pairs(stem):
+        return _with_pairs(found, pairs.items())
+    return _with_openpi_facts(found, match) if (match := _OPENPI.fullmatch(stem)) else found
+
+
+def _with_openpi_facts(found: Found, match: re.Match[str]) -> Found:
+    words = match["task"] or ""
+    pairs = [(key if key == "seed" else "episode", n) for key, n in _COUNTER.findall(words)]
+    pairs += [("episode", match["repeat"])] if match["repeat"] else []
+    if (task := _COUNTER.sub("", words)[1:]) and not task.isdigit():
+        # 49 successes and one failure leave one video of each.
+        if not (pairs or found.seed is not None or found.params.keys() & {"episode", "trial"}):
+            found = replace(found, is_extra=True, warnings=(*found.warnings, _OVERWRITTEN))
+        pairs.append(("task", task))
+    return _with_pairs(found, [*pairs, ("outcome", match["outcome"])])
+
+
+def _with_pairs(found: Found, pairs: Iterable[tuple[str, str]]) -> Found:
+    for key, text in pairs:
+        found = replace(found, **_changes(found, key, text))
     return found
 
 
 def _pairs(stem: str) -> dict[str, str]:
+    """Without a key that has two values, as the ends of `success` and `oracle-success` do."""
     parts = re.split("--" if re.search(f"--{_KEY}=", stem) else f"-(?={_KEY}=)", stem)
     if len(stem) >= _CUT_BY_HABITAT:
         parts.pop()
     matches = (re.fullmatch(f"({_KEY})=([^=]+)", part) for part in parts)
-    return {match[1].lower(): match[2] for match in matches if match}
+    pairs = [(match[1].lower(), match[2]) for match in matches if match]
+    return {key: text for key, text in pairs if all(k != key or t == text for k, t in pairs)}
 
 
 def _changes(found: Found, key: str, text: str) -> dict[str, Any]:
