@@ -41,6 +41,13 @@ def edit_info(root, **changes):
     path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 
 
+def edit_listing(root, *changes):
+    """Of v2.1. It keeps as many episodes as there are changes."""
+    path = root / "meta/episodes.jsonl"
+    rows = zip(map(json.loads, path.read_text().splitlines()), changes, strict=False)
+    path.write_text("".join(json.dumps(row | change) + "\n" for row, change in rows))
+
+
 def reasons(files):
     return {each.path.name: each.reason for each in files}
 
@@ -166,6 +173,24 @@ def test_only_a_flag_gives_an_outcome(library):
     assert [each.outcome for each in in_order(library)] == ["success", "failure", *["unknown"] * 3]
 
 
+def test_an_episodes_own_flag_goes_before_those_of_its_frames(library):
+    edit_listing(root := unfilmed("v2.1-video"), {"success": False}, {"success": True}, {})
+    import_path(root)
+    assert [(e.outcome, e.metrics.get("first_success_step")) for e in in_order(library)] == [
+        ("failure", None),
+        ("success", None),
+        ("success", 5),
+    ]
+
+
+def test_labels_that_are_added_later_join_their_episodes(library):
+    columns = {"action": lambda *at: list(map(float, at))}
+    import_path(write_v3({0: 2, 1: 3}, columns=columns, output=None))
+    columns |= {"next.success": lambda _, step: step == 2, "next.reward": lambda *_: 1.0}
+    import_path(write_v3({0: 2, 1: 3}, columns=columns, output=None))
+    assert [(e.outcome, e.return_) for e in in_order(library)] == [("failure", 2), ("success", 3)]
+
+
 def test_several_tasks_are_told_in_their_order(library):
     root = write_v3({0: 3}, columns={"task_index": lambda _, step: int(step < 2)}, output=None)
     tasks = [{"task_index": 0, "task": "close it"}, {"task_index": 1, "task": "open it"}]
@@ -223,6 +248,20 @@ def test_frames_after_the_last_step_are_left_out_unless_the_rate_differs(library
     assert painted(library, longer) == steps(0, 7)
     assert any("9 frames for 7 steps" in each for each in longer.warnings)
     assert "10 frames and not 5" in faster.video.cause
+
+
+def test_rows_that_were_trimmed_keep_the_frames_of_their_timestamps(library):
+    root = real("v2.1-video")
+    shutil.rmtree(root / "videos/chunk-000/observation.images.wrist")
+    kept = [[2, 3, 4, 5], [0, 1, 5, 6]]
+    for path, frames in zip(sorted(root.glob("data/*/*")), kept, strict=False):
+        rows = datasets.read_parquet(path)
+        datasets.write_parquet(path, [rows[k] | {"frame_index": n} for n, k in enumerate(frames)])
+    edit_listing(root, {"length": 4}, {"length": 4})
+    import_path(root)
+    trimmed, thinned = in_order(library)
+    assert painted(library, trimmed) == [(CAMERAS["top"], step) for step in kept[0]]
+    assert "11 frames and not 4" in thinned.video.cause
 
 
 def test_bad_data_files_are_listed_and_their_episodes_come_later(library):

@@ -8,7 +8,7 @@ import io
 import math
 import threading
 from collections.abc import Generator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -51,21 +51,23 @@ class VideoPart:
     fps: float
     start: float = 0
     end: float = math.inf
+    seconds: np.ndarray | None = field(default=None, compare=False)
+    """Each step's, after `start`. They tell which frames are left once rows have been trimmed."""
 
     def copy(self, target: Path | None) -> Clip | None:
         _check_readable(self.path)
         found = _probe_shared(self.path)
         # Half a frame early, no rounding can miss.
         first, end = np.searchsorted(found.seconds, np.array([self.start, self.end]) - self._half)
-        if end - first != self.frames and not self._starts_with_episode(found.seconds[first:end]):
-            raise _misfit(max(end - first, 0), self.frames)
+        lead = 0 if end - first == self.frames else self._find_steps(found.seconds[first:end])
         if not target:
             return None
-        clip = cut(self.path, found, range(first, first + self.frames), self.fps, target)
+        own = range(first + lead, first + lead + self.frames)
+        clip = cut(self.path, found, own, self.fps, target)
         if end - first > self.frames:
             warning = (
                 f"The video of {self.name} has {end - first:,} frames for {self.frames:,} steps. "
-                "Those after the last step are left out."
+                "Those before the first step or after the last are left out."
             )
             return replace(clip, warnings=(*clip.warnings, warning))
         return clip
@@ -74,10 +76,15 @@ class VideoPart:
     def _half(self) -> float:
         return 0.5 / self.fps
 
-    def _starts_with_episode(self, seconds: np.ndarray) -> bool:
-        due = self.start + np.arange(self.frames) / self.fps
-        own = seconds[: self.frames]
-        return len(own) == self.frames and bool((abs(own - due) < self._half / 2).all())
+    def _find_steps(self, seconds: np.ndarray) -> int:
+        """Among frames at these times, the first of a row that shows the steps."""
+        steady = np.arange(self.frames) / self.fps
+        due = self.start + (steady if self.seconds is None else self.seconds)
+        lead = int(np.searchsorted(seconds, due[0] - self._half))
+        own = seconds[lead : lead + self.frames]
+        if len(own) != self.frames or not (abs(own - due) < self._half / 2).all():
+            raise _misfit(len(seconds), self.frames)
+        return lead
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,6 +13,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from numpy.typing import NDArray
+
 from rollreel import limits
 from rollreel.core.episode import derive_id
 from rollreel.core.files import decode
@@ -222,7 +224,9 @@ class Dataset:
             if len(set(tasks)) > 1:
                 texts = (task and clean_text(task, limits.MAX_INSTRUCTION) for task in tasks)
                 steps["trace"].signals["task"] = [*texts, None]
-            found = self._episode(path, each, digest(rows), tasks)
+            found = self._episode(path, each, digest(rows), tasks, data.seconds(each.index))
+            if found.outcome not in ("unknown", steps.get("outcome")):  # somebody's later word
+                steps = {key: steps[key] for key in ("trace", "return_")}
             yield replace(found, **steps | {"metrics": found.metrics | steps.get("metrics", {})})
 
     def _without_data(self, path: Path, episodes: list[Listed]) -> Iterator[Finding]:
@@ -233,7 +237,12 @@ class Dataset:
         yield from filmed
 
     def _episode(
-        self, data: Path, listed: Listed, steps_digest: str | None, tasks: list[str | None]
+        self,
+        data: Path,
+        listed: Listed,
+        steps_digest: str | None,
+        tasks: list[str | None],
+        seconds: NDArray[Any] | None = None,
     ) -> Found:
         row = listed.row
         given = row.get("tasks")
@@ -247,7 +256,7 @@ class Dataset:
             source=self._meta,
             file=data.relative_to(self._root).as_posix(),
             identity=self._identify(listed, steps_digest, named),
-            cameras=tuple(self._camera(key, data, listed) for key in self._views),
+            cameras=tuple(self._camera(key, data, listed, seconds) for key in self._views),
             other_files=(self._root / _INFO, listed.listing, data),
             run=self._run,
             task=text if text and len(text) <= limits.MAX_NAME_LENGTH else None,
@@ -268,7 +277,7 @@ class Dataset:
             earlier=derive_id(steps, listed.length, tasks) if steps and means else None,
         )
 
-    def _camera(self, key: str, data: Path, listed: Listed) -> Camera:
+    def _camera(self, key: str, data: Path, listed: Listed, seconds: NDArray[Any] | None) -> Camera:
         name, fps = self._views[key], self._fps
         if self._features[key]["dtype"] == "image":
             return ParquetPictures(name=name, path=data, column=key, episode=listed.index, fps=fps)
@@ -280,7 +289,15 @@ class Dataset:
             return UnlistedVideo(name=name, path=listed.listing)
         path = self._locate("video_path", listed, f"videos/{key}", key)
         end = math.inf if end is None else end
-        return VideoPart(name=name, path=path, frames=listed.length, fps=fps, start=start, end=end)
+        return VideoPart(
+            name=name,
+            path=path,
+            frames=listed.length,
+            fps=fps,
+            start=start,
+            end=end,
+            seconds=seconds,
+        )
 
     def _locate(self, kind: str, listed: Listed, column: str, camera: str | None = None) -> Path:
         """Not with `str.format`, which lets a template do much more."""

@@ -25,6 +25,7 @@ Rows = dict[str, NDArray[Any]]
 
 SUCCESS_KEYS = ("next.success", "next.is_success", "success", "is_success", "is_episode_successful")
 _REWARD_KEYS = ("next.reward", "reward")
+_LABEL_KEYS = (*SUCCESS_KEYS, *_REWARD_KEYS, "next.done", "done")
 _STATE_KEYS = ("observation.state", "state")
 _ACTION_KEYS = ("action", "actions")
 _BOOKKEEPING = ("index", "episode_index", "frame_index", "task_index", "timestamp")
@@ -34,11 +35,13 @@ class DataFile:
     def __init__(self, file: Parquet, features: Mapping[str, Any]) -> None:
         self._columns: Rows = {}
         self._count, self._values = file.count_rows(), 0
-        self._spend(3)
+        self._spend(4)
         episodes, frames = (file.numbers(key)[:, 0] for key in ("episode_index", "frame_index"))
         self._order = np.lexsort((frames, episodes))
         self._episodes, self._frames = episodes[self._order], frames[self._order]
         self._tasks = file.numbers("task_index")[:, 0] if "task_index" in file.types else None
+        is_timed = "timestamp" in file.types and file.holds_numbers("timestamp")
+        self._seconds = file.numbers("timestamp")[:, 0] if is_timed else None
         self.left_out: list[str] = []
         for key in file.types:
             feature = as_dict(features.get(key))
@@ -55,6 +58,10 @@ class DataFile:
     def task_indices(self, episode: int) -> list[float]:
         own = self._order[self._find(episode)]
         return [] if self._tasks is None else self._tasks[own].tolist()
+
+    def seconds(self, episode: int) -> NDArray[Any] | None:
+        """Where in the episode's videos each step is."""
+        return None if self._seconds is None else self._seconds[self._order[self._find(episode)]]
 
     def _find(self, episode: int) -> slice:
         return slice(*np.searchsorted(self._episodes, [episode, episode + 1]))
@@ -78,9 +85,10 @@ class DataFile:
 
 
 def digest(rows: Rows) -> str:
-    """The same wherever they lie, and whichever number their episode has."""
+    """The same wherever they lie, whichever number their episode has, and once it is judged."""
     content = hashlib.sha256()
-    for key, values in sorted(rows.items()):
+    recorded = {key: values for key, values in rows.items() if key not in _LABEL_KEYS}
+    for key, values in sorted((recorded or rows).items()):
         data = ascii(values.tolist()).encode() if _is_text(values) else values.astype("<f8").data
         content.update(ascii((key, values.shape)).encode())
         content.update(data)
