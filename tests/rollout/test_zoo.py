@@ -21,6 +21,7 @@ import rollreel
 from rollreel.errors import InputError
 from rollreel.rollout.checkpoints import Checkpoint
 from rollreel.rollout.job_files import JobFiles
+from rollreel.rollout.sb3_files import find_statistics
 from rollreel.rollout.spec import JobSpec
 from rollreel.rollout.zoo import read_zoo_config
 from tests.support.commands import rollreel as command
@@ -285,6 +286,40 @@ def test_the_config_of_another_tool_asks_for_nothing():
     for folder in "run", "run/tool":
         write(f"{folder}/config.yml", "frame_stack: 4")
     assert read_zoo_config(ZIP).frame_stack is None
+
+
+def save_settings(path, **settings):
+    with zipfile.ZipFile(write(path, ""), "w") as archive:
+        archive.writestr("data", json.dumps(settings))
+    return Path(path)
+
+
+def test_a_model_takes_nothing_from_another_models_folder():
+    save_config(gamma=0.9, normalize=True, frame_stack=2)
+    write(f"run/{ENV}/vecnormalize.pkl", "")
+    for name, settings, is_its_own in [
+        ("run/renamed.zip", {"gamma": 0.9, "_last_obs": 1, "_last_original_obs": 1}, True),
+        ("run/mine.zip", {"gamma": 0.99}, False),
+        ("run/raw.zip", {"gamma": 0.9, "_last_obs": 1, "_last_original_obs": None}, False),
+        (f"run/{ENV}/uploaded.zip", {"gamma": 0.9, "_last_original_obs": None}, True),
+        (f"run/{ENV}/mine.zip", {"gamma": 0.99}, False),
+        ("run/beside_a_clone.zip", {"gamma": 0.9}, False),
+    ]:
+        model = save_settings(name, **settings)
+        assert read_zoo_config(model).frame_stack == (2 if is_its_own else None), name
+        if model.parent.name == "run":
+            assert bool(find_statistics(model, None, Path())) == is_its_own, name
+
+
+def test_two_folders_that_could_be_a_models_must_agree():
+    model = save_settings("run/best_model.zip", gamma=0.9)
+    for folder in ENV, "backup":
+        save_config(folder=f"run/{folder}", frame_stack=2)
+    save_config(folder="run/other", frame_stack=4, gamma=0.5)
+    assert read_zoo_config(model).frame_stack == 2
+    save_config(folder="run/backup", frame_stack=3)
+    with pytest.raises(InputError, match=f"{ENV}, backup. Name that one best_model"):
+        read_zoo_config(model)
 
 
 def test_a_changed_config_is_a_changed_file():

@@ -5,10 +5,12 @@ A run's folder has `ENV.zip`, `best_model.zip` and so on, and `config.yml`, `arg
 """
 
 import dataclasses
+import filecmp
 import importlib.util
 import json
 import re
 import sys
+import zipfile
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,6 +23,9 @@ from rollreel.recording.recipes import EnvRecipe, given_params
 
 _ORDERED_DICT = "!!python/object/apply:collections.OrderedDict"
 _KEYS = ("env_kwargs", "env_wrapper", "vec_env_wrapper", "frame_stack", "normalize")
+_FILES = ("config.yml", "args.yml", "vecnormalize.pkl")
+# A zip keeps these as the config gave them. Not `n_envs`, which an upload to the Hub changes.
+_SETTINGS = ("batch_size", "ent_coef", "gae_lambda", "gamma", "n_epochs", "n_steps", "tau")
 _PASSIVE_VEC_WRAPPERS = ("VecMonitor", "VecCheckNan")
 _UNREADABLE = object()
 
@@ -81,17 +86,28 @@ class ZooConfig:
 
 def find_zoo_folder(model: Path) -> Path | None:
     """Where the zoo would keep this model's settings and statistics."""
+    if model.suffix.lower() != ".zip":
+        return None
     if ((own := model.with_suffix("")) / "config.yml").is_file():
         return own
     below = {path.parent for path in model.parent.glob("*/args.yml")}
     below |= {path.parent for path in model.parent.glob("*/config.yml") if _is_zoo_config(path)}
-    if len(below) == 1:
-        return below.pop()
-    return model.parent if _is_zoo_config(model.parent / "config.yml") else None
+    # A folder that holds a zip is that model's, as a clone from the Hub is.
+    fitting = [f for f in sorted(below) if not any(f.glob("*.zip")) and _may_describe(f, model)]
+    if fitting and all(_has_same_files(fitting[0], other) for other in fitting[1:]):
+        return fitting[0]
+    if _is_zoo_config(model.parent / "config.yml") and _may_describe(model.parent, model):
+        return model.parent
+    if configs := [each.name for each in fitting if _is_zoo_config(each / "config.yml")]:
+        raise InputError(
+            f"Cannot tell which folder beside {model} says how it was trained: {', '.join(configs)}"
+            f". Name that one {own.name}, or play a copy of the zip from another folder."
+        )
+    return None
 
 
 def list_zoo_files(model: Path | None) -> list[Path]:
-    folder = model and model.suffix.lower() == ".zip" and find_zoo_folder(model)
+    folder = model and find_zoo_folder(model)
     paths = [folder / "config.yml", folder / "args.yml"] if folder else []
     return [path for path in paths if path.is_file()]
 
@@ -122,6 +138,26 @@ def read_zoo_config(model: Path | None) -> ZooConfig:
                 "the zip from another folder."
             )
     return config
+
+
+def _may_describe(folder: Path, model: Path) -> bool:
+    """False where the zip shows another training than the folder's config."""
+    try:
+        with zipfile.ZipFile(model) as archive:
+            own = dict(json.loads(archive.read("data")))
+        told = _read_values(folder / "config.yml", (*_SETTINGS, "normalize"))
+    except Exception:  # whoever loads the file says what is wrong with it
+        return True
+    never_normalized = own.get("_last_obs") and not own.get("_last_original_obs", True)
+    numbers = [key for key in told if {type(told[key]), type(own.get(key))} <= {int, float}]
+    return not (told.get("normalize") and never_normalized) and all(
+        told[key] == own[key] for key in numbers
+    )
+
+
+def _has_same_files(folder: Path, other: Path) -> bool:
+    names = [name for name in _FILES if (folder / name).exists() or (other / name).exists()]
+    return filecmp.cmpfiles(folder, other, names, shallow=False)[0] == names
 
 
 def _is_zoo_config(path: Path) -> bool:
