@@ -251,9 +251,11 @@ def test_a_dqn_that_saved_memory_loads(player):
 
 def test_evaluate_names_a_policy_that_is_no_zip():
     write("weights.pt", "")
+    write("clone.zip", "version https://git-lfs.github.com/spec/v1")
     for policy, options, message in [
         ("nowhere.zip", {}, "Cannot find the policy 'nowhere.zip'"),
         (Path("weights.pt"), {}, "weights.pt is no Stable-Baselines3 zip"),
+        ("clone.zip", {}, "git lfs pull"),
         ("random", {"vecnormalize": "a.pkl"}, "vecnormalize is for"),
         ("random", {"algorithm": "PPO"}, "algorithm is for"),
     ]:

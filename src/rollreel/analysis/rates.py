@@ -14,7 +14,7 @@ MOST_CUT_SHARE = 0.1
 _Z = 1.959963984540054  # the normal distribution's 97.5th percentile
 _LEFT_OUT = {
     "training": "outside the evaluations",
-    "extra": "drawn to fill a quota",
+    "extra": "kept only for a video",
     "abandoned": "from before the run was resumed",
     "repeated": "that another job had played",
 }

@@ -102,7 +102,7 @@ class Episode:
     attempt: str | None = None
     """Names one process's part of a run, in which the checkpoint never went back."""
     is_extra: bool = False
-    """Its seed was drawn to fill a quota of videos, so it counts in no rate."""
+    """It was drawn to fill a quota of videos, or kept by openpi, so it counts in no rate."""
     seed: int | None = None
     checkpoint: int | None = None
     return_: float | None = None

@@ -15,6 +15,8 @@ Stamp = tuple[int, int, int]
 
 # Read as Windows-1252, other alphabets turn into runs of accents and symbols.
 _NOT_WESTERN = re.compile(r"[^\x00-\x7f]{3}|[\ufffd\u0192\u2020\u2021\u02c6\u2030]")
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+_LONGEST_LFS_POINTER = 1024
 
 
 @contextlib.contextmanager
@@ -71,3 +73,12 @@ class SettleTimer:
         """For how many seconds each file has had this version. Those left out are forgotten."""
         self._since = {each: self._since.get(each, now) for each in versions.items()}
         return {path: now - since for (path, _), since in self._since.items()}
+
+
+def explain_lfs_pointer(path: Path) -> str | None:
+    """None unless it is one."""
+    with contextlib.suppress(OSError, ValueError):
+        is_short = path.is_file() and path.stat().st_size < _LONGEST_LFS_POINTER
+        if is_short and path.read_bytes().startswith(_LFS_POINTER):
+            return "It is a Git LFS pointer, not the file itself. Fetch it with `git lfs pull`."
+    return None

@@ -29,8 +29,6 @@ _PHASES: dict[str, Phase] = {
 }
 
 _NEVER_FOOTAGE = {"__pycache__", "__MACOSX", "node_modules", "site-packages"}
-_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
-_LONGEST_LFS_POINTER = 1024
 
 
 class Identity(NamedTuple):
@@ -129,15 +127,6 @@ Layout = Callable[[Tree], Iterable[Finding]]
 
 def is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES
-
-
-def explain_lfs_pointer(path: Path) -> str | None:
-    """None unless it is one."""
-    with contextlib.suppress(OSError, ValueError):
-        is_short = path.is_file() and path.stat().st_size < _LONGEST_LFS_POINTER
-        if is_short and path.read_bytes().startswith(_LFS_POINTER):
-            return "It is a Git LFS pointer, not the file itself. Fetch it with `git lfs pull`."
-    return None
 
 
 def outcome_in(name: str) -> Result | None:

@@ -16,6 +16,7 @@ import numpy as np
 from rollreel import limits
 from rollreel.backend import Backend, open_backend
 from rollreel.core.episode import Episode, Footage, Run, View, new_id, write_missing_view
+from rollreel.core.files import explain_lfs_pointer
 from rollreel.core.values import (
     as_json,
     as_metrics,
@@ -40,7 +41,6 @@ from rollreel.importers.findings import (
     Skipped,
     Tree,
     check_path,
-    explain_lfs_pointer,
     is_video,
     list_tree,
     one_line,

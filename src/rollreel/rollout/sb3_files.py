@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from rollreel.core.files import explain_lfs_pointer
 from rollreel.errors import InputError, describe, suggest
 from rollreel.rollout.zoo import ZooConfig, find_zoo_folder
 
@@ -101,6 +102,7 @@ def find_model(name: str | Path) -> Path | None:
 def load_model(path: Path, algorithm: str | None) -> Any:
     if path.suffix.lower() != ".zip":
         raise InputError(f"{path} is no Stable-Baselines3 zip. {_OTHER_KINDS}")
+    _refuse_pointer(path)
     settings = _read_settings(path)
     name = _find_algorithm(algorithm) if algorithm else _guess_algorithm(path, settings)
     own = copy.deepcopy(_UNNEEDED)  # the model keeps these objects, and changes them
@@ -145,6 +147,7 @@ def has_statistics_nearby(model: Path) -> bool:
 
 
 def load_statistics(path: Path) -> Any:
+    _refuse_pointer(path)
     try:
         with path.open("rb") as file:
             normalizer = _GymUnpickler(file).load()
@@ -155,6 +158,11 @@ def load_statistics(path: Path) -> Any:
     if not hasattr(type(normalizer), "normalize_obs"):
         raise InputError(f"{path} holds a {type(normalizer).__name__}, not a VecNormalize.")
     return normalizer
+
+
+def _refuse_pointer(path: Path) -> None:
+    if cause := explain_lfs_pointer(path):
+        raise InputError(f"Cannot load {path}. {cause}")
 
 
 def _read_settings(path: Path) -> dict[str, Any]:
