@@ -16,6 +16,7 @@ import contextlib
 import itertools
 import random
 import shutil
+import socket
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -71,6 +72,10 @@ class Spool:
         """For work that only one of this library's processes may do at a time."""
         self._locks.mkdir(exist_ok=True)
         return self._locks / name
+
+    def host_lock_path(self, name: str) -> Path:
+        """For what shares out one machine's cores."""
+        return self.lock_path(f"{name}-{derive_id(socket.gethostname())}")
 
     def report_trouble(self, sync_process: str, message: str | None) -> None:
         """Leave word for a sync process's trainers of why their bundles are not being stored."""

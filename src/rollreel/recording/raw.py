@@ -88,7 +88,7 @@ def open_run(
         observation_names: Names of an observation's numbers, for the player to show.
         stride: Film every Nth step and the last, at the same playing speed.
         size: Shrink frames until their longer side has at most this many pixels.
-        max_encoders: The most episodes that all trainers on this library film at once. Others are
+        max_encoders: The most episodes that this host's trainers film at once. Others are
             stored without a video. It is high, since frames that are handed over cannot be had
             again.
 

@@ -215,7 +215,7 @@ class Recorder:
         """Film an episode live, unless too many encoders are running on this machine."""
         spool = self.background_writer().spool_writer.spool
         for number in range(self._max_encoders):
-            if (lock := FileLock(spool.lock_path(f"encoder-{number}"))).acquire():
+            if (lock := FileLock(spool.host_lock_path(f"encoder-{number}"))).acquire():
                 self._encoder_locks[buffer.episode.id] = lock
                 buffer.video_recorder = self.new_video_recorder()
                 return

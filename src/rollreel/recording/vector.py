@@ -80,7 +80,7 @@ class _RecordBatch(Controls):
     def set_params(self, **params: Any) -> None:
         """Parameters of the current episodes, each with one entry an environment."""
         with self._recorder.boundary:
-            batches = spread(fetch(params), self._count)
+            batches = spread(self._batch_recorder.catch_up(params), self._count)
             for index, buffer in self._recorder.open.items():
                 self._recorder.set_params(buffer, pick(batches, index))
 
@@ -177,7 +177,7 @@ class RecordVectorEpisodes(_InHalves, _RecordBatch, VectorWrapper):  # type: ign
         observation_names: Names of an observation's numbers, for the player to show.
         stride: Film every Nth step and the last, at the same playing speed.
         size: Shrink frames until their longer side has at most this many pixels.
-        max_encoders: The most episodes that all trainers on this library film at once. Others are
+        max_encoders: The most episodes that this host's trainers film at once. Others are
             stored without a video.
 
     Raises:

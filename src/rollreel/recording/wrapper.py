@@ -68,7 +68,7 @@ class RecordEpisodes(Controls, gym.Wrapper[Any, Any, Any, Any], gym.utils.Record
         observation_names: Names of an observation's numbers, for the player to show.
         stride: Film every Nth step and the last, at the same playing speed.
         size: Shrink frames until their longer side has at most this many pixels.
-        max_encoders: The most episodes that all trainers on this library film at once. Others are
+        max_encoders: The most episodes that this host's trainers film at once. Others are
             stored without a video.
         agent: In a PettingZoo environment, the agent whose return and info are the episode's. By
             default the return is the sum of all.
