@@ -65,8 +65,9 @@ class Numbers:
     def spans(self) -> list[tuple[int, int]] | None:
         """The first and last of each unbroken run, if those are few."""
         breaks = np.flatnonzero(np.diff(self._numbers) > 1) + 1
-        runs = np.split(self._numbers, breaks) if len(breaks) < _MOST_SPANS else None
-        return runs and [(int(run[0]), int(run[-1])) for run in runs if len(run)]
+        if len(breaks) >= _MOST_SPANS:
+            return None
+        return [(int(run[0]), int(run[-1])) for run in np.split(self._numbers, breaks) if len(run)]
 
     @cached_property
     def text(self) -> str:

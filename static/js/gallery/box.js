@@ -2,7 +2,7 @@
 import { load } from "../lib/server.js";
 
 const MOST_OFFERED = 50;
-const WORD = /(?:`[^`]*|[\p{L}_][\p{L}\p{N}_.\/[\]]*)?$/u;
+const WORD = /(?:`[^`]*|[\p{L}_][\p{L}\p{N}_./[\]]*)?$/u;
 const QUOTED = /"[^"]*"|`[^`]*`|“[^”]*”/g;
 const AGGREGATE = /^(ever|always|count|first|min|max|mean|sum|last)\s*\($/i;
 
@@ -54,7 +54,7 @@ async function offer(isAsked = false) {
   const all = Object.entries(names[place] ?? {}).flatMap(([kind, own]) => own.map((name) => ({ name, kind })));
   const at = ({ name }) => name.replace("`", "").toLowerCase().indexOf(wanted);
   const found = [...all.filter((each) => at(each) === 0), ...all.filter((each) => at(each) > 0 && wanted.length > 1)];
-  const isWanted = isAsked || (word && !/^(and|or|not)$/.test(word)) || /\($/.test(box.value.slice(0, box.selectionStart));
+  const isWanted = isAsked || (word && !/^(and|or|not)$/.test(word)) || box.value.slice(0, box.selectionStart).endsWith("(");
   const exact = found.filter(({ name }) => name === word);
   show(isWanted && found.length > exact.length ? [...new Set([...exact, ...found])].slice(0, MOST_OFFERED) : []);
 }
@@ -67,7 +67,10 @@ function readCaret() {
   if (!isName(names)) word = word.slice(word.lastIndexOf("/") + 1); // a division
   const before = text.slice(0, text.length - word.length);
   const open = [];
-  for (const [bracket] of before.matchAll(/\w*\s*\(|\)/g)) bracket === ")" ? open.pop() : open.push(bracket);
+  for (const [bracket] of before.matchAll(/\w*\s*\(|\)/g)) {
+    if (bracket === ")") open.pop();
+    else open.push(bracket);
+  }
   const isInside = open.some((each) => AGGREGATE.test(each));
   const isValue = /["“]|[\d.]$/.test(before) || (!isInside && /(?<![<>])=\s*$/.test(before));
   return { word, place: isValue ? null : isInside ? "inside" : "outside" };
