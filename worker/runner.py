@@ -14,8 +14,12 @@ from rollreel.library import jobs
 from rollreel.library.ingest import store_spool
 from rollreel.library.jobs import Job, JobKind, end_job, get_job
 from rollreel.library.library import Library
-from rollreel.library.observations import find_unobserved, list_waiting, request_observations
-from rollreel.library.query import Query
+from rollreel.library.observations import (
+    Chosen,
+    find_unobserved,
+    list_waiting,
+    request_observations,
+)
 from rollreel.recording.writer import SpoolWriter
 from rollreel.rollout.jobs import queue_job
 from rollreel.rollout.spec import JobSpec
@@ -148,7 +152,7 @@ class JobRunner:
         wanted = [job for job in jobs.list_open(self._library) if {*job.episodes} & {*ids}]
         return self.finish(wanted, own, on_progress)
 
-    def observe(self, query: Query, on_progress: OnProgress = lambda job: None) -> list[Job]:
+    def observe(self, query: Chosen, on_progress: OnProgress = lambda job: None) -> list[Job]:
         """Bring a selection's observations back by replay, and return the ended jobs."""
         own = request_observations(self._library, query, self.heartbeat.worker_id).jobs
         ids = dict.fromkeys([*own, *find_unobserved(self._library, query).jobs])

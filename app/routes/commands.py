@@ -3,21 +3,28 @@
 from typing import Annotated, Any
 
 from fastapi import Depends, Request, Response
+from pydantic import Field
 
+from rollreel import limits
 from rollreel.app.links import Links
 from rollreel.app.reports.editing import Document, ReportSource
 from rollreel.app.reports.rendering import Gaps, find_gaps
-from rollreel.app.routes import Conditions, Router, TheLibrary, TheQuery
+from rollreel.app.routes import Body, Conditions, Router, TheLibrary, TheQuery
 from rollreel.app.routes.clips import in_turn
 from rollreel.app.routes.reports import Format, TheEditor, export_document
 from rollreel.library.episodes import find_recipe, get_trace
 from rollreel.library.matches import prepare_search
-from rollreel.library.observations import Unobserved, find_unobserved
+from rollreel.library.observations import (
+    ObservationReceipt,
+    Unobserved,
+    find_unobserved,
+    request_observations,
+)
 from rollreel.library.stats.diffs import Diff, find_diff
 from rollreel.library.stats.totals import SelectionCounts, count_selection
 from rollreel.library.step_cache import Progress
 
-api = Router("/api/commands", read="viewer")
+api = Router("/api/commands", read="viewer", write="viewer")
 
 
 def _document(editor: TheEditor, report: str = "", run: str | None = None) -> Document:
@@ -25,6 +32,12 @@ def _document(editor: TheEditor, report: str = "", run: str | None = None) -> Do
 
 
 TheDocument = Annotated[Document, Depends(_document)]
+
+
+class Choice(Body):
+    """Without `ids`, the address gives a selection."""
+
+    ids: Annotated[list[str], Field(max_length=limits.MAX_PAGE_SIZE)] | None
 
 
 @api.get("/survey")
@@ -37,9 +50,14 @@ def read_progress(library: TheLibrary, query: TheQuery) -> Progress:
     return prepare_search(library, query)
 
 
-@api.get("/unobserved")
-def read_unobserved(library: TheLibrary, query: TheQuery) -> Unobserved:
-    return find_unobserved(library, query)
+@api.post("/observations")
+def replay_chosen(library: TheLibrary, query: TheQuery, body: Choice) -> ObservationReceipt:
+    return request_observations(library, query if body.ids is None else body.ids)
+
+
+@api.post("/unobserved")
+def read_unobserved(library: TheLibrary, query: TheQuery, body: Choice) -> Unobserved:
+    return find_unobserved(library, query if body.ids is None else body.ids)
 
 
 @api.get("/trace")

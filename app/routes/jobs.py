@@ -166,7 +166,7 @@ def job_page(request: Request, library: TheLibrary, id: str) -> Response:
         errors_replaced=count_replaced_in(library, found, by_retry=True),
         select_replaced=select_replaced,
         request_id=new_id(),
-        selection=parse_qsl(found.spec.get("selection", "")),
+        selection=parse_qsl(found.spec.get("selection") or ""),
         replayed=get_episodes(library, found.spec.get("episodes", [])[:PAGE_SIZE]),
         workers=list_alive(library),
     )

@@ -16,6 +16,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from rollreel import limits
 from rollreel.core.bundle import Blob, Receipt, Record, read_bundle
 from rollreel.core.episode import ID_PATTERN, Episode, Footage, Run, View, to_stored
+from rollreel.core.forms import fits_row
 from rollreel.core.spool import Workspace
 from rollreel.core.trace import Ending, Trace
 from rollreel.core.values import UNSTORABLE, check_group, check_run_name, check_whole
@@ -303,6 +304,9 @@ def _check_steps(trace: Trace, prefix: str = "") -> None:
     for end, row in ("first", trace.first_observation), ("last", trace.last_observation):
         is_fit = row is None or (_is_array(row, 1) and 0 < len(row) <= limits.MAX_OBSERVATION_SIZE)
         _require(is_fit, f"its {end} observation is odd")
+    check_json({"form": trace.last_form})
+    width = 0 if trace.last_observation is None else len(trace.last_observation)
+    _require(fits_row(trace.last_form, width), "the form of its observation is odd")
     _check_labels(trace.labels)
     if trace.ending:
         _parse(_ENDING, vars(trace.ending))

@@ -1,7 +1,12 @@
+import gymnasium as gym
 import imageio_ffmpeg
 import pytest
 from playwright.sync_api import expect
 
+import rollreel
+from tests.support.commands import started
+from tests.support.loops import play
+from tests.support.odd_envs import HIDDEN
 from tests.support.stock import film_later
 from tests.support.tilting import TILTS, stock_tilting
 
@@ -51,6 +56,29 @@ def test_a_search_is_typed_edited_and_stepped_through(page, library, complaints)
         expect(page.locator("#match")).to_contain_text("Match")
         keys.press(key)
         expect(page.locator("#step")).to_have_text(str(step))
+
+
+def test_unsearched_episodes_are_replayed_from_the_gallery(page, library):
+    with rollreel.RecordEpisodes(gym.make(HIDDEN, honest=8), "loop", "none") as env:
+        play(env, range(5, 10))
+    stock_tilting(library, [(1, 2)], [0])
+    assert len(rollreel.find_episodes()) == 6
+    notice, button = page.locator("#unsearched"), page.locator("#replay")
+    page.goto(f"/?where={TILTS}")
+    expect(notice).to_contain_text("5 episodes")
+    expect(button).to_have_count(0)
+
+    page.goto("/?run=loop&where=ever(obs[0] > 5)")
+    expect(button).to_have_text("Replay 5")
+    button.click()
+    expect(page.locator("#replaying")).to_contain_text("Replayed 0 of 5. No worker is running")
+    page.screenshot(path="/tmp/eyes19_a.png")
+    with started("worker", "--jobs", 1):
+        expect(page.locator("#replaying")).to_contain_text("2 could not be replayed")
+    page.screenshot(path="/tmp/eyes19_b.png")
+    expect(page.locator(".card")).to_have_count(2)
+    expect(notice).to_contain_text("2 episodes")
+    expect(button).to_have_count(0)
 
 
 def test_matches_preview_and_leave_as_a_reel_or_as_clips(page, library):

@@ -1,5 +1,6 @@
 """Each export is read by the real Minari, and held against the environment itself."""
 
+import json
 from pathlib import Path
 
 import gymnasium as gym
@@ -9,7 +10,7 @@ from gymnasium import spaces
 
 import rollreel
 from rollreel.core.trace import Ending, Trace
-from tests.support.commands import call
+from tests.support.commands import call, write
 from tests.support.courses import Arm
 from tests.support.stock import episode
 from tests.support.traced import store
@@ -105,32 +106,54 @@ def test_dicts_get_their_keys_back(can_build, monkeypatch):
     monkeypatch.setattr(Arm, "render", lambda _: np.full((8, 8, 3), 99, np.uint8))
     env = gym.make("Arm-v0") if can_build else Arm()
     env.unwrapped.render_mode = "rgb_array"
-    seen = play(env, observation_names=Arm.NAMES)
+    seen = play(env, observation_names=None if can_build else list("abcdefg"))
     for observation in (each for played in seen for each in played["observations"]):
         del observation["camera"]
-        if not can_build:
-            observation["arm"]["qpos"] = observation["arm"]["qpos"].ravel()
     dataset, told = export()
     check(dataset, seen)
     if can_build:
         assert dataset.action_space == Arm.action_space
         assert dataset.observation_space["arm"] == Arm.observation_space["arm"]
-        assert "These observations were not kept: camera." in told
+    assert "These observations were not kept: camera." in told
 
 
 def test_observations_from_above_and_under_a_wrapper_are_never_mixed():
-    def make():
+    def make(change=lambda numbers: numbers * 50):
         env = gym.make("Course-v0", render_mode="rgb_array")
-        return gym.wrappers.TransformObservation(env, lambda numbers: numbers * 50, None)
+        return gym.wrappers.TransformObservation(env, change, None)
 
-    seen = play(make(), run="live")
+    seen = play(make(lambda numbers: numbers), run="bare")
+    play(make(), run="live")
     play(make(), run="replayed", film="none")
-    dataset, told = export("--run", "live")
+    dataset, told = export("--run", "live", "--run", "replayed")
+    check(dataset, seen * 2)
+    assert told == "Exported 4 episodes.\n"
+    assert {each.video.state for each in rollreel.find_episodes(run="replayed")} == {"renderable"}
+
+    seen = play(make(lambda numbers: numbers[:2] + 9), run="cut", observation_names=["a", "b"])
+    dataset, told = export("--run", "cut")
     check(dataset, seen)
-    assert "observation space is widened" in told
-    refused = call("export", "--format", "minari", "-o", "both", status=1).stderr
-    assert "without the wrappers" in refused
-    assert "without the wrappers" in export("--run", "replayed")[1]
+    assert "are a wrapper's" in told
+    assert "a wrapper's" in call("export", "--format", "minari", "-o", "all", status=1).stderr
+
+
+def test_a_jobs_spaces_are_of_its_own_observations_and_of_its_wrappers_actions():
+    wrappers = [
+        {"FrameStackObservation": {"stack_size": 2}},
+        {"RescaleAction": {"min_action": -1, "max_action": 1}},
+    ]
+    spec = {"env": "Pendulum-v1", "run": "a", "wrappers": wrappers, "max_steps": 3, "seeds": "1"}
+    call("record", write("job.json", json.dumps(spec)), "--film", "none", "--jobs", "1")
+    dataset, _ = export()
+    assert dataset.observation_space == gym.make("Pendulum-v1").observation_space
+    assert dataset.action_space == spaces.Box(-1, 1, (1,), np.float32)
+
+    env = gym.make("Pendulum-v1", max_episode_steps=3)
+    seen = play(gym.wrappers.RescaleAction(env, 0, 1), run="script", film="none", phase="eval")
+    dataset, told = export("--run", "script")
+    check(dataset, seen)
+    assert dataset.action_space.low >= 0
+    assert "which a wrapper then changed" in told
 
 
 def test_an_ending_or_a_last_observation_is_never_invented(library):

@@ -103,7 +103,7 @@ def test_a_row_has_a_state_its_action_and_the_reward_that_led_to_it(place, reque
         "resolved_by": [n],
     }
     for told in done.stderr, (folder / "rollreel.txt").read_text():
-        assert "Only the last observation was kept: 1 episode." in told
+        assert "Observations are missing, apart from the first or the last: 1 episode." in told
         assert "signals.depth is left out" in told
 
 

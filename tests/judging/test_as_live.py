@@ -8,9 +8,13 @@ import rollreel
 from rollreel.rollout.usercode import load_object
 from tests.support.commands import call, stored, write
 from tests.support.judged import stock_tilted
+from tests.support.loops import play
+from tests.support.odd_envs import KEYED
 from tests.support.stock import episode, stock
 
 RULES = """
+import zlib
+import numpy as np
 import rollreel
 
 def near(episode):
@@ -25,6 +29,19 @@ def fussy(episode):
 
 def broken(episode):
     return episode.info["nothing"]
+
+def shaped(episode):
+    def show(seen):
+        if isinstance(seen, dict):
+            return {key: show(seen[key]) for key in seen if key not in ("camera", "hint")}
+        if isinstance(seen, tuple):
+            return tuple(map(show, seen))
+        return type(seen).__name__, np.shape(seen), np.asarray(seen).dtype.str, np.sum(seen).item()
+
+    return True, str(zlib.crc32(repr(show(episode.observation)).encode()))
+
+def looks(episode):
+    return episode.observation.get("hint") == "go"
 
 def twice(episode):
     return 2 * episode.return_
@@ -98,6 +115,56 @@ def test_a_known_environments_reasons_come_back_as_they_were(library):
         call("judge", "--run", "later", "--success", rule)
     assert judgements("later") == judgements("live")
     assert "fell" in {each[2] for each in judgements("later")}
+
+
+@pytest.mark.parametrize("env", [KEYED, "Blackjack-v1", "FrozenLake-v1", "CartPole-v1"])
+def test_a_function_gets_the_observation_in_the_form_that_it_gets_live(library, env):
+    write("rules.py", RULES)
+    for run, rule in ("live", load_object("rules.py:shaped", "rule")), ("later", None):
+        wrapped = gym.wrappers.TransformObservation(gym.make(env), lambda _: np.ones(3), None)
+        with rollreel.RecordEpisodes(wrapped, run, "none", outcome=rule) as recorded:
+            play(recorded, range(3))
+    call("judge", "--run", "later", "--success", "rules.py:shaped")
+    assert [e[:3] for e in judgements("later")] == [e[:3] for e in judgements("live")]
+    assert {each[1] for each in judgements("live")} == {"success"}
+    if env == KEYED:
+        assert (
+            "no observation.hint" in call("judge", "--success", "rules.py:looks", status=1).stderr
+        )
+
+
+def test_a_function_never_gets_a_wrappers_observation_for_the_environments(library):
+    write("rules.py", RULES)
+    env = gym.wrappers.TransformObservation(gym.make("CartPole-v1"), lambda o: o[2:], None)
+    with rollreel.RecordEpisodes(env, "a", "none", observation_names=["a", "b"]) as recorded:
+        play(recorded, [0])
+    said = call("judge", "--success", "rules.py:shaped", status=1).stderr
+    assert "it has no observation" in said and "replay" not in said
+
+
+def test_the_preview_says_which_outcomes_are_lost_and_how_to_replay_first(library):
+    for phase, seeds in ("train", range(3)), ("eval", [3]):
+        with rollreel.RecordEpisodes(gym.make("CartPole-v1"), "my run", "none", phase=phase) as env:
+            play(env, seeds)
+    flags = "judge", "--run", "my run", "--dry-run", "--success"
+    command = "Run this first: rollreel render --observations --run 'my run'"
+    said = call(*flags, "max(angle) < 1", "--where", "max(reward) > 0").stdout
+    assert "takes away the known outcome of 3 episodes" in said
+    assert f"of 3 episodes were not kept, and a replay brings them back. {command}\n" in said
+    said = call(*flags, "max(angle) < 1", "--phase", "train", status=1).stderr
+    assert f"{command} --phase train" in said
+    assert "replay" not in call(*flags, "max(value) < 1", status=1).stderr
+    said = call(*flags, "return > 1", "--where", "max(angle) > 9", status=1).stderr
+    assert "3 episodes were not searched" in said
+
+
+def test_a_misspelt_action_is_no_action_that_was_never_taken(library):
+    with rollreel.RecordEpisodes(gym.make("CartPole-v1"), "a", "none") as env:
+        play(env, [0])
+    assert len(rollreel.find_episodes(where="ever(action = left or action = 'right')")) == 1
+    for text in "count(action = rigth) < 3", "always('rigth' != action)", "last(action) != rigth":
+        assert "Did you mean 'right'?" in call("episodes", "--where", text, status=1).stderr
+        assert "no action is named" in call("judge", "--success", text, status=1).stderr
 
 
 def test_no_outcome_is_invented_and_each_gap_is_counted(library):

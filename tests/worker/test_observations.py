@@ -4,6 +4,7 @@ import dataclasses
 import sys
 import threading
 
+import duckdb
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from rollreel.core.bundle import BundleWriter
 from rollreel.core.episode import Observations
 from rollreel.library.episodes import find_all, get_trace
 from rollreel.library.ingest import store_spool
-from rollreel.library.jobs import get_recipe, list_open
+from rollreel.library.jobs import get_recipe, list_alive, list_open
 from rollreel.library.observations import count_replayable, request_observations
 from rollreel.library.query import Query
 from rollreel.library.tables import traces
@@ -25,7 +26,7 @@ from tests.recording.conftest import no_script, storing_in_this_process, sync_pr
 from tests.remote.conftest import server  # noqa: F401
 from tests.support.commands import PAINTED, call, write
 from tests.support.loops import play
-from tests.support.odd_envs import HIDDEN
+from tests.support.odd_envs import HIDDEN, KEYED
 from tests.support.stock import episode, stock
 from tests.support.traced import store
 
@@ -91,6 +92,42 @@ def test_a_worker_replays_the_uploads_that_its_list_names(server, sync_process):
     listed, unlisted = (get_trace(server, e.id) for e in find_all(server, Query(sort="seed")))
     assert listed.observations.tolist() == [[4, step] for step in range(5)]
     assert unlisted.observations is None
+
+
+@pytest.mark.slow
+def test_an_export_replays_only_its_own_episodes_and_films_none(server, sync_process):  # noqa: F811
+    train(PAINTED, [1, 2, 3], length=4)
+    write("recipes.yaml", f"- env: {PAINTED}\n  env_args: {{length: 4}}")
+    flags = "export", "--sort", "seed", "--limit", 2, "-o", "steps.parquet"
+
+    def read():
+        return duckdb.sql('SELECT "obs[1]" FROM "steps.parquet"').fetchall()
+
+    said = call(*flags).stderr
+    assert "observations of 2 episodes" in said and "No worker is running" in said
+    assert read() == [(0,), (None,), (None,), (None,), (4,)] * 2
+    worker = threading.Thread(target=Worker(server, 1, stop := threading.Event()).run)
+    worker.start()
+    try:
+        while not list_alive(server):
+            stop.wait(0.05)
+        assert "missing" not in call(*flags).stderr
+    finally:
+        stop.set()
+        worker.join()
+    assert read() == [(step,) for step in range(5)] * 2
+    assert count_replayable(server, Query()) == 1
+    assert {each.video.state for each in find_all(server, Query())} == {"renderable"}
+
+
+def test_only_a_search_for_observations_offers_a_replay(library, each_database):
+    train(KEYED, [0, 1], run="dicts")
+    train("Team-v0", [0], run="team")
+    train("CartPole-v1", [0, 1, 2, 3], run="poles")
+    with rollreel.open_run("other", film="none") as run, run.episode() as each:
+        each.step(action=0, reward=1, value=1)
+    for name, count in {"value": 0, "angle": 4, "goal[0]": 2, "a/obs[0]": 1, "obs[3]": 6}.items():
+        assert count_replayable(library, Query.of(where=f"max({name}) > 0")) == count, name
 
 
 def test_a_request_queues_each_episode_once(each_database, client, library):  # noqa: F811

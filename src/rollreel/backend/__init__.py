@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from rollreel.library.judging.orders import Order
     from rollreel.library.judging.previews import Preview
     from rollreel.library.library import Library
-    from rollreel.library.observations import Unobserved
+    from rollreel.library.observations import Chosen, Unobserved
     from rollreel.library.query import Query
     from rollreel.library.records import EpisodeRecord
     from rollreel.library.review.notes import Note
@@ -149,7 +149,7 @@ class Backend(ABC):
         """Replay those that have no video, and wait. False if that was cancelled."""
 
     @abstractmethod
-    def observe(self, query: Query, processes: int | None, follow: Follow) -> Observed:
+    def observe(self, query: Chosen, processes: int | None, follow: Follow) -> Observed:
         """Bring a selection's missing observations back by replay, and wait."""
 
     @abstractmethod

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from rollreel.clips.sources import ClipRequest
     from rollreel.library.judging.orders import Order
     from rollreel.library.judging.previews import Preview
+    from rollreel.library.observations import Chosen
 
 
 class LocalBackend(Backend):
@@ -116,7 +117,7 @@ class LocalBackend(Backend):
         with following as on_progress, JobRunner(self.library, processes) as runner:
             return all(job.state != "cancelled" for job in runner.film(wanted, on_progress))
 
-    def observe(self, query: Query, processes: int | None, follow: "Follow") -> Observed:
+    def observe(self, query: "Chosen", processes: int | None, follow: "Follow") -> Observed:
         from rollreel.library.job_reports import report_on
         from rollreel.library.observations import find_unobserved
         from rollreel.worker.pool import usable_cores

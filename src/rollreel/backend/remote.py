@@ -27,7 +27,7 @@ from rollreel.library.cache import DiskCache
 from rollreel.library.database import in_chunks
 from rollreel.library.imports import Stored
 from rollreel.library.library import Library
-from rollreel.library.observations import ObservationReceipt, Unobserved
+from rollreel.library.observations import Chosen, ObservationReceipt, Unobserved
 from rollreel.library.query import Query
 from rollreel.library.records import EpisodeRecord, caption
 from rollreel.library.review.notes import Note
@@ -153,12 +153,19 @@ class RemoteBackend(Backend):
                 self._wait_for_workers()
         return True
 
-    def observe(self, query: Query, processes: int | None, follow: "Follow") -> Observed:
+    def observe(self, query: Chosen, processes: int | None, follow: "Follow") -> Observed:
         """The server's workers do it, and go on after Ctrl-C."""
-        client, lacking = self._client, f"/api/commands/unobserved?{query}"
-        queued = client.post(_reader(ObservationReceipt), f"/api/observations?{query}").jobs
+        client = self._client
+        selection, ids = (query, None) if isinstance(query, Query) else ("", query)
+
+        def ask(kind: type[T], path: str) -> T:
+            return client.post(
+                _reader(kind), f"/api/commands/{path}?{selection}", json={"ids": ids}
+            )
+
+        queued = ask(ObservationReceipt, "observations").jobs
         jobs = []
-        for id in dict.fromkeys([*queued, *client.get(_reader(Unobserved), lacking).jobs]):
+        for id in dict.fromkeys([*queued, *ask(Unobserved, "unobserved").jobs]):
             log.warning(
                 "The server replays them. Its progress is at %s/jobs/%s", self.address(), id
             )
@@ -169,7 +176,7 @@ class RemoteBackend(Backend):
             jobs.append(job)
         return Observed(
             sum(job["done"] - job["errors"] for job in jobs),
-            client.get(_reader(Unobserved), lacking),
+            ask(Unobserved, "unobserved"),
             [job["error"] for job in jobs if job["error"]],
             any(job["state"] == "cancelled" for job in jobs),
         )

@@ -10,7 +10,7 @@ from typer import Option
 
 from rollreel.backend import open_backend
 from rollreel.cli.output import say, show, stderr
-from rollreel.cli.reading import Values
+from rollreel.cli.reading import Values, prepare_search
 from rollreel.cli.record import Jobs
 from rollreel.core.units import counted
 
@@ -48,23 +48,25 @@ def export(
     status = stderr.status("Exporting")
 
     @contextlib.contextmanager
-    def follow_filming(library: Library) -> Iterator[Any]:
+    def follow_replays(library: Library) -> Iterator[Any]:
         status.stop()  # a terminal has room for one live display
-        with follow(library, "filming") as on_progress:
+        with follow(library, "replaying") as on_progress:
             yield on_progress
         status.start()
 
-    with open_backend() as backend, status:
-        exported = export_dataset(
-            backend,
-            query,
-            format,
-            output,
-            limit=limit,
-            processes=jobs,
-            follow=follow_filming,
-            on_progress=lambda done, total: status.update(f"Exporting: {done:,} of {total:,}"),
-        )
+    with open_backend() as backend:
+        prepare_search(backend, query)
+        with status:
+            exported = export_dataset(
+                backend,
+                query,
+                format,
+                output,
+                limit=limit,
+                processes=jobs,
+                follow=follow_replays,
+                on_progress=lambda done, total: status.update(f"Exporting: {done:,} of {total:,}"),
+            )
     for remark in exported.remarks:
         say(remark, style="yellow")
     say(f"Exported {counted(exported.episodes, 'episode')}.")

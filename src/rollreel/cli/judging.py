@@ -6,7 +6,7 @@ from typer import Option
 
 from rollreel.backend import open_backend
 from rollreel.cli.output import say, show, show_table
-from rollreel.cli.reading import Values
+from rollreel.cli.reading import Values, prepare_search
 from rollreel.core.units import counted
 from rollreel.errors import InputError
 
@@ -47,6 +47,7 @@ def judge(
 
     with open_backend() as backend:
         try:
+            prepare_search(backend, query)
             done = backend.judge(query, order, announce, dry_run=dry_run)
         except KeyboardInterrupt:
             rest = "Run it again to finish" + ("." if undo else ", or take it back with --undo.")

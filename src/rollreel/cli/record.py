@@ -156,9 +156,11 @@ def record(
 
 
 def _with_cases(spec: "JobSpec") -> "JobSpec":
-    from rollreel.datasets.cases import read_cases
+    from rollreel.cli.reading import prepare_search
+    from rollreel.datasets.cases import parse_selection, read_cases
 
     with open_backend() as backend:
+        prepare_search(backend, parse_selection(spec.seeds_from or ""))
         cases, remarks = read_cases(backend, spec)
     for remark in remarks:
         say(remark, style="yellow")
@@ -235,8 +237,10 @@ def render(
 
 def _observe(query: "Query", processes: int | None) -> int:
     from rollreel.cli.job_output import INTERRUPTED, follow
+    from rollreel.cli.reading import prepare_search
 
     with open_backend() as backend:
+        prepare_search(backend, query)
         backend.count_selection(query)
         done = backend.observe(query, processes, lambda library: follow(library, "replaying"))
     show(f"Brought back the observations of {counted(done.restored, 'episode')}.")

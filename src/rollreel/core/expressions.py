@@ -219,7 +219,7 @@ class _Parser:
                 raise ExpressionError(f"Cannot read the expression. {problem}.", text, at, at + 1)
             kind, value = match.lastgroup or "", match[0]
             if kind == "name":
-                while "/" in value and not (value in self._known or TEXT + value in self._known):
+                while "/" in value and not self._is_known(value):
                     value = value.rpartition("/")[0]
             end = at + len(value)
             if kind == "sign" or value.lower() in LOGIC:
@@ -227,6 +227,10 @@ class _Parser:
             yield _Token(kind, value, at, end)
             at = end
         yield _Token("end", "", at, at)
+
+    def _is_known(self, name: str) -> bool:
+        """Also where only its last value was kept."""
+        return any(each in self._known for each in (name, TEXT + name, f"last({name})"))
 
     def _read(self, least_power: int) -> Node:
         self._depth += 1

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from rollreel.core.episode import RESULTS, Result
 from rollreel.core.expressions import TEXT, ExpressionError, Node, parse, parse_where, spell_name
 from rollreel.core.parsing import OPERATORS, Condition, parse_number
-from rollreel.core.steps import Steps, as_facts
+from rollreel.core.steps import Steps, as_facts, find_misnamed
 from rollreel.core.trace import Ending, Series, Trace, read_flag
 from rollreel.core.values import as_number
 from rollreel.errors import InputError
@@ -178,6 +178,8 @@ def compute(expression: str, episode: FinishedEpisode) -> tuple[float, str | Non
     unknown = (e.name for e in tree.find("fact") if math.isnan(facts.get(e.name, math.nan)))
     if lacking := [*steps.list_lacking(tree), *unknown]:
         return math.nan, f"it has no {lacking[0].removeprefix(TEXT)}"
+    if misnamed := find_misnamed(tree, steps.names):
+        return math.nan, f"no action is named {misnamed[0].source}"
     value = steps.compute(tree, facts)
     return value, "the expression has no value" if math.isnan(value) else None
 

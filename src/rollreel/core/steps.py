@@ -5,10 +5,11 @@ and the reward that led to it. NaN is a gap, and a condition is 1, 0 or NaN wher
 told. library/search.py has DuckDB do the same for many episodes.
 """
 
+import dataclasses
 import functools
 import itertools
 import math
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,10 @@ from rollreel.core.values import from_tensor
 Values = NDArray[Any]
 Named = Iterator[tuple[str, Values | None]]
 Stretch = tuple[int, int]
+
+CHOICE = " = "
+"""Between an action and one of its names. No series has a space in its name."""
+_ANY = ""  # actions that are text themselves
 
 _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "+": np.add,
@@ -51,8 +56,8 @@ class Steps:
         listed = itertools.chain([("step", np.arange(self.states))], _read(trace, self.states))
         for name, values in itertools.islice(listed, limits.MAX_SERIES):
             named.setdefault(name_series(name), values)
-        self.names = set(named)
-        """Also those that have a label and no value."""
+        self.names = {*named, *itertools.islice(_list_choices(trace), limits.MAX_SERIES)}
+        """Also those that have a label and no value, and a discrete action's, with CHOICE."""
         self.series = {name: values for name, values in named.items() if values is not None}
 
     def list_lacking(self, tree: Node) -> list[str]:
@@ -90,6 +95,35 @@ class Steps:
             return self.series[find_series(aggregate, node.name, self.series) or ""].astype(float)
 
         return np.broadcast_to(evaluate(aggregate.parts[0], read), self.states)
+
+
+def replay_may_bring(trace: Trace, names: Iterable[str]) -> bool:
+    """Whether any of these series is an observation that it lacks, and that a replay gives."""
+    if not trace.replay_may_observe:
+        return False
+    parts = {"": trace} | {f"{agent}/": own for agent, own in trace.agents.items()}
+    if all(own.first_observation is None for own in parts.values()):
+        return True  # earlier versions did not name a dict's keys
+    observed = {
+        name_series(prefix + name)
+        for prefix, own in parts.items()
+        if (row := own.first_observation) is not None
+        for whole in [dataclasses.replace(own, observations=row[None])]
+        for name, _ in _read_observations(whole, _as_names(own.labels.get("observation")), 1)
+    }
+    return not observed.isdisjoint(names)
+
+
+def find_misnamed(node: Node, names: Collection[str]) -> tuple[Node, list[str]] | None:
+    """A text that is compared with an action and names none, with those that do."""
+    for own, other in (node.parts, node.parts[::-1]) if node.kind in ("=", "!=") else ():
+        name = (own.parts[0] if own.kind == "last" else own).name
+        if name.startswith(TEXT) and other.kind == "number":
+            start = f"{name.removeprefix(TEXT)}{CHOICE}"
+            choices = [each.removeprefix(start) for each in names if each.startswith(start)]
+            if choices and _ANY not in choices and other.number not in map(code_of, choices):
+                return other, choices
+    return next(filter(None, (find_misnamed(part, names) for part in node.parts)), None)
 
 
 def find_series(aggregate: Node, name: str, kept: Container[str]) -> str | None:
@@ -170,8 +204,19 @@ def _read(trace: Trace, states: int) -> Named:
     yield from _read_ending(trace, states)
     for agent, own in trace.agents.items():
         for name, values in _read(own, states):
-            if "(" not in name:
-                yield f"{TEXT * name.startswith(TEXT)}{agent}/{name.removeprefix(TEXT)}", values
+            start = next(each for each in ("last(", TEXT, "") if name.startswith(each))
+            if "(" not in (rest := name.removeprefix(start)):
+                yield f"{start}{agent}/{rest}", values
+
+
+def _list_choices(trace: Trace, prefix: str = "") -> Iterator[str]:
+    start = f"{name_series(prefix)}action{CHOICE}"
+    if isinstance(trace.actions, list) and any(isinstance(each, str) for each in trace.actions):
+        yield start + _ANY
+    else:
+        yield from (start + label for label in _as_names(trace.labels.get("action")))
+    for agent, own in trace.agents.items():
+        yield from _list_choices(own, f"{prefix}{agent}/")
 
 
 def _read_observations(trace: Trace, labels: list[str], states: int) -> Named:
@@ -183,7 +228,7 @@ def _read_observations(trace: Trace, labels: list[str], states: int) -> Named:
     is_disproved = trace.has_disproved_observations
     if len(columns) == len(labels) and not is_disproved:  # first, as a dict may have the key `obs`
         yield from zip(map(form.format, labels), columns, strict=True)
-    whole = WRAPPED if is_disproved or trace.labels.get("observed") == WRAPPED else "obs"
+    whole = WRAPPED if trace.is_wrapped else "obs"
     for index, values in enumerate(columns):
         yield form.format(f"{whole}[{index}]"), values
     if len(columns) == 1:

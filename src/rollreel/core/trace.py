@@ -81,7 +81,7 @@ class Ending:
 class Trace:
     STORED: ClassVar = stored_names(
         "rewards actions signals observations first_observation last_observation agents labels "
-        "ending replay"
+        "ending replay last_form"
     )
 
     rewards: NDArray[np.float64]
@@ -91,6 +91,8 @@ class Trace:
     """The environment's own, a flat row for each state. NaN is a gap."""
     first_observation: NDArray[Any] | None = None
     last_observation: NDArray[Any] | None = None
+    last_form: Any = None
+    """What makes of `last_observation` the one that a rule got, if any does; see core/forms.py."""
     agents: dict[str, "Trace"] = field(default_factory=dict)
     labels: dict[str, Any] = field(default_factory=dict)
     """Names for the numbers: under "action" and "observation", a list each. Under "observed"
@@ -109,6 +111,17 @@ class Trace:
             return self.replay is not None and self.first_observation is None
         has_small = self.first_observation is not None or self.last_observation is not None
         return has_small or self.ending is None
+
+    @property
+    def is_wrapped(self) -> bool:
+        """Whether its observations are a wrapper's, and not the environment's own."""
+        return self.labels.get("observed") == WRAPPED or self.has_disproved_observations
+
+    @property
+    def replay_may_observe(self) -> bool:
+        """Whether it lacks observations of the kind that a replay gives."""
+        is_own = all(own.labels.get("observed") != WRAPPED for own in (self, *self.agents.values()))
+        return is_own and self.lacks_observations
 
     @property
     def has_disproved_observations(self) -> bool:

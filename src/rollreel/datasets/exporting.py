@@ -1,6 +1,6 @@
-"""Exporting a selection: filming what the format needs, and accounting for every episode."""
+"""Exporting a selection: replaying what the format needs, and accounting for every episode."""
 
-import functools
+import contextlib
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -23,6 +23,7 @@ from rollreel.errors import InputError, NotFoundError
 from rollreel.library.parquet import connect
 from rollreel.library.query import Query
 from rollreel.library.records import EpisodeRecord, spell_unsearched
+from rollreel.remote.client import ServerError
 
 if TYPE_CHECKING:
     from rollreel.backend import Follow
@@ -35,6 +36,7 @@ WRITERS: dict[str, type[Writer]] = {
 SKIPPED = "skipped.parquet"
 _MEMORY = "512MB"
 _LISTED_CAUSES = 8
+_NONE_FITS = "No episode of the selection fits this format."
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def export_dataset(
     *,
     limit: int | None = None,
     processes: int | None = None,
-    follow: "Follow | None" = None,
+    follow: "Follow" = lambda library: contextlib.nullcontext(lambda job: None),
     on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Exported:
     target = path.expanduser().resolve()
@@ -74,10 +76,10 @@ def export_dataset(
             export = _Export(backend, scratch, writer, notes_inline=is_file)
             selected = itertools.islice(backend.find_all(query), limit)
             while some := list(itertools.islice(selected, limits.MAX_PAGE_SIZE)):
-                for episode in export.film(some, processes, follow):
+                for episode in export.replay(some, processes, follow):
                     export.add(episode)
                     on_progress(export.labels.count + export.causes.total(), total)
-            remarks += export.finish(tables)
+            remarks = export.finish(tables, remarks)
         count = export.labels.count
         heading = f"{counted(count, 'episode')}, exported by rollreel {__version__} as {format}."
         about = "\n".join([heading, f"Selection: {query}", *remarks])
@@ -98,21 +100,26 @@ class _Export:
         self._examples: dict[str, str] = {}
         self._skipped = RowTable(scratch, {"episode": "VARCHAR", "cause": "VARCHAR"})
         self._warned, self._warning = 0, ""
+        self._unobserved = Counter[str]()
 
-    def film(
-        self, episodes: list[EpisodeRecord], processes: int | None, follow: "Follow | None"
+    def replay(
+        self, episodes: list[EpisodeRecord], processes: int | None, follow: "Follow"
     ) -> Iterator[EpisodeRecord]:
         """The same episodes, after a replay of those that it helps."""
-        wanted = [
-            each.id
-            for each in episodes
-            if each.video.state in ("renderable", "rendering")
-            and self._writer.wants_replay(each, functools.partial(self._find_trace, each.id))
-        ]
-        if wanted and not self._backend.film(wanted, processes, follow):
-            raise KeyboardInterrupt
+        unfilmed, unobserved = [], []
         for each in episodes:
-            yield self._with_footage(each) if each.id in wanted else each
+            if not self._writer.can_take(each, trace := self._find_trace(each.id)):
+                continue
+            if self._writer.needs_video and each.video.state in ("renderable", "rendering"):
+                unfilmed.append(each.id)  # which brings its observations too
+            elif trace and trace.replay and trace.replay_may_observe:
+                unobserved.append(each.id)
+        if unfilmed and not self._backend.film(unfilmed, processes, follow):
+            raise KeyboardInterrupt
+        if unobserved:
+            self._observe(unobserved, processes, follow)
+        for each in episodes:
+            yield self._with_footage(each) if each.id in unfilmed else each
 
     def add(self, episode: EpisodeRecord) -> None:
         try:
@@ -130,20 +137,36 @@ class _Export:
                 self._warned += 1
                 self._warning = self._warning or episode.warnings[0]
 
-    def finish(self, folder: Path) -> list[str]:
-        """Returns remarks."""
+    def finish(self, folder: Path, remarks: list[str]) -> list[str]:
+        """Returns those remarks with its own."""
         skipped = [
             f"Skipped {counted(count, 'episode')}, such as {self._examples[cause]}. {cause}"
             for cause, count in self.causes.most_common(_LISTED_CAUSES)
         ]
+        unobserved = [
+            f"No replay brought the observations of {counted(count, 'episode')}. {cause}"
+            for cause, count in self._unobserved.most_common(_LISTED_CAUSES)
+        ]
         if not self.labels.count:
-            raise InputError("\n".join(["No episode of the selection fits this format.", *skipped]))
+            raise InputError("\n".join([_NONE_FITS, *skipped, *unobserved, *remarks]))
         self.labels.write(folder)
         if skipped:
             self._skipped.write(folder / SKIPPED)
             skipped.append(f"{SKIPPED} lists all {self.causes.total():,} that were skipped.")
         warned = f"There are warnings on {counted(self._warned, 'episode')}: {self._warning}"
-        return [*self._writer.finish(), *[warned] * bool(self._warned), *skipped]
+        own = [*self._writer.finish(), *[warned] * bool(self._warned), *skipped, *unobserved]
+        return remarks + own
+
+    def _observe(self, ids: list[str], processes: int | None, follow: "Follow") -> None:
+        try:
+            done = self._backend.observe(ids, processes, follow)
+        except ServerError as error:  # as without a worker; what is stored can still be had
+            self._unobserved[str(error)] += len(ids)
+            return
+        if done.was_cancelled:
+            raise KeyboardInterrupt
+        for cause, count in done.left.causes.items():
+            self._unobserved[" ".join([cause, *done.errors[:1]])[:300]] += count
 
     def _skip(self, episode: EpisodeRecord, cause: str) -> None:
         self._skipped.add({"episode": episode.id, "cause": cause})

@@ -17,11 +17,10 @@ from rollreel.backend import Backend
 from rollreel.core.episode import View, read_missing_view
 from rollreel.core.trace import Trace
 from rollreel.datasets.lerobot_stats import Stats
-from rollreel.datasets.series import Columns, Values, is_unwrapped
+from rollreel.datasets.series import Columns, Values
 from rollreel.datasets.tables import RowTable, Scratch, StepTable, repeat, sql_type
 from rollreel.datasets.writer import (
-    UNWRAPPED,
-    FindTrace,
+    WRAPPERS,
     Unfit,
     Writer,
     check_finite,
@@ -65,6 +64,8 @@ _ENCODING = "-c:v libx264 -preset veryfast -crf 18 -g 2 -bf 0 -colorspace smpte1
 
 
 class LeRobotWriter(Writer):
+    needs_video = True
+
     def __init__(self, backend: Backend, scratch: Scratch, folder: Path, target: Path) -> None:
         super().__init__(backend, scratch, folder, target)
         self._data, self._files = StepTable(scratch), 0
@@ -78,18 +79,11 @@ class LeRobotWriter(Writer):
         self._signals: set[str] = set()
         self._remarks: dict[str, None] = {}
 
-    def wants_replay(self, episode: EpisodeRecord, find_trace: FindTrace) -> bool:
-        try:
-            read_actions(check_whole(episode, find_trace()))
-        except Unfit:
-            return False
-        return True
-
     def add(self, index: int, episode: EpisodeRecord, trace: Trace | None) -> None:
         trace = check_whole(episode, trace)
         actions, length = read_actions(trace), len(trace.rewards)
         views = _read_views(episode, trace)
-        state = read_observations(episode, trace, length)
+        state = read_observations(trace, length)
         has_rewards = not np.isnan(trace.rewards).all()
         if has_rewards:
             check_finite(trace.rewards, "rewards")
@@ -131,8 +125,8 @@ class LeRobotWriter(Writer):
         self._robots.add(robot if isinstance(robot, str) else None)
         if state is None:
             self._remarks["There is no observation.state, as no small observation was kept."] = None
-        elif is_unwrapped(trace):
-            self._remarks[f"The observations are {UNWRAPPED}."] = None
+        elif trace.is_wrapped:
+            self._remarks[f"The observations are {WRAPPERS}."] = None
 
     def finish(self) -> list[str]:
         self._write_data()

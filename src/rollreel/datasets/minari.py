@@ -13,13 +13,12 @@ from gymnasium import spaces
 
 from rollreel.backend import Backend
 from rollreel.core.trace import Trace
-from rollreel.datasets.series import is_blank, is_unwrapped
+from rollreel.datasets.series import has_changed_actions, is_blank
 from rollreel.datasets.setups import Setup, find_setup
 from rollreel.datasets.spaces import Layout, Space, as_stock, ask_spaces
 from rollreel.datasets.tables import Scratch
 from rollreel.datasets.writer import (
-    UNWRAPPED,
-    FindTrace,
+    WRAPPERS,
     Numbers,
     Unfit,
     Writer,
@@ -50,17 +49,10 @@ class MinariWriter(Writer):
         self._episodes = self._steps = 0
         self._remarks: dict[str, None] = {}
 
-    def wants_replay(self, episode: EpisodeRecord, find_trace: FindTrace) -> bool:
-        try:
-            trace = check_whole(episode, find_trace())
-        except Unfit:
-            return False
-        return trace.observations is None and trace.last_observation is not None
-
     def add(self, index: int, episode: EpisodeRecord, trace: Trace | None) -> None:
         trace = check_whole(episode, trace)
         actions, length = read_actions(trace), len(trace.rewards)
-        if (observations := read_observations(episode, trace, length + 1)) is None:
+        if (observations := read_observations(trace, length + 1)) is None:
             raise Unfit("Its observations are pictures, too large to keep, or were never given.")
         check_finite(trace.rewards, "rewards")
         if not any(flags := read_flags(episode, trace)):
@@ -74,7 +66,7 @@ class MinariWriter(Writer):
         if own:
             forms |= {"observation space": own[0], "action space": own[1]}
         self.check_alike(episode, forms)
-        self._layouts = self._layouts or _lay_out(observations, actions, own)
+        self._layouts = self._layouts or _lay_out(observations, actions, own, trace)
 
         group = self._file.create_group(f"episode_{index}")
         group.attrs.update({"id": index, "total_steps": length, "rollreel_id": episode.id})
@@ -92,8 +84,11 @@ class MinariWriter(Writer):
         self._episodes, self._steps = index + 1, self._steps + length
         if len(self._env_specs) < 2:
             self._env_specs.add(_write_env_spec(setup, trace) if setup else None)
-        if is_unwrapped(trace):
-            self._remarks[f"The observations are {UNWRAPPED}."] = None
+        if trace.is_wrapped:
+            self._remarks[f"The observations are {WRAPPERS}."] = None
+        if has_changed_actions(trace):
+            self._layouts[1].forget_space()
+            self._remarks["The actions are the policy's, which a wrapper then changed."] = None
 
     def finish(self) -> list[str]:
         self._file.close()
@@ -111,7 +106,7 @@ class MinariWriter(Writer):
             space = layout.settle(is_bounded=kind == "action")
             metadata[f"{kind}_space"] = json.dumps(_describe(space))
             if not layout.is_known:
-                remarks.append(f"The environment's {kind} space is unknown, so it fits the data.")
+                remarks.append(f"The {kind} space is unknown, so it fits the data.")
             elif not layout.fits:
                 remarks.append(f"The environment's {kind} space is widened to hold the data.")
             if layout.left_out:
@@ -138,10 +133,11 @@ class MinariWriter(Writer):
 
 
 def _lay_out(
-    observations: Numbers, actions: Numbers, own: tuple[Space, Space] | None
+    observations: Numbers, actions: Numbers, own: tuple[Space, Space] | None, trace: Trace
 ) -> list[Layout]:
     named = spaces.Discrete(len(actions.choices)) if actions.choices else None
     observation_space, action_space = own or (None, named)
+    observation_space = None if trace.is_wrapped else observation_space
     return [Layout(observations, observation_space), Layout(actions, action_space)]
 
 
@@ -153,7 +149,7 @@ def _write_env_spec(setup: Setup, trace: Trace) -> str | None:
     spec = gym.registry[recipe.env or ""]
     limit, steps = spec.max_episode_steps or np.inf, len(trace.rewards)
     has_own_end = ending.by == "environment" or (ending.by == "time limit" and steps == limit)
-    if not has_own_end or steps > limit or is_unwrapped(trace):
+    if not has_own_end or steps > limit or trace.is_wrapped:
         return None
     return dataclasses.replace(spec, kwargs=spec.kwargs | recipe.args).to_json()
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from rollreel import limits
 from rollreel.backend import Backend
-from rollreel.core.trace import Series, Trace
+from rollreel.core.trace import WRAPPED, Series, Trace
 from rollreel.core.units import counted
 from rollreel.datasets.labels import EPISODES
-from rollreel.datasets.series import Columns, is_blank, is_unwrapped, read_names, split
+from rollreel.datasets.series import Columns, Values, is_blank, read_names, split
 from rollreel.datasets.tables import Scratch, StepTable, read_parquet, repeat
-from rollreel.datasets.writer import UNWRAPPED, FindTrace, Writer, read_flags
+from rollreel.datasets.writer import WRAPPERS, Writer, read_flags
 from rollreel.library.records import EpisodeRecord
 
 STEPS = "steps.parquet"
@@ -28,8 +28,8 @@ class ParquetWriter(Writer):
         )
         self._gaps = Counter[str]()
 
-    def wants_replay(self, episode: EpisodeRecord, find_trace: FindTrace) -> bool:
-        return False
+    def can_take(self, episode: EpisodeRecord, trace: Trace | None) -> bool:
+        return True
 
     def add(self, index: int, episode: EpisodeRecord, trace: Trace | None) -> None:
         if trace is None or not len(trace.rewards):
@@ -68,19 +68,30 @@ def _read(trace: Trace, states: int, gaps: set[str]) -> Columns:
 
     columns = {"reward": np.concatenate([[np.nan], trace.rewards])} | read("action", trace.actions)
     rows = trace.observations
-    if rows is None and (last := trace.last_observation) is not None:
-        gaps.add("Only the last observation was kept")
-        rows = np.full((states, last.size), np.nan, np.result_type(last, np.float32))
-        rows[-1] = last.ravel()
-    elif is_unwrapped(trace):
-        gaps.add(f"The observations are {UNWRAPPED}")
+    if rows is None and (rows := _read_ends(trace, states)) is not None:
+        gaps.add("Observations are missing, apart from the first or the last")
     if rows is not None:
-        found = read("obs", rows.reshape(len(rows), -1))
-        names = [f"obs.{name}" for name in read_names(trace, "observation", len(found))]
+        whole = WRAPPED if trace.is_wrapped else "obs"
+        if trace.is_wrapped:
+            gaps.add(f"The observations under {WRAPPED} are {WRAPPERS}")
+        found = read(whole, rows.reshape(len(rows), -1))
+        labels = read_names(trace, "observation", len(found))
+        names = [f"{whole}.{name.removeprefix(f'{whole}.')}" for name in labels]
         columns |= zip(names or found, found.values(), strict=True)
     for name, series in trace.signals.items():
         columns |= read(f"signals.{name}", series)
     return columns
+
+
+def _read_ends(trace: Trace, states: int) -> Values | None:
+    ends = {0: trace.first_observation, -1: trace.last_observation}
+    if not (kept := {at: row.ravel() for at, row in ends.items() if row is not None}):
+        return None
+    some = next(iter(kept.values()))
+    rows = np.full((states, some.size), np.nan, np.result_type(some, np.float32))
+    for at, row in kept.items():
+        rows[at] = row
+    return rows
 
 
 def _read_flags(episode: EpisodeRecord, trace: Trace, states: int) -> Columns:

@@ -39,17 +39,23 @@ def is_blank(series: Series) -> bool:
 
 def read_names(trace: Trace, kind: str, count: int) -> list[str]:
     """Of the actions or the observation. Empty unless each number has its own."""
-    labels = trace.labels.get(kind)
+    is_disproved = kind == "observation" and trace.has_disproved_observations
+    labels = None if is_disproved else trace.labels.get(kind)
     names = list(map(str, labels)) if isinstance(labels, list | tuple) else []
     return names if len(set(names)) == len(names) == count else []
 
 
-def is_unwrapped(trace: Trace) -> bool:
-    """Whether a replay gave its observations from under wrappers that changed them."""
-    seen, last = trace.observations, trace.last_observation
-    if trace.replay is None or seen is None:
+def has_changed_actions(trace: Trace) -> bool:
+    """Whether a training script's wrapper did more to them than to repeat them."""
+    replay = trace.replay or {}
+    if (played := replay.get("actions")) is None:
         return False
-    return last is None or not np.array_equal(seen[-1], last, equal_nan=True)
+    marks = replay.get("marks", range(len(played) + 1))
+    given = split("", trace.actions)
+    firsts = split("", [played[at] for at in marks[:-1] if at < len(played)])
+    return given.keys() != firsts.keys() or any(
+        not np.array_equal(given[name], firsts[name]) for name in given
+    )
 
 
 def _flatten(name: str, value: Any) -> Iterator[tuple[str, Any]]:

@@ -17,23 +17,24 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
+from rollreel.core.forms import Keys, has_numbered_keys, list_arrays, list_columns
 from rollreel.core.values import as_json
 from rollreel.datasets.series import Values
 from rollreel.datasets.setups import Setup, is_harmless
 from rollreel.datasets.writer import Numbers
+from rollreel.recording.log_wrapper import insert_log_wrapper
 from rollreel.recording.recipes import EnvRecipe
 from rollreel.rollout.environments import build_env, closing
 
 Space = gym.Space[Any]
-Keys = tuple[str | int, ...]
-"""The way to a part of a space: text for a Dict, and a number for a Tuple."""
 
 _FLAT = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 _INDEX = re.compile(r"(\[\d+\])+$")
 
 
 def ask_spaces(setup: Setup) -> tuple[Space, Space] | None:
-    """Of the observations and the actions. None if the environment may not or cannot be built."""
+    """Of the observations, from under the wrappers, and of the actions, from above them. None if
+    the environment may not or cannot be built."""
     if (recipe := setup.recipe if setup.is_trusted else as_stock(setup.recipe)) is None:
         return None
     path = sys.path[:]
@@ -42,7 +43,7 @@ def ask_spaces(setup: Setup) -> tuple[Space, Space] | None:
             contextlib.redirect_stdout(io.StringIO()),
             closing(build_env(recipe, for_filming=False)) as env,
         ):
-            return env.observation_space, env.action_space
+            return insert_log_wrapper(env)[1].observation_space, env.action_space
     except (Exception, SystemExit):
         return None
     finally:
@@ -66,23 +67,19 @@ class _Part:
 
     keys: Keys
     columns: list[int]
-    own: Space | None
+    shape: tuple[int, ...]
+    own: Space | None = None
+    stored: np.dtype[Any] | None = None
+    """Its type before it joined the other parts in a row."""
     low: Any = np.inf
     high: Any = -np.inf
     dtype: np.dtype[Any] = dataclasses.field(default_factory=lambda: np.dtype(bool))
-    is_scalar: bool = False
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        if self.own is not None:
-            return self.own.shape or ()
-        return () if self.is_scalar else (len(self.columns),)
 
     def take(self, rows: Values) -> Values:
         values = rows[:, self.columns].reshape(len(rows), *self.shape)
-        if self.own is not None:
+        if (wanted := self.stored if self.own is None else self.own.dtype) is not None:
             with np.errstate(all="ignore"):
-                cast = values.astype(self.own.dtype)
+                cast = values.astype(wanted)
             values = cast if (cast == values).all() else values
         self.dtype = np.result_type(self.dtype, values.dtype)
         self.low = np.minimum(self.low, values.min(axis=0))
@@ -116,10 +113,12 @@ class Layout:
 
     def __init__(self, first: Numbers, space: Space | None) -> None:
         self.left_out: list[str] = []
+        columns = list(range(first.rows.shape[1]))
         self._parts = (
-            (space is not None and self._match(first, space))
+            self._follow_form(first, space)
+            or (space is not None and self._match(first, space))
             or _follow_keys(first)
-            or [_Part((), list(range(first.rows.shape[1])), None, is_scalar=first.is_choice)]
+            or [_Part((), columns, () if first.is_choice else (len(columns),))]
         )
 
     @property
@@ -136,6 +135,33 @@ class Layout:
     def settle(self, *, is_bounded: bool) -> Space:
         return _nest({part.keys: part.settle(is_bounded=is_bounded) for part in self._parts})
 
+    def forget_space(self) -> None:
+        for part in self._parts:
+            part.own = None
+
+    def _follow_form(self, numbers: Numbers, space: Space | None) -> list[_Part]:
+        arrays = dict(list_arrays(numbers.nesting))
+        own = dict(_list_leaves(space, ())) if space is not None else {}
+        left_out = [keys for keys, array in arrays.items() if array is None]
+        # A tuple with a hole, or a dict with numbers for keys, would be misread.
+        is_clear = all(_are_plain(k, str if k in left_out else str | int) for k in arrays)
+        if not is_clear or has_numbered_keys(numbers.nesting):
+            return []
+        parts = []
+        for keys, array in arrays.items():
+            if array is not None:
+                part, leaf = _Part(keys, list_columns(array), tuple(array["shape"])), own.get(keys)
+                part.stored = np.dtype(array["type"])
+                if isinstance(leaf, _FLAT) and np.prod(leaf.shape or ()) == len(part.columns):
+                    part.own, part.shape = leaf, leaf.shape or ()
+                parts.append(part)
+        # An environment may give a list for a Tuple, or a tuple for a Box.
+        is_unlike = all(part.own is None for part in parts)
+        if is_unlike and space is not None and self._match(numbers, space):
+            return []
+        self.left_out = [".".join(map(str, keys)) for keys in left_out if keys]
+        return parts
+
     def _match(self, numbers: Numbers, space: Space) -> list[_Part]:
         """A dict's numbers are in its own order, not the space's, so they go by their names."""
         leaves, width = list(_list_leaves(space, ())), numbers.rows.shape[1]
@@ -149,7 +175,7 @@ class Layout:
             if is_named and not columns:
                 left_out.append(name)
             elif size == len(columns) > 0 and _are_plain(keys, str if is_named else int):
-                parts.append(_Part(keys, columns, leaf))
+                parts.append(_Part(keys, columns, leaf.shape or (), leaf))
             else:
                 return []
         if sorted(at for part in parts for at in part.columns) != list(range(width)):
@@ -161,7 +187,7 @@ class Layout:
 def _follow_keys(numbers: Numbers) -> list[_Part]:
     by_name = _group(numbers.names if numbers.is_keyed else ())
     parts = [
-        _Part(tuple(name.split(".")), at, None, is_scalar=numbers.names[at[0]] == name)
+        _Part(tuple(name.split(".")), at, () if numbers.names[at[0]] == name else (len(at),))
         for name, at in by_name.items()
     ]
     is_clear = not any(other.startswith(f"{name}.") for name in by_name for other in by_name)
@@ -175,7 +201,7 @@ def _group(names: tuple[str, ...]) -> dict[str, list[int]]:
     return columns
 
 
-def _are_plain(keys: Keys, kind: type) -> bool:
+def _are_plain(keys: Keys, kind: Any) -> bool:
     """All of one kind, and fit to name a group of HDF5."""
     return all(isinstance(key, kind) and re.fullmatch(r"(?!\.$)[^/\0]+", str(key)) for key in keys)
 

@@ -1,25 +1,22 @@
 """What a format's writer does, and what a dataset for training asks of an episode."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from rollreel.backend import Backend
 from rollreel.core.trace import Trace
 from rollreel.core.units import counted
-from rollreel.datasets.series import Values, is_blank, is_unwrapped, read_names, split
+from rollreel.datasets.series import Values, is_blank, read_names, split
 from rollreel.datasets.tables import Scratch
 from rollreel.errors import InputError
 from rollreel.library.records import EpisodeRecord
 
-FindTrace = Callable[[], Trace | None]
-
-UNWRAPPED = "the environment's own, from a replay without the wrappers that changed them"
+WRAPPERS = "a wrapper's, not the environment's own"
 
 
 class Unfit(Exception):
@@ -28,6 +25,8 @@ class Unfit(Exception):
 
 class Writer(ABC):
     """It writes into `folder`, which later gets the name `target`."""
+
+    needs_video = False
 
     def __init__(self, backend: Backend, scratch: Scratch, folder: Path, target: Path) -> None:
         self.backend, self.scratch, self.folder, self.target = backend, scratch, folder, target
@@ -40,9 +39,13 @@ class Writer(ABC):
     def __exit__(self, *_: object) -> None:
         self.opened.close()
 
-    @abstractmethod
-    def wants_replay(self, episode: EpisodeRecord, find_trace: FindTrace) -> bool:
-        """For one that has no video."""
+    def can_take(self, episode: EpisodeRecord, trace: Trace | None) -> bool:
+        """As far as can be told before a replay, which would otherwise be in vain."""
+        try:
+            read_actions(check_whole(episode, trace))
+        except Unfit:
+            return False
+        return True
 
     @abstractmethod
     def add(self, index: int, episode: EpisodeRecord, trace: Trace | None) -> None:
@@ -74,6 +77,8 @@ class Numbers:
     """The names are the keys of a dict, as in `arm.qpos[2]`."""
     choices: tuple[str, ...] = ()
     """The names of a discrete action's values."""
+    nesting: Any = None
+    """The form of the observation, if it was recorded; see core/forms.py."""
 
     @property
     def is_choice(self) -> bool:
@@ -113,24 +118,25 @@ def read_actions(trace: Trace) -> Numbers:
     return Numbers(rows, tuple(read_names(trace, "action", rows.shape[1])))
 
 
-def read_observations(episode: EpisodeRecord, trace: Trace, states: int) -> Numbers | None:
+def read_observations(trace: Trace, states: int) -> Numbers | None:
     """Of the first states. None if they are pictures, or were never given."""
     if trace.observations is None:
-        if trace.last_observation is None:
+        if trace.first_observation is None and trace.last_observation is None:
             return None
-        raise Unfit(f"Its observations were not kept. {explain_unfilmed(episode)}".strip())
+        raise Unfit("Its observations were not kept, and no replay has brought them back.")
     rows = trace.observations[:states].reshape(states, -1)
     if states > len(trace.rewards) and np.isnan(rows[-1]).all():
         raise Unfit("The observation after its last step is unknown.")
     check_finite(rows, "observations")
     names = tuple(read_names(trace, "observation", rows.shape[1]))
-    return Numbers(rows, names, is_keyed=any(name.endswith("[0]") for name in names))
+    is_keyed = not trace.is_wrapped and any(name.endswith("[0]") for name in names)
+    return Numbers(rows, names, is_keyed, nesting=None if trace.is_wrapped else trace.last_form)
 
 
 def describe_observations(observations: Numbers | None, trace: Trace) -> str:
     if observations is None:
         return "none"
-    return observations.form + f", which are {UNWRAPPED}" * is_unwrapped(trace)
+    return observations.form + f", which are {WRAPPERS}" * trace.is_wrapped
 
 
 def check_finite(values: Values, what: str) -> None:

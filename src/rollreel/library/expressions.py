@@ -21,6 +21,7 @@ from rollreel.core.expressions import (
     spell_name,
 )
 from rollreel.core.parsing import Condition
+from rollreel.core.steps import CHOICE, find_misnamed
 from rollreel.errors import InputError, suggest
 from rollreel.library.fields import FIELDS
 from rollreel.library.run_values import is_run_field, value_of
@@ -72,6 +73,9 @@ class Translator:
     def translate(self, text: str) -> Search:
         series = self.series_names if parse(text).find(*AGGREGATES) else ()
         tree = parse(text, {*series, *self._value_names})
+        if misnamed := find_misnamed(tree, series):
+            word, choices = misnamed
+            raise word.refuse(f"No action has that name. {suggest(word.source, choices)}")
         answer = self._answer(tree)
         is_mixed = tree.kind in LOGIC and self._has_plain(tree)
         clause = answer.true & answer.searched if is_mixed else answer.true
@@ -184,7 +188,7 @@ class Translator:
 def list_offered(names: Collection[str]) -> list[str]:
     """Series' names as people type them."""
     bare = (name[5:-1] if name.startswith(("last(", "ever(")) else name for name in names)
-    return sorted({spell_name(name.removeprefix(TEXT)) for name in bare})
+    return sorted({spell_name(name.removeprefix(TEXT)) for name in bare if CHOICE not in name})
 
 
 def _explain_bare(node: Node) -> InputError:

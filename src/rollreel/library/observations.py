@@ -12,7 +12,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from rollreel import limits
-from rollreel.core.episode import new_id
+from rollreel.core.episode import ID_PATTERN, new_id
+from rollreel.core.steps import replay_may_bring
+from rollreel.core.trace import Trace
 from rollreel.errors import InputError
 from rollreel.library.database import in_chunks
 from rollreel.library.jobs import (
@@ -36,9 +38,12 @@ _IS_OWN = wanted.c.episode == episodes.c.number
 _IS_WAITING = wanted.c.failure.is_(None)
 _MAY_LACK = episodes.c.is_observed.is_not(True) & HAS_RECIPE
 
+Chosen = Query | Sequence[str]
+"""A selection, or the ids of up to a page of episodes."""
+
 _NO_RECIPE = "They were stored without what a replay needs. Record with keep_observations=True."
 _NOT_TRIED = "No replay has got to them."
-_OTHER_LACK = "They have their observations, and lack something else that the expression names."
+_OTHER_LACK = "They lack something that the expression names, and that no replay brings."
 
 
 @dataclass(frozen=True)
@@ -64,25 +69,27 @@ class Unobserved:
 def count_replayable(library: Library, query: Query) -> int:
     """How many episodes `request_observations` would queue, if that is within its limit."""
     with library.database.read() as connection:
-        chosen = _select_lacking(Selection(connection, query)) & _is_free(~_IS_WAITING | IS_OPEN)
+        lacking, helped = _select_lacking(connection, query)
+        chosen = lacking & helped & _is_free(~_IS_WAITING | IS_OPEN)
         return connection.scalar(sa.select(sa.func.count(episodes.c.number)).where(chosen)) or 0
 
 
 def request_observations(
-    library: Library, query: Query, worker_id: str | None = None
+    library: Library, query: Chosen, worker_id: str | None = None
 ) -> ObservationReceipt:
     """Queue a search's unsearched episodes, or else the selected ones, if they lack observations,
     can be replayed, and neither wait for that nor have failed at it."""
     most, is_free = limits.MAX_REPLAYED_EPISODES, _is_free(~_IS_WAITING | IS_OPEN)
     # Apart from the writing, which a long search would hold up.
     with library.database.read() as connection:
-        chosen = _select_lacking(Selection(connection, query)) & is_free
+        chosen = sa.and_(*_select_lacking(connection, query), is_free)
         numbers = connection.scalars(sa.select(episodes.c.number).where(chosen).limit(most + 1))
         if len(found := numbers.all()) > most:
             raise InputError(
                 f"At most {most:,} episodes can be replayed at once. Choose a run or a checkpoint."
             )
-    return _queue(library, found, is_free, str(query), worker_id=worker_id)
+    selection = str(query) if isinstance(query, Query) else None
+    return _queue(library, found, is_free, selection, worker_id=worker_id)
 
 
 def retry_observations(library: Library, job: Job) -> ObservationReceipt:
@@ -93,13 +100,10 @@ def retry_observations(library: Library, job: Job) -> ObservationReceipt:
     return _queue(library, numbers, _is_free(_IS_WAITING & IS_OPEN), job.spec["selection"], job)
 
 
-def find_unobserved(library: Library, query: Query) -> Unobserved:
+def find_unobserved(library: Library, query: Chosen) -> Unobserved:
     """Of a search's unsearched episodes, or else of the selected ones that may lack some."""
     with library.database.read() as connection:
-        selection = Selection(connection, query)
-        chosen = _select_lacking(selection)
-        if not selection.searches:
-            chosen &= _MAY_LACK | episodes.c.is_observed.is_(False)
+        chosen, helped = _select_lacking(connection, query)
         rows = (
             sa.select(wanted.c.job_id).join(jobs).join(episodes, _IS_OWN).where(chosen).distinct()
         )
@@ -110,7 +114,7 @@ def find_unobserved(library: Library, query: Query) -> Unobserved:
             failures.with_only_columns(column).correlate(episodes).scalar_subquery()
             for column in failures.selected_columns
         )
-        other = sa.case((episodes.c.is_observed, 2), (HAS_RECIPE, 1), else_=0)
+        other = sa.case((episodes.c.is_observed, 2), (~HAS_RECIPE, 0), (helped, 1), else_=2)
         each = sa.select(failure.label("failure"), job_id.label("job"), other.label("other"))
         kinds = each.select_from(episodes).where(chosen).subquery().c
         causes, failed = Counter[str](), set()
@@ -153,8 +157,25 @@ def list_failures(library: Library, job_id: str, limit: int) -> dict[str, str]:
         return {row.id: row.failure for row in connection.execute(rows.limit(limit))}
 
 
-def _select_lacking(selection: Selection) -> Clause:
-    return selection.unsearched if selection.searches else selection.clause
+def _select_lacking(connection: sa.Connection, query: Chosen) -> tuple[Clause, Clause]:
+    """The episodes that lack something, and those among them for which it may be observations."""
+    lacks = _MAY_LACK | episodes.c.is_observed.is_(False)
+    if not isinstance(query, Query):
+        return episodes.c.id.in_(list(filter(ID_PATTERN.fullmatch, query))) & lacks, sa.true()
+    if not (selection := Selection(connection, query)).searches:
+        return selection.clause & lacks, sa.true()
+    # The episodes of one run and environment name their observations alike, so one tells for all.
+    names = {each.name for search in selection.searches for each in search.tree.find("series")}
+    kind = episodes.c.run_id, sa.func.coalesce(episodes.c.env, "")
+    latest = sa.select(sa.func.max(episodes.c.number)).where(selection.unsearched, _MAY_LACK)
+    numbers = latest.group_by(*kind).correlate(None)
+    samples = sa.select(*kind, traces.c.data).join(traces).where(episodes.c.number.in_(numbers))
+    helped = [
+        (run_id, env)
+        for run_id, env, data in connection.execute(samples.execution_options(yield_per=16))
+        if replay_may_bring(Trace.from_bytes(data), names)
+    ]
+    return selection.unsearched, sa.tuple_(*kind).in_(helped)
 
 
 def _is_free(holds: Clause) -> Clause:
@@ -167,7 +188,7 @@ def _queue(
     library: Library,
     numbers: Sequence[int],
     is_free: Clause,
-    selection: str,
+    selection: str | None,
     retry_of: Job | None = None,
     *,
     worker_id: str | None = None,

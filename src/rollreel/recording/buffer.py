@@ -32,7 +32,7 @@ from rollreel.core.values import as_metrics, clean_text, find_instruction, finit
 from rollreel.recording.columns import Column, Signal
 from rollreel.recording.filming import VideoRecorder
 from rollreel.recording.keeping import Keeping
-from rollreel.recording.observation_log import ObservationLog, needs_wrapped
+from rollreel.recording.observation_log import ObservationLog, find_form, needs_wrapped
 from rollreel.recording.replay_log import ReplayLog, Step, StepLog, is_by_agent, reward_as_float
 
 ByAgent = Mapping[Any, Any]
@@ -98,6 +98,10 @@ class EpisodeBuffer:
     @property
     def is_empty(self) -> bool:
         return not self.length
+
+    @property
+    def _judged_observation(self) -> Any:
+        return self.observation
 
     def plan_observations(self) -> None:
         """Before the first `see`. It keeps all, or only the first and the last."""
@@ -190,7 +194,7 @@ class EpisodeBuffer:
             "seed": self.episode.seed,
             "return_": self.return_,
             "length": self.length,
-            "observation": self.observation,
+            "observation": self._judged_observation,
             "info": self.info,
             "rewards": np.frombuffer(self.rewards()),
             "actions": self.actions(),
@@ -237,6 +241,7 @@ class EpisodeBuffer:
             ending.info = fit_fields(info, limits.MAX_INFO_BYTES)
         trace = self.trace(is_last=True)
         trace.ending = ending
+        trace.last_form = find_form(self._judged_observation, trace, self._keeping)
         return episode, trace
 
     def rewards(self) -> "array[float]":
@@ -334,6 +339,10 @@ class EnvBuffer(EpisodeBuffer):
         is_busy = self.video_recorder or self.info or self.agents or self.observation_log.wants_next
         return self._is_shared and not is_busy
 
+    @property
+    def _judged_observation(self) -> Any:
+        return self.step_log.observation
+
     def start(
         self,
         step_log: StepLog,
@@ -392,7 +401,7 @@ class EnvBuffer(EpisodeBuffer):
         if self._judged_at != len(self.step_log.rewards) or not self.verdict:
             self.verdict, self._judged_at = None, len(self.step_log.rewards)
             self._see_unseen_end()
-            super().judge(observation=self.step_log.observation)
+            super().judge()
 
     def ending(self) -> Ending:
         ending, step_log = super().ending(), self.step_log

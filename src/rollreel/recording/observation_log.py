@@ -12,13 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rollreel import limits
+from rollreel.core.forms import Keys, describe_form
 from rollreel.core.packing import NUMERIC_KINDS
 from rollreel.core.trace import WRAPPED, Trace
 from rollreel.core.values import clean_text, from_tensor, is_tensor
 from rollreel.recording.keeping import Keeping
 
-Keys = tuple[str | int, ...]
-"""The way to one array in an observation."""
 Form = tuple[tuple[Keys, tuple[int, ...]], ...]
 """The arrays that make up a row, each with its shape."""
 
@@ -157,6 +156,16 @@ def flatten(observation: Any, keeping: Keeping, *, is_batch: bool = False) -> Fl
         return None
     rows = [parts[keys].reshape(*parts[keys].shape[:is_batch], -1) for keys, _ in form]
     return Flat(form, np.concatenate(rows, axis=-1) if len(rows) > 1 else rows[0])
+
+
+def find_form(observation: Any, trace: Trace, keeping: Keeping) -> Any:
+    """The trace's `last_form`, if its last row is of this observation."""
+    row = trace.last_observation
+    if row is None or trace.agents or not (flat := flatten(observation, keeping)):
+        return None
+    if flat.numbers.astype(row.dtype).tobytes() != row.tobytes():
+        return None
+    return describe_form(observation, {keys: at.start for keys, at in _list_places(flat.form)})
 
 
 def is_small(shape: Iterable[int]) -> bool:

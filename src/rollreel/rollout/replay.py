@@ -18,7 +18,7 @@ from rollreel.recording.filming import VideoRecorder
 from rollreel.recording.fingerprint import Fingerprint, Fingerprinter, list_differences
 from rollreel.recording.keeping import Keeping
 from rollreel.recording.log_wrapper import Env, LogWrapper, insert_log_wrapper
-from rollreel.recording.observation_log import ObservationLog
+from rollreel.recording.observation_log import ObservationLog, find_form
 from rollreel.recording.recipes import EnvRecipe, read_video_options
 from rollreel.recording.replay_log import ReplayLog
 from rollreel.recording.writer import SpoolWriter
@@ -173,6 +173,7 @@ class _Player:
         fits = is_one_array and last is not None and len(last) == len(names)
         if names and not fits and not agents and not _ends_alike(fuller, trace):
             raise ReplayError(_WRAPPED)
+        fuller.last_form = find_form(self._own_log.observation, fuller, self._keeping)
         return fuller
 
     def check_builds_are_alike(self) -> None:

@@ -1,8 +1,10 @@
 """The way in: applying a rule, a metric or given values to stored episodes, and undoing that."""
 
 import contextlib
+import itertools
 import math
 import re
+import shlex
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +15,7 @@ import sqlalchemy as sa
 from rollreel import limits
 from rollreel.core.config import names_runs
 from rollreel.core.episode import ID_PATTERN
-from rollreel.core.expressions import AGGREGATES, LOGIC, parse
+from rollreel.core.expressions import AGGREGATES, LOGIC, parse, parse_where
 from rollreel.core.outcomes import compute, function_rule, parse_rule
 from rollreel.core.units import counted
 from rollreel.core.values import as_number, check_text, clean_text, finite
@@ -34,8 +36,8 @@ from rollreel.library.judging.stored import (
 )
 from rollreel.library.library import Library
 from rollreel.library.maintenance.files import Turn, take_turn
-from rollreel.library.matches import count_unsearched
-from rollreel.library.query import Query
+from rollreel.library.matches import count_unsearched, reads_steps
+from rollreel.library.query import FACETS, Query
 from rollreel.library.records import spell_unsearched
 from rollreel.library.runs import check_runs_exist
 from rollreel.library.selection import Selection
@@ -46,6 +48,7 @@ Answer = tuple[Patch, str | None]
 
 _METRIC_NAME = re.compile(rf"[^\W\d][\w./-]{{0,{limits.MAX_TAG_LENGTH - 1}}}")
 _TAKEN = (*FIELDS, *LOGIC, "success", "terminated", "truncated", "last_reward", "env_index")
+_FLAGS = ("run", "env", "task", "phase", "outcome", "where")
 _SAMPLE = 20
 # Undoing needs each episode to have met the judgements in the order of the history.
 _TURN = Turn("judging", 0x6A756467, "Other episodes are being judged.")
@@ -174,6 +177,7 @@ def _plan_answers(
 ) -> None:
     numbers, left = _list_selected(library, query), Counter[str]()
     first_error: Exception | None = None
+    unobserved = 0
     for stored in read_stored(library, numbers):
         row = stored.row
         if row.is_window or (asked.needs_whole and not row.is_whole):
@@ -190,10 +194,15 @@ def _plan_answers(
             first_error = first_error or error
             answer = asked.give_up(f"the function raised {type(error).__name__}")
         plan.add(row, *answer)
+        unobserved += bool(answer[1] and stored.needs_replay(answer[1]))
     plan.notes += _spell_left(left)
+    if unobserved and not plan.is_answered:
+        raise InputError(f"{_spell_refusal(plan)}. {_spell_replay(query, unobserved)}")
     if not plan.is_answered:
         sample = numbers[:: max(len(numbers) // _SAMPLE, 1)]
         raise _refuse(plan, first_error, lambda n: suggest_name(n, read_stored(library, sample)))
+    if unobserved:
+        plan.notes.insert(0, _spell_replay(query, unobserved))
     if first_error:
         plan.notes.append(f"The function's first error: {clean_text(describe(first_error))}")
     if unsearched := count_unsearched(library, query):
@@ -205,7 +214,9 @@ def _list_selected(library: Library, query: Query) -> Sequence[int]:
         selected = sa.select(episodes.c.number).where(Selection(connection, query).clause)
         numbers = sorted(connection.scalars(selected.limit(limits.MAX_JUDGED_EPISODES + 1)))
     if not numbers:
-        raise NotFoundError("No episode matches, so none was judged.")
+        unsearched = count_unsearched(library, query)
+        rest = f" {spell_unsearched(unsearched)}" if unsearched else ""
+        raise NotFoundError(f"No episode matches, so none was judged.{rest}")
     _check_size(len(numbers))
     return numbers
 
@@ -220,8 +231,26 @@ def _spell_left(left: Counter[str]) -> list[str]:
     return [f"It passes over {counted(left.total(), 'episode')}: {why}."] if left else []
 
 
+def _spell_replay(query: Query, count: int) -> str:
+    flags = (
+        (f"--{name}", value) if name in _FLAGS else ("--where", f"{name}={value}")
+        for name, value in query.parameters()
+        # With a search, the command would replay only the episodes that it leaves out.
+        if name in FACETS or (name == "where" and not any(map(reads_steps, parse_where(value))))
+    )
+    command = shlex.join(["rollreel", "render", "--observations", *itertools.chain(*flags)])
+    return (
+        f"The observations of {counted(count, 'episode')} were not kept, and a replay brings them "
+        f"back. Run this first: {command}"
+    )
+
+
+def _spell_refusal(plan: Plan) -> str:
+    return f"Nothing was changed, since no selected episode can answer {plan.rule!r:.200}"
+
+
 def _refuse(plan: Plan, error: Exception | None, suggest: Callable[[str], str]) -> InputError:
-    start = f"Nothing was changed, since no selected episode can answer {plan.rule!r:.200}"
+    start = _spell_refusal(plan)
     if error:
         return InputError(f"{start}. It raised an error:\n\n{user_traceback(error)}")
     if not plan.causes:

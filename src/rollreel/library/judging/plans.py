@@ -166,6 +166,8 @@ class Plan:
             causes = self.causes.most_common(_SHOWN_CAUSES)
             why = "; ".join(c if n == total else f"{c} ({n:,})" for c, n in causes)
             yield f"{gap} for {counted(total, 'episode')}: {why}."
+            if lost := sum(n for (_, now), n in self._flips.items() if now == "unknown"):
+                yield f"That takes away the known outcome of {counted(lost, 'episode')}."
         if self._corrected:
             yield f"A person's correction stays on {counted(self._corrected, 'episode')}."
         if self.metric is None and not self.undoes and spell_selection(self._query):

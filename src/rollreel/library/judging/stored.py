@@ -12,6 +12,7 @@ import sqlalchemy as sa
 
 from rollreel.core.episode import Result
 from rollreel.core.expressions import name_series
+from rollreel.core.forms import Keys, rebuild
 from rollreel.core.outcomes import (
     FinishedEpisode,
     Rule,
@@ -20,12 +21,13 @@ from rollreel.core.outcomes import (
     decide,
     tells_why,
 )
-from rollreel.core.steps import Steps
+from rollreel.core.steps import Steps, replay_may_bring
 from rollreel.core.trace import Ending, Trace, read_flag
 from rollreel.core.values import as_metrics, clean_text
 from rollreel.errors import suggest
 from rollreel.library.database import in_chunks
 from rollreel.library.expressions import list_offered
+from rollreel.library.jobs import HAS_RECIPE
 from rollreel.library.judging.patches import PATCHED, Patch, Row, Ruling
 from rollreel.library.library import Library
 from rollreel.library.tables import episodes, judgements, patches, traces
@@ -47,6 +49,7 @@ _ROWS = sa.select(
     *SHOWN,
     *episodes.c["env", "return", "length", "ended", "agents"],
     IS_WHOLE.label("is_whole"),
+    HAS_RECIPE.label("has_recipe"),
     _FIRST_PATCH.label("recorded"),
     traces.c.data,
 ).outerjoin(traces)
@@ -92,7 +95,7 @@ class StoredEpisode:
             seed=row.seed and int(row.seed),
             return_=math.nan if return_ is None else return_,
             length=length if length is not None else math.nan,  # type: ignore[arg-type]
-            observation=steps.last_observation,
+            observation=_rebuild_observation(steps),
             info=ending.info,
             rewards=steps.rewards,
             actions=steps.actions,
@@ -109,13 +112,22 @@ class StoredEpisode:
         is_stored = {
             "return_": (trace and trace.ending) or getattr(self.row, "return") is not None,
             "length": not math.isnan(episode.length),
-            "observation": episode.observation is not None,
+            "observation": trace and trace.last_form,
             **dict.fromkeys(["rewards", "actions"], trace),
             **dict.fromkeys(["info", "ending", "last_reward"], trace and trace.ending),
             **{name: getattr(episode, name) is not None for name in _FLAGS},
         }
         lacking = {name for name, is_there in is_stored.items() if not is_there}
         return function(_Partial(episode, lacking) if lacking else episode)  # type: ignore[arg-type]
+
+    def needs_replay(self, cause: str) -> bool:
+        """Whether a replay may bring what the rule lacks."""
+        if not (self.trace and self.row.has_recipe):
+            return False
+        if cause == str(LackError("observation")):
+            return self.trace.replay_may_observe and not self.trace.agents
+        name = cause.partition(" has no ")[2]
+        return bool(name) and replay_may_bring(self.trace, [name_series(name)])
 
     def judge(self, rule: Rule) -> Patch:
         """Raises LackError, or whatever the rule does."""
@@ -155,6 +167,25 @@ class _Partial:
         if name in self._lacking:
             raise LackError(name.strip("_"))
         return getattr(self._episode, name)
+
+
+class _Lost:
+    """A part of an observation that was not kept, such as a picture. Any use of it raises."""
+
+    def __init__(self, keys: Keys) -> None:
+        self._name = ".".join(map(str, ["observation", *keys]))
+
+    def _refuse(self, *_: Any) -> Any:
+        raise LackError(self._name)
+
+    __getattr__ = __getitem__ = __len__ = __eq__ = __hash__ = __repr__ = _refuse
+
+
+def _rebuild_observation(trace: Trace) -> Any:
+    """Without its form, it only serves for a known environment's reasons."""
+    if trace.last_form is None or trace.last_observation is None:
+        return None if trace.is_wrapped else trace.last_observation
+    return rebuild(trace.last_form, trace.last_observation, _Lost)
 
 
 def read_stored(library: Library, numbers: Sequence[int]) -> Iterator[StoredEpisode]:
