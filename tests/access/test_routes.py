@@ -153,6 +153,8 @@ OPEN = {"/static", "/healthz", "/readyz", "/sign-in", "/join/{secret}"}
 VIEWERS_WRITE = (
     "/api/render",
     "/api/observations",
+    "/api/commands/observations",
+    "/api/commands/unobserved",
     "/api/episodes/{id}/render",
     "/account",
     "/sign-out",

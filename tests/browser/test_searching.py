@@ -72,10 +72,8 @@ def test_unsearched_episodes_are_replayed_from_the_gallery(page, library):
     expect(button).to_have_text("Replay 5")
     button.click()
     expect(page.locator("#replaying")).to_contain_text("Replayed 0 of 5. No worker is running")
-    page.screenshot(path="/tmp/eyes19_a.png")
     with started("worker", "--jobs", 1):
         expect(page.locator("#replaying")).to_contain_text("2 could not be replayed")
-    page.screenshot(path="/tmp/eyes19_b.png")
     expect(page.locator(".card")).to_have_count(2)
     expect(notice).to_contain_text("2 episodes")
     expect(button).to_have_count(0)

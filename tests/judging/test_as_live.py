@@ -7,6 +7,7 @@ import pytest
 import rollreel
 from rollreel.rollout.usercode import load_object
 from tests.support.commands import call, stored, write
+from tests.support.datasets import real
 from tests.support.judged import stock_tilted
 from tests.support.loops import play
 from tests.support.odd_envs import KEYED
@@ -42,6 +43,9 @@ def shaped(episode):
 
 def looks(episode):
     return episode.observation.get("hint") == "go"
+
+def lifted(episode):
+    return episode.observation[1]
 
 def twice(episode):
     return 2 * episode.return_
@@ -205,6 +209,15 @@ def test_an_import_answers_only_from_what_it_has_and_keeps_the_answer(library):
         assert stored()[1]["reason"] == "dropped"
     call("judge", "--metric", "twice=rules.py:twice")
     assert [each["metrics"].get("twice") for each in stored()] == [18, 2, None]
+
+
+@pytest.mark.slow
+def test_a_function_gets_an_imports_last_state(library):
+    write("rules.py", RULES)
+    call("import", real(), "--run", "a")
+    call("judge", "--metric", "lift=rules.py:lifted")
+    found = rollreel.find_episodes()
+    assert [each.metrics["lift"] for each in found] == [each.length - 1 for each in found]
 
 
 @pytest.mark.parametrize(

@@ -122,12 +122,16 @@ def test_an_export_replays_only_its_own_episodes_and_films_none(server, sync_pro
 
 def test_only_a_search_for_observations_offers_a_replay(library, each_database):
     train(KEYED, [0, 1], run="dicts")
-    train("Team-v0", [0], run="team")
+    with rollreel.RecordEpisodes(gym.make("Team-v0"), "team", "none") as env:
+        env.reset(seed=0)
+        while not env.step({"a": 0, "b": 1})[2]["__all__"]:
+            pass
     train("CartPole-v1", [0, 1, 2, 3], run="poles")
     with rollreel.open_run("other", film="none") as run, run.episode() as each:
         each.step(action=0, reward=1, value=1)
     for name, count in {"value": 0, "angle": 4, "goal[0]": 2, "a/obs[0]": 1, "obs[3]": 6}.items():
         assert count_replayable(library, Query.of(where=f"max({name}) > 0")) == count, name
+    assert [each.run for each in rollreel.find_episodes(where="last(b/obs[1]) = -5")] == ["team"]
 
 
 def test_a_request_queues_each_episode_once(each_database, client, library):  # noqa: F811

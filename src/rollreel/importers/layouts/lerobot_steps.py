@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rollreel import limits
+from rollreel.core.forms import describe_form
 from rollreel.core.trace import Series, Trace
 from rollreel.core.values import clean_text, finite
 from rollreel.errors import InputError
@@ -109,6 +110,7 @@ def read_steps(rows: Rows, length: int, features: Mapping[str, Any]) -> dict[str
         signals={clean_text(key): _by_state(key, values) for key, values in left.items()},
         observations=None if states is None else _padded(states, (0, 1)),
         last_observation=None if states is None else states[-1],
+        last_form=None if states is None else describe_form(states[-1], {(): 0}),
         labels={kind: names for kind, names in labels.items() if names},
     )
     facts = {"trace": trace, "return_": finite(float(rewards.sum()))}
