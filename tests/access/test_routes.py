@@ -115,7 +115,8 @@ RULES = {
     ("GET", "/api/uploads/count"): "uploader",
     ("GET", "/api/commands/survey"): "viewer",
     ("GET", "/api/commands/prepare"): "viewer",
-    ("GET", "/api/commands/unobserved"): "viewer",
+    ("POST", "/api/commands/observations"): "viewer",
+    ("POST", "/api/commands/unobserved"): "viewer",
     ("GET", "/api/commands/trace"): "viewer",
     ("GET", "/api/commands/recipe"): "viewer",
     ("GET", "/api/commands/diff"): "viewer",
@@ -152,6 +153,8 @@ OPEN = {"/static", "/healthz", "/readyz", "/sign-in", "/join/{secret}"}
 VIEWERS_WRITE = (
     "/api/render",
     "/api/observations",
+    "/api/commands/observations",
+    "/api/commands/unobserved",
     "/api/episodes/{id}/render",
     "/account",
     "/sign-out",
