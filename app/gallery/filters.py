@@ -74,13 +74,16 @@ class State:
         if not re.fullmatch("[1-9][0-9]{0,7}", page):
             raise InputError(f"The page must be a whole number from 1; got {page[:60]!r}.")
         selection = [each for each in parameters if each[0] not in _OWN]
-        query = Query.parse([("sort", FILMED_FIRST), *selection])
+        is_alike = any(name == "like" and value.strip() for name, value in selection)
+        query = Query.parse([("sort", FILMED_FIRST), ("group", _usual_group(is_alike)), *selection])
         cursors = tuple(value for name, value in parameters if name == "cursor")
         return cls(query, layout, own.get("live") == "1", int(page), cursors[: limits.MAX_FILTERS])
 
     def parameters(self) -> list[Parameter]:
+        group = self.query.group
         return [
-            *(each for each in self.query.parameters() if each[0] != "sort"),
+            *(each for each in self.query.parameters() if each[0] not in ("sort", "group")),
+            *([("group", group)] if group != _usual_group(bool(self.query.like)) else []),
             *([("sort", self.query.sort)] if self.query.sort != FILMED_FIRST else []),
             *([("layout", self.layout)] if self.layout != "cards" else []),
             *([("live", "1")] if self.live else []),
@@ -103,6 +106,10 @@ class State:
         """With another selection, which starts on its first page and in the present."""
         return self.replace(query=self.query.replace(as_of=None, **changes), page=1, cursors=())
 
+    def sorted(self, sort: str) -> Self:
+        """Another order ends that by likeness."""
+        return self.select(sort=sort, like=None)
+
     def narrowed(self, field: str, value: object) -> Self:
         return self.replace(query=self.query.narrowed(field, value)).select()
 
@@ -111,8 +118,13 @@ class State:
         return self.select(where=tuple(each for each in self.query.where if each not in dropped))
 
     def cleared(self) -> Self:
-        query = Query(sort=self.query.sort, group=self.query.group, limit=self.query.limit)
-        return self.select().replace(query=query)
+        kept = {name: getattr(self.query, name) for name in ("sort", "like", "group", "limit")}
+        return self.select().replace(query=Query(**kept))
+
+
+def _usual_group(is_alike: bool) -> str:
+    """The most alike come first, whatever their outcome."""
+    return "none" if is_alike else "outcome"
 
 
 def read_state(library: Library, parameters: list[Parameter]) -> tuple[State, Mistake | None]:
@@ -129,7 +141,8 @@ def _read_valid(library: Library, parameters: list[Parameter]) -> tuple[State, M
         return State.parse(parameters), None
     kept: list[Parameter] = []
     refused = []
-    for name, value in parameters[: limits.MAX_FILTERS]:
+    # Whether likeness can sort a list depends on all that narrows it.
+    for name, value in sorted(parameters[: limits.MAX_FILTERS], key=lambda each: each[0] == "like"):
         if not _fault(library, [*kept, (name, value)]):
             kept.append((name, value))
         elif name == "where":

@@ -245,7 +245,7 @@ def _scores(library: Library, query: Query, groups: list[GroupCounts]) -> dict[V
 
 def _usual_size(state: State, groups: int) -> int:
     """Multiples of the grid's column counts, so that the last row is full."""
-    if groups == 1:
+    if groups == 1 and not (state.query.like and state.layout == "cards"):
         return 48 if state.layout == "table" else 24
     return 12 if groups <= 3 else 6
 

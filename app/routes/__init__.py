@@ -103,6 +103,7 @@ SELECTION_PARAMETERS = [
         **_REPEATED,
     ),
     _parameter("sort", "A field or metric; a leading `-` falls: `-return`.", default="-date"),
+    _parameter("like", "An episode's id: sort by likeness to it, in place of `sort`."),
     _parameter("as_of", "From a link of the gallery: select and sort as at that time."),
 ]
 PAGE_PARAMETERS = [

@@ -16,11 +16,12 @@ from rollreel.app.routes import Router, TheLibrary, TheQuery
 from rollreel.app.templating import render
 from rollreel.core.expressions import FUNCTIONS, name_series, spell_name
 from rollreel.errors import NotFoundError
-from rollreel.library.episodes import count_news, get_episodes
+from rollreel.library.episodes import count_news, get_episode, get_episodes
 from rollreel.library.expressions import NUMBER_FIELDS
 from rollreel.library.fields import FIELDS, GROUPS
 from rollreel.library.job_reports import explain_replay_waits
 from rollreel.library.library import Library
+from rollreel.library.likeness import find_comparability
 from rollreel.library.matches import (
     count_unsearched,
     prepare_search,
@@ -51,6 +52,7 @@ def gallery(request: Request, library: TheLibrary) -> Response:
     if progress := show_progress(request, library):
         return progress
     state, mistake = read_state(library, request.query_params.multi_items())
+    like = state.query.like
     panels, unsearched = load_panels(library, state), count_unsearched(library, state.query)
     needless = list_needless_facets(library, state.query)
     needless |= set() if panels.returns.has_instructions else {"instruction"}
@@ -61,6 +63,8 @@ def gallery(request: Request, library: TheLibrary) -> Response:
         400 if mistake else 200,
         state=state,
         mistake=mistake,
+        example=like and get_episode(library, like),
+        compared=like and find_comparability(library, state.query),
         unsearched=unsearched,
         replayable=count_replayable(library, state.query) if unsearched else 0,
         overall=panels.overall,
@@ -146,7 +150,7 @@ def menu(request: Request, library: TheLibrary, name: str) -> Response:
     if name not in FACETS:
         raise NotFoundError("There is no such menu.")
     rest = state.select(**{name: ()})
-    query = rest.query
+    query = rest.query.replace(like=None)
     # Without this facet a search may reach other runs, whose steps nobody has asked to read.
     done, total = prepare_search(library, query, 0)
     if is_unsearched := done < total:

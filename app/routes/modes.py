@@ -13,16 +13,18 @@ from rollreel.app.gallery.results import MODE_PAGE_SIZE
 from rollreel.app.progress import show_progress
 from rollreel.app.routes import SELECTION_PARAMETERS, Body, Router, TheLibrary, TheQuery
 from rollreel.app.templating import render
+from rollreel.library.database import in_chunks
 from rollreel.library.episodes import at_snapshot, get_episodes
 from rollreel.library.library import Library
 from rollreel.library.query import Query
-from rollreel.library.review.marks import check_tag, tag_episodes
+from rollreel.library.review.marks import BATCH_SIZE, check_tag, tag_episodes
 from rollreel.library.stats.facets import list_missing_runs
 from rollreel.library.stats.modes import (
     FailureModes,
     count_failures_by_env,
     find_modes,
     only_failures,
+    prepare_modes,
 )
 from rollreel.library.stats.totals import count_outcomes, list_mixed_fields
 
@@ -49,7 +51,7 @@ class ModeTagReceipt:
 
 @api.get("", openapi_extra=_SELECTION)
 def list_modes(library: TheLibrary, query: TheQuery) -> FailureModes:
-    """The selection's failures, grouped by how they ended."""
+    """The selection's failures, grouped by how they went."""
     return find_modes(library, query)
 
 
@@ -57,19 +59,19 @@ def list_modes(library: TheLibrary, query: TheQuery) -> FailureModes:
 def tag_mode(library: TheLibrary, query: TheQuery, body: ModeTag) -> ModeTagReceipt:
     """Tag a mode's episodes as you were given them, even if the mode has changed since."""
     tag, seen = check_tag(body.tag), set(body.episodes)
-    changed = all(set(mode.episodes) != seen for mode in find_modes(library, query).modes)
-    present = [episode.id for episode in get_episodes(library, sorted(seen))]
-    tag_episodes(library, present, tag)
-    return ModeTagReceipt(tag, len(present), changed)
+    found = find_modes(library, query)
+    changed = seen not in map(set, [found.apart, *(mode.episodes for mode in found.modes)])
+    tagged = sum(tag_episodes(library, some, tag) for some in in_chunks(sorted(seen), BATCH_SIZE))
+    return ModeTagReceipt(tag, tagged, changed)
 
 
 @pages.page("/modes")
 def modes(request: Request, library: TheLibrary, mode: str = "") -> Response:
     """`mode` is any episode of the group to open, so that a link outlives new failures."""
-    if progress := show_progress(request, library):
+    if progress := show_progress(request, library, prepare=prepare_modes):
         return progress
     state = State.parse([each for each in request.query_params.multi_items() if each[0] != "mode"])
-    query = at_snapshot(library, state.query)
+    query = at_snapshot(library, state.query.replace(like=None, group="outcome"))
     found = find_modes(library, query)
     opened = next((each for each in found.modes if mode in each.episodes), None)
     if opened:
@@ -78,7 +80,7 @@ def modes(request: Request, library: TheLibrary, mode: str = "") -> Response:
     else:
         page, skipped, size = 1, 0, PREVIEW_SIZE
     shown = [
-        (rank, each, get_episodes(library, each.episodes[skipped : skipped + size]))
+        (rank, each, get_episodes(library, each.episodes[skipped : skipped + size], query))
         for rank, each in enumerate(found.modes, 1)
         if opened in (None, each)
     ]
@@ -97,6 +99,7 @@ def modes(request: Request, library: TheLibrary, mode: str = "") -> Response:
         envs=found.envs if any_env == query else count_failures_by_env(library, any_env),
         found=found,
         shown=shown,
+        apart=[] if opened else get_episodes(library, found.apart[:PREVIEW_SIZE], query),
         opened=opened,
         is_lost=bool(mode and not opened),
         is_earlier=bool(state.query.as_of) and _has_changed(library, only_failures(own)),

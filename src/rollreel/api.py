@@ -108,6 +108,7 @@ def find_episodes(
     tag: Values = None,
     where: Texts = None,
     sort: str = "date",
+    like: Named | None = None,
     limit: int | None = None,
 ) -> FoundEpisodes:
     """The stored episodes that match, by default all of them and the oldest first.
@@ -129,6 +130,7 @@ def find_episodes(
             expressions over the steps, such as "ever(abs(angle) > 0.5)".
         sort: The field to sort by, such as "return". With a minus, as in "-return", the greatest
             come first.
+        like: An episode or its id. It comes first, then those most like it, in place of `sort`.
         limit: The most episodes to return.
 
     Returns:
@@ -148,9 +150,12 @@ def find_episodes(
         tag=tag,
         where=where,
         sort=sort,
+        like=like.id if isinstance(like, EpisodeRecord) else like,
     )
     backend = open_backend(keeps_connections=False)  # traces are read later, perhaps after a fork
     unsearched = backend.count_selection(query).unsearched
+    while query.like and (progress := backend.prepare_search(query)).done < progress.total:
+        pass  # in pieces, so that no request to a server times out
     found = FoundEpisodes(
         FoundEpisode(**vars(each)) for each in itertools.islice(backend.find_all(query), limit)
     )

@@ -1,21 +1,29 @@
-"""Failures clustered by how they ended, each group with what sets it apart."""
+"""Failures clustered by how they went, each group with what sets it apart.
+
+The groups are found in a sample. Every failure then joins the nearest, a batch at a time.
+"""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rollreel.analysis.descriptions import END, Description, Feature
+from rollreel.analysis.likeness import Points, Scale
+
+T = TypeVar("T")
 Verdict = Literal["grouped", "by_reason", "no_structure", "too_few"]
-Points = NDArray[np.float64]
 Labels = NDArray[np.intp]
 
 FEWEST_FAILURES = 10
 MOST_GROUPS = 8
-_MOST_FEATURES = 1000
+SAMPLE_SIZE = 2000
+_BATCH = 512
 _KNOWN_FOR = 0.8  # of the failures, or a feature would mostly tell who has it
+_ENOUGH = 0.25  # of what tells the groups apart, to join one by
 _MOST_TRAITS = 3
 _TELLING = 0.5
 
@@ -25,14 +33,14 @@ _MARGIN = 0.05  # over chance, as one skewed heap also beats an even cloud by a 
 _CLOUDS, _CLOUD_SIZE = 19, 200
 
 
-@dataclass(frozen=True)
-class FailedEpisode:
-    """A failure, and the numbers that it ended with."""
-
+class FailedEpisode(NamedTuple):
     id: str
-    features: Mapping[str, float | None]
     reason: str | None = None
     is_filmed: bool = False
+
+
+Describe = Callable[[Sequence[FailedEpisode]], list[Description]]
+Label = Callable[[Sequence[FailedEpisode], Sequence[Description]], Labels]
 
 
 @dataclass(frozen=True)
@@ -68,49 +76,127 @@ class Grouping:
     features: list[str]
     modes: list[Mode]
     """The largest first. Without structure, one holds every failure; with too few, none."""
+    apart: list[str]
+    """Those in no mode, as they lack what tells the modes apart."""
+    left_out: list[str]
+    """What was not compared in full, as too many lack it."""
 
 
-def group_failures(failures: Iterable[FailedEpisode]) -> Grouping:
+def group_failures(failures: Sequence[FailedEpisode], describe: Describe) -> Grouping:
     """The same failures give the same groups, in whatever order they come."""
-    failures = sorted(failures, key=lambda each: each.id)
     if len(failures) < FEWEST_FAILURES:
-        return Grouping("too_few", [], [])
-    names, values = _tabulate(failures)
-    points = _standardise(values) if names else values
-    verdict, labels = _label(failures, points)
+        return Grouping("too_few", [], [], [], [])
+    sample = sorted(failures)[:SAMPLE_SIZE]  # ids are random
+    described = describe(sample)
+    scale = Scale(described, _KNOWN_FOR)
+    label, verdict = _fit(failures, described, scale)
+    values, labels = _read(scale, described), label(sample, described)
+    points, groups = scale.place(values), range(MOST_GROUPS)
+    middles = np.array([_middle(points[labels == group]) for group in groups])
+    telling = [_choose_traits(scale.features, values, labels, group) for group in groups]
+    columns = sorted({at for each in telling for at in each})
+
+    # Of the whole, only a label, a distance and the numbers to be quoted are kept.
+    known = dict(zip(sample, described, strict=True)) if len(sample) == len(failures) else None
+    pieces = []
+    for batch in _batches(failures):
+        described = [known[each] for each in batch] if known else describe(batch)
+        values, labels = scale.read(described), label(batch, described)
+        gaps = (scale.place(values) - middles[labels]) ** 2
+        distances = np.where(np.isnan(gaps), scale.weights, gaps).sum(axis=1)
+        pieces.append((labels, distances, values[:, columns]))
+    labels, distances, quoted = map(np.concatenate, zip(*pieces, strict=True))
+
     modes = []
-    for label in np.unique(labels):
-        inside = labels == label
-        members = _from_centre([failures[at] for at in np.flatnonzero(inside)], points[inside])
-        modes.append(_mode(members, _traits(names, values, inside)))
+    for group in np.unique(labels[labels >= 0]):
+        inside, outside = labels == group, (labels != group) & (labels >= 0)
+        own = ((scale.features[at], quoted[:, columns.index(at)]) for at in telling[group])
+        traits = {each: _trait(each, column[inside], column[outside]) for each, column in own}
+        ranked = sorted((distances[at], failures[at]) for at in np.flatnonzero(inside))
+        members = _typical_first([each for _, each in ranked])
+        modes.append(_mode(members, {each: trait for each, trait in traits.items() if trait}))
     modes.sort(key=lambda mode: (-mode.size, min(mode.episodes)))
-    return Grouping(verdict, names, modes)
+    apart = sorted(failures[at].id for at in np.flatnonzero(labels < 0))
+    return Grouping(verdict, _name(scale.features), modes, apart, _name(scale.rare))
 
 
-def _label(failures: Sequence[FailedEpisode], points: Points) -> tuple[Verdict, Labels]:
+def _batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
+    return (items[at : at + _BATCH] for at in range(0, len(items), _BATCH))
+
+
+def _read(scale: Scale, described: Sequence[Description]) -> Points:
+    return np.vstack([scale.read(each) for each in _batches(described)])
+
+
+def _fit(
+    failures: Sequence[FailedEpisode], sample: list[Description], scale: Scale
+) -> tuple[Label, Verdict]:
+    """A group with most of the failures is looked at again by itself, since a fault may be too
+    slight to show beside the differences of the other groups."""
+    points = scale.place(_read(scale, sample))
+    if not len(centres := _cluster(points, scale.weights, MOST_GROUPS)):
+        ranks = _rank_reasons(failures)
+        verdict: Verdict = "by_reason" if any(ranks.values()) else "no_structure"
+        return lambda some, _: np.array([ranks[each.reason] for each in some]), verdict
+    labels = _assign(points, centres)
+    largest = np.bincount(labels[labels >= 0], minlength=1).argmax()
+    members = [sample[at] for at in np.flatnonzero(labels == largest)]
+    finer = centres[:0]
+    if 2 * len(members) > len(sample) and len(centres) < MOST_GROUPS:
+        own = Scale(members, _KNOWN_FOR)
+        room = MOST_GROUPS + 1 - len(centres)
+        finer = _cluster(own.place(_read(own, members)), own.weights, room)
+
+    def label(_: Sequence[FailedEpisode], described: Sequence[Description]) -> Labels:
+        labels = _assign(scale.place(_read(scale, described)), centres)
+        if not len(finer):
+            return labels
+        names = np.array([largest, *range(len(centres), len(centres) + len(finer) - 1), -1])
+        within = names[_assign(own.place(_read(own, described)), finer)]
+        return np.where(labels == largest, within, labels)
+
+    return label, "grouped"
+
+
+def _name(features: list[Feature]) -> list[str]:
+    subjects = (each.subject for each in features)
+    return list(dict.fromkeys("pictures" if e.kind == "pictures" else e.name for e in subjects))
+
+
+def _rank_reasons(failures: Sequence[FailedEpisode]) -> dict[str | None, int]:
     """Where the numbers form no groups, the reasons may. The rarest reasons share one."""
-    if points.size and (labels := _cluster(points)).any():
-        return "grouped", labels
-    common = Counter(each.reason for each in failures).most_common(MOST_GROUPS - 1)
-    ranks = {reason: rank for rank, (reason, count) in enumerate(common) if count > 1}
-    labels = np.array([ranks.get(each.reason, len(ranks)) for each in failures])
-    return "by_reason" if labels.any() else "no_structure", labels
+    counts = Counter(each.reason for each in sorted(failures))
+    common = [reason for reason, count in counts.most_common(MOST_GROUPS - 1) if count > 1]
+    return dict.fromkeys(counts, len(common)) | {each: at for at, each in enumerate(common)}
 
 
-def _standardise(values: Points) -> Points:
-    """Columns that vary, on one scale. A gap takes its column's median."""
-    filled = np.where(np.isnan(values), np.nanmedian(values, axis=0), values)
-    # Undamped, a few wild values would decide the groups by themselves.
-    points: Points = np.tanh((filled - filled.mean(axis=0)) / filled.std(axis=0))
-    return points
+def _cluster(points: Points, weights: Points, most: int) -> Points:
+    """The centres of Ward's groups, or none unless they stand out more than by chance.
 
-
-def _cluster(points: Points) -> Labels:
-    """Each point's group, by Ward. All are in one unless groups stand out more than by chance."""
-    cuts = _cuts(points)
+    Only the best known points take part, or those with the same gaps would form a group."""
+    known = ~np.isnan(points) @ weights
+    points = np.nan_to_num(points[known >= 0.98 * known.max()])
+    if len(points) < FEWEST_FAILURES or not np.ptp(points, axis=0).any():
+        return points[:0]
+    cuts = _cuts(points)[: most - 1]
     if max(score for score, _ in cuts) < _best_by_chance(points) + _MARGIN:
-        return np.zeros(len(points), np.intp)
-    return max(cuts, key=lambda cut: cut[0] - _PRICE_OF_A_GROUP * cut[1].max())[1]
+        return points[:0]
+    labels = max(cuts, key=lambda cut: cut[0] - _PRICE_OF_A_GROUP * cut[1].max())[1]
+    return np.array([points[labels == each].mean(axis=0) for each in np.unique(labels)])
+
+
+def _assign(points: Points, centres: Points) -> Labels:
+    """The nearest centre by what is known of each, or -1 where that would be a guess."""
+    distances = np.array([np.nansum((points - each) ** 2, axis=1) for each in centres])
+    nearest, second = distances.argsort(axis=0, kind="stable")[:2]
+    telling = (centres[nearest] - centres[second]) ** 2
+    is_told = telling.sum(axis=1, where=~np.isnan(points)) >= _ENOUGH * telling.sum(axis=1)
+    return np.where(is_told, nearest, -1)
+
+
+def _middle(points: Points) -> Points:
+    known = (column[~np.isnan(column)] for column in points.T)
+    return np.array([np.median(each) if len(each) else 0 for each in known], float)
 
 
 def _cuts(points: Points) -> list[tuple[float, Labels]]:
@@ -141,54 +227,60 @@ def _best_by_chance(points: Points) -> float:
     spreads = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
     shape = (_CLOUDS, min(len(points), _CLOUD_SIZE), len(spreads))
     clouds = np.random.default_rng(0).random(shape)
-    return max(score for cloud in clouds for score, _ in _cuts(_standardise(cloud) * spreads))
+    clouds = np.tanh((clouds - clouds.mean(axis=1)[:, None]) / clouds.std(axis=1)[:, None])
+    return max(score for cloud in clouds for score, _ in _cuts(cloud * spreads))
 
 
-def _tabulate(failures: Sequence[FailedEpisode]) -> tuple[list[str], Points]:
-    """A column for each feature that most failures have and that varies. Gaps are NaN."""
-    counts = Counter(name for each in failures for name in each.features)
-    names = [name for name, _ in counts.most_common(_MOST_FEATURES)]
-    values = np.array([[each.features.get(name) for name in names] for each in failures], float)
-    values[~(np.abs(values) < 1e100)] = np.nan  # larger ones overflow when squared
-    kept = [at for at, column in enumerate(values.T) if _is_usable(column)]
-    return [names[at] for at in kept], values[:, kept]
-
-
-def _is_usable(column: Points) -> bool:
-    known = column[~np.isnan(column)]
-    if len(known) < _KNOWN_FOR * len(column):
-        return False
-    return bool(np.ptp(known) > 1e-9 * max(1, np.abs(known).max()))  # more than rounding
-
-
-def _from_centre(members: list[FailedEpisode], points: Points) -> list[FailedEpisode]:
+def _typical_first(ranked: list[FailedEpisode]) -> list[FailedEpisode]:
     """A filmed one comes first if it is in the half nearest the centre."""
-    distances = np.linalg.norm(points - np.median(points, axis=0), axis=1)
-    ranked = [members[at] for at in np.argsort(distances, kind="stable")]
     central = range((len(ranked) + 1) // 2)
     typical = ranked.pop(next((at for at in central if ranked[at].is_filmed), 0))
     return [typical, *ranked]
 
 
-def _mode(members: list[FailedEpisode], traits: list[Trait]) -> Mode:
+def _mode(members: list[FailedEpisode], traits: dict[Feature, Trait]) -> Mode:
     reasons = Counter(sorted(each.reason for each in members if each.reason))
-    summary = f"Ends with {', '.join(map(str, traits))}." if traits else "No number sets it apart."
     ids = [each.id for each in members]
-    return Mode(len(ids), ids[0], summary, traits, dict(reasons.most_common()), ids)
+    summary = _summarise(traits) or "No number sets it apart."
+    return Mode(len(ids), ids[0], summary, [*traits.values()], dict(reasons.most_common()), ids)
 
 
-def _traits(names: list[str], values: Points, inside: NDArray[np.bool_]) -> list[Trait]:
-    """The features that tell a group from the rest; failing any, the one that comes nearest."""
+def _summarise(traits: dict[Feature, Trait]) -> str:
+    sentences: dict[str, list[str]] = {}
+    for (subject, aspect), trait in traits.items():
+        if subject.kind == "fact" and subject.choice is not None:
+            start = {1: "Most have the", 0: "Most do not have the"}.get(trait.median, "Half have the")
+            sentences.setdefault(start, []).append(trait.name)
+        else:
+            sentences.setdefault("Ends with" if aspect == END else "Has", []).append(str(trait))
+    return " ".join(f"{start} {', '.join(words)}." for start, words in sentences.items())
+
+
+def _choose_traits(features: list[Feature], values: Points, labels: Labels, group: int) -> list[int]:
+    """The columns that tell a group from the rest, one for a series; failing any, the nearest."""
     scored = []
-    for name, column in zip(names, values.T, strict=True):
-        own, others = (column[side & ~np.isnan(column)] for side in (inside, ~inside))
-        if len(own) and len(others):
-            trait = Trait(name, float(np.median(own)), float(np.median(others)))
-            gap = abs(trait.median - trait.others) / float(np.nanstd(column))
-            scored.append((_separation(own, others) * min(gap, 1), gap, trait))
-    scored.sort(key=lambda each: each[:2], reverse=True)
-    telling = [trait for score, _, trait in scored if score >= _TELLING]
-    return telling[:_MOST_TRAITS] or [trait for _, gap, trait in scored if gap][:1]
+    sides = labels == group, (labels != group) & (labels >= 0)
+    for at, column in enumerate(values.T if all(map(np.any, sides)) else ()):
+        own, others = (column[side & ~np.isnan(column)] for side in sides)
+        if 2 * len(own) > sides[0].sum() and len(others):
+            gap = abs(np.median(own) - np.median(others)) / np.nanstd(column)
+            # Of those that tell about as well, the plainest: they are in that order.
+            score = round(_separation(own, others) * min(gap, 1), 1)
+            scored += [(-score, features[at].aspect, -round(gap, 6), at)] if gap else []
+    best: dict[str, tuple[float, int]] = {}
+    for score, _, _, at in sorted(scored):
+        best.setdefault(features[at].subject.name, (-score, at))
+    telling = [at for score, at in best.values() if score >= _TELLING]
+    return telling[:_MOST_TRAITS] or [at for _, at in best.values()][:1]
+
+
+def _trait(feature: Feature, own: Points, others: Points) -> Trait | None:
+    known = [side[~np.isnan(side)] for side in (own, others)]
+    if not all(map(len, known)):
+        return None
+    # A description's numbers have seven digits.
+    median, other = (float(f"{np.median(side):.7g}") for side in known)
+    return Trait(str(feature), median, other) if median != other else None
 
 
 def _separation(own: Points, others: Points) -> float:

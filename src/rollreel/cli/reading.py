@@ -45,7 +45,7 @@ def prepare_search(backend: Backend, query: "Query") -> None:
 
     with contextlib.ExitStack() as shown:
         status = None
-        while any(map(reads_steps, query.where)):
+        while query.like or any(map(reads_steps, query.where)):
             done, total = backend.prepare_search(query)
             if done == total:
                 return
@@ -64,6 +64,9 @@ def episodes(
     outcome: Annotated[Values, Option(help="success, failure or unknown.")] = None,
     where: Annotated[Values, Option(help="A condition: 'return<100'. Repeatable.")] = None,
     sort: Annotated[str, Option(help="A field or metric; -return is the highest first.")] = "-date",
+    like: Annotated[
+        str | None, Option(metavar="ID", help="Sort by likeness to this episode instead.")
+    ] = None,
     limit: Annotated[int | None, Option(min=0, help="By default all; 50 in a table.")] = None,
     format: Annotated[TableFormat, Option(help="How to print them.")] = TableFormat.table,
 ) -> None:
@@ -71,7 +74,7 @@ def episodes(
     from rollreel.library.query import Query
     from rollreel.library.records import as_csv_text, as_json_text, spell_unsearched
 
-    query = Query.of(run=run, task=task, phase=phase, outcome=outcome, where=where, sort=sort)
+    query = Query.of(run=run, task=task, phase=phase, outcome=outcome, where=where, sort=sort, like=like)
     backend = open_backend(keeps_connections=False)
     prepare_search(backend, query)
     counts = backend.count_selection(query)

@@ -19,6 +19,7 @@ from rollreel.library.database import has_id
 from rollreel.library.fields import FIELDS, RUN_NAME
 from rollreel.library.history import FACTS, VALUE, History, read_snapshot
 from rollreel.library.library import Library
+from rollreel.library.likeness import Ranking, check_size
 from rollreel.library.matches import read_stretches
 from rollreel.library.policy_files import own_digest
 from rollreel.library.query import Query, Snapshot
@@ -50,12 +51,15 @@ def get_episode(library: Library, episode_id: str) -> EpisodeRecord:
         return _records(connection, [_one_row(connection, episode_id)])[0]
 
 
-def get_episodes(library: Library, ids: Sequence[str]) -> list[EpisodeRecord]:
-    """Those that exist, in the order given."""
+def get_episodes(
+    library: Library, ids: Sequence[str], found_by: Query | None = None
+) -> list[EpisodeRecord]:
+    """Those that exist, in the order given, with their matches if a search found them."""
     wanted = episodes.c.id.in_(list(filter(ID_PATTERN.fullmatch, ids)))
     with library.database.read() as connection:
         rows = {row.id: row for row in connection.execute(_ROWS.where(wanted))}
-        return _records(connection, [rows[id] for id in ids if id in rows])
+        selection = found_by and Selection(connection, found_by, reads_few=True)
+        return _records(connection, [rows[id] for id in ids if id in rows], selection)
 
 
 def get_trace(library: Library, episode_id: str) -> Trace:
@@ -132,13 +136,17 @@ def find_page(library: Library, query: Query, *, backwards: bool = False) -> Pag
     rows: list[sa.Row[Any]] = []
     with library.database.read() as connection:
         selection = Selection(connection, query, reads_few=True)
-        for clause, order in _ranges(connection, selection, query.cursor, backwards):
-            if len(rows) <= limit:
-                part = _ROWS.where(selection.clause, clause).order_by(*order)
-                rows += connection.execute(part.limit(limit + 1 - len(rows)))
-        page = _records(connection, rows[:limit])
-        if stretches := read_stretches(connection, selection, rows[:limit]):
-            page = [_with_match(each, stretches.get(each.id)) for each in page]
+        if query.like:
+            numbers = _list_alike(library, connection, query, backwards)[: limit + 1]
+            places = {number: place for place, number in enumerate(numbers)}
+            rows += connection.execute(_ROWS.where(episodes.c.number.in_(numbers)))
+            rows.sort(key=lambda row: places[row.number])
+        else:
+            for clause, order in _ranges(connection, selection, query.cursor, backwards):
+                if len(rows) <= limit:
+                    part = _ROWS.where(selection.clause, clause).order_by(*order)
+                    rows += connection.execute(part.limit(limit + 1 - len(rows)))
+        page = _records(connection, rows[:limit], selection)
     return Page(page, page[-1].id if page and len(rows) > limit else None)
 
 
@@ -156,6 +164,8 @@ def find_all(library: Library, query: Query) -> Iterator[EpisodeRecord]:
 def count_before(library: Library, query: Query, episode_id: str) -> int:
     """How many of the selection's episodes sort before this one."""
     with library.database.read() as connection:
+        if query.like:
+            return len(_list_alike(library, connection, query.replace(cursor=episode_id), True))
         selection = Selection(connection, query)
         count = sa.select(sa.func.count()).select_from(episodes).where(selection.clause)
         earlier = _ranges(connection, selection, episode_id, backwards=True)
@@ -165,7 +175,9 @@ def count_before(library: Library, query: Query, episode_id: str) -> int:
 def check_query(library: Library, query: Query) -> None:
     """Refuse a query with an unknown field or an unfit value, without running it."""
     with library.database.read() as connection:
-        Selection(connection, query)
+        selection = Selection(connection, query)
+        if query.like:
+            check_size(connection, selection)
 
 
 def is_selected(library: Library, query: Query, episode_id: str) -> bool:
@@ -242,14 +254,30 @@ def _ranges(
     if cursor is None:
         both = [(valued, valued_order), (valueless, valueless_order)]
         return both[::-1] if backwards else both
-    at = connection.execute(sa.select(by.value, number).where(has_id(episodes, cursor))).first()
-    if at is None:
-        raise InputError(f"The cursor {cursor[:60]!r} is no episode. Start from the first page.")
+    at = _read_cursor(connection, cursor, by.value, number)
     if at[0] is None:
         rest = (valueless & beyond(number, at[1]), valueless_order)
         return [rest, (valued, valued_order)] if backwards else [rest]
     rest = (valued & beyond(sa.tuple_(by.key, by.tie), tuple(at)), valued_order)
     return [rest] if backwards else [rest, (valueless, valueless_order)]
+
+
+def _list_alike(
+    library: Library, connection: sa.Connection, query: Query, backwards: bool
+) -> list[int]:
+    """The numbers beyond the query's cursor, in the order of likeness."""
+    at = _read_cursor(connection, query.cursor, episodes.c.number)[0] if query.cursor else None
+    numbers = Ranking(library, connection, query, at).numbers[:: -1 if backwards else 1]
+    return numbers if at is None else numbers[numbers.index(at) + 1 :]
+
+
+def _read_cursor(
+    connection: sa.Connection, cursor: str, *columns: sa.ColumnElement[Any]
+) -> sa.Row[Any]:
+    at = connection.execute(sa.select(*columns).where(has_id(episodes, cursor))).first()
+    if at is None:
+        raise InputError(f"The cursor {cursor[:60]!r} is no episode. Start from the first page.")
+    return at
 
 
 def _one_row(connection: sa.Connection, episode_id: str) -> sa.Row[Any]:
@@ -259,12 +287,15 @@ def _one_row(connection: sa.Connection, episode_id: str) -> sa.Row[Any]:
     return row
 
 
-def _records(connection: sa.Connection, rows: Sequence[sa.Row[Any]]) -> list[EpisodeRecord]:
+def _records(connection: sa.Connection, rows: Sequence[sa.Row[Any]], selection: Selection | None = None) -> list[EpisodeRecord]:
     tagged = defaultdict(list)
     own = tags.c.episode.in_([row.number for row in rows])
     for number, tag in connection.execute(sa.select(tags).where(own).order_by(tags.c.tag)):
         tagged[number].append(tag)
-    return [_record(row, tagged[row.number]) for row in rows]
+    records = [_record(row, tagged[row.number]) for row in rows]
+    if selection and (stretches := read_stretches(connection, selection, rows)):
+        return [_with_match(each, stretches.get(each.id)) for each in records]
+    return records
 
 
 def _record(row: sa.Row[Any], episode_tags: list[str]) -> EpisodeRecord:

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from rollreel.core.spool import Spool
 from rollreel.errors import NotFoundError, disk_errors
 from rollreel.library.database import Database, database_url, migrate
+from rollreel.library.description_cache import DescriptionCache
 from rollreel.library.media import FolderMedia, Media
 from rollreel.library.search import Searcher
 from rollreel.library.tables import about, episodes
@@ -27,6 +28,7 @@ class Library:
         self.media = _open_media(settings)
         self.spool = Spool(settings.home)
         self.searcher = Searcher(settings.home / "steps")
+        self.descriptions = DescriptionCache(settings.home / "descriptions")
         # A selection has only a connection to go by.
         self.database.engine.update_execution_options(searcher=self.searcher)
         settings.make_home()

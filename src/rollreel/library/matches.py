@@ -13,6 +13,7 @@ from rollreel.errors import InputError
 from rollreel.library.database import has_id
 from rollreel.library.expressions import list_offered
 from rollreel.library.library import Library
+from rollreel.library.likeness import prepare_likeness
 from rollreel.library.query import Query
 from rollreel.library.selection import Selection, list_searched_runs, mentions, parse_extreme
 from rollreel.library.step_cache import Progress
@@ -45,6 +46,12 @@ def count_unsearched(library: Library, query: Query) -> int:
 def prepare_search(library: Library, query: Query, seconds: float = 1.5) -> Progress:
     """Cache the steps that the query may read, for about so long. Call it again until all is done,
     to show progress. Otherwise the first search does it all."""
+    progress = _prepare_steps(library, query, seconds)
+    is_ready = progress.done == progress.total
+    return prepare_likeness(library, query, seconds) if query.like and is_ready else progress
+
+
+def _prepare_steps(library: Library, query: Query, seconds: float) -> Progress:
     if not (searches := list(filter(reads_steps, query.where))):
         return Progress(0, 0)
     with library.database.read() as connection:
@@ -126,7 +133,7 @@ def find_moment(library: Library, query: Query, episode_id: str) -> int | None:
     own = has_id(episodes, episode_id)
     if text := next((c.value for c in query.where if (c.field, c.op) == ("note", "=")), None):
         first = sa.select(sa.func.min(notes.c.first_step)).join(episodes).where(own, mentions(text))
-    elif extreme := parse_extreme(query.sort.removeprefix("-")):
+    elif not query.like and (extreme := parse_extreme(query.sort.removeprefix("-"))):
         first = sa.select(signal_extremes.c[f"{extreme[0]}_step"]).join(episodes)
         first = first.where(own, signal_extremes.c.name == extreme[1])
     else:

@@ -53,6 +53,8 @@ class Query:
     tag: tuple[str, ...] = ()
     where: tuple[Condition, ...] = ()
     sort: str = "-date"
+    like: str | None = None
+    """The id of an episode. Likeness to it takes the place of `sort`."""
     group: str = "outcome"
     limit: int | None = None
     cursor: str | None = None

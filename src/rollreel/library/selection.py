@@ -13,6 +13,7 @@ from rollreel import limits
 from rollreel.core.expressions import Node, name_series, spell_name
 from rollreel.core.parsing import OPERATORS, Condition, parse_number
 from rollreel.errors import InputError, suggest
+from rollreel.library.database import has_id
 from rollreel.library.evaluations import Evaluations, select_places
 from rollreel.library.expressions import STEP_HINT, Search, Translator
 from rollreel.library.fields import FIELDS, GROUPS
@@ -66,6 +67,7 @@ class Selection:
 
     Archived runs are left out, unless the query names a run, a job or an episode. So are
     replaced episodes, unless it names one or has a condition on `replaced`.
+    With `like`, `example` is that episode, and likeness.py gives the order instead.
     With `as_of`, all this goes by what the episodes were then.
     `reads_few` tells that only a page or a sample will be read, which changes only the speed.
     """
@@ -99,6 +101,8 @@ class Selection:
             self.column(query.group)
         self.descending = query.sort.startswith("-")
         self.order = self._order(query.sort.removeprefix("-"))
+        if query.like:
+            self.example = _find_example(connection, query.like)
 
     @property
     def tally_clause(self) -> Clause:
@@ -428,6 +432,13 @@ class Selection:
         if op == "=" and self._connection.scalar(sa.select(sa.exists().where(as_text))):
             return self._has_row(episode_values, as_number | as_text)
         return self._has_row(episode_values, as_number)
+
+
+def _find_example(connection: sa.Connection, episode_id: str) -> sa.Row[Any]:
+    columns = sa.select(*episodes.c["number", "id", "run_id", "env"])
+    if (row := connection.execute(columns.where(has_id(episodes, episode_id))).first()) is None:
+        raise InputError(f"like takes an episode's id, and there is no {episode_id[:60]!r}.")
+    return row
 
 
 def select_runs(connection: sa.Connection, query: Query) -> Clause:

@@ -150,5 +150,6 @@ def _delete_batch(library: Library, run_id: str) -> bool:
             tally.settle()
             connection.execute(runs.delete().where(runs.c.id == run_id))
     library.searcher.clear()
+    library.descriptions.forget(numbers)
     files.delete_unused(library, {key for views in deleted for key in files.keys_of(views)})
     return not is_last

@@ -47,10 +47,12 @@ def check_tag(tag: str) -> str:
     return check_line("A tag", tag)
 
 
-def tag_episodes(library: Library, ids: Collection[str], tag: str) -> None:
-    chosen = episodes.c.id.in_(ids)
+def tag_episodes(library: Library, ids: Collection[str], tag: str) -> int:
+    """How many of them exist."""
+    chosen = episodes.c.id.in_(list(filter(ID_PATTERN.fullmatch, ids)))
     with library.database.write() as connection, logging_changes(connection, chosen, "tag"):
         _add_tag(library, connection, chosen, tag)
+        return connection.scalar(sa.select(sa.func.count()).where(chosen)) or 0
 
 
 def pin(connection: sa.Connection, ids: Collection[str]) -> None:

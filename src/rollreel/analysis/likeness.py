@@ -1,0 +1,177 @@
+"""Descriptions as points, of which near ones are alike.
+
+A fault shows in a few features, and a hundred others are noise. So a feature counts for more the
+more its values fall into separate heaps.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rollreel.analysis.descriptions import ASPECTS, MOST_SUBJECTS, Description, Feature, Subject
+
+Points = NDArray[np.float64]
+
+_MOST_FEATURES = 500
+_MOST_FITTED_VALUES = 4_000_000
+_SMALLEST_HEAP = 3
+_REST = 0.3  # the weight that all features share, heaped or not
+_LABEL = 0.25  # a task is in heaps by its nature, and counts twice: as this one, and not that one
+_CLEAR = 0.6  # heaps as clear as this count in full, or flags would outweigh all else
+_NEARER, _FEWEST_NEARER = 0.6, 20
+_UNUSUAL = 4  # standard deviations
+
+
+class Table:
+    """Reads descriptions into a column for each aspect of some subjects."""
+
+    def __init__(self, subjects: Sequence[Subject]) -> None:
+        self.features = [Feature(each, at) for each in subjects for at in range(len(ASPECTS))]
+        self._places = {subject: at for at, subject in enumerate(subjects)}
+        self._plans: dict[tuple[Subject, ...], tuple[NDArray[np.intp], ...]] = {}
+
+    def read(self, descriptions: Sequence[Description]) -> NDArray[np.float32]:
+        """NaN is unknown."""
+        values = np.full((len(descriptions), len(self._places), len(ASPECTS)), np.nan, np.float32)
+        for row, parts in zip(values, descriptions, strict=True):
+            for part in parts:
+                own, places, unchosen = self._plans.get(part.subjects) or self._plan(part.subjects)
+                row[places] = part.rows[own]
+                row[unchosen] = 0
+        return values.reshape(len(descriptions), len(self.features))
+
+    def _plan(self, subjects: tuple[Subject, ...]) -> tuple[NDArray[np.intp], ...]:
+        own = [at for at, each in enumerate(subjects) if each in self._places]
+        places = [self._places[subjects[at]] for at in own]
+        chosen = {each for each in subjects if each.choice is not None}
+        names = {each[:2] for each in chosen}
+        unchosen = [
+            at
+            for each, at in self._places.items()
+            if each.choice is not None and each[:2] in names and each not in chosen
+        ]
+        self._plans[subjects] = tuple(np.array(each, np.intp) for each in (own, places, unchosen))
+        return self._plans[subjects]
+
+
+class Scale:
+    """The features that vary in a sample, with their centres, spreads and weights.
+
+    A feature needs to be known for the share `known_for` of the episodes that have steps or
+    pictures. With an `example`, only its features are taken."""
+
+    def __init__(
+        self, sample: Sequence[Description], known_for: float, example: Description | None = None
+    ) -> None:
+        counts = Counter(each for parts in sample for part in parts for each in part.subjects)
+        table = Table([subject for subject, _ in counts.most_common(MOST_SUBJECTS)])
+        values = table.read(sample[: _MOST_FITTED_VALUES // max(len(table.features), 1)])
+        known = (~np.isnan(values)).sum(axis=0)
+        low, high = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
+        varies = high - low > 1e-6 * np.fmax(np.abs(low), np.abs(high)) + 1e-9  # past rounding
+        is_course = np.array([each.subject.kind != "fact" for each in table.features], bool)
+        most = known[is_course].max(initial=0)
+        is_common = known >= known_for * (most if 2 * most >= len(values) else len(values))
+        self.rare = [table.features[at] for at in np.flatnonzero(varies & ~is_common)]
+        """Those that were left out because too many lack them."""
+        own = np.zeros(len(known)) if example is None else table.read([example])[0]
+        usable = np.flatnonzero(varies & is_common & ~np.isnan(own))
+        columns = values[:, usable].astype(float)
+        centres, spreads = np.nanmean(columns, axis=0), np.nanstd(columns, axis=0)
+        weights = np.minimum(np.array(list(map(_heapedness, columns.T))) / _CLEAR, 1) ** 2
+        if example is not None:  # what is odd about it counts, even if no other shares it
+            oddness = np.abs(own[usable] - centres) / spreads / _UNUSUAL - 1
+            weights = np.maximum(weights, oddness.clip(0, 1))
+        is_label = [_is_label(table.features[at].subject) for at in usable]
+        weights *= np.where(is_label, _LABEL, 1)
+        weights += (_REST + 0.05 * weights.sum()) / max(len(weights), 1)
+        kept = np.sort(np.argsort(-weights, kind="stable")[:_MOST_FEATURES])
+        self.features = [table.features[at] for at in usable[kept]]
+        self.centres, self.spreads, self.weights = centres[kept], spreads[kept], weights[kept]
+        self._table = Table(list(dict.fromkeys(each.subject for each in self.features)))
+        places = {feature: at for at, feature in enumerate(self._table.features)}
+        self._columns = [places[each] for each in self.features]
+
+    def read(self, descriptions: Sequence[Description]) -> Points:
+        """A column for each feature."""
+        return self._table.read(descriptions)[:, self._columns].astype(float)
+
+    def place(self, values: Points, damp: Any = np.tanh) -> Points:
+        """Undamped, a few wild values would decide by themselves."""
+        points: Points = damp((values - self.centres) / self.spreads) * np.sqrt(self.weights)
+        return points
+
+
+class Likeness:
+    """How far episodes are from an example.
+
+    Its `peers` tell what a usual difference is: all of them, and again the nearer ones, whose
+    differences are too fine to show beside those of the rest."""
+
+    def __init__(self, example: Description, peers: Sequence[Description]) -> None:
+        self._rulers = [_Ruler(example, peers)]
+        nearer = np.argsort(self._rulers[0].measure(peers), kind="stable")
+        if len(nearer := nearer[: int(_NEARER * len(peers))]) >= _FEWEST_NEARER:
+            self._rulers.append(_Ruler(example, [peers[at] for at in nearer]))
+        subjects = [each for part in example for each in part.subjects if not _is_label(each)]
+        course = [each for each in subjects if each.kind != "fact"]
+        self._names = {each[:2] for each in course or subjects}
+
+    def measure(self, descriptions: Sequence[Description]) -> Points:
+        """With nothing in common, an episode is infinitely far."""
+        distances = sum(each.measure(descriptions) for each in self._rulers)
+        return np.where(list(map(self._shares_any, descriptions)), distances, np.inf)
+
+    def _shares_any(self, description: Description) -> bool:
+        return any(each[:2] in self._names for part in description for each in part.subjects)
+
+
+class _Ruler:
+    def __init__(self, example: Description, peers: Sequence[Description]) -> None:
+        self._scale = Scale([example, *peers], 0, example)
+        self._own = self._place([example])
+        self._usual = np.nanmean((self._place([example, *peers]) - self._own) ** 2, axis=0)
+
+    def measure(self, descriptions: Sequence[Description]) -> Points:
+        """What one lacks counts as the usual difference, so that knowing less brings none nearer."""
+        gaps = (self._place(descriptions) - self._own) ** 2
+        distances: Points = np.where(np.isnan(gaps), self._usual, gaps).sum(axis=1)
+        return distances
+
+    def _place(self, descriptions: Sequence[Description]) -> Points:
+        # Unlike tanh, this keeps a rare fault apart from the edge of the ordinary.
+        return self._scale.place(self._scale.read(descriptions), np.arcsinh)
+
+
+def _is_label(subject: Subject) -> bool:
+    return subject.kind == "fact" and subject.choice is not None
+
+
+def _heapedness(column: Points) -> float:
+    """1 if its values lie in two or three tight heaps, and 0 if evenly spread ones come as near."""
+    values = np.sort(column[~np.isnan(column)])
+    if len(values) < 2 * _SMALLEST_HEAP:
+        return 0
+    values = values.clip(values[_SMALLEST_HEAP - 1], values[-_SMALLEST_HEAP])
+    if values[0] == values[-1]:
+        return 0
+    values = (values - values.mean()) / values.std()
+    gain, at = _best_cut(values)
+    second = max(_best_cut(side)[0] for side in (values[:at], values[at:]))
+    # Cut into k, an even spread keeps 1/k² of its variance.
+    kept = min(4 * (1 - gain / len(values)), 9 * (1 - (gain + second) / len(values)))
+    chance = min(2 / math.sqrt(len(values)), 0.9)
+    return max(0, (1 - kept - chance) / (1 - chance))
+
+
+def _best_cut(values: Points) -> tuple[float, int]:
+    """Of sorted values: the sum of squares that a cut explains, and how many lie before it."""
+    if len(values) < 2:
+        return 0, 0
+    before = np.arange(1, len(values))
+    gains = np.cumsum(values - values.mean())[:-1] ** 2 * len(values) / (before * before[::-1])
+    return float(gains.max()), int(gains.argmax()) + 1
