@@ -13,7 +13,12 @@ from rollreel.library.stats.sides import select_side
 from rollreel.library.step_cache import Progress
 
 
-def show_progress(request: Request, library: Library, sides: Iterable[str] = (), prepare: Callable[[Library, Query], Progress] | None = None) -> Response | None:
+def show_progress(
+    request: Request,
+    library: Library,
+    sides: Iterable[str] = (),
+    prepare: Callable[[Library, Query], Progress] | None = None,
+) -> Response | None:
     """None once the page can be drawn without a long wait. It loads itself again until then.
 
     `prepare` does what else the page needs. Scripts and programs ask for no HTML by name,

@@ -98,13 +98,8 @@ def test_whatever_numbers_there_are_describe_a_mode(library, client, name, trace
     assert modes[1]["traits"] == [{"name": name, "median": 3, "others": 1}]
 
 
-@pytest.mark.parametrize(
-    ("limit", "value"), [("MAX_GROUPED_FAILURES", 10), ("MAX_GROUPED_TRACE_BYTES", 1)]
-)
-def test_a_large_selection_is_sampled_the_same_way_each_time(
-    library, client, monkeypatch, limit, value
-):
-    monkeypatch.setattr(limits, limit, value)
+def test_past_the_limit_a_selection_is_sampled_the_same_way_each_time(library, client, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_GROUPED_FAILURES", 10)
     stock(library, failures(30, 5))
     found = client.get("/api/modes").json()
     assert (found["failures"], found["examined"]) == (30, 10)

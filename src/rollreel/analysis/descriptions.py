@@ -31,7 +31,7 @@ ASPECTS = (
     "mean change of {}",
     "share of steps with unchanged {}",
 )
-END, MAXIMUM, MEAN = 0, 1, 3
+END, MAXIMUM, _MINIMUM, MEAN, _UNCHANGED = 0, 1, 2, 3, 12
 _MEANS = slice(MEAN, MEAN + 1 + len(_FIFTHS))
 
 MOST_SUBJECTS = 700
@@ -40,12 +40,16 @@ _VALUES_AT_ONCE = 1_000_000
 _NOTICEABLE = 6  # of 255; a codec's noise stays under it in a small picture
 _PLACES = [f"{y} {x}" for y in ("top", "middle", "bottom") for x in ("left", "centre", "right")]
 _COLOURS = "red", "green", "blue"
-_SEEN = (
-    *("movement", "height of the movement", "rightward position of the movement"),
-    *(f"{each} in the picture" for each in _COLOURS),
-    *(f"strongest {each}" for each in _COLOURS),
-    *(f"brightness at the {each}" for each in _PLACES),
-)
+# With the grain of each. Positions go from 0 to 1, and shades to 255.
+_SEEN = {
+    "movement": 1e-4,
+    "height of the movement": 0.02,
+    "rightward position of the movement": 0.02,
+    **{f"{each} in the picture": 1 for each in _COLOURS},
+    **{f"strongest {each}": 8 for each in _COLOURS},
+    **{f"brightness at the {each}": 1 for each in _PLACES},
+}
+_GRAIN_OF_SHARES = 0.05
 
 Kind = Literal["fact", "steps", "pictures"]
 
@@ -70,6 +74,14 @@ Description = list[Part]
 class Feature(NamedTuple):
     subject: Subject
     aspect: int
+
+    @property
+    def grain(self) -> float:
+        """A difference that a step more or less makes, or a codec, and that means nothing."""
+        kind, name, choice = self.subject
+        if self.aspect == _UNCHANGED or (choice is not None and self.aspect >= MEAN):
+            return _GRAIN_OF_SHARES
+        return _SEEN[name] if kind == "pictures" else 0
 
     def __str__(self) -> str:
         kind, name, choice = self.subject
@@ -99,7 +111,9 @@ def describe_steps(trace: Trace) -> Part:
         if subject not in series and len(series) < MOST_SUBJECTS:
             series[subject], kept[subject] = values, aspects
     rows = np.full((len(series), len(ASPECTS)), np.nan)
-    for row, found, aspects in zip(rows, _reduce(list(series.values())), kept.values(), strict=True):
+    for row, found, aspects in zip(
+        rows, _reduce(list(series.values())), kept.values(), strict=True
+    ):
         row[aspects] = found[aspects]
     return _as_part(series, rows)
 
@@ -120,9 +134,11 @@ def describe_pictures(frames: Iterable[NDArray[np.uint8]]) -> Part:
     strongest = (film - grey[..., None]).max(axis=(1, 2)).T
     places = grey.reshape(count, 3, height // 3, 3, width // 3).mean(axis=(2, 4))
     shades = np.vstack([colours, strongest, places.reshape(count, -1).T])
-    # In whole levels, or the codec's rounding would be something to compare.
-    series = [moved / (255 * height * width), up, right, *np.round(shades)]
-    return _as_part([Subject("pictures", name) for name in _SEEN], np.array(list(_reduce(series))))
+    series = [moved / (255 * height * width), up, right, *shades]
+    rows = np.array(list(_reduce(series)))
+    rows[1:, _UNCHANGED] = np.nan  # that is up to the codec
+    rows[0, [END, _MINIMUM]] = np.nan  # and these to whether a pixel's edge was crossed
+    return _as_part([Subject("pictures", name) for name in _SEEN], rows)
 
 
 def says_little(steps: Part) -> bool:

@@ -18,6 +18,7 @@ Points = NDArray[np.float64]
 
 _MOST_FEATURES = 500
 _MOST_FITTED_VALUES = 4_000_000
+_AXES, _MOST_FOR_AXES = 3, 300
 _SMALLEST_HEAP = 3
 _REST = 0.3  # the weight that all features share, heaped or not
 _LABEL = 0.25  # a task is in heaps by its nature, and counts twice: as this one, and not that one
@@ -82,7 +83,9 @@ class Scale:
         usable = np.flatnonzero(varies & is_common & ~np.isnan(own))
         columns = values[:, usable].astype(float)
         centres, spreads = np.nanmean(columns, axis=0), np.nanstd(columns, axis=0)
-        weights = np.minimum(np.array(list(map(_heapedness, columns.T))) / _CLEAR, 1) ** 2
+        grains = np.array([table.features[at].grain for at in usable])
+        spreads = np.hypot(spreads, grains)
+        weights = _weigh((columns - centres) / spreads, grains / spreads)
         if example is not None:  # what is odd about it counts, even if no other shares it
             oddness = np.abs(own[usable] - centres) / spreads / _UNUSUAL - 1
             weights = np.maximum(weights, oddness.clip(0, 1))
@@ -137,7 +140,7 @@ class _Ruler:
         self._usual = np.nanmean((self._place([example, *peers]) - self._own) ** 2, axis=0)
 
     def measure(self, descriptions: Sequence[Description]) -> Points:
-        """What one lacks counts as the usual difference, so that knowing less brings none nearer."""
+        """A gap counts as the usual difference, so that knowing less brings none nearer."""
         gaps = (self._place(descriptions) - self._own) ** 2
         distances: Points = np.where(np.isnan(gaps), self._usual, gaps).sum(axis=1)
         return distances
@@ -151,7 +154,19 @@ def _is_label(subject: Subject) -> bool:
     return subject.kind == "fact" and subject.choice is not None
 
 
-def _heapedness(column: Points) -> float:
+def _weigh(columns: Points, grains: Points) -> Points:
+    """Features that blur by themselves may fall into heaps together, along a principal axis."""
+    weights = np.array(list(map(_heapedness, columns.T, grains)), float)
+    points = np.nan_to_num(np.tanh(columns[:_MOST_FOR_AXES]))
+    if points.size and len(points) > 2 * _SMALLEST_HEAP:
+        points -= points.mean(axis=0)
+        sizes = (points**2).sum(axis=0) + 1e-12
+        for axis in np.linalg.eigh(points @ points.T)[1].T[-_AXES:]:
+            weights = np.maximum(weights, _heapedness(axis, 0) * (axis @ points) ** 2 / sizes)
+    return weights
+
+
+def _heapedness(column: Points, grain: float) -> float:
     """1 if its values lie in two or three tight heaps, and 0 if evenly spread ones come as near."""
     values = np.sort(column[~np.isnan(column)])
     if len(values) < 2 * _SMALLEST_HEAP:
@@ -159,13 +174,13 @@ def _heapedness(column: Points) -> float:
     values = values.clip(values[_SMALLEST_HEAP - 1], values[-_SMALLEST_HEAP])
     if values[0] == values[-1]:
         return 0
-    values = (values - values.mean()) / values.std()
     gain, at = _best_cut(values)
     second = max(_best_cut(side)[0] for side in (values[:at], values[at:]))
     # Cut into k, an even spread keeps 1/k² of its variance.
-    kept = min(4 * (1 - gain / len(values)), 9 * (1 - (gain + second) / len(values)))
+    whole = len(values) * (values.var() + grain**2 / 4)
+    kept = min(4 * (1 - gain / whole), 9 * (1 - (gain + second) / whole))
     chance = min(2 / math.sqrt(len(values)), 0.9)
-    return max(0, (1 - kept - chance) / (1 - chance))
+    return float(np.clip((1 - kept - chance) / (1 - chance) / _CLEAR, 0, 1) ** 2)
 
 
 def _best_cut(values: Points) -> tuple[float, int]:

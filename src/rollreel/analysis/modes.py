@@ -28,7 +28,7 @@ _MOST_TRAITS = 3
 _TELLING = 0.5
 
 _FEWEST_PER_GROUP = 4  # on average
-_PRICE_OF_A_GROUP = 0.02  # in silhouette, which creeps up with every cut
+_PRICE_OF_A_GROUP = 0.03  # in silhouette, which creeps up with every cut
 _MARGIN = 0.05  # over chance, as one skewed heap also beats an even cloud by a little
 _CLOUDS, _CLOUD_SIZE = 19, 200
 
@@ -249,21 +249,25 @@ def _summarise(traits: dict[Feature, Trait]) -> str:
     sentences: dict[str, list[str]] = {}
     for (subject, aspect), trait in traits.items():
         if subject.kind == "fact" and subject.choice is not None:
-            start = {1: "Most have the", 0: "Most do not have the"}.get(trait.median, "Half have the")
+            start = {1: "Most have the", 0: "Most do not have the"}.get(
+                trait.median, "Half have the"
+            )
             sentences.setdefault(start, []).append(trait.name)
         else:
             sentences.setdefault("Ends with" if aspect == END else "Has", []).append(str(trait))
     return " ".join(f"{start} {', '.join(words)}." for start, words in sentences.items())
 
 
-def _choose_traits(features: list[Feature], values: Points, labels: Labels, group: int) -> list[int]:
+def _choose_traits(
+    features: list[Feature], values: Points, labels: Labels, group: int
+) -> list[int]:
     """The columns that tell a group from the rest, one for a series; failing any, the nearest."""
     scored = []
     sides = labels == group, (labels != group) & (labels >= 0)
     for at, column in enumerate(values.T if all(map(np.any, sides)) else ()):
         own, others = (column[side & ~np.isnan(column)] for side in sides)
         if 2 * len(own) > sides[0].sum() and len(others):
-            gap = abs(np.median(own) - np.median(others)) / np.nanstd(column)
+            gap = abs(np.median(own) - np.median(others)) / max(np.nanstd(column), 5 * features[at].grain)
             # Of those that tell about as well, the plainest: they are in that order.
             score = round(_separation(own, others) * min(gap, 1), 1)
             scored += [(-score, features[at].aspect, -round(gap, 6), at)] if gap else []

@@ -74,7 +74,9 @@ def episodes(
     from rollreel.library.query import Query
     from rollreel.library.records import as_csv_text, as_json_text, spell_unsearched
 
-    query = Query.of(run=run, task=task, phase=phase, outcome=outcome, where=where, sort=sort, like=like)
+    query = Query.of(
+        run=run, task=task, phase=phase, outcome=outcome, where=where, sort=sort, like=like
+    )
     backend = open_backend(keeps_connections=False)
     prepare_search(backend, query)
     counts = backend.count_selection(query)

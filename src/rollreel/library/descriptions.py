@@ -105,7 +105,10 @@ class Describer:
         if not 0 < view.frames <= limits.MAX_CLIP_FRAMES:
             return _NOTHING
         find_ffmpeg()  # the lack of one is no fault of the video
-        path, filmed = self._library.media.local_path(stored["video"]), Size(view.width, view.height)
+        path, filmed = (
+            self._library.media.local_path(stored["video"]),
+            Size(view.width, view.height),
+        )
         frames = read_frames(path, view.fps, range(view.frames), filmed, _PICTURE)
         stride = math.ceil(view.frames / _MOST_PICTURES)
         try:

@@ -287,7 +287,9 @@ def _one_row(connection: sa.Connection, episode_id: str) -> sa.Row[Any]:
     return row
 
 
-def _records(connection: sa.Connection, rows: Sequence[sa.Row[Any]], selection: Selection | None = None) -> list[EpisodeRecord]:
+def _records(
+    connection: sa.Connection, rows: Sequence[sa.Row[Any]], selection: Selection | None = None
+) -> list[EpisodeRecord]:
     tagged = defaultdict(list)
     own = tags.c.episode.in_([row.number for row in rows])
     for number, tag in connection.execute(sa.select(tags).where(own).order_by(tags.c.tag)):

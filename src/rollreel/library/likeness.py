@@ -60,9 +60,9 @@ class Ranking:
         is_kin = episodes.c.env.is_not_distinct_from(example.env)
         check_size(connection, selection)
         chosen = sa.select(episodes.c.number, is_kin).order_by(episodes.c.number)
-        rows = dict(connection.execute(chosen.where(selection.clause)).tuples().all())
+        rows = {number: kin for number, kin in connection.execute(chosen.where(selection.clause))}
         if also is not None:
-            rows |= connection.execute(chosen.where(episodes.c.number == also)).tuples().all()
+            rows[also] = connection.scalar(sa.select(is_kin).where(episodes.c.number == also))
         snapshot = query.as_of or read_snapshot(connection)
         measures = library.descriptions.recall(
             (example.id, snapshot),

@@ -99,7 +99,7 @@ def count_failures_by_env(library: Library, query: Query) -> list[EnvFailures]:
 
 
 def _group(library: Library, query: Query, describer: Describer) -> tuple[Grouping, int]:
-    """Ids are random, so past the limit the lowest are a fair sample, and the same on every load."""
+    """Ids are random, so past the limit the lowest are a fair sample, and always the same."""
     with library.database.read() as connection:
         selection = Selection(connection, query)
         facts = (selection.column(name).label(name) for name in ("reason", "video"))
@@ -108,7 +108,7 @@ def _group(library: Library, query: Query, describer: Describer) -> tuple[Groupi
         # In the order of their numbers, as the cache has them.
         numbers = {
             FailedEpisode(id, reason, video == "ready"): number
-            for number, id, reason, video in sorted(rows.tuples())
+            for number, id, reason, video in sorted(rows)
         }
     found = group_failures([*numbers], lambda some: describer.describe([numbers[e] for e in some]))
     return found, len(numbers)
