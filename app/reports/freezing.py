@@ -204,6 +204,8 @@ def _modes(library: Library, address: Address) -> Figure:
     count = units.counted(found.failures, "failure") + (f" in {found.env}" if found.env else "")
     title = _describe("Failure modes", query)
     findings = [f"{count}. {finding}"]
+    if found.apart:
+        findings.append(f"{len(found.apart):,} could not be compared, and are in no mode.")
     findings += [f"Among the failures, {spell_unsearched(found.unsearched)}"] * bool(
         found.unsearched
     )

@@ -128,3 +128,9 @@ def test_a_slight_fault_shows_beside_a_gross_one():
         described[FailedEpisode(str(at), "flung")] = [describe_steps(flung)]
     found = [mode.reasons for mode in group(described).modes]
     assert found == [{"walked": 34}, {"flung": 25}, {"stumbled": 20}]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_fault_shows_among_few_failures(seed):
+    found = group(walks(seed, (20, True, True), (13, False, True)))
+    assert [mode.reasons for mode in found.modes] == [{"stumbled": 20}, {"walked": 13}]

@@ -81,7 +81,7 @@ def test_failures_that_lack_what_tells_the_modes_apart_are_in_none(library, clie
     blind = store_walks(library, 5, True, 1, "ends") + store_walks(library, 4, False, 2, "nothing")
     found = client.get("/api/modes").json()
     assert (members(found), found["apart"]) == ([set(others), set(faulty)], sorted(blind))
-    assert "9 failures</a> could not be compared" in client.get("/modes").text
+    assert "9 failures could not be compared" in client.get("/modes").text
 
 
 def test_every_way_in_has_one_order_with_the_incomparable_last(each_database, library, client):

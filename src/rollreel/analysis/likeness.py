@@ -6,8 +6,7 @@ more its values fall into separate heaps.
 
 import math
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +24,10 @@ _LABEL = 0.25  # a task is in heaps by its nature, and counts twice: as this one
 _CLEAR = 0.6  # heaps as clear as this count in full, or flags would outweigh all else
 _NEARER, _FEWEST_NEARER = 0.6, 20
 _UNUSUAL = 4  # standard deviations
+
+
+def _bound(deviations: Points) -> Points:
+    return np.tanh(deviations / 2)
 
 
 class Table:
@@ -103,7 +106,7 @@ class Scale:
         """A column for each feature."""
         return self._table.read(descriptions)[:, self._columns].astype(float)
 
-    def place(self, values: Points, damp: Any = np.tanh) -> Points:
+    def place(self, values: Points, damp: Callable[[Points], Points] = _bound) -> Points:
         """Undamped, a few wild values would decide by themselves."""
         points: Points = damp((values - self.centres) / self.spreads) * np.sqrt(self.weights)
         return points
@@ -146,7 +149,7 @@ class _Ruler:
         return distances
 
     def _place(self, descriptions: Sequence[Description]) -> Points:
-        # Unlike tanh, this keeps a rare fault apart from the edge of the ordinary.
+        # Unlike a bound, this keeps a rare fault apart from the edge of the ordinary.
         return self._scale.place(self._scale.read(descriptions), np.arcsinh)
 
 

@@ -25,11 +25,12 @@ _BATCH = 512
 _KNOWN_FOR = 0.8  # of the failures, or a feature would mostly tell who has it
 _ENOUGH = 0.25  # of what tells the groups apart, to join one by
 _MOST_TRAITS = 3
-_TELLING = 0.5
+_TELLING, _BEHIND = 0.5, 0.25
 
 _FEWEST_PER_GROUP = 4  # on average
 _PRICE_OF_A_GROUP = 0.03  # in silhouette, which creeps up with every cut
 _MARGIN = 0.05  # over chance, as one skewed heap also beats an even cloud by a little
+_VOID, _VOID_BY_CHANCE = 1 / 3, 1e-3
 _CLOUDS, _CLOUD_SIZE = 19, 200
 
 
@@ -178,11 +179,28 @@ def _cluster(points: Points, weights: Points, most: int) -> Points:
     points = np.nan_to_num(points[known >= 0.98 * known.max()])
     if len(points) < FEWEST_FAILURES or not np.ptp(points, axis=0).any():
         return points[:0]
-    cuts = _cuts(points)[: most - 1]
-    if max(score for score, _ in cuts) < _best_by_chance(points) + _MARGIN:
+    bar = _best_by_chance(points) + _MARGIN
+    cuts = [
+        (score, labels)
+        for score, labels in _cuts(points)[: most - 1]
+        if score >= bar or any(_has_void(points, labels == each) for each in np.unique(labels))
+    ]
+    if not cuts:
         return points[:0]
     labels = max(cuts, key=lambda cut: cut[0] - _PRICE_OF_A_GROUP * cut[1].max())[1]
     return np.array([points[labels == each].mean(axis=0) for each in np.unique(labels)])
+
+
+def _has_void(points: Points, inside: NDArray[np.bool_]) -> bool:
+    """Whether some feature leaves more room between a group and the rest than chance would."""
+    own, others = points[inside], points[~inside]
+    if min(len(own), len(others)) < max(_FEWEST_PER_GROUP, len(points) / 10):
+        return False
+    voids = np.maximum(own.min(axis=0) - others.max(axis=0), others.min(axis=0) - own.max(axis=0))
+    shares = voids.clip(0) / (np.ptp(points, axis=0) + 1e-12)
+    gaps = np.count_nonzero(np.diff(np.sort(points, axis=0), axis=0), axis=0)
+    chances = len(shares) * gaps * (1 - shares) ** (gaps - 1).clip(0)  # among evenly random values
+    return bool(((shares > _VOID) & (chances < _VOID_BY_CHANCE)).any())
 
 
 def _assign(points: Points, centres: Points) -> Labels:
@@ -267,14 +285,18 @@ def _choose_traits(
     for at, column in enumerate(values.T if all(map(np.any, sides)) else ()):
         own, others = (column[side & ~np.isnan(column)] for side in sides)
         if 2 * len(own) > sides[0].sum() and len(others):
-            gap = abs(np.median(own) - np.median(others)) / max(np.nanstd(column), 5 * features[at].grain)
+            gap = abs(np.median(own) - np.median(others)) / max(
+                np.nanstd(column), 5 * features[at].grain
+            )
             # Of those that tell about as well, the plainest: they are in that order.
             score = round(_separation(own, others) * min(gap, 1), 1)
             scored += [(-score, features[at].aspect, -round(gap, 6), at)] if gap else []
     best: dict[str, tuple[float, int]] = {}
     for score, _, _, at in sorted(scored):
         best.setdefault(features[at].subject.name, (-score, at))
-    telling = [at for score, at in best.values() if score >= _TELLING]
+    # Among many features, some seem to tell a little by chance.
+    bar = max([_TELLING, *(score - _BEHIND for score, _ in best.values())])
+    telling = [at for score, at in best.values() if score >= bar]
     return telling[:_MOST_TRAITS] or [at for _, at in best.values()][:1]
 
 
