@@ -80,10 +80,10 @@ class State:
         return cls(query, layout, own.get("live") == "1", int(page), cursors[: limits.MAX_FILTERS])
 
     def parameters(self) -> list[Parameter]:
-        group = self.query.group
+        group, usual = ("group", self.query.group), ("group", _usual_group(bool(self.query.like)))
+        selection = dict.fromkeys([*self.query.parameters(), group])
         return [
-            *(each for each in self.query.parameters() if each[0] not in ("sort", "group")),
-            *([("group", group)] if group != _usual_group(bool(self.query.like)) else []),
+            *(each for each in selection if each[0] != "sort" and each != usual),
             *([("sort", self.query.sort)] if self.query.sort != FILMED_FIRST else []),
             *([("layout", self.layout)] if self.layout != "cards" else []),
             *([("live", "1")] if self.live else []),

@@ -125,6 +125,19 @@ def test_a_list_keeps_its_order_when_an_episode_gains_observations(library, clie
     assert before.index(late) > 1 == listed(client, f"like={faulty[0]}").index(late)
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_episodes_with_little_or_nothing_recorded_are_still_listed(library, client):
+    (blank,) = store(library, [episode(length=None, env=None)])
+    assert listed(client, f"like={blank.id}") == [blank.id]
+    stored = [*stock(library, [episode(length=0, env=None)]), blank]
+    stored += store(library, failures(12, None, env=None))
+    for example in stored[:3]:
+        page = client.get(f"/?like={example.id}&group=outcome")
+        assert example.id in cards(page)
+        assert f"like={example.id}&amp;layout=table" not in page.text  # the grouping is kept
+    assert client.get("/api/modes").json()["modes"][0]["size"] == 12
+
+
 def test_a_wrong_example_or_too_long_a_list_is_refused(library, client, monkeypatch):
     (one, *_), _ = stock(library, failures(3, 5)), stock(library, failures(3, 5, run="b"))
     for path in "/api/episodes", "/", "/api/episodes.csv":

@@ -58,7 +58,10 @@ def test_each_environment_is_grouped_alone(each_database, library, client):
     stock(library, [*failures(3, 5, env="<b>"), episode(outcome="success"), episode()])
     found = client.get("/api/modes").json()
     assert members(found) == [ids(short), ids(long)]
-    assert found["modes"][0]["summary"] == "Ends with lower length (5 against 50)."
+    assert found["modes"][0]["summary"] == (
+        "Ends with lower length (5 against 50). "
+        "Has higher share of action = 0 in the last fifth (1 against 0.5)."
+    )
     assert [tuple(each.values()) for each in found["envs"]] == [
         ("Painted-v0", 15),
         (None, 10),

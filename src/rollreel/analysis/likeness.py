@@ -23,6 +23,7 @@ _REST = 0.3  # the weight that all features share, heaped or not
 _LABEL = 0.25  # a task is in heaps by its nature, and counts twice: as this one, and not that one
 _CLEAR = 0.6  # heaps as clear as this count in full, or flags would outweigh all else
 _NEARER, _FEWEST_NEARER = 0.6, 20
+_ACROSS = 2  # squared deviations
 _UNUSUAL = 4  # standard deviations
 
 
@@ -139,14 +140,21 @@ class Likeness:
 class _Ruler:
     def __init__(self, example: Description, peers: Sequence[Description]) -> None:
         self._scale = Scale([example, *peers], 0, example)
-        self._own = self._place([example])
-        self._usual = np.nanmean((self._place([example, *peers]) - self._own) ** 2, axis=0)
+        points = self._place([example, *peers])
+        self._own, self._borders = points[0], np.array(list(map(_find_border, points.T)))
+        self._usual = np.nanmean(self._compare(points), axis=0)
 
     def measure(self, descriptions: Sequence[Description]) -> Points:
         """A gap counts as the usual difference, so that knowing less brings none nearer."""
-        gaps = (self._place(descriptions) - self._own) ** 2
+        gaps = self._compare(self._place(descriptions))
         distances: Points = np.where(np.isnan(gaps), self._usual, gaps).sum(axis=1)
         return distances
+
+    def _compare(self, points: Points) -> Points:
+        """Another heap is farther, or a mild case of a fault would be nearer to having none."""
+        is_across = (points > self._borders) != (self._own > self._borders)
+        gaps: Points = (points - self._own) ** 2 + _ACROSS * self._scale.weights * is_across
+        return gaps
 
     def _place(self, descriptions: Sequence[Description]) -> Points:
         # Unlike a bound, this keeps a rare fault apart from the edge of the ordinary.
@@ -184,6 +192,12 @@ def _heapedness(column: Points, grain: float) -> float:
     kept = min(4 * (1 - gain / whole), 9 * (1 - (gain + second) / whole))
     chance = min(2 / math.sqrt(len(values)), 0.9)
     return float(np.clip((1 - kept - chance) / (1 - chance) / _CLEAR, 0, 1) ** 2)
+
+
+def _find_border(column: Points) -> float:
+    values = np.sort(column[~np.isnan(column)])
+    at = _best_cut(values)[1]
+    return float(values[at - 1] + values[at]) / 2
 
 
 def _best_cut(values: Points) -> tuple[float, int]:

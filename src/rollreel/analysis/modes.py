@@ -30,7 +30,8 @@ _TELLING, _BEHIND = 0.5, 0.25
 _FEWEST_PER_GROUP = 4  # on average
 _PRICE_OF_A_GROUP = 0.03  # in silhouette, which creeps up with every cut
 _MARGIN = 0.05  # over chance, as one skewed heap also beats an even cloud by a little
-_VOID, _VOID_BY_CHANCE = 1 / 3, 1e-3
+_MORE_THAN_A_TAIL = 8  # the last few values of a long one lie far apart anyway
+_VOID, _VOID_BY_CHANCE = 0.2, 0.01
 _CLOUDS, _CLOUD_SIZE = 19, 200
 
 
@@ -113,11 +114,11 @@ def group_failures(failures: Sequence[FailedEpisode], describe: Describe) -> Gro
         inside, outside = labels == group, (labels != group) & (labels >= 0)
         own = ((scale.features[at], quoted[:, columns.index(at)]) for at in telling[group])
         traits = {each: _trait(each, column[inside], column[outside]) for each, column in own}
-        ranked = sorted((distances[at], failures[at]) for at in np.flatnonzero(inside))
+        ranked = sorted((distances[at], failures[at]) for at in np.flatnonzero(inside).tolist())
         members = _typical_first([each for _, each in ranked])
         modes.append(_mode(members, {each: trait for each, trait in traits.items() if trait}))
     modes.sort(key=lambda mode: (-mode.size, min(mode.episodes)))
-    apart = sorted(failures[at].id for at in np.flatnonzero(labels < 0))
+    apart = sorted(failures[at].id for at in np.flatnonzero(labels < 0).tolist())
     return Grouping(verdict, _name(scale.features), modes, apart, _name(scale.rare))
 
 
@@ -146,7 +147,7 @@ def _fit(
     if 2 * len(members) > len(sample) and len(centres) < MOST_GROUPS:
         own = Scale(members, _KNOWN_FOR)
         room = MOST_GROUPS + 1 - len(centres)
-        finer = _cluster(own.place(_read(own, members)), own.weights, room)
+        finer = _cluster(own.place(_read(own, members)), own.weights, room, FEWEST_FAILURES)
 
     def label(_: Sequence[FailedEpisode], described: Sequence[Description]) -> Labels:
         labels = _assign(scale.place(_read(scale, described)), centres)
@@ -171,22 +172,23 @@ def _rank_reasons(failures: Sequence[FailedEpisode]) -> dict[str | None, int]:
     return dict.fromkeys(counts, len(common)) | {each: at for at, each in enumerate(common)}
 
 
-def _cluster(points: Points, weights: Points, most: int) -> Points:
+def _cluster(points: Points, weights: Points, most: int, smallest: int = 1) -> Points:
     """The centres of Ward's groups, or none unless they stand out more than by chance.
 
     Only the best known points take part, or those with the same gaps would form a group."""
-    known = ~np.isnan(points) @ weights
+    known, none = ~np.isnan(points) @ weights, np.empty((0, len(weights)))
     points = np.nan_to_num(points[known >= 0.98 * known.max()])
     if len(points) < FEWEST_FAILURES or not np.ptp(points, axis=0).any():
-        return points[:0]
+        return none
     bar = _best_by_chance(points) + _MARGIN
     cuts = [
         (score, labels)
         for score, labels in _cuts(points)[: most - 1]
+        if np.bincount(labels).min() >= smallest
         if score >= bar or any(_has_void(points, labels == each) for each in np.unique(labels))
     ]
     if not cuts:
-        return points[:0]
+        return none
     labels = max(cuts, key=lambda cut: cut[0] - _PRICE_OF_A_GROUP * cut[1].max())[1]
     return np.array([points[labels == each].mean(axis=0) for each in np.unique(labels)])
 
@@ -194,7 +196,7 @@ def _cluster(points: Points, weights: Points, most: int) -> Points:
 def _has_void(points: Points, inside: NDArray[np.bool_]) -> bool:
     """Whether some feature leaves more room between a group and the rest than chance would."""
     own, others = points[inside], points[~inside]
-    if min(len(own), len(others)) < max(_FEWEST_PER_GROUP, len(points) / 10):
+    if min(len(own), len(others)) < max(_MORE_THAN_A_TAIL, len(points) / 5):
         return False
     voids = np.maximum(own.min(axis=0) - others.max(axis=0), others.min(axis=0) - own.max(axis=0))
     shares = voids.clip(0) / (np.ptp(points, axis=0) + 1e-12)
@@ -267,10 +269,10 @@ def _summarise(traits: dict[Feature, Trait]) -> str:
     sentences: dict[str, list[str]] = {}
     for (subject, aspect), trait in traits.items():
         if subject.kind == "fact" and subject.choice is not None:
-            start = {1: "Most have the", 0: "Most do not have the"}.get(
-                trait.median, "Half have the"
+            who = (
+                "Half have" if trait.median == 0.5 else "Most have" if trait.median else "Most lack"
             )
-            sentences.setdefault(start, []).append(trait.name)
+            sentences.setdefault(f"{who} the", []).append(trait.name)
         else:
             sentences.setdefault("Ends with" if aspect == END else "Has", []).append(str(trait))
     return " ".join(f"{start} {', '.join(words)}." for start, words in sentences.items())

@@ -73,7 +73,7 @@ class Describer:
         return [found.get(number, []) for number in numbers]
 
     def _describe(
-        self, connection: sa.Connection, row: sa.Row[Any], parts: dict[str, Part]
+        self, connection: sa.Connection, row: sa.Row[*tuple[Any, ...]], parts: dict[str, Part]
     ) -> Description:
         steps = pictures = _NOTHING
         if row.trace_size:  # a trace changes only by gaining observations

@@ -58,7 +58,7 @@ def get_episodes(
     wanted = episodes.c.id.in_(list(filter(ID_PATTERN.fullmatch, ids)))
     with library.database.read() as connection:
         rows = {row.id: row for row in connection.execute(_ROWS.where(wanted))}
-        selection = found_by and Selection(connection, found_by, reads_few=True)
+        selection = Selection(connection, found_by, reads_few=True) if found_by else None
         return _records(connection, [rows[id] for id in ids if id in rows], selection)
 
 
@@ -273,7 +273,7 @@ def _list_alike(
 
 def _read_cursor(
     connection: sa.Connection, cursor: str, *columns: sa.ColumnElement[Any]
-) -> sa.Row[Any]:
+) -> Sequence[Any]:
     at = connection.execute(sa.select(*columns).where(has_id(episodes, cursor))).first()
     if at is None:
         raise InputError(f"The cursor {cursor[:60]!r} is no episode. Start from the first page.")

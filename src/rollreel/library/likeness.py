@@ -60,9 +60,8 @@ class Ranking:
         is_kin = episodes.c.env.is_not_distinct_from(example.env)
         check_size(connection, selection)
         chosen = sa.select(episodes.c.number, is_kin).order_by(episodes.c.number)
-        rows = {number: kin for number, kin in connection.execute(chosen.where(selection.clause))}
-        if also is not None:
-            rows[also] = connection.scalar(sa.select(is_kin).where(episodes.c.number == also))
+        clauses = [selection.clause, *[episodes.c.number == also] * (also is not None)]
+        rows = {n: kin for each in clauses for n, kin in connection.execute(chosen.where(each))}
         snapshot = query.as_of or read_snapshot(connection)
         measures = library.descriptions.recall(
             (example.id, snapshot),
