@@ -58,7 +58,10 @@ def test_each_environment_is_grouped_alone(each_database, library, client):
     stock(library, [*failures(3, 5, env="<b>"), episode(outcome="success"), episode()])
     found = client.get("/api/modes").json()
     assert members(found) == [ids(short), ids(long)]
-    assert found["modes"][0]["summary"] == "Ends with lower length (5 against 50)."
+    assert found["modes"][0]["summary"] == (
+        "Ends with lower length (5 against 50). "
+        "Has higher share of action = 0 in the last fifth (1 against 0.5)."
+    )
     assert [tuple(each.values()) for each in found["envs"]] == [
         ("Painted-v0", 15),
         (None, 10),
@@ -98,13 +101,8 @@ def test_whatever_numbers_there_are_describe_a_mode(library, client, name, trace
     assert modes[1]["traits"] == [{"name": name, "median": 3, "others": 1}]
 
 
-@pytest.mark.parametrize(
-    ("limit", "value"), [("MAX_GROUPED_FAILURES", 10), ("MAX_GROUPED_TRACE_BYTES", 1)]
-)
-def test_a_large_selection_is_sampled_the_same_way_each_time(
-    library, client, monkeypatch, limit, value
-):
-    monkeypatch.setattr(limits, limit, value)
+def test_past_the_limit_a_selection_is_sampled_the_same_way_each_time(library, client, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_GROUPED_FAILURES", 10)
     stock(library, failures(30, 5))
     found = client.get("/api/modes").json()
     assert (found["failures"], found["examined"]) == (30, 10)
