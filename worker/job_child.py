@@ -1,17 +1,23 @@
-"""What a worker's child does besides replays: it plays the episodes of a job."""
+"""What a worker's child does besides replays: it plays the episodes of a job, and takeovers."""
 
 import json
 from pathlib import Path
 
 from rollreel.core.quota import Quota
+from rollreel.core.trace import Trace
 from rollreel.errors import InputError
+from rollreel.recording.replays import Replay
 from rollreel.recording.selector import QuotaSelector, ReplayProbe, Selector, SharedCounters
+from rollreel.rollout.checkpoints import Checkpoint
 from rollreel.rollout.child import Child, lower_priority
 from rollreel.rollout.job_files import JobFiles
 from rollreel.rollout.loading import policy_of, setup_of
 from rollreel.rollout.policies import Policy, seed_globals
 from rollreel.rollout.runner import EpisodeRunner
-from rollreel.worker.tasks import RolloutTask
+from rollreel.rollout.spec import JobSpec
+from rollreel.rollout.takeover import Successor, Takeover
+from rollreel.rollout.usercode import blame_user
+from rollreel.worker.tasks import RolloutTask, TakeoverTask
 
 LOADING_SECONDS = 600
 
@@ -26,10 +32,36 @@ class JobChild(Child):
         self._loaded: tuple[object, Policy, Selector] | None = None
 
     def run(self, line: bytes) -> str | None:
-        if "spec" not in json.loads(line):
+        if "parent" in (fields := json.loads(line)):
+            self._take_over(TakeoverTask.model_validate_json(line))
+        elif "spec" in fields:
+            self._play(RolloutTask.model_validate_json(line))
+        else:
             return super().run(line)
-        self._play(RolloutTask.model_validate_json(line))
         return None
+
+    def _take_over(self, task: TakeoverTask) -> None:
+        self.watchdog.allow(max(LOADING_SECONDS, task.step_timeout))
+        replay = Replay.from_json(task.replay)
+        with blame_user("The replay"):
+            takeover = Takeover(
+                task.parent,
+                replay.recipe,
+                Trace.from_bytes(replay.trace),
+                Successor(task.name, task.policy, task.checkpoint, task.inherits),
+                self.spool_writer,
+                self.watchdog.feed,
+            )
+        self._check_version(task.policy, task.checkpoint, task.version)
+        self.begin(replay.episode, task.step_timeout)
+        if task.step is None:
+            tried, branches = takeover.rescue()
+            self.answer = vars(tried)
+        else:
+            branches = {task.step: takeover.branch(task.step)}
+        for step, played in branches.items():
+            played.episode.id, played.episode.job = task.id_of(step), task.job
+            self.spool_writer.send_episode(played.episode, played.trace)
 
     def _play(self, task: RolloutTask) -> None:
         self.watchdog.allow(max(LOADING_SECONDS, task.step_timeout))
@@ -60,9 +92,12 @@ class JobChild(Child):
     def _load(self, task: RolloutTask, runner: EpisodeRunner) -> Policy:
         seed_globals(0)
         policy = policy_of(task.spec, task.checkpoint, runner.setup)
-        if JobFiles(task.spec, task.checkpoint, self._folder).version != task.version:
-            raise InputError("The job's files changed while they were being loaded. Try again.")
+        self._check_version(task.spec, task.checkpoint, task.version)
         return policy
+
+    def _check_version(self, spec: JobSpec, checkpoint: Checkpoint, version: str) -> None:
+        if JobFiles(spec, checkpoint, self._folder).version != version:
+            raise InputError("The job's files changed while they were being loaded. Try again.")
 
     def _make_selector(self, task: RolloutTask, runner: EpisodeRunner) -> Selector:
         if not isinstance(film := task.spec.filming, Quota):

@@ -8,8 +8,9 @@ import threading
 from collections.abc import Callable, Iterable
 from concurrent import futures
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
+from rollreel.analysis.rescues import Tried
 from rollreel.core.bundle import Body
 from rollreel.core.episode import Footage, Observations
 from rollreel.core.values import clean_text
@@ -26,6 +27,7 @@ from rollreel.library.jobs import (
 )
 from rollreel.library.library import Library
 from rollreel.library.observations import get_waiting
+from rollreel.library.takeovers import store_rescue
 from rollreel.recording.replays import BlindReplays, Replay
 from rollreel.recording.writer import SpoolWriter
 from rollreel.worker.allowed import Entry, allowed_recipe, read_allowed
@@ -37,7 +39,7 @@ from rollreel.worker.process import (
     TaskRefusedError,
     this_runtime,
 )
-from rollreel.worker.tasks import Batch, ObserveTask, RenderTask, RolloutTask, Task
+from rollreel.worker.tasks import Batch, ObserveTask, RenderTask, RolloutTask, TakeoverTask, Task
 
 IsWanted = Callable[[], bool]
 
@@ -83,10 +85,11 @@ class RolloutProcess:
                 self._film(context, episode_id, batch.step_timeout, stop)
         elif isinstance(batch, ObserveTask):
             self._observe(context, batch, stop)
+        elif isinstance(batch, TakeoverTask):
+            self._expect_code(batch.code)
+            self._take_over(context, batch, stop)
         else:
-            if self._code not in (None, batch.code):  # the child has imported another version
-                self.release()
-            self._code = batch.code
+            self._expect_code(batch.code)
             while rest := self._play(context, batch, stop):
                 batch = rest
 
@@ -104,6 +107,16 @@ class RolloutProcess:
         if self._child:
             self._child.kill()
             self._child = None
+
+    def _expect_code(self, code: str) -> None:
+        if self._code not in (None, code):  # the child has imported another version
+            self.release()
+        self._code = code
+
+    def _take_over(self, context: ChildContext, task: TakeoverTask, stop: threading.Event) -> None:
+        if answer := self._run_in_child(context, task, stop):
+            store_spool(self._library)  # first, as a rescue names two of its branches
+            store_rescue(self._library, task.job, task.parent.episode, Tried(**answer), task.id_of)
 
     def _play(
         self, context: ChildContext, task: RolloutTask, stop: threading.Event
@@ -130,7 +143,7 @@ class RolloutProcess:
         if not (found := get_replay(self._library, episode_id)):
             return
         try:
-            task = _plan_replay(episode_id, found, self._read_allowed([found]), timeout)
+            task = plan_replay(episode_id, found, self._read_allowed([found]), timeout)
             self._run_in_child(context, task, stop)
         except (ChildDied, InputError) as fault:
             self._send(Footage(episode=episode_id, failure=clean_text(fault, 5000)))
@@ -143,14 +156,15 @@ class RolloutProcess:
         allowed, replays, refused = self._read_allowed(waiting.values()), [], []
         for episode_id, found in waiting.items():
             try:
-                replays.append(_plan_replay(episode_id, found, allowed, task.step_timeout))
+                replays.append(plan_replay(episode_id, found, allowed, task.step_timeout))
             except InputError as fault:
                 refused.append(explain(episode_id, fault))
         if refused:
             self._send(*refused)
         while replays:
             try:
-                return self._run_in_child(context, BlindReplays(task.job, replays), stop)
+                self._run_in_child(context, BlindReplays(task.job, replays), stop)
+                return
             except ChildDied as death:
                 if death.playing is None:
                     raise JobError(
@@ -159,13 +173,12 @@ class RolloutProcess:
                     ) from None
                 self._send(explain(death.playing, death))
                 replays = replays[[each.episode for each in replays].index(death.playing) + 1 :]
-        return None
 
     def _read_allowed(self, found: Iterable[Replayable]) -> list[Entry]:
         has_uploads = any(each.is_upload for each in found)
         return read_allowed(self._library.settings.recipes) if has_uploads else []
 
-    def _run_in_child(self, context: ChildContext, task: Task, stop: threading.Event) -> None:
+    def _run_in_child(self, context: ChildContext, task: Task, stop: threading.Event) -> Any:
         """A child that was killed before it began an episode is replaced, and costs nothing."""
         for tries_left in reversed(range(_LOADING_TRIES)):
             try:
@@ -184,7 +197,7 @@ class RolloutProcess:
             spool_writer.close()
 
 
-def _plan_replay(id: str, found: Replayable, allowed: list[Entry], timeout: float) -> Replay:
+def plan_replay(id: str, found: Replayable, allowed: list[Entry], timeout: float) -> Replay:
     """Raises InputError for an upload that may not be replayed."""
     recipe, trace, is_upload = found
     return Replay(
@@ -262,6 +275,8 @@ class ProcessPool:
             futures.wait([result for result in pending if not result.cancel()])
 
     def _split(self, batch: Batch) -> list[Batch]:
+        if isinstance(batch, TakeoverTask):
+            return [batch]
         if isinstance(batch, RenderTask):
             return [batch.model_copy(update={"episodes": [id]}) for id in batch.episodes]
         if isinstance(batch, ObserveTask):
@@ -321,6 +336,8 @@ def stock_context(library: Library, python: str = sys.executable) -> ChildContex
 def context_for(library: Library, job: Job) -> ChildContext:
     if job.runtime == WORKERS_OWN_RUNTIME:
         return ChildContext(this_runtime(), job.id)
+    if job.kind == "takeover":  # one tends to follow another, and then finds its child warm
+        return ChildContext(job.runtime, job.spec["episode"])
     is_stock = job.spec.get("portable")
     return (
         stock_context(library, job.runtime.python)

@@ -89,10 +89,11 @@ class ChildProcess:
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
-    def run(self, task: Task, stop: threading.Event) -> None:
+    def run(self, task: Task, stop: threading.Event) -> Any:
+        """Returns the child's answer."""
         if isinstance(task, RolloutTask):
             self._check_protocol(task, stop)
-        self._exchange(task, stop)
+        return self._exchange(task, stop).get("answer")
 
     def _check_protocol(self, task: RolloutTask, stop: threading.Event) -> None:
         """Another rollreel would store episodes under ids that the job never finds."""

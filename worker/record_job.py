@@ -204,6 +204,16 @@ def _only_checkpoint(spec: JobSpec, start: str) -> Checkpoint:
     return Checkpoint(number=spec.checkpoint)
 
 
+def find_checkpoint(spec: JobSpec, number: int | None, start: str) -> Checkpoint:
+    """The one that a job of this spec would play under that number."""
+    if not spec.checkpoints:
+        return _only_checkpoint(spec, start)
+    for checkpoint in _folder_of(spec, start).list_all():
+        if checkpoint.number == number:
+            return checkpoint
+    raise InputError(f"The file of checkpoint {number} is no longer in {spec.checkpoints}.")
+
+
 def check_spec(spec: JobSpec, job_id: str, folder: str) -> RolloutTask:
     """Raises for a folder without checkpoints. Returns a task that loads the rest."""
     if spec.checkpoints and not spec.watch:

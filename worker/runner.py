@@ -12,16 +12,18 @@ from rollreel.core.episode import new_id
 from rollreel.errors import InputError, StorageError
 from rollreel.library import jobs
 from rollreel.library.ingest import store_spool
-from rollreel.library.jobs import Job, JobKind, end_job, get_job
+from rollreel.library.jobs import Job, JobKind, Runtime, end_job, get_job
 from rollreel.library.library import Library
 from rollreel.library.observations import find_unobserved, list_waiting, request_observations
 from rollreel.library.query import Query
+from rollreel.library.takeovers import Request, queue_takeover
 from rollreel.recording.writer import SpoolWriter
 from rollreel.rollout.jobs import queue_job
 from rollreel.rollout.spec import JobSpec
 from rollreel.worker.pool import BatchExecutor, ChildContext, IsWanted, ProcessPool
 from rollreel.worker.process import JobError, Stopped, this_runtime
 from rollreel.worker.record_job import check_spec, run_record
+from rollreel.worker.takeover_job import run_takeover
 from rollreel.worker.tasks import ObserveTask, RenderTask
 
 OnProgress = Callable[[Job], None]
@@ -56,6 +58,7 @@ KINDS: dict[JobKind, JobHandler] = {
     "record": JobHandler(run_record, max_running=4),
     "replay": JobHandler(_run_replay, max_running=32, skips_queue=True),
     "observations": JobHandler(_run_observations, max_running=4),
+    "takeover": JobHandler(run_takeover, max_running=4, skips_queue=True),
 }
 
 
@@ -154,6 +157,11 @@ class JobRunner:
         ids = dict.fromkeys([*own, *find_unobserved(self._library, query).jobs])
         wanted = [get_job(self._library, id) for id in ids]
         return self.finish(wanted, wanted[: len(own)], on_progress)
+
+    def take_over(self, request: Request, runtime: Runtime, on_progress: OnProgress) -> Job:
+        """Returns the ended job."""
+        job = queue_takeover(self._library, request, runtime, worker_id=self.heartbeat.worker_id)
+        return self.finish([job], [job], on_progress)[0]
 
     def finish(
         self, wanted: list[Job], own: list[Job], on_progress: OnProgress = lambda job: None

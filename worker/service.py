@@ -39,6 +39,7 @@ class Worker:
                 library, range(processes, processes + 1), standby=stock_context(library)
             )
             self._for_many = ProcessPool(library, range(processes + 1, 2 * processes + 1))
+            self._for_takeovers = ProcessPool(library, range(2 * processes + 1, 2 * processes + 2))
             self._queue = BatchQueue(library, self._id, processes, self._play)
             try:
                 while not self._stop.wait(_POLL_SECONDS):
@@ -75,7 +76,9 @@ class Worker:
             return get_job(self._library, job.id).worker_id == self._id and not self._stop.is_set()
 
         executor: BatchExecutor = self._queue
-        if KINDS[job.kind].skips_queue:
+        if job.kind == "takeover":  # it loads a policy, which must not cost the warm child
+            executor = self._for_takeovers
+        elif KINDS[job.kind].skips_queue:
             executor = self._for_one if job.total == 1 else self._for_many
         try:
             with self._waiting_out_storage(), _ignoring_cancellation():
@@ -107,7 +110,7 @@ class Worker:
         self._stop.set()
         for thread in self._running:
             thread.join(timeout=10)
-        for pool in self._runner.pool, self._for_one, self._for_many:
+        for pool in self._runner.pool, self._for_one, self._for_many, self._for_takeovers:
             pool.close()
         self._queue.close()
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, TypeAdapter
 from rollreel.core.episode import WORK, Episode, derive_id, write_policy
 from rollreel.recording.replays import BlindReplays, Replay
 from rollreel.rollout.checkpoints import Checkpoint
-from rollreel.rollout.spec import JobSpec
+from rollreel.rollout.spec import JobSpec, Parent
 
 
 class EpisodeSpec(BaseModel):
@@ -98,6 +98,35 @@ class ObserveTask(BaseModel):
     step_timeout: float = 120
 
 
-Batch = RolloutTask | RenderTask | ObserveTask
-Task = RolloutTask | Replay | BlindReplays
+class TakeoverTask(BaseModel):
+    """Let a policy take over an episode at a step or, without one, try that along all of it."""
+
+    job: str
+    parent: Parent
+    replay: str
+    """The parent's Replay, as JSON."""
+    step: int | None
+    name: str
+    policy: JobSpec
+    checkpoint: Checkpoint
+    inherits: bool
+    code: str
+    version: str
+    """Both as in a RolloutTask."""
+    key: str
+    """The same for all takeovers of the parent that come out the same."""
+
+    @property
+    def step_timeout(self) -> float:
+        return self.policy.step_timeout
+
+    def to_json(self) -> str:
+        return self.model_dump_json()
+
+    def id_of(self, step: int) -> str:
+        return derive_id(self.key, step)
+
+
+Batch = RolloutTask | RenderTask | ObserveTask | TakeoverTask
+Task = RolloutTask | Replay | BlindReplays | TakeoverTask
 BATCH: TypeAdapter[Batch] = TypeAdapter(Batch)

@@ -36,6 +36,7 @@ from rollreel.library.stats.overviews import Choice, build_overview
 from rollreel.library.stats.sides import Pair
 from rollreel.library.stats.summaries import score_groups, score_selection
 from rollreel.library.stats.totals import count_outcomes
+from rollreel.library.takeovers import list_rescues
 
 SHOWN_EPISODES = 6
 SHOWN_CHARTS = 4
@@ -85,7 +86,8 @@ def _clip(library: Library, address: Address) -> Figure:
     path = address.path.replace("/embed/", "/e/", 1)
     video = CitedVideo(path, [_member(record, steps)], step=0 if steps else step.first)
     extent = f"steps {steps}" if steps else video.step > 0 and f"at step {video.step}"
-    return Figure("clip", path, joined(record.env or "Episode", extent), videos=[video])
+    findings = [rescue.summary for rescue in list_rescues(library, record.id)]
+    return Figure("clip", path, joined(record.env or "Episode", extent), findings, videos=[video])
 
 
 def _comparison(library: Library, address: Address) -> Figure:
@@ -95,7 +97,10 @@ def _comparison(library: Library, address: Address) -> Figure:
     steps = _read_steps(address, records)
     video = CitedVideo(address.path, [_member(record, steps) for record in records])
     title = joined("Side by side", f"steps {steps}" if steps else None)
-    return Figure("comparison", address.path, title, videos=[video])
+    parents = dict.fromkeys(record.parent.id for record in records if record.parent)
+    rescues = (rescue for id in parents for rescue in list_rescues(library, id))
+    findings = [rescue.summary for rescue in rescues if set(rescue.branches) <= set(ids)]
+    return Figure("comparison", address.path, title, findings, videos=[video])
 
 
 def _selection(library: Library, address: Address) -> Figure:
@@ -264,7 +269,8 @@ def _before_and_after(library: Library, pair: Pair, change: str) -> CitedVideo:
     ids = pair.a.id, pair.b.id
     members = [_member(get_episode(library, id)) for id in ids]
     path = "/compare?" + urlencode([("e", id) for id in ids])
-    return CitedVideo(path, members, f"Seed {pair.seed}: {change}")
+    rescues = [rescue.summary for id in ids for rescue in list_rescues(library, id)]
+    return CitedVideo(path, members, ". ".join([f"Seed {pair.seed}: {change}", *rescues[:1]]))
 
 
 def _list_seeds(diff: Diff, change: str, pairs: list[Pair]) -> str:

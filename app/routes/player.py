@@ -18,6 +18,7 @@ from rollreel.app.links import Links
 from rollreel.app.middleware import allow_framing
 from rollreel.app.progress import show_progress
 from rollreel.app.routes import Router, TheLibrary
+from rollreel.app.routes.takeover import describe_why
 from rollreel.app.templating import render
 from rollreel.clips.overlays import list_signals
 from rollreel.core import units
@@ -58,9 +59,8 @@ def episode(
     if progress := show_progress(request, library):
         return progress
     # A cited link must open whatever was added to it, so mistakes in the selection are let go.
-    state, _ = read_state(
-        library, [p for p in request.query_params.multi_items() if p[0] not in ("step", "steps")]
-    )
+    given = request.query_params.multi_items()
+    state, _ = read_state(library, [p for p in given if p[0] not in ("step", "steps", "with")])
     footage = _footage(library, record, find_trace(library, record.id))
     clip = _read_steps(steps, footage["timeline"])
     stretches, place = (
@@ -83,6 +83,7 @@ def episode(
         previous_step=earlier[: limits.MAX_MARKED_MATCHES][-1][0] if earlier else None,
         checkpoints=same_seed_by_checkpoint(library, record),
         has_success=record.outcome == "failure" and has_success(library, record),
+        why=describe_why(library, record, request.query_params.get("with")),
         **footage,
         **clip,
     )

@@ -159,6 +159,8 @@ def check_episode(body: dict[str, Any]) -> Episode:
     """What only the server may say is replaced: the origin, the job, and code to run."""
     episode = _parse(_EPISODE, body)
     _check_id(episode.id)
+    if episode.parent:
+        raise InputError("Only the server's own workers make branches.")
     check_run_name(episode.run)
     if not 0 <= episode.created_at < _YEAR_3000:
         raise InputError("Its time is not between the years 1970 and 3000.")

@@ -44,6 +44,10 @@ RULES = {
     ("GET", "/api/clips/clip.{format}"): "viewer",
     ("POST", "/api/episodes/{id}/render"): "viewer",
     ("POST", "/api/render"): "viewer",
+    ("GET", "/e/{id}/why"): "viewer",
+    ("GET", "/api/episodes/{id}/takeovers"): "viewer",
+    ("POST", "/api/episodes/{id}/branch"): "member",
+    ("POST", "/api/episodes/{id}/rescue"): "member",
     ("POST", "/api/observations"): "viewer",
     # Runs
     ("GET", "/runs"): "viewer",

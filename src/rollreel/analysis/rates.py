@@ -17,6 +17,7 @@ _LEFT_OUT = {
     "extra": "kept only for a video",
     "abandoned": "from before the run was resumed",
     "repeated": "that another job had played",
+    "branch": "in which a policy took over",
 }
 
 

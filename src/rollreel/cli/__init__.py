@@ -20,6 +20,7 @@ from rollreel.cli import (
     reading,
     record,
     serve,
+    takeover,
 )
 from rollreel.cli.output import redact, say, start_logging, use_utf8
 from rollreel.errors import RollreelError
@@ -39,6 +40,8 @@ for command in (
     record.render,
     reading.summary,
     reading.diff,
+    takeover.branch,
+    takeover.rescue,
     judging.judge,
     exporting.clip,
     exporting.report,

@@ -21,9 +21,9 @@ Ended = Literal["terminated", "truncated", "interrupted", "error"]
 VideoState = Literal["ready", "renderable", "rendering", "failed", "none"]
 Origin = Literal["job", "loop", "import", "upload"]
 Phase = Literal["train", "eval"]
-LeftOut = Literal["extra", "abandoned", "retried", "repeated"]
+LeftOut = Literal["extra", "abandoned", "retried", "repeated", "branch"]
 """Why an episode counts in no rate: it was drawn to fill a quota, its run was resumed from an
-earlier checkpoint, it raised and was played again, or another job had played it."""
+earlier checkpoint, it raised and was played again, another job had played it, or it is a branch."""
 
 PHASES: tuple[Phase, ...] = get_args(Phase)
 RESULTS: tuple[Result, ...] = get_args(Result)
@@ -86,7 +86,7 @@ class Episode:
     STORED: ClassVar = stored_names(
         "id run origin created_at env seed checkpoint return_ length outcome reason rule ended "
         "metrics params agents tags warnings error job policy recipe no_video_cause key is_window "
-        "task instruction phase attempt is_extra file"
+        "task instruction phase attempt is_extra file parent"
     )
 
     id: str
@@ -130,6 +130,8 @@ class Episode:
     """The name of the file that it was imported from."""
     is_window: bool = False
     """A clip across several episodes, which has no outcome and counts in no rate."""
+    parent: tuple[str, int, str] | None = None
+    """Of a branch: the episode's id, the step, and the name of the policy that took over there."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -36,6 +36,7 @@ _VAGUE_VIDEO_NAMES = ("path", "file", "filepath", "filename", "url")
 _ONLY_IN_JSON = (
     *("metrics", "agents", "pinned", "corrections", "overruled", "note_count"),
     *("warnings", "error", "origin", "job", "views", "policy", "is_replaced", "was_replayed"),
+    *("parent", "taken_over_by"),
 )
 _TEXT_FIELDS = "video run env task instruction reason rule tags created_at file"
 _LABELS = ("task", *INSTRUCTION_KEYS)
@@ -196,7 +197,7 @@ class _RowReader:
             task=self._take("task", Cell.name),
             instruction=self._take("instruction", Cell.text),
             phase=self._phase(),
-            is_extra=self._take("left_out", _one_of(LeftOut)) == "extra",
+            is_extra=self._take("left_out", _one_of(LeftOut)) in ("extra", "branch"),
             seed=self._take("seed", Cell.seed),
             checkpoint=self._checkpoint(),
             return_=self._take("return", Cell.number),

@@ -348,8 +348,9 @@ def _differ(one: sa.Row[Any], other: sa.Row[Any]) -> bool:
 
 
 def _takes_part(row: Row) -> bool:
-    """An import's times and order say nothing about the training."""
-    return row["checkpoint"] is not None and not row["key"] and row["origin"] != "import"
+    """The times and order of imports and branches say nothing about the training."""
+    is_apart = row["key"] or row["origin"] == "import" or row["parent_id"]
+    return row["checkpoint"] is not None and not is_apart
 
 
 def _episodes_of(run_id: str, attempt: Attempt) -> sa.ColumnElement[bool]:

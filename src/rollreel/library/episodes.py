@@ -22,7 +22,7 @@ from rollreel.library.library import Library
 from rollreel.library.matches import read_stretches
 from rollreel.library.policy_files import own_digest
 from rollreel.library.query import Query, Snapshot
-from rollreel.library.records import Correction, EpisodeRecord, Match, Overruled, Video
+from rollreel.library.records import Correction, EpisodeRecord, Match, Overruled, Parent, Video
 from rollreel.library.run_values import value_of
 from rollreel.library.runs import is_named
 from rollreel.library.selection import Clause, Selection
@@ -193,7 +193,7 @@ def same_seed_by_checkpoint(library: Library, episode: EpisodeRecord) -> list[st
 
     Of more than can be compared, an even spread from the first to the last is kept.
     """
-    if episode.seed is None or episode.checkpoint is None:
+    if episode.seed is None or episode.checkpoint is None or episode.parent:
         return [episode.id]
     wanted = (episodes.c.seed == episode.seed) & episodes.c.checkpoint.is_not(None)
     rows = _candidates(library, episode, wanted, episodes.c.number.desc())
@@ -303,7 +303,9 @@ def _record(row: sa.Row[Any], episode_tags: list[str]) -> EpisodeRecord:
         is_window=row.is_window,
         job=row.job_id,
         policy=own_digest(row.policy),
-        is_replaced=row.is_replaced,
+        is_replaced=row.is_replaced and not row.parent_id,
+        parent=row.parent_id and Parent(row.parent_id, row.parent_step),
+        taken_over_by=row.taken_over_by,
         was_replayed=row.was_replayed,
         created_at=row.created_at,
         video=Video(state=row.video_state, cause=row.video_cause, **main),

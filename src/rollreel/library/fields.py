@@ -158,6 +158,7 @@ FIELDS = {
     "video": Field("text", _row.video_state, _one_of(get_args(VideoState)), is_logged=True),
     "job": Field("text", _row.job_id, is_key=True),
     "id": Field("text", _row.id),
+    "parent": Field("text", _row.parent_id),
     "starred": Field(
         "flag",
         _row.starred == sa.true(),

@@ -36,7 +36,7 @@ from rollreel.library.imports import add_facts
 from rollreel.library.library import Library
 from rollreel.library.maintenance.files import delete_unused, keys_of
 from rollreel.library.policy_files import replace_outdated
-from rollreel.library.runs import add_config, ensure_runs
+from rollreel.library.runs import add_config, ensure_runs, lock_names
 from rollreel.library.tallies import Tally, keeping_tally
 
 log = logging.getLogger("rollreel")
@@ -160,6 +160,7 @@ def _store(library: Library, batch: _Batch) -> int:
         (footage, blobs, _put_media(library, footage, blobs)) for footage, blobs in batch.footage
     ]
     with keeping_tally(library.database) as (connection, tally):
+        _drop_orphans(connection, batch)
         names = [run.name for run in batch.runs] + [e.run for e, _ in batch.episodes.values()]
         run_ids = ensure_runs(library, connection, names)
         for run in sorted(batch.runs, key=lambda run: run_ids[run.name]):  # against deadlocks
@@ -175,6 +176,17 @@ def _store(library: Library, batch: _Batch) -> int:
         if not all(map(library.media.has, keys_of(views).difference(unused))):
             _put_media(library, footage, blobs)
     return stored
+
+
+def _drop_orphans(connection: sa.Connection, batch: _Batch) -> None:
+    """A branch that arrives after its parent was deleted must not bring the run back."""
+    parents = {id: each.parent[0] for id, (each, _) in batch.episodes.items() if each.parent}
+    if parents:
+        lock_names(connection, shared=True)
+        ids = tables.episodes.c.id
+        stored = set(connection.scalars(sa.select(ids).where(ids.in_(parents.values()))))
+        for id in (id for id, parent in parents.items() if parent not in stored):
+            del batch.episodes[id]
 
 
 def _put_media(library: Library, footage: Footage, blobs: list[Blob]) -> list[dict[str, Any]]:
@@ -263,12 +275,17 @@ def _examine(packed: bytes | None) -> _TraceFacts:
 def _episode_row(episode: Episode, run_id: str, recipe_id: str | None) -> dict[str, Any]:
     same = "id origin env checkpoint length outcome reason rule ended metrics params agents error"
     named = read_task_facts(episode.params)
+    parent_id, parent_step, taken_over_by = episode.parent or (None, None, None)
     return {name: getattr(episode, name) for name in same.split()} | {
         "task": episode.task or named.get("task") or episode.env,
         "instruction": episode.instruction or named.get("instruction"),
         "phase": episode.phase or ("eval" if episode.origin == "job" else named.get("phase")),
         "attempt": episode.attempt or name_version(episode.checkpoint, episode.policy),
-        "left_out": "extra" if episode.is_extra else None,
+        "left_out": "branch" if parent_id else "extra" if episode.is_extra else None,
+        "is_replaced": bool(parent_id),
+        "parent_id": parent_id,
+        "parent_step": parent_step,
+        "taken_over_by": taken_over_by,
         "key": episode.key,
         "file": episode.file,
         "is_window": episode.is_window,

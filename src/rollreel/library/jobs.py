@@ -27,6 +27,7 @@ from rollreel.library.tables import (
     jobs,
     recipes,
     runs,
+    tallies,
     traces,
     wanted_observations,
     workers,
@@ -35,7 +36,7 @@ from rollreel.library.tallies import Tally, keeping_tally
 
 EXPIRY_SECONDS = 15
 
-JobKind = Literal["record", "replay", "observations"]
+JobKind = Literal["record", "replay", "observations", "takeover"]
 """Each has its handler in worker/runner.py."""
 JobState = Literal["queued", "running", "done", "failed", "cancelled"]
 IS_OPEN = jobs.c.state.in_(["queued", "running"])
@@ -44,11 +45,12 @@ _ROWS = sa.select(jobs, runs.c.name.label("run")).select_from(jobs.outerjoin(run
 # A recipe names code to run, so only those written on the library's own machines are followed.
 # That of an upload is a claim, which a worker compares with its operator's list.
 HAS_RECIPE = episodes.c.origin.in_(["job", "loop", "upload"]) & episodes.c.recipe_id.is_not(None)
-_RECIPES = (
+_ALL_RECIPES = (
     sa.select(*episodes.c["id", "run_id", "origin", "video_state"], recipes.c.recipe)
     .join(recipes)
-    .where(HAS_RECIPE, episodes.c.video_state != "ready")
+    .where(HAS_RECIPE)
 )
+_RECIPES = _ALL_RECIPES.where(episodes.c.video_state != "ready")
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ class Job:
     run: str | None
     spec: dict[str, Any]
     """A JobSpec's fields or, for a replay, the ids under "episodes". A job for observations has
-    only its "selection", as its episodes are too many."""
+    only its "selection", as its episodes are too many. That of a takeover is a `Request`."""
     runtime: Runtime
     state: JobState
     retry_of: list[str]
@@ -167,6 +169,14 @@ def list_open(library: Library) -> list[Job]:
     return _find(library, _ROWS.where(IS_OPEN).order_by(jobs.c.created_at))
 
 
+def list_recordings(library: Library, env: str | None, limit: int, run: str | None) -> list[Job]:
+    """The latest recording jobs of the runs that have this environment."""
+    having = sa.select(tallies.c.run_id).where(tallies.c.env == env, tallies.c.episodes > 0)
+    own = _ROWS.where(jobs.c.kind == "record", jobs.c.run_id.in_(having))
+    own = own.where(is_named([run])) if run else own
+    return _find(library, own.order_by(jobs.c.created_at.desc()).limit(limit))
+
+
 def list_earlier(library: Library, job: Job) -> list[Job]:
     """The recording jobs that were queued for the same run before this one."""
     is_earlier = is_named([job.run or ""]) & (jobs.c.created_at < job.created_at)
@@ -231,6 +241,8 @@ def _replace_errors(
 
 
 def count_done(library: Library, job: Job) -> int:
+    if job.kind == "takeover":
+        return int(job.state == "done")
     if job.kind == "observations":
         wanted = wanted_observations.c
         left = sa.select(sa.func.count()).where(wanted.job_id == job.id, wanted.failure.is_(None))
@@ -324,9 +336,12 @@ def get_recipe(library: Library, episode_id: str) -> dict[str, Any] | None:
     return None if row is None else dict(row.recipe)
 
 
-def get_replay(library: Library, episode_id: str) -> Replayable | None:
+def get_replay(
+    library: Library, episode_id: str, *, even_if_filmed: bool = False
+) -> Replayable | None:
     """The recipe and the packed trace, under the same conditions."""
-    both = _RECIPES.add_columns(traces.c.data).join(traces).where(episodes.c.id == episode_id)
+    rows = _ALL_RECIPES if even_if_filmed else _RECIPES
+    both = rows.add_columns(traces.c.data).join(traces).where(episodes.c.id == episode_id)
     with library.database.read() as connection:
         row = connection.execute(both).first()
     return None if row is None else Replayable(row.recipe, row.data, row.origin == "upload")

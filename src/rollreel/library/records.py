@@ -64,6 +64,13 @@ class Match:
     last_step: int
 
 
+@dataclass(frozen=True)
+class Parent:
+    id: str
+    step: int
+    """How many of its actions the branch plays."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class EpisodeRecord:
     id: str
@@ -105,6 +112,9 @@ class EpisodeRecord:
     """Its job's files were evaluated again in another version, so it counts in nothing."""
     was_replayed: bool = False
     """A replay made its video, so one can make it again."""
+    parent: Parent | None = None
+    taken_over_by: str | None = None
+    """Both of a branch, which has its parent's run, checkpoint and seed."""
     created_at: datetime
     video: Video
     views: dict[str, View]
@@ -129,7 +139,14 @@ def identity(episode: EpisodeRecord) -> str:
         episode.checkpoint is not None and f"checkpoint {units.checkpoint(episode.checkpoint)}",
         episode.seed and f"seed {episode.seed}",
         episode.is_replaced and "replaced",
+        branching(episode),
     )
+
+
+def branching(episode: EpisodeRecord) -> str:
+    if not episode.parent:
+        return ""
+    return f"branch: {episode.taken_over_by} from step {episode.parent.step}"
 
 
 def assignment(episode: EpisodeRecord) -> str:

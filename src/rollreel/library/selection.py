@@ -34,6 +34,7 @@ from rollreel.library.tables import (
 
 Clause = sa.ColumnElement[bool]
 _FEW = 2000
+_IS_BRANCH = episodes.c.parent_id.is_not(None)
 _COMPOUND = re.compile(r"[(*+\[]| (and|or|-|/) |^not ")
 _EXTREME = re.compile(r"(min|max|last)\s*\((.+)\)", re.DOTALL)
 
@@ -65,7 +66,8 @@ class Selection:
     """`clause` picks a query's rows of `episodes`, and `order` sorts them.
 
     Archived runs are left out, unless the query names a run, a job or an episode. So are
-    replaced episodes, unless it names one or has a condition on `replaced`.
+    replaced episodes, unless it names one or has a condition on `replaced`, and branches, unless
+    it asks for them.
     With `as_of`, all this goes by what the episodes were then.
     `reads_few` tells that only a page or a sample will be read, which changes only the speed.
     """
@@ -153,17 +155,30 @@ class Selection:
         if keeps_phases or self._query.phase or "phase" in named:
             mixed = set()
         has_flagged = "left_out" not in named and any(row.left_out for row in found)
-        flagged = table.c.left_out if has_flagged else None
+        flagged: sa.ColumnElement[Any] | None = table.c.left_out if has_flagged else None
+        if self._shows_branches:  # which no tally tells of
+            flagged = sa.case((_IS_BRANCH, "branch"), else_=flagged)
         if not mixed:
             return flagged
         is_training = table.c.run_id.in_(mixed) & table.c.phase.is_distinct_from("eval")
         return sa.case((is_training, "training"), else_=flagged)
 
+    @property
+    def _shows_branches(self) -> bool:
+        return any(
+            (c.field, c.op) == ("id", "=") or c.field == "parent" or str(c) == "left_out=branch"
+            for c in self._query.where
+        )
+
     def _without_replaced(self) -> Clause:
         """Reading the flag of each row would keep an index from answering alone."""
         where, names = self._query.where, self._query.run
-        if any(c.field == "replaced" or (c.field == "id" and c.op == "=") for c in where):
+        if any(c.field == "id" and c.op == "=" for c in where):
             return sa.true()
+        if any(c.field == "replaced" for c in where):
+            return ~_IS_BRANCH
+        if self._shows_branches:
+            return _IS_BRANCH | ~episodes.c.is_replaced
         own = [self._is_one_of("run", names)] if names else []
         replaced = (
             sa.select(episodes.c.number).where(FIELDS["replaced"].column, *own).correlate(None)
@@ -461,7 +476,8 @@ def rank_episodes(run_ids: Collection[str]) -> sa.Subquery:
     """Each episode's `number`, and as `nth` its place among its run's, from 1."""
     row = episodes.alias().c
     nth = sa.func.rank(type_=sa.BigInteger).over(partition_by=row.run_id, order_by=row.created_at)
-    return sa.select(row.number, nth.label("nth")).where(row.run_id.in_(run_ids)).subquery()
+    own = row.run_id.in_(run_ids), row.parent_id.is_(None)
+    return sa.select(row.number, nth.label("nth")).where(*own).subquery()
 
 
 def contains(column: sa.ColumnElement[Any], text: str) -> Clause:

@@ -201,6 +201,11 @@ episodes = sa.Table(
     sa.Column("overruled", Json),
     # Whether its trace has all the observations that a replay would give. Null is unknown.
     sa.Column("is_observed", sa.Boolean),
+    # Of a branch. It is in its parent's run, and so goes with it; `is_replaced` keeps it unlisted.
+    sa.Column("parent_id", sa.Text),
+    sa.Column("parent_step", sa.BigInteger),
+    sa.Column("taken_over_by", sa.Text),
+    sa.Index(None, "parent_id", **_only("parent_id IS NOT NULL")),
     sa.Index(None, "created_at", "number"),
     sa.Index(None, "run_id", "outcome", "number"),
     sa.Index(None, "run_id", "checkpoint", "seed_order"),
@@ -479,6 +484,19 @@ wanted_observations = sa.Table(
     _episode_key(),
     sa.Column("failure", sa.Text),
     sa.Index(None, "episode"),
+)
+
+# The latest rescue of an episode by each policy. See takeovers.py.
+rescues = sa.Table(
+    "rescues",
+    metadata,
+    _episode_key(),
+    sa.Column("policy", sa.Text, primary_key=True),
+    sa.Column("rule", sa.Text, nullable=False),
+    sa.Column("witness", sa.Text),
+    sa.Column("tried", Json, nullable=False),
+    sa.Column("branches", Json, nullable=False),
+    sa.Column("created_at", Moment, nullable=False),
 )
 
 accounts = sa.Table(

@@ -65,6 +65,8 @@ class EnvRecipe:
     """The class of `env`, since another process may lack the id's registration."""
     folders: tuple[str, ...] = ()
     """Where the user's modules lay when it was recorded."""
+    time_limit: int | None = None
+    """In place of the id's. It is not stored, since a replay ends with its actions."""
 
     @classmethod
     def from_spec(cls, spec: EnvSpec | None) -> Self:
@@ -87,14 +89,17 @@ class EnvRecipe:
 
     def to_stored(self, video_options: VideoOptions, *, is_portable: bool) -> StoredRecipe:
         stored: StoredRecipe = {"env": self.factory or self.env}
-        if self.entry_point:
-            path = _import_root(self.entry_point.partition(":")[0])
-            stored |= {"entry_point": self.entry_point, "args": self.args, "path": path}
+        named = {"entry_point": self.entry_point} if self.entry_point else {}
+        if self.entry_point or self.folders:
+            module = (self.entry_point or "").partition(":")[0]
+            stored["path"] = _import_root(module) if module else self.folders[-1]
+        if named and self.is_plain:
+            stored |= named | {"args": self.args}
             # For a server, which builds an upload's environment by its id, from a list of its own.
             registered = as_json(getattr(gym.registry.get(self.env or ""), "kwargs", {}))
             stored["given"] = {k: v for k, v in self.args.items() if registered.get(k, ...) != v}
         else:
-            stored["blueprint"] = _as_plain(to_stored(self))
+            stored["blueprint"] = _as_plain(to_stored(self) | named)
         runtime = {"python": sys.executable, "folder": str(Path.cwd())}
         return stored | runtime | {"lens": to_stored(video_options), "portable": is_portable}
 

@@ -130,6 +130,11 @@ class ReplayLog(StepLog):
         return zlib.crc32(rewards, self._seen)
 
     @property
+    def state(self) -> tuple[int, int]:
+        """The count of steps, and a checksum of the observations so far."""
+        return len(self.rewards), self._seen
+
+    @property
     def endings(self) -> list[int | None]:
         """Without a time limit's, as a replay has none."""
         return [self.terminated_at, None if self.is_timed_out else self.truncated_at]
@@ -175,6 +180,7 @@ class ReplayLog(StepLog):
             "endings": self.endings,
             "fingerprints": self.fingerprints,
             "resets": self.resets,
+            "limit": min((int(each._max_episode_steps) for each in self._limiters), default=None),
         }
 
     def list_changes(self, marks: Sequence[int], shown: Series) -> dict[str, Any]:

@@ -53,6 +53,8 @@ class Child:
         self.tasks, self._replies = reserve_standard_streams()
         self.home = Path(sys.argv.pop()) if sys.argv[1:] else None
         self.watchdog = Watchdog()
+        self.answer: object = None
+        """What the latest task found out, if that fits in no bundle."""
         faulthandler.enable(all_threads=False)
         prepare_rendering()
 
@@ -63,6 +65,7 @@ class Child:
 
     def serve(self, work: Callable[[], str | None]) -> None:
         """`work` returns why an episode was not filmed, if that is so."""
+        self.answer = None
         try:
             failure = work()
             if self.home:
@@ -70,7 +73,7 @@ class Child:
         except RollreelError as error:
             self._say(refused=str(error))
         else:
-            self._say(done=True, failure=failure, protocol=PROTOCOL)
+            self._say(done=True, failure=failure, answer=self.answer, protocol=PROTOCOL)
         self.watchdog.rest()
 
     def begin(self, episode_id: str, step_timeout: float) -> None:

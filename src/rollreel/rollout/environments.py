@@ -9,7 +9,7 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import gymnasium as gym
@@ -81,6 +81,8 @@ def _make_base(recipe: EnvRecipe, for_filming: bool) -> Env:
         args = args | {k: v for k, v in registered.items() if as_json(v) == args.get(k, ...)}
     else:
         spec = find_env(name)
+    if recipe.time_limit:
+        spec = replace(spec, max_episode_steps=recipe.time_limit)
     return make_env(spec, args, is_capped=recipe.is_capped, for_filming=for_filming)
 
 

@@ -17,6 +17,7 @@ from rollreel.library.jobs import (
 from rollreel.library.library import Library
 from rollreel.library.observations import retry_observations
 from rollreel.library.runs import add_config, ensure_runs
+from rollreel.library.takeovers import Request, queue_takeover
 from rollreel.rollout.spec import JobSpec
 
 
@@ -71,6 +72,8 @@ def retry_job(library: Library, job_id: str) -> Job:
             key=retry_key(job),
             retry_of=[*job.retry_of, job.id],
         )
+    if job.kind == "takeover":
+        return queue_takeover(library, Request(**job.spec), job.runtime, retry_of=job)
     if job.kind == "observations":
         if not (queued := retry_observations(library, job).jobs):
             raise InputError(f"The job {job_id} left nothing to replay.")

@@ -27,19 +27,27 @@ from rollreel.rollout.usercode import anchor, blame_user, is_reference, load_obj
 from rollreel.rollout.zoo import ZooConfig, read_zoo_config
 
 
-def setup_of(spec: JobSpec, checkpoint: Checkpoint) -> EnvSetup:
+def recipe_of(spec: JobSpec, checkpoint: Checkpoint) -> EnvRecipe:
+    """None of the user's code is loaded for it, so its id is as the spec has it."""
     recipe = EnvRecipe(
-        env=spec.env and _pin_env(spec.env),
+        env=spec.env,
         factory=spec.factory and anchor(spec.factory),
         args=spec.env_args,
         wrappers=[{anchor(name): args for name, args in each.items()} for each in spec.wrappers],
         initial_state=spec.initial_state,
         is_capped=bool(spec.max_steps or spec.max_seconds),
     )
-    recipe = _zoo_config_of(spec, checkpoint).complete(recipe)
+    return _zoo_config_of(spec, checkpoint).complete(recipe)
+
+
+def setup_of(spec: JobSpec, checkpoint: Checkpoint) -> EnvSetup:
+    pinned = spec.model_copy(update={"env": spec.env and _pin_env(spec.env)})
+    return set_up(recipe_of(pinned, checkpoint), spec, load_rule(spec.success))
+
+
+def set_up(recipe: EnvRecipe, spec: JobSpec, rule: Rule | None) -> EnvSetup:
     names = {"action": spec.action_names, "observation": spec.observation_names}
     labels = {kind: list(map(clean_text, each)) for kind, each in names.items() if each}
-    rule = _load_rule(spec.success)
     return EnvSetup(
         lambda film: closing(build_env(recipe, for_filming=film)),
         rule=rule,
@@ -96,7 +104,7 @@ def _pin_env(name: str) -> str:
     return anchor(module + colon) + find_env(name).id
 
 
-def _load_rule(success: str | None) -> Rule | None:
+def load_rule(success: str | None) -> Rule | None:
     if success is None or not is_reference(success):
         return None if success is None else parse_rule(success)
     function = load_object(success, "success rule")

@@ -5,7 +5,7 @@ import copy
 import dataclasses
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -89,6 +89,26 @@ def replays_exactly(
         return False
 
 
+class Proof(NamedTuple):
+    """What a replay found, for an episode that is to begin in the same way."""
+
+    states: list[tuple[int, int]]
+    """`ReplayLog.state` under all wrappers, at each state that the agent saw."""
+    actions: list[list[Any]]
+    """Each step's action: as the recipe's wrappers got it, the agent's, and the environment's."""
+    changed: set[str]
+    """The environment's attributes that no replay restores, and that do no harm."""
+
+
+def prove(recipe: StoredRecipe, trace: Trace, on_step: Callable[[], None]) -> Proof:
+    """Raises unless it is the same episode, in a world that would also go on in the same way."""
+    player = _Player(recipe, trace, on_step)
+    player.verify(None, f"The replay differs from what was recorded. {_UNSEEDED}")
+    proof = Proof(player.states, player.list_actions(), player.changed)
+    player.check_unread(player.changed)
+    return proof
+
+
 def film_replay(
     spool_writer: SpoolWriter,
     episode_id: str,
@@ -135,6 +155,7 @@ class _Player:
         """What `ReplayLog.to_replay` wrote."""
         self.changed: set[str] = set()
         """The environment's attributes that came out otherwise than recorded."""
+        self.states: list[tuple[int, int]] = []
         self.is_bare = True
         """Whether the recipe puts no wrapper around the environment."""
         # Earlier versions had no names from keys.
@@ -209,10 +230,37 @@ class _Player:
                 "to gym.make or in reset's options, or film live."
             )
 
+    def check_unread(self, changed: set[str]) -> None:
+        """Other actions may bring out what the recorded ones did not."""
+        if not changed:
+            return
+        with self._build(self.recorded["start"]["seed"], for_filming=False) as env:
+            watcher = _AttributeWatcher(env)
+            deque(self._play(env), maxlen=0)
+            names = sorted(watcher.list_consulted(changed))
+        if names:
+            raise ReplayError(
+                f"A branch would play in another world: the environment's {', '.join(names[:5])} "
+                "cannot be restored from the seed and the actions. Pass it to gym.make or in "
+                "reset's options."
+            )
+
+    def list_actions(self) -> list[list[Any]]:
+        """After `verify`. Of an action that was held, only the first."""
+        recorded, agents, own = self.recorded, self.trace.actions, self._own_log.actions
+        given = restore(recorded.get("actions", agents), recorded["native"])
+        levels = [
+            (given, recorded.get("marks", range(len(given) + 1))),
+            (restore(agents, is_native=False), range(len(agents) + 1)),
+            (restore(own.series(), own.is_native), [count for count, _ in self.states]),
+        ]
+        return [[all_[at] for at in marks[:-1] if at < len(all_)] for all_, marks in levels]
+
     def _observe(self, step: int, replay_log: ReplayLog) -> None:
         if step == 0:
             self._own_log = self._base.replay_log or replay_log
             self._own_log.copies_each = not self.is_bare
+        self.states.append(self._own_log.state)
         if self.trace.agents and isinstance(self._own_log.observation, Mapping):
             self._seen.put_agents(step, self._own_log.observation)
         else:
@@ -242,7 +290,9 @@ class _Player:
         """Pauses at each state that the agent saw."""
         recorded, resets = self.recorded, set(self.recorded.get("resets", ()))
         actions = restore(recorded.get("actions", self.trace.actions), recorded["native"])
-        replay_log = _reset(env, copy.deepcopy(recorded["start"]))
+        reset_as(env, recorded["start"])
+        replay_log = env.replay_log
+        assert replay_log
 
         def advance(mark: int) -> None:
             for action in actions[replay_log.actions.count : mark]:
@@ -263,16 +313,16 @@ def _ends_alike(first: Trace, second: Trace) -> bool:
     return ours is not None and theirs is not None and np.array_equal(ours, theirs, equal_nan=True)
 
 
-def _reset(env: LogWrapper, start: dict[str, Any]) -> ReplayLog:
+def reset_as(env: Env, start: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """`start` is what `ReplayLog.note_reset` kept."""
+    start = copy.deepcopy(start)
     if state := start["random_state"]:
         if (kind := _GENERATORS.get(state["bit_generator"])) is None:
             raise ReplayError("The episode's random generator is not one of NumPy's.")
         generator = kind()
         generator.state = state
         env.np_random = np.random.Generator(generator)
-    env.reset(seed=start["seed"], options=start["options"])
-    assert env.replay_log
-    return env.replay_log
+    return env.reset(seed=start["seed"], options=start["options"])
 
 
 class _AttributeWatcher:
@@ -315,6 +365,10 @@ class _AttributeWatcher:
             return names & self._drawn
         # It draws from a simulator that cannot be compared, and whatever it reads may get there.
         return {name for name in names if name in self._drawn or not self._is_bookkeeping(name)}
+
+    def list_consulted(self, names: set[str]) -> set[str]:
+        """Those of the names that may decide what a step does."""
+        return {name for name in names & self._read if not self._is_bookkeeping(name)}
 
     def _is_bookkeeping(self, name: str) -> bool:
         """Unread, or a count or a history that the environment itself keeps up."""

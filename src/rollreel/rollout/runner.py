@@ -1,12 +1,12 @@
 """The episode loop of jobs and evaluations."""
 
 import copy
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from rollreel.core.episode import Episode, no_replay
-from rollreel.core.trace import Cut, Trace, read_end_flag
+from rollreel.core.trace import Cut, Series, Trace, read_end_flag
 from rollreel.core.values import clean_text, from_tensor
 from rollreel.errors import InputError, user_traceback
 from rollreel.recording.buffer import EnvBuffer, EpisodeBuffer
@@ -24,7 +24,11 @@ from rollreel.rollout.policies import (
     seed_globals,
     start_new_life,
 )
-from rollreel.rollout.replay import replays_exactly
+from rollreel.rollout.replay import replays_exactly, reset_as
+
+COMMANDED = "commanded_action"
+CONDITIONS = ("max_steps", "max_seconds", "action_repeat", "action_noise")
+"""What a trace keeps of its EnvSetup, for a branch to go on under."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,21 @@ class PlayedEpisode:
     episode: Episode
     trace: Trace
     video_recorder: VideoRecorder | None
+
+
+@dataclass(frozen=True)
+class Prefix:
+    """The beginning of another episode, which is played in place of the policy's first actions.
+
+    The policy and the noise still have their turn at each of those steps. So memories fill, and
+    generators stand where they would have stood.
+    """
+
+    start: dict[str, Any]
+    actions: Sequence[Any]
+    commanded: Series | None
+    states: list[tuple[int, int]] = field(default_factory=list)
+    """Filled with `ReplayLog.state` at each of its states."""
 
 
 class EpisodeRunner:
@@ -81,20 +100,21 @@ class EpisodeRunner:
         *,
         film: bool,
         options: Mapping[str, Any] | None = None,
+        prefix: Prefix | None = None,
     ) -> PlayedEpisode:
         """An error in the user's code costs only this episode. Ctrl-C interrupts it."""
         buffer = EnvBuffer(episode, self.setup.rule, self.setup.keeping)
         cut: Cut | None = None
-        assert episode.seed is not None
+        seed = episode.seed or 0  # only a branch can lack one
         try:
-            seed_globals(episode.seed)
+            seed_globals(seed)
             with self.setup.build(for_filming=film) as built:
                 if film:
                     workspace = self.spool_writer.workspace
                     buffer.video_recorder = VideoRecorder(workspace, built.video_options)
                     buffer.render = built.env.render
                 try:
-                    self._run(buffer, built, policy, episode.seed, options)
+                    self._run(buffer, built, policy, seed, options, prefix)
                 finally:
                     if replay_log := built.logged.replay_log:
                         replay_log.preserve()
@@ -103,7 +123,10 @@ class EpisodeRunner:
         except (Exception, SystemExit) as error:
             cut = "error"
             buffer.amend(error=clean_text(user_traceback(error), 20_000))
-        return PlayedEpisode(*buffer.finish(cut), buffer.video_recorder)
+        episode, trace = buffer.finish(cut)
+        if trace.replay:
+            trace.replay["conditions"] = {name: getattr(self.setup, name) for name in CONDITIONS}
+        return PlayedEpisode(episode, trace, buffer.video_recorder)
 
     def _run(
         self,
@@ -112,6 +135,7 @@ class EpisodeRunner:
         policy: Policy,
         seed: int,
         options: Mapping[str, Any] | None,
+        prefix: Prefix | None,
     ) -> None:
         env = built.env
         buffer.amend(**built.facts | {"params": built.facts["params"] | buffer.episode.params})
@@ -122,7 +146,8 @@ class EpisodeRunner:
         env.action_space.seed(seeds["actions"])
         built.logged.enable_fingerprints()
         earlier = built.base.replay_log
-        first = env.reset(seed=seed, options=copy.deepcopy(dict(options)) if options else None)
+        start = {"seed": seed, "random_state": None, "options": dict(options) if options else None}
+        first = reset_as(env, prefix.start if prefix else start)
         if (step_log := built.base.replay_log) is None or step_log is earlier:
             raise InputError(
                 "reset() did not reach the environment. Under a life-loss wrapper, give a function "
@@ -133,11 +158,17 @@ class EpisodeRunner:
         buffer.labels |= getattr(actor, "labels", {})
         for warning in getattr(actor, "warnings", ()):
             buffer.warn(warning)
+        if prefix:
+            prefix.states.append(step_log.state)
         while not buffer.is_over:
-            action = _decide(actor, buffer)
+            commanded = _decide(actor, buffer)
+            action = noise(commanded) if noise else commanded
+            given = prefix if prefix and buffer.length < len(prefix.actions) else None
+            if given:
+                action = copy.deepcopy(given.actions[buffer.length])
+                commanded = None if given.commanded is None else given.commanded[buffer.length]
             if noise:
-                buffer.annotate({"commanded_action": action})
-                action = noise(action)
+                buffer.annotate({COMMANDED: commanded})
             observation, reward, terminated, truncated, info = self._hold(buffer, built, action)
             is_capped = buffer.length + 1 == built.max_steps or getattr(actor, "is_spent", False)
             is_capped = is_capped or built.is_out_of_time
@@ -145,6 +176,8 @@ class EpisodeRunner:
                 read_end_flag(terminated) or read_end_flag(truncated)
             )
             buffer.step(action, (observation, reward, terminated, is_capped or truncated, info))
+            if given:
+                given.states.append(step_log.state)
             if buffer.terminated and not (
                 buffer.truncated or buffer.is_final or buffer.is_bypassed
             ):

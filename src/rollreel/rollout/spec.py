@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from rollreel import limits
-from rollreel.core.episode import Run
+from rollreel.core.episode import Episode, Run
 from rollreel.core.outcomes import parse_rule
 from rollreel.core.parsing import parse_number, parse_seeds
 from rollreel.core.quota import Quota, parse_film
@@ -234,6 +234,17 @@ class JobSpec(BaseModel):
             if is_wrong:
                 raise InputError(message)
         return self
+
+
+class Parent(BaseModel):
+    """What a takeover needs of an episode, besides its recipe and trace."""
+
+    episode: Episode
+    """Its outcome is the one by its rule, whatever a person said."""
+    job: dict[str, Any] = {}
+    """The spec of the job that played it, if that ran on this library."""
+    folder: str = ""
+    """That job's."""
 
 
 KEYS = [name for name in JobSpec.model_fields if name != "cases"]

@@ -7,6 +7,7 @@ import { Clock, parseRange } from "../player/clock.js";
 import { installFilming } from "../player/filming.js";
 import { installMatches } from "../player/matches.js";
 import { installSharing } from "../player/share.js";
+import { installTakeover } from "../player/takeover.js";
 import { installTransport } from "../player/transport.js";
 import { explainTrouble, installTrouble } from "../player/trouble.js";
 import { installReview } from "../review/panel.js";
@@ -55,6 +56,7 @@ function startPlayer() {
       if (isPlaced && target.href) target.href = withSteps(target.href, clock);
     });
   }
+  installTakeover(clock);
   return { ...commands, ...installMatches(clock) };
 }
 

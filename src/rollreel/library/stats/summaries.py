@@ -31,7 +31,7 @@ from rollreel.library.tallies import (
 )
 
 BUILT_IN = ("success", "return", "length")
-_CAUSES = ("training", "extra", "abandoned", "repeated")
+_CAUSES = ("training", "extra", "abandoned", "repeated", "branch")
 _MOST_LISTED = 30
 
 Key = dict[str, Any]
