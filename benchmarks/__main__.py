@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parent.parent
 USUAL = [
     *("filming", "simulate_first", "scaling", "million", "first_failure", "film_on_demand"),
     *("crowd", "storing", "page_weight", "in_step", "startup", "training_loop", "tenfold"),
-    *("verdicts", "groups", "experiments", "batched", "searching"),
+    *("verdicts", "groups", "experiments", "batched", "searching", "rescue"),
 ]
 ONLY_BY_NAME = ["faults", "judging"]
 

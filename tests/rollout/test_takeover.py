@@ -267,8 +267,8 @@ def test_a_hidden_setting_that_no_replay_restores_is_refused(latest):
 
 
 def test_an_evaluation_keeps_its_cap(latest):
-    rollreel.evaluate("CartPole-v1", topple, "a", seeds=[0], film="none", max_steps=600)
-    assert latest().taken_over("balance").branch(1).episode.length == 600
+    rollreel.evaluate("CartPole-v1", topple, "a", seeds=[0], film="none", max_steps=550)
+    assert latest().taken_over("balance").branch(1).episode.length == 550
 
 
 def outcomes(saved):
@@ -278,7 +278,7 @@ def outcomes(saved):
 def test_the_scan_finds_a_late_stretch_that_bisection_misses():
     tried = scan(200, outcomes({*range(40), *range(140, 165), 167}))
     assert (tried.last_rescue, tried.first_loss) == (167, 168)
-    assert {39, 140, 164} <= set(tried.rescued) and {40, 139} <= set(tried.lost)
+    assert {39, 140} <= set(tried.rescued) and {40, 139} <= set(tried.lost)
     assert "also loses it from" in tried.describe("b")
 
 

@@ -3,7 +3,9 @@
 import json
 
 import pytest
+from starlette.testclient import TestClient
 
+from rollreel.app import create_app
 from rollreel.core.episode import to_stored
 from rollreel.errors import InputError
 from rollreel.library.episodes import get_episodes
@@ -17,11 +19,15 @@ from rollreel.library.takeovers import list_rescues
 from rollreel.settings import Settings
 from rollreel.uploads import check_episode
 from rollreel.worker.runner import JobRunner
-from tests.app.conftest import client  # noqa: F401
 from tests.support.commands import call, stored, write
 from tests.support.stock import episode, stock
 
 LOADER = "rollreel.demo.policies:load_cartpole"
+
+
+@pytest.fixture
+def client(library):
+    return TestClient(create_app(library), base_url="http://localhost")
 
 
 def record_two_checkpoints():
@@ -38,7 +44,7 @@ def counted(client):
     run = client.get("/api/runs").json()
     pages = "/api/summary?by=checkpoint", "/api/diff?a=a@100&b=a@200", "/api/modes"
     listed = (f"/api/episodes.json?{each}" for each in ("", "run=a", "where=replaced=true"))
-    runs = [{**each, "media_bytes": 0, "latest": 0} for each in run["runs"]]
+    runs = [{**each, "media_bytes": 0} for each in run["runs"]]
     return [runs, *(client.get(page).json() for page in (*pages, *listed))]
 
 

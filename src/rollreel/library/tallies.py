@@ -7,6 +7,7 @@ Whoever adds or deletes episodes, or changes a column that a rate depends on, do
 import contextlib
 import functools
 from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
 from typing import Any
 
 import sqlalchemy as sa
@@ -14,7 +15,7 @@ import sqlalchemy as sa
 from rollreel.core.episode import derive_id
 from rollreel.library.database import Database, Insert, in_chunks
 from rollreel.library.history import ChangeLog
-from rollreel.library.tables import IS_USUAL_RETURN, episodes, tallies
+from rollreel.library.tables import IS_USUAL_RETURN, Moment, episodes, tallies
 
 Value = sa.ColumnElement[Any]
 
@@ -26,6 +27,7 @@ WHOLE_LENGTH = sa.case((IS_WHOLE, sa.cast(episodes.c.length, sa.Double)))
 KINDS = ("run_id", "env", "task", "phase", "outcome", "reason", "ended", "left_out")
 # Those that change together with a tally.
 _FACTS = ("video", "outcome", "reason", "left_out", "replaced", "replayed", "corrected")
+_LONG_AGO = sa.literal(datetime(1970, 1, 1, tzinfo=UTC), Moment)
 
 
 def sum_episodes(counted: sa.ColumnElement[bool] | None = None) -> dict[str, Value]:
@@ -61,7 +63,9 @@ def recount(chosen: sa.ColumnElement[bool]) -> sa.Select[Any]:
     """What these episodes add to the tallies."""
     kinds = [episodes.c[name] for name in KINDS]
     sums = [total.label(name) for name, total in _SUMS.items()]
-    latest = sa.func.max(episodes.c.created_at).label("latest")
+    # A branch is no sign that its run goes on.
+    times = sa.case((episodes.c.parent_id.is_(None), episodes.c.created_at), else_=_LONG_AGO)
+    latest = sa.func.max(times).label("latest")
     return sa.select(*kinds, *sums, latest).where(chosen).group_by(*kinds)
 
 

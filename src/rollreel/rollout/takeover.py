@@ -37,6 +37,10 @@ _FLAG_RULE = re.compile(r"info\['(.+)'\] at (any|the last) step")
 _NO_RULE = Rule("", lambda _: None)
 
 
+class _NotReachedError(InputError):
+    """The policy raised on one of the parent's observations."""
+
+
 class Successor(NamedTuple):
     """The policy that takes over."""
 
@@ -74,7 +78,9 @@ class Takeover:
         played, states = self._play(self._policy, step)
         episode, trace = played.episode, played.trace
         if episode.error and len(states) <= step:
-            raise InputError(f"{self._successor.name} did not get to step {step}.\n{episode.error}")
+            raise _NotReachedError(
+                f"{self._successor.name} did not get to step {step}.\n{episode.error}"
+            )
         if not self._begins_alike(trace, states, step):
             raise InputError(
                 f"With {self._successor.name} looking on, the first {step} actions give another "
@@ -92,10 +98,14 @@ class Takeover:
         """With the branches of the last rescue and the first loss."""
         if not (self._is_judged and self._parent.episode.rule):
             raise InputError(f"A rescue needs outcomes. {self._explain_unjudged()}")
-        errors = []
+        errors: list[str | None] = []
 
         def try_at(step: int) -> Result:
-            episode = self.branch(step).episode
+            try:
+                episode = self.branch(step).episode
+            except _NotReachedError as error:
+                errors.append(str(error))
+                return "unknown"
             errors.append(episode.error)
             return episode.outcome
 
