@@ -23,7 +23,7 @@ RECORD = (*ROLLREEL, "record", "LunarLander-v3", "--film", "none", "--jobs", 1)
 def flare_late(observation: np.ndarray) -> int:
     """Close to the ground, it leaves its main engine off."""
     action = land(observation)
-    return 0 if action == 2 and observation[1] < 0.25 else action
+    return 0 if action == 2 and observation[1] < 0.05 else action
 
 
 def time_server(work: Callable[..., None], *arguments: object) -> tuple[float, float]:
@@ -59,7 +59,7 @@ def main(rounds: int = 3) -> None:
     with scratch() as folder, Library(Settings(folder / "rollreel-data")) as library:
         good, bad = "rollreel.demo.policies:land", f"{Path(__file__).resolve()}:flare_late"
         measure(*RECORD, "--run", "good", "--seeds", 0, "--policy", good, folder=folder)
-        measure(*RECORD, "--run", "bad", "--seeds", "0-99", "--policy", bad, folder=folder)
+        measure(*RECORD, "--run", "bad", "--seeds", "0-299", "--policy", bad, folder=folder)
         failures = find_all(library, Query.of(run="bad", outcome="failure"))
         chosen = sorted(failures, key=lambda each: abs(each.length - 200))[: 2 * rounds]
         ids = [each.id for each in chosen]

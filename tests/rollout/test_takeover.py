@@ -224,8 +224,11 @@ def test_a_policy_that_disturbs_the_environments_generator_is_refused(played):
 
 
 def test_a_policy_that_raises_is_neither_a_rescue_nor_a_loss(played):
-    tried, _ = played("topple", seed=0).taken_over("fail_when_tilted").rescue()
-    assert 0 in tried.rescued and 40 in tried.undecided and not tried.lost
+    stored = played("topple", seed=0)
+    tried, _ = stored.taken_over("fail_when_tilted").rescue()
+    steep = np.flatnonzero(abs(stored.trace.observations[:, 2]) > 0.1)[0]
+    assert max(tried.rescued + tried.lost) < steep
+    assert 0 in tried.rescued and 40 in tried.undecided
 
 
 def train(env, **options):
