@@ -173,6 +173,17 @@ def test_a_recurrent_sampled_normalised_model_plays_its_own_episode_again(played
     assert branch.trace.to_json() == stored.trace.to_json()
 
 
+@pytest.mark.slow
+def test_a_branch_goes_on_after_a_lost_life(played):
+    pytest.importorskip("ale_py")
+    fields = {"factory": OWN + "make_breakout", "max_steps": 80}
+    stored = played("random", **fields)
+    assert stored.trace.replay["resets"][0] < 70
+    assert (
+        stored.taken_over("random", **fields).branch(70).trace.to_json() == stored.trace.to_json()
+    )
+
+
 def test_the_world_is_the_parents_whatever_the_policy_was_evaluated_in(played):
     stored = played("topple", env_args={"sutton_barto_reward": True}, max_steps=70)
     branch = stored.taken_over("waver", max_steps=5, action_noise=1, success="return>9").branch(0)

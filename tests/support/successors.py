@@ -93,4 +93,12 @@ def make_stacked():
     return gym.wrappers.FrameStackObservation(gym.make("CartPole-v1"), 3)
 
 
+def make_breakout():
+    import ale_py  # noqa: F401
+    from stable_baselines3.common import atari_wrappers
+
+    env = atari_wrappers.NoopResetEnv(gym.make("BreakoutNoFrameskip-v4"))
+    return atari_wrappers.EpisodicLifeEnv(atari_wrappers.MaxAndSkipEnv(env))
+
+
 gym.register("Gusty-v0", Gusty, max_episode_steps=100)

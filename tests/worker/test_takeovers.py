@@ -27,7 +27,9 @@ LOADER = "rollreel.demo.policies:load_cartpole"
 
 @pytest.fixture
 def client(library):
-    return TestClient(create_app(library), base_url="http://localhost")
+    return TestClient(
+        create_app(library), base_url="http://localhost", headers={"Rollreel-Author": "ann"}
+    )
 
 
 def record_two_checkpoints():
@@ -71,8 +73,9 @@ def test_branches_count_in_nothing_are_backed_up_and_go_with_their_parent(
         assert [each["value"] for each in groups] in ([], [None])
     assert "weights/step_100.json took over" in client.get(f"/e/{id}").text
     cited = "\n\n".join([f"/compare?e={'&e='.join(found['branches'])}", "/diff?a=a@100&b=a@200"])
-    report = client.post("/api/reports", json={"title": "Why", "text": cited}).json()
-    assert client.get(f"/reports/{report['id']}").text.count(found["summary"]) >= 2
+    report = client.post("/api/reports", json={"title": "Why", "text": cited})
+    assert report.is_success, report.text
+    assert client.get(f"/reports/{report.json()['id']}").text.count(found["summary"]) >= 2
 
     write_backup(library, tmp_path / "backup.zip")
     with Library(Settings(tmp_path / "restored")) as restored:

@@ -117,7 +117,8 @@ def list_offers(library: Library, episode: EpisodeRecord, run: str | None = None
             played = sa.select(*kinds, sa.func.min(episodes.c.id) if is_folder else episodes.c.id)
             played = played.where(*own, ~episodes.c.is_replaced)
             played = played.group_by(*kinds) if is_folder else played.limit(1)
-            for checkpoint, policy, witness in connection.execute(played):
+            for row in connection.execute(played):
+                checkpoint, policy, witness = row[0], row[1], row[2]
                 key = job.run or "", -1 if checkpoint is None else checkpoint
                 offers.setdefault(key, Offer(job, checkpoint, dict(read_policy(policy)), witness))
     return [offers[key] for key in sorted(offers)]
@@ -225,7 +226,7 @@ def find_branch(library: Library, job: Job) -> str | None:
     )
     order = episodes.c.job_id != job.id, episodes.c.number.desc()
     with library.database.read() as connection:
-        return connection.scalar(own.order_by(*order).limit(1))
+        return connection.scalars(own.order_by(*order).limit(1)).first()
 
 
 def store_rescue(

@@ -151,6 +151,8 @@ class Takeover:
         own = recipe_of(self._successor.spec, self._successor.checkpoint)
         is_capped = bool(self._spec.max_steps or self._spec.max_seconds)
         limit = self._find_time_limit(theirs) if theirs.is_plain and not is_capped else None
+        if theirs.is_capped and not (is_capped or theirs.is_plain):
+            self._warnings.append("Its parent's cap on steps was not recorded, so it lacks that.")
         joined = dataclasses.replace(theirs, is_capped=is_capped, time_limit=limit)
         self._is_own_world = True
         if self._successor.inherits and not own.wrappers:
@@ -243,8 +245,9 @@ class Takeover:
     def _begins_alike(self, trace: Trace, states: list[tuple[int, int]], step: int) -> bool:
         # What is paid after the agent's last step is added to that step.
         paid = min(step, len(trace.rewards) - 1, len(self._trace.rewards) - 1)
-        rewards = (each.rewards[: max(paid, 0)] for each in (trace, self._trace))
-        return states == self._proof.states[: step + 1] and np.array_equal(*rewards, equal_nan=True)
+        ours, theirs = (each.rewards[: max(paid, 0)] for each in (trace, self._trace))
+        is_paid_alike = np.array_equal(ours, theirs, equal_nan=True)
+        return is_paid_alike and states == self._proof.states[: step + 1]
 
     def _explain_unjudged(self) -> str:
         if rule := self._parent.episode.rule:
