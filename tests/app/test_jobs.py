@@ -94,6 +94,8 @@ def test_no_request_can_name_code_or_arguments(client, library):
         "/api/episodes/{id}/render": {},
         "/api/render": {"episodes": [stored.id]},
         "/api/observations": {},
+        "/api/episodes/{id}/branch": {"with": "a", "step": 0},
+        "/api/episodes/{id}/rescue": {"with": "a"},
         "/api/jobs/{id}/cancel": {},
         "/api/jobs/{id}/retry": {},
         "/api/jobs/{id}/rerun": {"seeds": "1"},

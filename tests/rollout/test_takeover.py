@@ -68,6 +68,7 @@ def played(spool_writer):
             blank, policy_of(spec, Checkpoint(), setup), film=False, options=spec.reset_options
         )
         facts = {"reason": None, "metrics": {}, "error": None}
+        assert not done.episode.error
         episode = dataclasses.replace(done.episode, **facts)
         parent = Parent(episode=episode, job=spec.to_stored(), folder=str(Path.cwd()))
         return Stored(parent, episode.recipe, Trace.from_bytes(done.trace.to_bytes()), spool_writer)
@@ -176,11 +177,11 @@ def test_a_recurrent_sampled_normalised_model_plays_its_own_episode_again(played
 @pytest.mark.slow
 def test_a_branch_goes_on_after_a_lost_life(played):
     pytest.importorskip("ale_py")
-    fields = {"factory": OWN + "make_breakout", "max_steps": 80}
+    fields = {"factory": OWN + "make_breakout", "max_steps": 160}
     stored = played("random", **fields)
-    assert stored.trace.replay["resets"][0] < 70
+    assert stored.trace.replay["resets"][0] < 150
     assert (
-        stored.taken_over("random", **fields).branch(70).trace.to_json() == stored.trace.to_json()
+        stored.taken_over("random", **fields).branch(150).trace.to_json() == stored.trace.to_json()
     )
 
 
