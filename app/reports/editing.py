@@ -59,6 +59,7 @@ def draft_report(library: Library, run_name: str) -> Draft:
         f"/runs/{run.id}",
         "## Regressions",
         change,
+        *(["## Why", "/why?" + urlencode({"a": run.name})] if run.score.counts.failure else []),
         "## Failure modes",
         *(_link_failures(library, run.query) or ["No episode is known to have failed."]),
     ]

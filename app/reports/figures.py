@@ -18,7 +18,9 @@ from rollreel.library.query import Query
 from rollreel.library.stats.curves import Axis, Point
 from rollreel.library.stats.summaries import SUCCESS, Measure
 
-Kind = Literal["clip", "comparison", "selection", "run", "diff", "groups", "modes", "problem"]
+Kind = Literal[
+    "clip", "comparison", "selection", "run", "diff", "groups", "modes", "why", "problem"
+]
 
 HEADINGS = ("Success (95% interval)", "Episodes", "Return")
 

@@ -21,7 +21,7 @@ from rollreel.core import units
 from rollreel.core.parsing import Steps
 from rollreel.errors import InputError, NotFoundError
 from rollreel.library.access.shares import nearest_filmed
-from rollreel.library.episodes import find_page, get_episode
+from rollreel.library.episodes import find_page, get_episode, get_episodes
 from rollreel.library.library import Library
 from rollreel.library.matches import count_unsearched
 from rollreel.library.query import FACETS, Query
@@ -36,6 +36,7 @@ from rollreel.library.stats.overviews import Choice, build_overview
 from rollreel.library.stats.sides import Pair
 from rollreel.library.stats.summaries import score_groups, score_selection
 from rollreel.library.stats.totals import count_outcomes
+from rollreel.library.stats.why import find_why
 
 SHOWN_EPISODES = 6
 SHOWN_CHARTS = 4
@@ -210,12 +211,37 @@ def _modes(library: Library, address: Address) -> Figure:
     return Figure("modes", address.path, title, findings, videos=videos)
 
 
+def _why(library: Library, address: Address) -> Figure:
+    if not address.one("a"):
+        raise InputError("It needs a side, as in /why?a=RUN.")
+    why = find_why(library, address.one("a"), address.one("b") or None, address.all("where"))
+    ids = [id for each in why.partings[:LISTED_SEEDS] for id in (each.a, each.b)]
+    records = {record.id: record for record in get_episodes(library, ids)}
+    # Those that are filmed show at once.
+    shown = sorted(
+        why.partings[:LISTED_SEEDS], key=lambda e: sum(not records[id].views for id in (e.a, e.b))
+    )
+    videos = [
+        CitedVideo(
+            "/compare?" + urlencode(each.parameters),
+            [_member(records[each.a]), _member(records[each.b])],
+            f"Seed {each.seed}: they part at step {each.moment:,}",
+            each.moment,
+        )
+        for each in shown[:SHOWN_PAIRS]
+    ]
+    partings = [" ".join(why.spell_partings())] if why.a else []
+    findings = [*why.spell_conditions(), *why.notes, *partings]
+    return Figure("why", address.path, why.title, findings, videos=videos)
+
+
 _FREEZERS: dict[str, Callable[[Library, Address], Figure]] = {
     r"/(e|embed)/[^/?]+(\?.*)?": _clip,
     r"/compare\?.*": _comparison,
     r"/(\?.*)?": _selection,
     r"/runs(/[^/?]+(\?.*)?|\?run=.*)": _run,
     r"/diff\?.*": _diff,
+    r"/why\?.*": _why,
     r"/groups(\?.*)?": _groups,
     r"/modes(\?.*)?": _modes,
 }

@@ -41,6 +41,7 @@ from rollreel.library.records import EpisodeRecord, assignment, caption
 pages = Router(read="viewer")
 
 TRACE_FPS = 30
+_LEAD_STEPS = 5
 _HOLD_SECONDS, _LOOK_SECONDS = 1, 0.04
 
 Ids = Annotated[list[str], fastapi.Query(default_factory=list)]
@@ -119,6 +120,7 @@ def compare(
     e: Ids,
     step: Annotated[int | None, fastapi.Query(ge=0)] = None,
     steps: str | None = None,
+    drift: Annotated[int | None, fastapi.Query(ge=0)] = None,
 ) -> Response:
     members = _members(library, e)
     records = [member["episode"] for member in members]
@@ -126,6 +128,11 @@ def compare(
     actions = [trace.actions for trace in traces.values() if len(trace.actions)]
     parting = first_difference(actions)
     view = _shared_view(members)
+    markers = [] if parting is None else [Marker("difference", "Actions first differ", parting)]
+    if drift is not None and drift <= view["last_step"]:
+        markers.append(Marker("drop", "States come apart", drift))
+    if step is None and not steps and markers and _is_broken_seed(records):
+        step = markers[-1].step - _LEAD_STEPS if markers[-1].step > _LEAD_STEPS else None
     return render(
         request,
         "compare/page.html",
@@ -135,10 +142,16 @@ def compare(
         view=view,
         signals=list_signals(traces.values()),
         step=step,
-        markers=[] if parting is None else [Marker("difference", "Actions first differ", parting)],
+        markers=markers,
         act_alike=parting is None and len(actions) == len(members),
         **_read_steps(steps, view),
     )
+
+
+def _is_broken_seed(records: list[EpisodeRecord]) -> bool:
+    outcomes = sorted(each.outcome for each in records)
+    is_one_seed = records[0].seed is not None and records[0].seed == records[1].seed
+    return is_one_seed and outcomes == ["failure", "success"]
 
 
 @pages.get("/compare/footage")

@@ -60,6 +60,8 @@ RULES = {
     ("POST", "/api/judgements/preview.html"): "member",
     ("POST", "/api/metrics"): "member",
     ("GET", "/api/diff"): "viewer",
+    ("GET", "/why"): "viewer",
+    ("GET", "/api/why"): "viewer",
     ("GET", "/api/summary"): "viewer",
     ("GET", "/trends"): "viewer",
     ("GET", "/groups"): "viewer",

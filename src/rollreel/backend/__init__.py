@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from rollreel.library.stats.run_lists import RunRow
     from rollreel.library.stats.summaries import Summary
     from rollreel.library.stats.totals import SelectionCounts
+    from rollreel.library.stats.why import Why
     from rollreel.library.step_cache import Progress
 
     Follow = Callable[[Library], AbstractContextManager[Callable[[Job], None]]]
@@ -127,6 +128,9 @@ class Backend(ABC):
 
     @abstractmethod
     def diff(self, a: str, b: str | None, where: Sequence[str], measure: str | None) -> Diff: ...
+
+    @abstractmethod
+    def explain(self, a: str, b: str | None, where: Sequence[str]) -> Why: ...
 
     # Judging again
 

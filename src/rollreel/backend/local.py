@@ -22,7 +22,7 @@ from rollreel.library.library import Library, address_of
 from rollreel.library.query import Query
 from rollreel.library.records import EpisodeRecord
 from rollreel.library.review.notes import Note, list_notes
-from rollreel.library.stats import diffs, summaries, totals
+from rollreel.library.stats import diffs, summaries, totals, why
 from rollreel.library.stats.run_lists import RunQuery, RunRow, list_runs
 from rollreel.library.step_cache import Progress
 from rollreel.settings import Settings
@@ -84,6 +84,9 @@ class LocalBackend(Backend):
 
     def diff(self, a: str, b: str | None, where: Sequence[str], measure: str | None) -> diffs.Diff:
         return diffs.find_diff(self.library, a, b, where, measure)
+
+    def explain(self, a: str, b: str | None, where: Sequence[str]) -> why.Why:
+        return why.find_why(self.library, a, b, where)
 
     def judge(
         self, query: Query, order: "Order", show: "Callable[[Preview], None]", *, dry_run: bool

@@ -35,6 +35,7 @@ from rollreel.library.stats.diffs import Diff
 from rollreel.library.stats.run_lists import RunList, RunRow
 from rollreel.library.stats.summaries import Summary
 from rollreel.library.stats.totals import SelectionCounts
+from rollreel.library.stats.why import Why
 from rollreel.library.step_cache import Progress
 from rollreel.remote.client import PATIENT, BusyError, Client, ServerError
 from rollreel.remote.sync import send_spool
@@ -123,6 +124,10 @@ class RemoteBackend(Backend):
         asked = {"a": a, "b": b, "where": list(where), "measure": measure}
         given = {name: value for name, value in asked.items() if value is not None}
         return self._client.get(_reader(Diff), f"/api/commands/diff?{urlencode(given, doseq=True)}")
+
+    def explain(self, a: str, b: str | None, where: Sequence[str]) -> Why:
+        asked = urlencode({"a": a, "b": b or "", "where": list(where)}, doseq=True)
+        return self._client.get(_reader(Why), f"/api/why?{asked}")
 
     def judge(
         self, query: Query, order: "Order", show: "Callable[[Preview], None]", *, dry_run: bool

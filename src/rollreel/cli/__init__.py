@@ -20,6 +20,7 @@ from rollreel.cli import (
     reading,
     record,
     serve,
+    why,
 )
 from rollreel.cli.output import redact, say, start_logging, use_utf8
 from rollreel.errors import RollreelError
@@ -39,6 +40,7 @@ for command in (
     record.render,
     reading.summary,
     reading.diff,
+    why.why,
     judging.judge,
     exporting.clip,
     exporting.report,

@@ -23,7 +23,7 @@ from rollreel.core.values import UNSTORABLE
 from rollreel.errors import InputError, suggest
 
 OF_CONDITIONS = ("ever", "always", "count", "first")
-AGGREGATES = (*OF_CONDITIONS, "min", "max", "mean", "sum", "last")
+AGGREGATES = (*OF_CONDITIONS, "min", "max", "mean", "sum", "start", "last")
 FUNCTIONS = (*AGGREGATES, "abs")
 LOGIC = ("and", "or", "not")
 TEXT = '"'
@@ -306,7 +306,8 @@ class _Parser:
 
     def _as_texts(self, own: Node, other: Node) -> tuple[Node, Node] | None:
         """If `own` names text, and `other` is text too: in quotes, by name, or as a bare word."""
-        named = own.parts[0] if own.kind == "last" else own
+        is_end = own.kind in ("start", "last")
+        named = own.parts[0] if is_end else own
         if named.kind not in ("series", "fact"):
             return None
         is_word = other.kind in ("series", "fact") and TEXT + named.name in self._known
@@ -319,7 +320,7 @@ class _Parser:
         else:
             return None
         named = dataclasses.replace(named, name=TEXT + named.name)
-        return dataclasses.replace(own, parts=(named,)) if own.kind == "last" else named, other
+        return dataclasses.replace(own, parts=(named,)) if is_end else named, other
 
     def _join(self, kind: str, *parts: Node) -> Node:
         for part in parts:

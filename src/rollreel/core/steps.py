@@ -130,6 +130,8 @@ def as_facts(values: Mapping[str, Any]) -> dict[str, float]:
 
 
 def _aggregate(function: str, values: Values) -> float:
+    if function == "start":
+        return float(values[0]) if np.isfinite(values[0]) else math.nan
     if function not in OF_CONDITIONS:
         finite = values[np.isfinite(values)]
         with np.errstate(all="ignore"):
@@ -147,6 +149,8 @@ def _mark(aggregate: Node, values: Values) -> Any:
     function = aggregate.kind
     if function in ("min", "max"):
         return values == _aggregate(function, values)
+    if function == "start":
+        return np.arange(len(values)) == 0
     if function == "last":
         return np.arange(len(values)) == max(np.flatnonzero(np.isfinite(values)), default=-1)
     if function in OF_CONDITIONS or aggregate.parts[0].is_condition:
@@ -174,20 +178,27 @@ def _read(trace: Trace, states: int) -> Named:
                 yield f"{TEXT * name.startswith(TEXT)}{agent}/{name.removeprefix(TEXT)}", values
 
 
-def _read_observations(trace: Trace, labels: list[str], states: int) -> Named:
-    rows, form = trace.observations, "{}"
-    if rows is None and trace.last_observation is not None:
-        rows, form = np.full((states, trace.last_observation.size), np.nan), "last({})"
-        rows[-1] = trace.last_observation.ravel()
-    columns = [] if rows is None else _list_columns(rows.reshape(len(rows), -1), states)
+def name_observation(trace: Trace, size: int) -> list[list[str]]:
+    """Each way to name the numbers of its observations, with its labels first."""
+    labels = _as_names(trace.labels.get("observation"))
     is_disproved = trace.has_disproved_observations
-    if len(columns) == len(labels) and not is_disproved:  # first, as a dict may have the key `obs`
-        yield from zip(map(form.format, labels), columns, strict=True)
     whole = WRAPPED if is_disproved or trace.labels.get("observed") == WRAPPED else "obs"
-    for index, values in enumerate(columns):
-        yield form.format(f"{whole}[{index}]"), values
-    if len(columns) == 1:
-        yield form.format(whole), columns[0]
+    # The labels come first also since a dict may have the key `obs`.
+    ways = [labels] * (size == len(labels) and not is_disproved)
+    return [*ways, [f"{whole}[{index}]" for index in range(size)], *[[whole]] * (size == 1)]
+
+
+def _read_observations(trace: Trace, labels: list[str], states: int) -> Named:
+    kept = {"{}": trace.observations} if trace.observations is not None else {}
+    ends = ("last({})", -1, trace.last_observation), ("start({})", 0, trace.first_observation)
+    for form, state, row in () if kept else ends:
+        if row is not None:
+            kept[form] = np.full((states, row.size), np.nan)
+            kept[form][state] = row.ravel()
+    for form, rows in kept.items():
+        columns = _list_columns(rows.reshape(len(rows), -1), states)
+        for names in name_observation(trace, len(columns)):
+            yield from zip(map(form.format, names), columns, strict=True)
     yield from ((name, None) for name in labels)
 
 

@@ -41,9 +41,12 @@ _LANDER = JobSpec(
     run="lander-wind",
     env_args={"enable_wind": True},
     policy="rollreel.demo.policies:land",
+    checkpoint=1,
 )
 # It takes the lander's place where Box2D is not installed.
-_CAR = JobSpec(env="MountainCar-v0", run="car-swing", policy="rollreel.demo.policies:swing")
+_CAR = JobSpec(
+    env="MountainCar-v0", run="car-swing", policy="rollreel.demo.policies:swing", checkpoint=1
+)
 _CARTPOLE = JobSpec(
     env="CartPole-v1",
     run="cartpole-cem",
@@ -81,7 +84,8 @@ def run_demo(library: Library, say: Callable[[str], None]) -> None:
 
     def queue(spec: JobSpec) -> Job:
         runtime = Runtime(sys.executable, str(folder))
-        return queue_job(library, spec, runtime, key=f"demo/{spec.run}/{spec.seeds}")
+        side = spec.run if spec.checkpoint is None else f"{spec.run}@{spec.checkpoint}"
+        return queue_job(library, spec, runtime, key=f"demo/{side}/{spec.seeds}")
 
     def finish(spec: JobSpec) -> None:
         """One at a time, as a process that changes jobs starts afresh."""
@@ -91,22 +95,22 @@ def run_demo(library: Library, say: Callable[[str], None]) -> None:
         if job.error:
             say(f"The demo's run {job.run} failed: {job.error}")
 
-    has_lander = importlib.util.find_spec("Box2D")
-    base, name, noise = (_LANDER, "lander-noisy", 0.3) if has_lander else (_CAR, "car-noisy", 0.45)
+    base = _LANDER if importlib.util.find_spec("Box2D") else _CAR
+    fault = {"policy": f"{base.policy}_with_a_fault", "checkpoint": 2}
     # A dozen filmed at once fill the gallery. The rest are simulated first, and some are filmed.
-    first, noisy, rest = (
+    first, faulty, rest = (
         base.model_copy(update=changes)
         for changes in (
             {"seeds": "0-11"},
-            {"seeds": "0-119", "film": "failure=4", "run": name, "action_noise": noise},
+            {"seeds": "0-119", "film": "failure=4"} | fault,
             {"seeds": "12-119", "film": "success=4,failure=8"},
         )
     )
     queue(first)
     _train(folder / "cartpole")
-    for spec in first, _CARTPOLE, noisy, rest:
+    for spec in first, _CARTPOLE, rest, faulty:
         finish(spec)
-    write_up(library, _CARTPOLE.run)
+    write_up(library, base.run)
     for elites, seed in itertools.product(_ELITES, range(_TRAINING_SEEDS)):
         finish(_train_for_experiment(folder, elites, seed))
     say("The demo is complete.")

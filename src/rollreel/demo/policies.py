@@ -1,4 +1,4 @@
-"""The demo's policies: one that it trains, and two that need no training."""
+"""The demo's policies: one that it trains, and two that need none, each also with a fault."""
 
 import json
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ from rollreel.recording.log_wrapper import Env
 from rollreel.rollout.policies import Actor, Decision
 
 Weights = NDArray[np.float64]
+_IDLE, _MAIN_ENGINE = 0, 2
 
 
 def train_cartpole(seed: int = 5, elites: int = 4) -> Iterator[tuple[int, Weights]]:
@@ -48,10 +49,21 @@ def land(observation: Any) -> int:
     return int(heuristic(lander, observation))  # type: ignore[no-untyped-call]
 
 
+def land_with_a_fault(observation: Any) -> int:
+    """Low down and right of the pad, its main engine stays off."""
+    action, (x, y) = land(observation), observation[:2]
+    return _IDLE if action == _MAIN_ENGINE and x > 0.15 and y < 0.6 else action
+
+
 def swing(observation: Any) -> int:
     """Push the way the car rolls. It overlooks a slow roll, so some starts never get going."""
     velocity = observation[1]
     return 1 if abs(velocity) < 0.002 else 2 if velocity > 0 else 0
+
+
+def swing_with_a_fault(observation: Any) -> int:
+    """High on the left slope, it goes on pushing left."""
+    return 0 if observation[0] < -0.95 else swing(observation)
 
 
 def _preference(weights: Weights, observation: Any) -> float:

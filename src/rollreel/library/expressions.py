@@ -4,6 +4,7 @@ Its outer `and`, `or` and `not` become SQL's, and so do plain conditions among t
 `reason = crashed`. search.py answers the rest.
 """
 
+import re
 from collections.abc import Callable, Collection
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -141,7 +142,7 @@ class Translator:
     def _check_series(self, node: Node) -> None:
         """One that only other runs have, or only a replay would bring, leaves them unsearched."""
         name, known = node.name.removeprefix(TEXT), self.series_names
-        parts = {f"{function}({node.name})" for function in ("ever", "last")}
+        parts = {f"{function}({node.name})" for function in ("ever", "start", "last")}
         if node.name in known or parts & known or not known:
             return
         if name == node.name and (name in self._signal_names or name.startswith("obs[")):
@@ -183,7 +184,7 @@ class Translator:
 
 def list_offered(names: Collection[str]) -> list[str]:
     """Series' names as people type them."""
-    bare = (name[5:-1] if name.startswith(("last(", "ever(")) else name for name in names)
+    bare = (re.sub(r"^(?:ever|start|last)\((.*)\)$", r"\1", name) for name in names)
     return sorted({spell_name(name.removeprefix(TEXT)) for name in bare})
 
 

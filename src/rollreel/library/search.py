@@ -48,6 +48,7 @@ _AGGREGATES = {
     "max": "max({0}) FILTER (isfinite({0}))",
     "mean": "avg({0}) FILTER (isfinite({0}))",
     "sum": "sum({0}) FILTER (isfinite({0}))",
+    "start": "min({0}) FILTER (c0 = 0 AND isfinite({0}))",
     "last": "arg_max({0}, c0) FILTER (isfinite({0}))",
 }
 

@@ -27,7 +27,7 @@ from rollreel.library.tables import episodes, tallies, traces
 if TYPE_CHECKING:
     import duckdb
 
-_FORMAT = 2
+_FORMAT = 3
 """It rises when the same trace would give other series."""
 _BLOCK = 512
 _PART_VALUES = 8_000_000
