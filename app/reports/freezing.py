@@ -219,7 +219,7 @@ def _why(library: Library, address: Address) -> Figure:
     records = {record.id: record for record in get_episodes(library, ids)}
     # Those that are filmed show at once.
     shown = sorted(
-        why.partings[:LISTED_SEEDS], key=lambda e: sum(not records[id].views for id in (e.a, e.b))
+        why.partings[:LISTED_SEEDS], key=lambda e: not (records[e.a].views and records[e.b].views)
     )
     videos = [
         CitedVideo(

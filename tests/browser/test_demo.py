@@ -1,4 +1,5 @@
 import contextlib
+import re
 import subprocess
 
 import httpx
@@ -91,10 +92,25 @@ def a_note_on_a_frame(page, _):
 
 def a_report_to_read(page, _):
     page.get_by_role("link", name="Reports").click()
-    page.get_by_role("link", name="Report on cartpole-cem").click()
-    expect(page.locator("figure")).to_have_count(4)
+    page.get_by_role("link", name="Report on lander-wind").click()
+    expect(page.locator("figure")).to_have_count(5)
     page.locator("figure").last.get_by_role("link", name="Live view").click()
     expect(page.locator("#notes")).to_contain_text("rollreel demo")
+
+
+def the_explaining_frame_in_a_report_in_four_clicks(page, _):
+    click(page, "Runs", "lander-wind")
+    expect(page.locator("#why")).to_contain_text("x starts above")
+    click(page, "Draft a report")
+    page.get_by_role("button", name="Save").click()
+    page.wait_for_url(re.compile(r"/reports/(?!new)\w+$"))
+    figure = page.locator("figure.of-why")
+    expect(figure).to_contain_text("x > 0.15 and y < 0.6")
+    step = int(re.search(r"they part at step (\d+)", figure.inner_text())[1])
+    video = figure.locator("video").first
+    expect(video).to_have_js_property("readyState", 4)
+    assert int(video.evaluate("video => video.currentTime") * 50) == step
+    figure.screenshot(path="/tmp/why_report.png")  # TEMP
 
 
 QUESTIONS = [
@@ -105,4 +121,5 @@ QUESTIONS = [
     the_commonest_failure_mode,
     a_note_on_a_frame,
     a_report_to_read,
+    the_explaining_frame_in_a_report_in_four_clicks,
 ]

@@ -4,8 +4,9 @@ import gymnasium as gym
 import pytest
 from packaging.requirements import Requirement
 
-from rollreel.demo.policies import swing
+from rollreel.demo.policies import swing, swing_with_a_fault
 from scripts.tools import ROOT
+from tests.support.planted import play
 
 
 @pytest.mark.parametrize(
@@ -33,3 +34,11 @@ def test_the_demos_first_cars_both_arrive_and_stall():
             observation, _, arrived, stalled, _ = env.step(swing(observation))
         endings.add(arrived)
     assert endings == {True, False}
+
+
+def test_the_cars_later_checkpoint_breaks_seeds_and_fixes_none():
+    before, after = (
+        {seed for seed in range(30) if play("MountainCar-v0", policy, seed)[2]}
+        for policy in (swing, swing_with_a_fault)
+    )
+    assert after < before and len(before - after) > 5

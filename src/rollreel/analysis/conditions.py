@@ -27,6 +27,7 @@ _BINS = 32
 _MOST_EQUALS = 12
 _FEWEST = 3
 _MOST_RULES = 4
+_CLOSE, _MOST_RIVALS = 0.95, 8
 _HOPELESS = 2.0
 """A contrast, in standard errors, that is not worth shuffling for."""
 
@@ -36,13 +37,18 @@ class Feature:
     """Something that was settled before the policy acted."""
 
     name: str
-    values: Floats
+    column: Floats
     """NaN where it is unknown. A text is its place in `texts`."""
     texts: Sequence[str] = ()
-    scope: tuple[tuple[str, str | None], ...] = ()
-    """The fields and values of the episodes that it is about. It is NaN for the others."""
     is_size: bool = False
     """Its values are absolute ones."""
+    scope: tuple[tuple[str, str | None], ...] = ()
+    """The fields and values of the episodes that it is about, which `inside` marks."""
+    inside: Mask | None = None
+
+    @property
+    def values(self) -> Floats:
+        return self.column if self.inside is None else np.where(self.inside, self.column, np.nan)
 
 
 class Cut(NamedTuple):
@@ -170,11 +176,16 @@ class _Search:
         shuffled = self._residuals.astype(np.float32)[self._shuffle()]
         bests = np.max([self._score_best(each, shuffled) for each in features], axis=0)
         bar = np.sort(bests)[-int(level * (_SHUFFLES + 1))] + 1e-4
-        # Of features that do equally well, the first is the plainest.
-        cut = self.tune(features[int(np.round(scores, 6).argmax())])
-        if cut is None or max(scores) <= bar:
+        # A task in which nothing fails costs a cut no contrast, so close rivals are told apart by
+        # how well they describe all failures. Of equals, the first is the plainest.
+        ranked = np.argsort(-np.round(scores, 6), kind="stable")[:_MOST_RIVALS]
+        close = [at for at in ranked if scores[at] > max(bar, _CLOSE * max(scores))]
+        if not (cuts := list(filter(None, (self.tune(features[at]) for at in close)))):
             return None
-        failed, chosen = self._sample.failed, cut.select()
+        failed = self._sample.failed
+        own, policies = np.where(self._among, failed, np.nan), self._sample.policies
+        cut = max(cuts, key=lambda each: round(_contrast(each.select(), own, policies), 6))
+        chosen = cut.select()
         worst = np.where(self._among, np.where(np.isnan(failed), ~chosen, failed), np.nan)
         self.is_withheld = bool(_contrast(chosen, worst, self._all_strata) <= bar)
         return None if self.is_withheld else cut

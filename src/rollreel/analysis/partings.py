@@ -25,6 +25,7 @@ _EARLY = 0.15
 _USUAL = 0.9
 _PLAIN_DISTANCE = 0.5
 """In standard deviations: how far is apart, if no seed that both solve can tell."""
+_LEAST_DISTANCE = 0.1
 _AROUND = 3
 _FEWEST_STATES = 3
 _MOST_AGREED = 20_000
@@ -117,7 +118,7 @@ def _has_actions(trace: Trace) -> bool:
 
 def _differ_at_once(broken: Sequence[Twins], steady: Sequence[Twins]) -> bool:
     if len(steady) < _FEWEST_STATES:
-        return bool(np.median([each.step or 0 for each in broken]) < 1)
+        return not _is_discrete(broken[0].a) and bool(np.median([e.step or 0 for e in broken]) < 1)
     is_early = [each.step is not None and each.step <= _EARLY * each.length for each in steady]
     return bool(np.mean(is_early) > 0.5)
 
@@ -141,9 +142,13 @@ def _find_drifts(broken: list[Twins], steady: list[Twins]) -> dict[Twins, int]:
     drifts = {}
     for twins in broken:
         distances = measure(twins)
-        excess = distances - usual[: len(distances)]
-        if excess.max() > 0:  # noise may cross the line earlier, and come back
-            drifts[twins] = int(max(np.flatnonzero(excess[: excess.argmax()] <= 0), default=0))
+        excess = distances - usual[: len(distances)] - _LEAST_DISTANCE
+        if excess.max() > 0:
+            # Noise may cross the line earlier, and come back.
+            crossed = int(max(np.flatnonzero(excess[: excess.argmax()] <= 0), default=0)) + 1
+            # A gap takes a while to grow that wide. It began at the knee of its curve.
+            rise = np.maximum.accumulate(distances[: crossed + 1])
+            drifts[twins] = int((np.linspace(0, rise[-1], len(rise)) - rise).argmax())
     return drifts
 
 

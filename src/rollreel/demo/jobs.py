@@ -39,7 +39,7 @@ The end of the longest failure that was filmed:
 _LANDER = JobSpec(
     env="LunarLander-v3",
     run="lander-wind",
-    env_args={"enable_wind": True},
+    env_args={"enable_wind": True, "wind_power": 10.0, "turbulence_power": 1.0},
     policy="rollreel.demo.policies:land",
     checkpoint=1,
 )
@@ -102,7 +102,7 @@ def run_demo(library: Library, say: Callable[[str], None]) -> None:
         base.model_copy(update=changes)
         for changes in (
             {"seeds": "0-11"},
-            {"seeds": "0-119", "film": "failure=4"} | fault,
+            {"seeds": "0-119", "film": "failure=2"} | fault,
             {"seeds": "12-119", "film": "success=4,failure=8"},
         )
     )

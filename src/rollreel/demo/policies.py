@@ -62,8 +62,8 @@ def swing(observation: Any) -> int:
 
 
 def swing_with_a_fault(observation: Any) -> int:
-    """High on the left slope, it goes on pushing left."""
-    return 0 if observation[0] < -0.95 else swing(observation)
+    """It overlooks a roll that is twice as fast."""
+    return 1 if abs(observation[1]) < 0.004 else swing(observation)
 
 
 def _preference(weights: Weights, observation: Any) -> float:

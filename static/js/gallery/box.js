@@ -4,7 +4,7 @@ import { load } from "../lib/server.js";
 const MOST_OFFERED = 50;
 const WORD = /(?:`[^`]*|[\p{L}_][\p{L}\p{N}_.\/[\]]*)?$/u;
 const QUOTED = /"[^"]*"|`[^`]*`|“[^”]*”/g;
-const AGGREGATE = /^(ever|always|count|first|min|max|mean|sum|last)\s*\($/i;
+const AGGREGATE = /^(ever|always|count|first|min|max|mean|sum|start|last)\s*\($/i;
 
 const box = document.getElementById("where");
 const list = document.getElementById("names");

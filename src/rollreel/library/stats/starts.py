@@ -2,6 +2,8 @@
 the filter language can name."""
 
 import dataclasses
+import functools
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -27,7 +29,8 @@ _COLUMNS = "number run_id checkpoint phase task env seed params metrics outcome 
 _PERIOD = 20
 """In training, so many episodes in a row count as one policy's."""
 _MOST_TEXTS = 200
-_PARAMS = "params."
+_CHUNK = 100
+_PARAMS, _START = "params.", "start("
 
 
 class Start(NamedTuple):
@@ -35,51 +38,70 @@ class Start(NamedTuple):
     values: dict[str, float | str]
     """By the field that a condition would name."""
 
+    @property
+    def is_observed(self) -> bool:
+        return any(name.startswith(_START) for name in self.values)
+
 
 def read_starts(library: Library, query: Query) -> tuple[list[Start], Condition | None]:
     """The episodes that count, oldest first. Of too many, the latest, and what selects those."""
-    size = sa.select(sa.func.length(traces.c.data)).where(traces.c.episode == episodes.c.number)
-    chosen = sa.select(*episodes.c[tuple(_COLUMNS.split())], size.scalar_subquery().label("size"))
+    chosen = sa.select(*episodes.c[tuple(_COLUMNS.split())])
     chosen = chosen.order_by(episodes.c.created_at.desc(), episodes.c.number.desc())
+    starts: list[Start] = []
+    size = values = 0
     with library.database.read() as connection:
         chosen = chosen.where(Selection(connection, query).counted)
         rows = list(connection.execute(chosen.limit(limits.MAX_EXPLAINED_EPISODES + 1)))
-        fit = np.cumsum([row.size or 0 for row in rows]) <= limits.MAX_EXPLAINED_TRACE_BYTES
-        since = None
-        if (room := min(int(fit.sum()), limits.MAX_EXPLAINED_EPISODES)) < len(rows):
-            edge = rows[room].created_at
-            rows = [row for row in rows if row.created_at > edge]
-            since = Condition("date", ">", edge.isoformat())
-        starts = {row.number: Start(row, {}) for row in reversed(rows)}
-        for numbers in in_chunks(list(starts)):
-            _add_values(connection, {number: starts[number] for number in numbers})
-    return list(starts.values()), since
+        for some in in_chunks(rows[: limits.MAX_EXPLAINED_EPISODES], _CHUNK):
+            if size > limits.MAX_EXPLAINED_TRACE_BYTES or values > limits.MAX_EXPLAINED_VALUES:
+                break
+            own = {row.number: Start(row, {}) for row in some}
+            _add_params(connection, own)
+            size += _add_observations(connection, own)
+            values += sum(len(each.values) for each in own.values())
+            starts += own.values()
+    if len(starts) == len(rows):
+        return starts[::-1], None
+    edge = rows[len(starts)].created_at
+    later = [each for each in reversed(starts) if each.row.created_at > edge]
+    return later, Condition("date", ">", edge.isoformat())
 
 
-def _add_values(connection: sa.Connection, starts: dict[int, Start]) -> None:
-    """Parameters come from the rows that filters read, which they share with metrics."""
+def _add_params(connection: sa.Connection, starts: dict[int, Start]) -> None:
+    """From the rows that filters read, which they share with metrics."""
     value = episode_values.c
     named = sa.select(*value["episode", "name", "number", "text"]).where(value.episode.in_(starts))
     for episode, name, number, text in connection.execute(named):
         row, values = starts[episode]
-        if (own := text if number is None else number) is not None:
-            is_param = name in row.params and name not in row.metrics
-            values[(_PARAMS if is_param else "metrics.") + name] = own
+        if name in row.params and (own := text if number is None else number) is not None:
+            values[_PARAMS + name] = own
+
+
+def _add_observations(connection: sa.Connection, starts: dict[int, Start]) -> int:
+    """Returns the bytes that it read."""
     stored = sa.select(traces).where(traces.c.episode.in_(starts)).execution_options(yield_per=16)
+    size = 0
     for episode, data in connection.execute(stored):
         starts[episode].values.update(_name_start(Trace.from_bytes(data)))
+        size += len(data)
+    return size
 
 
 def _name_start(trace: Trace) -> Iterator[tuple[str, float]]:
     if (start := read_start(trace)) is None:
         return
-    taken = {"step", "reward", "action", *(name_series(name) for name in trace.signals)}
+    # In a search, the first of two series with one name counts.
+    taken = set(map(_name_field, ("step", "reward", "action", *trace.signals)))
     for names in name_observation(trace, len(start)):
-        for name, value in zip(map(name_series, names), start.tolist(), strict=True):
-            # In a search, the first of two series with one name counts.
-            if name not in taken and np.isfinite(value):
-                yield f"start({spell_name(name)})", value
-            taken.add(name)
+        for field, value in zip(map(_name_field, names), start.tolist(), strict=True):
+            if field not in taken and math.isfinite(value):
+                yield field, value
+            taken.add(field)
+
+
+@functools.lru_cache(limits.MAX_SERIES)
+def _name_field(name: str) -> str:
+    return f"{_START}{spell_name(name_series(name))})"
 
 
 def list_features(starts: Sequence[Start]) -> tuple[list[Feature], list[Feature]]:
@@ -88,24 +110,24 @@ def list_features(starts: Sequence[Start]) -> tuple[list[Feature], list[Feature]
     for at, start in enumerate(starts):
         for name, value in start.values.items():
             columns[name][at] = value
-    measured = {name.replace("metrics.", _PARAMS, 1) for name in columns if name[0] == "m"}
+    # A metric is a result, and a filter cannot tell it from a parameter of its name.
+    measured = {_PARAMS + name for start in starts for name in start.row.metrics}
     whole = [
         feature
         for name, column in columns.items()
-        if name[0] != "m" and name not in measured and _can_be_named(name)
+        if name not in measured and _can_be_named(name)
         for feature in _as_features(name, column, len(starts))
     ]
     scopes = _list_scopes(starts)
-    features: dict[Hashable, Feature] = {}
+    features: dict[int, Feature] = {}
     for feature in whole + [_as_size(each) for each in whole if _has_both_signs(each)]:
         for scope, inside in scopes.items():
             # A parameter means the same everywhere, and an observation only in its environment.
-            if inside is None and not feature.name.startswith(_PARAMS):
-                continue
-            values = feature.values if inside is None else np.where(inside, feature.values, np.nan)
-            if len(np.unique(values[~np.isnan(values)])) > 1:
-                own = dataclasses.replace(feature, values=values, scope=scope)
-                features.setdefault(values.tobytes(), own)  # a number has several names
+            if inside is not None or feature.name.startswith(_PARAMS):
+                own = dataclasses.replace(feature, scope=scope, inside=inside)
+                values = own.values
+                if len(np.unique(values[~np.isnan(values)])) > 1:
+                    features.setdefault(hash(values.tobytes()), own)  # a number has several names
     places = ({at: getattr(e.row, key) for at, e in enumerate(starts)} for key in ("task", "env"))
     tasks = [
         _as_texts(key, column, len(starts))
@@ -120,13 +142,9 @@ def as_sample(starts: Sequence[Start], bystanders: Sequence[Start]) -> Sample:
     hidden = len(bystanders)
     rows = [each.row for each in starts]
     policies = _list_policies(rows)
+    # Which episodes lack a value may depend on their outcome, so those are a stratum of their own.
     kinds = [
-        (
-            policy,
-            row.env,
-            row.task,
-            frozenset((k, type(v)) for k, v in values.items() if k[0] != "m"),
-        )
+        (policy, row.env, row.task, hash(frozenset((k, type(v)) for k, v in values.items())))
         for policy, (row, values) in zip(policies, starts, strict=True)
     ]
     seeds = [row.seed or (row.number,) for row in rows]
@@ -142,8 +160,14 @@ def as_conditions(rule: Rule) -> list[Condition]:
 
 
 def spell_rule(rule: Rule) -> str:
-    scope = [f"the {field} is {value or 'unnamed'}" for field, value in rule[0].feature.scope]
-    return " and ".join([*scope, *map(_spell_cut, rule)]).replace("the env is", "it is in")
+    words = [
+        f"{_spell_subject(field)} {value or 'unnamed'}" for field, value in rule[0].feature.scope
+    ]
+    fields = {_as_condition(cut).field for cut in rule}
+    if len(fields) == 1 and not rule[0].feature.is_size and {e.op for e in rule} == {"<", ">"}:
+        low, high = map(spell, sorted(cut.value for cut in rule))
+        return " and ".join([*words, f"{_spell_subject(*fields)} between {low} and {high}"])
+    return " and ".join([*words, *map(_spell_cut, rule)])
 
 
 def _as_condition(cut: Cut) -> Condition:
@@ -152,22 +176,25 @@ def _as_condition(cut: Cut) -> Condition:
     return Condition(f"abs({feature.name})" if feature.is_size else feature.name, cut.op, value)
 
 
+def _spell_subject(field: str) -> str:
+    if field.startswith(_START):
+        return f"{field[len(_START) : -1].strip('`').replace('_', ' ')} starts"
+    own = {"task": "the task", "env": "the environment"}
+    return f"{own.get(field, field.removeprefix(_PARAMS))} is"
+
+
 def _spell_cut(cut: Cut) -> str:
-    name, value = cut.feature.name, _as_condition(cut).value
-    if name.startswith("start("):
-        subject = f"{name[6:-1].strip('`').replace('_', ' ')} starts"
-    else:
-        subject = {"task": "the task is", "env": "it is in"}.get(name, f"{name[len(_PARAMS) :]} is")
+    name = cut.feature.name
+    relations = {"<": "below ", ">": "above ", "=": "at " * name.startswith(_START)}
     if cut.feature.is_size:
-        return f"{subject} {({'<': 'within', '>': 'beyond', '=': 'at'})[cut.op]} ±{value}"
-    equals = "at " * name.startswith("start(")
-    return f"{subject} {({'<': 'below ', '>': 'above ', '=': equals})[cut.op]}{value}"
+        relations = {"<": "within ±", ">": "beyond ±", "=": "at ±"}
+    return f"{_spell_subject(name)} {relations[cut.op]}{_as_condition(cut).value or 'unnamed'}"
 
 
 def _can_be_named(field: str) -> bool:
     condition = Condition(field, ">", "0")
     try:
-        is_quoted = field.startswith("start(") and str(condition).startswith('"')
+        is_quoted = field.startswith(_START) and str(condition).startswith('"')
         return not is_quoted and parse_where(str(condition)) == [condition]
     except InputError:
         return False
@@ -196,12 +223,12 @@ def _spread(column: dict[int, Any], size: int) -> Floats:
 
 
 def _has_both_signs(feature: Feature) -> bool:
-    is_start = feature.name.startswith("start(")
+    is_start = feature.name.startswith(_START)
     return is_start and bool((feature.values < 0).any() and (feature.values > 0).any())
 
 
 def _as_size(feature: Feature) -> Feature:
-    return dataclasses.replace(feature, values=np.abs(feature.values), is_size=True)
+    return dataclasses.replace(feature, column=np.abs(feature.column), is_size=True)
 
 
 def _list_scopes(starts: Sequence[Start]) -> dict[tuple[tuple[str, str | None], ...], Any]:

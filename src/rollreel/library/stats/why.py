@@ -1,6 +1,7 @@
 """Why a side fails: under which conditions, and where its policy parts from an earlier one."""
 
 import dataclasses
+import functools
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -31,10 +32,12 @@ from rollreel.library.stats.starts import (
     spell_rule,
 )
 from rollreel.library.stats.summaries import SUCCESS
+from rollreel.library.step_cache import read_revisions
 from rollreel.library.tables import episodes, traces
 
 _BARS = 8
 _MOST_STEADY = 100
+_MOST_KEPT = 16
 
 
 @dataclass(frozen=True)
@@ -153,7 +156,8 @@ class Why:
         if not self.episodes:
             return "No episode with a known outcome was examined."
         if self.failures in (0, self.episodes):
-            return f"{'All' if self.failures else 'None'} of {counted(self.episodes, 'episode')} failed."
+            share = "All" if self.failures else "None"
+            return f"{share} of {counted(self.episodes, 'episode')} failed."
         return (
             f"No task, parameter or first observation sets the {counted(self.failures, 'failure')} "
             f"among {self.episodes:,} episodes apart by more than chance."
@@ -165,6 +169,20 @@ class Why:
 
 def find_why(library: Library, a: str, b: str | None = None, where: Sequence[str] = ()) -> Why:
     """Of `b` against `a`. A run alone stands for its fall, or else for its last evaluation."""
+    if where:  # it may name marks, which no revision follows
+        return _explain(library, a, b, where)
+    with library.database.read() as connection:
+        revisions = frozenset(read_revisions(connection).items())
+    return _remember(library, a, b, (revisions, frozenset(map_names(library).items())))
+
+
+@functools.lru_cache(_MOST_KEPT)
+def _remember(library: Library, a: str, b: str | None, _state: object) -> Why:
+    """Kept, since a report's preview asks at every pause in typing."""
+    return _explain(library, a, b, ())
+
+
+def _explain(library: Library, a: str, b: str | None, where: Sequence[str]) -> Why:
     if names_groups(library, a, b):
         raise InputError("A group has many policies. Name one of its runs, or two.")
     diff = None
@@ -190,7 +208,7 @@ def _explain_side(library: Library, side: Side, earlier: Side | None) -> Why:
     found = find_rules(as_sample(starts, before), *list_features(starts + before))
     described = (_describe(rule, starts, before, scope) for rule in found.rules)
     findings = sorted(filter(None, described), key=lambda each: not each.is_new)
-    blind = sum(not any(name.startswith("start(") for name in e.values) for e in starts)
+    blind = sum(not each.is_observed for each in starts)
     notes = [
         side.score.gaps and f"Left out: {'; '.join(side.score.gaps)}.",
         since and f"Only the latest {len(starts):,} of {side.score.counts.total:,} were examined.",
@@ -211,8 +229,9 @@ def _describe(
     known = outcomes != "unknown"
     chosen = select(rule)
     # Outside its scope an episode does not meet it. Inside, it may lack what the rule names.
-    is_scoped = [all(getattr(e.row, k) == v for k, v in rule[0].feature.scope) for e in both]
-    lacks = np.isnan([cut.feature.values for cut in rule]).any(axis=0) & is_scoped
+    lacks = np.isnan([cut.feature.column for cut in rule]).any(axis=0)
+    if (scoped := rule[0].feature.inside) is not None:
+        lacks &= scoped
     inside, outside = known & is_own & chosen, known & is_own & ~chosen & ~lacks
     if not (inside.any() and outside.any()) or failed[inside].mean() <= failed[outside].mean():
         return None
