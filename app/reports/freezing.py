@@ -228,7 +228,7 @@ def _why(library: Library, address: Address) -> Figure:
             f"Seed {each.seed}: they part at step {each.moment:,}",
             each.moment,
         )
-        for each in shown[:SHOWN_PAIRS]
+        for each in shown[:1]  # each is cut as soon as the report opens
     ]
     partings = [" ".join(why.spell_partings())] if why.a else []
     findings = [*why.spell_conditions(), *why.notes, *partings]

@@ -110,7 +110,6 @@ def the_explaining_frame_in_a_report_in_four_clicks(page, _):
     video = figure.locator("video").first
     expect(video).to_have_js_property("readyState", 4)
     assert int(video.evaluate("video => video.currentTime") * 50) == step
-    figure.screenshot(path="/tmp/why_report.png")  # TEMP
 
 
 QUESTIONS = [

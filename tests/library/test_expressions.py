@@ -170,22 +170,25 @@ class Drawer:
         return f"always({text})", lambda s: (c(s)[0].any() & ~c(s)[1].any(), c(s)[1].any())
 
     def aggregate(self):
-        kind = self.choose(["count", "first", "min", "max", "mean", "sum", "last"])
+        kind = self.choose(["count", "first", "min", "max", "mean", "sum", "start", "last"])
         if kind in ("count", "first"):
             text, c = self.of_steps(0)
             pick = {"count": len, "first": lambda at: at[0] if len(at) else np.nan}[kind]
             return f"{kind}({text})", lambda s: np.float64(pick(np.flatnonzero(c(s)[0])))
         text, a = self.number(2, self.name)
-        reduce = (lambda values: values[-1]) if kind == "last" else getattr(np, kind)
+        reduce = (lambda values: values[-1]) if kind in ("start", "last") else getattr(np, kind)
 
         def steps(series):
             return np.broadcast_to(a(series), series["step"].shape)
 
         def compute(series):
-            finite = steps(series)[np.isfinite(steps(series))]
+            values = steps(series)[: 1 if kind == "start" else None]
+            finite = values[np.isfinite(values)]
             return reduce(finite) if len(finite) else np.float64("nan")
 
         def mark(series):
+            if kind == "start":
+                return series["step"] == 0
             if kind == "last":
                 return series["step"] == max(np.flatnonzero(np.isfinite(steps(series))), default=-1)
             return (steps(series) == compute(series)) & (kind in ("min", "max"))

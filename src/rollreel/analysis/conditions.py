@@ -108,7 +108,8 @@ def find_rules(sample: Sample, tasks: list[Feature], features: list[Feature]) ->
 
 
 def select(rule: Rule) -> Mask:
-    return np.all([cut.select() for cut in rule], axis=0)
+    chosen: Mask = np.all([cut.select() for cut in rule], axis=0)
+    return chosen
 
 
 def number_alike(keys: Iterable[Hashable]) -> Indices:

@@ -173,9 +173,9 @@ def _find_region(steps: dict[Twins, int], steady: list[Twins], at_once: bool) ->
     for at in sorted(chosen, key=lambda each: each % len(names)):
         rivals = within[:, [each for each in chosen if each != at]].all(axis=1) & ~within[:, at]
         slack = np.ptp(np.append(others[:, at], lows[at])) / 50
-        low = round_between(
-            float(others[rivals, at].max(initial=lows[at] - slack)), float(lows[at])
-        )
+        # A drift is too rough for the digits that would keep the nearest other state out.
+        floor = others[rivals & (not at_once), at].max(initial=lows[at] - slack)
+        low = round_between(float(floor), float(lows[at]))
         inside &= parted[:, at] > low
         elsewhere &= others[:, at] > low
         op, value = (">", low) if at < len(names) else ("<", 0.0 - low)
