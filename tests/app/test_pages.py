@@ -105,6 +105,7 @@ def test_each_field_does_what_its_entry_says(client, library, each_database):
 
     for name, field in FIELDS.items():
         value = "true" if field.kind == "flag" or name in ("last_evaluation", "counted") else "null"
+        value = "2" if name == "around_checkpoint" else value
         halves = (Query.of(run="a", where=f"{name}{op}{value}") for op in ("=", "!="))
         assert sum(count_outcomes(library, each).total for each in halves) == 2, name
         assert works(find_page, sort=f"-{name}") == field.is_sortable, name

@@ -79,7 +79,7 @@ def test_mistakes_name_their_cause(seeds_of):
         ({"where": "retrun<1"}, "Did you mean 'return'"),
         ({"where": "fule<1"}, "Did you mean 'fuel'"),
         ({"sort": "-lenght"}, "Did you mean 'length'"),
-        ({"where": "return<"}, "Cannot read 'return<'"),
+        ({"where": "return<"}, "Cannot read .* At character 8: return<"),
         ({"where": "return<lots"}, "must be a number"),
         ({"where": "return<nan"}, "must be a number"),
         ({"where": "reason<a"}, "only with = and !="),

@@ -21,6 +21,7 @@ from rollreel.cli import (
     record,
     serve,
     takeover,
+    why,
 )
 from rollreel.cli.output import redact, say, start_logging, use_utf8
 from rollreel.errors import RollreelError
@@ -42,6 +43,7 @@ for command in (
     reading.diff,
     takeover.branch,
     takeover.rescue,
+    why.why,
     judging.judge,
     exporting.clip,
     exporting.report,

@@ -58,7 +58,8 @@ def worker(
 
     stop = threading.Event()
     for number in signal.SIGINT, signal.SIGTERM:
-        signal.signal(number, lambda *_: stop.set())
+        # From another thread, as this one may hold the event's lock when the signal comes.
+        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
     with Library() as library:
         say(f"Working on the jobs in {library.database}. Ctrl-C stops.")
         Worker(library, jobs or usable_cores(), stop).run()

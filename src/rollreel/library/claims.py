@@ -129,8 +129,12 @@ class Claim:
 
 
 def _read_date(path: Path) -> float:
-    with path.open("rb") as file:  # NFS answers a plain stat from its cache
-        return os.fstat(file.fileno()).st_mtime
+    """NFS answers a plain stat from its cache. Windows lets nobody read a locked file."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return os.fstat(descriptor).st_mtime
+    finally:
+        os.close(descriptor)
 
 
 def _holds(claim: Path, now: float) -> bool:

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from rollreel.core.config import GROUP
 from rollreel.core.episode import Run, derive_id, new_id
 from rollreel.core.redaction import redact, redact_run
+from rollreel.core.values import UNSTORABLE
 from rollreel.errors import NotFoundError, suggest
 from rollreel.library.library import Library
 from rollreel.library.run_values import store_values, value_of
@@ -31,7 +32,8 @@ def is_named(names: Collection[str]) -> sa.ColumnElement[bool]:
 
 def find_ids(connection: sa.Connection, names: Collection[str]) -> dict[str, str]:
     """The id of the run that answers to each name, where one does."""
-    return {row.name: row.id for row in connection.execute(_IDS, {"names": list(names)})}
+    storable = [name for name in names if not UNSTORABLE.search(name)]
+    return {row.name: row.id for row in connection.execute(_IDS, {"names": storable})}
 
 
 def map_names(library: Library) -> dict[str, str]:

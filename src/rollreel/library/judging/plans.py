@@ -62,7 +62,9 @@ class Plan:
         self.causes = Counter[str]()
         """Why episodes got no outcome or value."""
         with disk_errors(library.settings.home):
-            self._file: IO[str] = tempfile.TemporaryFile("w+", dir=library.settings.home)  # noqa: SIM115
+            self._file: IO[str] = tempfile.TemporaryFile(  # noqa: SIM115
+                "w+", encoding="utf-8", dir=library.settings.home
+            )
         self._judged, self._unanswered, self._patched = (Counter[str]() for _ in range(3))
         self._changes: dict[int, Any] = {}
         self._flips = Counter[tuple[Any, Any]]()
