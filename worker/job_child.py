@@ -15,7 +15,7 @@ from rollreel.rollout.loading import policy_of, setup_of
 from rollreel.rollout.policies import Policy, seed_globals
 from rollreel.rollout.runner import EpisodeRunner
 from rollreel.rollout.spec import JobSpec
-from rollreel.rollout.takeover import Successor, Takeover
+from rollreel.rollout.takeover import Successor, Takeover, derive_branch_id
 from rollreel.rollout.usercode import blame_user
 from rollreel.worker.tasks import RolloutTask, TakeoverTask
 
@@ -56,12 +56,13 @@ class JobChild(Child):
         self.begin(replay.episode, task.step_timeout)
         if task.step is None:
             tried, branches = takeover.rescue()
-            self.answer = vars(tried)
         else:
-            branches = {task.step: takeover.branch(task.step)}
-        for step, played in branches.items():
-            played.episode.id, played.episode.job = task.id_of(step), task.job
+            tried, branches = None, {task.step: takeover.branch(task.step)}
+        for played in branches.values():
+            played.episode.id, played.episode.job = derive_branch_id(played), task.job
             self.spool_writer.send_episode(played.episode, played.trace)
+        ids = [played.episode.id for played in branches.values()]
+        self.answer = {"tried": tried and vars(tried), "branches": ids}
 
     def _play(self, task: RolloutTask) -> None:
         self.watchdog.allow(max(LOADING_SECONDS, task.step_timeout))

@@ -27,7 +27,7 @@ from rollreel.library.jobs import (
 )
 from rollreel.library.library import Library
 from rollreel.library.observations import get_waiting
-from rollreel.library.takeovers import store_rescue
+from rollreel.library.takeovers import note_branch, store_rescue
 from rollreel.recording.replays import BlindReplays, Replay
 from rollreel.recording.writer import SpoolWriter
 from rollreel.worker.allowed import Entry, allowed_recipe, read_allowed
@@ -114,9 +114,14 @@ class RolloutProcess:
         self._code = code
 
     def _take_over(self, context: ChildContext, task: TakeoverTask, stop: threading.Event) -> None:
-        if answer := self._run_in_child(context, task, stop):
-            store_spool(self._library)  # first, as a rescue names two of its branches
-            store_rescue(self._library, task.job, task.parent.episode, Tried(**answer), task.id_of)
+        if not (answer := self._run_in_child(context, task, stop)):
+            return
+        store_spool(self._library)  # first, as what follows names its branches
+        tried, ids = answer["tried"], answer["branches"]
+        if tried:
+            store_rescue(self._library, task.job, task.parent.episode, Tried(**tried), ids)
+        else:
+            note_branch(self._library, task.job, *ids)
 
     def _play(
         self, context: ChildContext, task: RolloutTask, stop: threading.Event

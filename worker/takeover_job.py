@@ -1,14 +1,16 @@
 """A job that lets a policy take over in a stored episode, at one step or along all of it."""
 
 import time
+from collections.abc import Collection
 
-from rollreel.core.episode import WORK, Episode, derive_id
+from rollreel.core.episode import WORK, Episode
 from rollreel.errors import InputError
 from rollreel.library.episodes import get_episode
 from rollreel.library.jobs import Job, get_replay
 from rollreel.library.library import Library
 from rollreel.library.records import EpisodeRecord
-from rollreel.library.takeovers import Request, find_own_job, note_branch
+from rollreel.library.takeovers import Request, find_own_job, get_digests
+from rollreel.rollout.checkpoints import Checkpoint
 from rollreel.rollout.job_files import JobFiles
 from rollreel.rollout.spec import JobSpec, Parent
 from rollreel.worker.allowed import read_allowed
@@ -16,12 +18,11 @@ from rollreel.worker.pool import BatchExecutor, IsWanted, plan_replay
 from rollreel.worker.record_job import find_checkpoint
 from rollreel.worker.tasks import TakeoverTask
 
+_WORLD = "env", "factory", "wrappers", "success"
+
 
 def run_takeover(library: Library, job: Job, executor: BatchExecutor, is_wanted: IsWanted) -> None:
-    task = plan_takeover(library, job)
-    executor.play(job, [task], is_wanted)
-    if task.step is not None:
-        note_branch(library, job.id, task.id_of(task.step))
+    executor.play(job, [plan_takeover(library, job)], is_wanted)
 
 
 def plan_takeover(library: Library, job: Job) -> TakeoverTask:
@@ -33,10 +34,8 @@ def plan_takeover(library: Library, job: Job) -> TakeoverTask:
     replay = plan_replay(request.episode, found, allowed, spec.step_timeout)
     checkpoint = find_checkpoint(spec, request.checkpoint, folder)
     files = JobFiles(spec, checkpoint, folder)
-    digests = _check_files(request, files)
+    _check_files(request, files)
     parent = describe_parent(library, get_episode(library, request.episode))
-    # Nothing tells whether an installed package has changed.
-    version = digests if files.policy or spec.policy == "random" else job.id
     return TakeoverTask(
         job=job.id,
         parent=parent,
@@ -48,12 +47,11 @@ def plan_takeover(library: Library, job: Job) -> TakeoverTask:
         inherits=request.digests is None,
         code=files.code,
         version=files.version,
-        key=derive_id(request.episode, parent.episode.rule, request.name, request.policy, version),
     )
 
 
-def _check_files(request: Request, files: JobFiles) -> list[str]:
-    """Returns their digests, in the order in which an episode's `policy` has them."""
+def _check_files(request: Request, files: JobFiles) -> None:
+    # In the order in which an episode's `policy` has them.
     now = [files.digest_policy(), files.digest_loading()] if files.policy else []
     now += [files.env_digest] if files.env_code else []
     then = [digest for name, digest in (request.digests or {}).items() if name != WORK]
@@ -64,7 +62,6 @@ def _check_files(request: Request, files: JobFiles) -> list[str]:
             "recorded. Evaluate it again with `rollreel record`, or name it to `rollreel branch "
             "--policy`."
         )
-    return now
 
 
 def describe_parent(library: Library, record: EpisodeRecord) -> Parent:
@@ -78,5 +75,14 @@ def describe_parent(library: Library, record: EpisodeRecord) -> Parent:
     )
     if job := find_own_job(library, record):
         spec = {key: value for key, value in job.spec.items() if key != "cases"}
-        return Parent(episode=episode, job=spec, folder=job.runtime.folder)
+        is_changed = _is_rule_changed(job, get_digests(library, record.id).values())
+        folder = job.runtime.folder
+        return Parent(episode=episode, job=spec, folder=folder, is_rule_changed=is_changed)
     return Parent(episode=episode)
+
+
+def _is_rule_changed(job: Job, digests: Collection[str]) -> bool:
+    """One digest covers the files of the rule, the environment and its wrappers."""
+    named = {key: job.spec[key] for key in _WORLD if key in job.spec}
+    files = JobFiles(JobSpec.parse(named | {"run": job.run}), Checkpoint(), job.runtime.folder)
+    return bool(files.rule_code) and files.env_digest not in digests

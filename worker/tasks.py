@@ -113,8 +113,6 @@ class TakeoverTask(BaseModel):
     code: str
     version: str
     """Both as in a RolloutTask."""
-    key: str
-    """The same for all takeovers of the parent that come out the same."""
 
     @property
     def step_timeout(self) -> float:
@@ -122,9 +120,6 @@ class TakeoverTask(BaseModel):
 
     def to_json(self) -> str:
         return self.model_dump_json()
-
-    def id_of(self, step: int) -> str:
-        return derive_id(self.key, step)
 
 
 Batch = RolloutTask | RenderTask | ObserveTask | TakeoverTask

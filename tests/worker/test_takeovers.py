@@ -132,6 +132,47 @@ def test_a_request_picks_an_evaluated_policy_whose_file_is_unchanged(library, cl
     assert list_rescues(library, parent)[0].summary.startswith("An earlier a@100")
 
 
+def record_with_a_rule_file():
+    write("rules.py", "def lasts(episode): return episode.length >= 60")
+    policy = "--policy", "tests.support.successors:topple", "--max-steps", 70
+    rule = "--success", "rules.py:lasts"
+    call("record", "CartPole-v1", "--run", "a", "--seeds", 0, "--film", "none", *policy, *rule)
+    return stored()[0]["id"]
+
+
+@pytest.mark.slow
+def test_a_policy_that_reads_other_weights_makes_another_branch(library):
+    parent = record_with_a_rule_file()
+    write("agent.py", "def act(o): return int(o[2] + float(open('gain').read()) * o[3] > 0)")
+    found = []
+    for gain in "0.5", "0", "0.5":
+        write("gain", gain)
+        found += [call("branch", f"{parent}:0", "--policy", "agent.py:act").stdout.strip()]
+    assert [get_episodes(library, [id])[0].length for id in found] == [70, 41, 70]
+    assert found[0] == found[2]
+
+
+@pytest.mark.slow
+def test_no_branch_goes_by_another_rule_than_its_parent_without_saying_so(library, client):
+    parent = record_with_a_rule_file()
+    rescue = "rescue", parent, "--policy", "tests.support.successors:balance"
+    saved = json.loads(call(*rescue, "--format", "json").stdout)["branches"][0]
+    page = f"/compare?e={parent}&e={saved}"
+    assert "its parent" not in (get_episodes(library, [saved])[0].reason or "")
+
+    write("rules.py", "def lasts(episode): return episode.length >= 9")
+    assert "“rules.py:lasts” or of the environment has changed" in call(*rescue, status=1).stderr
+    for rule in "rules.py:lasts", "length>=10":
+        call("judge", "--success", rule, "--run", "a")
+        assert list_rescues(library, parent) == []
+        assert "by rules.py:lasts, no longer its parent" in client.get(page).text
+
+    assert client.post(f"/api/episodes/{parent}/marks", json={"outcome": "failure"}).is_success
+    assert "a person overruled it" in call(*rescue, status=1).stderr
+    id = call("branch", f"{parent}:41", "--policy", "random").stdout.strip()
+    assert "overruled for its parent" in get_episodes(library, [id])[0].reason
+
+
 def test_the_page_says_why_nobody_can_take_over(library, client):
     recipe = {"python": "python", "folder": "."}
     imported, replayable = episode(origin="import"), episode(origin="loop", recipe=recipe, length=5)

@@ -27,7 +27,7 @@ from rollreel.library.records import Correction, EpisodeRecord, Match, Overruled
 from rollreel.library.run_values import value_of
 from rollreel.library.runs import is_named
 from rollreel.library.selection import Clause, Selection
-from rollreel.library.tables import episodes, notes, recipes, runs, tags, traces
+from rollreel.library.tables import episodes, judgements, notes, recipes, runs, tags, traces
 
 DEFAULT_PAGE_SIZE = 100
 _MOST_CANDIDATES = 2000
@@ -295,9 +295,47 @@ def _records(
     for number, tag in connection.execute(sa.select(tags).where(own).order_by(tags.c.tag)):
         tagged[number].append(tag)
     records = [_record(row, tagged[row.number]) for row in rows]
+    if any(row.parent_id for row in rows):
+        records = _with_other_rules(connection, records)
     if selection and (stretches := read_stretches(connection, selection, rows)):
         return [_with_match(each, stretches.get(each.id)) for each in records]
     return records
+
+
+def is_judged_by(result: sa.FromClause) -> Clause:
+    """Whether an episode still has the rule of a rescue or a branch of it.
+
+    A function that judged its run again since may have been edited, and keeps its name."""
+    again = sa.exists().where(
+        judgements.c.run_id == episodes.c.run_id,
+        judgements.c.rule == result.c.rule,
+        judgements.c.rule.contains(":"),
+        judgements.c.created_at > result.c.created_at,
+        judgements.c.state != "undone",
+    )
+    return episodes.c.rule.is_not_distinct_from(result.c.rule) & ~again
+
+
+def _with_other_rules(
+    connection: sa.Connection, records: list[EpisodeRecord]
+) -> list[EpisodeRecord]:
+    """A branch that is judged otherwise than its parent says so in its reason, which goes wherever
+    its outcome does."""
+    branch = episodes.alias()
+    pairs = sa.select(branch.c.id, is_judged_by(branch), episodes.c.overruled)
+    pairs = pairs.join_from(branch, episodes, branch.c.parent_id == episodes.c.id)
+    ids = [each.id for each in records if each.parent and each.rule and not each.overruled]
+    causes = {
+        id: "overruled for its parent" if is_same else "no longer its parent's rule"
+        for id, is_same, overruled in connection.execute(pairs.where(branch.c.id.in_(ids)))
+        if overruled or not is_same
+    }
+    return [
+        replace(each, reason=f"{each.reason or each.outcome} by {each.rule}, {causes[each.id]}")
+        if each.id in causes
+        else each
+        for each in records
+    ]
 
 
 def _record(row: sa.Row[Any], episode_tags: list[str]) -> EpisodeRecord:

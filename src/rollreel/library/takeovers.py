@@ -4,7 +4,7 @@ A request over HTTP only picks among the specs of this library's own jobs, so it
 """
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -17,7 +17,7 @@ from rollreel.core.episode import Episode, new_id, read_policy
 from rollreel.core.parsing import parse_number
 from rollreel.core.redaction import redact
 from rollreel.errors import InputError, NotFoundError, suggest
-from rollreel.library.episodes import get_episode, get_episodes
+from rollreel.library.episodes import get_episode, get_episodes, is_judged_by
 from rollreel.library.jobs import (
     HAS_RECIPE,
     Job,
@@ -159,11 +159,23 @@ def find_own_job(library: Library, episode: EpisodeRecord) -> Job | None:
     return None
 
 
+def get_digests(library: Library, episode_id: str) -> Mapping[str, str]:
+    """Of its job's files, as they were when it was played."""
+    own = sa.select(episodes.c.policy).where(episodes.c.id == episode_id)
+    with library.database.read() as connection:
+        return read_policy(connection.scalar(own))
+
+
 def check_takeover(library: Library, episode: EpisodeRecord, step: int | None) -> None:
     if obstacle := explain_obstacle(library, episode):
         raise InputError(f"No policy can take over in {episode.id}. {obstacle}")
     if step is not None and not 0 <= step <= (episode.length or 0):
         raise InputError(f"The episode has the steps 0 to {episode.length}; got {step}.")
+    if step is None and episode.overruled and episode.overruled.outcome == "success":
+        raise InputError(
+            "A rescue goes by the rule, which calls this episode a success; a person overruled it. "
+            "Give a rule that it fails with `rollreel judge --success RULE`."
+        )
 
 
 def queue_takeover(
@@ -230,14 +242,14 @@ def find_branch(library: Library, job: Job) -> str | None:
 
 
 def store_rescue(
-    library: Library, job_id: str, parent: Episode, tried: Tried, id_of: Callable[[int], str]
+    library: Library, job_id: str, parent: Episode, tried: Tried, branches: list[str]
 ) -> None:
     request = Request(**get_job(library, job_id).spec)
     found = {
         "witness": request.witness,
         "rule": parent.rule,
         "tried": vars(tried),
-        "branches": list(map(id_of, tried.turning_steps)),
+        "branches": branches,
         "created_at": datetime.now(UTC),
     }
     own = sa.select(episodes.c.number).where(episodes.c.id == parent.id)
@@ -260,7 +272,7 @@ def list_rescues(library: Library, episode_id: str) -> list[Rescue]:
         witness.left_out.is_distinct_from("retried"),
     )
     own = sa.select(rescues, is_outdated.label("is_outdated")).join(episodes)
-    own = own.where(episodes.c.id == episode_id, episodes.c.rule == rescues.c.rule)
+    own = own.where(episodes.c.id == episode_id, is_judged_by(rescues))
     with library.database.read() as connection:
         rows = connection.execute(own.order_by(rescues.c.created_at.desc())).all()
     return [

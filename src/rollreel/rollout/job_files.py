@@ -40,6 +40,7 @@ class JobFiles:
         wrappers = [name for each in spec.wrappers for name in each]
         self.env_code = self._find_code([spec.env, spec.factory, *wrappers, spec.success])
         """The files that define the environment, its wrappers and the success rule."""
+        self.rule_code = self._find_code([spec.success])
         self.loader = self._find_code([spec.load]) if spec.load else list_zoo_files(self.policy)
         """With the policy's file, if that is code. The zoo's settings count as a zip's loader."""
         if self.policy and self.attribute:

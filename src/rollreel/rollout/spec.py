@@ -245,6 +245,8 @@ class Parent(BaseModel):
     """The spec of the job that played it, if that ran on this library."""
     folder: str = ""
     """That job's."""
+    is_rule_changed: bool = False
+    """That job's success function may no longer be the one that judged it."""
 
 
 KEYS = [name for name in JobSpec.model_fields if name != "cases"]

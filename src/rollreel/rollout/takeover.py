@@ -8,6 +8,7 @@ parent's actions must give the parent again.
 import contextlib
 import copy
 import dataclasses
+import hashlib
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -17,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rollreel.analysis.rescues import Tried, scan
-from rollreel.core.episode import Episode, Result, StoredRecipe
+from rollreel.core.episode import Episode, Result, StoredRecipe, derive_id
 from rollreel.core.outcomes import Rule, is_rule, parse_rule
 from rollreel.core.trace import Series, Trace
 from rollreel.errors import InputError, RollreelError
@@ -250,7 +251,13 @@ class Takeover:
         return is_paid_alike and states == self._proof.states[: step + 1]
 
     def _explain_unjudged(self) -> str:
-        if rule := self._parent.episode.rule:
+        rule = self._parent.episode.rule
+        if self._parent.is_rule_changed and rule == self._parent.job["success"]:
+            return (
+                f"The code of “{rule}” or of the environment has changed since it judged the "
+                "episode. Record that again, or give `rollreel judge --success` an expression."
+            )
+        if rule:
             return (
                 f"The episode was judged by “{rule}”, which cannot be applied here. Judge it again "
                 "with `rollreel judge --success RULE`."
@@ -261,9 +268,15 @@ class Takeover:
         return InputError(f"{self._successor.name} cannot take over: {cause.rstrip('.')}.")
 
 
+def derive_branch_id(played: PlayedEpisode) -> str:
+    """From what happened, since a policy may read files that no digest covers."""
+    episode, steps = played.episode, hashlib.sha256(played.trace.to_bytes()).hexdigest()
+    return derive_id(episode.parent, episode.rule, episode.outcome, episode.error, steps)
+
+
 def _list_rules(parent: Parent) -> Iterator[Rule | None]:
     """A stored rule's name may come from an upload, so only a job's spec can name code."""
-    if success := parent.job.get("success"):
+    if (success := parent.job.get("success")) and not parent.is_rule_changed:
         with contextlib.suppress(RollreelError):
             yield _load_rule_from(parent.folder, success)
     yield None
