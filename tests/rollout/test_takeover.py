@@ -26,7 +26,7 @@ from rollreel.rollout.spec import JobSpec, Parent
 from rollreel.rollout.takeover import Successor, Takeover
 from rollreel.worker.takeover_job import describe_parent
 from tests.recording.conftest import no_script, storing_in_this_process, sync_process  # noqa: F401
-from tests.support.successors import balance, topple
+from tests.support.successors import Mirror, balance, topple
 
 OWN = "tests.support.successors:"
 STACK = "FrameStackObservation(stack_size=3)"
@@ -264,6 +264,16 @@ def test_a_trainers_unseeded_episode_keeps_its_own_time_limit_and_rule(latest):
     assert "registered 500 steps" in warning
 
 
+def test_a_policy_is_not_played_without_the_action_wrapper_of_its_trainer(latest):
+    actions = train(Mirror(gym.make("CartPole-v1")))
+    with pytest.raises(InputError, match="with --wrapper"):
+        latest().taken_over("topple", inherits=True)
+    takeover = latest().taken_over("topple", inherits=True, wrappers=[OWN + "Mirror"])
+    assert list(takeover.branch(2).trace.actions) == actions
+    train(gym.make("CartPole-v1"))
+    assert latest().taken_over("balance", inherits=True).branch(0).episode.outcome == "success"
+
+
 def test_a_rule_that_is_not_at_hand_gives_no_outcome(latest):
     train(gym.make("CartPole-v1"), outcome=lambda episode: episode.length > 600)
     takeover = latest().taken_over("balance")
@@ -295,6 +305,11 @@ def test_the_scan_finds_a_late_stretch_that_bisection_misses():
     assert (tried.last_rescue, tried.first_loss) == (167, 168)
     assert {39, 140} <= set(tried.rescued) and {40, 139} <= set(tried.lost)
     assert "also loses it from" in tried.describe("b")
+
+
+def test_a_try_without_an_outcome_is_not_told_as_a_loss():
+    tried = scan(10, lambda step: "unknown" if step < 7 else "failure")
+    assert "none" not in tried.describe("b") and "7 without an outcome" in tried.describe("b")
 
 
 def test_the_scan_is_whole_for_short_episodes_and_bounded_for_long_ones():

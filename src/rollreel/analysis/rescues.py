@@ -43,6 +43,8 @@ class Tried:
         tries = f"{counted(count, 'step')} tried"
         tries += f", {len(self.undecided):,} without an outcome" if self.undecided else ""
         if (last := self.last_rescue) is None:
+            if self.undecided:
+                return f"{policy} loses it wherever there is an outcome ({tries})."
             return f"{policy} saves it from none of the {tries}."
         if self.first_loss is None:
             found = f"{policy} still saves it from step {last}"

@@ -157,6 +157,13 @@ class Takeover:
         joined = dataclasses.replace(theirs, is_capped=is_capped, time_limit=limit)
         self._is_own_world = True
         if self._successor.inherits and not own.wrappers:
+            is_translated = "actions" in self._recorded and "marks" not in self._recorded
+            if is_translated and theirs.is_plain and self._successor.spec.policy != "random":
+                raise self._misfit(
+                    "a wrapper changed the episode's actions, and a trainer's wrappers are not "
+                    "recorded. Name the policy's with --wrapper or, if it has none, evaluate it "
+                    "with `rollreel record` and use --with"
+                )
             return joined
         if own.factory != theirs.factory and not self._successor.inherits:
             # A factory's wrappers cannot be told from its environment.
