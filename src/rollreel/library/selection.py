@@ -169,7 +169,8 @@ class Selection:
     @property
     def _shows_branches(self) -> bool:
         return any(
-            (c.field, c.op) == ("id", "=") or c.field == "parent" or str(c) == "left_out=branch"
+            (c.field in ("id", "parent") and c.op == "=")
+            or str(c) in ("parent!=null", "left_out=branch")
             for c in self._query.where
         )
 
