@@ -11,10 +11,25 @@ def test_at_most_one_run_in_twenty_gets_a_finding_by_chance(seeds, repeats, rate
     for _ in range(200):
         task, failed = random.integers(0, 3, seeds)[seed], (random.random(seeds) < rate)[seed]
         starts = [Feature(str(at), random.normal(size=seeds)[seed]) for at in range(2)]
-        sample = Sample(seed >= 0, failed.astype(float), seed, 0 * seed, task)
+        sample = Sample(seed >= 0, failed.astype(float), seed, seed, 0 * seed, task)
         tasks = [Feature("task", task.astype(float), "abc")]
         alarms += bool(find_rules(sample, tasks, starts).rules)
     assert alarms <= 10
+
+
+@pytest.mark.parametrize("strata", [5, 1], ids=["checkpoints", "repeats"])
+def test_a_sweep_that_is_played_again_is_no_new_evidence(strata):
+    random = np.random.default_rng(0)
+    again, case = np.divmod(np.arange(5 * 30), 30)
+    seed, level = np.divmod(case, 3)
+
+    def is_found(rates):
+        failed = (random.random(30) < np.tile(rates, 10))[case].astype(float)
+        sample = Sample(seed >= 0, failed, seed, case, again % strata, again % strata)
+        return bool(find_rules(sample, [], [Feature("level", level.astype(float))]).rules)
+
+    assert sum(is_found([0.5] * 3) for _ in range(60)) <= 3
+    assert is_found([0, 0.1, 1])
 
 
 @pytest.mark.parametrize(

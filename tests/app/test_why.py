@@ -132,6 +132,18 @@ def test_sampled_policies_part_where_their_states_do(library, client, env):
     assert "States come apart" in client.get("/compare", params=asked).text
 
 
+def test_policies_that_differ_early_elsewhere_are_told_to_part_where_they_do(library, client):
+    def retrained(state):
+        return planted.balance(state * [1, 1, 1, 1.04]) if state[0] < 0.04 else 1
+
+    played = record(library, "CartPole-v1", [planted.balance, retrained], 30, 300)
+    actions = [(played[1, s][1], played[2, s][1]) for s in range(30) if not played[2, s][2]]
+    steps = [np.flatnonzero(a[: len(b)] != b)[0] for a, b in actions]
+    why = ask(client, a="a@1", b="a@2")
+    assert max(steps) > 100 and any(each["drift"] for each in why["partings"])
+    assert f"first differ at steps {min(steps)}–{max(steps)}." in why["patterns"][0]["words"][0]
+
+
 def test_a_pair_of_conditions_selects_training_episodes_by_their_first_observation(
     each_database, library, client
 ):

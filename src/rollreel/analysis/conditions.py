@@ -71,6 +71,8 @@ class Sample:
     """1, 0, or NaN for an unknown outcome."""
     seeds: Indices
     """Episodes without a seed have a number each."""
+    cases: Indices
+    """The same for a seed's episodes with one task and the same parameters."""
     policies: Indices
     """The same for episodes that one policy played."""
     strata: Indices
@@ -243,17 +245,21 @@ class _Search:
 
     def _shuffle(self) -> Indices:
         """A column for each shuffle. Seeds that were played in the same strata trade places, and
-        a seed's episodes do so within a stratum."""
+        a seed's cases do so within a stratum: alike in each, since a case tends to end alike."""
         seeds, strata = number_alike(self._sample.seeds[self._rows].tolist()), self._strata
         played = defaultdict(list)
         for seed, stratum in zip(seeds.tolist(), strata.tolist(), strict=True):
             played[seed].append(stratum)
         kinds = number_alike(tuple(sorted(own)) for own in played.values())
-        places = np.lexsort((strata, seeds, kinds[seeds]))
+        cases = number_alike(self._sample.cases[self._rows].tolist())
+        leaders = np.unique(cases, return_index=True)[1][cases]
+        places = np.lexsort((cases, strata, seeds, kinds[seeds]))
         random = np.random.default_rng(0)  # so that a page says the same each time
         shuffles = np.empty((len(seeds), _SHUFFLES), np.intp)
         for column in shuffles.T:
             ranks = kinds * len(kinds) + random.permutation(len(kinds))
             cells = ranks[seeds] * len(self._sizes) + strata
-            column[places] = np.argsort(cells + random.random(len(seeds)))
+            draws = random.random(len(seeds))
+            # An episode's own draw only orders it within its case.
+            column[places] = np.argsort(cells + draws[leaders] + (draws - draws[leaders]) * 1e-6)
         return shuffles

@@ -148,8 +148,12 @@ def as_sample(starts: Sequence[Start], bystanders: Sequence[Start]) -> Sample:
         for policy, (row, values) in zip(policies, starts, strict=True)
     ]
     seeds = [row.seed or (row.number,) for row in rows]
+    cases = [
+        (seed, row.env, row.task, str(sorted(row.params.items())))
+        for seed, row in zip(seeds, rows, strict=True)
+    ]
     failed = [{"failure": 1.0, "success": 0.0}.get(row.outcome, np.nan) for row in rows]
-    numbered = (number_alike([*keys, *[None] * hidden]) for keys in (seeds, policies, kinds))
+    numbered = (number_alike([*keys, *[None] * hidden]) for keys in (seeds, cases, policies, kinds))
     is_searched = np.arange(len(rows) + hidden) < len(rows)
     return Sample(is_searched, np.array(failed + [np.nan] * hidden), *numbered)
 

@@ -327,16 +327,11 @@ def _explain_unpaired(diff: Diff) -> str:
 
 
 def _spell_parted(parted: Parted, twins: list[Twins], partings: list[Parting]) -> list[str]:
-    steps = sorted(e.moment for e in partings if e.drift is not None or not parted.differ_at_once)
-    span = "–".join(f"{step:,}" for step in dict.fromkeys(steps[:1] + steps[-1:]))
-    when = f"On {counted(len(steps), 'broken seed')}, {{}} at step{'s' * ('–' in span)} {span}."
-    if not parted.differ_at_once:
-        words = [when.format("the actions first differ")]
-    else:
-        words = [
-            "Their actions differ from the start, as those of continuous or sampled policies do."
-        ]
-        words += [when.format("the states come unusually far apart")] * bool(steps)
+    steps = [e.moment for e in partings if e.drift is not None or not parted.differ_at_once]
+    words = [_spell_when("the actions first differ", [each.step for each in partings])]
+    if parted.differ_at_once:
+        words[0] += " These policies tend to differ early, so their states are compared too."
+        words += [_spell_when("the states come unusually far apart", steps)] if steps else []
         if close := sum(bool(e.names) for e in twins) - len(steps):
             words.append(f"On {counted(close, 'broken seed')}, they stay as close as usual.")
     if region := parted.region:
@@ -350,6 +345,11 @@ def _spell_parted(parted: Parted, twins: list[Twins], partings: list[Parting]) -
     if blind := sum(not each.names for each in twins):
         words.append(f"For {counted(blind, 'seed')}, the observations were not kept on both sides.")
     return words + list(filter(None, [parted.deeds]))
+
+
+def _spell_when(event: str, steps: list[int]) -> str:
+    span = "–".join(f"{step:,}" for step in sorted({min(steps), max(steps)}))
+    return f"On {counted(len(steps), 'broken seed')}, {event} at step{'s' * ('–' in span)} {span}."
 
 
 def _list_steady(library: Library, diff: Diff) -> dict[str | None, list[tuple[str, str]]]:
