@@ -287,6 +287,16 @@ def test_seeds_that_start_differently_or_act_alike_have_no_parting(library, clie
     assert f'data-address="/why?{asked}"' in client.get("/diff?a=a&b=b").text
 
 
+def test_the_partings_of_a_sweep_name_their_parameters(library, client):
+    for run, action in ("a", 0), ("b", 1):
+        trace = Trace(rewards=np.ones(5), actions=np.full(5, action))
+        cases = ({"seed": n // 2, "params": {"wind": n % 2, "mass": 1}} for n in range(8))
+        store(library, [(episode(run=run, **ending(not action), **e), trace) for e in cases])
+    shown = re.findall(r"seed ([^<>]+), step 0", client.get("/why?a=a&b=b").text)
+    assert shown == [f"{n // 2} wind={n % 2}" for n in range(8)]
+    assert "3 wind=1" in call("why", "a", "b").stdout
+
+
 def test_an_evaluation_is_explained_by_the_names_of_its_observation(library, client):
     def lean(state):
         return planted.balance(state) if state[0] < 0.02 else 0

@@ -57,7 +57,8 @@ def _print(found: "Why") -> None:
     for line in found.spell_partings():
         show(line)
     if listed := found.partings[:_LISTED_SEEDS]:
-        rows = ((each.task, each.seed, each.moment, each.a, each.b) for each in listed)
+        seeds = zip(listed, found.spell_seeds(), strict=False)
+        rows = ((each.task, seed, each.moment, each.a, each.b) for each, seed in seeds)
         show_table(("task", "seed>", "step>", "before", "after"), rows)
     if more := len(found.partings) - len(listed):
         show(f"{more:,} more are in the JSON.")

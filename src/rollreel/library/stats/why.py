@@ -5,6 +5,7 @@ import functools
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
@@ -106,6 +107,7 @@ class Parting:
     """For policies that differ at once: the last step before the states come apart."""
     baseline: str
     """The side of `a` alone, as `RUN` or `RUN@CHECKPOINT`."""
+    params: dict[str, Any]
 
     @property
     def moment(self) -> int:
@@ -148,6 +150,17 @@ class Why:
     @property
     def title(self) -> str:
         return f"Why {self.b} fails" + (f", against {self.a}" if self.a else "")
+
+    def spell_seeds(self) -> list[str]:
+        """Of each parting. If a seed broke several times, with the parameters that vary."""
+        own = [{name: str(value) for name, value in e.params.items()} for e in self.partings]
+        is_swept = len({(each.task, each.seed) for each in self.partings}) < len(own)
+        names = dict.fromkeys(name for params in own for name in params if is_swept)
+        varied = [name for name in names if len({params.get(name) for params in own}) > 1]
+        return [
+            " ".join([each.seed, *(f"{name}={params[name]}" for name in varied if name in params)])
+            for each, params in zip(self.partings, own, strict=True)
+        ]
 
     def spell_conditions(self) -> list[str]:
         return list(map(str, self.fails_when)) or [self.spell_nothing()]
@@ -309,8 +322,8 @@ def _add_partings(library: Library, why: Why, diff: Diff) -> Why:
         parted = study_partings(list(own), [e for e, _ in calm if e and not e.start_apart])
         for (twins, (pair, at)), drift in zip(own.items(), parted.drifts, strict=True):
             baseline = diff.a.run if at is None else spell_side(diff.a.run, at, names)
-            ids = pair.a.id, pair.b.id
-            partings.append(Parting(pair.seed, twins.step or 0, *ids, pair.task, drift, baseline))
+            facts = pair.a.id, pair.b.id, pair.task, drift, baseline, pair.params
+            partings.append(Parting(pair.seed, twins.step or 0, *facts))
         words = _spell_parted(parted, list(own), partings[-len(own) :])
         words[0] = f"{env}: {words[0]}" if len(by_env) > 1 else words[0]
         patterns.append(Pattern(env, words, parted.region and parted.region.bounds))
