@@ -265,6 +265,14 @@ def test_no_false_finding_comes_of(trap, library, client):
         assert "the unknown outcomes could undo it" in client.get("/why?a=a").text
 
 
+def test_a_parameter_that_some_episodes_lack_is_said_to_be_untested(library, client):
+    store(library, [started([0, 0], True, params={"mass": 1}) for _ in range(20)])
+    store(library, [started([0, 0], False, params={"mass": 1, "wind": 9}) for _ in range(20)])
+    assert ask(client)["notes"] == [
+        "Episodes that lack a parameter were not held against the others: wind."
+    ]
+
+
 def test_of_too_many_episodes_the_latest_are_examined_and_selected(library, client, monkeypatch):
     monkeypatch.setattr(limits, "MAX_EXPLAINED_EPISODES", 60)
     starts = np.random.default_rng(5).uniform(-1, 1, (100, 2))

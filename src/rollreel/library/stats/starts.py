@@ -4,7 +4,7 @@ the filter language can name."""
 import dataclasses
 import functools
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -135,6 +135,18 @@ def list_features(starts: Sequence[Start]) -> tuple[list[Feature], list[Feature]
         if len(set(column.values())) > 1
     ]
     return tasks, list(features.values())
+
+
+def list_patchy(starts: Sequence[Start]) -> list[str]:
+    """The parameters that only some episodes of a task have."""
+    sizes = Counter((row.env, row.task) for row, _ in starts)
+    given = Counter(
+        (name.removeprefix(_PARAMS), (row.env, row.task))
+        for row, values in starts
+        for name in values
+        if name.startswith(_PARAMS)
+    )
+    return sorted({name for (name, task), count in given.items() if count < sizes[task]})
 
 
 def as_sample(starts: Sequence[Start], bystanders: Sequence[Start]) -> Sample:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -29,6 +30,7 @@ from rollreel.library.stats.starts import (
     as_conditions,
     as_sample,
     list_features,
+    list_patchy,
     read_starts,
     spell_rule,
 )
@@ -222,10 +224,13 @@ def _explain_side(library: Library, side: Side, earlier: Side | None) -> Why:
     described = (_describe(rule, starts, before, scope) for rule in found.rules)
     findings = sorted(filter(None, described), key=lambda each: not each.is_new)
     blind = sum(not each.is_observed for each in starts)
+    patchy = textwrap.shorten(", ".join(list_patchy(starts)), 200, placeholder=" …")
     notes = [
         side.score.gaps and f"Left out: {'; '.join(side.score.gaps)}.",
         since and f"Only the latest {len(starts):,} of {side.score.counts.total:,} were examined.",
         blind and f"No first observation was kept for {counted(blind, 'episode')}.",
+        bool(patchy)
+        and f"Episodes that lack a parameter were not held against the others: {patchy}.",
         found.is_withheld and "A condition is not shown, since the unknown outcomes could undo it.",
     ]
     known, told = len(starts) - outcomes["unknown"], [e for e in notes if isinstance(e, str)]
