@@ -144,6 +144,19 @@ def test_policies_that_differ_early_elsewhere_are_told_to_part_where_they_do(lib
     assert f"first differ at steps {min(steps)}–{max(steps)}." in why["patterns"][0]["words"][0]
 
 
+def test_an_early_difference_on_solved_seeds_hides_no_late_one_on_broken_seeds(library, client):
+    for run in "ab":
+        for seed in range(8):
+            is_broken, actions = seed < 4, np.zeros(50, int)
+            actions[40 if is_broken else 0] = run == "b"
+            trace = Trace(rewards=np.ones(50), actions=actions, observations=np.zeros((51, 2)))
+            won = run == "a" or not is_broken
+            store(library, [(episode(run=run, seed=seed, length=50, **ending(won)), trace)])
+    words = ask(client, b="b")["patterns"][0]["words"]
+    assert words[0] == "On 4 broken seeds, the actions first differ at step 40."
+    assert words[-1] == "There, action 0 became action 1 in 4 of 4."
+
+
 def test_a_pair_of_conditions_selects_training_episodes_by_their_first_observation(
     each_database, library, client
 ):

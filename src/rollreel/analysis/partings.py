@@ -120,7 +120,9 @@ def _differ_at_once(broken: Sequence[Twins], steady: Sequence[Twins]) -> bool:
     if len(steady) < _FEWEST_STATES:
         return not _is_discrete(broken[0].a) and bool(np.median([e.step or 0 for e in broken]) < 1)
     is_early = [each.step is not None and each.step <= _EARLY * each.length for each in steady]
-    return bool(np.mean(is_early) > 0.5)
+    # A harmless early difference on other seeds must not hide a late one on those that broke.
+    first = min(each.step or 0 for each in broken)
+    return bool(np.mean(is_early) > 0.5 and first <= _EARLY * np.median([e.length for e in steady]))
 
 
 def _find_drifts(broken: list[Twins], steady: list[Twins]) -> dict[Twins, int]:
