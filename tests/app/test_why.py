@@ -132,6 +132,31 @@ def test_sampled_policies_part_where_their_states_do(library, client, env):
     assert "States come apart" in client.get("/compare", params=asked).text
 
 
+def test_policies_that_differ_early_elsewhere_are_told_to_part_where_they_do(library, client):
+    def retrained(state):
+        return planted.balance(state * [1, 1, 1, 1.04]) if state[0] < 0.04 else 1
+
+    played = record(library, "CartPole-v1", [planted.balance, retrained], 30, 300)
+    actions = [(played[1, s][1], played[2, s][1]) for s in range(30) if not played[2, s][2]]
+    steps = [np.flatnonzero(a[: len(b)] != b)[0] for a, b in actions]
+    why = ask(client, a="a@1", b="a@2")
+    assert max(steps) > 100 and any(each["drift"] for each in why["partings"])
+    assert f"first differ at steps {min(steps)}–{max(steps)}." in why["patterns"][0]["words"][0]
+
+
+def test_an_early_difference_on_solved_seeds_hides_no_late_one_on_broken_seeds(library, client):
+    for run in "ab":
+        for seed in range(8):
+            is_broken, actions = seed < 4, np.zeros(50, int)
+            actions[40 if is_broken else 0] = run == "b"
+            trace = Trace(rewards=np.ones(50), actions=actions, observations=np.zeros((51, 2)))
+            won = run == "a" or not is_broken
+            store(library, [(episode(run=run, seed=seed, length=50, **ending(won)), trace)])
+    words = ask(client, b="b")["patterns"][0]["words"]
+    assert words[0] == "On 4 broken seeds, the actions first differ at step 40."
+    assert words[-1] == "There, action 0 became action 1 in 4 of 4."
+
+
 def test_a_pair_of_conditions_selects_training_episodes_by_their_first_observation(
     each_database, library, client
 ):
@@ -253,6 +278,14 @@ def test_no_false_finding_comes_of(trap, library, client):
         assert "the unknown outcomes could undo it" in client.get("/why?a=a").text
 
 
+def test_a_parameter_that_some_episodes_lack_is_said_to_be_untested(library, client):
+    store(library, [started([0, 0], True, params={"mass": 1}) for _ in range(20)])
+    store(library, [started([0, 0], False, params={"mass": 1, "wind": 9}) for _ in range(20)])
+    assert ask(client)["notes"] == [
+        "Episodes that lack a parameter were not held against the others: wind."
+    ]
+
+
 def test_of_too_many_episodes_the_latest_are_examined_and_selected(library, client, monkeypatch):
     monkeypatch.setattr(limits, "MAX_EXPLAINED_EPISODES", 60)
     starts = np.random.default_rng(5).uniform(-1, 1, (100, 2))
@@ -273,6 +306,16 @@ def test_seeds_that_start_differently_or_act_alike_have_no_parting(library, clie
     ]
     asked = urlencode({"a": "a", "b": "b"}).replace("&", "&amp;")
     assert f'data-address="/why?{asked}"' in client.get("/diff?a=a&b=b").text
+
+
+def test_the_partings_of_a_sweep_name_their_parameters(library, client):
+    for run, action in ("a", 0), ("b", 1):
+        trace = Trace(rewards=np.ones(5), actions=np.full(5, action))
+        cases = ({"seed": n // 2, "params": {"wind": n % 2, "mass": 1}} for n in range(8))
+        store(library, [(episode(run=run, **ending(not action), **e), trace) for e in cases])
+    shown = re.findall(r"seed ([^<>]+), step 0", client.get("/why?a=a&b=b").text)
+    assert shown == [f"{n // 2} wind={n % 2}" for n in range(8)]
+    assert "3 wind=1" in call("why", "a", "b").stdout
 
 
 def test_an_evaluation_is_explained_by_the_names_of_its_observation(library, client):

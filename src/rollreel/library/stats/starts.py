@@ -4,7 +4,7 @@ the filter language can name."""
 import dataclasses
 import functools
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -137,6 +137,18 @@ def list_features(starts: Sequence[Start]) -> tuple[list[Feature], list[Feature]
     return tasks, list(features.values())
 
 
+def list_patchy(starts: Sequence[Start]) -> list[str]:
+    """The parameters that only some episodes of a task have."""
+    sizes = Counter((row.env, row.task) for row, _ in starts)
+    given = Counter(
+        (name.removeprefix(_PARAMS), (row.env, row.task))
+        for row, values in starts
+        for name in values
+        if name.startswith(_PARAMS)
+    )
+    return sorted({name for (name, task), count in given.items() if count < sizes[task]})
+
+
 def as_sample(starts: Sequence[Start], bystanders: Sequence[Start]) -> Sample:
     """The bystanders follow, and take no part in the search."""
     hidden = len(bystanders)
@@ -148,8 +160,12 @@ def as_sample(starts: Sequence[Start], bystanders: Sequence[Start]) -> Sample:
         for policy, (row, values) in zip(policies, starts, strict=True)
     ]
     seeds = [row.seed or (row.number,) for row in rows]
+    cases = [
+        (seed, row.env, row.task, str(sorted(row.params.items())))
+        for seed, row in zip(seeds, rows, strict=True)
+    ]
     failed = [{"failure": 1.0, "success": 0.0}.get(row.outcome, np.nan) for row in rows]
-    numbered = (number_alike([*keys, *[None] * hidden]) for keys in (seeds, policies, kinds))
+    numbered = (number_alike([*keys, *[None] * hidden]) for keys in (seeds, cases, policies, kinds))
     is_searched = np.arange(len(rows) + hidden) < len(rows)
     return Sample(is_searched, np.array(failed + [np.nan] * hidden), *numbered)
 

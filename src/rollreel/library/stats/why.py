@@ -2,9 +2,11 @@
 
 import dataclasses
 import functools
+import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
@@ -28,6 +30,7 @@ from rollreel.library.stats.starts import (
     as_conditions,
     as_sample,
     list_features,
+    list_patchy,
     read_starts,
     spell_rule,
 )
@@ -106,6 +109,7 @@ class Parting:
     """For policies that differ at once: the last step before the states come apart."""
     baseline: str
     """The side of `a` alone, as `RUN` or `RUN@CHECKPOINT`."""
+    params: dict[str, Any]
 
     @property
     def moment(self) -> int:
@@ -148,6 +152,17 @@ class Why:
     @property
     def title(self) -> str:
         return f"Why {self.b} fails" + (f", against {self.a}" if self.a else "")
+
+    def spell_seeds(self) -> list[str]:
+        """Of each parting. If a seed broke several times, with the parameters that vary."""
+        own = [{name: str(value) for name, value in e.params.items()} for e in self.partings]
+        is_swept = len({(each.task, each.seed) for each in self.partings}) < len(own)
+        names = dict.fromkeys(name for params in own for name in params if is_swept)
+        varied = [name for name in names if len({params.get(name) for params in own}) > 1]
+        return [
+            " ".join([each.seed, *(f"{name}={params[name]}" for name in varied if name in params)])
+            for each, params in zip(self.partings, own, strict=True)
+        ]
 
     def spell_conditions(self) -> list[str]:
         return list(map(str, self.fails_when)) or [self.spell_nothing()]
@@ -209,10 +224,13 @@ def _explain_side(library: Library, side: Side, earlier: Side | None) -> Why:
     described = (_describe(rule, starts, before, scope) for rule in found.rules)
     findings = sorted(filter(None, described), key=lambda each: not each.is_new)
     blind = sum(not each.is_observed for each in starts)
+    patchy = textwrap.shorten(", ".join(list_patchy(starts)), 200, placeholder=" …")
     notes = [
         side.score.gaps and f"Left out: {'; '.join(side.score.gaps)}.",
         since and f"Only the latest {len(starts):,} of {side.score.counts.total:,} were examined.",
         blind and f"No first observation was kept for {counted(blind, 'episode')}.",
+        bool(patchy)
+        and f"Episodes that lack a parameter were not held against the others: {patchy}.",
         found.is_withheld and "A condition is not shown, since the unknown outcomes could undo it.",
     ]
     known, told = len(starts) - outcomes["unknown"], [e for e in notes if isinstance(e, str)]
@@ -309,8 +327,8 @@ def _add_partings(library: Library, why: Why, diff: Diff) -> Why:
         parted = study_partings(list(own), [e for e, _ in calm if e and not e.start_apart])
         for (twins, (pair, at)), drift in zip(own.items(), parted.drifts, strict=True):
             baseline = diff.a.run if at is None else spell_side(diff.a.run, at, names)
-            ids = pair.a.id, pair.b.id
-            partings.append(Parting(pair.seed, twins.step or 0, *ids, pair.task, drift, baseline))
+            facts = pair.a.id, pair.b.id, pair.task, drift, baseline, pair.params
+            partings.append(Parting(pair.seed, twins.step or 0, *facts))
         words = _spell_parted(parted, list(own), partings[-len(own) :])
         words[0] = f"{env}: {words[0]}" if len(by_env) > 1 else words[0]
         patterns.append(Pattern(env, words, parted.region and parted.region.bounds))
@@ -327,16 +345,11 @@ def _explain_unpaired(diff: Diff) -> str:
 
 
 def _spell_parted(parted: Parted, twins: list[Twins], partings: list[Parting]) -> list[str]:
-    steps = sorted(e.moment for e in partings if e.drift is not None or not parted.differ_at_once)
-    span = "–".join(f"{step:,}" for step in dict.fromkeys(steps[:1] + steps[-1:]))
-    when = f"On {counted(len(steps), 'broken seed')}, {{}} at step{'s' * ('–' in span)} {span}."
-    if not parted.differ_at_once:
-        words = [when.format("the actions first differ")]
-    else:
-        words = [
-            "Their actions differ from the start, as those of continuous or sampled policies do."
-        ]
-        words += [when.format("the states come unusually far apart")] * bool(steps)
+    steps = [e.moment for e in partings if e.drift is not None or not parted.differ_at_once]
+    words = [_spell_when("the actions first differ", [each.step for each in partings])]
+    if parted.differ_at_once:
+        words[0] += " These policies tend to differ early, so their states are compared too."
+        words += [_spell_when("the states come unusually far apart", steps)] if steps else []
         if close := sum(bool(e.names) for e in twins) - len(steps):
             words.append(f"On {counted(close, 'broken seed')}, they stay as close as usual.")
     if region := parted.region:
@@ -350,6 +363,11 @@ def _spell_parted(parted: Parted, twins: list[Twins], partings: list[Parting]) -
     if blind := sum(not each.names for each in twins):
         words.append(f"For {counted(blind, 'seed')}, the observations were not kept on both sides.")
     return words + list(filter(None, [parted.deeds]))
+
+
+def _spell_when(event: str, steps: list[int]) -> str:
+    span = "–".join(f"{step:,}" for step in sorted({min(steps), max(steps)}))
+    return f"On {counted(len(steps), 'broken seed')}, {event} at step{'s' * ('–' in span)} {span}."
 
 
 def _list_steady(library: Library, diff: Diff) -> dict[str | None, list[tuple[str, str]]]:
