@@ -12,7 +12,7 @@ from rollreel.library.records import EpisodeRecord
 from rollreel.library.takeovers import Request, find_own_job, get_digests
 from rollreel.rollout.checkpoints import Checkpoint
 from rollreel.rollout.job_files import JobFiles
-from rollreel.rollout.spec import JobSpec, Parent
+from rollreel.rollout.spec import JobSpec, ParentEpisode
 from rollreel.worker.allowed import read_allowed
 from rollreel.worker.pool import BatchExecutor, IsWanted, plan_replay
 from rollreel.worker.record_job import find_checkpoint
@@ -64,7 +64,7 @@ def _check_files(request: Request, files: JobFiles) -> None:
         )
 
 
-def describe_parent(library: Library, record: EpisodeRecord) -> Parent:
+def describe_parent(library: Library, record: EpisodeRecord) -> ParentEpisode:
     same = "id run env task instruction phase checkpoint params rule ended"
     episode = Episode(
         **{name: getattr(record, name) for name in same.split()},
@@ -77,8 +77,8 @@ def describe_parent(library: Library, record: EpisodeRecord) -> Parent:
         spec = {key: value for key, value in job.spec.items() if key != "cases"}
         is_changed = _is_rule_changed(job, get_digests(library, record.id).values())
         folder = job.runtime.folder
-        return Parent(episode=episode, job=spec, folder=folder, is_rule_changed=is_changed)
-    return Parent(episode=episode)
+        return ParentEpisode(episode=episode, job=spec, folder=folder, is_rule_changed=is_changed)
+    return ParentEpisode(episode=episode)
 
 
 def _is_rule_changed(job: Job, digests: Collection[str]) -> bool:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, TypeAdapter
 from rollreel.core.episode import WORK, Episode, derive_id, write_policy
 from rollreel.recording.replays import BlindReplays, Replay
 from rollreel.rollout.checkpoints import Checkpoint
-from rollreel.rollout.spec import JobSpec, Parent
+from rollreel.rollout.spec import JobSpec, ParentEpisode
 
 
 class EpisodeSpec(BaseModel):
@@ -102,7 +102,7 @@ class TakeoverTask(BaseModel):
     """Let a policy take over an episode at a step or, without one, try that along all of it."""
 
     job: str
-    parent: Parent
+    parent: ParentEpisode
     replay: str
     """The parent's Replay, as JSON."""
     step: int | None

@@ -34,7 +34,7 @@ def _document(editor: TheEditor, report: str = "", run: str | None = None) -> Do
 TheDocument = Annotated[Document, Depends(_document)]
 
 
-class Choice(Body):
+class ChosenEpisodes(Body):
     """Without `ids`, the address gives a selection."""
 
     ids: Annotated[list[str], Field(max_length=limits.MAX_PAGE_SIZE)] | None
@@ -51,12 +51,12 @@ def read_progress(library: TheLibrary, query: TheQuery) -> Progress:
 
 
 @api.post("/observations")
-def replay_chosen(library: TheLibrary, query: TheQuery, body: Choice) -> ObservationReceipt:
+def replay_chosen(library: TheLibrary, query: TheQuery, body: ChosenEpisodes) -> ObservationReceipt:
     return request_observations(library, query if body.ids is None else body.ids)
 
 
 @api.post("/unobserved")
-def read_unobserved(library: TheLibrary, query: TheQuery, body: Choice) -> Unobserved:
+def read_unobserved(library: TheLibrary, query: TheQuery, body: ChosenEpisodes) -> Unobserved:
     return find_unobserved(library, query if body.ids is None else body.ids)
 
 

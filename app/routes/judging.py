@@ -13,7 +13,7 @@ from rollreel.app.visitors import KnownAuthor, TheAuthor, require_author
 from rollreel.errors import InputError
 from rollreel.library.judging.judgements import Judgement, list_judgements
 from rollreel.library.judging.orders import Order, add_values, judge
-from rollreel.library.judging.previews import Preview
+from rollreel.library.judging.previews import JudgingPreview
 from rollreel.library.query import Query
 from rollreel.library.runs import get_run_id
 from rollreel.rollout.usercode import is_reference
@@ -64,7 +64,7 @@ def read_judgements(
 
 
 @api.post("/judgements")
-def judge_episodes(library: TheLibrary, author: KnownAuthor, body: NewJudgement) -> Preview:
+def judge_episodes(library: TheLibrary, author: KnownAuthor, body: NewJudgement) -> JudgingPreview:
     """Apply a success rule or a metric, or undo the latest. Gives what that changes."""
     return judge(library, *body.read(), None if body.dry_run else require_author(author))
 

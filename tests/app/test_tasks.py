@@ -87,7 +87,9 @@ def test_episodes_outside_the_rate_are_listed_and_say_so(client, library):
     assert "50% success 1 of 2 episodes; 3 outside the evaluations; 1 kept only" in text(page)
     assert len(shown(page)) == 6
     assert "0% success 0 of 3 episodes" in text(client.get("/?phase=train").text)
-    assert "by a quota or by openpi, so it counts in no rate" in text(client.get(f"/e/{extra.id}").text)
+    assert "by a quota or by openpi, so it counts in no rate" in text(
+        client.get(f"/e/{extra.id}").text
+    )
 
 
 def test_neighbours_are_of_the_same_task(client, library):

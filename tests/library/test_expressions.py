@@ -15,7 +15,7 @@ import pytest
 import rollreel
 from rollreel import limits
 from rollreel.core.expressions import parse
-from rollreel.core.steps import Steps
+from rollreel.core.steps import StepSeries
 from rollreel.core.trace import Trace
 from rollreel.errors import InputError
 from rollreel.library.episodes import find_all
@@ -213,7 +213,7 @@ def test_random_expressions_give_the_episodes_and_steps_that_numpy_gives(library
             except Lacking:
                 lacking += 1
                 continue
-            steps = Steps(trace)  # as a rule computes it
+            steps = StepSeries(trace)  # as a rule computes it
             value = steps.compute(
                 parse(text, steps.names), {k: series[k] for k in list(series)[-2:]}
             )

@@ -22,7 +22,7 @@ from rollreel.rollout.checkpoints import Checkpoint
 from rollreel.rollout.loading import policy_of, setup_of
 from rollreel.rollout.replay import replays_exactly
 from rollreel.rollout.runner import EpisodeRunner
-from rollreel.rollout.spec import JobSpec, Parent
+from rollreel.rollout.spec import JobSpec, ParentEpisode
 from rollreel.rollout.takeover import Successor, Takeover
 from rollreel.worker.takeover_job import describe_parent
 from tests.recording.conftest import no_script, storing_in_this_process, sync_process  # noqa: F401
@@ -46,7 +46,7 @@ def spec_of(policy, **fields):
 
 @dataclasses.dataclass
 class Stored:
-    parent: Parent
+    parent: ParentEpisode
     recipe: dict
     trace: Trace
     spool_writer: SpoolWriter
@@ -70,7 +70,7 @@ def played(spool_writer):
         facts = {"reason": None, "metrics": {}, "error": None}
         assert not done.episode.error
         episode = dataclasses.replace(done.episode, **facts)
-        parent = Parent(episode=episode, job=spec.to_stored(), folder=str(Path.cwd()))
+        parent = ParentEpisode(episode=episode, job=spec.to_stored(), folder=str(Path.cwd()))
         return Stored(parent, episode.recipe, Trace.from_bytes(done.trace.to_bytes()), spool_writer)
 
     return played

@@ -33,7 +33,7 @@ _HOPELESS = 2.0
 
 
 @dataclass(frozen=True, eq=False)
-class Feature:
+class StartFeature:
     """Something that was settled before the policy acted."""
 
     name: str
@@ -52,7 +52,7 @@ class Feature:
 
 
 class Cut(NamedTuple):
-    feature: Feature
+    feature: StartFeature
     op: Literal["<", ">", "="]
     value: float
 
@@ -65,7 +65,7 @@ Rule = tuple[Cut, ...]
 
 
 @dataclass(frozen=True)
-class Sample:
+class OutcomeSample:
     is_searched: Mask
     failed: Floats
     """1, 0, or NaN for an unknown outcome."""
@@ -79,13 +79,15 @@ class Sample:
     """The same where they also share their task, and have the same features."""
 
 
-class Found(NamedTuple):
+class FoundRules(NamedTuple):
     rules: list[Rule]
     is_withheld: bool
     """One more holds among the known outcomes, and the unknown ones could undo it."""
 
 
-def find_rules(sample: Sample, tasks: list[Feature], features: list[Feature]) -> Found:
+def find_rules(
+    sample: OutcomeSample, tasks: list[StartFeature], features: list[StartFeature]
+) -> FoundRules:
     """The strongest first. Each is sought among the episodes that the earlier ones leave."""
     families = [(tasks, sample.policies), (features, sample.strata)]
     families = [each for each in families if each[0]]
@@ -106,7 +108,7 @@ def find_rules(sample: Sample, tasks: list[Feature], features: list[Feature]) ->
         # A gradual effect would come back with a milder threshold.
         if all(_shape(rule) != _shape(each) for each in rules):
             rules.append(rule)
-    return Found(rules, is_withheld)
+    return FoundRules(rules, is_withheld)
 
 
 def select(rule: Rule) -> Mask:
@@ -132,7 +134,9 @@ def _shape(rule: Rule) -> set[Hashable]:
     return {(e.feature.name, e.feature.scope, e.op, e.op == "=" and e.value) for e in rule}
 
 
-def _refine(cut: Cut, features: list[Feature], sample: Sample, strata: Indices, rest: Mask) -> Rule:
+def _refine(
+    cut: Cut, features: list[StartFeature], sample: OutcomeSample, strata: Indices, rest: Mask
+) -> Rule:
     """A second cut has to prove itself among the episodes of the first."""
     alike = [each for each in features if each.scope == cut.feature.scope]
     second = _Search(sample, strata, rest & cut.select()).confirm(alike, _FALSE_ALARMS)
@@ -162,7 +166,7 @@ def _centre(failed: Floats, strata: Indices) -> tuple[Floats, Indices, Floats]:
 class _Search:
     """Among those of the chosen episodes whose outcome is known."""
 
-    def __init__(self, sample: Sample, strata: Indices, among: Mask) -> None:
+    def __init__(self, sample: OutcomeSample, strata: Indices, among: Mask) -> None:
         self._sample, self._all_strata, self._among = sample, strata, among
         self._rows = np.flatnonzero(among & ~np.isnan(sample.failed))
         self._strata = np.unique(strata[self._rows], return_inverse=True)[1]
@@ -171,7 +175,7 @@ class _Search:
         )
         self.is_withheld = False
 
-    def confirm(self, features: list[Feature], level: float) -> Cut | None:
+    def confirm(self, features: list[StartFeature], level: float) -> Cut | None:
         """The best cut, if shuffled outcomes give one as good at most this often."""
         scores = [self._score_best(each, self._residuals[:, None])[0] for each in features]
         if max(scores, default=0) < _HOPELESS:
@@ -193,7 +197,7 @@ class _Search:
         self.is_withheld = bool(_contrast(chosen, worst, self._all_strata) <= bar)
         return None if self.is_withheld else cut
 
-    def tune(self, feature: Feature, op: str | None = None) -> Cut | None:
+    def tune(self, feature: StartFeature, op: str | None = None) -> Cut | None:
         """The best of all its thresholds."""
         best, found = 0.0, None
         for own, lows, highs, scores in self._score(feature, self._residuals[:, None], None):
@@ -204,13 +208,13 @@ class _Search:
                 best, found = scores[at, 0], Cut(feature, own, value)
         return found
 
-    def _score_best(self, feature: Feature, residuals: NDArray[Any]) -> Floats:
+    def _score_best(self, feature: StartFeature, residuals: NDArray[Any]) -> Floats:
         scores = [each[-1].max(axis=0) for each in self._score(feature, residuals, _BINS)]
         best: Floats = np.max([np.zeros(residuals.shape[1]), *scores], axis=0)
         return best
 
     def _score(
-        self, feature: Feature, residuals: NDArray[Any], bins: int | None
+        self, feature: StartFeature, residuals: NDArray[Any], bins: int | None
     ) -> Iterator[tuple[Literal["<", ">", "="], Floats, Floats, Floats]]:
         """For each operator, the values on either side of each cut, and each cut's contrast in
         each column of `residuals`."""

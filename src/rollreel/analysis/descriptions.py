@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rollreel.core.expressions import TEXT, code_of, name_series
-from rollreel.core.steps import Steps, Values
+from rollreel.core.steps import StepSeries, Values
 from rollreel.core.trace import Trace
 
 FORMAT = 1
@@ -62,13 +62,13 @@ class Subject(NamedTuple):
     choice: str | None = None
 
 
-class Part(NamedTuple):
+class DescriptionPart(NamedTuple):
     subjects: tuple[Subject, ...]
     rows: NDArray[np.float32]
     """For each subject, its `ASPECTS`. NaN is unknown."""
 
 
-Description = list[Part]
+Description = list[DescriptionPart]
 
 
 class Feature(NamedTuple):
@@ -95,7 +95,7 @@ class Feature(NamedTuple):
         return share if self.aspect == MEAN else ASPECTS[self.aspect].format(share)
 
 
-def describe_facts(numbers: Mapping[str, Any], labels: Mapping[str, str | None]) -> Part:
+def describe_facts(numbers: Mapping[str, Any], labels: Mapping[str, str | None]) -> DescriptionPart:
     facts = {Subject("fact", name): n for name, n in numbers.items() if n is not None}
     facts |= {Subject("fact", name, text): 1 for name, text in labels.items() if text}
     rows = np.full((len(facts), len(ASPECTS)), np.nan)
@@ -103,7 +103,7 @@ def describe_facts(numbers: Mapping[str, Any], labels: Mapping[str, str | None])
     return _as_part(facts, rows)
 
 
-def describe_steps(trace: Trace) -> Part:
+def describe_steps(trace: Trace) -> DescriptionPart:
     """An episode that kept only its last observation has only the end of those series."""
     series: dict[Subject, Values] = {}
     kept: dict[Subject, Any] = {}
@@ -118,7 +118,7 @@ def describe_steps(trace: Trace) -> Part:
     return _as_part(series, rows)
 
 
-def describe_pictures(frames: Iterable[NDArray[np.uint8]]) -> Part:
+def describe_pictures(frames: Iterable[NDArray[np.uint8]]) -> DescriptionPart:
     """From small RGB frames, whose sides are multiples of three."""
     film = np.array(list(frames), np.float32)
     count, height, width, _ = film.shape
@@ -141,20 +141,20 @@ def describe_pictures(frames: Iterable[NDArray[np.uint8]]) -> Part:
     return _as_part([Subject("pictures", name) for name in _SEEN], rows)
 
 
-def says_little(steps: Part) -> bool:
+def says_little(steps: DescriptionPart) -> bool:
     """Whether they hold no more than rewards and an action that never changes."""
     others = [each for each in steps.subjects if each.name != "reward"]
     return len(others) < 2 and all(each.name == "action" and each.choice for each in others)
 
 
-def _as_part(subjects: Iterable[Subject], rows: NDArray[Any]) -> Part:
+def _as_part(subjects: Iterable[Subject], rows: NDArray[Any]) -> DescriptionPart:
     fitting = np.where(np.abs(rows) < 1e30, rows, np.nan).astype(np.float32)
-    return Part(tuple(subjects), fitting)
+    return DescriptionPart(tuple(subjects), fitting)
 
 
 def _list_series(trace: Trace) -> Iterator[tuple[Subject, Values, Any]]:
     """Each once, under the name that people gave it, with the aspects that it has."""
-    named = Steps(trace).series
+    named = StepSeries(trace).series
     texts = list(_list_texts(trace))
     spellings = {name_series(text): text for text in texts}
     unique: dict[int, str] = {}

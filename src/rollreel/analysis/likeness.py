@@ -31,7 +31,7 @@ def _bound(deviations: Points) -> Points:
     return np.tanh(deviations / 2)
 
 
-class Table:
+class FeatureTable:
     """Reads descriptions into a column for each aspect of some subjects."""
 
     def __init__(self, subjects: Sequence[Subject]) -> None:
@@ -63,7 +63,7 @@ class Table:
         return self._plans[subjects]
 
 
-class Scale:
+class FeatureScale:
     """The features that vary in a sample, with their centres, spreads and weights.
 
     A feature needs to be known for the share `known_for` of the episodes that have steps or
@@ -73,7 +73,7 @@ class Scale:
         self, sample: Sequence[Description], known_for: float, example: Description | None = None
     ) -> None:
         counts = Counter(each for parts in sample for part in parts for each in part.subjects)
-        table = Table([subject for subject, _ in counts.most_common(MOST_SUBJECTS)])
+        table = FeatureTable([subject for subject, _ in counts.most_common(MOST_SUBJECTS)])
         values = table.read(sample[: _MOST_FITTED_VALUES // max(len(table.features), 1)])
         known = (~np.isnan(values)).sum(axis=0)
         low, high = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
@@ -99,7 +99,7 @@ class Scale:
         kept = np.sort(np.argsort(-weights, kind="stable")[:_MOST_FEATURES])
         self.features = [table.features[at] for at in usable[kept]]
         self.centres, self.spreads, self.weights = centres[kept], spreads[kept], weights[kept]
-        self._table = Table(list(dict.fromkeys(each.subject for each in self.features)))
+        self._table = FeatureTable(list(dict.fromkeys(each.subject for each in self.features)))
         places = {feature: at for at, feature in enumerate(self._table.features)}
         self._columns = [places[each] for each in self.features]
 
@@ -139,7 +139,7 @@ class Likeness:
 
 class _Ruler:
     def __init__(self, example: Description, peers: Sequence[Description]) -> None:
-        self._scale = Scale([example, *peers], 0, example)
+        self._scale = FeatureScale([example, *peers], 0, example)
         points = self._place([example, *peers])
         self._own, self._borders = points[0], np.array(list(map(_find_border, points.T)))
         self._usual = np.nanmean(self._compare(points), axis=0)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rollreel.analysis.descriptions import END, Description, Feature
-from rollreel.analysis.likeness import Points, Scale
+from rollreel.analysis.likeness import FeatureScale, Points
 
 T = TypeVar("T")
 Verdict = Literal["grouped", "by_reason", "no_structure", "too_few"]
@@ -90,7 +90,7 @@ def group_failures(failures: Sequence[FailedEpisode], describe: Describe) -> Gro
         return Grouping("too_few", [], [], [], [])
     sample = sorted(failures)[:SAMPLE_SIZE]  # ids are random
     described = describe(sample)
-    scale = Scale(described, _KNOWN_FOR)
+    scale = FeatureScale(described, _KNOWN_FOR)
     label, verdict = _fit(failures, described, scale)
     values, labels = _read(scale, described), label(sample, described)
     points, groups = scale.place(values), range(MOST_GROUPS)
@@ -126,12 +126,12 @@ def _batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
     return (items[at : at + _BATCH] for at in range(0, len(items), _BATCH))
 
 
-def _read(scale: Scale, described: Sequence[Description]) -> Points:
+def _read(scale: FeatureScale, described: Sequence[Description]) -> Points:
     return np.vstack([scale.read(each) for each in _batches(described)])
 
 
 def _fit(
-    failures: Sequence[FailedEpisode], sample: list[Description], scale: Scale
+    failures: Sequence[FailedEpisode], sample: list[Description], scale: FeatureScale
 ) -> tuple[Label, Verdict]:
     """A group with most of the failures is looked at again by itself, since a fault may be too
     slight to show beside the differences of the other groups."""
@@ -145,7 +145,7 @@ def _fit(
     members = [sample[at] for at in np.flatnonzero(labels == largest)]
     finer = centres[:0]
     if 2 * len(members) > len(sample) and len(centres) < MOST_GROUPS:
-        own = Scale(members, _KNOWN_FOR)
+        own = FeatureScale(members, _KNOWN_FOR)
         room = MOST_GROUPS + 1 - len(centres)
         finer = _cluster(own.place(_read(own, members)), own.weights, room, FEWEST_FAILURES)
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from rollreel.library.imports import Stored
     from rollreel.library.jobs import Job
     from rollreel.library.judging.orders import Order
-    from rollreel.library.judging.previews import Preview
+    from rollreel.library.judging.previews import JudgingPreview
     from rollreel.library.library import Library
     from rollreel.library.observations import Chosen, Unobserved
     from rollreel.library.query import Query
@@ -136,8 +136,8 @@ class Backend(ABC):
 
     @abstractmethod
     def judge(
-        self, query: Query, order: Order, show: Callable[[Preview], None], *, dry_run: bool
-    ) -> Preview:
+        self, query: Query, order: Order, show: Callable[[JudgingPreview], None], *, dry_run: bool
+    ) -> JudgingPreview:
         """`show` is called before anything changes."""
 
     @abstractmethod

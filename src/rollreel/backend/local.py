@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from rollreel.clips.exporting import Export
     from rollreel.clips.sources import ClipRequest
     from rollreel.library.judging.orders import Order
-    from rollreel.library.judging.previews import Preview
+    from rollreel.library.judging.previews import JudgingPreview
     from rollreel.library.observations import Chosen
 
 
@@ -90,8 +90,13 @@ class LocalBackend(Backend):
         return why.find_why(self.library, a, b, where)
 
     def judge(
-        self, query: Query, order: "Order", show: "Callable[[Preview], None]", *, dry_run: bool
-    ) -> "Preview":
+        self,
+        query: Query,
+        order: "Order",
+        show: "Callable[[JudgingPreview], None]",
+        *,
+        dry_run: bool,
+    ) -> "JudgingPreview":
         from rollreel.library.judging.orders import judge
         from rollreel.rollout.usercode import is_reference, load_object
 

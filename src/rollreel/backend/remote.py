@@ -45,7 +45,7 @@ if TYPE_CHECKING:
     from rollreel.app.reports.editing import ReportSource
     from rollreel.backend import Follow
     from rollreel.library.judging.orders import Order
-    from rollreel.library.judging.previews import Preview
+    from rollreel.library.judging.previews import JudgingPreview
 
 log = logging.getLogger("rollreel")
 _RECORD = TypeAdapter(EpisodeRecord)
@@ -130,16 +130,21 @@ class RemoteBackend(Backend):
         return self._client.get(_reader(Why), f"/api/why?{asked}")
 
     def judge(
-        self, query: Query, order: "Order", show: "Callable[[Preview], None]", *, dry_run: bool
-    ) -> "Preview":
-        from rollreel.library.judging.previews import Preview
+        self,
+        query: Query,
+        order: "Order",
+        show: "Callable[[JudgingPreview], None]",
+        *,
+        dry_run: bool,
+    ) -> "JudgingPreview":
+        from rollreel.library.judging.previews import JudgingPreview
 
         asked = {"selection": str(query)} | order.to_json()
-        show(preview := self._write(Preview, "/api/judgements", asked | {"dry_run": True}))
+        show(preview := self._write(JudgingPreview, "/api/judgements", asked | {"dry_run": True}))
         if dry_run or not preview.is_needed:
             return preview
         same = {"undo": preview.undoes.id} if preview.undoes else {}
-        return self._write(Preview, "/api/judgements", asked | same)
+        return self._write(JudgingPreview, "/api/judgements", asked | same)
 
     def add_metric(self, name: str, values: Mapping[str, float | None]) -> int:
         fields = {"name": name, "values": values}

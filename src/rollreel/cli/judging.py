@@ -11,7 +11,7 @@ from rollreel.core.units import counted
 from rollreel.errors import InputError
 
 if TYPE_CHECKING:
-    from rollreel.library.judging.previews import Preview
+    from rollreel.library.judging.previews import JudgingPreview
 
 
 def judge(
@@ -40,7 +40,7 @@ def judge(
     query = Query.of(run=run, env=env, task=task, phase=phase, outcome=outcome, where=where)
     has_begun = False
 
-    def announce(preview: "Preview") -> None:
+    def announce(preview: "JudgingPreview") -> None:
         nonlocal has_begun
         _print(preview, backend.address())
         has_begun = not dry_run
@@ -60,7 +60,7 @@ def judge(
         say(f"Undone: {changed} changed." if undo else f"{changed} changed. --undo takes it back.")
 
 
-def _print(preview: "Preview", address: str) -> None:
+def _print(preview: "JudgingPreview", address: str) -> None:
     if preview.undoes:
         show(f"Undoing {preview.undoes.describe()}")
     flips = ", ".join(f"{each.episodes:,} from {each.was} to {each.now}" for each in preview.flips)

@@ -99,7 +99,7 @@ def parse(text: str, known: Container[str] = ()) -> Node:
     """The `known` names tell `red/value` from a division, and `mode = grasp` from two names."""
     if len(text) > limits.MAX_EXPRESSION_LENGTH:
         raise InputError(f"An expression has at most {limits.MAX_EXPRESSION_LENGTH:,} characters.")
-    return _Parser(text, known).read_all()
+    return _ExpressionParser(text, known).read_all()
 
 
 def code_of(text: str) -> float:
@@ -194,7 +194,7 @@ class _Token(NamedTuple):
     end: int
 
 
-class _Parser:
+class _ExpressionParser:
     """By precedence climbing."""
 
     def __init__(self, text: str, known: Container[str]) -> None:

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from rollreel.core.episode import RESULTS, Result
 from rollreel.core.expressions import TEXT, ExpressionError, Node, parse, parse_where, spell_name
 from rollreel.core.parsing import OPERATORS, Condition, parse_number
-from rollreel.core.steps import Steps, as_facts, find_misnamed
+from rollreel.core.steps import StepSeries, as_facts, find_misnamed
 from rollreel.core.trace import Ending, Series, Trace, read_flag
 from rollreel.core.values import as_number
 from rollreel.errors import InputError
@@ -173,7 +173,7 @@ def compute(expression: str, episode: FinishedEpisode) -> tuple[float, str | Non
     facts = as_facts({**episode.params, **bare, **named, **own, "seed": episode.seed})
     trace = episode.trace if _parse_once(expression, frozenset()).find("series") else None
     trace = trace or Trace(rewards=episode.rewards, actions=episode.actions)
-    steps = Steps(replace(trace, ending=replace(episode.ending, info=dict(episode.info))))
+    steps = StepSeries(replace(trace, ending=replace(episode.ending, info=dict(episode.info))))
     tree = _parse_once(expression, frozenset(steps.names | facts.keys()))
     unknown = (e.name for e in tree.find("fact") if math.isnan(facts.get(e.name, math.nan)))
     if lacking := [*steps.list_lacking(tree), *unknown]:

@@ -46,7 +46,7 @@ _REDUCERS: dict[str, Callable[[Values], Any]] = {
 }
 
 
-class Steps:
+class StepSeries:
     """One episode's series. Where only a part of one was kept, it goes by the function that it is
     enough for, as in `last(angle)`."""
 

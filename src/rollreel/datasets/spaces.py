@@ -62,7 +62,7 @@ def as_stock(recipe: EnvRecipe) -> EnvRecipe | None:
 
 
 @dataclass
-class _Part:
+class _LeafSpace:
     """A space without parts of its own, and the values that it has had to hold."""
 
     keys: Keys
@@ -118,7 +118,7 @@ class Layout:
             self._follow_form(first, space)
             or (space is not None and self._match(first, space))
             or _follow_keys(first)
-            or [_Part((), columns, () if first.is_choice else (len(columns),))]
+            or [_LeafSpace((), columns, () if first.is_choice else (len(columns),))]
         )
 
     @property
@@ -139,7 +139,7 @@ class Layout:
         for part in self._parts:
             part.own = None
 
-    def _follow_form(self, numbers: Numbers, space: Space | None) -> list[_Part]:
+    def _follow_form(self, numbers: Numbers, space: Space | None) -> list[_LeafSpace]:
         arrays = dict(list_arrays(numbers.nesting))
         own = dict(_list_leaves(space, ())) if space is not None else {}
         left_out = [keys for keys, array in arrays.items() if array is None]
@@ -150,7 +150,10 @@ class Layout:
         parts = []
         for keys, array in arrays.items():
             if array is not None:
-                part, leaf = _Part(keys, list_columns(array), tuple(array["shape"])), own.get(keys)
+                part, leaf = (
+                    _LeafSpace(keys, list_columns(array), tuple(array["shape"])),
+                    own.get(keys),
+                )
                 part.stored = np.dtype(array["type"])
                 if isinstance(leaf, _FLAT) and np.prod(leaf.shape or ()) == len(part.columns):
                     part.own, part.shape = leaf, leaf.shape or ()
@@ -162,7 +165,7 @@ class Layout:
         self.left_out = [".".join(map(str, keys)) for keys in left_out if keys]
         return parts
 
-    def _match(self, numbers: Numbers, space: Space) -> list[_Part]:
+    def _match(self, numbers: Numbers, space: Space) -> list[_LeafSpace]:
         """A dict's numbers are in its own order, not the space's, so they go by their names."""
         leaves, width = list(_list_leaves(space, ())), numbers.rows.shape[1]
         by_name, is_named = _group(numbers.names), isinstance(space, spaces.Dict)
@@ -175,7 +178,7 @@ class Layout:
             if is_named and not columns:
                 left_out.append(name)
             elif size == len(columns) > 0 and _are_plain(keys, str if is_named else int):
-                parts.append(_Part(keys, columns, leaf.shape or (), leaf))
+                parts.append(_LeafSpace(keys, columns, leaf.shape or (), leaf))
             else:
                 return []
         if sorted(at for part in parts for at in part.columns) != list(range(width)):
@@ -184,10 +187,10 @@ class Layout:
         return parts
 
 
-def _follow_keys(numbers: Numbers) -> list[_Part]:
+def _follow_keys(numbers: Numbers) -> list[_LeafSpace]:
     by_name = _group(numbers.names if numbers.is_keyed else ())
     parts = [
-        _Part(tuple(name.split(".")), at, () if numbers.names[at[0]] == name else (len(at),))
+        _LeafSpace(tuple(name.split(".")), at, () if numbers.names[at[0]] == name else (len(at),))
         for name, at in by_name.items()
     ]
     is_clear = not any(other.startswith(f"{name}.") for name in by_name for other in by_name)

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from rollreel.analysis.descriptions import ASPECTS, FORMAT, Part, Subject
+from rollreel.analysis.descriptions import ASPECTS, FORMAT, DescriptionPart, Subject
 from rollreel.core.files import atomic_write
 from rollreel.core.packing import pack, unpack
 
@@ -32,18 +32,20 @@ class DescriptionCache:
         self._answers: dict[Hashable, tuple[Hashable, Any]] = {}
         self._lock = threading.Lock()
 
-    def read(self, block: int) -> dict[str, Part]:
+    def read(self, block: int) -> dict[str, DescriptionPart]:
         try:
             stored = unpack(self._path(block).read_bytes())
             layouts = [_as_subjects(tuple(map(tuple, each))) for each in stored["layouts"]]
             return {
-                name: Part(layouts[at], np.frombuffer(rows, "<f4").reshape(-1, len(ASPECTS)))
+                name: DescriptionPart(
+                    layouts[at], np.frombuffer(rows, "<f4").reshape(-1, len(ASPECTS))
+                )
                 for name, at, rows in stored["parts"]
             }
         except (OSError, ValueError, TypeError, LookupError, zlib.error):
             return {}
 
-    def write(self, block: int, parts: dict[str, Part]) -> None:
+    def write(self, block: int, parts: dict[str, DescriptionPart]) -> None:
         """A full disk costs only time."""
         layouts: dict[tuple[Subject, ...], int] = {}
         listed = [

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from rollreel import limits
 from rollreel.analysis.descriptions import (
     Description,
-    Part,
+    DescriptionPart,
     describe_facts,
     describe_pictures,
     describe_steps,
@@ -73,7 +73,10 @@ class Describer:
         return [found.get(number, []) for number in numbers]
 
     def _describe(
-        self, connection: sa.Connection, row: sa.Row[*tuple[Any, ...]], parts: dict[str, Part]
+        self,
+        connection: sa.Connection,
+        row: sa.Row[*tuple[Any, ...]],
+        parts: dict[str, DescriptionPart],
     ) -> Description:
         steps = pictures = _NOTHING
         if row.trace_size:  # a trace changes only by gaining observations
@@ -91,7 +94,9 @@ class Describer:
         facts = describe_facts(numbers if has_state else row.metrics | numbers, labels)
         return [facts, steps, pictures]
 
-    def _get(self, parts: dict[str, Part], name: str, make: Callable[[], Part]) -> Part:
+    def _get(
+        self, parts: dict[str, DescriptionPart], name: str, make: Callable[[], DescriptionPart]
+    ) -> DescriptionPart:
         if name not in parts:
             if self._seconds < 0:
                 raise OutOfTime
@@ -100,7 +105,7 @@ class Describer:
             self._seconds -= time.monotonic() - start
         return parts[name]
 
-    def _look_at(self, stored: dict[str, Any]) -> Part:
+    def _look_at(self, stored: dict[str, Any]) -> DescriptionPart:
         view = View(**from_stored(View, stored["view"]))
         if not 0 < view.frames <= limits.MAX_CLIP_FRAMES:
             return _NOTHING
@@ -124,7 +129,7 @@ def read_version(connection: sa.Connection, snapshot: Snapshot | None) -> Hashab
     return frozenset(read_revisions(connection).items()) if is_present else None
 
 
-def _read_steps(connection: sa.Connection, number: int) -> Part:
+def _read_steps(connection: sa.Connection, number: int) -> DescriptionPart:
     data = connection.scalar(sa.select(traces.c.data).where(traces.c.episode == number))
     try:
         return describe_steps(Trace.from_bytes(data))

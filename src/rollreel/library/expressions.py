@@ -26,7 +26,7 @@ from rollreel.core.steps import CHOICE, find_misnamed
 from rollreel.errors import InputError, suggest
 from rollreel.library.fields import FIELDS
 from rollreel.library.run_values import is_run_field, value_of
-from rollreel.library.search import NUMBERS, Numbers, Searcher, Table
+from rollreel.library.search import NUMBERS, EpisodeNumbers, Searcher, Table
 from rollreel.library.tables import episode_values, episodes
 
 Clause = sa.ColumnElement[bool]
@@ -40,7 +40,7 @@ _BIGINTS = sa.ARRAY(sa.BigInteger)
 _ALWAYS_NAMED = ("step", "reward", "action", "obs")
 
 
-class Search(NamedTuple):
+class SearchClauses(NamedTuple):
     tree: Node
     clause: Clause
     searched: Clause
@@ -71,7 +71,7 @@ class Translator:
         self._value_names, self._signal_names = value_names, signal_names
         self._searcher = Searcher.of(connection)
 
-    def translate(self, text: str) -> Search:
+    def translate(self, text: str) -> SearchClauses:
         series = self.series_names if parse(text).find(*AGGREGATES) else ()
         tree = parse(text, {*series, *self._value_names})
         if misnamed := find_misnamed(tree, series):
@@ -80,7 +80,7 @@ class Translator:
         answer = self._answer(tree)
         is_mixed = tree.kind in LOGIC and self._has_plain(tree)
         clause = answer.true & answer.searched if is_mixed else answer.true
-        return Search(tree, clause, answer.searched)
+        return SearchClauses(tree, clause, answer.searched)
 
     @cached_property
     def series_names(self) -> frozenset[str]:
@@ -171,7 +171,7 @@ class Translator:
         facts = {name: numbers[:, at].copy() for at, name in enumerate(columns, 1)}
         return facts | {NUMBERS: numbers[:, 0].astype(int)}
 
-    def _is_among(self, numbers: Numbers) -> Clause:
+    def _is_among(self, numbers: EpisodeNumbers) -> Clause:
         """A list goes as one parameter, since a statement takes only some thousands."""
         # For a page of many matches, the sum has the planner take the index that sorts.
         is_sorting = self._reads_few and len(numbers) > _FEW

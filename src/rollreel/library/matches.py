@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from rollreel.core.expressions import AGGREGATES, Node, parse
 from rollreel.core.parsing import Condition, parse_number
-from rollreel.core.steps import Steps, Stretch, as_facts
+from rollreel.core.steps import StepSeries, Stretch, as_facts
 from rollreel.core.trace import Trace
 from rollreel.errors import InputError
 from rollreel.library.database import has_id
@@ -89,7 +89,7 @@ def sample_step_names(library: Library, query: Query) -> list[str]:
         for run_id, at in connection.execute(kinds.where(own).limit(_SAMPLED)).all():
             last = small.where(episodes.c.run_id == run_id, episodes.c.created_at == at)
             if data := connection.scalar(last.limit(1)):
-                names |= Steps(Trace.from_bytes(data)).names
+                names |= StepSeries(Trace.from_bytes(data)).names
     return list_offered(names)
 
 
@@ -113,7 +113,7 @@ def read_stretches(
     tree, by_number = Node("and", parts), {row.number: row for row in rows}
     own = sa.select(traces).where(traces.c.episode.in_(by_number)).execution_options(yield_per=16)
     return {
-        row.id: Steps(Trace.from_bytes(data)).find_stretches(tree, _read_facts(row))
+        row.id: StepSeries(Trace.from_bytes(data)).find_stretches(tree, _read_facts(row))
         for number, data in connection.execute(own)
         for row in [by_number[number]]
     }

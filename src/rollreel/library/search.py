@@ -23,9 +23,9 @@ from rollreel.core.steps import Values, evaluate, find_series, truth_of
 from rollreel.errors import InputError, StorageError
 from rollreel.library import parquet
 from rollreel.library.step_cache import (
-    Part,
     Progress,
     StepCache,
+    StepFile,
     read_revisions,
 )
 
@@ -53,7 +53,7 @@ _AGGREGATES = {
 }
 
 
-class Numbers:
+class EpisodeNumbers:
     """Of episodes."""
 
     def __init__(self, numbers: Values) -> None:
@@ -75,10 +75,10 @@ class Numbers:
         return ",".join(map(str, self._numbers.tolist()))
 
 
-class Found(NamedTuple):
-    true: Numbers
-    false: Numbers
-    searched: Numbers
+class SearchResult(NamedTuple):
+    true: EpisodeNumbers
+    false: EpisodeNumbers
+    searched: EpisodeNumbers
     """Those that have all that the expression names."""
 
 
@@ -107,7 +107,7 @@ class Searcher:
     def list_names(self, connection: sa.Connection, run_ids: Collection[str]) -> frozenset[str]:
         """Those of the series that these runs' episodes, or their neighbours, have."""
 
-        def collect(parts: Callable[[], list[Part]]) -> frozenset[str]:
+        def collect(parts: Callable[[], list[StepFile]]) -> frozenset[str]:
             return frozenset(name for part in parts() for name in part.names)
 
         return self._answer(connection, run_ids, None, collect)
@@ -118,10 +118,10 @@ class Searcher:
         run_ids: Collection[str],
         tree: Node,
         read_facts: Callable[[], Table],
-    ) -> Found:
+    ) -> SearchResult:
         """`read_facts` gives a column for each fact that the tree names."""
 
-        def compute(parts: Callable[[], list[Part]]) -> Found:
+        def compute(parts: Callable[[], list[StepFile]]) -> SearchResult:
             facts = read_facts() if tree.find("fact") or not tree.find(*AGGREGATES) else {}
             aggregates = tree.find(*AGGREGATES)
             table = _reduce(aggregates, parts(), facts) if aggregates else facts
@@ -138,12 +138,12 @@ class Searcher:
         connection: sa.Connection,
         run_ids: Collection[str],
         question: Node | None,
-        compute: Callable[[Callable[[], list[Part]]], T],
+        compute: Callable[[Callable[[], list[StepFile]]], T],
     ) -> T:
         revisions = read_revisions(connection)
         key = question, frozenset((id, revisions.get(id)) for id in run_ids)
 
-        def read_parts() -> list[Part]:
+        def read_parts() -> list[StepFile]:
             blocks = self._cache.list_blocks(connection, revisions, run_ids)
             self._cache.fill(connection, blocks)
             return self._cache.read_parts(blocks)
@@ -169,7 +169,7 @@ class Searcher:
         raise StorageError(f"Cannot search the steps in {self._cache.folder}: {fault}")
 
 
-def _reduce(aggregates: list[Node], parts: list[Part], facts: Table) -> Table:
+def _reduce(aggregates: list[Node], parts: list[StepFile], facts: Table) -> Table:
     """A column for each aggregate, by its place, over the episodes that have what they name."""
     needs = [(each, series.name) for each in aggregates for series in each.find("series")]
     alike = defaultdict(list)
@@ -198,7 +198,7 @@ def _reduce(aggregates: list[Node], parts: list[Part], facts: Table) -> Table:
     return table | {NUMBERS: table["episode"]}
 
 
-def _decide(tree: Node, table: Table, facts: Table) -> Found:
+def _decide(tree: Node, table: Table, facts: Table) -> SearchResult:
     numbers = table[NUMBERS].astype(int)
     own: Any = slice(None)
     if facts:
@@ -210,7 +210,7 @@ def _decide(tree: Node, table: Table, facts: Table) -> Found:
         is_searched &= ~np.isnan(columns[each])
     truth = truth_of(evaluate(tree, columns.__getitem__))
     chosen = (is_searched & (truth == 1), is_searched & (truth == 0), is_searched)
-    return Found(*(Numbers(numbers[each]) for each in chosen))
+    return SearchResult(*(EpisodeNumbers(numbers[each]) for each in chosen))
 
 
 @contextlib.contextmanager

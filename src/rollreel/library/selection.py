@@ -15,7 +15,7 @@ from rollreel.core.parsing import OPERATORS, Condition, parse_number
 from rollreel.errors import InputError, suggest
 from rollreel.library.database import has_id
 from rollreel.library.evaluations import Evaluations, select_places
-from rollreel.library.expressions import STEP_HINT, Search, Translator
+from rollreel.library.expressions import STEP_HINT, SearchClauses, Translator
 from rollreel.library.fields import FIELDS, GROUPS
 from rollreel.library.history import FACTS, WAS, History, had_tag
 from rollreel.library.query import FACETS, Query
@@ -92,8 +92,8 @@ class Selection:
         shows_all = with_hidden or query.run or is_specific
         self._archived = [] if shows_all else self._run_ids(runs.c.archived)
         read = list(map(self._read_condition, query.where))
-        self.searches = [each for each in read if isinstance(each, Search)]
-        plain = (each for each in read if not isinstance(each, Search))
+        self.searches = [each for each in read if isinstance(each, SearchClauses)]
+        plain = (each for each in read if not isinstance(each, SearchClauses))
         self._unless_searched = sa.and_(self._facets(episodes), *plain, self.history.existed)
         if not with_hidden:
             self._unless_searched &= self._without_replaced()
@@ -282,7 +282,7 @@ class Selection:
         key = episodes.c.created_at if is_pruned else episodes.c.filmed_date
         return SortOrder(value, key.is_not(None) & value.is_not(None), key, episodes.c.number)
 
-    def _read_condition(self, condition: Condition) -> Clause | Search:
+    def _read_condition(self, condition: Condition) -> Clause | SearchClauses:
         """What fits no field is an expression."""
         text = str(condition)
         if extreme := parse_extreme(condition.field):
@@ -305,7 +305,7 @@ class Selection:
                     raise
                 raise error from None
 
-    def _search_extremes(self, condition: Condition, name: str) -> Search | None:
+    def _search_extremes(self, condition: Condition, name: str) -> SearchClauses | None:
         """An index answers `min(NAME) < 3`, unless the name is an observation's in some run."""
         if condition.op in ("", "!=") or parse_number(condition.value or "") is None:
             return None
@@ -314,7 +314,7 @@ class Selection:
             return None
         series = Node("series", name=name_series(name))
         tree = Node(condition.field.partition("(")[0].strip(), (series,))
-        return Search(
+        return SearchClauses(
             tree, self._meets(condition), _exists(signal_extremes, signal_extremes.c.name == name)
         )
 
@@ -383,7 +383,7 @@ class Selection:
     def _is_last_evaluation(self) -> Clause:
         """Among the checkpoints that the other conditions leave."""
         read = (self._read_condition(e) for e in self._query.where if e.field == "checkpoint")
-        bounds = (each.clause if isinstance(each, Search) else each for each in read)
+        bounds = (each.clause if isinstance(each, SearchClauses) else each for each in read)
         within = sa.and_(self.history.existed, *bounds)
         last = {
             id: select_places(places) if places else episodes.c.phase == "eval"

@@ -18,7 +18,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from rollreel.core.episode import derive_id, new_id
-from rollreel.core.steps import Steps, Values
+from rollreel.core.steps import StepSeries, Values
 from rollreel.core.trace import Trace
 from rollreel.errors import disk_errors
 from rollreel.library import parquet
@@ -42,13 +42,13 @@ class Progress(NamedTuple):
     total: int
 
 
-class Block(NamedTuple):
+class EpisodeBlock(NamedTuple):
     number: int
     name: str
     episodes: int
 
 
-class Part(NamedTuple):
+class StepFile(NamedTuple):
     path: Path
     columns: dict[str, int]
     """By the name of a series, the number after its column's `c`."""
@@ -78,12 +78,12 @@ class StepCache:
         self._revisions: dict[str, int] = {}
         self._numbers: dict[str, set[int]] = {}
         """By a run's id, the blocks that hold its episodes."""
-        self._blocks: dict[int, Block | None] = {}
-        self._parts: dict[Block, list[Part]] = {}
+        self._blocks: dict[int, EpisodeBlock | None] = {}
+        self._parts: dict[EpisodeBlock, list[StepFile]] = {}
 
     def list_blocks(
         self, connection: sa.Connection, revisions: dict[str, int], run_ids: Collection[str]
-    ) -> list[Block]:
+    ) -> list[EpisodeBlock]:
         """Those of these runs, as they are at these revisions."""
         changed = {id for id, _ in revisions.items() ^ self._revisions.items()}
         for number in (n for id in changed for n in self._numbers.pop(id, ())):
@@ -98,7 +98,7 @@ class StepCache:
         return [block for number in numbers if (block := self._blocks[number])]
 
     def fill(
-        self, connection: sa.Connection, blocks: list[Block], seconds: float = float("inf")
+        self, connection: sa.Connection, blocks: list[EpisodeBlock], seconds: float = float("inf")
     ) -> Progress:
         """Write those that are missing, for about so long."""
         end = time.monotonic() + seconds
@@ -114,12 +114,12 @@ class StepCache:
         total = sum(each.episodes for each in blocks)
         return Progress(total - sum(each.episodes for each in missing), total)
 
-    def read_parts(self, blocks: list[Block]) -> list[Part]:
+    def read_parts(self, blocks: list[EpisodeBlock]) -> list[StepFile]:
         for block in blocks:
             if block not in self._parts:
                 folder = self.folder / block.name
                 listed = json.loads((folder / _INDEX).read_bytes())
-                self._parts[block] = [Part(folder / file, *rest) for file, *rest in listed]
+                self._parts[block] = [StepFile(folder / file, *rest) for file, *rest in listed]
         return [part for block in blocks for part in self._parts[block]]
 
     def clear(self) -> None:
@@ -136,7 +136,7 @@ class StepCache:
                 self._blocks.pop(number, None)
 
     def _write(
-        self, connection: sa.Connection, duck: "duckdb.DuckDBPyConnection", block: Block
+        self, connection: sa.Connection, duck: "duckdb.DuckDBPyConnection", block: EpisodeBlock
     ) -> None:
         draft = self.folder / f"draft-{new_id()}"
         draft.mkdir()
@@ -152,7 +152,7 @@ class StepCache:
         finally:
             shutil.rmtree(draft, ignore_errors=True)
 
-    def _sweep(self, block: Block) -> None:
+    def _sweep(self, block: EpisodeBlock) -> None:
         """Its earlier versions, and what killed processes left."""
         self._parts = {b: parts for b, parts in self._parts.items() if b.number != block.number}
         for folder in self.folder.iterdir():
@@ -168,7 +168,7 @@ def _in_block(number: int) -> sa.ColumnElement[bool]:
     return traces.c.episode.between(number * _BLOCK, (number + 1) * _BLOCK - 1)
 
 
-def _describe(connection: sa.Connection, number: int) -> Block | None:
+def _describe(connection: sa.Connection, number: int) -> EpisodeBlock | None:
     """A trace changes only by gaining observations, so its size tells its version. SQLite gives
     the numbers of deleted episodes to new ones, but only from the last on."""
     sizes = sa.func.sum(sa.func.length(traces.c.data) * (traces.c.episode % _BLOCK + 1))
@@ -177,7 +177,7 @@ def _describe(connection: sa.Connection, number: int) -> Block | None:
     if not count:
         return None
     last_id = connection.scalar(sa.select(episodes.c.id).where(episodes.c.number == last))
-    return Block(number, f"{number}-{derive_id(_FORMAT, count, int(size), last_id)}", count)
+    return EpisodeBlock(number, f"{number}-{derive_id(_FORMAT, count, int(size), last_id)}", count)
 
 
 def _gather(connection: sa.Connection, number: int) -> Iterator[tuple[Any, _Draft]]:
@@ -186,7 +186,7 @@ def _gather(connection: sa.Connection, number: int) -> Iterator[tuple[Any, _Draf
     rows = sa.select(traces).where(_in_block(number)).execution_options(yield_per=16)
     for episode, data in connection.execute(rows):
         try:
-            steps = Steps(Trace.from_bytes(data))
+            steps = StepSeries(Trace.from_bytes(data))
         except (ValueError, TypeError, KeyError, AttributeError):  # it counts as unsearched
             continue
         arrays = {id(values): values for values in steps.series.values()}  # some have two names

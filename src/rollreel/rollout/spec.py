@@ -236,7 +236,7 @@ class JobSpec(BaseModel):
         return self
 
 
-class Parent(BaseModel):
+class ParentEpisode(BaseModel):
     """What a takeover needs of an episode, besides its recipe and trace."""
 
     episode: Episode

@@ -31,7 +31,7 @@ from rollreel.rollout.loading import load_rule, policy_of, recipe_of, set_up
 from rollreel.rollout.policies import Policy, Script, seed_globals
 from rollreel.rollout.replay import prove
 from rollreel.rollout.runner import COMMANDED, CONDITIONS, EpisodeRunner, PlayedEpisode, Prefix
-from rollreel.rollout.spec import JobSpec, Parent
+from rollreel.rollout.spec import JobSpec, ParentEpisode
 from rollreel.rollout.usercode import is_reference
 
 _FLAG_RULE = re.compile(r"info\['(.+)'\] at (any|the last) step")
@@ -57,7 +57,7 @@ class Takeover:
 
     def __init__(
         self,
-        parent: Parent,
+        parent: ParentEpisode,
         recipe: StoredRecipe,
         trace: Trace,
         successor: Successor,
@@ -281,7 +281,7 @@ def derive_branch_id(played: PlayedEpisode) -> str:
     return derive_id(episode.parent, episode.rule, episode.outcome, episode.error, steps)
 
 
-def _list_rules(parent: Parent) -> Iterator[Rule | None]:
+def _list_rules(parent: ParentEpisode) -> Iterator[Rule | None]:
     """A stored rule's name may come from an upload, so only a job's spec can name code."""
     if (success := parent.job.get("success")) and not parent.is_rule_changed:
         with contextlib.suppress(RollreelError):

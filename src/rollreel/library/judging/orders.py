@@ -24,8 +24,8 @@ from rollreel.library.database import in_chunks
 from rollreel.library.fields import FIELDS
 from rollreel.library.judging.judgements import STANDING, find_undoable
 from rollreel.library.judging.patches import Patch, Row, Ruling
-from rollreel.library.judging.plans import Plan
-from rollreel.library.judging.previews import Preview
+from rollreel.library.judging.plans import JudgingPlan
+from rollreel.library.judging.previews import JudgingPreview
 from rollreel.library.judging.stored import (
     SHOWN,
     Function,
@@ -85,15 +85,15 @@ def judge(
     query: Query,
     order: Order,
     author: str | None,
-    show: Callable[[Preview], None] = lambda _: None,
+    show: Callable[[JudgingPreview], None] = lambda _: None,
     function: Function | None = None,
-) -> Preview:
+) -> JudgingPreview:
     """Without an author, it is a dry run. `show` is called before anything changes.
 
     Whoever may run the function that an order names loads it. Otherwise that is an expression."""
     check_runs_exist(library, query.run)
     turn = take_turn(library, _TURN) if author else contextlib.nullcontext()
-    with turn, Plan(library, query, order.metric, order.rule) as plan:
+    with turn, JudgingPlan(library, query, order.metric, order.rule) as plan:
         if order.rule is None:
             _plan_undo(library, query, plan, order.undoes)
         elif order.metric is None:
@@ -109,7 +109,7 @@ def add_values(library: Library, name: str, values: Mapping[str, float | None], 
     """By episode id. Returns how many changed; if one of them does not exist, none does."""
     _check_name(name)
     _check_size(len(values))
-    with take_turn(library, _TURN), Plan(library, Query(), name, None) as plan:
+    with take_turn(library, _TURN), JudgingPlan(library, Query(), name, None) as plan:
         for ids in in_chunks(values):
             own = episodes.c.id.in_(list(filter(ID_PATTERN.fullmatch, ids)))
             with library.database.read() as connection:
@@ -173,7 +173,7 @@ def _set_metric(name: str, value: float | None, cause: str | None) -> Answer:
 
 
 def _plan_answers(
-    library: Library, query: Query, plan: Plan, asked: _RuleJudge | _MetricJudge
+    library: Library, query: Query, plan: JudgingPlan, asked: _RuleJudge | _MetricJudge
 ) -> None:
     numbers, left = _list_selected(library, query), Counter[str]()
     first_error: Exception | None = None
@@ -245,11 +245,13 @@ def _spell_replay(query: Query, count: int) -> str:
     )
 
 
-def _spell_refusal(plan: Plan) -> str:
+def _spell_refusal(plan: JudgingPlan) -> str:
     return f"Nothing was changed, since no selected episode can answer {plan.rule!r:.200}"
 
 
-def _refuse(plan: Plan, error: Exception | None, suggest: Callable[[str], str]) -> InputError:
+def _refuse(
+    plan: JudgingPlan, error: Exception | None, suggest: Callable[[str], str]
+) -> InputError:
     start = _spell_refusal(plan)
     if error:
         return InputError(f"{start}. It raised an error:\n\n{user_traceback(error)}")
@@ -261,7 +263,7 @@ def _refuse(plan: Plan, error: Exception | None, suggest: Callable[[str], str]) 
     return InputError(f"{start}: {cause}. {suggest(name) if is_named else ''}".strip())
 
 
-def _plan_undo(library: Library, query: Query, plan: Plan, id: str | None) -> None:
+def _plan_undo(library: Library, query: Query, plan: JudgingPlan, id: str | None) -> None:
     with library.database.read() as connection:
         plan.undoes = rows = find_undoable(connection, query)
         if id not in (None, rows[0].id):

@@ -30,7 +30,7 @@ from rollreel.library.judging.patches import PATCHED, Patch, Row, forget_unused,
 from rollreel.library.judging.previews import (
     Flip,
     Flipped,
-    Preview,
+    JudgingPreview,
     count_rules,
     list_rate_changes,
     scope_of,
@@ -48,7 +48,7 @@ _PAUSE_SECONDS = 0.05
 _SHOWN_RUNS, _SHOWN_OF_A_KIND, _SHOWN_CAUSES = 10, 3, 3
 
 
-class Plan:
+class JudgingPlan:
     """Close it after use. `metric` is None for a success rule."""
 
     def __init__(
@@ -106,7 +106,7 @@ class Plan:
             self._flips[kind := (row.outcome, patch.ruling.outcome)] += 1
             self._offer(kind, row)
 
-    def preview(self) -> Preview:
+    def preview(self) -> JudgingPreview:
         names = list_run_names(self._library)
         ids = [id for id, _ in (self._patched or self._judged).most_common() if id in names]
         scopes = [scope_of(self._query, names[id]) for id in ids[:_SHOWN_RUNS]]
@@ -114,7 +114,7 @@ class Plan:
         notes = [*self._list_notes(scopes), *self.notes]
         if len(ids) > _SHOWN_RUNS:
             notes.append(f"The rates of {len(ids) - _SHOWN_RUNS:,} more runs are not shown.")
-        return Preview(
+        return JudgingPreview(
             metric=self.metric,
             rule=self.rule,
             undoes=read_judgement(self.undoes[0]) if self.undoes else None,

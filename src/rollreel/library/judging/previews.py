@@ -66,7 +66,7 @@ class Flip:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Preview:
+class JudgingPreview:
     metric: str | None
     """None for a success rule."""
     rule: str | None

@@ -21,7 +21,7 @@ from rollreel.core.outcomes import (
     decide,
     tells_why,
 )
-from rollreel.core.steps import Steps, replay_may_bring
+from rollreel.core.steps import StepSeries, replay_may_bring
 from rollreel.core.trace import Ending, Trace, read_flag
 from rollreel.core.values import as_metrics, clean_text
 from rollreel.errors import suggest
@@ -206,7 +206,7 @@ def suggest_name(name: str, sample: Iterator[StoredEpisode]) -> str:
         episode = stored.finished
         facts |= {*episode.info, *episode.metrics, *episode.params}
         if stored.trace:
-            steps = Steps(stored.trace)
+            steps = StepSeries(stored.trace)
             whole |= {*list_offered([each for each in steps.series if "(" not in each])}
             partial |= {*list_offered(steps.names)}
     if name_series(name) in whole:

@@ -12,7 +12,14 @@ import numpy as np
 import sqlalchemy as sa
 
 from rollreel import limits
-from rollreel.analysis.conditions import Cut, Feature, Floats, Rule, Sample, number_alike
+from rollreel.analysis.conditions import (
+    Cut,
+    Floats,
+    OutcomeSample,
+    Rule,
+    StartFeature,
+    number_alike,
+)
 from rollreel.analysis.partings import read_start, spell
 from rollreel.core.expressions import name_series, parse_where, spell_name
 from rollreel.core.parsing import Condition, parse_number
@@ -104,7 +111,7 @@ def _name_field(name: str) -> str:
     return f"{_START}{spell_name(name_series(name))})"
 
 
-def list_features(starts: Sequence[Start]) -> tuple[list[Feature], list[Feature]]:
+def list_features(starts: Sequence[Start]) -> tuple[list[StartFeature], list[StartFeature]]:
     """Those that tell tasks apart, and those that vary within a task."""
     columns: dict[str, dict[int, float | str]] = defaultdict(dict)
     for at, start in enumerate(starts):
@@ -119,7 +126,7 @@ def list_features(starts: Sequence[Start]) -> tuple[list[Feature], list[Feature]
         for feature in _as_features(name, column, len(starts))
     ]
     scopes = _list_scopes(starts)
-    features: dict[int, Feature] = {}
+    features: dict[int, StartFeature] = {}
     for feature in whole + [_as_size(each) for each in whole if _has_both_signs(each)]:
         for scope, inside in scopes.items():
             # A parameter means the same everywhere, and an observation only in its environment.
@@ -149,7 +156,7 @@ def list_patchy(starts: Sequence[Start]) -> list[str]:
     return sorted({name for (name, task), count in given.items() if count < sizes[task]})
 
 
-def as_sample(starts: Sequence[Start], bystanders: Sequence[Start]) -> Sample:
+def as_sample(starts: Sequence[Start], bystanders: Sequence[Start]) -> OutcomeSample:
     """The bystanders follow, and take no part in the search."""
     hidden = len(bystanders)
     rows = [each.row for each in starts]
@@ -167,7 +174,7 @@ def as_sample(starts: Sequence[Start], bystanders: Sequence[Start]) -> Sample:
     failed = [{"failure": 1.0, "success": 0.0}.get(row.outcome, np.nan) for row in rows]
     numbered = (number_alike([*keys, *[None] * hidden]) for keys in (seeds, cases, policies, kinds))
     is_searched = np.arange(len(rows) + hidden) < len(rows)
-    return Sample(is_searched, np.array(failed + [np.nan] * hidden), *numbered)
+    return OutcomeSample(is_searched, np.array(failed + [np.nan] * hidden), *numbered)
 
 
 def as_conditions(rule: Rule) -> list[Condition]:
@@ -216,20 +223,20 @@ def _can_be_named(field: str) -> bool:
         return False
 
 
-def _as_features(name: str, column: dict[int, float | str], size: int) -> Iterator[Feature]:
+def _as_features(name: str, column: dict[int, float | str], size: int) -> Iterator[StartFeature]:
     numbers = {at: value for at, value in column.items() if not isinstance(value, str)}
     texts = {at: value for at, value in column.items() if isinstance(value, str)}
     if numbers and any(parse_number(text) is not None for text in set(texts.values())):
         return  # a filter for 1 would also find "1"
     if numbers:
-        yield Feature(name, _spread(numbers, size))
+        yield StartFeature(name, _spread(numbers, size))
     if 1 < len(set(texts.values())) <= _MOST_TEXTS:
         yield _as_texts(name, texts, size)
 
 
-def _as_texts(name: str, column: dict[int, Any], size: int) -> Feature:
+def _as_texts(name: str, column: dict[int, Any], size: int) -> StartFeature:
     codes = dict(zip(column, number_alike(column.values()).tolist(), strict=True))
-    return Feature(name, _spread(codes, size), list(dict.fromkeys(column.values())))
+    return StartFeature(name, _spread(codes, size), list(dict.fromkeys(column.values())))
 
 
 def _spread(column: dict[int, Any], size: int) -> Floats:
@@ -238,12 +245,12 @@ def _spread(column: dict[int, Any], size: int) -> Floats:
     return values
 
 
-def _has_both_signs(feature: Feature) -> bool:
+def _has_both_signs(feature: StartFeature) -> bool:
     is_start = feature.name.startswith(_START)
     return is_start and bool((feature.values < 0).any() and (feature.values > 0).any())
 
 
-def _as_size(feature: Feature) -> Feature:
+def _as_size(feature: StartFeature) -> StartFeature:
     return dataclasses.replace(feature, column=np.abs(feature.column), is_size=True)
 
 

@@ -44,7 +44,7 @@ _MOST_KEPT = 16
 
 
 @dataclass(frozen=True)
-class Bar:
+class RateBar:
     low: float
     high: float
     episodes: int
@@ -61,7 +61,7 @@ class Before:
 
 
 @dataclass(frozen=True)
-class Finding:
+class FailureCondition:
     words: str
     where: list[str]
     """Selects exactly its episodes: `condition`, and then the side."""
@@ -75,7 +75,7 @@ class Finding:
     is_new: bool
     """Under this condition, the second side fails significantly more than the first."""
     axis: str
-    bars: list[Bar]
+    bars: list[RateBar]
     """The failure rate along the number `axis`, where the rest of the condition holds."""
 
     @property
@@ -123,7 +123,7 @@ class Parting:
 
 
 @dataclass(frozen=True)
-class Pattern:
+class PartingPattern:
     """What the partings of one environment have in common."""
 
     env: str | None
@@ -142,11 +142,11 @@ class Why:
     episodes: int
     """Those that were examined, and have an outcome."""
     failures: int
-    fails_when: list[Finding]
+    fails_when: list[FailureCondition]
     notes: list[str]
     broke: int = 0
     partings: list[Parting] = field(default_factory=list)
-    patterns: list[Pattern] = field(default_factory=list)
+    patterns: list[PartingPattern] = field(default_factory=list)
     parting_notes: list[str] = field(default_factory=list)
 
     @property
@@ -239,7 +239,7 @@ def _explain_side(library: Library, side: Side, earlier: Side | None) -> Why:
 
 def _describe(
     rule: Rule, starts: list[Start], before: list[Start], scope: list[Condition]
-) -> Finding | None:
+) -> FailureCondition | None:
     """None for one that holds within strata and not in all, which would read as its opposite."""
     both = starts + before
     outcomes = np.array([each.row.outcome for each in both])
@@ -262,7 +262,7 @@ def _describe(
         known & is_own & ~np.isnan(first.feature.values) & (select(tuple(rest)) if rest else True)
     )
     values = np.where(along, first.feature.values, np.nan)
-    return Finding(
+    return FailureCondition(
         words=spell_rule(rule),
         where=[*condition, *map(str, scope)],
         condition=condition,
@@ -291,7 +291,7 @@ def _list_samples(starts: list[Start], chosen: Mask) -> list[tabulation.Sample]:
     ]
 
 
-def _draw_bars(values: Floats, failed: Mask, chosen: Mask) -> list[Bar]:
+def _draw_bars(values: Floats, failed: Mask, chosen: Mask) -> list[RateBar]:
     """Of about equal size. None lies across the threshold."""
     order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
     bars = []
@@ -300,7 +300,7 @@ def _draw_bars(values: Floats, failed: Mask, chosen: Mask) -> list[Bar]:
         starts = np.unique(np.searchsorted(values[side], [e[0] for e in parts if len(e)]))
         for own in np.split(side, starts[1:]):
             ends = float(values[own[0]]), float(values[own[-1]])
-            bars.append(Bar(*ends, len(own), float(failed[own].mean()), bool(chosen[own[0]])))
+            bars.append(RateBar(*ends, len(own), float(failed[own].mean()), bool(chosen[own[0]])))
     return bars
 
 
@@ -331,7 +331,7 @@ def _add_partings(library: Library, why: Why, diff: Diff) -> Why:
             partings.append(Parting(pair.seed, twins.step or 0, *facts))
         words = _spell_parted(parted, list(own), partings[-len(own) :])
         words[0] = f"{env}: {words[0]}" if len(by_env) > 1 else words[0]
-        patterns.append(Pattern(env, words, parted.region and parted.region.bounds))
+        patterns.append(PartingPattern(env, words, parted.region and parted.region.bounds))
     notes = [f"Left out: {counted(n, 'broken seed')} {cause}." for cause, n in gaps.items() if n]
     return dataclasses.replace(
         why, broke=len(broken), partings=partings, patterns=patterns, parting_notes=notes
