@@ -202,7 +202,7 @@ def test_an_html_file_past_the_limit_is_refused(client, library, monkeypatch):
 def test_a_draft_exports_as_markdown_and_gifs_in_which_names_stay_text(client, library):
     stock_regression(library, ODD)
     report = create(client, ODD, title=ODD, run=ODD)
-    assert kinds(report) == ["run", "diff", "modes"]
+    assert kinds(report) == ["run", "diff", "why", "modes"]
     assert "<script>x" not in page(client, report)
     archive = zipfile.ZipFile(io.BytesIO(client.get(f"{API}/{report['id']}/report.zip").content))
     files = {name.partition("/")[2]: archive.read(name) for name in archive.namelist()}

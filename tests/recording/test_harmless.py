@@ -131,6 +131,7 @@ def test_a_disk_that_fills_keeps_the_episodes_before_it(library):
 
 def test_a_locked_database_delays_nothing_and_loses_nothing(library, monkeypatch):
     monkeypatch.setattr(writer, "_STALL_SECONDS", 1)
+    monkeypatch.setattr("rollreel.library.database.BUSY_SECONDS", 0.1)
     locker = sqlite3.connect(library.database.url.database, isolation_level=None)
     locker.execute("BEGIN IMMEDIATE")
     with (

@@ -68,7 +68,7 @@ def test_portable_recipes_replay_in_a_new_process_without_their_folder(player):
         command, input="\n".join(map(Replay.to_json, replays)), text=True
     )
     ends = [*map(json.loads, answers.splitlines())][1::2]
-    assert ends == [{"done": True, "failure": None, "protocol": 2}] * 4
+    assert ends == [{"done": True, "failure": None, "answer": None, "protocol": 2}] * 4
 
 
 def test_an_unseeded_training_episode_replays_to_its_live_frames(player, library):
