@@ -32,6 +32,7 @@ def is_in(client):
     return client.get("/api/runs").status_code == 200
 
 
+@pytest.mark.slow
 def test_a_link_leads_through_the_form_and_back_but_never_elsewhere(app, library):
     add_account(library, "Viewer", "viewer", PASSWORD)
     client = visit(app)
@@ -65,6 +66,7 @@ def test_a_sign_in_ends_expires_and_falls_with_the_password(each_database, app, 
     assert not is_in(first)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("root", ["http://lab:8000", "https://example.org/reel"])
 def test_cookies_fit_the_address(root, monkeypatch):
     monkeypatch.setenv("ROLLREEL_PUBLIC_URL", root)

@@ -91,6 +91,7 @@ def test_a_socket_has_an_owner_only_while_it_is_open(each_lookup, host):
         assert auth.find_uid(server, ("127.0.0.1", 1)) is None
 
 
+@pytest.mark.slow
 def test_a_new_home_is_closed_to_other_accounts(isolated, tmp_path):
     with rollreel.RecordEpisodes(gym.make("CartPole-v1"), run="a", film="none") as env:
         env.reset()

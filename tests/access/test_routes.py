@@ -245,6 +245,7 @@ def test_few_routes_are_open_and_viewers_change_nothing():
             assert path.startswith(VIEWERS_WRITE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "who", [who if who in QUICK else pytest.param(who, marks=pytest.mark.slow) for who in ALLOWED]
 )

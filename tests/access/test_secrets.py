@@ -106,6 +106,7 @@ def test_a_trainer_writes_no_secret_to_the_spool(library, monkeypatch):
     assert played["params"]["hf_token"] == "***" and "hold a secret" in played["no_video_cause"]
 
 
+@pytest.mark.slow
 def test_an_old_bundle_is_stored_without_its_secrets_and_as_its_uploaders(app, library):
     stock(library, [episode(run="adas")])
     bob = add_account(library, "bob", "member", PASSWORD)

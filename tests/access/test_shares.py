@@ -25,6 +25,7 @@ def steps_in(response):
     return [read_paint(frame)[1] for frame in decode("clip.mp4")]
 
 
+@pytest.mark.slow
 def test_a_clip_s_link_gives_its_steps_and_nothing_else(each_database, app, member, one):
     member.post(f"/api/episodes/{one.id}/notes", json={"text": "a private note"})
     made = member.post("/api/shares", json={"episode": one.id, "steps": "10-14"}).json()
@@ -56,6 +57,7 @@ def test_a_link_expires(app, library, member, one):
     assert visit(app).get(f"{link}/clip.mp4").status_code == 404
 
 
+@pytest.mark.slow
 def test_a_report_s_link_gives_that_version_and_its_videos(app, member, one):
     text = f"First words\n\n/e/{one.id}?steps=3-5"
     report = member.post("/api/reports", json={"title": "t", "text": text}).json()["id"]

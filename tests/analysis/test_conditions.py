@@ -4,6 +4,7 @@ import pytest
 from rollreel.analysis.conditions import OutcomeSample, StartFeature, find_rules, round_between
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seeds", "repeats", "rate"), [(100, 1, 0.3), (60, 1, 0.07), (15, 4, 0.5)])
 def test_at_most_one_run_in_twenty_gets_a_finding_by_chance(seeds, repeats, rate):
     random, alarms = np.random.default_rng(0), 0

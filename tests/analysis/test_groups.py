@@ -68,6 +68,7 @@ def test_a_collapse_in_one_task_is_named_though_the_interquartile_mean_hides_it(
     assert {row.verdict for row in found.tasks[1:]} == {"no_change"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("tasks", "spread"), [(1, "by run"), (10, "all or nothing")])
 def test_equal_settings_are_seldom_called_different(tasks, spread):
     """benchmarks/groups.py is the long form."""

@@ -94,6 +94,7 @@ def test_unpaired_values_get_welchs_test(random):
         assert lead.interval == pytest.approx(expected.confidence_interval())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "draw",
     [lambda random, n: random.lognormal(0, 2, n), lambda random, n: random.random(n) < 0.1],

@@ -58,6 +58,7 @@ def rows_of(answer):
     return list(csv.DictReader(io.StringIO(answer.text)))
 
 
+@pytest.mark.slow
 def test_the_verdict_is_welchs_over_runs_everywhere(each_database, client, experiment):
     found = client.get("/api/diff", params=SIDES).json()
     a, b = (np.array(wins) / 10 for wins in WINS.values())
@@ -75,6 +76,7 @@ def test_the_verdict_is_welchs_over_runs_everywhere(each_database, client, exper
     assert rollreel.compare("lr0.001-0", "group=g0.01").verdict == "cannot_tell"
 
 
+@pytest.mark.slow
 def test_each_cell_and_point_opens_the_episodes_behind_it(each_database, client, experiment):
     page = client.get("/groups?by=config.lr")
     assert "interpolated" not in page.text
@@ -237,6 +239,7 @@ def test_a_wrong_group_gets_its_cause(client, experiment):
         assert (answer.status_code, cause in answer.json()["detail"]) == (status, True), cause
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_a_run_for_each_task", [False, True])
 def test_the_table_has_the_iqm_and_pools_no_returns(client, library, has_a_run_for_each_task):
     wins = np.random.default_rng(0).integers(0, 11, (2, 3, 4))
@@ -266,6 +269,7 @@ def test_training_runs_without_checkpoints_are_drawn_by_episode(each_database, c
     assert sorted(each["return"] for each in second) == sorted([*range(10, 20)] * 2)
 
 
+@pytest.mark.slow
 def test_users_text_stays_text_in_every_file(client, library):
     name = "=a_b & <i>50%</i> \\x|\x01λ"
     for run, group in ("a", name), ("b", "plain"):
@@ -289,6 +293,7 @@ def test_users_text_stays_text_in_every_file(client, library):
     assert rows_of(client.get(f"/api{run.url.path}/table.csv"))[0]["Episodes"] == "10"
 
 
+@pytest.mark.slow
 def test_a_report_keeps_the_comparison_as_it_was(client, library, experiment):
     text = "/groups?by=config.lr\n\n/diff?a=group%3Dg0.001&b=group%3Dg0.01"
     client.headers["Rollreel-Author"] = "first"
@@ -311,6 +316,7 @@ def listed(client, **parameters):
     return re.findall(r'name="run" value="([^"]*)"', page.text)
 
 
+@pytest.mark.slow
 def test_the_list_searches_sorts_and_groups(each_database, client, library, experiment):
     assert listed(client, q="G0.01 -2") == ["lr0.01-2"]
     assert listed(client, q="config.lr>0.005", sort="name") == [f"lr0.01-{at}" for at in range(3)]
@@ -333,6 +339,7 @@ def test_the_list_searches_sorts_and_groups(each_database, client, library, expe
     ]
 
 
+@pytest.mark.slow
 def test_the_list_pages_and_takes_any_config(client, library):
     odd = [None, True, "x" * 50_000, [1, [2]], {"a": {"b": {}}}, 1e308, 2**70, "<b>", 0.5, ""]
     for at in range(55):

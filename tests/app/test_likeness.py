@@ -38,6 +38,7 @@ def plant(library, seed=0, **options):
     return faulty, store_walks(library, 34, False, seed, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("seed", "kept"),
     [
@@ -84,6 +85,7 @@ def test_failures_that_lack_what_tells_the_modes_apart_are_in_none(library, clie
     assert "9 failures could not be compared" in client.get("/modes").text
 
 
+@pytest.mark.slow
 def test_every_way_in_has_one_order_with_the_incomparable_last(each_database, library, client):
     foreign = store_walks(library, 3, True, 1, env="Other-v0")
     faulty, others = plant(library)
@@ -148,6 +150,7 @@ def test_a_wrong_example_or_too_long_a_list_is_refused(library, client, monkeypa
     assert cards(client.get(f"/?like={one.id}&run=a"))[0] == one.id
 
 
+@pytest.mark.slow
 def test_the_cache_fills_in_pieces_survives_damage_and_goes_with_the_run(library, client):
     faulty, _ = plant(library)
     folder, query = library.settings.home / "descriptions", Query(like=faulty[0])

@@ -33,6 +33,7 @@ def text(page):
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", page)).split())
 
 
+@pytest.mark.slow
 def test_names_stay_text(client, library):
     def named(name):
         texts = dict.fromkeys(["run", "env", "reason", "error"], name)
@@ -93,6 +94,7 @@ def test_paging_reaches_every_episode_once(client, library, each_database):
         assert sorted(page_through(client, group)) == sorted(each.id for each in stored), group
 
 
+@pytest.mark.slow
 def test_each_field_does_what_its_entry_says(client, library, each_database):
     stock(library, [episode(seed=1, checkpoint=2, outcome="success"), episode()])
 

@@ -32,6 +32,7 @@ def publications(client, **fields):
     return page, folder.read("t/README.md").decode(), client.get(link).text
 
 
+@pytest.mark.slow
 def test_only_what_the_author_cited_leaves(client, library):
     [one] = stock(library, [episode(run="public", outcome="failure")], film=True)
     [other] = stock(library, [episode(run="acme", outcome="success")], film=True)
@@ -57,6 +58,7 @@ Also http://127.0.0.1/?where=a[0]&run=acme, <http://gpu-box:8000/e/{other.id}> a
         assert "steps 1-3" in published and published.count("This link shows nothing.") == 2
 
 
+@pytest.mark.slow
 def test_a_range_past_the_last_frame_can_be_cited_shared_and_embedded(client, library):
     [one] = stock(library, [episode(length=5)], film=True)
     with library.database.write() as connection:
@@ -96,6 +98,7 @@ def test_share_links_asked_for_at_once_are_one(library, each_database):
     assert len(made) == len(list_shares(library)) == 1
 
 
+@pytest.mark.slow
 def test_only_programs_and_own_pages_have_a_clip_filmed(client, library, monkeypatch):
     monkeypatch.setattr(clips, "FILMING_SECONDS", 0)
     rollreel.evaluate(PAINTED, lambda _: 0, "a", seeds=3, film="none")

@@ -1,5 +1,7 @@
 """Episodes whose policy file was evaluated again, as they reach a library and as it shows them."""
 
+import pytest
+
 from rollreel.core.bundle import read_bundle
 from rollreel.library.ingest import ingest_records
 from rollreel.library.jobs import Runtime
@@ -28,6 +30,7 @@ def counts(client, query="run=a"):
     return found["success"], found["failure"]
 
 
+@pytest.mark.slow
 def test_replaced_episodes_count_nowhere_and_stay_viewable(each_database, library, client):
     stock(library, played("first", "success", 8, checkpoint=1))
     old = evaluate(library, "old", "success", 9)

@@ -55,6 +55,7 @@ def kinds(report):
     return [figure["kind"] for figure in report["citations"].values()]
 
 
+@pytest.mark.slow
 def test_each_kind_of_link_becomes_a_figure_and_pins_what_it_shows(client, library, each_database):
     good, bad = stock_regression(library)
     links = [
@@ -172,6 +173,7 @@ def test_links_keep_the_path_prefix(library):
     assert all(each.startswith("/team/") and "/team/team" not in each for each in addresses)
 
 
+@pytest.mark.slow
 def test_a_rendering_has_only_the_addresses_that_it_is_given(library):
     stock_regression(library)
     report = ReportEditor(library).create(
@@ -252,6 +254,7 @@ def run_by(html):
     return found
 
 
+@pytest.mark.slow
 @settings(max_examples=400)
 @given(st.lists(st.sampled_from(PIECES), max_size=8).map("".join))
 def test_html_and_script_links_stay_text_here_and_in_other_renderers(text):

@@ -44,6 +44,7 @@ def at_once(act, count=6):
         return list(pool.map(run, range(count)))
 
 
+@pytest.mark.slow
 def test_marks_and_notes_are_filters(each_database, client, library):
     apis = [f"/api/episodes/{e.id}" for e in stock(library, [episode(seed=n) for n in range(4)])]
     client.post(f"{apis[0]}/marks", json={"starred": True, "add_tags": [" odd  gait ", "b"]})
@@ -101,6 +102,7 @@ def test_bulk_actions_reach_all_of_a_selection_that_they_change(
     assert (marked, seeds(client, "corrected=false")) == ([0, 1, 2, 3, 4], [5, 6])
 
 
+@pytest.mark.slow
 def test_people_writing_at_once_lose_nothing(each_database, client, library):
     api = f"/api/episodes/{stock(library, [episode() for _ in range(20)])[0].id}"
     shared = answer(client.post(f"{api}/notes", json={"text": "first"}), 201)

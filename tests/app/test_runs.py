@@ -46,6 +46,7 @@ def test_points_equal_scipys_intervals_and_numpys_spreads(each_database, client,
     assert "1 episode without a checkpoint" in client.get("/runs?run=a").text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", [None, 977])
 def test_a_training_run_is_binned_and_marks_open_their_episodes(
     each_database, client, library, step

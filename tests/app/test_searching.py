@@ -49,6 +49,7 @@ def test_a_mistake_is_marked_in_what_was_typed(client, library, typed, before, f
     assert f'name="where" value="{html.escape(typed)}"' in page.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "where",
     [
@@ -108,6 +109,7 @@ def test_a_long_first_search_shows_progress(client, library, monkeypatch):
     assert listed.stdout.splitlines()[1].startswith("5,")
 
 
+@pytest.mark.slow
 def test_the_unsearched_are_counted_beside_every_number(each_database, client, library):
     evaluate(library, "a", 1, "failure", 12, 3)
     evaluate(library, "b", 1, "success", 0, 4)
@@ -127,6 +129,7 @@ def test_the_unsearched_are_counted_beside_every_number(each_database, client, l
         assert said in report
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("searched", "verdict"),
     [(20, "regression"), (18, "regression"), (17, "cannot_tell"), (0, "cannot_tell")],
@@ -152,6 +155,7 @@ def test_a_fall_may_hide_at_an_unsearched_checkpoint(library):
     assert "20 episodes were not searched" in str(found)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("searched", "verdict"), [(10, "regression"), (5, "cannot_tell"), (0, "cannot_tell")]
 )
@@ -167,6 +171,7 @@ def test_a_group_with_an_unsearched_run_has_no_verdict(client, library, searched
     assert ("unsearched in b0" in page) == (searched < 10)
 
 
+@pytest.mark.slow
 def test_a_cited_search_shows_its_matches_with_half_a_second_around(client, library):
     made = stock_tilting(library, ONCE) + stock_tilting(library, [(95, 99)])
     film_later(library, made)

@@ -20,6 +20,7 @@ def several(successes=0, failures=0, **fields):
     return [episode(outcome=outcome, **fields) for outcome in outcomes]
 
 
+@pytest.mark.slow
 def test_they_show_wherever_an_episode_does(client, library):
     named = [episode(task=f"{name}-t", instruction=f"{name[:100]}-i") for name in NAMES]
     stored = stock(library, [*named, episode()], film=True)

@@ -56,6 +56,7 @@ def test_a_sweep_s_trackers_are_counted(client, library):
     assert items(page)[6:] == ["and 44 more, which the JSON lists"]
 
 
+@pytest.mark.slow
 def test_any_json_leaves_the_page_whole(client, library):
     odd = [None, True, 7, 1.5, "", [], {}, [["x"]], {"items": 1}]
     nameless = [[LINKED | {key: value}] for key in ("name", "run") for value in odd]

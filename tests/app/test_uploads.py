@@ -110,6 +110,7 @@ def test_media_must_be_what_it_says(client, library, film, tmp_path):
     assert get_episode(library, sent.id).video.state == "none"
 
 
+@pytest.mark.slow
 def test_uploaders_add_only_to_their_own_episodes(library, film, each_database):
     app = create_app(Library(dataclasses.replace(library.settings, auth=True)))
 
@@ -145,6 +146,7 @@ def test_what_is_no_whole_bundle_stores_nothing(client, library, monkeypatch):
     assert not get_episodes(library, [sent.id]) and not list(library.spool.folder.iterdir())
 
 
+@pytest.mark.slow
 def test_the_gallery_answers_while_uploads_queue(library, monkeypatch):
     go_on = threading.Event()
     monkeypatch.setattr(uploads, "receive", lambda *_: go_on.wait(60) and Receipt(0, []))

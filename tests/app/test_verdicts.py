@@ -43,6 +43,7 @@ def lose_a_task(library, name="task-3"):
         )
 
 
+@pytest.mark.slow
 def test_one_seeded_reset_among_many_hides_no_collapse():
     for run, policy in ("a", balance), ("b", lambda _: 0):
         with rollreel.RecordEpisodes(gym.make("CartPole-v0"), run, film="none") as env:
@@ -94,6 +95,7 @@ def test_sides_that_do_not_mean_the_same_get_no_verdict(client, library, facts, 
     assert cause in text_of(client, "/diff?a=a&b=b")
 
 
+@pytest.mark.slow
 def test_all_the_trainers_of_one_run_count_but_the_same_episode_only_once():
     def evaluate(run, policy):
         rollreel.evaluate("CartPole-v0", policy, run, seeds=10, checkpoint=1, film="none")
@@ -145,6 +147,7 @@ def curve(rates, seed=0, **facts):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("later", "recovery"), [(0.2, "has not recovered"), (0.98, "has recovered since 140")]
 )
@@ -162,6 +165,7 @@ def test_a_slow_slide_is_told_as_two_ranges_that_can_be_compared(client, library
     assert rollreel.compare(found.a.name, found.b.name).change < -0.1
 
 
+@pytest.mark.slow
 def test_a_dip_that_a_flat_run_would_show_by_chance_is_no_regression(client, library):
     wins = [10, 12, 9, 11, 8, 12, 10, 13, 9, 11] * 3 + [14, 8]
     stock(library, [e for at, won in enumerate(wins) for e in trials("a", won, checkpoint=at)])
@@ -169,6 +173,7 @@ def test_a_dip_that_a_flat_run_would_show_by_chance_is_no_regression(client, lib
     assert "Regression" not in text_of(client, "/runs?run=a")
 
 
+@pytest.mark.slow
 def test_timeouts_outside_the_wrapper_give_a_range():
     env = rollreel.RecordEpisodes(gym.make("MountainCar-v0"), "a", film="none")
     wins = 0
@@ -184,6 +189,7 @@ def test_timeouts_outside_the_wrapper_give_a_range():
     )
 
 
+@pytest.mark.slow
 def test_so_does_a_vector_that_is_stopped_after_its_short_episodes():
     envs = rollreel.RecordVectorEpisodes(gym.make_vec("CartPole-v1", 100), "a", film="none")
     observations, _ = envs.reset(seed=0)
@@ -195,6 +201,7 @@ def test_so_does_a_vector_that_is_stopped_after_its_short_episodes():
     assert (group.value, group.interval[0] <= 0.8 <= group.interval[1]) == (None, True)
 
 
+@pytest.mark.slow
 def test_a_run_with_evaluations_is_judged_by_those(each_database, client, library):
     for checkpoint in 1, 2:
         stock(library, trials("a", 15, checkpoint=checkpoint, phase="eval", origin="loop"))
@@ -233,6 +240,7 @@ def test_summaries_agree_with_numpy_and_pool_no_returns(each_database, client, l
     assert "Choose from: checkpoint, ended, env" in client.get("/api/summary?by=colour").text
 
 
+@pytest.mark.slow
 def test_one_selection_has_one_number_everywhere(client, library):
     """37 of 47 is 79% (65% to 88%), and their mean return 12.3."""
     own = {"checkpoint": 2, "return_": 12.3}

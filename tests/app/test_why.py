@@ -51,6 +51,7 @@ def select(client, finding):
     return found["episodes"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("env", "policy", "jam", "index", "bound", "max_steps"),
     [
@@ -79,6 +80,7 @@ def test_a_planted_start_is_the_first_finding_and_the_policies_part_at_the_fault
     assert {each["seed"]: each["step"] for each in why["partings"]} == expected
 
 
+@pytest.mark.slow
 def test_the_landers_dead_engine_is_found_reported_and_opened_just_before(library, client):
     played = record(library, "LunarLander-v3", [land, land_with_a_fault], 60, 400)
     why = ask(client)
@@ -157,6 +159,7 @@ def test_an_early_difference_on_solved_seeds_hides_no_late_one_on_broken_seeds(l
     assert words[-1] == "There, action 0 became action 1 in 4 of 4."
 
 
+@pytest.mark.slow
 def test_a_pair_of_conditions_selects_training_episodes_by_their_first_observation(
     each_database, library, client
 ):
@@ -318,6 +321,7 @@ def test_the_partings_of_a_sweep_name_their_parameters(library, client):
     assert "3 wind=1" in call("why", "a", "b").stdout
 
 
+@pytest.mark.slow
 def test_an_evaluation_is_explained_by_the_names_of_its_observation(library, client):
     def lean(state):
         return planted.balance(state) if state[0] < 0.02 else 0

@@ -22,6 +22,7 @@ def read_tile(frame, left=0):
     return read_paint(frame[TOP : TOP + PICTURE.height, left : left + PICTURE.width])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "fps", [29.97, *(pytest.param(n, marks=pytest.mark.slow) for n in (30, 0.5, 1000))]
 )
@@ -43,6 +44,7 @@ def test_a_whole_episode_is_not_encoded_again(library, painted, export):
     assert export(id).path.read_bytes() == media_path(library, id, "video").read_bytes()
 
 
+@pytest.mark.slow
 def test_a_stride_gives_the_frames_that_the_player_shows(painted, export):
     id = painted(22, stride=4)
     assert steps_in(decode(export(f"{id}:5-14").path)) == [4, 8, 12]

@@ -70,6 +70,7 @@ def test_bad_input_gets_a_clear_message(client, library, painted):
         assert message in response.json()["detail"]
 
 
+@pytest.mark.slow
 def test_an_unfilmed_episode_is_handed_to_a_worker(client, library, monkeypatch):
     monkeypatch.setattr(clips, "FILMING_SECONDS", 0)
     rollreel.evaluate(PAINTED, lambda _: 0, "a", seeds=1, film="none")
@@ -81,6 +82,7 @@ def test_an_unfilmed_episode_is_handed_to_a_worker(client, library, monkeypatch)
     assert get_episode(library, found.id).video.state == "rendering"
 
 
+@pytest.mark.slow
 def test_pages_and_made_clips_are_served_while_exports_wait(client, painted, monkeypatch):
     id, go, make = painted(3), threading.Event(), clips.export_clip
     assert client.get(made := f"/api/clips/clip.png?e={id}:0").is_success

@@ -40,6 +40,7 @@ def test_each_label_is_the_step_shown(painted, written, length, stride, first, s
     assert ("from 4 to 3" in "".join(made.reductions)) == (len(shown) == 3)
 
 
+@pytest.mark.slow
 def test_a_comparison_keeps_its_rows_on_the_same_steps(painted, written):
     ids = [
         painted(24, stride=2, seed=1),

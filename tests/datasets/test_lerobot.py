@@ -22,6 +22,7 @@ def skipped(folder):
     return dict(duckdb.read_parquet(f"{folder}/skipped.parquet").fetchall())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", ["library", "server"])
 def test_a_dataset_has_each_frame_on_its_step_and_imports_again(place, request, monkeypatch):
     library, random, traces = request.getfixturevalue(place), np.random.default_rng(0), []
@@ -67,6 +68,7 @@ def test_a_dataset_has_each_frame_on_its_step_and_imports_again(place, request, 
     assert "Exported 2 episodes" in call(*EXPORT, "third", "--run", "again").stderr
 
 
+@pytest.mark.slow
 def test_episodes_that_lack_something_are_listed_with_the_cause(library):
     good = stock_traced(library, episode(length=3), MAIN)
     alone = Trace(rewards=np.ones(3), actions=[])

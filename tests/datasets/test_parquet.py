@@ -55,6 +55,7 @@ def fill(library):
     return one, two
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", ["library", "server"])
 def test_a_row_has_a_state_its_action_and_the_reward_that_led_to_it(place, request, monkeypatch):
     one, two = fill(request.getfixturevalue(place))
@@ -118,6 +119,7 @@ def test_a_search_gives_its_match_and_counts_the_unsearched(library):
     assert "1 episode was not searched" in done.stderr
 
 
+@pytest.mark.slow
 def test_episodes_keep_their_order_past_a_page_and_need_no_steps(library):
     made = stock(library, (episode(return_=n, length=n % 3) for n in range(1010)))
     done = call("export", "--sort", "-return", "--limit", "1005", "-o", "all.parquet")
@@ -130,6 +132,7 @@ def test_episodes_keep_their_order_past_a_page_and_need_no_steps(library):
     assert "No steps were recorded: 335 episodes." in done.stderr
 
 
+@pytest.mark.slow
 def test_only_an_unchanged_export_is_replaced(library):
     stock(library, [episode(run="a"), episode(run="b")])
     Path("empty").mkdir()

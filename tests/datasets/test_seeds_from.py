@@ -84,6 +84,7 @@ def test_a_factory_gets_its_own_arguments_through_a_server(server):
     assert starts("new") == [("Course-v0", params, 0, 1, 6, 2, 3)]
 
 
+@pytest.mark.slow
 def test_a_training_loops_arguments_and_options_are_set_and_its_unseeded_episodes_counted():
     train([4, None, 2, 4], {"goal": 3}, wind=2, surface="ice")
     arguments = {"wind": 2, "surface": "ice"}
@@ -96,6 +97,7 @@ def test_a_training_loops_arguments_and_options_are_set_and_its_unseeded_episode
         cases_of("where=seed=null")
 
 
+@pytest.mark.slow
 def test_text_from_an_upload_reaches_the_environment_only_if_the_command_gives_it(
     server, monkeypatch
 ):
@@ -112,6 +114,7 @@ def test_text_from_an_upload_reaches_the_environment_only_if_the_command_gives_i
         monkeypatch.setenv("ROLLREEL_HOME", str(server.settings.home))
 
 
+@pytest.mark.slow
 def test_a_parameter_that_was_only_noted_needs_a_word_from_the_user():
     train([1], recording={"params": lambda env, info: {"goal": 5}})
     with pytest.raises(InputError, match="not known how the parameter 'goal'"):
@@ -122,12 +125,14 @@ def test_a_parameter_that_was_only_noted_needs_a_word_from_the_user():
     assert cases_of(sweep={"goal": [4, 5]})[0] == [plain | {"reset_options": {"goal": 5}}]
 
 
+@pytest.mark.slow
 def test_an_episode_without_a_recipe_is_read_like_the_others(library):
     train([1], wind=2)
     stock(library, [episode(run="old", env="Course-v0", seed=2, params={"wind": 2}, ended="error")])
     assert cases_of()[0] == [{"seeds": "1,2", "env_args": {"wind": 2}, "params": {"wind": 2}}]
 
 
+@pytest.mark.slow
 def test_what_would_not_pair_is_refused(library, monkeypatch):
     train([1], wind=2)
     for task in "ab":

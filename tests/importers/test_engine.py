@@ -59,6 +59,7 @@ def test_changed_bytes_are_a_new_episode_and_the_old_link_keeps_its_footage(libr
     assert footage == {True: 1, False: 2}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first", ["all", "all/a", "all/b"])
 def test_distinct_episodes_with_the_same_bytes_all_arrive(library, first):
     same = video("all/a/success/0.mp4")
@@ -91,6 +92,7 @@ def test_a_grown_log_adds_only_its_new_rows(library):
     assert add(write("a/monitor.csv", MONITOR + "1,1,1\n2,2,2\n")) == 1
 
 
+@pytest.mark.slow
 def test_an_episode_counts_without_its_video_and_gains_it_later(library):
     write("a/list.csv", "video,seed,return\n1.mp4,1,10\n2.mp4,2,20\n")
     Path("a/2.mp4").touch()
@@ -124,6 +126,7 @@ def test_deleting_the_originals_adds_nothing(library):
     assert (add("a"), len(imported(library))) == (0, 1)
 
 
+@pytest.mark.slow
 def test_an_interrupted_import_goes_on(library):
     for number in range(3):
         video(f"a/{number}.mp4", number)

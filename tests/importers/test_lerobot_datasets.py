@@ -52,6 +52,7 @@ def reasons(files):
     return {each.path.name: each.reason for each in files}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["v2.1-video", "v3.0-video", "v3.0-image"])
 def test_what_lerobot_wrote_arrives_with_each_frame_on_its_step(library, kind):
     summary = import_path(real(kind))
@@ -82,6 +83,7 @@ def test_what_lerobot_wrote_arrives_with_each_frame_on_its_step(library, kind):
     assert [e.metrics.get("first_success_step") for e in found] == [7, None, 5]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fps", [30, 29.97, 7])
 def test_a_cut_is_exact_between_keyframes(library, fps):
     lengths = {0: 13, 1: 1, 2: 17, 3: 2}
@@ -89,6 +91,7 @@ def test_a_cut_is_exact_between_keyframes(library, fps):
     assert [painted(library, e) for e in in_order(library)] == [steps(*e) for e in lengths.items()]
 
 
+@pytest.mark.slow
 def test_a_dataset_that_grows_or_is_rewritten_adds_only_what_is_new(library):
     import_path(write_v3({0: 4, 1: 5}))
     before = {each.id for each in in_order(library)}
@@ -201,6 +204,7 @@ def test_several_tasks_are_told_in_their_order(library):
     assert get_trace(library, episode.id).signals["task"] == [*["open it"] * 2, "close it", None]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("each_database")
 def test_a_camera_that_cannot_be_read_is_named_once_and_joins_later(library):
     (real() / CLIP).write_text(POINTER)
@@ -215,6 +219,7 @@ def test_a_camera_that_cannot_be_read_is_named_once_and_joins_later(library):
     assert painted(library, episode, "top") == steps(CAMERAS["top"] + 1, 11)
 
 
+@pytest.mark.slow
 def test_an_episode_that_is_not_encoded_yet_gets_its_video_later(library):
     root = write_v3({0: 2, 1: 3})
     first, second = datasets.read_parquet(root / LISTING)
@@ -239,6 +244,7 @@ def test_a_video_that_is_too_short_shows_no_episode_that_it_lacks(library):
     assert [each.video.state for each in in_order(library)] == ["ready", "none", "none"]
 
 
+@pytest.mark.slow
 def test_frames_after_the_last_step_are_left_out_unless_the_rate_differs(library):
     root = unfilmed("v2.1-video")
     video(root / f"videos/chunk-000/{TOP}/episode_000000.mp4", frames=9)
@@ -264,6 +270,7 @@ def test_rows_that_were_trimmed_keep_the_frames_of_their_timestamps(library):
     assert "11 frames and not 4" in thinned.video.cause
 
 
+@pytest.mark.slow
 def test_bad_data_files_are_listed_and_their_episodes_come_later(library):
     root = real("v2.1-video")
     shutil.rmtree(root / "videos/chunk-000/observation.images.wrist")
@@ -345,6 +352,7 @@ def test_a_dry_run_counts_and_stores_nothing(library):
     assert (summary.imported, summary.filmed, rollreel.find_episodes()) == (3, 3, [])
 
 
+@pytest.mark.slow
 def test_a_watched_recording_arrives_when_lerobot_has_finished_its_files(library):
     root = write_v3({0: 3, 1: 4})
     whole = {name: (root / name).read_bytes() for name in (DATA, LISTING)}
@@ -362,6 +370,7 @@ def test_a_watched_recording_arrives_when_lerobot_has_finished_its_files(library
     assert [painted(library, each) for each in in_order(library)] == [steps(0, 3), steps(1, 4)]
 
 
+@pytest.mark.slow
 def test_a_damaged_frame_costs_its_own_episode_and_shifts_no_other(library):
     root = write_v3({0: 6, 1: 6, 2: 6}, output="-c:v mjpeg -f mov")
     content = (root / CLIP).read_bytes()

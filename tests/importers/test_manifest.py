@@ -236,6 +236,7 @@ def save(rows, separator):
     return text.getvalue()
 
 
+@pytest.mark.slow
 @given(
     st.lists(ROWS, min_size=1, max_size=5),
     st.sampled_from([",", ";", "\t", None]),
@@ -253,6 +254,7 @@ def test_rows_keep_their_values_and_entries_however_they_are_saved(read, rows, s
     assert len({each.entry for each in after}) == len(grown)
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(st.sampled_from([CLEAN, GERMAN, VARIANTS["json"]]), st.integers(0, 200), st.text(max_size=8))
 def test_a_damaged_file_gives_episodes_or_messages(read, text, at, damage):

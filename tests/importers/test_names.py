@@ -56,6 +56,7 @@ def test_a_name_speaks_without_a_pattern(stem, outcome, task, metrics):
     assert found.return_ is None
 
 
+@pytest.mark.slow
 def test_names_reach_the_library_and_give_way_to_a_folder(library):
     video("eval/rollout_lift_the_red_cup_success.mp4")
     video(f"eval/{HABITAT}-seed=1.mp4", 1)
@@ -120,6 +121,7 @@ def test_a_pattern_that_reads_nothing_says_so(library):
     assert "pattern" not in said("eval", "{task}_*")
 
 
+@pytest.mark.slow
 def test_every_import_keeps_its_files_name_which_is_searched_and_exported(library, monkeypatch):
     video("eval/Water_the_cactus.mp4")
     write("eval/0.monitor.csv", "r,l,t\n1,5,0.1\n")
@@ -137,6 +139,7 @@ def test_every_import_keeps_its_files_name_which_is_searched_and_exported(librar
         assert names == {"Water_the_cactus.mp4", "0.monitor.csv", None}
 
 
+@pytest.mark.slow
 def test_the_pages_show_a_files_name_as_text(library):
     import_path(video("eval/<b>cactus.mp4"))
     client = TestClient(create_app(library), base_url="http://localhost")

@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import rollreel
 from rollreel.importers.pipeline import import_path
@@ -63,6 +64,7 @@ def test_lerobot_names_a_task_by_its_group_and_number():
     assert sorted(told("task")) == [("libero_goal/0",), ("libero_goal/1",)]
 
 
+@pytest.mark.slow
 def test_an_export_carries_them(library, monkeypatch, tmp_path):
     stock(library, [episode(task="007", instruction='=say "hi",\nthen go', is_extra=True)])
     found = rollreel.find_episodes()
@@ -97,6 +99,7 @@ def test_sb3s_evaluations_have_a_phase_and_its_monitor_has_none():
     assert dict(told("return_", "phase")) == {1: None, 2: "eval"}
 
 
+@pytest.mark.slow
 def test_given_outcomes_are_compared_whoever_gave_them():
     for run, column in ("a", "success"), ("b", "is_success"):
         rows = "".join(f"{seed},{run == 'a'}\n" for seed in range(20))

@@ -74,6 +74,7 @@ def record(name, rule):
                 each.finish(metrics={"own": seed}, **flags)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::rollreel.RollreelWarning")
 @pytest.mark.parametrize(
     "rule",
@@ -102,6 +103,7 @@ def test_a_rule_gives_what_it_gives_live(library, rule):
     assert judgements("later") == expected
 
 
+@pytest.mark.slow
 def test_a_known_environments_reasons_come_back_as_they_were(library):
     def play(name, rule):
         env = gym.make("CartPole-v1", max_episode_steps=20)
@@ -121,6 +123,7 @@ def test_a_known_environments_reasons_come_back_as_they_were(library):
     assert "fell" in {each[2] for each in judgements("later")}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("env", [KEYED, "Blackjack-v1", "FrozenLake-v1", "CartPole-v1"])
 def test_a_function_gets_the_observation_in_the_form_that_it_gets_live(library, env):
     write("rules.py", RULES)
@@ -137,6 +140,7 @@ def test_a_function_gets_the_observation_in_the_form_that_it_gets_live(library, 
         )
 
 
+@pytest.mark.slow
 def test_a_function_never_gets_a_wrappers_observation_for_the_environments(library):
     write("rules.py", RULES)
     env = gym.wrappers.TransformObservation(gym.make("CartPole-v1"), lambda o: o[2:], None)
@@ -146,6 +150,7 @@ def test_a_function_never_gets_a_wrappers_observation_for_the_environments(libra
     assert "it has no observation" in said and "replay" not in said
 
 
+@pytest.mark.slow
 def test_the_preview_says_which_outcomes_are_lost_and_how_to_replay_first(library):
     for phase, seeds in ("train", range(3)), ("eval", [3]):
         with rollreel.RecordEpisodes(gym.make("CartPole-v1"), "my run", "none", phase=phase) as env:
@@ -162,6 +167,7 @@ def test_the_preview_says_which_outcomes_are_lost_and_how_to_replay_first(librar
     assert "3 episodes were not searched" in said
 
 
+@pytest.mark.slow
 def test_a_misspelt_action_is_no_action_that_was_never_taken(library):
     with rollreel.RecordEpisodes(gym.make("CartPole-v1"), "a", "none") as env:
         play(env, [0])
@@ -193,6 +199,7 @@ def test_no_outcome_is_invented_and_each_gap_is_counted(library):
     ]
 
 
+@pytest.mark.slow
 def test_an_import_answers_only_from_what_it_has_and_keeps_the_answer(library):
     write("rules.py", RULES)
     rows = "1,9,failure,slipped,0.9", "2,1,failure,dropped,0.1", "3,,success,,"

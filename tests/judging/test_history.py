@@ -41,6 +41,7 @@ def listed(client, parameters):
     return [int(e["seed"]) for e in client.get(f"/api/episodes?{parameters}").json()["episodes"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("asked", "measure", "values"),
     [
@@ -80,6 +81,7 @@ def test_a_preview_gives_the_summaries_that_follow(
     assert stored() == episodes
 
 
+@pytest.mark.slow
 def test_the_command_shows_rates_and_links_and_undoes_the_latest_first(library, client):
     ids = stock_tilted(library)
     recorded = stored()
@@ -158,6 +160,7 @@ def test_a_diff_sees_by_which_rule_each_side_was_judged(library):
     assert rollreel.compare("a", "b").verdict == "no_change"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("then", ["finish", "undo"])
 def test_one_that_was_stopped_is_finished_or_undone(
     each_database, library, client, monkeypatch, then
@@ -187,6 +190,7 @@ def test_one_that_was_stopped_is_finished_or_undone(
     assert stored() == recorded
 
 
+@pytest.mark.slow
 def test_the_history_survives_a_restore_a_renaming_and_a_deletion(
     each_database, library, client, tmp_path
 ):
@@ -207,6 +211,7 @@ def test_the_history_survives_a_restore_a_renaming_and_a_deletion(
     assert [(e["author"], e["undone_by"]) for e in history(client, "b")] == [("bo", "ada")]
 
 
+@pytest.mark.slow
 def test_a_metric_is_a_measure_like_any_other_until_it_is_undone(each_database, library, client):
     ids = stock_tilted(library) + stock_tilted(library, run="b")
     recorded, csv = stored(), client.get("/api/episodes.csv").text

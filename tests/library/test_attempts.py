@@ -189,6 +189,7 @@ NOT_RESUMED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", ["at once", "shuffled"])
 def test_the_curve_follows_the_resumed_attempt(library, each_database, order):
     """Each case is a run."""
@@ -205,6 +206,7 @@ def test_the_curve_follows_the_resumed_attempt(library, each_database, order):
     assert {case: curve(library, run=case) for case in RESUMED} == expected
 
 
+@pytest.mark.slow
 def test_going_back_for_another_reason_abandons_nothing(library, each_database):
     for case, attempts in NOT_RESUMED.items():
         for _, some in itertools.groupby(stamp(*attempts, run=case), lambda each: each.job):

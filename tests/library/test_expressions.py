@@ -197,6 +197,7 @@ class Drawer:
         return f"{kind}({text})", compute
 
 
+@pytest.mark.slow
 def test_random_expressions_give_the_episodes_and_steps_that_numpy_gives(library, each_database):
     drawn = [draw_episode(np.random.default_rng(seed), seed) for seed in range(30)]
     store(library, [(each, trace) for each, trace, _ in drawn])
@@ -323,6 +324,7 @@ def test_what_could_not_be_searched_is_counted_everywhere(tilted):
     assert "1 episode was not searched" in listed.stderr
 
 
+@pytest.mark.slow
 def test_no_text_crashes_it_or_reaches_python_sql_or_a_file(tilted, library):
     pieces = [
         *[
@@ -427,6 +429,7 @@ def test_no_text_crashes_it_or_reaches_python_sql_or_a_file(tilted, library):
     assert answered > 20 and not Path("reached").exists() and seeds(None) == [0, 1, 2]
 
 
+@pytest.mark.slow
 def test_results_stay_right_while_episodes_arrive_are_filmed_and_are_deleted(
     library, each_database
 ):
@@ -468,6 +471,7 @@ def test_results_stay_right_while_episodes_arrive_are_filmed_and_are_deleted(
     assert len(list(find_all(library, Query.of(where="ever(angle > 0.2)")))) == 302
 
 
+@pytest.mark.slow
 def test_a_long_build_goes_in_steps_and_a_long_search_is_refused(library, monkeypatch):
     store(library, [tilting(0, 1) for _ in range(600)])
     query = Query.of(where="ever(tilt > 0)")

@@ -39,6 +39,7 @@ def read(library, as_of):
     return found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("most_listed", [pytest.param(0, marks=pytest.mark.slow), 500])
 def test_lists_and_their_counts_outlast_changes(each_database, library, monkeypatch, most_listed):
     monkeypatch.setattr(history, "_MOST_LISTED", most_listed)

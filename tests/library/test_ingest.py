@@ -57,6 +57,7 @@ def test_an_episode_comes_back_whole(library):
     assert list(library.spool.folder.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_storing_a_bundle_many_times_at_once_adds_it_once(library, tmp_path):
     filmed, others = episode(seed=1), [episode(metrics={"x": n}) for n in range(700)]
     footage = painted_footage(filmed, tmp_path / "v.mp4")

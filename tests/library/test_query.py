@@ -96,6 +96,7 @@ def test_mistakes_name_their_cause(seeds_of):
             seeds_of(**filters)
 
 
+@pytest.mark.slow
 def test_any_filter_selects_or_is_refused_and_survives_its_url(library, seeds_of):
     fields = st.sampled_from(["return", "seed", "date", "checkpoint", "run", "tag", "fuel", "wind"])
     numbers = st.integers().map(str) | st.floats().map(str) | st.datetimes().map(str)

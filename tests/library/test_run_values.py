@@ -46,6 +46,7 @@ def names(found, attribute="name"):
     return "".join(getattr(each, attribute) for each in found)
 
 
+@pytest.mark.slow
 def test_config_values_filter_sort_and_group(each_database, library):
     for name, config in CONFIGS.items():
         announce(library, name, "ab" if name in "ab" else None, **config)

@@ -31,6 +31,7 @@ def searched(library, each_database):
     return search
 
 
+@pytest.mark.slow
 def test_a_search_on_a_signal_finds_the_episodes_and_their_steps(searched):
     assert searched("min(value)<-5") == [(0, 1), (1, 2)]
     assert searched("max( value ) >= 3") == [(0, 2), (2, 2)]

@@ -90,6 +90,7 @@ def test_a_backup_is_one_moment_despite_writers_and_prunes(
         assert check_media(copy, timedelta(0)).is_clean
 
 
+@pytest.mark.slow
 def test_a_bad_backup_is_named_and_leaves_the_library_empty(each_database, library, source):
     def newer(**fields):
         return lambda text: json.dumps(json.loads(text) | fields | {"rollreel": "99.0"})

@@ -23,6 +23,7 @@ def names(client, **parameters):
     return sorted(run["name"] for run in client.get("/api/runs", params=parameters).json()["runs"])
 
 
+@pytest.mark.slow
 def test_a_former_name_keeps_its_links_and_its_writers(each_database, library, client):
     scored = [episode(seed=1, checkpoint=at, outcome="success") for at in (1, 2)]
     stock(library, [*scored, episode(run="other")])
@@ -87,6 +88,7 @@ def test_an_archived_run_is_reached_only_by_link(each_database, library, client)
     assert own.id in client.get("/").text
 
 
+@pytest.mark.slow
 def test_deleting_says_what_goes_and_takes_only_that(each_database, library, client, monkeypatch):
     cited, kept = stock(library, [episode(), episode(run="b")], film=True)
     stock(library, [episode() for _ in range(4)])

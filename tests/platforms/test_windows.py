@@ -97,6 +97,7 @@ def test_a_job_keeps_its_name_and_its_output_can_be_redirected(windows):
     assert [RUN in row for row in rows] == [False, True, True]
 
 
+@pytest.mark.slow
 def test_no_text_is_read_or_written_in_the_locales_encoding():
     """Ruff's rule for this sees only the paths whose type it can infer."""
     folders = ("src", "app", "worker", "migrations", "scripts")

@@ -9,6 +9,7 @@ from tests.support.painted import decode
 ROCK, PAPER = 0, 1
 
 
+@pytest.mark.slow
 def test_parallel_agents_have_their_own_actions_rewards_and_returns():
     env = RecordEpisodes(rps.parallel_env(max_cycles=3), run="a", film="none", outcome="winner")
     env.reset(seed=5)

@@ -47,6 +47,7 @@ def check(shown_steps):
     return episodes.values()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", AutoresetMode)
 def test_each_sub_environment_in_each_mode(mode):
     drive(SyncVectorEnv([make_recorded] * 2, autoreset_mode=mode), mode)
@@ -71,6 +72,7 @@ def test_sub_environments_in_processes_started_after_recording_began(context):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.DISABLED])
 def test_the_vector_wrapper_under_reward_scaling(mode):
     envs = gym.wrappers.vector.ClipReward(SyncVectorEnv([make] * 2, autoreset_mode=mode), 0, 0.1)
@@ -78,6 +80,7 @@ def test_the_vector_wrapper_under_reward_scaling(mode):
     check(shown_steps=4)
 
 
+@pytest.mark.slow
 def test_the_vector_wrapper_says_when_the_last_frame_cannot_be_had():
     envs = SyncVectorEnv([make] * 2, autoreset_mode=AutoresetMode.SAME_STEP)
     with pytest.warns(RollreelWarning, match="lacks the last frame") as warned:
@@ -167,6 +170,7 @@ def test_a_vector_that_does_not_say_how_it_resets_must_be_told():
     ] * 3
 
 
+@pytest.mark.slow
 def test_a_vectors_own_mode_wins_over_metadata_that_another_has_overwritten():
     envs = SyncVectorEnv([make] * 2)
     envs.metadata = {"autoreset_mode": AutoresetMode.SAME_STEP}
@@ -192,6 +196,7 @@ def test_steps_and_flags_of_a_batch_under_wrappers_of_the_whole_vector():
     assert [each.return_ for each in fallen] == list(counted.return_queue) != []
 
 
+@pytest.mark.slow
 def test_a_natively_batched_environment_agrees_with_gymnasiums_own_statistics():
     envs = gym.make_vec("CartPole-v1", 3, "vector_entry_point", render_mode="rgb_array")
     envs = RecordVectorEpisodes(gym.wrappers.vector.RecordEpisodeStatistics(envs), run="a", film=5)

@@ -47,6 +47,7 @@ def test_every_field_of_every_row_is_kept(release, old_library):
             assert spell(map(dict, now)) == spell(rows), name
 
 
+@pytest.mark.slow
 def test_its_episodes_are_judged_again_and_its_corrections_stay(upgraded):
     def read():
         return [(e.id, e.outcome, e.reason, e.rule, e.metrics) for e in find_episodes()]
@@ -69,6 +70,7 @@ def test_its_configs_select_its_runs(old_library):
     assert (job.name, job.config["checkpoint"]) == ("job", 200)
 
 
+@pytest.mark.slow
 def test_it_answers_as_the_release_did_and_takes_the_waiting_bundles(release, old_library):
     client = client_of(old_library)
     check_answers(client, read_answers(release, "library"))
@@ -112,6 +114,7 @@ def test_videos_play_and_pages_open(release, upgraded):
         assert client.get(path).status_code == 200, path
 
 
+@pytest.mark.slow
 def test_the_report_shows_its_citations_and_saving_it_keeps_them(release, upgraded):
     client, facts = client_of(upgraded), read_answers(release, "facts")
     path = f"/reports/{facts['report']}"
@@ -139,6 +142,7 @@ def test_the_report_shows_its_citations_and_saving_it_keeps_them(release, upgrad
     assert as_released(saved, frozen) == frozen
 
 
+@pytest.mark.slow
 def test_passwords_tokens_and_links_still_work(release, upgraded):
     app, secrets = create_app(upgraded, exposed=True), read_answers(release, "facts")["secrets"]
     assert visit(app).get("/api/runs").status_code == 401

@@ -29,6 +29,7 @@ def held(library):
     return list(find_all(library, Query(sort="seed")))
 
 
+@pytest.mark.slow
 def test_reading_gives_what_the_library_itself_gives(server, monkeypatch):
     pairs = [
         episode(run=name, seed=seed, return_=seed / 3, outcome=outcome, metrics={"fuel": seed})
@@ -81,11 +82,13 @@ def test_record_films_by_replay_here_and_sends_it_all(server, spool):
     assert list_configs(server, get_run_id(server, "a"))[0].config["seeds"] == "0-3"
 
 
+@pytest.mark.slow
 def test_jobs_are_not_queued_or_listed_over_http(server):
     for command in ("record", PAINTED, "--run", "a", "--detach"), ("jobs",):
         assert "ROLLREEL_SERVER" in call(*command, status=1).stderr
 
 
+@pytest.mark.slow
 def test_downloads_are_fetched_once_and_trimmed(server, monkeypatch):
     monkeypatch.setattr(limits, "MAX_CACHED_MEDIA", 1)
     stock(server, [episode(seed=0), episode(seed=1)], film=True)
@@ -97,6 +100,7 @@ def test_downloads_are_fetched_once_and_trimmed(server, monkeypatch):
     assert first.video_path().read_bytes() == media_path(server, first.id, "video").read_bytes()
 
 
+@pytest.mark.slow
 def test_an_import_is_sent_once(server, tmp_path):
     (tmp_path / "videos").mkdir()
     for seed in range(2):
@@ -106,6 +110,7 @@ def test_an_import_is_sent_once(server, tmp_path):
     assert [each.video.state for each in held(server)] == ["ready", "ready"]
 
 
+@pytest.mark.slow
 def test_a_lerobot_dataset_is_sent_once_and_a_late_camera_follows(server):
     (datasets.real() / datasets.CLIP).unlink()
     assert "Would import 3 episodes" in run("import", "cups", "--dry-run")

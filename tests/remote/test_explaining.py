@@ -1,10 +1,13 @@
 import json
 
+import pytest
+
 from tests.support.commands import call
 from tests.support.planted import started
 from tests.support.traced import store
 
 
+@pytest.mark.slow
 def test_why_asks_the_server(server):
     for run, bound in ("a", 40), ("b", 25):
         store(server, [started([n, 0], n < bound, run=run, seed=n) for n in range(40)])

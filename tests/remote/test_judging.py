@@ -1,3 +1,5 @@
+import pytest
+
 import rollreel
 from rollreel.library.judging.judgements import list_judgements
 from rollreel.library.runs import get_run_id
@@ -5,6 +7,7 @@ from tests.support.commands import call, stored
 from tests.support.judged import stock_tilted
 
 
+@pytest.mark.slow
 def test_expressions_values_and_undoing_go_through_a_server(server):
     ids = stock_tilted(server)
     recorded = stored()

@@ -97,6 +97,7 @@ def test_what_cannot_be_sent_waits_for_sync(server, spool, monkeypatch, fault):
     assert [each.video.state for each in held(server)] == ["ready", "renderable", "ready"]
 
 
+@pytest.mark.slow
 def test_a_bundle_larger_than_an_upload_goes_in_parts(server, spool, monkeypatch):
     put(spool, [episode(seed=seed) for seed in range(4)], film=True)
     monkeypatch.setattr(limits, "MAX_UPLOAD_BYTES", spool.peek()[0].stat().st_size // 3)
@@ -106,6 +107,7 @@ def test_a_bundle_larger_than_an_upload_goes_in_parts(server, spool, monkeypatch
     assert not list(spool.folder.iterdir())
 
 
+@pytest.mark.slow
 def test_a_refused_bundle_is_kept_with_its_reasons(server, spool, monkeypatch):
     put(spool, [episode(seed=1), episode(seed=2, length=5000), wrong := episode(seed=-1)])
     with monkeypatch.context() as patch:
@@ -159,6 +161,7 @@ def test_malformed_settings_are_named_and_not_quoted(tmp_path, server, token):
     assert "secret" not in str(raised.value)
 
 
+@pytest.mark.slow
 def test_the_bundles_of_a_killed_jobs_scratch_library_are_rescued(server, spool):
     put(Spool(spool.folder / "killed" / "library"), [episode()])
     (spool.folder / "killed.lock").touch()

@@ -14,6 +14,7 @@ def stay(observation):
     return rollreel.Decision(0, value=observation[1])
 
 
+@pytest.mark.slow
 def test_it_returns_the_rate_and_spreads_of_what_it_stored():
     result = rollreel.evaluate(PAINTED, stay, run="a", seeds=range(7), checkpoint=5000)
     assert (result.success_rate, result.counts.total) == (4 / 7, 7)

@@ -134,6 +134,7 @@ def test_only_a_search_for_observations_offers_a_replay(library, each_database):
     assert [each.run for each in rollreel.find_episodes(where="last(b/obs[1]) = -5")] == ["team"]
 
 
+@pytest.mark.slow
 def test_a_request_queues_each_episode_once(each_database, client, library):  # noqa: F811
     stored = stock(library, [episode(recipe=RECIPE, seed=seed) for seed in range(4)])
     stock(library, [episode(), episode(run="b", recipe=RECIPE)])
@@ -172,6 +173,7 @@ def test_bad_requests_queue_nothing(client, library, monkeypatch):  # noqa: F811
     assert "Only the server's own replays" in refusal
 
 
+@pytest.mark.slow
 def test_what_an_earlier_version_kept_under_a_wrapper_is_put_right(library, each_database):
     train(PAINTED, [1])
     [recorded] = rollreel.find_episodes()
