@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from rollreel.backend import open_backend
+from rollreel.cli.flags import Envs, Outcomes, Phases, Runs, Tasks
 from rollreel.cli.output import say, show, stderr
 from rollreel.cli.reading import Values, prepare_search
 from rollreel.cli.record import Jobs
@@ -26,11 +27,11 @@ def export(
         Path, Option("--output", "-o", metavar="PATH", help="A folder, or one FILE.parquet.")
     ],
     format: Annotated[DatasetFormat, Option(help="What to write.")] = DatasetFormat.parquet,
-    run: Annotated[Values, Option(help="Only this run. Repeatable.")] = None,
-    env: Annotated[Values, Option(help="Only this environment. Repeatable.")] = None,
-    task: Annotated[Values, Option(help="Only this task. Repeatable.")] = None,
-    phase: Annotated[Values, Option(help="train or eval.")] = None,
-    outcome: Annotated[Values, Option(help="success, failure or unknown.")] = None,
+    run: Runs = None,
+    env: Envs = None,
+    task: Tasks = None,
+    phase: Phases = None,
+    outcome: Outcomes = None,
     where: Annotated[Values, Option(help="A condition: 'return>200'. Repeatable.")] = None,
     sort: Annotated[str, Option(help="A field or metric; -return is the highest first.")] = "date",
     limit: Annotated[int | None, Option(min=1, help="By default all.")] = None,

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from rollreel.backend import open_backend
+from rollreel.cli.flags import Envs, Outcomes, Phases, Runs, Tasks
 from rollreel.cli.output import say, show, show_table
 from rollreel.cli.reading import Values, prepare_search
 from rollreel.core.units import counted
@@ -22,11 +23,11 @@ def judge(
         str | None, Option(metavar="NAME=EXPR", help="Such as 'tilt=max(abs(angle))'.")
     ] = None,
     undo: Annotated[bool, Option("--undo", help="Take back the latest rule or metric.")] = False,
-    run: Annotated[Values, Option(help="Only this run. Repeatable.")] = None,
-    env: Annotated[Values, Option(help="Only this environment. Repeatable.")] = None,
-    task: Annotated[Values, Option(help="Only this task. Repeatable.")] = None,
-    phase: Annotated[Values, Option(help="train or eval.")] = None,
-    outcome: Annotated[Values, Option(help="success, failure or unknown.")] = None,
+    run: Runs = None,
+    env: Envs = None,
+    task: Tasks = None,
+    phase: Phases = None,
+    outcome: Outcomes = None,
     where: Annotated[Values, Option(help="A condition: 'checkpoint=600k'. Repeatable.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only show what would change.")] = False,
 ) -> None:

@@ -13,6 +13,7 @@ from urllib.parse import urlencode
 from typer import Argument, Exit, Option
 
 from rollreel.backend import Backend, open_backend
+from rollreel.cli.flags import Envs, Outcomes, Phases, Runs, Tasks
 from rollreel.cli.output import outcome_text, say, show, show_table, stderr
 from rollreel.core.units import number, percent
 from rollreel.errors import InputError
@@ -58,10 +59,10 @@ def prepare_search(backend: Backend, query: "Query") -> None:
 
 
 def episodes(
-    run: Annotated[Values, Option(help="Only this run. Repeatable.")] = None,
-    task: Annotated[Values, Option(help="Only this task. Repeatable.")] = None,
-    phase: Annotated[Values, Option(help="train or eval.")] = None,
-    outcome: Annotated[Values, Option(help="success, failure or unknown.")] = None,
+    run: Runs = None,
+    task: Tasks = None,
+    phase: Phases = None,
+    outcome: Outcomes = None,
     where: Annotated[Values, Option(help="A condition: 'return<100'. Repeatable.")] = None,
     sort: Annotated[str, Option(help="A field or metric; -return is the highest first.")] = "-date",
     like: Annotated[
@@ -106,11 +107,11 @@ def _tabulate_episodes(found: "list[EpisodeRecord]") -> None:
 
 
 def summary(
-    run: Annotated[Values, Option(help="Only this run. Repeatable.")] = None,
-    env: Annotated[Values, Option(help="Only this environment. Repeatable.")] = None,
-    task: Annotated[Values, Option(help="Only this task. Repeatable.")] = None,
-    phase: Annotated[Values, Option(help="train or eval.")] = None,
-    outcome: Annotated[Values, Option(help="success, failure or unknown.")] = None,
+    run: Runs = None,
+    env: Envs = None,
+    task: Tasks = None,
+    phase: Phases = None,
+    outcome: Outcomes = None,
     where: Annotated[Values, Option(help="A condition: 'checkpoint=600k'. Repeatable.")] = None,
     by: Annotated[
         Values, Option(metavar="KEY", help="A field, parameter or config.KEY. Repeatable.")

@@ -167,7 +167,7 @@ def parse_rule(text: str) -> Rule:
 
 def compute(expression: str, episode: FinishedEpisode) -> tuple[float, str | None]:
     """Its number, with 1 and 0 for a condition. Or else NaN, and why it is unknown."""
-    own = {name: getattr(episode, name.replace("return", "return_")) for name in _FACTS}
+    own = _read_facts(episode)
     metrics, bare = {**episode.info, **episode.metrics}, {**episode.metrics, **episode.info}
     named = {"params": episode.params, "info": episode.info, "metrics": metrics}
     facts = as_facts({**episode.params, **bare, **named, **own, "seed": episode.seed})
@@ -303,8 +303,12 @@ def _is_plain(condition: Condition) -> bool:
     return is_text or parse_number(condition.value or "") is not None
 
 
+def _read_facts(episode: FinishedEpisode) -> dict[str, Any]:
+    return {name: getattr(episode, name.replace("return", "return_")) for name in _FACTS}
+
+
 def _meets(episode: FinishedEpisode, trees: Mapping[Condition, Node | None]) -> Outcome:
-    facts = {name: getattr(episode, name.replace("return", "return_")) for name in _FACTS}
+    facts = _read_facts(episode)
     met = []
     for condition, tree in trees.items():
         key = condition.field.removeprefix("info.")
