@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from playwright.sync_api import expect
+from playwright.sync_api import Error, expect
 
 from rollreel.library.access.accounts import add_account
 from rollreel.library.library import Library
@@ -18,6 +18,17 @@ pytestmark = [
     pytest.mark.slow,
     pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=True),
 ]
+
+
+def go(page, address):
+    """Firefox now and then gives one navigation two ids, and Playwright takes them for two."""
+    page.wait_for_load_state()
+    try:
+        page.goto(address)
+    except Error as error:
+        if not re.search(r'to "(.+)" is interrupted by another navigation to "\1"', str(error)):
+            raise
+        page.wait_for_load_state()
 
 
 @pytest.fixture
@@ -42,7 +53,7 @@ def visit(browser, deployment):
         page.on("pageerror", lambda error: errors.append(str(error)))
         if name:
             add_account(library, name, "member", PASSWORD)
-            page.goto("sign-in")
+            go(page, "sign-in")
             page.get_by_label("Name").fill(name)
             page.get_by_label("Password").fill(PASSWORD)
             press(page, "Sign in")
@@ -62,13 +73,13 @@ def test_review_triage_report_and_share(deployment, visit):
     film_later(library, stored[1:])
     one, two = visit("one"), visit("two")
 
-    one.goto(f"e/{stored[0].id}?step=20&sort=seed&where=reviewed=false")
+    go(one, f"e/{stored[0].id}?step=20&sort=seed&where=reviewed=false")
     expect(one.get_by_label("From")).to_have_value("20")
     one.keyboard.type("nit ")
     film_later(library, stored[:1])
     assert painted(one) == (0, 20)
     one.keyboard.type("slips")
-    two.goto(f"e/{stored[0].id}")
+    go(two, f"e/{stored[0].id}")
     press(one, "Add note")
     expect(two.locator("#notes p")).to_have_text("it slips")
     two.locator("#note-marks *").click()
@@ -87,30 +98,30 @@ def test_review_triage_report_and_share(deployment, visit):
     expect(two.locator("#marks .tag")).to_have_count(0)
 
     text = f"First.\n\n{url}/e/{stored[2].id}?steps=10-14\n\nLast."
-    one.goto("reports/new")
+    go(one, "reports/new")
     one.get_by_label("Title").fill("Slips")
     one.get_by_label("Text", exact=True).fill(text)
     press(one, "Save")
     one.get_by_role("link", name="Edit").click()
     one.get_by_label("Text", exact=True).fill(text.replace("First.", "By one."))
-    two.goto(one.url)
+    go(two, one.url)
     two.get_by_label("Text", exact=True).fill(text.replace("Last.", "By two."))
     for page in one, two:
         press(page, "Save")
         expect(page.get_by_role("link", name="Edit")).to_be_visible()
     expect(two.locator("article")).to_contain_text(re.compile("By one.*By two", re.DOTALL))
 
-    two.goto(f"e/{stored[2].id}?steps=10-14")
+    go(two, f"e/{stored[2].id}?steps=10-14")
     expect(two.locator("#unmark")).to_contain_text("10")
     two.locator("#share > summary").click()
     press(two, "Share link")
     expect(two.locator("#share-link")).to_contain_text("Copied.")
     link, stranger = two.evaluate("navigator.clipboard.readText()"), visit()
     assert link.startswith(f"{url}/s/")
-    stranger.goto(link)
+    go(stranger, link)
     stranger.locator("#scrubber").fill("2")
     stranger.locator("#scrubber").press("End")
     expect(stranger.locator("#step")).to_have_text("14")
     assert painted(stranger) == (2, 14)
-    stranger.goto(f"e/{stored[2].id}")
+    go(stranger, f"e/{stored[2].id}")
     expect(stranger.get_by_role("heading", name="Sign in")).to_be_visible()
