@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
+from urllib.parse import parse_qsl
 
 from rollreel import limits
 from rollreel.app.gallery.mistakes import Mistake
@@ -78,6 +79,11 @@ class State:
         query = Query.parse([("sort", FILMED_FIRST), ("group", _usual_group(is_alike)), *selection])
         cursors = tuple(value for name, value in parameters if name == "cursor")
         return cls(query, layout, own.get("live") == "1", int(page), cursors[: limits.MAX_FILTERS])
+
+    @classmethod
+    def read(cls, query_string: str) -> Self:
+        # Blank values are kept so that a mistyped string is refused, not read as everything.
+        return cls.parse(parse_qsl(query_string.removeprefix("?"), keep_blank_values=True))
 
     def parameters(self) -> list[Parameter]:
         group, usual = ("group", self.query.group), ("group", _usual_group(bool(self.query.like)))

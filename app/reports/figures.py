@@ -19,7 +19,7 @@ from rollreel.library.stats.curves import Axis, Point
 from rollreel.library.stats.summaries import SUCCESS, Measure
 
 Kind = Literal[
-    "clip", "comparison", "selection", "run", "diff", "groups", "modes", "why", "problem"
+    "clip", "comparison", "selection", "run", "diff", "groups", "modes", "why", "review", "problem"
 ]
 
 HEADINGS = ("Success (95% interval)", "Episodes", "Return")

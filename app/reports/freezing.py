@@ -25,6 +25,7 @@ from rollreel.library.episodes import find_page, get_episode, get_episodes
 from rollreel.library.library import Library
 from rollreel.library.matches import count_unsearched
 from rollreel.library.query import FACETS, Query
+from rollreel.library.rating.results import read_results, tabulate_scores
 from rollreel.library.records import EpisodeRecord, caption, joined, spell_unsearched
 from rollreel.library.runs import get_run_id
 from rollreel.library.stats import verdicts
@@ -242,6 +243,21 @@ def _why(library: Library, address: Address) -> Figure:
     return Figure("why", address.path, why.title, findings, videos=videos)
 
 
+def _review(library: Library, address: Address) -> Figure:
+    results = read_results(library, address.id)
+    size = units.counted(results.size, "pair" if results.preference else "episode")
+    raters = units.counted(len(results.by_rater), "rater")
+    asked = [(each.question.text, each.spell_agreement()) for each in results.questions]
+    findings = [
+        *(f"{each.removesuffix('.')}." for each in results.findings),
+        f"{units.counted(results.answers, 'answer')} by {raters}, on a sample of {size}.",
+        *(f"“{text}” {agreement}" for text, agreement in asked),
+        *results.notes,
+    ]
+    title = f"Review: {results.title}"
+    return Figure("review", address.page, title, findings, table=tabulate_scores(results))
+
+
 _FREEZERS: dict[str, Callable[[Library, Address], Figure]] = {
     r"/(e|embed)/[^/?]+(\?.*)?": _clip,
     r"/compare\?.*": _comparison,
@@ -251,6 +267,7 @@ _FREEZERS: dict[str, Callable[[Library, Address], Figure]] = {
     r"/why\?.*": _why,
     r"/groups(\?.*)?": _groups,
     r"/modes(\?.*)?": _modes,
+    r"/reviews/[^/?]+(\?.*)?": _review,
 }
 
 

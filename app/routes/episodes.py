@@ -49,7 +49,7 @@ filming_api = Router("/api", write="viewer", tag="jobs")
 _SELECTION = {"parameters": SELECTION_PARAMETERS}
 _ONE_RANGE = re.compile(r"bytes=(?=-?[0-9])([0-9]{0,30})-([0-9]{0,30})", re.IGNORECASE)
 # Stored footage never changes under its id.
-_FOREVER = {"Cache-Control": "private, max-age=31536000, immutable"}
+FOREVER = {"Cache-Control": "private, max-age=31536000, immutable"}
 
 
 @dataclass(frozen=True)
@@ -141,7 +141,7 @@ def read_video(
     """The main view's video or the named one's. Answers Range requests."""
     key = media_key(library, id, "video", view)
     name = _file_name(get_episode(library, id), view) if download else None
-    return _serve_media(request, library.media, key, _FOREVER, name)
+    return serve_media(request, library.media, key, FOREVER, name)
 
 
 @media_api.get(
@@ -153,10 +153,10 @@ def read_poster(
 ) -> Response:
     """One picture of how the episode went."""
     key = media_key(library, id, "poster", view)
-    return _serve_media(request, library.media, key, _FOREVER)
+    return serve_media(request, library.media, key, FOREVER)
 
 
-def _serve_media(
+def serve_media(
     request: Request, media: Media, key: str, headers: Mapping[str, str], name: str | None = None
 ) -> Response:
     """With a name, browsers save the file."""
@@ -170,7 +170,7 @@ def _serve_media(
 
 
 def _relay(request: Request, media: RemoteMedia, key: str, headers: dict[str, str]) -> Response:
-    size, etag = media.size(key), f'"{key.rpartition("/")[2]}"'
+    size, etag = media.size(key), headers.get("ETag") or f'"{key.rpartition("/")[2]}"'
     is_same_file = request.headers.get("if-range", etag) == etag
     asked = _span(request.headers.get("range", ""), size) if is_same_file else None
     if asked is not None and not asked:

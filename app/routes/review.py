@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Annotated
-from urllib.parse import parse_qsl, urlencode
+from urllib.parse import urlencode
 
 from fastapi import Request, Response
 from pydantic import Field
@@ -120,7 +120,7 @@ def mark_episodes(library: TheLibrary, author: TheAuthor, body: BulkMarks) -> Ma
     if body.episodes is not None and body.selection is None:
         return Marked(marks.mark_episodes(library, body.episodes, body.change(), author))
     if body.selection is not None and body.episodes is None:
-        query = _read_state(body.selection).query
+        query = State.read(body.selection).query
         return Marked(marks.mark_selection(library, query, body.change(), author))
     raise InputError("Give either episodes, a list of ids, or selection, a query string.")
 
@@ -174,7 +174,7 @@ def list_views(library: TheLibrary) -> list[SavedView]:
 @api.post("/views", status_code=201)
 def save_view(library: TheLibrary, author: TheAuthor, body: NewView) -> SavedView:
     """Name a query string of the gallery. Answers 409 if the name is taken."""
-    state = _read_state(body.parameters).select()
+    state = State.read(body.parameters).select()
     check_query(library, state.query)
     return saved_views.save_view(library, body.name, urlencode(state.parameters()), author)
 
@@ -192,8 +192,3 @@ def review(request: Request, library: TheLibrary, author: KnownAuthor, id: str) 
     return render(
         request, "review/latest.html", episode=episode, notes=found, judged=judged, author=author
     )
-
-
-def _read_state(query_string: str) -> State:
-    # Blank values are kept so that a mistyped string is refused, not read as everything.
-    return State.parse(parse_qsl(query_string.removeprefix("?"), keep_blank_values=True))

@@ -16,10 +16,10 @@ from tests.support.commands import PAINTED
 
 
 @contextlib.contextmanager
-def serving(library: Library, host: str = "127.0.0.1") -> Iterator[str]:
+def serving(library: Library, host: str = "127.0.0.1", port: int = 0) -> Iterator[str]:
     """The server's address. Requests queue on its socket until it has started."""
     server = make_server(create_app(library), log_config=None)
-    with listen(host, 0) as listener:
+    with listen(host, port) as listener:
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         try:

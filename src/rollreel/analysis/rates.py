@@ -21,6 +21,14 @@ _LEFT_OUT = {
 }
 
 
+def wilson(success: float, failure: float) -> Interval:
+    """Wilson's 95% interval for a share."""
+    n = success + failure
+    centre = (success + _Z**2 / 2) / (n + _Z**2)
+    margin = _Z * math.sqrt(success * failure / n + _Z**2 / 4) / (n + _Z**2)
+    return centre - margin if success else 0.0, centre + margin if failure else 1.0
+
+
 @dataclass(frozen=True)
 class Counts:
     success: int = 0
@@ -102,11 +110,7 @@ class Score:
         if self.is_range:
             cut = self.errors + self.interrupted
             return success / (n + cut), (success + cut) / (n + cut)
-        if not n:
-            return None
-        centre = (success + _Z**2 / 2) / (n + _Z**2)
-        margin = _Z * math.sqrt(success * failure / n + _Z**2 / 4) / (n + _Z**2)
-        return centre - margin if success else 0.0, centre + margin if failure else 1.0
+        return wilson(success, failure) if n else None
 
     @property
     def gaps(self) -> list[str]:

@@ -433,6 +433,55 @@ report_versions = sa.Table(
     sa.Column("edited_at", Moment, nullable=False),
 )
 
+# library/rating/ keeps these four.
+reviews = sa.Table(
+    "reviews",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("title", sa.Text, nullable=False),
+    sa.Column("author", sa.Text, nullable=False),
+    sa.Column("created_at", Moment, nullable=False),
+    sa.Column("closed_at", Moment),
+    sa.Column("questions", Json, nullable=False),
+    sa.Column("raters", sa.Integer, nullable=False),
+    sa.Column("sample", Json, nullable=False),
+)
+
+review_items = sa.Table(
+    "review_items",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("review", sa.Text, sa.ForeignKey("reviews.id", ondelete="CASCADE"), nullable=False),
+    sa.Column("place", sa.Integer, nullable=False),
+    # No foreign keys, and their facts again, so that the results outlast the episodes.
+    sa.Column("episodes", Json, nullable=False),
+    sa.Column("settled", Json, nullable=False),
+    sa.Index(None, "review"),
+)
+
+review_answers = sa.Table(
+    "review_answers",
+    metadata,
+    sa.Column(
+        "item", sa.Text, sa.ForeignKey("review_items.id", ondelete="CASCADE"), primary_key=True
+    ),
+    sa.Column("folded", sa.Text, primary_key=True),
+    sa.Column("rater", sa.Text, nullable=False),
+    sa.Column("options", Json, nullable=False),
+    sa.Column("on_left", sa.Text),
+    sa.Column("saw_results", sa.Boolean, nullable=False),
+    sa.Column("created_at", Moment, nullable=False),
+    sa.Column("edited_at", Moment),
+)
+
+# Who has seen a review's results, and so no longer rates blind.
+review_readers = sa.Table(
+    "review_readers",
+    metadata,
+    sa.Column("review", sa.Text, sa.ForeignKey("reviews.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("folded", sa.Text, primary_key=True),
+)
+
 tags = sa.Table(
     "tags",
     metadata,

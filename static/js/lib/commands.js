@@ -31,6 +31,10 @@ const SHORTCUTS = [
   ["next", ["j"], "Next match or episode"],
   ["previous", ["k"], "Previous match or episode"],
   ["skip", ["J"], "Next episode, past this one's matches"],
+  ["answer", [..."1234567890yn"], "Choose the answer with this key"],
+  ["unsure", ["x"], "Cannot tell"],
+  ["nextItem", ["j"], "Next item, once this one is answered"],
+  ["previousItem", ["k", "Backspace"], "Back to the item before"],
   ["gallery", ["g"], "Back to the gallery"],
   ["help", ["?"], "These shortcuts"],
 ];

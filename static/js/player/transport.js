@@ -18,7 +18,7 @@ export function installTransport(clock, player) {
   rememberSettings(clock);
   return {
     ...installMarkers(clock, player),
-    ...installRange(clock, player),
+    ...(player.querySelector("#lane") && installRange(clock, player)),
     play: () => (clock.playing ? clock.pause() : clock.play()),
     back: () => goTo(clock.frame - 1),
     forward: () => goTo(clock.frame + 1),
@@ -51,7 +51,7 @@ function draw(clock, player) {
   scrubber.ariaValueText = `step ${clock.step}`;
   scrubber.style.setProperty("--played", `${(100 * clock.frame) / (clock.lastFrame || 1)}%`);
   player.toggleAttribute("data-playing", clock.playing);
-  find("#step").textContent = clock.step;
+  find("#step")?.replaceChildren(clock.step);
   find("#play").ariaLabel = clock.playing ? "Pause" : "Play";
   find("[data-command=loop]").ariaPressed = clock.loops;
   // Writing to a select while it is open would fight the person choosing.
@@ -73,7 +73,7 @@ function rememberSettings(clock) {
 // With the review panel, since nothing outside a full screen can take the focus.
 function toggleFullScreen(player) {
   if (document.fullscreenElement) document.exitFullscreen();
-  else if (player.requestFullscreen) player.closest(".footage").requestFullscreen();
+  else if (player.requestFullscreen) (player.closest(".footage") ?? player).requestFullscreen();
   else player.querySelector("video")?.webkitEnterFullscreen(); // an iPhone has only this
 }
 
