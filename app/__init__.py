@@ -14,6 +14,7 @@ from rollreel.app.auth import AuthMiddleware, Rules
 from rollreel.app.links import Assets
 from rollreel.app.middleware import PrefixMiddleware, SecurityMiddleware, prefix_of
 from rollreel.app.routes import Router
+from rollreel.app.sign_on.settings import SignOn
 from rollreel.app.visitors import Rule
 from rollreel.library.library import Library
 
@@ -25,7 +26,9 @@ def create_app(library: Library, *, exposed: bool = False) -> FastAPI:
         title="rollreel", version=metadata.version("rollreel"), docs_url=None, redoc_url=None
     )
     app.state.library = library
-    app.state.asks_sign_in = asks_sign_in = exposed or bool(library.settings.auth)
+    sign_on, auth = SignOn.from_env(), library.settings.auth
+    app.state.asks_sign_in = asks_sign_in = exposed or bool(sign_on if auth is None else auth)
+    app.state.sign_on = sign_on if asks_sign_in else None
     rules = _add_routes(app)
     problems.install(app)
     app.add_middleware(AuthMiddleware, rules=rules)

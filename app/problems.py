@@ -13,7 +13,14 @@ from starlette.responses import JSONResponse
 from rollreel.app.links import own_path
 from rollreel.app.templating import render
 from rollreel.app.visitors import NOBODY, visitor_of
-from rollreel.errors import AccessError, ConflictError, NotFoundError, RollreelError, StorageError
+from rollreel.errors import (
+    AccessError,
+    ConflictError,
+    NotFoundError,
+    ProviderError,
+    RollreelError,
+    StorageError,
+)
 from rollreel.library.access.accounts import TooManyAttemptsError
 from rollreel.library.media import MissingMediaError
 from rollreel.video.ffmpeg import VideoError
@@ -70,6 +77,6 @@ def explain(error: Exception) -> tuple[int, str]:
             return 404, str(error)
         case ConflictError():
             return 409, str(error)
-        case StorageError():
+        case StorageError() | ProviderError():
             return 503, str(error)
     return 400, str(error)

@@ -21,6 +21,7 @@ Rule = Literal["public", "shared", "uploader", "viewer", "member", "admin"]
 through an upload-only token. A role includes those above it."""
 
 SIGN_IN = "rollreel_sign_in"
+SIGN_ON = "rollreel_trip"
 DEVICE = "rollreel_badge"
 NEW_SECRET = "rollreel_new_secret"
 LONGEST_DAYS = 400

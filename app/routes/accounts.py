@@ -14,7 +14,7 @@ from fastapi import Depends, HTTPException, Request, Response
 from starlette.responses import RedirectResponse
 
 from rollreel import limits
-from rollreel.app.links import Links
+from rollreel.app.links import Links, own_path
 from rollreel.app.problems import explain
 from rollreel.app.routes import Router, TheLibrary
 from rollreel.app.templating import render
@@ -42,6 +42,7 @@ from rollreel.library.access.accounts import (
     invite,
     list_accounts,
     list_invitations,
+    list_passwordless,
     new_device_cookie,
     remove_account,
     set_password,
@@ -56,6 +57,7 @@ from rollreel.library.access.credentials import (
     revoke_token,
     start_sign_in,
 )
+from rollreel.library.access.identities import list_identities
 from rollreel.library.library import Library
 
 _REDIRECT_DAYS = 1 / (24 * 60)
@@ -119,17 +121,33 @@ def show_once(request: Request, name: str, secret: str) -> Response:
 @pages.page("/sign-in")
 def sign_in_page(request: Request, library: TheLibrary, next: str = "/") -> Response:
     if not request.app.state.asks_sign_in or identify(request) is not NOBODY:
-        return go_to(request, _own(next))
-    return show(request, "sign_in", None, name="", is_new=not list_accounts(library))
+        return go_to(request, keep_inside(next))
+    return show_sign_in(request, None, next, is_new=not list_accounts(library))
 
 
 @pages.post("/sign-in")
 def sign_in(request: Request, library: TheLibrary, form: TheForm, next: str = "/") -> Response:
     try:
-        account = _prove(request, library, form["name"], form["password"])
+        account = prove(request, library, form["name"], form["password"])
     except MISTAKES as mistake:
-        return show(request, "sign_in", mistake, name=form["name"], is_new=False)
-    return _admit(request, go_to(request, _own(next)), library, account)
+        return show_sign_in(request, mistake, next, name=form["name"])
+    return admit(request, go_to(request, keep_inside(next)), library, account)
+
+
+def show_sign_in(
+    request: Request, mistake: Exception | None, next: str, name: str = "", is_new: bool = False
+) -> Response:
+    """Also where a sign-on has failed, which is at another address."""
+    return show(
+        request,
+        "sign_in",
+        mistake,
+        name=name,
+        is_new=is_new,
+        next=keep_inside(next),
+        sign_on=request.app.state.sign_on,
+        has_failed=own_path(request) != "/sign-in",
+    )
 
 
 @account_pages.post("/sign-out")
@@ -153,15 +171,15 @@ def join(request: Request, library: TheLibrary, form: TheForm, secret: str) -> R
         account = accept_invitation(library, secret, form["name"], form["password"])
     except MISTAKES as mistake:
         return show(request, "join", mistake, name=form["name"], invitation=invitation)
-    return _admit(request, go_to(request, "/"), library, account)
+    return admit(request, go_to(request, "/"), library, account)
 
 
-def _prove(request: Request, library: Library, name: str, password: str) -> Account:
+def prove(request: Request, library: Library, name: str, password: str) -> Account:
     address = request.client.host if request.client else ""
     return check_password(library, name, password, address, read_cookie(request, DEVICE))
 
 
-def _admit(request: Request, response: Response, library: Library, account: Account) -> Response:
+def admit(request: Request, response: Response, library: Library, account: Account) -> Response:
     secret = start_sign_in(library, account.id, _browser(request.headers.get("user-agent", "")))
     set_cookie(request, response, SIGN_IN, secret, limits.SIGN_IN_DAYS)
     set_cookie(request, response, DEVICE, new_device_cookie(library, account.id), LONGEST_DAYS)
@@ -173,14 +191,14 @@ def _browser(agent: str) -> str:
     return next((f"{browser} on {system}" for system in _SYSTEMS if system in agent), browser)
 
 
-def _own(path: str) -> str:
+def keep_inside(path: str) -> str:
     """So that a link to this form cannot lead on to another site."""
     return path if re.fullmatch(r"/(?![/\\])[!-~]*", path) else "/"
 
 
 @account_pages.page("/account")
 def account(request: Request, library: TheLibrary, changed: bool = False) -> Response:
-    return _show_account(request, library, changed=changed)
+    return show_account(request, library, changed=changed)
 
 
 @account_pages.post("/account/password")
@@ -188,11 +206,11 @@ def change_password(
     request: Request, library: TheLibrary, visitor: TheVisitor, form: TheForm
 ) -> Response:
     try:
-        proven = _prove(request, library, visitor.name, form["current"])
+        proven = prove(request, library, visitor.name, form["current"])
         set_password(library, proven.id, form["password"])
     except MISTAKES as mistake:
-        return _show_account(request, library, mistake)
-    return _admit(request, go_to(request, "/account?changed=1"), library, proven)
+        return show_account(request, library, mistake)
+    return admit(request, go_to(request, "/account?changed=1"), library, proven)
 
 
 @account_pages.post("/account/sign-ins/{id}/end")
@@ -210,7 +228,7 @@ def make_token(
         seed = seed_of(request, form)
         secret = create_token(library, owner, form["name"], upload_only=upload_only, seed=seed)
     except MISTAKES as mistake:
-        return _show_account(request, library, mistake)
+        return show_account(request, library, mistake)
     return show_once(request, "account", secret)
 
 
@@ -222,12 +240,17 @@ def revoke_own_token(
     return go_to(request, "/account")
 
 
-def _show_account(
+def show_account(
     request: Request, library: Library, mistake: Exception | None = None, **news: object
 ) -> Response:
     own = visitor_of(request).id
     lists = {"sign_ins": list_sign_ins(library, own), "tokens": list_tokens(library, own)}
-    return show(request, "account", mistake, **lists, **news)
+    ways = {
+        "sign_on": request.app.state.sign_on,
+        "identity": next((e for e in list_identities(library) if e.account_id == own), None),
+        "has_password": own not in list_passwordless(library),
+    }
+    return show(request, "account", mistake, **lists, **ways, **news)
 
 
 @people_pages.page("")
@@ -278,4 +301,5 @@ def revoke_any_token(request: Request, library: TheLibrary, id: str) -> Response
 def _show_people(request: Request, library: Library, mistake: Exception | None = None) -> Response:
     lists = {"invitations": list_invitations(library), "tokens": list_tokens(library)}
     accounts = {account.id: account for account in list_accounts(library)}
-    return show(request, "people", mistake, accounts=accounts, roles=ROLES, **lists)
+    ways = {"identities": list_identities(library), "passwordless": list_passwordless(library)}
+    return show(request, "people", mistake, accounts=accounts, roles=ROLES, **lists, **ways)

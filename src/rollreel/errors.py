@@ -31,6 +31,10 @@ class StorageError(RollreelError):
     """The database or the disk cannot be used."""
 
 
+class ProviderError(RollreelError):
+    """The OpenID provider cannot be reached or understood."""
+
+
 def nearest(word: str, known: Iterable[str]) -> str | None:
     by_lower_case = {each.lower(): each for each in known}
     matches = difflib.get_close_matches(word.lower()[:200], by_lower_case, n=1)

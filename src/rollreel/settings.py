@@ -34,7 +34,7 @@ class Settings:
             recipes=os.environ.get("ROLLREEL_RECIPES") or None,
             server=_address("ROLLREEL_SERVER"),
             token=os.environ.get("ROLLREEL_TOKEN", "").strip() or None,
-            auth=_switch("ROLLREEL_AUTH"),
+            auth=read_switch("ROLLREEL_AUTH"),
         )
 
     @property
@@ -62,7 +62,7 @@ def _address(variable: str) -> str | None:
     return os.environ.get(variable, "").strip().rstrip("/") or None
 
 
-def _switch(variable: str) -> bool | None:
+def read_switch(variable: str) -> bool | None:
     if not (value := os.environ.get(variable, "").strip().lower()):
         return None
     if value not in ("on", "1", "true", "yes", "off", "0", "false", "no"):

@@ -133,6 +133,11 @@ RULES = {
     ("POST", "/sign-in"): "public",
     ("GET", "/join/{secret}"): "public",
     ("POST", "/join/{secret}"): "public",
+    ("GET", "/sign-on"): "public",
+    ("GET", "/sign-on/callback"): "public",
+    ("POST", "/account/sign-on/connect"): "viewer",
+    ("POST", "/account/sign-on/disconnect"): "viewer",
+    ("POST", "/people/removed/{id}/readmit"): "admin",
     ("POST", "/sign-out"): "viewer",
     ("GET", "/account"): "viewer",
     ("POST", "/account/password"): "viewer",
@@ -155,7 +160,15 @@ RULES = {
     ("GET", "/s/{secret}/clip.{format}"): "shared",
     ("GET", "/s/{secret}/scenes/{key}/{medium}"): "shared",
 }
-OPEN = {"/static", "/healthz", "/readyz", "/sign-in", "/join/{secret}"}
+OPEN = {
+    "/static",
+    "/healthz",
+    "/readyz",
+    "/sign-in",
+    "/sign-on",
+    "/sign-on/callback",
+    "/join/{secret}",
+}
 VIEWERS_WRITE = (
     "/api/render",
     "/api/observations",
@@ -262,7 +275,7 @@ def test_every_route_holds_its_rule(app, library, who):
             assert status == (200 if opens else 404), (method, path)
         elif rule not in ALLOWED[who] or ("token" in who and path.startswith(BROWSERS_ONLY)):
             assert status == (401 if who in ("nobody", "share link") else 403), (method, path)
-        elif path == "/account/password":
+        elif path in ("/account/password", "/account/sign-on/disconnect"):
             assert status == 403  # for the password, which was not given
         else:
             assert status not in (401, 403, 405, 500), (method, path)

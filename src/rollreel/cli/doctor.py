@@ -3,6 +3,7 @@
 import contextlib
 import importlib.util
 import json
+import os
 import shutil
 import sqlite3
 import subprocess
@@ -13,7 +14,7 @@ from pathlib import Path
 import typer
 
 from rollreel.cli.output import plain, stdout
-from rollreel.errors import StorageError, describe, disk_errors
+from rollreel.errors import InputError, StorageError, describe, disk_errors
 from rollreel.settings import Settings, is_sqlite_too_old
 
 _LOW_DISK = 100 << 20
@@ -25,8 +26,12 @@ def doctor() -> None:
     """Check the folder, the database or server, ffmpeg and rendering."""
     failures, settings = 0, Settings.from_env()
     storage = [check_server] if settings.server else [check_locks, check_database, check_media]
-    for check in check_folder, *storage, check_spool, check_ffmpeg, check_rendering:
-        name = check.__name__.removeprefix("check_")
+    has_sign_on = os.environ.get("ROLLREEL_OIDC_ISSUER") or os.environ.get(
+        "ROLLREEL_OIDC_CLIENT_ID"
+    )
+    access = [check_sign_on] if has_sign_on else []
+    for check in check_folder, *storage, *access, check_spool, check_ffmpeg, check_rendering:
+        name = check.__name__.removeprefix("check_").replace("_", "-")
         try:
             line = plain(f"✓ {name}: {check(settings)}")
         except Exception as error:
@@ -84,6 +89,19 @@ def check_media(settings: Settings) -> str:
     with Library(settings) as library:
         library.media.probe()
         return f"videos go to {library.media}"
+
+
+def check_sign_on(settings: Settings) -> str:
+    """Only a person's sign-on can try the client's id and secret."""
+    from rollreel.app.sign_on.provider import Provider
+    from rollreel.app.sign_on.settings import SignOn
+
+    if (sign_on := SignOn.from_env()) is None:
+        return "off"
+    Provider(sign_on)
+    if not sign_on.allowed:
+        raise InputError(f"{sign_on.describe()}.")
+    return sign_on.describe()
 
 
 def check_spool(settings: Settings) -> str:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     import uvicorn
     from fastapi import FastAPI
 
+    from rollreel.app.sign_on.settings import SignOn
     from rollreel.library.library import Library
 
 log = logging.getLogger("rollreel")
@@ -144,7 +145,7 @@ def _run_server(
     try:
         say(f"Serving {library.database}. Ctrl-C stops.")
         if app.state.asks_sign_in:
-            _announce_sign_in(library, library.settings.public_url or address)
+            _announce_sign_in(library, app.state.sign_on, library.settings.public_url or address)
         show(address)
         if once_ready:
             threading.Thread(target=once_ready, args=[address], daemon=True).start()
@@ -182,11 +183,14 @@ def is_exposed(host: str, settings: Settings) -> bool:
     return True
 
 
-def _announce_sign_in(library: "Library", address: str) -> None:
+def _announce_sign_in(library: "Library", sign_on: "SignOn | None", address: str) -> None:
+    from rollreel.app.sign_on.settings import CALLBACK
     from rollreel.library.access.accounts import invite_first_admin
 
     if library.settings.auth is False:
         say("ROLLREEL_AUTH=off is ignored, since other machines can reach this address.")
+    if sign_on:
+        say(f"Sign-on: {sign_on.describe()}. Its redirect address is {address}{CALLBACK}")
     if secret := invite_first_admin(library):
         say(f"There is no admin yet. Open this link to become one: {address}/join/{secret}")
 

@@ -527,6 +527,27 @@ invitations = _secrets_table(
     sa.Column("role", sa.Text, nullable=False),
 )
 
+identities = sa.Table(
+    "identities",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("issuer", sa.Text, nullable=False),
+    sa.Column("subject", sa.Text, nullable=False),
+    sa.Column("address", sa.Text, nullable=False),
+    # None once the account is removed, so that its next sign-on does not make a new one.
+    sa.Column(
+        "account_id", sa.Text, sa.ForeignKey("accounts.id", ondelete="SET NULL"), unique=True
+    ),
+    sa.UniqueConstraint("issuer", "subject"),
+)
+
+sign_on_trips = _secrets_table(
+    "sign_on_trips",
+    sa.Column("browser", sa.Text, nullable=False),
+    sa.Column("next", sa.Text, nullable=False),
+    sa.Column("account_id", sa.Text, sa.ForeignKey("accounts.id", ondelete="CASCADE")),
+)
+
 # Either steps of an episode or a version of a report.
 shares = _secrets_table(
     "shares",

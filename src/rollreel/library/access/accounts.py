@@ -26,6 +26,9 @@ from rollreel.library.tables import accounts, invitations, password_attempts, si
 Role = Literal["viewer", "member", "admin"]
 ROLES: tuple[Role, ...] = get_args(Role)
 
+NO_PASSWORD = ""
+"""In the place of a hash, for an account that only signs on. No password matches it."""
+
 _GONE = "This invitation is used, withdrawn or expired. Ask an admin for a new one."
 
 
@@ -38,6 +41,7 @@ class Account:
 
 
 ACCOUNTS = sa.select(*columns_of(Account, accounts))
+_END_FIRST_LINK = invitations.delete().where(invitations.c.invited_by.is_(None))
 
 
 def check_role(role: str) -> Role:
@@ -69,10 +73,10 @@ def get_account(library: Library, name: str) -> Account:
 def add_account(library: Library, name: str, role: str, password: str) -> Account:
     hashed = hash_password(password)
     with library.database.write() as connection:
-        return _insert_account(library, connection, name, check_role(role), hashed)
+        return insert_account(library, connection, name, check_role(role), hashed)
 
 
-def _insert_account(
+def insert_account(
     library: Library, connection: sa.Connection, name: str, role: Role, hashed: str
 ) -> Account:
     account = Account(new_id(), check_line("A name", name), role, datetime.now(UTC))
@@ -81,8 +85,15 @@ def _insert_account(
     if not connection.scalar(insert.returning(accounts.c.id)):
         raise ConflictError(f"The name {account.name!r} is taken. Choose another.")
     if role == "admin":
-        connection.execute(invitations.delete().where(invitations.c.invited_by.is_(None)))
+        connection.execute(_END_FIRST_LINK)
     return account
+
+
+def list_passwordless(library: Library) -> set[str]:
+    """The ids of the accounts that only sign on."""
+    query = sa.select(accounts.c.id).where(accounts.c.password_hash == NO_PASSWORD)
+    with library.database.read() as connection:
+        return set(connection.scalars(query))
 
 
 def set_password(library: Library, account_id: str, password: str) -> None:
@@ -98,6 +109,8 @@ def set_role(library: Library, account_id: str, role: str) -> None:
     with library.database.write() as connection:
         if role != "admin":
             _step_down(connection, account_id)
+        else:
+            connection.execute(_END_FIRST_LINK)
         _check_exists(connection, account_id)
         connection.execute(change)
 
@@ -203,7 +216,7 @@ def invite_first_admin(library: Library) -> str | None:
     if any(account.role == "admin" for account in list_accounts(library)):
         return None
     with library.database.write() as connection:
-        connection.execute(invitations.delete().where(invitations.c.invited_by.is_(None)))
+        connection.execute(_END_FIRST_LINK)
         return secrets.issue(connection, invitations, days=1, role="admin")
 
 
@@ -229,4 +242,4 @@ def accept_invitation(library: Library, secret: str, name: str, password: str) -
     with library.database.write() as connection:
         if (role := connection.scalar(use.returning(invitations.c.role))) is None:
             raise NotFoundError(_GONE)
-        return _insert_account(library, connection, name, role, hashed)
+        return insert_account(library, connection, name, role, hashed)

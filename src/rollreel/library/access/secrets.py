@@ -61,7 +61,7 @@ def issue(
     seed: bytes | None = None,
     **values: object,
 ) -> str:
-    """Add a row, and give the secret that finds it. Without `days` it does not expire.
+    """Add a row, and give the secret that finds it. It expires by `days`, `expires_at` or never.
 
     The same `seed`, which must be as hard to guess as a secret, gives the same one and adds no row.
     """
@@ -71,10 +71,10 @@ def issue(
     secret = "rr_" + base64.b32encode((seed or os.urandom(20))[:20]).decode().lower()
     now = datetime.now(UTC)
     connection.execute(table.delete().where(table.c.expires_at <= now))
-    row = {"id": new_id(), "digest": digest(secret), "created_at": now}
     expiry = None if days is None else now + timedelta(days=days)
+    row = {"id": new_id(), "digest": digest(secret), "created_at": now, "expires_at": expiry}
     insert = (sqlite if connection.dialect.name == "sqlite" else postgresql).insert(table)
-    connection.execute(insert.values(expires_at=expiry, **row, **values).on_conflict_do_nothing())
+    connection.execute(insert.values(row | values).on_conflict_do_nothing())
     return secret
 
 

@@ -68,7 +68,7 @@ _USERS_VALUES = {
 }
 
 # A library gets rows in these just by being served. A restore replaces them.
-_NOT_CONTENT = {"about", "workers", "invitations", "password_attempts"}
+_NOT_CONTENT = {"about", "workers", "invitations", "password_attempts", "sign_on_trips"}
 _BATCH_BYTES = 4 << 20
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError),
