@@ -39,6 +39,7 @@ from tests.support.accounts import PASSWORD, bearing, make_secret, sign_in, sign
 from tests.support.commands import call
 from tests.support.openid import ADA, CLIENT_SECRET, configure, key, providing
 
+pytestmark = pytest.mark.slow
 NAME = ADA["email"]
 
 
@@ -505,7 +506,6 @@ def test_it_is_offered_only_where_it_is_set_up_and_sign_in_is_on(app, library, s
         assert visit(start(open_to_all)).get("/sign-on").status_code == 404
 
 
-@pytest.mark.slow
 def test_a_server_starts_without_authlib(library, start):
     start()
     code = (

@@ -4,6 +4,7 @@ import base64
 import contextlib
 import functools
 import hashlib
+import html
 import json
 import secrets
 import threading
@@ -25,8 +26,8 @@ def key(name, kid="first"):
 
 
 class Provider:
-    def __init__(self, port):
-        self.issuer = f"http://127.0.0.1:{port}/realms/lab"
+    def __init__(self, host, port):
+        self.issuer = f"http://{host}:{port}/realms/lab"
         self.published = self.signing = key("own")
         self.metadata = {
             "issuer": self.issuer,
@@ -64,6 +65,8 @@ class Provider:
         self.before_answer()
         if name in self.answers:
             return self.answers[name]
+        if name.startswith("authorize?"):
+            return 200, self._ask_who(f"{self.issuer}/{name}")
         if name == "token":
             return self._redeem(headers, form)
         if name == "userinfo":
@@ -71,6 +74,13 @@ class Provider:
             return 200, {"sub": subject} | self.userinfo
         keys = {"keys": [self.published.as_dict(private=False)]}
         return 200, {"openid-configuration": self.metadata, "keys": keys}[name]
+
+    def _ask_who(self, address):
+        page = '<link rel="icon" href="data:,">'
+        for name in "ada", "bo":
+            back = self.authorize(address, sub=name, email=f"{name}@example.org")
+            page += f'<a href="{html.escape(back)}">{name}</a> '
+        return page
 
     def _redeem(self, headers, form):
         given = form.get("client_id"), form.get("client_secret")
@@ -94,9 +104,12 @@ class Provider:
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         form = dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"] or 0)).decode()))
-        status, body = self.server.provider.answer(self.path.rpartition("/")[2], self.headers, form)
+        name = self.path.removeprefix("/realms/lab/").removeprefix(".well-known/")
+        status, body = self.server.provider.answer(name, self.headers, form)
         self.send_response(status)
-        self.send_header("Content-Type", "application/json")
+        self.send_header(
+            "Content-Type", "text/html" if isinstance(body, str) else "application/json"
+        )
         self.end_headers()
         self.wfile.write((body if isinstance(body, str) else json.dumps(body)).encode())
 
@@ -107,9 +120,9 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextlib.contextmanager
-def providing():
+def providing(host="127.0.0.1"):
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
-        server.provider = Provider(server.server_port)
+        server.provider = Provider(host, server.server_port)
         thread = threading.Thread(target=server.serve_forever, args=[0.01])
         thread.start()
         try:
