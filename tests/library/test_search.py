@@ -1,5 +1,6 @@
 import math
 
+import gymnasium as gym
 import pytest
 
 import rollreel
@@ -48,3 +49,22 @@ def test_a_search_on_a_signal_finds_the_episodes_and_their_steps(searched):
     ]:
         with pytest.raises(InputError, match=f"(?i){message}"):
             searched(where)
+
+
+@pytest.mark.parametrize("is_vector", [False, True])
+def test_action_names_begin_at_the_spaces_first_action(library, is_vector):
+    def make():
+        env = gym.make("MountainCar-v0", max_episode_steps=3)
+        return gym.wrappers.TransformAction(env, lambda a: a + 1, gym.spaces.Discrete(3, start=-1))
+
+    options = {"run": "a", "film": "none", "action_names": ["brake", "coast", "push"]}
+    if is_vector:
+        env = rollreel.RecordVectorEpisodes(gym.vector.SyncVectorEnv([make]), **options)
+    else:
+        env = rollreel.RecordEpisodes(make(), **options)
+    env.reset(seed=0)
+    for action in -1, 0, 0:
+        env.step([action] if is_vector else action)
+    env.close()
+    where = "count(action = brake) = 1 and count(action = coast) = 2 and not ever(action = push)"
+    assert len(rollreel.find_episodes(where=where)) == 1

@@ -244,7 +244,8 @@ def _tell_deeds(steps: dict[Twins, int], around: int) -> str | None:
     trace = next(iter(steps)).b
     labels = list(map(str, trace.labels.get("action") or ()))
     if all(_is_discrete(each.a) and _is_discrete(each.b) for each in steps):
-        return _tell_choices(a.astype(int), b.astype(int), labels, around)
+        names = dict(enumerate(labels, trace.first_action))
+        return _tell_choices(a.astype(int), b.astype(int), names, around)
     a, b = (each.reshape(len(each), -1).astype(float) for each in (a, b))
     gaps = np.nan_to_num(np.abs(a - b)).mean(axis=0)
     at = int(gaps.argmax())
@@ -256,9 +257,9 @@ def _tell_deeds(steps: dict[Twins, int], around: int) -> str | None:
     )
 
 
-def _tell_choices(a: Any, b: Any, labels: list[str], around: int) -> str:
+def _tell_choices(a: Any, b: Any, labels: dict[int, str], around: int) -> str:
     def name(action: int) -> str:
-        return f"“{labels[action]}”" if 0 <= action < len(labels) else f"action {action}"
+        return f"“{labels[action]}”" if action in labels else f"action {action}"
 
     if around:
         action = max(np.union1d(a, b), key=lambda e: abs(np.mean(a == e) - np.mean(b == e)))

@@ -199,7 +199,7 @@ def _read(trace: Trace, states: int) -> Named:
     actions = dict(_split("action", trace.actions, states))
     yield from actions.items()
     if (chosen := actions.get("action")) is not None and labels["action"]:
-        yield TEXT + "action", _name_choices(chosen, labels["action"])
+        yield TEXT + "action", _name_choices(chosen - trace.first_action, labels["action"])
     for name, series in trace.signals.items():
         yield from _split(name, series, states)
     yield from _read_observations(trace, labels["observation"], states)

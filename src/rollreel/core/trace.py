@@ -96,7 +96,8 @@ class Trace:
     agents: dict[str, "Trace"] = field(default_factory=dict)
     labels: dict[str, Any] = field(default_factory=dict)
     """Names for the numbers: under "action" and "observation", a list each. Under "observed"
-    is WRAPPED if the observations are a wrapper's after all."""
+    is WRAPPED if the observations are a wrapper's after all. Under "first_action" is the number
+    of a choice's first name, unless that is 0."""
     ending: Ending | None = None
     """Imports and traces of format 1 have none."""
     replay: dict[str, Any] | None = None
@@ -111,6 +112,11 @@ class Trace:
             return self.replay is not None and self.first_observation is None
         has_small = self.first_observation is not None or self.last_observation is not None
         return has_small or self.ending is None
+
+    @property
+    def first_action(self) -> int:
+        first = self.labels.get("first_action")
+        return first if isinstance(first, int) else 0
 
     @property
     def is_wrapped(self) -> bool:

@@ -114,7 +114,8 @@ def read_actions(trace: Trace) -> Numbers:
     if all(name.startswith(".") for name in columns):
         return Numbers(rows, tuple(name[1:] for name in columns), is_keyed=True)
     if Numbers(rows).is_choice:
-        return Numbers(rows, choices=tuple(map(str, trace.labels.get("action") or ())))
+        names = () if trace.first_action else trace.labels.get("action") or ()
+        return Numbers(rows, choices=tuple(map(str, names)))
     return Numbers(rows, tuple(read_names(trace, "action", rows.shape[1])))
 
 

@@ -176,7 +176,7 @@ def natural_fps(env: Env) -> float:
     return frame_rate(env.metadata.get("render_fps"))
 
 
-def known_labels(env: Env) -> dict[str, list[str]]:
+def known_labels(env: Env) -> dict[str, Any]:
     """Labels for a trace, leaving out those of actions that a wrapper has changed."""
     base: Any = env.unwrapped
     labels = {}
@@ -188,7 +188,12 @@ def known_labels(env: Env) -> dict[str, list[str]]:
         labels = {"action": action.split(", "), "observation": observation.split(", ")}
     if labels and count_names(env.action_space) != len(labels["action"]):
         del labels["action"]
-    return labels
+    return labels | label_first_action(getattr(env, "action_space", None))
+
+
+def label_first_action(space: object) -> dict[str, Any]:
+    first = int(space.start) if isinstance(space, gym.spaces.Discrete) else 0
+    return {"first_action": first} if first else {}
 
 
 def known_batch_labels(spec: EnvSpec | None) -> dict[str, list[str]]:

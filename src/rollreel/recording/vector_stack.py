@@ -12,7 +12,7 @@ from rollreel.errors import InputError
 from rollreel.recording.batches import is_batch
 from rollreel.recording.filming import FILMABLE_MODES
 from rollreel.recording.log_wrapper import Forwarding, LogWrapper, insert_log_wrapper, layers_of
-from rollreel.recording.recipes import given_params, known_batch_labels
+from rollreel.recording.recipes import given_params, known_batch_labels, label_first_action
 from rollreel.recording.replay_log import own_time_limit
 
 Mode = Literal["NextStep", "SameStep", "Disabled"]
@@ -56,7 +56,8 @@ class VectorStack:
         spec = self.base.get_attr("spec")[0] if self.has_sub_envs else None
         spec = spec or getattr(self.unwrapped, "spec", None) or getattr(self.base, "spec", None)
         name = spec.id if spec else type(self.unwrapped).__name__
-        self.labels = known_batch_labels(spec)
+        actions = getattr(envs, "single_action_space", None)
+        self.labels = known_batch_labels(spec) | label_first_action(actions)
         self.wraps_observations = _hides_observations(self.base)
         self.time_limit = own_time_limit(name)
         # Isaac Lab's `cfg` is pages of text, which every episode would repeat.

@@ -43,7 +43,7 @@ function signalsOf({ rewards, actions, signals, observations, labels }) {
   const ifRewarded = (...derived) => (rewards.some((reward) => reward !== null) ? derived : []);
   const observed = split("observation", observations ?? [], labels.observation);
   const basics = [
-    ...actionSignals(actions, labels.action),
+    ...actionSignals(actions, labels.action, labels.first_action),
     ...ifRewarded(line("reward", [null, ...rewards]), line("return so far", returnsSoFar(rewards))),
   ];
   const taken = new Set([...basics.map(({ group }) => group), "observation"]);
@@ -69,14 +69,14 @@ function band(name, values, group = name, words = []) {
 }
 
 // The names are those of a discrete action's choices, or of a vector's parts.
-function actionSignals(actions, names = []) {
+function actionSignals(actions, names = [], first = 0) {
   const made = actions.filter((action) => action !== null);
-  const isChoice = (action) => Number.isInteger(action) && action >= 0 && action < MOST_PARTS;
+  const isChoice = (action) => Number.isInteger(action) && action >= first && action < first + MOST_PARTS;
   if (!made.length || !made.every(isChoice)) return split("action", actions, names);
-  const word = (action) => names[action] ?? String(action);
-  const words = Array.from({ length: Math.max(...new Set(made)) + 1 }, (_, action) => word(action));
+  const word = (_, at) => names[at] ?? String(first + at);
+  const words = Array.from({ length: Math.max(...new Set(made)) - first + 1 }, word);
   return [
-    band("action", actions.map((action) => words[action] ?? null), "action", words),
+    band("action", actions.map((action) => (action === null ? null : words[action - first])), "action", words),
     { ...line("action number", actions, "action"), chart: null },
   ];
 }
