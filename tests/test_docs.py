@@ -89,7 +89,9 @@ def test_every_public_name_is_in_the_manual():
 def test_every_route_is_on_the_api_page(library):
     text = read(ROOT / "docs/api.md")
     for path in create_app(library).openapi()["paths"]:
-        assert path.replace("{id}", "ID").removesuffix("{format}") in text
+        assert (
+            re.sub(r"{(\w+)}", lambda name: name[1].upper(), path.removesuffix("{format}")) in text
+        )
 
 
 def targets_of(page):
