@@ -23,7 +23,8 @@ class RollreelCallback(BaseCallback):  # type: ignore[misc]
     """Evaluates on the same seeds every `every` timesteps, with those as the checkpoint.
 
     The results gather in `evaluations`, and go to the model's logger. Training environments that
-    are wrapped in `RecordEpisodes` get their checkpoint set too.
+    are wrapped in `RecordEpisodes` get their checkpoint set too. Episodes that replay are filmed
+    while training goes on, and every video is stored when `learn` returns.
 
     Args:
         env: A Gymnasium id, a function that makes an environment, or an environment. It is not the
@@ -88,7 +89,7 @@ class RollreelCallback(BaseCallback):  # type: ignore[misc]
         self._deterministic = deterministic
         film = {"success": 2, "failure": 3, "unknown": 3} if film is None else film
         options = Options.among(locals(), checkpoint=None)
-        self._evaluator = Evaluator(env, options, seeds, max_steps, env_args)
+        self._evaluator = Evaluator(env, options, seeds, max_steps, env_args, films_beside=True)
         self._boundary = ErrorBoundary()
         self._period = 0
 

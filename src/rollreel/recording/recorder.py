@@ -100,6 +100,8 @@ class Recorder:
         """Those that may not have taken a step, so that a checkpoint need not visit thousands."""
         self.before_cut: Callable[[], None] | None = None
         """Brings the open buffers up to date."""
+        self.before_release: Callable[[float], None] | None = None
+        """Waits, until a time on the monotonic clock, for footage that another process makes."""
         self.can_film = False
         self._selector = selector_for(options.film, self.settings.home, check_run_name(options.run))
         self.attempts = Attempts(options.run)
@@ -267,10 +269,14 @@ class Recorder:
 
     def close(self, patience: float = math.inf) -> None:
         self.cut()
+        deadline = time.monotonic() + patience
+        if self.before_release:
+            with self.boundary:
+                self.before_release(deadline)
         writer, self._background_writer = self._background_writer, None
         if writer:
             with self.boundary:
-                writer.release(patience)
+                writer.release(max(deadline - time.monotonic(), 0))
         safety.unwatch(self)
         if lost := self._losses.total():
             [(cause, _)] = self._losses.most_common(1)

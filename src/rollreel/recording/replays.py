@@ -3,7 +3,10 @@
 import base64
 import contextlib
 import json
+import math
 import subprocess
+import tempfile
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +16,7 @@ from typing_extensions import Self
 
 from rollreel.core.episode import Episode, StoredRecipe
 from rollreel.core.locks import FileLock
-from rollreel.core.processes import OWN_GROUP, python_main
+from rollreel.core.processes import OWN_GROUP, python_running
 from rollreel.core.spool import Spool
 from rollreel.core.trace import Trace
 
@@ -22,6 +25,7 @@ PROTOCOL = 2
 
 _CHECK_SECONDS = 30
 _FILM_SECONDS = 1800
+_UNFINISHED = "The process that replays it did not finish."
 
 
 @dataclass(frozen=True)
@@ -64,9 +68,8 @@ class BlindReplays:
 def replays_in_child(episode: Episode, trace: Trace) -> bool:
     """Whether it replays exactly. Without drawing, so it takes about as long as starting Python."""
     assert episode.recipe
-    return not _run_child(
-        [], [Replay(episode.id, episode.recipe, trace.to_bytes())], _CHECK_SECONDS
-    )
+    replay = Replay(episode.id, episode.recipe, trace.to_bytes())
+    return not ReplayProcess([replay]).wait(_CHECK_SECONDS)
 
 
 def film_in_child(home: Path, replays: list[Replay]) -> dict[str, str]:
@@ -74,34 +77,64 @@ def film_in_child(home: Path, replays: list[Replay]) -> dict[str, str]:
     # One at a time on a machine, however many trainers ask.
     with FileLock(Spool(home).host_lock_path("replay")) as turn:
         turn.acquire(seconds=_FILM_SECONDS)
-        failures = _run_child([str(home)], replays, _FILM_SECONDS)
+        failures = ReplayProcess(replays, home).wait(_FILM_SECONDS)
     for replay in replays:
         if replay.episode in failures:
             replay.on_failure()
     return failures
 
 
-def _run_child(arguments: list[str], replays: list[Replay], seconds: float) -> dict[str, str]:
-    """It gets all its tasks at once, so that it finishes them even if the trainer exits."""
-    failures = {each.episode: "The process that replays it did not finish." for each in replays}
-    try:
-        done = subprocess.run(
-            [*python_main("rollreel.rollout.child"), *arguments],
-            input="".join(f"{each.to_json()}\n" for each in replays).encode(),
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            timeout=seconds,
-            **OWN_GROUP,
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return failures
-    playing = ""
-    for message in filter(None, map(read_message, done.stdout.splitlines())):
-        if "playing" in message:
-            playing = message["playing"]
-        else:
-            failures[playing] = message.get("refused") or message.get("failure") or ""
-    return {episode_id: cause for episode_id, cause in failures.items() if cause}
+class ReplayProcess:
+    """Films into the spool of `home`, or without one only checks that the episodes replay.
+
+    Its tasks and answers are files, so it needs no thread, and finishes even if the trainer exits.
+    It gives way to training, unless it `is_awaited`: the trainer would only wait the longer."""
+
+    def __init__(
+        self, replays: list[Replay], home: Path | None = None, *, is_awaited: bool = False
+    ) -> None:
+        self._failures = {each.episode: _UNFINISHED for each in replays}
+        self._process: subprocess.Popen[bytes] | None = None
+        code = f"from rollreel.rollout.child import main; main(is_awaited={is_awaited})"
+        with contextlib.suppress(OSError), tempfile.TemporaryFile() as tasks:
+            tasks.writelines(f"{each.to_json()}\n".encode() for each in replays)
+            tasks.seek(0)
+            self._answers = tempfile.TemporaryFile()  # noqa: SIM115
+            self._process = subprocess.Popen(
+                [*python_running(code), *([str(home)] if home else [])],
+                stdin=tasks,
+                stdout=self._answers,
+                stderr=subprocess.DEVNULL,
+                **OWN_GROUP,
+            )
+
+    def ends_by(self, deadline: float) -> bool:
+        """On the monotonic clock."""
+        while self._process and self._process.poll() is None:
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.005)
+        return True
+
+    def wait(self, seconds: float = math.inf) -> dict[str, str]:
+        """Returns why episodes failed, by their ids. It is killed if it takes longer."""
+        if process := self._process:
+            if not self.ends_by(time.monotonic() + seconds):
+                process.kill()
+                process.wait()
+            self._read_answers()
+            self._process = None
+            self._answers.close()
+        return {episode_id: cause for episode_id, cause in self._failures.items() if cause}
+
+    def _read_answers(self) -> None:
+        playing = ""
+        self._answers.seek(0)
+        for message in filter(None, map(read_message, self._answers)):
+            if "playing" in message:
+                playing = message["playing"]
+            else:
+                self._failures[playing] = message.get("refused") or message.get("failure") or ""
 
 
 def read_message(line: bytes) -> dict[str, Any] | None:

@@ -123,9 +123,9 @@ def lower_priority() -> None:
         os.nice(10)
 
 
-def main() -> None:
+def main(*, is_awaited: bool = False) -> None:
     child = Child()
-    if child.home:
+    if child.home and not is_awaited:
         lower_priority()
     for line in child.tasks.readlines():
         child.serve(functools.partial(child.run, line))

@@ -5,10 +5,8 @@ import dataclasses
 import functools
 import gc
 import os
-import time
-import weakref
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -18,30 +16,20 @@ import numpy as np
 
 from rollreel import limits
 from rollreel.analysis.rates import Counts, Score
-from rollreel.core.episode import Episode, new_id
+from rollreel.core.episode import Episode
 from rollreel.core.parsing import check_seeds
-from rollreel.core.quota import Quota, parse_film
-from rollreel.core.trace import Trace, fit_fields
+from rollreel.core.quota import parse_film
+from rollreel.core.trace import fit_fields
 from rollreel.core.values import check_whole
-from rollreel.errors import InputError, RollreelError
-from rollreel.recording.filming import FILMABLE_MODES
-from rollreel.recording.log_wrapper import Env, layers_of
+from rollreel.errors import InputError, RollreelError, describe
+from rollreel.recording.log_wrapper import Env
 from rollreel.recording.recipes import EnvRecipe
 from rollreel.recording.recorder import Options, OutcomeOption, Recorder
-from rollreel.recording.replays import Replay, film_in_child, replays_in_child
-from rollreel.recording.selector import Counters, QuotaSelector, ReplayProbe, Selector
-from rollreel.recording.writer import SpoolWriter
+from rollreel.recording.replays import ReplayProcess
 from rollreel.rollout.checkpoints import step_of
-from rollreel.rollout.env_process import PolicyFor, run_in_env_process
+from rollreel.rollout.env_process import run_in_env_process
 from rollreel.rollout.environments import EnvSetup, build_env, maker_of
-from rollreel.rollout.graphics import (
-    has_own_context,
-    holds_gl_context,
-    is_process_drawing,
-    keeping_pygame,
-    quiet_sdl,
-    uses_gl,
-)
+from rollreel.rollout.graphics import is_process_drawing, keeping_pygame, quiet_sdl
 from rollreel.rollout.policies import (
     Policy,
     as_policy,
@@ -49,19 +37,9 @@ from rollreel.rollout.policies import (
     borrowed_network,
     is_sb3_model,
 )
-from rollreel.rollout.replay import film_replay
-from rollreel.rollout.runner import EpisodeRunner
+from rollreel.rollout.rounds import Chosen, EnvTraits, Round, Unfilmed
 from rollreel.rollout.sb3_files import ModelSource, find_model, load_model
-from rollreel.rollout.usercode import blame_user
 from rollreel.rollout.zoo import read_zoo_config
-
-Unfilmed = dict[int | None, str]
-"""Why wanted episodes have no video, by seed."""
-Results = tuple[list[Episode], Unfilmed]
-
-_SHARED_GL = "would open a GL context beside another in this process, and spoil that one's pictures"
-_SHARED_GL_CURE = "Give a function that makes the environment; it is called in another process."
-_PASSIVE_WRAPPERS = ("PassiveEnvChecker", "OrderEnforcing", "RecordVideo")
 
 
 @dataclass(frozen=True)
@@ -207,26 +185,14 @@ def _build(recipe: EnvRecipe, render_mode: str | None) -> Env:
     return build_env(recipe, for_filming=bool(render_mode))
 
 
-@dataclass(frozen=True)
-class EnvTraits:
-    """What decides how an environment is filmed."""
-
-    base: Callable[[], Env | None] = lambda: None
-    """A weak reference to the environment that was seen, without its wrappers."""
-    is_stock: bool = False
-    """Its class is none of the user's."""
-    shares_gl: bool = False
-    """It draws with GL, in a process that is not ours alone."""
-    is_redrawn: bool = False
-    """Wrappers change its picture, and a replay has no wrappers."""
-    why_not_live: str | None = None
-
-
 class Evaluator:
     """Evaluates again and again on the same seeds, and leaves a trainer's process as it was.
 
     A GL context is never opened beside another: where this process holds one, the environment is
     made in a process of its own. One that is already made stays, and is filmed by replay.
+
+    With `films_beside`, another process films the replays while the caller goes on. What that one
+    cannot film, as where the environment needs something of this process, is filmed here after all.
     """
 
     def __init__(
@@ -236,6 +202,8 @@ class Evaluator:
         seeds: int | str | Iterable[int],
         max_steps: int | None,
         env_args: Mapping[str, Any] | None,
+        *,
+        films_beside: bool = False,
     ) -> None:
         seeds, film = check_seeds(seeds), parse_film(options.film)
         self._recorder = recorder = Recorder(dataclasses.replace(options, film="none"))
@@ -250,6 +218,8 @@ class Evaluator:
         self._is_made = isinstance(env, gym.Env)
         self._is_named = isinstance(env, str) and not callable(options.outcome)
         self._base: Callable[[], Env | None] = lambda: None
+        self._filming: list[tuple[ReplayProcess, list[Chosen]]] = []
+        self._has_filmed_beside = False
         with _preserving_globals():
             setup = EnvSetup(
                 maker_of(env, dict(env_args or {}), is_capped=bool(cap)),
@@ -263,7 +233,10 @@ class Evaluator:
             )
             home = recorder.settings.recording_home
             params = fit_fields(params, limits.MAX_PARAMS_BYTES)
-            self._round = Round(setup, options.run, params, seeds, film, home, recorder.task)
+            ways = {"defers": films_beside, "is_by_id": isinstance(env, str)}
+            self._round = Round(
+                setup, options.run, params, seeds, film, home, recorder.task, None, **ways
+            )
             self._check_env()
 
     def plays_in(self, env: Env) -> bool:
@@ -303,21 +276,72 @@ class Evaluator:
             if self._needs_env_process():
                 spool_writer.commit()  # the run goes before its episodes
                 work = functools.partial(self._round.play_alone, checkpoint)
-                episodes, unfilmed = run_in_env_process(work, start)
+                results = run_in_env_process(work, start)
             else:
-                # The trainer may have opened a context since the last time.
-                traits = self._round.inspect() if self._is_made else self._traits
-                with _collecting_contexts(traits):
-                    episodes, unfilmed = self._round.play(
-                        checkpoint, lambda _: start, spool_writer, traits
-                    )
-        for seed, cause in unfilmed.items():
-            self._recorder.boundary.warn_once("film", f"Seed {seed} was not filmed. {cause}")
-        self._report_errors(episodes)
-        return _summarise(self._round.run, checkpoint, episodes)
+                with _collecting_contexts(traits := self._find_traits()):
+                    results = self._round.play(checkpoint, lambda _: start, spool_writer, traits)
+        self._report_unfilmed(results.unfilmed)
+        if results.deferred:
+            self._film_beside(results.deferred)
+        self._report_errors(results.episodes)
+        return _summarise(self._round.run, checkpoint, results.episodes)
 
     def close(self) -> None:
+        # Not in a `finally`: after Ctrl-C the recorder stays open, and waits at the exit.
+        while self._filming:
+            self._finish_filming()
         self._recorder.close()
+
+    def _film_beside(self, chosen: list[Chosen]) -> None:
+        """Waits for the round before, so that slow filming never piles up."""
+        # An episode must reach the library before its footage.
+        self._recorder.background_writer().spool_writer.commit()
+        self._recorder.before_release = self._wait_for_filming
+        replays = [each.replay for each in chosen]
+        self._filming.append((ReplayProcess(replays, self._round.home, is_awaited=True), chosen))
+        # Nothing can be filmed here once the trainer exits, so the user's code is tried first.
+        is_trusted = self._has_filmed_beside or replays[0].recipe["portable"]
+        while len(self._filming) > (1 if is_trusted else 0):
+            self._finish_filming()
+
+    def _finish_filming(self) -> None:
+        """That of the oldest round."""
+        process, chosen = self._filming[0]
+        failures = process.wait()
+        del self._filming[0]
+        failed = [each for each in chosen if each.replay.episode in failures]
+        self._has_filmed_beside |= len(failed) < len(chosen)
+        try:
+            unfilmed = self._film_here(failed) if failed else {}
+        except Exception as error:
+            unfilmed = {each.seed: describe(error) for each in failed}
+        if not self._has_filmed_beside and any(each.seed not in unfilmed for each in failed):
+            self._round = dataclasses.replace(self._round, defers=False)
+        self._report_unfilmed(unfilmed)
+
+    def _film_here(self, chosen: list[Chosen]) -> Unfilmed:
+        with _preserving_globals():
+            if self._needs_env_process():
+                return run_in_env_process(functools.partial(self._round.film_alone, chosen))
+            spool_writer = self._recorder.background_writer().spool_writer
+            with _collecting_contexts(traits := self._find_traits()):
+                return self._round.film_by_replay(chosen, spool_writer, traits)
+
+    def _wait_for_filming(self, deadline: float) -> None:
+        """At the exit. A process that takes longer goes on by itself."""
+        for process, chosen in self._filming:
+            if process.ends_by(deadline):
+                failures = process.wait()
+                failed = (each for each in chosen if each.replay.episode in failures)
+                self._report_unfilmed({seed: failures[replay.episode] for seed, replay in failed})
+
+    def _report_unfilmed(self, unfilmed: Unfilmed) -> None:
+        for seed, cause in unfilmed.items():
+            self._recorder.boundary.warn_once("film", f"Seed {seed} was not filmed. {cause}")
+
+    def _find_traits(self) -> EnvTraits:
+        # The trainer may have opened a context since the last time.
+        return self._round.inspect() if self._is_made else self._traits
 
     def _as_policy(self, policy: Any, deterministic: bool, source: ModelSource) -> Policy:
         if not is_sb3_model(policy):
@@ -370,133 +394,6 @@ class Evaluator:
             if len(failed) == len(episodes):
                 raise RollreelError(message)
             self._recorder.boundary.warn_once("errors", message)
-
-
-@dataclass(frozen=True)
-class Round:
-    """One episode for each seed, as `evaluate` plays them for a checkpoint."""
-
-    setup: EnvSetup
-    run: str
-    params: dict[str, Any]
-    seeds: Sequence[int]
-    film: Quota | Literal["all", "none"]
-    home: Path
-    task: str | None
-    attempt: str | None = None
-
-    def play_alone(self, checkpoint: int | None, policy_for: PolicyFor) -> Results:
-        """In a process of its own."""
-        with contextlib.closing(SpoolWriter(self.home)) as spool_writer:
-
-            def commit_and_start(seed: int) -> Policy:
-                spool_writer.commit()
-                return policy_for(seed)
-
-            traits = self.inspect(is_alone=True)
-            return self.play(checkpoint, commit_and_start, spool_writer, traits)
-
-    def inspect(self, *, is_alone: bool = False) -> EnvTraits:
-        """Draws nothing. Raises if the environment cannot even be played without harm."""
-        is_beside = not is_alone and holds_gl_context()
-        with contextlib.ExitStack() as stack, blame_user("Making the environment"):
-            try:
-                env = stack.enter_context(self.setup.make(self.film != "none"))
-            except InputError as error:
-                return EnvTraits(why_not_live=str(error))
-            shares_gl = not is_alone and uses_gl(env)
-            why_not_live = None
-            if shares_gl and is_beside and not has_own_context(env):
-                if _has_pictures(env.observation_space):
-                    raise InputError(f"Drawing the observations {_SHARED_GL}. {_SHARED_GL_CURE}")
-                why_not_live = f"Filming it live {_SHARED_GL}. {_SHARED_GL_CURE}"
-            elif env.render_mode not in FILMABLE_MODES:
-                why_not_live = "To film it live, make it with render_mode='rgb_array'."
-            base = env.unwrapped
-            is_stock = type(base).__module__.startswith(("gymnasium.", "shimmy."))
-            return EnvTraits(weakref.ref(base), is_stock, shares_gl, _is_redrawn(env), why_not_live)
-
-    def play(
-        self,
-        checkpoint: int | None,
-        policy_for: PolicyFor,
-        spool_writer: SpoolWriter,
-        traits: EnvTraits,
-    ) -> Results:
-        """With a quota, all are simulated and the chosen replayed, unless replay fails."""
-        runner = EpisodeRunner(self.setup, spool_writer)
-        quota = (
-            Quota(any=len(self.seeds)) if self.film == "all" and traits.why_not_live else self.film
-        )
-        selector = _make_selector(quota, runner, traits)
-        episodes: list[Episode] = []
-        unfilmed: Unfilmed = {}
-        chosen: list[Episode] = []
-        traces: dict[str, Trace] = {}
-        for seed in self.seeds:
-            blank = self._blank(seed, checkpoint)
-            played = runner.record(blank, policy_for(seed), selector)
-            if played.episode.ended == "interrupted":
-                raise KeyboardInterrupt
-            episodes.append(played.episode)
-            if played.video_recorder and played.video_recorder.failure:
-                unfilmed[seed] = played.video_recorder.failure
-            if isinstance(quota, Quota) and not selector.films_live(blank):
-                traces[played.episode.id] = played.trace
-                chosen = quota.choose([*chosen, played.episode])
-                traces = {each.id: traces[each.id] for each in chosen}
-        causes = self._film_by_replay(spool_writer, chosen, traces, traits)
-        cure = f" {traits.why_not_live}" if traits.why_not_live else ""
-        unfilmed |= {
-            each.seed: f"{cause}{cure}" for each in chosen if (cause := causes.get(each.id))
-        }
-        return episodes, unfilmed
-
-    def _blank(self, seed: int, checkpoint: int | None) -> Episode:
-        known: dict[str, Any] = {"seed": seed, "checkpoint": checkpoint, "params": self.params}
-        known |= {"task": self.task, "phase": "eval", "attempt": self.attempt}
-        return Episode(id=new_id(), run=self.run, origin="loop", created_at=time.time(), **known)
-
-    def _film_by_replay(
-        self,
-        spool_writer: SpoolWriter,
-        chosen: list[Episode],
-        traces: dict[str, Trace],
-        traits: EnvTraits,
-    ) -> dict[str, str | None]:
-        """Returns why episodes were not filmed, by their ids."""
-        causes = {each.id: each.no_video_cause for each in chosen if not each.recipe}
-        wanted = [(each.id, each.recipe, traces[each.id]) for each in chosen if each.recipe]
-        if not (wanted and traits.shares_gl):
-            return causes | {each[0]: film_replay(spool_writer, *each) for each in wanted}
-        spool_writer.commit()  # An episode must reach the library before its footage.
-        replays = [Replay(id, recipe, trace.to_bytes()) for id, recipe, trace in wanted]
-        return causes | film_in_child(self.home, replays)
-
-
-def _make_selector(film: Quota | str, runner: EpisodeRunner, traits: EnvTraits) -> Selector:
-    if traits.why_not_live:
-        return Selector("none")
-    if not isinstance(film, Quota):
-        return Selector(film)
-    # It is tried in the kind of process that is to film it.
-    probe = ReplayProbe(replays_in_child if traits.shares_gl else runner.replays_exactly)
-    return QuotaSelector(film, None if traits.is_redrawn else probe, Counters())
-
-
-def _is_redrawn(env: Env) -> bool:
-    return any(
-        type(layer).render is not gym.Wrapper.render
-        and type(layer).__name__ not in _PASSIVE_WRAPPERS
-        for layer in layers_of(env)[:-1]
-    )
-
-
-def _has_pictures(space: gym.Space[Any]) -> bool:
-    if isinstance(space, gym.spaces.Dict | gym.spaces.Tuple):
-        parts = space.values() if isinstance(space, gym.spaces.Dict) else space.spaces
-        return any(map(_has_pictures, parts))
-    return len(space.shape or ()) >= 3
 
 
 @contextlib.contextmanager
