@@ -63,7 +63,10 @@ class BatchColumn:
         if not block or self.rows - block.first == block.room or block.form != _form_of(batch):
             block = self._new_block(batch)
         at = self.rows - block.first
-        map_parts(lambda rows, part: rows.__setitem__(at, part), block.values, batch)
+        if type(batch) is np.ndarray:
+            block.values[at] = batch
+        else:
+            map_parts(lambda rows, part: rows.__setitem__(at, part), block.values, batch)
         self.rows += 1
 
     def restart(self, indices: Indices) -> None:
@@ -124,7 +127,7 @@ class BatchLog:
         for column, batch in (self.actions, actions), (self.rewards, rewards):
             if column.rows == self.steps:
                 column.append(batch)
-        if flags.any():
+        if np.count_nonzero(flags):
             np.copyto(
                 self.ended_at, self.steps + 1 - self.starts, where=flags & (self.ended_at == 0)
             )
@@ -204,6 +207,14 @@ class BatchBuffer(EnvBuffer):
         self._arrive(None, result, has_reset)
         self._seen_at = self.length
 
+    def pass_by(self) -> bool:
+        """In place of a visit, at a step that ends nothing and has no info. Returns if it could."""
+        is_busy = self.info or self.observation_log.wants_next or self.step_log.raised
+        if is_busy or self.terminated or self.truncated:
+            return False
+        self._file_steps()
+        return True
+
     def skip_step(self) -> None:
         """The batch's latest step was this environment's reset."""
         self.actions()
@@ -243,15 +254,15 @@ class BatchBuffer(EnvBuffer):
         return super()._gather_steps()
 
     def _file_steps(self) -> None:
-        log, index, filed = self._log, self._index, self._count_filed()
-        if filed == self.length:
+        log, index, filed, length = self._log, self._index, self._count_filed(), self.length
+        if filed == length:
             return
         self.terminated = self.truncated = False
         for name, firsts in log.first_true.items():
             if (first := int(firsts[index])) != _UNSEEN and not self._first_true.get(name):
                 self._first_true[name] = first or None
         if not self._is_shared:
-            self._marks.extend([len(self.step_log.rewards)] * (self.length - filed))
+            self._marks.extend([len(self.step_log.rewards)] * (length - filed))
             return
         self.step_log.note_ends(*log.ended_at[:, index].tolist())
         rewards = np.concatenate([*log.rewards.read(index, self._start + filed)], dtype=float)

@@ -201,17 +201,12 @@ class BatchRecorder:
         visits_all |= self._logs_observations and _is_listed(step.result[0])
         watched = {} if visits_all else self._watch(info)
         small = self._drop_large(step.result[0] if self._logs_observations else None)
-        own = step.own or tuple(step.result[1:4])
-        batches = (
-            step.actions,
-            own,
-            tuple(seen[2:4]),
-            counter,
-            watched,
-            None if visits_all else small,
-        )
+        # Without wrappers, the agent is told the environments' own flags.
+        own, told = (step.own, tuple(seen[2:4])) if step.own else (tuple(step.result[1:4]), None)
+        batches = step.actions, own, told, counter, watched, None if visits_all else small
         actions, own, told, counter, watched, small = fetch(batches)
-        flags, told = (np.array([*map(self._read_flags, pair)]) for pair in (own[1:], told))
+        flags = self._read_both(*own[1:])
+        told = flags.copy() if told is None else self._read_both(*told)
         is_done = flags[0] | flags[1]
         if log.steps == step.number:
             log.add_step(self._read_actions(actions), self._read_rewards(own[0]), flags)
@@ -221,7 +216,8 @@ class BatchRecorder:
                 self._runs_on = bool(self._counts[is_done].all())
         has_reset = is_done & (mode == "SameStep" and not self._runs_on)
         is_fresh = has_reset | self._resets_next
-        self._add_info(watched, ~is_fresh)
+        if watched:
+            self._add_info(watched, ~is_fresh)
         if small is not None and (flat := flatten(small, self._recorder.keeping, is_batch=True)):
             log.add_observations(flat, ~is_fresh)
         self._last, self._is_last_kept = (step.result[0], info), False
@@ -229,16 +225,26 @@ class BatchRecorder:
             self._offer_endings(told, seen[2])
             told = np.zeros_like(told)
         else:  # The vector goes by its own flags, even if a wrapper hides them.
-            told = np.where(told.any(axis=0), told, flags)
-        is_due = (self._camera.is_filmed | told.any(axis=0) | visits_all) & ~self._resets_next
-        self._visit(np.flatnonzero(is_due), told, has_reset)
-        self._end_finished(np.flatnonzero(is_done & ~has_reset & (not self._runs_on)))
-        self._restart(
-            np.flatnonzero(is_fresh), step.result[0], info, is_own_step=mode == "NextStep"
-        )
+            told = np.where(told[0] | told[1], told, flags)
+        is_eventful = self._camera.is_filmed | told[0] | told[1]
+        due = ((is_eventful | visits_all) & ~self._resets_next).nonzero()[0]
+        if self._log_wrappers and not info:
+            due = self._pass_by(due, is_eventful)
+        self._visit(due, told, has_reset)
+        if ends_any := bool(np.count_nonzero(is_done)):
+            self._end_finished((is_done & ~has_reset & (not self._runs_on)).nonzero()[0])
+        self._restart(is_fresh.nonzero()[0], step.result[0], info, is_own_step=mode == "NextStep")
         self._resets_next = is_done & (mode == "NextStep")
-        if not (self._recorder.open or is_done.any()):
+        if not (self._recorder.open or ends_any):
             self._recorder.boundary.warn_once("unbegun", _UNBEGUN)
+
+    def _pass_by(self, due: Indices, is_eventful: Mask) -> Indices:
+        """Sub-environments log their own steps. Returns those that still need a visit."""
+        buffers = self._recorder.open
+        left = [
+            i for i in due.tolist() if is_eventful[i] or not (i in buffers and buffers[i].pass_by())
+        ]
+        return np.array(left, np.intp)
 
     def _read_actions(self, actions: Any) -> Any:
         """ManiSkill takes one environment's action for all."""
@@ -250,11 +256,18 @@ class BatchRecorder:
         """Where each environment has several agents, their sum."""
         if isinstance(rewards, Mapping):
             return sum(map(self._read_rewards, rewards.values()))
-        numbers = np.reshape(rewards, self._count)
+        numbers = np.asarray(rewards).reshape(self._count)
         return numbers if numbers.dtype.kind == "f" else numbers.astype(float)
+
+    def _read_both(self, terminated: Any, truncated: Any) -> Mask:
+        flags = np.empty((2, self._count), bool)
+        flags[0], flags[1] = self._read_flags(terminated), self._read_flags(truncated)
+        return flags
 
     def _read_flags(self, flags: Any) -> Mask:
         """Where each environment has several agents, all must have it."""
+        if type(flags) is np.ndarray and flags.dtype == bool and flags.shape == (self._count,):
+            return flags
         if isinstance(flags, Mapping):
             flags = np.all([*map(self._read_flags, flags.values())], axis=0)
         return np.full(self._count, np.ravel(flags), bool)

@@ -5,6 +5,7 @@ Each copy from a GPU makes the trainer wait, so `fetch` moves any number of tens
 
 import contextlib
 import functools
+import itertools
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -23,9 +24,13 @@ _FINAL_OBSERVATIONS = ("final_obs", "final_observation", "terminal_observation")
 
 def map_parts(function: Callable[..., Any], batch: Any, *alike: Any) -> Any:
     """A tuple of texts or numbers is one part, with an entry for each environment."""
-    if _is_mapping(type(batch)):  # type: ignore[arg-type]
+    if (kind := type(batch)) is np.ndarray or batch is None:  # the usual parts, for speed
+        return function(batch, *alike)
+    if _is_mapping(kind):  # type: ignore[arg-type]
         return {k: map_parts(function, v, *[each[k] for each in alike]) for k, v in batch.items()}
-    if isinstance(batch, tuple) and not all(isinstance(each, _SCALARS) for each in batch):
+    if isinstance(batch, tuple) and not _are_scalars(batch):
+        if not alike:
+            return tuple([map_parts(function, part) for part in batch])
         return tuple([map_parts(function, *parts) for parts in zip(batch, *alike, strict=True)])
     return function(batch, *alike)
 
@@ -54,9 +59,13 @@ def keep(batch: Any) -> Any:
 
 def fetch(batch: Any) -> Any:
     """With NumPy arrays for parts, which may be the simulator's own."""
+    if batch is None:
+        return None
     by_device: dict[Any, dict[int, Any]] = defaultdict(dict)
 
     def collect(part: Any) -> Any:
+        if type(part) is np.ndarray or part is None:
+            return part
         if not _is_tensor(part):
             return _as_array(part)
         by_device[part.device][id(part)] = part
@@ -69,17 +78,19 @@ def fetch(batch: Any) -> Any:
 
 def fetch_rows(batch: Any, indices: Indices, count: int) -> Any:
     """Copies of these environments' entries. A part with no entry for each becomes None."""
-
-    @functools.cache
-    def indices_on(device: Any) -> Any:
-        return sys.modules["torch"].as_tensor(indices, device=device)
+    indices_on: dict[Any, Any] = {}
 
     def take(part: Any) -> Any:
         if not is_batch(part, count):
             return None
-        return part[indices_on(part.device)] if _is_tensor(part) else _as_array(part)[indices]
+        if not _is_tensor(part):
+            return _as_array(part)[indices]
+        if part.device not in indices_on:
+            indices_on[part.device] = sys.modules["torch"].as_tensor(indices, device=part.device)
+        return part[indices_on[part.device]]
 
-    return fetch(map_parts(take, batch))
+    rows = map_parts(take, batch)
+    return fetch(rows) if indices_on else rows
 
 
 def spread(batch: Any, count: int) -> Any:
@@ -126,6 +137,10 @@ def _is_mapping(kind: type) -> bool:
     return issubclass(kind, Mapping)
 
 
+def _are_scalars(entries: tuple[Any, ...]) -> bool:
+    return all(map(isinstance, entries, itertools.repeat(_SCALARS)))
+
+
 def _is_tensor(part: Any) -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(part, torch.Tensor)
@@ -158,6 +173,8 @@ def _numpy_type(torch_type: Any) -> np.dtype[Any]:
 
 
 def _as_array(part: Any) -> Any:
+    if type(part) is np.ndarray:
+        return part
     if not isinstance(part, list | tuple):
         part = from_tensor(part)
         return np.asarray(part) if hasattr(part, "__array__") else part
