@@ -76,6 +76,21 @@ def held_megabytes(count: int, length: int) -> float:
     return held / 1e6
 
 
+def small_vector_ms(steps: int) -> list[float]:
+    """A step of Gymnasium's own vector of 8 Pendulums: bare, and logged."""
+    bare, logged = (gym.make_vec("Pendulum-v1", 8, "sync") for _ in range(2))
+    logged = rollreel.RecordVectorEpisodes(logged, "vector", film="none")
+    actions, times = bare.action_space.sample(), []
+    for envs in bare, logged:
+        envs.reset(seed=0)
+        start = time.process_time()
+        for _ in range(steps):
+            envs.step(actions)
+        times.append(1000 * (time.process_time() - start) / steps)
+        envs.close()
+    return times
+
+
 def main(count: int = 4096, steps: int = 1000) -> None:
     torch.set_num_threads(1)
     with scratch() as folder:
@@ -96,6 +111,8 @@ def report(count: int, steps: int) -> None:
     data = small * steps / 2 * (ACTIONS + 1) * 4 / 1e6
     held = held_megabytes(small, steps)
     print(f"Held for {small} environments: {held:.1f} MB, for {data:.1f} MB of open episodes")
+    bare, logged = small_vector_ms(4 * steps)
+    print(f"A step of a vector of 8 Pendulums: {logged:.2f} ms logged, {bare:.2f} ms bare")
     if max(step, annotated) >= TARGET_MS:
         raise SystemExit(f"A step takes over {TARGET_MS} ms.")
 

@@ -23,6 +23,8 @@ class Cost:
     cpu_seconds: float
     peak_megabytes: float
     peak_at_seconds: float
+    own_cpu_seconds: float
+    """Without the processes that it started."""
 
 
 @contextlib.contextmanager
@@ -101,4 +103,4 @@ def measure(*arguments: object, folder: Path | None = None, core: int | None = N
         if root.returncode:
             said.seek(0)
             raise SystemExit(f"{command} ended with status {root.returncode}:\n{said.read()}")
-    return Cost(seconds, sum(cpu.values()), peak / 1e6, peak_at)
+    return Cost(seconds, sum(cpu.values()), peak / 1e6, peak_at, cpu.get(root.pid, 0))

@@ -1,9 +1,10 @@
-"""What the wrapper costs a training loop, in time and in memory, beside the alternatives."""
+"""What logging every episode costs a loop of random actions, beside the bare loop."""
 
 import statistics
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-from measure import measure
+from measure import Cost, measure
 from startup import warm_up
 
 LOOP = """
@@ -18,47 +19,38 @@ for step in range({steps}):
 env.close()
 """
 ROLLREEL = "import rollreel; env = rollreel.RecordEpisodes(env, run='a', film={!r})"
-RECORD_VIDEO = "env = gym.wrappers.RecordVideo(env, 'videos', lambda _: True, disable_logger=True)"
 
 
-def logging_overhead(steps: int = 1_000_000, pairs: int = 3) -> None:
+def play(wrap: str, steps: int) -> Cost:
+    return measure("-c", LOOP.format(make="'LunarLander-v3'", wrap=wrap, steps=steps), core=0)
+
+
+def compare(run: Callable[[str, int], Cost], steps: int, pairs: int) -> None:
     """The two loops share one core at the same time, so a machine's drift slows both alike."""
-
-    def run(wrap: str) -> float:
-        loop = LOOP.format(make="'LunarLander-v3'", wrap=wrap, steps=steps)
-        return measure("-c", loop, core=0).cpu_seconds
-
-    added = []
+    warm_up()
+    wraps = ["", ROLLREEL.format("none")]
+    bare, logged = (play(wrap, 1000).cpu_seconds for wrap in wraps)
+    start = logged - bare
+    shares = []
     for _ in range(pairs):
         with ThreadPoolExecutor() as pool:
-            bare, logged = pool.map(run, ["", ROLLREEL.format("none")])
-        added.append(logged / bare - 1)
-        print(f"  bare {bare:.1f} s, logged {logged:.1f} s ({added[-1]:+.1%})")
+            bare, logged = pool.map(run, wraps, [steps] * 2)
+        added = logged.cpu_seconds - bare.cpu_seconds
+        storing = logged.cpu_seconds - logged.own_cpu_seconds
+        print(
+            f"  bare {bare.cpu_seconds:.1f} s; logging adds {added - storing:.2f} s in the "
+            f"trainer, and {storing:.2f} s in the process that stores"
+        )
+        shares.append((added / bare.cpu_seconds, (added - start) / bare.cpu_seconds))
+    whole, running = map(statistics.median, zip(*shares, strict=True))
     print(
-        f"Logging {steps:,} LunarLander steps adds {statistics.median(added):.0%} to the CPU time "
-        f"of all processes (median of the pairs above)."
+        f"Logging {steps:,} LunarLander steps adds {whole:.1%} to the CPU time of all processes, "
+        f"and {running:.1%} without the {start:.1f} s of starting and making a library."
     )
 
 
-def filming_memory(short: int = 2_000, long: int = 20_000) -> None:
-    ours = ROLLREEL.format("all")
-    for name, wrap, steps in [
-        ("RecordVideo", RECORD_VIDEO, short),
-        ("rollreel", ours, short),
-        ("rollreel", ours, long),
-    ]:
-        make = f"'Pendulum-v1', render_mode='rgb_array', max_episode_steps={steps}"
-        cost = measure("-c", LOOP.format(make=make, wrap=wrap, steps=steps))
-        print(
-            f"{name}, one Pendulum episode of {steps:,} steps: {cost.peak_megabytes:,.0f} MB, "
-            f"reached after {cost.peak_at_seconds:.0f} of {cost.seconds:.0f} s"
-        )
-
-
-def main(steps: int = 1_000_000, pairs: int = 1, short: int = 2_000, long: int = 20_000) -> None:
-    warm_up()
-    logging_overhead(steps, pairs)
-    filming_memory(short, long)
+def main(steps: int = 1_000_000, pairs: int = 1) -> None:
+    compare(play, steps, pairs)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import gc
 import random
 import sys
 import time
@@ -17,7 +16,6 @@ _LONGEST_PAUSE_SECONDS = 4
 
 
 def main() -> None:
-    gc.freeze()  # or each batch of episodes has the collector walk all of SQLAlchemy
     settings = Settings.from_env()
     spool = Spool(settings.home)
     open_library = functools.cache(lambda: Library(settings, is_brief=True))

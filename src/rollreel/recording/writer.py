@@ -17,7 +17,7 @@ from rollreel import IS_CLIENT
 from rollreel.core.bundle import Body, BundleWriter, Content
 from rollreel.core.episode import Episode, Run
 from rollreel.core.locks import FileLock
-from rollreel.core.processes import python_main
+from rollreel.core.processes import python_running
 from rollreel.core.redaction import redact_episode, redact_run
 from rollreel.core.spool import Spool, Workspace, name_sync_process
 from rollreel.core.trace import Trace, fit_trace
@@ -29,9 +29,11 @@ from rollreel.settings import Settings
 
 _COMMIT_SECONDS, _BUSY_COMMIT_SECONDS = 1.0, 4.0
 _UNREAD_COMMIT_SECONDS, _UNREAD_BUNDLES = 60.0, 100
-_BUSY_RECORDS_A_SECOND = 20
+_BUSY_RECORDS_A_SECOND = 2
 _STALL_SECONDS = 20
 _WAITING_VIDEOS = 4
+# Or the collector would walk all of SQLAlchemy, during its import and for each batch of episodes.
+_START_SYNC = "import gc; gc.disable(); from {} import main; gc.freeze(); gc.enable(); main()"
 
 Warn = Callable[[str, str], None]
 
@@ -240,7 +242,7 @@ class BackgroundWriter:
 
 
 def _choose_pause(records_a_second: float) -> float:
-    """Each bundle costs a transaction, and nobody follows a flood of episodes one by one."""
+    """A bundle costs as much as storing 50 episodes, and nobody follows a stream one by one."""
     return _BUSY_COMMIT_SECONDS if records_a_second > _BUSY_RECORDS_A_SECOND else _COMMIT_SECONDS
 
 
@@ -266,7 +268,7 @@ class SyncProcess:
         if is_needed:
             package = "remote" if self._settings.server else "library"
             self._process = subprocess.Popen(
-                python_main(f"rollreel.{package}.sync"),
+                python_running(_START_SYNC.format(f"rollreel.{package}.sync")),
                 env=os.environ | self._settings.as_env() | {"OPENBLAS_NUM_THREADS": "1"},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
