@@ -202,11 +202,11 @@ class BatchRecorder:
         watched = {} if visits_all else self._watch(info)
         small = self._drop_large(step.result[0] if self._logs_observations else None)
         # Without wrappers, the agent is told the environments' own flags.
-        own, told = (step.own, tuple(seen[2:4])) if step.own else (tuple(step.result[1:4]), None)
-        batches = step.actions, own, told, counter, watched, None if visits_all else small
-        actions, own, told, counter, watched, small = fetch(batches)
+        own, outer = (step.own, tuple(seen[2:4])) if step.own else (tuple(step.result[1:4]), None)
+        batches = step.actions, own, outer, counter, watched, None if visits_all else small
+        actions, own, outer, counter, watched, small = fetch(batches)
         flags = self._read_both(*own[1:])
-        told = flags.copy() if told is None else self._read_both(*told)
+        told = flags.copy() if outer is None else self._read_both(*outer)
         is_done = flags[0] | flags[1]
         if log.steps == step.number:
             log.add_step(self._read_actions(actions), self._read_rewards(own[0]), flags)
