@@ -16,6 +16,8 @@ from rollreel.errors import InputError
 # Postgres stores no NUL, and nothing stores a lone surrogate.
 UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
+_PLAIN = frozenset({type(None), int, float, str, list, dict})
+
 INSTRUCTION_KEYS = ("instruction", "language_instruction", "mission")
 """Of an observation or an info."""
 
@@ -40,6 +42,8 @@ def from_tensor(value: Any) -> Any:
 
 def as_number(value: object) -> float | None:
     """The one number in a scalar, array or tensor, finite or not; None for anything else."""
+    if type(value) is float:
+        return value
     value = from_tensor(value)
     if isinstance(value, np.ndarray) and value.size == 1:
         value = value.item()
@@ -63,10 +67,11 @@ def as_metrics(values: Mapping[Any, object]) -> dict[str, float | None]:
 
 def as_json(value: object, depth: int = 12) -> Any:
     """Any value as JSON: arrays become lists, NaN null, and unknown objects their text."""
-    value = from_tensor(value)
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if value is None or isinstance(value, bool | int):
+    if type(value) not in _PLAIN:
+        value = from_tensor(value)
+        if isinstance(value, np.ndarray | np.generic):
+            value = value.tolist()
+    if value is None or isinstance(value, int):
         return value
     if isinstance(value, float):
         return finite(value)

@@ -16,6 +16,8 @@ from rollreel.importers.tables import Table
 
 _LONGEST = 400
 _PLAIN = re.compile(r"-?[0-9]+")
+# Not 1.234, whose point may stand between thousands.
+_PLAIN_FRACTION = re.compile(r"-?(?![1-9][0-9]{0,2}\.[0-9]{3}\Z)[0-9]+\.[0-9]+")
 _SUFFIXES = {"%": "e-2", "k": "e3", "K": "e3", "M": "e6"}
 
 _NO_NUMBER = re.compile(r"[+-]?(nan|inf|infinity)|#?n/a|<?na>?|#[a-z/0]+[!?]")
@@ -44,6 +46,8 @@ _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 def read_number(text: str, decimal_mark: str | None, is_whole: bool = False) -> Decimal | None:
     """None if it is no number. The mark settles only what could be read both ways."""
+    if len(text) <= _LONGEST and (_PLAIN.fullmatch(text) or _PLAIN_FRACTION.fullmatch(text)):
+        return Decimal(text)
     readings = _readings(text)
     if len(set(readings.values())) < 2:
         return next(iter(readings.values()), None)
@@ -59,20 +63,17 @@ def read_number(text: str, decimal_mark: str | None, is_whole: bool = False) -> 
 
 
 def find_decimal_marks(table: Table, names: Iterable[str]) -> dict[str, str | None]:
-    """Each column's mark, as its own numbers show it, or else as the other columns do."""
+    """Each column's mark, as its own numbers show it, or else as the other columns do.
+
+    A number shows a mark if only that one can read it."""
     shown: dict[str, set[str]] = {name: set() for name in names}
     for row in table.rows:
-        for name in shown.keys() & row.cells.keys():
-            shown[name] |= _mark_shown(row.cells[name])
+        for name, cell in row.cells.items():
+            if name in shown and isinstance(cell, str) and ("." in cell or "," in cell):
+                marks = _readings(cell)
+                shown[name].update(marks if len(marks) == 1 else ())
     everywhere = set().union(*shown.values())
     return {name: _only(marks or everywhere) for name, marks in shown.items()}
-
-
-def _mark_shown(cell: object) -> set[str]:
-    """Empty unless the cell is a number that only one mark can read."""
-    is_marked = isinstance(cell, str) and ("." in cell or "," in cell)
-    marks = set(_readings(str(cell))) if is_marked else set()
-    return marks if len(marks) == 1 else set()
 
 
 def _only(marks: set[str]) -> str | None:
@@ -83,8 +84,8 @@ def _readings(text: str) -> dict[str, Decimal]:
     """Its value under each decimal mark that it can be read with."""
     if len(text) > _LONGEST:
         return {}
-    if _PLAIN.fullmatch(text):
-        return dict.fromkeys(_PATTERNS, Decimal(text))
+    if _PLAIN_FRACTION.fullmatch(text):
+        return {".": Decimal(text)}
     text = unicodedata.normalize("NFKC", text).strip().replace("\u2212", "-")
     readings = {}
     for mark, pattern in _PATTERNS.items():

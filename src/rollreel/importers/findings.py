@@ -6,9 +6,9 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from rollreel.core.episode import Ended, Episode, Phase, Result
 from rollreel.core.trace import Trace
@@ -87,6 +87,12 @@ class Found:
     warnings: tuple[str, ...] = ()
     trace: Trace | None = None
 
+    def replace(self, **changes: Any) -> Self:
+        """`dataclasses.replace` takes as long over so many fields as reading a manifest's row."""
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self), **changes)
+        return copy
+
     @property
     def views(self) -> tuple[Camera, ...]:
         return (WholeVideo(path=self.video, frames=self.frames),) if self.video else self.cameras
@@ -153,7 +159,7 @@ def with_folder_outcome(found: Found) -> Found:
     is_open = found.video == found.source and found.outcome == "unknown" and not found.is_window
     if is_open and (folder := outcome_folder(found.source)):
         outcome = outcome_in(folder.name) or "unknown"
-        return replace(found, outcome=outcome, rule=f"the folder {folder.name}")
+        return found.replace(outcome=outcome, rule=f"the folder {folder.name}")
     return found
 
 

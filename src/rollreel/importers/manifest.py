@@ -1,11 +1,12 @@
 """A manifest: a table with a row for each episode. Our exports are such."""
 
+import functools
 import os
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any, Final, TypeVar, get_args
 
@@ -41,6 +42,7 @@ _ONLY_IN_JSON = (
 _TEXT_FIELDS = "video run env task instruction reason rule tags created_at file"
 _LABELS = ("task", *INSTRUCTION_KEYS)
 _FORMS: Final = ("NFC", "NFD")
+_NO_CELL = Cell()
 _ADDRESS = re.compile(r"[a-z][a-z0-9+.-]+://|//", re.IGNORECASE)
 
 
@@ -147,7 +149,7 @@ def _read_episodes(path: Path, table: Table, columns: Columns) -> Iterator[Findi
             continue
         identity = _identify(found)
         repeats[identity] += 1
-        yield replace(found, entry=f"{identity}-{repeats[identity]}")
+        yield found.replace(entry=f"{identity}-{repeats[identity]}")
         if found.warnings:
             warned.append(f"{row.place}: {' '.join(found.warnings)}")
     if warned:
@@ -183,14 +185,14 @@ class _RowReader:
         if all(self._cell(self._column(field)).is_blank() for field in self._columns.fields):
             raise InputError("it has no video, and no other field of an episode.")
         run, outcome_column = self._take("run", Cell.name), self._column("outcome")
-        outcome = self._take("outcome", Cell.outcome)
+        outcome = self._take("outcome", Cell.outcome) or "unknown"
         rule = self._take("rule", Cell.text)
         if outcome != "unknown" and not self._columns.is_export:
             rule = f"the manifest's {self._columns.others[outcome_column or '']}"
         found = Found(
             source=source,
             id=self._take("id", _exported_id),
-            video=self._video(source.parent),
+            video=self._video(source),
             file=self._take("file", Cell.name),
             run=run and check_run_name(run),
             env=self._take("env", Cell.name),
@@ -207,7 +209,7 @@ class _RowReader:
             rule=rule,
             ended=self._take("ended", _one_of(Ended)),
             is_window=self._take("is_window", Cell.outcome) == "success",
-            tags=self._take("tags", Cell.tags),
+            tags=self._take("tags", Cell.tags) or (),
             created_at=self._created_at(),
             metrics=self._metrics,
             params=self._params,
@@ -217,12 +219,12 @@ class _RowReader:
         self._take_values()
         return found
 
-    def _video(self, folder: Path) -> Path | None:
+    def _video(self, source: Path) -> Path | None:
         written = self._take_video_path()
         if written and _is_address(written):
             self._warnings.append(f"Its video is at {_show(written)}, and nothing is fetched.")
             return None
-        return _locate(written, folder) if written else None
+        return _locate(written, source.parent) if written else None
 
     def _take_video_path(self) -> str | None:
         for name in self._columns.fields.get("video", ()):
@@ -281,7 +283,7 @@ class _RowReader:
 
     def _take_object(self, field: str) -> dict[str, Any]:
         is_object = isinstance(self._cell(self._column(field)).parsed(), dict)
-        return self._take(field, Cell.parsed) if is_object else {}
+        return (is_object and self._take(field, Cell.parsed)) or {}
 
     def _add(self, name: str, cell: Cell) -> None:
         is_metric, value = cell.metric_or_parameter()
@@ -292,20 +294,23 @@ class _RowReader:
 
     def _column(self, field: str) -> str | None:
         """In JSON each row may choose its own name for a field; a table has one for all."""
-        names = self._columns.fields.get(field, [])[: 1 if self._table.separator else None]
-        return next((name for name in names if name in self._left), None)
+        for name in self._columns.fields.get(field, ()):
+            if name in self._left:
+                return name
+            if self._table.separator:
+                break
+        return None
 
     def _cell(self, column: str | None) -> Cell:
         if column is None:
-            return Cell()
+            return _NO_CELL
         value = self._left[column]
         mark = self._table.decimal_mark(self._marks.get(column), value)
         return Cell(value, mark, self._columns.is_export)
 
-    def _take(self, field: str, convert: Callable[[Cell], _T]) -> _T:
-        column = self._column(field)
-        if column is None:
-            return convert(Cell())
+    def _take(self, field: str, convert: Callable[[Cell], _T]) -> _T | None:
+        if field not in self._columns.fields or (column := self._column(field)) is None:
+            return None
         value = self._read(column, convert)
         del self._left[column]
         return value
@@ -322,6 +327,7 @@ def _exported_id(cell: Cell) -> str | None:
     return cell.word if ID_PATTERN.fullmatch(cell.word) else None
 
 
+@functools.cache
 def _one_of(choices: Any) -> Callable[[Cell], Any]:
     def convert(cell: Cell) -> str | None:
         if cell.word not in get_args(choices) and not cell.is_blank():

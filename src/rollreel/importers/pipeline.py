@@ -7,7 +7,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -193,7 +193,7 @@ def _completed(tree: Tree, found: Found, options: ImportOptions, summary: Import
     run = one_line(found.run or "") or run_name(tree, found.source.parent)
     # An export says which file each of its episodes came from, if any.
     file = found.file or (None if found.id else (found.video or found.source).name)
-    return replace(found, run=run, file=file, **_task_facts(found, options.task))
+    return found.replace(run=run, file=file, **_task_facts(found, options.task))
 
 
 def _task_facts(found: Found, chosen_task: str | None) -> dict[str, Any]:

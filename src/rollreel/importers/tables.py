@@ -233,14 +233,16 @@ def _find_header(lines: list[str], known: Callable[[str], str | None]) -> _Heade
 def _split(lines: list[str], header: _Header) -> Iterator[tuple[int, str, list[str] | csv.Error]]:
     """Each record's line number, last line and cells. A stray quote spoils only its own line."""
     start = header.index
-    while start < len(lines):
-        reader = header.reader(map(lines.__getitem__, range(start, len(lines))), strict=True)
+    while (first := start) < len(lines):
+        reader = header.reader(map(lines.__getitem__, range(first, len(lines))), strict=True)
         try:
-            cells, taken = next(reader), reader.line_num
+            for cells in reader:
+                end = first + reader.line_num
+                yield start + 1, lines[end - 1], cells
+                start = end
         except csv.Error as error:
-            cells, taken = error, 1
-        yield start + 1, lines[start + taken - 1], cells
-        start += taken
+            yield start + 1, lines[start], error
+            start += 1
 
 
 def _explain_csv(error: csv.Error) -> str:
@@ -262,7 +264,7 @@ def _name_columns(titles: list[str]) -> list[str]:
 
 def _holds_data(cells: list[str]) -> bool:
     """A comment or a code fence would pass for a row that has only its first cell."""
-    filled = [cell for cell in cells if cell.strip()]
+    filled = list(filter(str.strip, cells))
     is_remark = len(filled) == 1 and cells[0].startswith(("#", "```")) and not names_video(cells[0])
     return bool(filled) and not is_remark
 
@@ -270,11 +272,12 @@ def _holds_data(cells: list[str]) -> bool:
 def _csv_row(place: str, cells: list[str] | csv.Error, names: list[str], is_cut: bool) -> Row:
     if isinstance(cells, csv.Error):
         return Row(place, problem=_explain_csv(cells))
-    sizes = f"it has {len(cells)} cells, and the header has {len(names)}."
-    if any(cell.strip() for cell in cells[len(names) :]):
-        return Row(place, problem=f"{sizes} Put quotes around cells that hold the separator.")
-    if is_cut and len(cells) < len(names):
-        return Row(place, problem=f"{sizes} The file seems to be cut off.")
+    if len(cells) != len(names):
+        sizes = f"it has {len(cells)} cells, and the header has {len(names)}."
+        if any(cell.strip() for cell in cells[len(names) :]):
+            return Row(place, problem=f"{sizes} Put quotes around cells that hold the separator.")
+        if is_cut and len(cells) < len(names):
+            return Row(place, problem=f"{sizes} The file seems to be cut off.")
     return Row(place, {n: unescape(cell) for n, cell in zip(names, cells, strict=False) if cell})
 
 
