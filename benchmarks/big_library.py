@@ -102,4 +102,7 @@ def copy_first_run(library: Library, index: int, count: int) -> None:
                 columns["run_id"] = sa.literal(run_id)
             first = sa.select(*columns.values()).where(table.c[key] <= count)
             connection.execute(table.insert().from_select(list(columns), first))
+        for table in tables.value_names, tables.signal_names:
+            names = sa.select(sa.literal(run_id), table.c.name).distinct()
+            connection.execute(table.insert().from_select(["run_id", "name"], names))
         tally.added(range(shift + 1, shift + count + 1))

@@ -21,6 +21,7 @@ from rollreel.library.episodes import (
     take_snapshot,
 )
 from rollreel.library.library import Library
+from rollreel.library.matches import count_unsearched
 from rollreel.library.query import Query
 from rollreel.library.records import EpisodeRecord
 from rollreel.library.stats.facets import (
@@ -92,15 +93,22 @@ class Panels:
     """The selection's episodes of every outcome, whichever is chosen."""
     counts: Counts
     returns: Returns
+    unsearched: int
 
 
 def load_panels(library: Library, state: State) -> Panels:
     """Rates and histograms are of the present, and the counts are those of the list."""
+
+    def is_present() -> bool:
+        return state.query.as_of == take_snapshot(library)
+
     query, any_outcome = state.query.replace(as_of=None), state.query.replace(outcome=())
-    found = score_envs(library, query.replace(outcome=()))
+    unsearched = count_unsearched(library, state.query)
+    is_searched = bool(query.where) and not (unsearched or query.outcome) and is_present()
+    found = score_envs(library, query.replace(outcome=()), is_searched=is_searched)
     # Episodes that count in no rate are still listed.
     pooled = pool_scores([each.score for each in found])
-    is_same = not pooled.left_out and state.query.as_of == take_snapshot(library)
+    is_same = not pooled.left_out and is_present()
     overall = pooled.counts if is_same else count_outcomes(library, any_outcome)
     counts = overall.only([outcome.strip().lower() for outcome in query.outcome] or RESULTS)
     returns = count_returns(library, query, counts.total)
@@ -109,7 +117,7 @@ def load_panels(library: Library, state: State) -> Panels:
         env = each.key["env"]
         own = state.narrowed("env", env) if len(found) > 1 else state
         shown.append(Panel(env, each.score, _lay_out(returns.bins.get(env, [])), own))
-    return Panels(shown, len(found), overall, counts, returns)
+    return Panels(shown, len(found), overall, counts, returns, unsearched)
 
 
 def _lay_out(bins: list[Bin]) -> Histogram | None:

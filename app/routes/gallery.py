@@ -53,7 +53,7 @@ def gallery(request: Request, library: TheLibrary) -> Response:
         return progress
     state, mistake = read_state(library, request.query_params.multi_items())
     like = state.query.like
-    panels, unsearched = load_panels(library, state), count_unsearched(library, state.query)
+    panels = load_panels(library, state)
     needless = list_needless_facets(library, state.query)
     needless |= set() if panels.returns.has_instructions else {"instruction"}
     groups = [each for each in GROUPS if each not in needless or each == state.query.group]
@@ -65,8 +65,8 @@ def gallery(request: Request, library: TheLibrary) -> Response:
         mistake=mistake,
         example=like and get_episode(library, like),
         compared=like and find_comparability(library, state.query),
-        unsearched=unsearched,
-        replayable=count_replayable(library, state.query) if unsearched else 0,
+        unsearched=panels.unsearched,
+        replayable=count_replayable(library, state.query) if panels.unsearched else 0,
         overall=panels.overall,
         counts=panels.counts,
         filters=filters,

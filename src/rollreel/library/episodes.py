@@ -27,7 +27,7 @@ from rollreel.library.records import Correction, EpisodeRecord, Match, Overruled
 from rollreel.library.run_values import value_of
 from rollreel.library.runs import is_named
 from rollreel.library.selection import Clause, Selection
-from rollreel.library.tables import episodes, judgements, notes, recipes, runs, tags, traces
+from rollreel.library.tables import episodes, judgements, notes, recipes, runs, seed_order, tags, traces
 
 DEFAULT_PAGE_SIZE = 100
 _MOST_CANDIDATES = 2000
@@ -175,7 +175,7 @@ def count_before(library: Library, query: Query, episode_id: str) -> int:
 def check_query(library: Library, query: Query) -> None:
     """Refuse a query with an unknown field or an unfit value, without running it."""
     with library.database.read() as connection:
-        selection = Selection(connection, query)
+        selection = Selection(connection, query, reads_few=not query.like)
         if query.like:
             check_size(connection, selection)
 
@@ -207,7 +207,8 @@ def same_seed_by_checkpoint(library: Library, episode: EpisodeRecord) -> list[st
     """
     if episode.seed is None or episode.checkpoint is None or episode.parent:
         return [episode.id]
-    wanted = (episodes.c.seed == episode.seed) & episodes.c.checkpoint.is_not(None)
+    is_same = episodes.c.seed_order == seed_order(int(episode.seed))  # which the indexes have
+    wanted = is_same & episodes.c.checkpoint.is_not(None)
     rows = _candidates(library, episode, wanted, episodes.c.number.desc())
     alike = [row for row in reversed(rows) if row.params == episode.params]
     # Of repeats, the newest that has a video.

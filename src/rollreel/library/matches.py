@@ -37,10 +37,10 @@ def count_unsearched(library: Library, query: Query) -> int:
     if not query.where:
         return 0
     with library.database.read() as connection:
-        if not (selection := Selection(connection, query)).searches:
+        if not Selection(connection, query, reads_few=True).searches:
             return 0
-        count = sa.select(sa.func.count()).select_from(episodes).where(selection.unsearched)
-        return connection.scalar(count) or 0
+        count = sa.select(sa.func.count()).select_from(episodes)
+        return connection.scalar(count.where(Selection(connection, query).unsearched)) or 0
 
 
 def prepare_search(library: Library, query: Query, seconds: float = 1.5) -> Progress:

@@ -17,7 +17,7 @@ from rollreel.library.database import has_id
 from rollreel.library.evaluations import Evaluations, select_places
 from rollreel.library.expressions import STEP_HINT, SearchClauses, Translator
 from rollreel.library.fields import FIELDS, GROUPS
-from rollreel.library.history import FACTS, WAS, History, had_tag
+from rollreel.library.history import FACTS, WAS, History, had_tag, read_snapshot
 from rollreel.library.query import FACETS, Query
 from rollreel.library.run_values import is_run_field, list_names, rank_of, run_meets, value_of
 from rollreel.library.runs import find_ids, is_named
@@ -36,6 +36,12 @@ from rollreel.library.tables import (
 Clause = sa.ColumnElement[bool]
 _FEW = 2000
 _IS_BRANCH = episodes.c.parent_id.is_not(None)
+# Built once, since a page makes many selections, and building these takes longer than asking.
+_ARCHIVED = sa.select(runs.c.id).where(runs.c.archived)
+_VALUE_NAMES = sa.select(value_names.c.name).distinct()
+_REPLACED = sa.select(episodes.c.number).where(FIELDS["replaced"].column).correlate(None)
+_ANY_REPLACED = _REPLACED.limit(1)
+_ANY_REPLACED_IN = _ANY_REPLACED.where(episodes.c.run_id.in_(sa.bindparam("ids", expanding=True)))
 _COMPOUND = re.compile(r"[(*+\[]| (and|or|-|/) |^not ")
 _EXTREME = re.compile(r"(min|max|last)\s*\((.+)\)", re.DOTALL)
 
@@ -90,7 +96,7 @@ class Selection:
             c.field in ("run", "job", "id") and c.op == "=" and c.value for c in query.where
         )
         shows_all = with_hidden or query.run or is_specific
-        self._archived = [] if shows_all else self._run_ids(runs.c.archived)
+        self._archived = [] if shows_all else connection.scalars(_ARCHIVED).all()
         read = list(map(self._read_condition, query.where))
         self.searches = [each for each in read if isinstance(each, SearchClauses)]
         plain = (each for each in read if not isinstance(each, SearchClauses))
@@ -183,15 +189,12 @@ class Selection:
             return ~_IS_BRANCH
         if self._shows_branches:
             return _IS_BRANCH | ~episodes.c.is_replaced
-        own = [self._is_one_of("run", names)] if names else []
-        replaced = (
-            sa.select(episodes.c.number).where(FIELDS["replaced"].column, *own).correlate(None)
-        )
-        if self._connection.scalar(replaced.limit(1)) is None:
+        first = _ANY_REPLACED_IN if names else _ANY_REPLACED
+        if self._connection.scalar(first, {"ids": self._find_ids(names)} if names else {}) is None:
             return sa.true()
         # Postgres reads a long NOT IN list again for every row.
         is_listed = self._reads_library and self._connection.dialect.name == "sqlite"
-        now = episodes.c.number.not_in(replaced) if is_listed else ~episodes.c.is_replaced
+        now = episodes.c.number.not_in(_REPLACED) if is_listed else ~episodes.c.is_replaced
         return self.history.held("replaced", now, WAS.is_(None))
 
     def _facets(self, table: sa.Table) -> Clause:
@@ -202,9 +205,7 @@ class Selection:
 
     def _is_one_of(self, field: str, texts: tuple[str, ...], table: sa.Table = episodes) -> Clause:
         if field == "run":
-            if texts not in self._ids:
-                self._ids[texts] = sorted(set(find_ids(self._connection, texts).values()))
-            return table.c.run_id.in_(self._ids[texts])
+            return table.c.run_id.in_(self._find_ids(texts))
         if field == "tag":
             now = self._has_row(tags, tags.c.tag.in_(texts))
             return self.history.held("tag", now, sa.or_(*map(had_tag, texts)))
@@ -215,20 +216,32 @@ class Selection:
             return tallies.c[field].in_(values)
         return self.history.held(field, FIELDS[field].column.in_(values), WAS.in_(values))
 
+    def _find_ids(self, names: tuple[str, ...]) -> list[str]:
+        if names not in self._ids:
+            self._ids[names] = sorted(set(find_ids(self._connection, names).values()))
+        return self._ids[names]
+
     def _run_ids(self, clause: Clause) -> list[str]:
         """Looked up first, since both databases plan better with values than with a subquery."""
         return list(self._connection.scalars(sa.select(runs.c.id).where(clause)))
 
     def _has_row(self, table: sa.Table, clause: Clause) -> Clause:
-        """SQLite does as it is told: it lists all matches first, or asks of each episode."""
-        matches = sa.select(table.c.episode).where(clause).correlate(None)
-        if self._reads_library or self._connection.scalar(matches.offset(_FEW).limit(1)) is None:
-            return episodes.c.number.in_(matches)
+        """Few matches are best listed first, and many asked for episode by episode. SQLite does
+        as it is told, and Postgres cannot guess how many values of one name lie in a range."""
+        connection, matches = self._connection, sa.select(table.c.episode).where(clause)
+        size = read_snapshot(connection).episode if self._reads_library else 0
+        if connection.dialect.name == "postgresql":
+            listed = _list_on_postgres(connection, matches, max(_FEW, size // 16))
+            return _exists(table, clause) if listed is None else listed
+        # No index could count extremes.
+        beyond = matches.offset(max(_FEW, size // 3)).limit(1)
+        if table is signal_extremes or connection.scalar(beyond) is None:
+            return episodes.c.number.in_(matches.correlate(None))
         return _exists(table, clause)
 
     @cached_property
     def _value_names(self) -> set[str]:
-        return set(self._connection.scalars(sa.select(value_names.c.name).distinct()))
+        return set(self._connection.scalars(_VALUE_NAMES))
 
     @cached_property
     def _signal_names(self) -> set[str]:
@@ -280,6 +293,8 @@ class Selection:
         value = self.column("filmed_date")
         is_pruned = self.history.has_changed("video", WAS == "ready")
         key = episodes.c.created_at if is_pruned else episodes.c.filmed_date
+        if value is key:  # Postgres would multiply the shares that two equal conditions keep
+            return SortOrder.by(value)
         return SortOrder(value, key.is_not(None) & value.is_not(None), key, episodes.c.number)
 
     def _read_condition(self, condition: Condition) -> Clause | SearchClauses:
@@ -503,6 +518,19 @@ def contains(column: sa.ColumnElement[Any], text: str) -> Clause:
 
 def _exists(table: sa.Table, clause: Clause) -> Clause:
     return sa.exists().where(table.c.episode == episodes.c.number, clause).correlate(episodes)
+
+
+def _list_on_postgres(
+    connection: sa.Connection, matches: sa.Select[int], most: int
+) -> Clause | None:
+    """The episodes as a constant array, of which the planner knows the size. None for too many."""
+    if (connection.dialect.server_version_info or ()) < (14,):  # it would not hash the array
+        return None
+    found = sa.func.array_agg(matches.limit(most + 1).subquery().c.episode)
+    count, text = connection.execute(sa.select(sa.func.count(), sa.cast(found, sa.Text))).one()
+    # Sent without a type, since a cast from text is no constant.
+    array = sa.cast(sa.literal(text or "{}", sa.types.NullType()), sa.ARRAY(sa.BigInteger))
+    return episodes.c.number == sa.any_(array) if count <= most else None
 
 
 def _compare_number(column: sa.ColumnElement[Any], condition: Condition) -> Clause:

@@ -62,6 +62,9 @@ def _only(condition: str) -> dict[str, Any]:
     return {"sqlite_where": sa.text(condition), "postgresql_where": sa.text(condition)}
 
 
+_ONLY_FILMED = _only("filmed_date IS NOT NULL")
+
+
 def _names_table(name: str) -> sa.Table:
     """The names that a run's episodes use, for suggestions that need no scan."""
     owner = sa.ForeignKey("runs.id", ondelete="CASCADE")
@@ -213,9 +216,12 @@ episodes = sa.Table(
     # These serve sorting and filtering across all runs.
     sa.Index(None, "return", "number", "outcome"),
     sa.Index(None, "length", "number", "outcome"),
-    sa.Index(None, "checkpoint", "number", "outcome", **_only("checkpoint IS NOT NULL")),
+    sa.Index(None, "checkpoint", "number", "outcome", "ended"),
     sa.Index(None, "seed_order", "number", **_only("seed_order IS NOT NULL")),
-    sa.Index(None, "filmed_date", "number", **_only("filmed_date IS NOT NULL")),
+    # The gallery's usual order. An episode without a video adds nothing to these.
+    sa.Index(None, "filmed_date", "number", "outcome", "return", "length", **_ONLY_FILMED),
+    sa.Index(None, "run_id", "outcome", "filmed_date", "number", **_ONLY_FILMED),
+    sa.Index(None, "checkpoint", "filmed_date", "number", "outcome", **_ONLY_FILMED),
     sa.Index(
         None, "starred", sqlite_where=sa.text("starred = 1"), postgresql_where=sa.text("starred")
     ),

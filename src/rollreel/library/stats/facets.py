@@ -1,13 +1,17 @@
 """What the gallery tells about a selection: the values of its facets, and its returns."""
 
+import functools
 import math
 from bisect import bisect_right
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
+import numpy as np
 import sqlalchemy as sa
+from numpy.typing import NDArray
 
 from rollreel.analysis.rates import Counts, Score
 from rollreel.core.episode import RESULTS
@@ -21,6 +25,7 @@ from rollreel.library.stats.totals import count_outcomes
 from rollreel.library.tables import IS_USUAL_RETURN, episodes, runs, tallies
 
 Value = str | int | None
+Floats = NDArray[np.float64]
 
 MOST_READ = 20_000
 SAMPLE_SIZE = 5_000
@@ -59,13 +64,14 @@ def count_archived(library: Library, query: Query) -> int:
     return count_outcomes(library, query.replace(run=names)).total if names and not query.run else 0
 
 
-def score_envs(library: Library, query: Query) -> list[Scored]:
+def score_envs(library: Library, query: Query, *, is_searched: bool = False) -> list[Scored]:
     """The summary's score of each environment, the largest first."""
     with library.database.read() as connection:
         own = Selection(connection, Query(run=query.run, env=query.env), with_hidden=True)
         envs = list(connection.scalars(sa.select(tallies.c.env).where(own.tally_clause).distinct()))
     # Without a key, an index alone can answer many filters.
-    found = score_groups(library, query, ["env"] if len(envs) > 1 else [], with_means=False)
+    by = ["env"] if len(envs) > 1 else []
+    found = score_groups(library, query, by, with_means=False, is_searched=is_searched)
     found = [each for each in found if each.score.counts.total or each.score.left_out]
     keyed = [Scored(each.key or {"env": next(iter(envs), None)}, each.score) for each in found]
     return sorted(keyed, key=lambda each: -each.score.counts.total)
@@ -107,42 +113,68 @@ class Returns:
 
 def count_returns(library: Library, query: Query, total: int, bins: int = 40) -> Returns:
     """About `bins` bins with round edges. Of a `total` above MOST_READ, a fixed sample."""
-    clause: Clause = sa.true()
+    select = _select_returns(library.database.is_sqlite)
     if is_sampled := total > MOST_READ:
         # The sample is drawn before the conditions apply, so it must allow for a few hits.
-        clause = _sample(SAMPLE_SIZE / max(total, count_outcomes(library, Query()).total / 2))
-    value = sa.case((IS_USUAL_RETURN, episodes.c["return"]))
-    is_instructed = episodes.c.instruction.is_not(None)
-    facts = sa.select(value, *episodes.c["outcome", "env", "run_id", "checkpoint"], is_instructed)
+        share = SAMPLE_SIZE / max(total, count_outcomes(library, Query()).total / 2)
+        select = select.where(_sample(share, library.database.is_sqlite))
     with library.database.read() as connection:
         selection = Selection(connection, query, reads_few=is_sampled)
-        rows = connection.execute(facts.where(clause, selection.clause)).all()
-    places = {"env": 2, "run": 3, "checkpoint": 4}
-    mixed = {name for name, at in places.items() if len({row[at] for row in rows}) > 1}
-    known = defaultdict(list)
-    for number, outcome, env, *_ in rows:
-        if number is not None:
-            known[env].append((number, outcome))
+        rows = connection.execute(select.where(selection.clause)).all()
+    seen = {
+        "env": {row.env for row in rows},
+        "run": {id for row in rows for id in (row.first_run, row.last_run)},
+        "checkpoint": {at for row in rows for at in (row.first, row.last)}
+        | {None for row in rows if row.unplaced},
+    }
+    known: dict[str | None, dict[str, Floats]] = defaultdict(dict)
+    for row in rows:
+        if row.returns:
+            known[row.env][row.outcome] = np.array(row.returns.split(","), float)
     by_env = {env: _sort_into_bins(returns, bins) for env, returns in known.items()}
-    return Returns(by_env, is_sampled, mixed, any(row[-1] for row in rows))
+    mixed = {name for name, values in seen.items() if len(values) > 1}
+    return Returns(by_env, is_sampled, mixed, any(row.instructed for row in rows))
 
 
-def _sample(share: float) -> Clause:
+@functools.cache
+def _select_returns(is_sqlite: bool) -> sa.Select[Any]:
+    """The returns come as text, in a few rows. For each row, Python's sqlite3 gives up the
+    interpreter's lock, and on a busy server waits for all other pages to get it back."""
+    row, count = episodes.c, sa.func.count
+    # SQLite's own cast keeps only 15 digits, and could move a return across an edge.
+    exact = sa.func.quote(row["return"]) if is_sqlite else sa.cast(row["return"], sa.Text)
+    return sa.select(
+        row.env,
+        row.outcome,
+        sa.func.aggregate_strings(sa.case((IS_USUAL_RETURN, exact)), ",").label("returns"),
+        sa.func.min(row.run_id).label("first_run"),
+        sa.func.max(row.run_id).label("last_run"),
+        sa.func.min(row.checkpoint).label("first"),
+        sa.func.max(row.checkpoint).label("last"),
+        (count() - count(row.checkpoint)).label("unplaced"),
+        count(row.instruction).label("instructed"),
+    ).group_by(row.env, row.outcome)
+
+
+def _sample(share: float, is_sqlite: bool) -> Clause:
     """Ids are random, so those that sort first are a fair sample, and an index finds them."""
     place = math.ceil(share * len(_LETTERS) ** 2)
     first, second = divmod(place, len(_LETTERS))
-    drawn = episodes.alias()
-    is_drawn = drawn.c.id < _LETTERS[first] + _LETTERS[second]
-    return episodes.c.number.in_(sa.select(drawn.c.number).where(is_drawn))
+    bound = _LETTERS[first] + _LETTERS[second]
+    if not is_sqlite:
+        return episodes.c.id < bound
+    drawn = episodes.alias().c  # or SQLite would go by the index of another condition
+    return episodes.c.number.in_(sa.select(drawn.number).where(drawn.id < bound))
 
 
-def _sort_into_bins(returns: list[tuple[float, str]], bins: int) -> list[Bin]:
-    edges = _round_edges(min(returns)[0], max(returns)[0], bins)
+def _sort_into_bins(by_outcome: dict[str, Floats], bins: int) -> list[Bin]:
+    returns = np.concatenate(list(by_outcome.values()))
+    edges = _round_edges(float(returns.min()), float(returns.max()), bins)
     # Compared with the very edges that a filter would use, so that both count alike.
-    found = Counter((bisect_right(edges, value) - 1, outcome) for value, outcome in returns)
+    found = [np.histogram(by_outcome.get(each, []), edges)[0].tolist() for each in RESULTS]
     return [
-        Bin(low, high, Counts(*(found[at, outcome] for outcome in RESULTS)))
-        for at, (low, high) in enumerate(pairwise(edges))
+        Bin(low, high, Counts(*counts))
+        for (low, high), *counts in zip(pairwise(edges), *found, strict=True)
     ]
 
 

@@ -186,9 +186,11 @@ def score_groups(
     measure: Measure = SUCCESS,
     *,
     with_means: bool = True,
+    is_searched: bool = False,
     only: Clause | None = None,
 ) -> list[Scored]:
-    """In the order of their keys. Without the means, a large selection is read sooner."""
+    """In the order of their keys. A large selection is read sooner without the means, and if the
+    caller knows that each of its episodes `is_searched`."""
     if len(by) > limits.MAX_SUMMARY_KEYS:
         raise InputError(f"A summary has at most {limits.MAX_SUMMARY_KEYS} keys.")
     names = [_read_key(library, query, key) for key in by]
@@ -203,7 +205,8 @@ def score_groups(
             return _read_by_key(connection, select, table, list(zip(by, names, strict=True)))
 
         found = {id: Scored(key, scorer.read(row)) for id, key, row in read_by_key(scorer.select())}
-        for id, key, row in () if scorer.unsearched is None else read_by_key(scorer.unsearched):
+        unsearched = None if is_searched else scorer.unsearched
+        for id, key, row in () if unsearched is None else read_by_key(unsearched):
             score = found[id].score if id in found else Score()
             found[id] = Scored(key, replace(score, unsearched=row[0]))
     kept = (each for each in found.values() if each.score.counts.total or each.score.gaps)
