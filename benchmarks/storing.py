@@ -1,6 +1,7 @@
-"""Storing unfilmed episodes, beside a bare CartPole loop that makes them."""
+"""Storing unfilmed episodes, beside a bare CartPole loop that makes them, and importing as many."""
 
 import gc
+import random
 import time
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from measure import measure, scratch
 from startup import warm_up
 
 from rollreel.core.locks import FileLock
+from rollreel.importers.pipeline import import_path
 from rollreel.library.ingest import store_spool
 from rollreel.library.library import Library
 from rollreel.settings import Settings
@@ -58,15 +60,43 @@ def store_alone(episodes: int) -> tuple[float, int]:
         return seconds, database.stat().st_size - empty
 
 
+def write_manifest(folder: Path, rows: int) -> Path:
+    draw, path = random.Random(0).random, folder / "results.csv"
+    lines = (
+        f"a,{seed},{draw() * 300:.2f},{draw() < 0.7},200,{draw():.3f}\n" for seed in range(rows)
+    )
+    path.write_text("run,seed,return,success,length,fuel\n" + "".join(lines))
+    return path
+
+
+def import_alone(rows: int) -> float:
+    """The seconds that a manifest takes to read and store, like storing without a start."""
+    with scratch() as folder:
+        settings, manifest = Settings(folder / "rollreel-data"), write_manifest(folder, rows)
+        Library(settings).close()
+        gc.freeze()
+        start = time.perf_counter()
+        summary = import_path(manifest, settings=settings)
+        seconds = time.perf_counter() - start
+        gc.unfreeze()
+        assert summary.imported == rows
+        return seconds
+
+
 def main(episodes: int = 10_000) -> None:
     warm_up()
     with scratch() as folder:
         bare, _ = play(folder, episodes)
         wrapped, closing = play(folder, episodes, WRAP, "env.close()")
     storing, size = store_alone(episodes)
+    importing = import_alone(episodes)
     print(f"  a bare loop: {episodes / bare:,.0f} episodes a second")
     print(f"  a wrapped loop: {episodes / wrapped:,.0f}, all stored {closing:.1f} s after its end")
     print(f"  storing alone, on SQLite: {episodes / storing:,.0f}")
+    print(
+        f"  importing a manifest: {episodes / importing:,.0f} rows, "
+        f"{storing / importing:.2f} times as fast as storing"
+    )
     print(
         f"Storing {episodes:,} CartPole episodes is {bare / storing:.2f} times as fast as a bare "
         f"loop plays them, and each takes {size / episodes:,.0f} bytes with its trace and indexes."

@@ -1,10 +1,10 @@
 """Time and peak memory of whole commands at their usual size, and at ten times that."""
 
-import random
 from collections.abc import Callable
 from pathlib import Path
 
 from measure import ROLLREEL, Cost, measure, scratch
+from storing import write_manifest
 
 from rollreel.library.episodes import find_all
 from rollreel.library.library import Library
@@ -43,12 +43,7 @@ def import_videos(folder: Path, videos: int) -> Cost:
 
 
 def import_rows(folder: Path, rows: int) -> Cost:
-    draw = random.Random(0).random
-    lines = (
-        f"a,{seed},{draw() * 300:.2f},{draw() < 0.7},200,{draw():.3f}\n" for seed in range(rows)
-    )
-    (folder / "results.csv").write_text("run,seed,return,success,length,fuel\n" + "".join(lines))
-    return measure(*ROLLREEL, "import", "results.csv", folder=folder)
+    return measure(*ROLLREEL, "import", write_manifest(folder, rows), folder=folder)
 
 
 def export_rows(folder: Path, rows: int) -> Cost:

@@ -91,3 +91,39 @@ def test_a_large_histogram_is_a_fixed_sample_and_says_so(library, monkeypatch):
     assert first.is_sampled
     assert 100 < sum(each.counts.total for bins in first.bins.values() for each in bins) < 300
     assert count_outcomes(library, Query(run=("none",))) == Counts()
+
+
+@pytest.mark.parametrize(
+    ("other", "mixed"),
+    [
+        ({"outcome": "success"}, set()),
+        ({"run": "b"}, {"run"}),
+        ({"checkpoint": 2}, {"checkpoint"}),
+        ({"checkpoint": None}, {"checkpoint"}),
+        ({"env": None, "return_": 1e200}, {"env"}),
+    ],
+)
+def test_a_histogram_tells_what_differs_between_its_episodes(library, other, mixed):
+    stock(library, [episode(checkpoint=1), episode(**{"checkpoint": 1} | other)])
+    returns = facets.count_returns(library, Query(), 2)
+    assert (returns.mixed, returns.bins) == (mixed, {})
+
+
+def test_runs_of_every_kind_get_their_own_last_evaluation_at_once(library):
+    played = {
+        "early": [{"checkpoint": 1}, {"checkpoint": 2}],
+        "late": [{"checkpoint": 2}, {"checkpoint": 3}],
+        "trained on": [{"checkpoint": 1}, {"checkpoint": 2}, {"checkpoint": 9, "phase": "train"}],
+        "extra": [{"checkpoint": 1}, {"checkpoint": 2}, {"checkpoint": 9, "is_extra": True}],
+        "unplaced": [{"checkpoint": 1}, {"checkpoint": None}],
+        "tasks": [{"checkpoint": 1}, {"checkpoint": 2}, {"checkpoint": 3, "task": "lift"}],
+    }
+    stock(library, (episode(run=run, **each) for run in played for each in played[run]))
+    assert {run.name: (run.evaluated, run.result.counts.total) for run in list_runs(library)} == {
+        "early": ("2", 1),
+        "late": ("3", 1),
+        "trained on": ("2", 1),
+        "extra": ("2", 1),
+        "unplaced": ("", 1),
+        "tasks": ("2–3", 2),
+    }

@@ -149,7 +149,9 @@ def test_totals(library, seeds_of):
     assert (a.result.returns, b.result.returns.mean) == (None, 100)
 
 
-@pytest.mark.parametrize("returns", [[0.1, 0.3, 0.7, 0.30000000000000004], [500], [-1e9, 3, 1e30]])
+@pytest.mark.parametrize(
+    "returns", [[0.1, 0.3, 0.7, 0.30000000000000004, 0.29999999999999993], [500], [-1e9, 3, 1e30]]
+)
 def test_each_bin_counts_what_its_filter_finds(library, returns):
     stock(library, [episode(return_=value) for value in [*returns, None]])
     bins = count_returns(library, Query(), len(returns) + 1).bins["Painted-v0"]

@@ -27,6 +27,7 @@ from rollreel.importers.findings import Found, name_folder
 from rollreel.library.imports import Stored
 
 _BATCH = 200
+_encode = json.JSONEncoder(sort_keys=True).encode
 
 
 class Digests:
@@ -115,7 +116,7 @@ class KeyMaker:
 
 
 def _hash(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+    return hashlib.sha256(_encode(parts).encode()).hexdigest()[:32]
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,16 @@ from rollreel.library.records import Correction, EpisodeRecord, Match, Overruled
 from rollreel.library.run_values import value_of
 from rollreel.library.runs import is_named
 from rollreel.library.selection import Clause, Selection
-from rollreel.library.tables import episodes, judgements, notes, recipes, runs, seed_order, tags, traces
+from rollreel.library.tables import (
+    episodes,
+    judgements,
+    notes,
+    recipes,
+    runs,
+    seed_order,
+    tags,
+    traces,
+)
 
 DEFAULT_PAGE_SIZE = 100
 _MOST_CANDIDATES = 2000

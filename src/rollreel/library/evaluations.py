@@ -1,11 +1,14 @@
 """Which of a run's checkpoints were evaluated, and where each task's last evaluation is."""
 
+from collections.abc import Collection
 from datetime import datetime
 from statistics import median
+from typing import Any
 
 import sqlalchemy as sa
 
 from rollreel.core import units
+from rollreel.library.database import in_chunks
 from rollreel.library.tables import episodes, tallies
 from rollreel.library.tallies import IS_WHOLE
 
@@ -15,6 +18,7 @@ Places = dict[str | None, int | None]
 
 _RECENT_CHECKPOINTS = 20
 _LEAST_EPISODES = 3
+_COUNTS = episodes.c.left_out.is_(None) & ~episodes.c.is_replaced
 
 
 class Evaluations:
@@ -29,8 +33,7 @@ class Evaluations:
         ).all()
         self._phase = "eval" if any(row.phase == "eval" for row in kinds) else None
         self._tasks = {row.task for row in kinds if row.phase == self._phase}
-        counts = episodes.c.left_out.is_(None) & ~episodes.c.is_replaced
-        self._own = sa.and_(episodes.c.run_id == run_id, episodes.c.phase == self._phase, counts)
+        self._own = sa.and_(episodes.c.run_id == run_id, episodes.c.phase == self._phase, _COUNTS)
         self._clause = self._own & narrowed
 
     def list_checkpoints(self, limit: int) -> list[int]:
@@ -80,6 +83,36 @@ class Evaluations:
         # A vector's first episodes all have seeds, and the checkpoint at which training starts.
         first = sa.select(sa.func.min(episodes.c.checkpoint)).where(self._own).correlate(None)
         return has_seeds & (episodes.c.checkpoint > first.scalar_subquery())
+
+
+def find_last_of_runs(connection: sa.Connection, run_ids: Collection[str]) -> dict[str, Places]:
+    """`find_last` by the id of each run that has an evaluation. One statement answers for the
+    usual runs, whose phase `eval` has a single task and always a checkpoint."""
+    found: dict[str, Places] = {}
+    for some in in_chunks(run_ids):
+        for id, task, last in connection.execute(_LAST_OF_USUAL, {"ids": some}):
+            found[id] = {task: last}
+    for id in set(run_ids).difference(found):
+        found[id] = Evaluations(connection, id, sa.true()).find_last()
+    return {id: places for id, places in found.items() if places}
+
+
+def _select_last_of_usual() -> sa.Select[Any]:
+    kind, checkpoint = tallies.c, episodes.c.checkpoint
+    is_own = (episodes.c.run_id == kind.run_id) & (episodes.c.phase == "eval") & _COUNTS
+    last = sa.select(checkpoint).where(is_own, checkpoint.is_not(None)).order_by(checkpoint.desc())
+    has_unplaced = sa.exists().where(is_own, checkpoint.is_(None))
+    has_one_task = sa.func.count(sa.func.coalesce(kind.task, "").distinct()) == 1
+    return (
+        sa.select(kind.run_id, sa.func.min(kind.task), last.limit(1).scalar_subquery())
+        .where(kind.run_id.in_(sa.bindparam("ids", expanding=True)), kind.phase == "eval")
+        .where(kind.episodes > 0, kind.left_out.is_(None))
+        .group_by(kind.run_id)
+        .having(has_one_task, ~has_unplaced.correlate(tallies))
+    )
+
+
+_LAST_OF_USUAL = _select_last_of_usual()
 
 
 def spell_places(places: Places) -> str:

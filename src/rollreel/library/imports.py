@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from rollreel.core.episode import read_missing_view
+from rollreel.core.episode import ID_PATTERN, read_missing_view
 from rollreel.core.outcomes import is_rule
 from rollreel.library.library import Library
 from rollreel.library.runs import list_former_names
@@ -51,7 +51,8 @@ def look_up_keys(
     columns = episodes.c[
         "key", "id", "video_state", "warnings", "is_window", "corrections", "uploader", *facts
     ]
-    is_wanted = episodes.c.key.in_(keys) | episodes.c.id.in_(keys)
+    ids = list(filter(ID_PATTERN.fullmatch, keys))
+    is_wanted = episodes.c.key.in_(keys) | episodes.c.id.in_(ids)
     select = sa.select(*columns, _TRACE, runs.c.name).join_from(episodes, runs).where(is_wanted)
     with library.database.read() as connection:
         former = list_former_names(connection)

@@ -19,7 +19,7 @@ from rollreel.core.parsing import Condition
 from rollreel.core.values import UNSTORABLE
 from rollreel.errors import InputError, suggest
 from rollreel.library.database import in_chunks
-from rollreel.library.evaluations import Evaluations, Places, select_places, spell_places
+from rollreel.library.evaluations import Places, find_last_of_runs, select_places, spell_places
 from rollreel.library.library import Library
 from rollreel.library.query import Query
 from rollreel.library.run_values import is_run_field, read_values, run_meets, value_of
@@ -337,11 +337,7 @@ def _read_results(library: Library, rows: Sequence[tuple[Any, ...]]) -> dict[str
     known = _memories.setdefault(library, _Memory()).results
     stale = [row[:3] for row in rows if row[0] not in known or known[row[0]][0] != row[2]]
     with library.database.read() as connection:
-        evaluated = {
-            id: places
-            for id, _, _ in stale
-            if (places := Evaluations(connection, id, sa.true()).find_last())
-        }
+        evaluated = find_last_of_runs(connection, [id for id, _, _ in stale])
     scores = _score_results(library, {id: name for id, name, _ in stale}, evaluated)
     for id, name, revision in stale:
         score = scores.get(name, Score())
@@ -355,13 +351,19 @@ def _score_results(
 ) -> dict[str, Score]:
     """By the name of the run."""
     found: list[Scored] = []
-    ids = sorted(names, key=evaluated.__contains__)
-    for has_evaluation, same in itertools.groupby(ids, evaluated.__contains__):
+    ordered = sorted(names, key=evaluated.__contains__)
+    for has_evaluation, same in itertools.groupby(ordered, evaluated.__contains__):
         for some in in_chunks(same, _RUNS_AT_ONCE):
             query, only = Query(run=tuple(names[id] for id in some)), None
             if has_evaluation:
-                own = ((episodes.c.run_id == id) & select_places(evaluated[id]) for id in some)
-                places = {place for id in some for place in evaluated[id].values()}
+                alike = defaultdict(list)
+                for id in some:
+                    alike[frozenset(evaluated[id].items())].append(id)
+                own = (
+                    episodes.c.run_id.in_(ids) & select_places(dict(at))
+                    for at, ids in alike.items()
+                )
+                places = {place for at in alike for _, place in at}
                 # With the checkpoints listed too, both databases go by the index.
                 listed = sa.true() if None in places else episodes.c.checkpoint.in_(places)
                 only = listed & sa.or_(*own)
