@@ -97,7 +97,7 @@ def find_last_of_runs(connection: sa.Connection, run_ids: Collection[str]) -> di
     return {id: places for id, places in found.items() if places}
 
 
-def _select_last_of_usual() -> sa.Select[Any]:
+def _select_last_of_usual() -> sa.Select[*tuple[Any, ...]]:
     kind, checkpoint = tallies.c, episodes.c.checkpoint
     is_own = (episodes.c.run_id == kind.run_id) & (episodes.c.phase == "eval") & _COUNTS
     last = sa.select(checkpoint).where(is_own, checkpoint.is_not(None)).order_by(checkpoint.desc())

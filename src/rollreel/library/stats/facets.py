@@ -137,7 +137,7 @@ def count_returns(library: Library, query: Query, total: int, bins: int = 40) ->
 
 
 @functools.cache
-def _select_returns(is_sqlite: bool) -> sa.Select[Any]:
+def _select_returns(is_sqlite: bool) -> sa.Select[*tuple[Any, ...]]:
     """The returns come as text, in a few rows. For each row, Python's sqlite3 gives up the
     interpreter's lock, and on a busy server waits for all other pages to get it back."""
     row, count = episodes.c, sa.func.count
