@@ -17,7 +17,7 @@ from rollreel.app.routes.clips import FILMING_SECONDS, POLL_SECONDS, RETRY
 from rollreel.app.routes.episodes import FOREVER, serve_media
 from rollreel.app.templating import render
 from rollreel.app.visitors import KnownAuthor, TheAuthor
-from rollreel.errors import InputError, NotFoundError, StorageError
+from rollreel.errors import ConflictError, InputError, NotFoundError, StorageError
 from rollreel.library.job_reports import NO_WORKER
 from rollreel.library.jobs import list_alive
 from rollreel.library.rating.questions import PREFERENCE
@@ -46,6 +46,8 @@ class NewAnswer(Body):
     item: str
     choice: Literal["left", "right", "tie"] | None = None
     answers: dict[str, GivenOption] | None = None
+    rater: str | None = None
+    """Who was shown the item. Left and right are theirs, so another caller is refused."""
 
 
 @api.get("/next")
@@ -62,6 +64,8 @@ def answer(
     """It takes the place of the caller's earlier answer to that item. Gives the next one."""
     if ("choice" in body.model_fields_set) == (body.answers is not None):
         raise InputError("Give a choice for a comparison, or answers for a rubric.")
+    if (body.rater or rater).casefold() != rater.casefold():
+        raise ConflictError(f"You are {rater} now, so the answer was not saved. Reload the page.")
     given = {PREFERENCE: body.choice} if body.answers is None else body.answers
     save_answer(library, id, body.item, rater, given)
     return read_next(request, library, rater, id)
@@ -106,7 +110,7 @@ def rate(
         return render(request, "rating/rate.html", rater=None)
     turn = find_turn(library, id, rater, item, after)
     is_stuck = turn.is_filming and not any(each.takes_jobs for each in list_alive(library))
-    return render(
+    response = render(
         request,
         "rating/rate.html",
         rater=rater,
@@ -114,6 +118,9 @@ def rate(
         addresses=_list_addresses(request, turn),
         absence=(NO_WORKER if is_stuck else "") if turn.videos else GONE,
     )
+    # Or the browser's Back would offer the first item again, as if it had no answer.
+    response.headers["Cache-Control"] = "no-store"
+    return response
 
 
 def _list_addresses(request: Request, turn: RatersTurn) -> list[str]:

@@ -228,8 +228,12 @@ def results(
     unset = {
         question.name: [
             id
-            for id, (outcome, _) in writing.find_outcomes(review, found.items, question).items()
-            if id in records and not records[id].is_window and records[id].outcome != outcome
+            for id, (outcome, reason) in writing.find_outcomes(
+                review, found.items, question
+            ).items()
+            if (record := records.get(id))
+            and not record.is_window
+            and (record.outcome, record.reason) != (outcome, reason or record.reason)
         ]
         for question in review.questions
         if question.gives_outcomes

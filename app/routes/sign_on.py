@@ -130,7 +130,7 @@ def _take_in(request: Request, library: Library, sign_on: SignOn, state: str) ->
     try:
         trip = identities.end_trip(library, state, read_cookie(request, SIGN_ON))
     except AccessError as refusal:
-        return show_sign_in(request, refusal, "/")
+        return _turn_back(request, library, refusal)
     if trip.account_id:
         return _finish_connecting(request, library, sign_on, trip)
     try:
@@ -139,6 +139,16 @@ def _take_in(request: Request, library: Library, sign_on: SignOn, state: str) ->
     except _REFUSALS as refusal:
         return _refuse(request, refusal, trip.next)
     return admit(request, go_to(request, trip.next), library, account)
+
+
+def _turn_back(request: Request, library: Library, refusal: AccessError) -> Response:
+    """Somebody who is signed in went back to the provider's page, or failed to connect."""
+    request.state.visitor = visitor = identify(request)
+    if not visitor.account:
+        return show_sign_in(request, refusal, "/")
+    if any(each.account_id == visitor.id for each in identities.list_identities(library)):
+        return go_to(request, "/")
+    return show_account(request, library, refusal)
 
 
 def _finish_connecting(request: Request, library: Library, sign_on: SignOn, trip: Trip) -> Response:

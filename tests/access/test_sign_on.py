@@ -172,6 +172,18 @@ def test_a_state_works_once_in_its_own_browser_and_not_for_long(
     assert (who(client), who(copy), who(other)) == (NAME, None, None)
 
 
+def test_a_stale_state_asks_nobody_to_sign_in_who_is_signed_in(start, provider, monkeypatch):
+    client = visit(server := start())
+    client.get(back := set_out(client, provider))
+    assert client.get(back).headers["location"] == "/"
+
+    bo = signed_in(server, "bo", "member")
+    monkeypatch.setattr(limits, "SIGN_ON_MINUTES", -1)
+    late = bo.get(connect(bo, provider, sub="bo"))
+    assert "minutes old" in problem(late)
+    assert "Your password, to connect" in late.text
+
+
 def test_a_code_is_worth_nothing_in_another_browser(start, provider):
     server = start()
     client, other = visit(server), visit(server)

@@ -10,8 +10,9 @@ from playwright.sync_api import Error, expect
 from rollreel.app import create_app
 from rollreel.library.episodes import get_episode
 from rollreel.library.library import Library
+from tests.browser.test_accessibility import check
 from tests.browser.test_reports import press
-from tests.support.rating import person, recognise, start, stock_sides
+from tests.support.rating import RUBRIC, person, prefer, rate_all, recognise, start, stock_sides
 from tests.support.server import serving
 from tests.support.stock import episode, film_later, stock
 
@@ -33,6 +34,8 @@ Document.prototype.importNode = function (...given) {
   return (window.ahead = importNode.apply(this, given));
 };
 """
+TYPE_AT_ONCE = """keys => [...keys].forEach((key) =>
+  document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true })))"""
 
 
 def give_name(page, name):
@@ -178,3 +181,77 @@ def test_a_rubric_goes_from_the_gallery_to_outcomes_on_a_phone(open_page, librar
     press(page, "Set 1 outcome")
     expect(page.get_by_role("button", name="Set 1 outcome")).to_be_hidden()
     assert get_episode(library, one.id).outcome == "success"
+
+
+def open_review(page, library, **fields):
+    """As ann. Gives a function that lists the review's answers."""
+    review = start(boss := person(create_app(library), "boss"), **fields)
+    page.goto(f"{review.removeprefix('/api')}/rate")
+    give_name(page, "ann")
+    await_item(page, 1)
+    return lambda: [each for item in boss.get(review).json()["items"] for each in item["answers"]]
+
+
+def test_keys_do_not_wait_for_the_server_and_back_offers_no_answered_item(page, library):
+    stock(library, [episode()], film=True)
+    list_answers = open_review(page, library, selection="", questions=RUBRIC)
+    for key in "n", "Backspace", *"y312":
+        page.keyboard.press(key)
+    expect(page.get_by_text("You gave 1 answer")).to_be_visible()
+    assert list(list_answers()[0]["options"].values()) == ["yes", "3", "walks", "grasp"]
+
+    page.keyboard.press("k")
+    await_item(page, 1)
+    page.evaluate(TYPE_AT_ONCE, "n123")
+    page.get_by_role("link", name="See the results").click()
+    assert list(list_answers()[0]["options"].values()) == ["no", "1", "hops", "place"]
+    expect(page.get_by_text("Agreed or settled")).to_be_visible()
+    page.go_back()
+    expect(page.get_by_text("You gave 1 answer")).to_be_visible()
+
+
+def test_a_pair_that_was_shown_to_one_rater_is_not_saved_for_another(page, library, complaints):
+    stock_sides(library, [0])
+    list_answers = open_review(page, library, a="older", b="newer")
+    page.request.put("/api/author", data={"name": "bo"})  # as another tab would
+    page.keyboard.press("1")
+    expect(page.get_by_role("alert").first).to_contain_text("You are bo now")
+    assert (list_answers(), "409" in complaints.pop()) == ([], True)
+
+    press(page, "rating as ann")
+    give_name(page, "cy")
+    expect(page.get_by_text("rating as cy")).to_be_visible()
+
+
+def test_a_video_that_breaks_while_it_is_rated_says_so(page, library, complaints):
+    stock_sides(library, [0])
+    open_review(page, library, a="older", b="newer")
+    page.locator("video").first.evaluate("each => each.src = each.src.replace('.mp4', 'x.mp4')")
+    expect(page.get_by_text("This video is gone")).to_be_visible()
+    complaints[:] = [said for said in complaints if "404" not in said]
+
+
+@pytest.mark.parametrize(("env", "times"), [("Painted-v0", [1 / 3, 1]), (None, [1 / 3, 1 / 3])])
+def test_only_episodes_of_one_environment_play_step_for_step(open_page, library, env, times):
+    for run, fps in ("fast", 30), ("slow", 10):
+        stock(library, [episode(run=run, env=env, length=fps + 10)], film=True, fps=fps)
+    open_review(page := open_page(reduced_motion="reduce"), library, a="fast", b="slow")
+    read = "all => all.map((each) => [each.currentTime, each.duration])"
+    page.keyboard.press("Shift+ArrowRight")
+    shown = sorted(page.locator("video").evaluate_all(read), key=lambda each: each[1])
+    assert [time for time, _ in shown] == pytest.approx(times, abs=0.07)
+    page.keyboard.press("End")
+    assert all(0 < end - time < 0.06 for time, end in page.locator("video").evaluate_all(read))
+
+
+def test_the_pages_of_a_comparison_pass_axe_and_fit_a_phone(open_page, library):
+    known = recognise(library, stock_sides(library, [0]))
+    app, page = create_app(library), open_page(viewport={"width": 390, "height": 780})
+    open_review(page, library, a="older", b="newer")
+    check(page)
+    review = "/api" + urlsplit(page.url).path.removesuffix("/rate")
+    for run in "older", "newer":
+        rate_all(person(app, f"{run}.with.a.long.name@lab.example.org"), review, known, prefer(run))
+    page.goto(review.removeprefix("/api") + "?reveal=true")
+    expect(page.locator(".clips video")).to_have_count(2)
+    check(page)

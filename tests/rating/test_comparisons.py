@@ -164,6 +164,21 @@ def test_pairs_share_a_task_and_where_they_can_a_seed(app, library):
     assert "1 task that only one side has" in notes
 
 
+def test_pairs_share_an_instruction_and_one_that_differs_names_no_side(app, library):
+    told = {"older": [*"abcdef", "lift the cup"], "newer": [*"abcdef", "Cup: lift"]}
+    cases = enumerate((run, each) for run in told for each in told[run])
+    stored = [episode(run=run, instruction=each, length=1 + n) for n, (run, each) in cases]
+    known = recognise(library, stock(library, stored, film=True))
+    review = start(ann := person(app, "ann"), **SIDES)
+    seen = rate_all(ann, review, known, lambda *_: "tie")
+    assert sum(left.instruction == right.instruction for left, right in seen) == 6
+
+    last = {"item": ann.get(review).json()["items"][-1]["id"]}
+    for name in "ann", "bo", "cy", "di":
+        page = person(app, name).get(f"{review.removeprefix('/api')}/rate", params=last)
+        assert "“Cup: lift” or “lift the cup”" in page.text
+
+
 def test_groups_are_sides_too(app, library):
     for run in "older", "newer":
         announce(library, run, group=f"{run} setting")

@@ -82,6 +82,7 @@ def test_no_metric_shows_an_answer_while_raters_are_still_asked(app, library, kn
         return [get_episode(library, e.id).metrics.get("review.smooth") for e in known.values()]
 
     assert list_smoothness() == [None] * 4
+    assert "or the review is closed" in " ".join(boss.get(review).json()["notes"])
     boss.patch(review, json={"closed": True})
     assert list_smoothness() == [1, 2, 3, 4]
     late = {"item": ann.get(review).json()["items"][0]["id"], "answers": as_ann(episode(seed=0))}
@@ -115,6 +116,30 @@ def test_settled_and_unanimous_answers_set_outcomes(each_database, app, library,
     boss.post(f"{rated}/settlements", json=settlement | {"option": None})
     assert find_seeds(boss, "review.stage=3") == [2]
     assert boss.post(f"{rated}/outcomes", json={"question": "smooth"}).status_code == 400
+
+
+def test_another_stage_of_a_failure_can_be_set_again(app, library, known):
+    review = start(ann := person(app, "ann"), selection="seed=1", questions=RUBRIC[3:], raters=1)
+    rate_all(ann, review, known, lambda _: {"stage": "reach"})
+    ann.post(f"{review}/outcomes", json={"question": "stage"})
+    assert "Set 1 outcome" not in ann.get(review.removeprefix("/api")).text
+    item = ann.get(review).json()["items"][0]["id"]
+    ann.post(f"{review}/settlements", json={"item": item, "question": "stage", "option": "grasp"})
+    assert "Set 1 outcome" in ann.get(review.removeprefix("/api")).text
+
+
+def test_scores_say_which_of_their_episodes_count_in_no_rate(each_database, app, library):
+    stock(library, [episode(phase=each) for each in ("eval", "train", "train")], film=True)
+    boss = person(app, "boss")
+    notes = boss.get(start(boss, selection="", questions=RUBRIC)).json()["notes"]
+    assert "The scores include 2 episodes that rates and summaries leave out (training)." in notes
+
+
+def test_a_metric_has_one_scale_in_all_reviews(app, known):
+    start(boss := person(app, "boss"), selection="seed=0", questions=RUBRIC[1:2])
+    wider = {"selection": "seed=1", "questions": [RUBRIC[1] | {"points": 10}]}
+    assert "With other options" in boss.post("/api/reviews", json=wider).json()["detail"]
+    start(boss, selection="seed=1", questions=RUBRIC[1:2])
 
 
 def test_the_sample_follows_its_seed_and_is_filmed_and_pinned(app, library):

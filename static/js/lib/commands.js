@@ -34,7 +34,8 @@ const SHORTCUTS = [
   ["answer", [..."1234567890yn"], "Choose the answer with this key"],
   ["unsure", ["x"], "Cannot tell"],
   ["nextItem", ["j"], "Next item, once this one is answered"],
-  ["previousItem", ["k", "Backspace"], "Back to the item before"],
+  ["previousQuestion", ["Backspace"], "Back to the question before"],
+  ["previousItem", ["k"], "Back to the item before"],
   ["gallery", ["g"], "Back to the gallery"],
   ["help", ["?"], "These shortcuts"],
 ];

@@ -13,7 +13,9 @@ const RETRY_MS = 1000;
 let turn = document.getElementById("turn");
 let clock;
 let ahead;
-let isBusy = false;
+let queue = Promise.resolve();
+let queued = 0;
+let isLeaving = false;
 
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 const listQuestions = () => [...turn.querySelectorAll(".question")];
@@ -35,7 +37,7 @@ async function show(next) {
     scrollTo(0, 0);
   }
   [turn, clock, ahead] = [next, null, null];
-  const commands = { previousItem: goBack, nextItem: () => isLeavable() && navigate(goOn), answer: press, unsure: press };
+  const commands = { previousQuestion: pointBack, previousItem: goBack, nextItem: () => isLeavable() && navigate(goOn), answer: press, unsure: press };
   installCommands(commands);
   point(listQuestions()[0]);
   if (!videos.length) return;
@@ -43,7 +45,7 @@ async function show(next) {
   const views = await Promise.all(videos.map(measure));
   if (turn !== next) return;
   ahead = loadTurn({ after: turn.dataset.item }).catch(() => null);
-  if (views.every(Boolean)) installCommands({ ...commands, ...play(videos, views) });
+  if (views.every(Boolean)) installCommands({ ...commands, ...play(videos, align(views)) });
   await sleep(GUARD_MS);
   next.querySelector("fieldset").disabled = "closed" in next.querySelector("fieldset").dataset;
 }
@@ -59,10 +61,19 @@ async function measure(video) {
   if (!video.error && video.readyState < HTMLMediaElement.HAVE_METADATA) {
     await new Promise((resolve) => (video.onloadedmetadata = video.onerror = resolve));
   }
-  if (video.error) return void explainTrouble(video);
+  explainTrouble(video); // also later, or a stream that broke would pass for an agent that froze
+  if (video.error) return null;
   const pace = JSON.parse(video.dataset.pace);
-  const frames = Math.max(Math.round(video.duration * pace.fps), 1);
-  return { ...pace, frames, last_step: pace.first_step + (frames - 1) * pace.stride };
+  return { ...pace, frames: Math.max(Math.round(video.duration * pace.fps), 1) };
+}
+
+// Where steps cannot be compared, as between two cameras, the fastest video's frames stand for them.
+function align(views) {
+  const fastest = Math.max(...views.map((view) => view.fps));
+  return views.map((view) => {
+    const { first_step, stride } = "sharesSteps" in turn.dataset ? view : { first_step: 0, stride: fastest / view.fps };
+    return { ...view, first_step, stride, last_step: first_step + Math.round((view.frames - 1) * stride) };
+  });
 }
 
 // Returns the player's commands. The pace is the same whichever video is on the left.
@@ -83,6 +94,12 @@ function point(question) {
   for (const each of listQuestions()) each.ariaCurrent = each === question ? "step" : null;
 }
 
+function pointBack() {
+  const before = turn.querySelector(".question[aria-current]")?.previousElementSibling;
+  if (before) point(before);
+  else goBack();
+}
+
 function press({ key, repeat }) {
   if (!repeat) turn.querySelector(`[aria-current] [data-key="${key}"]`)?.click();
 }
@@ -96,18 +113,17 @@ function choose(button) {
   point(next ?? question);
   next?.scrollIntoView({ block: "nearest" });
   if (open) return;
-  navigate(async () => {
-    await save(Object.fromEntries(questions.map((each) => [each.dataset.name, JSON.parse(chosenIn(each).dataset.option)])));
-    if (!next) await goOn();
-  });
+  const answers = Object.fromEntries(questions.map((each) => [each.dataset.name, JSON.parse(chosenIn(each).dataset.option)]));
+  if (next) enqueue(() => save(answers));
+  else navigate(() => save(answers).then(goOn));
 }
 
 // A server that is restarting takes it later, and counts it once however often it arrives.
 async function save(answers) {
-  const [{ item, answers: address }, problem] = [turn.dataset, turn.querySelector(".problem")];
+  const [{ item, rater, answers: address }, problem] = [turn.dataset, turn.querySelector(".problem")];
   while (true) {
     try {
-      await post(address, { item, answers });
+      await post(address, { item, rater, answers });
       return void (problem.hidden = true);
     } catch (error) {
       if (error.status < 500) throw error;
@@ -134,11 +150,17 @@ function isLeavable() {
   return turn.dataset.item && ("answered" in turn.dataset || !turn.querySelector("video, .icon-busy"));
 }
 
+// One thing after another, so that keys need not wait for the server.
+function enqueue(act) {
+  queued += 1;
+  return (queue = queue.then(() => attempt(turn, act)).then(() => (queued -= 1)));
+}
+
 async function navigate(act) {
-  if (isBusy) return;
-  isBusy = true;
-  await attempt(turn, act);
-  isBusy = false;
+  if (isLeaving) return;
+  isLeaving = true;
+  await enqueue(act);
+  isLeaving = false;
 }
 
 // Another item may be filmed sooner than the one that waits.
@@ -149,18 +171,21 @@ async function checkFilming() {
   if (turn === waiting && next.textContent !== waiting.textContent) show(next);
 }
 
+async function introduce() {
+  if (await askName()) location.reload();
+}
+
+document.addEventListener("click", ({ target }) => target.id === "introduce" && introduce());
 if (turn) {
   document.addEventListener("click", ({ target, detail }) => {
     const button = target.closest("[data-option]");
-    if (!button || isBusy) return;
+    if (!button || isLeaving) return;
     if (detail) button.blur(); // or Space would press it again
     choose(button);
   });
-  addEventListener("beforeunload", (event) => isBusy && event.preventDefault());
+  addEventListener("beforeunload", (event) => queued && event.preventDefault());
   poll(checkFilming, 250);
   show(turn);
 } else {
-  const introduce = async () => (await askName()) && location.reload();
-  document.getElementById("introduce").addEventListener("click", introduce);
   introduce();
 }

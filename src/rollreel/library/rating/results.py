@@ -290,6 +290,8 @@ def _list_notes(review: Review, items: Sequence[Item], showable: set[str]) -> It
         yield f"The results leave out {unrated:,} of {counted(len(items), noun)}, as unrated."
     if partly := sum(item.raters > 0 for item in short):
         yield f"They count {counted(partly, noun)} with fewer than {review.raters} raters."
+        if not (review.closed_at or review.is_comparison):
+            yield "Those get metrics and outcomes when they have more, or the review is closed."
     if gone := sum(item.id not in showable for item in short):
         yield f"Nobody else can rate {counted(gone, noun)}, as a video is gone or failed."
     if seen := sum(each.saw_results for item in items for each in item.answers):

@@ -55,10 +55,13 @@ def draw_episodes(
 ) -> tuple[ReviewSample, Drawn]:
     check_runs_exist(library, query.run)
     with library.database.read() as connection:
-        selected = sa.select(episodes.c.id, CAN_SHOW).where(Selection(connection, query).clause)
+        selection = Selection(connection, query)
+        cause = selection.left_out(episodes)
+        columns = episodes.c.id, CAN_SHOW, sa.null() if cause is None else cause
+        selected = sa.select(*columns).where(selection.clause)
         rows = connection.execute(selected.limit(limits.MAX_COMPARED_EPISODES + 1)).all()
     _check_size(len(rows))
-    ids = sorted(id for id, can_show in rows if can_show)
+    ids = sorted(id for id, can_show, _ in rows if can_show)
     unsearched, unfilmed = count_unsearched(library, query), len(rows) - len(ids)
     notes = [f"Outside the selection, {spell_unsearched(unsearched)}"] * bool(unsearched)
     if not rows:
@@ -66,18 +69,25 @@ def draw_episodes(
     if not ids:
         raise InputError(f"There is nothing to rate: the selected episodes have {_NO_VIDEO}.")
     notes += _spell_unfilmed("the selection", unfilmed, len(rows))
+    drawn = random.Random(seed).sample(ids, min(size, len(ids)))
+    causes = {id: cause for id, _, cause in rows if cause}
+    if apart := [causes[id] for id in drawn if id in causes]:
+        notes.append(
+            f"The scores include {counted(len(apart), 'episode')} that rates and summaries "
+            f"leave out ({', '.join(sorted(set(apart)))})."
+        )
     sample = ReviewSample(
         seed=seed, available=len(ids), unfilmed=unfilmed, selection=str(query), notes=notes
     )
-    return sample, [(id,) for id in random.Random(seed).sample(ids, min(size, len(ids)))]
+    return sample, [(id,) for id in drawn]
 
 
 def draw_pairs(
     library: Library, a: str, b: str, where: Sequence[str], size: int, seed: int
 ) -> tuple[ReviewSample, Drawn]:
-    """Within a task. Pairs of one seed come first, and no episode is in two."""
+    """Within a task, first by seed and then by instruction. No episode is in two."""
     sides, notes = _read_sides(library, a, b, where)
-    watchable, unfilmed = [], 0
+    watchable, instructions, unfilmed = [], {}, 0
     for name, query in sides:
         played, shown = _read_watchable(library, query)
         if not shown:
@@ -85,13 +95,14 @@ def draw_pairs(
         notes += _spell_unfilmed(name, played - len(shown), played)
         unfilmed += played - len(shown)
         watchable.append(shown)
+        instructions |= _read_instructions(library, query)
     names = [name for name, _ in sides]
     if shared := len({each.id for each in watchable[0]} & {each.id for each in watchable[1]}):
         raise InputError(
             f"{' and '.join(names)} share {counted(shared, 'episode')}. "
             "Name two sides that have none in common."
         )
-    if not (pairs := _pair_up(watchable[0], watchable[1], random.Random(seed))):
+    if not (pairs := _pair_up(watchable[0], watchable[1], instructions, random.Random(seed))):
         raise InputError(f"{' and '.join(names)} have no task in common, so nothing can be paired.")
     drawn = pairs[:size]
     if unseeded := sum(first.case is None or first.case != second.case for first, second in drawn):
@@ -138,7 +149,19 @@ def _read_watchable(library: Library, query: Query) -> tuple[int, list[SampledEp
     return total - showable + len(shown), sorted(shown, key=lambda each: each.id)
 
 
-def _pair_up(a: list[SampledEpisode], b: list[SampledEpisode], rng: random.Random) -> list[_Pair]:
+def _read_instructions(library: Library, query: Query) -> dict[str, str]:
+    told = sa.select(*episodes.c["id", "instruction"]).where(episodes.c.instruction.is_not(None))
+    with library.database.read() as connection:
+        rows = connection.execute(told.where(Selection(connection, query).counted))
+        return {row.id: row.instruction for row in rows}
+
+
+def _pair_up(
+    a: list[SampledEpisode],
+    b: list[SampledEpisode],
+    instructions: dict[str, str],
+    rng: random.Random,
+) -> list[_Pair]:
     """Every seed's first pair, then their second ones, and so on; the unmatched come last."""
     rng.shuffle(a)
     rng.shuffle(b)
@@ -146,11 +169,16 @@ def _pair_up(a: list[SampledEpisode], b: list[SampledEpisode], rng: random.Rando
     ranked = list(_zip_alike(a, b, *seeded))
     rng.shuffle(ranked)
     pairs = [pair for _, pair in sorted(ranked, key=lambda each: each[0])]
-    taken = {each.id for pair in pairs for each in pair}
-    tasks = [[None if each.id in taken else (each.task,) for each in side] for side in (a, b)]
-    rest = [pair for _, pair in _zip_alike(a, b, *tasks)]
-    rng.shuffle(rest)
-    return pairs + rest
+    for shared in instructions, {}:
+        taken = {each.id for pair in pairs for each in pair}
+        keys = [
+            [None if each.id in taken else (each.task, shared.get(each.id)) for each in side]
+            for side in (a, b)
+        ]
+        rest = [pair for _, pair in _zip_alike(a, b, *keys)]
+        rng.shuffle(rest)
+        pairs += rest
+    return pairs
 
 
 def _zip_alike(

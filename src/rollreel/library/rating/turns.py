@@ -24,8 +24,6 @@ GONE = "This video is gone: its episode was deleted, or could not be filmed."
 @dataclass(frozen=True)
 class BlindVideo:
     token: str
-    assignment: str
-    """What the agent was asked to do."""
     view: View | None
     """None until it is filmed."""
 
@@ -41,6 +39,10 @@ class RatersTurn:
     """None when the rater is done."""
     videos: tuple[BlindVideo, ...] = ()
     """Left and right, or each view of one episode. Empty if one of them is gone."""
+    assignments: tuple[str, ...] = ()
+    """What was asked of the agents. Not by side, since each run may have its own wording."""
+    shares_steps: bool = True
+    """Whether a step takes as long in each video. If not, they keep to their own times."""
     options: dict[str, str | None] | None = None
     """The rater's own earlier answer."""
 
@@ -70,8 +72,17 @@ def find_turn(
     if at == len(order):
         return turn
     item = by_id[order[at]]
-    videos = _list_videos(library, item, rater) if item.id in showable else ()
-    return replace(turn, item=item.id, videos=videos, options=_as_seen(item, rater))
+    turn = replace(turn, item=item.id, options=_as_seen(item, rater))
+    records = get_episodes(library, [each.id for each in item.episodes])
+    if item.id not in showable or len(records) < len(item.episodes):
+        return turn
+    return replace(
+        turn,
+        videos=_list_videos(library, item, records, rater),
+        assignments=tuple(sorted(set(filter(None, map(assignment, records))))),
+        shares_steps=len(records) == 1
+        or all(each.length and each.env and each.env == records[0].env for each in records),
+    )
 
 
 def list_waiting(review: Review, items: list[Item], rater: str) -> list[Item]:
@@ -103,10 +114,9 @@ def find_video(library: Library, review_id: str, item_id: str, token: str) -> st
     raise NotFoundError(GONE)
 
 
-def _list_videos(library: Library, item: Item, rater: str) -> tuple[BlindVideo, ...]:
-    records = get_episodes(library, [each.id for each in item.episodes])
-    if len(records) < len(item.episodes):
-        return ()
+def _list_videos(
+    library: Library, item: Item, records: list[EpisodeRecord], rater: str
+) -> tuple[BlindVideo, ...]:
     for record in records:
         if not record.views:
             request_replays(library, [record.id])  # alone, it goes before the rest
@@ -119,7 +129,6 @@ def _list_videos(library: Library, item: Item, rater: str) -> tuple[BlindVideo, 
     return tuple(
         BlindVideo(
             _token(item, record, view),
-            assignment(record),
             record.views[view] if view else next(iter(record.views.values()), None),
         )
         for record, view in shown

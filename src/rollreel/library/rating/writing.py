@@ -240,14 +240,17 @@ def _read_options(
 def _check_metrics_free(
     connection: sa.Connection, questions: list[Question], ids: list[str]
 ) -> None:
-    """Reviews of other episodes may share a metric, and so be compared."""
+    """Reviews of other episodes may share a metric, and so be compared, if it means the same."""
     wanted = {each.metric: question for question in questions for each in question.quantities}
     holders: dict[str, str] = {}
     for row in connection.execute(sa.select(*PATCHED).where(episodes.c.id.in_(ids))):
         holders |= dict.fromkeys(row.params | row.metrics, "Some of these episodes have")
     for id in connection.scalars(sa.select(reviews.c.id)).all() if wanted else ():
         other = read_review(connection, id)
-        names = wanted.keys() & {q.metric for each in other.questions for q in each.quantities}
+        theirs = {q.metric: each for each in other.questions for q in each.quantities}
+        names = wanted.keys() & theirs.keys()
+        unlike = [name for name in names if wanted[name].options != theirs[name].options]
+        holders |= dict.fromkeys(unlike, f"With other options, the review “{other.title}” gives")
         if names and {i.episodes[0].id for i in read_items(connection, other)} & set(ids):
             holders |= dict.fromkeys(names, f"The review “{other.title}” gives some of them")
     if taken := sorted(wanted.keys() & holders.keys()):
