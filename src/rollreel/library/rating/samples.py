@@ -87,7 +87,7 @@ def draw_pairs(
 ) -> tuple[ReviewSample, Drawn]:
     """Within a task, first by seed and then by instruction. No episode is in two."""
     sides, notes = _read_sides(library, a, b, where)
-    watchable, instructions, unfilmed = [], {}, 0
+    watchable, unfilmed = [], 0
     for name, query in sides:
         played, shown = _read_watchable(library, query)
         if not shown:
@@ -95,13 +95,13 @@ def draw_pairs(
         notes += _spell_unfilmed(name, played - len(shown), played)
         unfilmed += played - len(shown)
         watchable.append(shown)
-        instructions |= _read_instructions(library, query)
     names = [name for name, _ in sides]
     if shared := len({each.id for each in watchable[0]} & {each.id for each in watchable[1]}):
         raise InputError(
             f"{' and '.join(names)} share {counted(shared, 'episode')}. "
             "Name two sides that have none in common."
         )
+    instructions = dict(each for _, query in sides for each in _read_instructions(library, query))
     if not (pairs := _pair_up(watchable[0], watchable[1], instructions, random.Random(seed))):
         raise InputError(f"{' and '.join(names)} have no task in common, so nothing can be paired.")
     drawn = pairs[:size]
@@ -149,11 +149,11 @@ def _read_watchable(library: Library, query: Query) -> tuple[int, list[SampledEp
     return total - showable + len(shown), sorted(shown, key=lambda each: each.id)
 
 
-def _read_instructions(library: Library, query: Query) -> dict[str, str]:
+def _read_instructions(library: Library, query: Query) -> list[tuple[str, str]]:
     told = sa.select(*episodes.c["id", "instruction"]).where(episodes.c.instruction.is_not(None))
     with library.database.read() as connection:
         rows = connection.execute(told.where(Selection(connection, query).counted))
-        return {row.id: row.instruction for row in rows}
+        return [(row.id, row.instruction) for row in rows]
 
 
 def _pair_up(
