@@ -20,6 +20,7 @@ USUAL = [
     *("filming", "simulate_first", "scaling", "million", "first_failure", "film_on_demand"),
     *("crowd", "storing", "page_weight", "in_step", "startup", "training_loop", "tenfold"),
     *("verdicts", "groups", "experiments", "batched", "searching", "rescue"),
+    *("posters", "film_ahead"),
 ]
 ONLY_BY_NAME = ["faults", "judging"]
 

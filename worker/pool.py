@@ -1,15 +1,18 @@
 """A fixed number of child processes that play episodes and replay them."""
 
+import base64
 import contextlib
 import os
 import queue
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterable
 from concurrent import futures
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
+from rollreel import limits
 from rollreel.analysis.rescues import Tried
 from rollreel.core.bundle import Body
 from rollreel.core.episode import Footage, Observations
@@ -27,6 +30,7 @@ from rollreel.library.jobs import (
 )
 from rollreel.library.library import Library
 from rollreel.library.observations import get_waiting
+from rollreel.library.previews import store_preview
 from rollreel.library.takeovers import note_branch, store_rescue
 from rollreel.recording.replays import BlindReplays, Replay
 from rollreel.recording.writer import SpoolWriter
@@ -39,7 +43,15 @@ from rollreel.worker.process import (
     TaskRefusedError,
     this_runtime,
 )
-from rollreel.worker.tasks import Batch, ObserveTask, RenderTask, RolloutTask, TakeoverTask, Task
+from rollreel.worker.tasks import (
+    Batch,
+    ObserveTask,
+    PosterTask,
+    RenderTask,
+    RolloutTask,
+    TakeoverTask,
+    Task,
+)
 
 IsWanted = Callable[[], bool]
 
@@ -83,6 +95,8 @@ class RolloutProcess:
         if isinstance(batch, RenderTask):
             for episode_id in batch.episodes:
                 self._film(context, episode_id, batch.step_timeout, stop)
+        elif isinstance(batch, PosterTask):
+            self._draw_poster(context, batch.episode, stop)
         elif isinstance(batch, ObserveTask):
             self._observe(context, batch, stop)
         elif isinstance(batch, TakeoverTask):
@@ -152,6 +166,17 @@ class RolloutProcess:
             self._run_in_child(context, task, stop)
         except (ChildDied, InputError) as fault:
             self._send(Footage(episode=episode_id, failure=clean_text(fault, 5000)))
+
+    def _draw_poster(self, context: ChildContext, episode_id: str, stop: threading.Event) -> None:
+        """A failure says nothing of the video, whose replay will give its own cause."""
+        start, answer = time.monotonic(), None
+        if found := get_replay(self._library, episode_id):
+            with contextlib.suppress(ChildDied, InputError):
+                allowed = self._read_allowed([found])
+                task = plan_replay(episode_id, found, allowed, limits.MAX_PREVIEW_SECONDS)
+                answer = self._run_in_child(context, replace(task, is_for_poster=True), stop)
+        poster = base64.b64decode(answer) if answer else None
+        store_preview(self._library, episode_id, "poster", time.monotonic() - start, poster)
 
     def _observe(self, context: ChildContext, task: ObserveTask, stop: threading.Event) -> None:
         def explain(episode_id: str, fault: Exception) -> Observations:
@@ -280,7 +305,7 @@ class ProcessPool:
             futures.wait([result for result in pending if not result.cancel()])
 
     def _split(self, batch: Batch) -> list[Batch]:
-        if isinstance(batch, TakeoverTask):
+        if isinstance(batch, TakeoverTask | PosterTask):
             return [batch]
         if isinstance(batch, RenderTask):
             return [batch.model_copy(update={"episodes": [id]}) for id in batch.episodes]

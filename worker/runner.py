@@ -25,6 +25,7 @@ from rollreel.recording.writer import SpoolWriter
 from rollreel.rollout.jobs import queue_job
 from rollreel.rollout.spec import JobSpec
 from rollreel.worker.pool import BatchExecutor, ChildContext, IsWanted, ProcessPool
+from rollreel.worker.preview_job import run_preview
 from rollreel.worker.process import JobError, Stopped, this_runtime
 from rollreel.worker.record_job import check_spec, run_record
 from rollreel.worker.takeover_job import run_takeover
@@ -63,6 +64,7 @@ KINDS: dict[JobKind, JobHandler] = {
     "replay": JobHandler(_run_replay, max_running=32, skips_queue=True),
     "observations": JobHandler(_run_observations, max_running=4),
     "takeover": JobHandler(run_takeover, max_running=4, skips_queue=True),
+    "preview": JobHandler(run_preview, max_running=1),
 }
 
 

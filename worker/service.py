@@ -10,6 +10,7 @@ from rollreel.library import jobs
 from rollreel.library.ingest import store_spool
 from rollreel.library.jobs import Job, end_job, get_job, list_open
 from rollreel.library.library import Library
+from rollreel.library.previews import list_preview_jobs
 from rollreel.worker.allowed import read_allowed
 from rollreel.worker.batches import BatchQueue
 from rollreel.worker.pool import BatchExecutor, ProcessPool, context_for, stock_context
@@ -27,6 +28,9 @@ class Worker:
     def __init__(self, library: Library, processes: int, stop: threading.Event) -> None:
         self._library, self._processes, self._stop = library, processes, stop
         self._running: dict[threading.Thread, Job] = {}
+        self._for_previews: ProcessPool | None = None
+        self._is_awaited = False
+        """Whether somebody waits for one of this worker's jobs. Previews then give way."""
 
     def run(self) -> None:
         """Work until `stop` is set. Unfinished jobs are left for the next worker."""
@@ -53,12 +57,20 @@ class Worker:
             self._queue.take_over_from(expired)
             jobs.forget(self._library, expired)
         self._running = {thread: job for thread, job in self._running.items() if thread.is_alive()}
-        for job in list_open(self._library):
-            if self._can_take(job) and self._runner.claim(job):
-                thread = threading.Thread(target=self._run_job, args=[job], daemon=True)
-                self._running[thread] = job
-                thread.start()
+        open_jobs = list_open(self._library)
+        for job in open_jobs:
+            self._take(job)
+        own = {job.id for job in self._running.values()}
+        self._is_awaited = any(KINDS[job.kind].skips_queue for job in open_jobs if job.id in own)
+        for job in () if self._is_awaited else list_preview_jobs(self._library):
+            self._take(job)
         store_spool(self._library)  # last, as somebody may be waiting for one of those jobs
+
+    def _take(self, job: Job) -> None:
+        if self._can_take(job) and self._runner.claim(job):
+            thread = threading.Thread(target=self._run_job, args=[job], daemon=True)
+            self._running[thread] = job
+            thread.start()
 
     def _can_take(self, job: Job) -> bool:
         """Jobs that watch a folder mostly wait, so they have a limit of their own."""
@@ -73,11 +85,16 @@ class Worker:
 
     def _run_job(self, job: Job) -> None:
         def is_wanted() -> bool:
-            return get_job(self._library, job.id).worker_id == self._id and not self._stop.is_set()
+            is_awaited = self._is_awaited  # first, as this very job may be turning into a replay
+            now = get_job(self._library, job.id)
+            gives_way = is_awaited and now.kind == "preview"
+            return now.worker_id == self._id and not (gives_way or self._stop.is_set())
 
         executor: BatchExecutor = self._queue
         if job.kind == "takeover":  # it loads a policy, which must not cost the warm child
             executor = self._for_takeovers
+        elif job.kind == "preview":
+            executor = self._for_previews = self._for_previews or self._start_previews()
         elif KINDS[job.kind].skips_queue:
             executor = self._for_one if job.total == 1 else self._for_many
         try:
@@ -86,6 +103,11 @@ class Worker:
         except Exception as error:
             log.exception("The job %s failed.", job.id)
             end_job(self._library, job.id, "failed", describe(error))
+
+    def _start_previews(self) -> ProcessPool:
+        """Only once somebody looks at an unfilmed episode. From then on its child stays warm."""
+        index = 2 * self._processes + 2
+        return ProcessPool(self._library, range(index, index + 1), stock_context(self._library))
 
     def _play(self, batch: Batch) -> bool:
         def is_wanted() -> bool:
@@ -110,7 +132,8 @@ class Worker:
         self._stop.set()
         for thread in self._running:
             thread.join(timeout=10)
-        for pool in self._runner.pool, self._for_one, self._for_many, self._for_takeovers:
+        pools = self._for_one, self._for_many, self._for_takeovers, self._for_previews
+        for pool in self._runner.pool, *filter(None, pools):
             pool.close()
         self._queue.close()
 

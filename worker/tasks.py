@@ -90,6 +90,13 @@ class RenderTask(BaseModel):
     step_timeout: float = 120
 
 
+class PosterTask(BaseModel):
+    """Replay this stored episode for its poster alone."""
+
+    job: str
+    episode: str
+
+
 class ObserveTask(BaseModel):
     """Replay the episodes of these numbers without frames, if they still wait for the job."""
 
@@ -122,6 +129,6 @@ class TakeoverTask(BaseModel):
         return self.model_dump_json()
 
 
-Batch = RolloutTask | RenderTask | ObserveTask | TakeoverTask
+Batch = RolloutTask | RenderTask | PosterTask | ObserveTask | TakeoverTask
 Task = RolloutTask | Replay | BlindReplays | TakeoverTask
 BATCH: TypeAdapter[Batch] = TypeAdapter(Batch)

@@ -38,6 +38,7 @@ from rollreel.library.jobs import get_recipe, request_replays
 from rollreel.library.library import Library
 from rollreel.library.matches import count_unsearched
 from rollreel.library.media import Media, RemoteMedia
+from rollreel.library.previews import find_poster, request_previews
 from rollreel.library.query import Query
 from rollreel.library.records import EpisodeRecord, as_csv_text, as_json_text
 from rollreel.library.stats.totals import count_outcomes, list_value_names
@@ -50,6 +51,7 @@ _SELECTION = {"parameters": SELECTION_PARAMETERS}
 _ONE_RANGE = re.compile(r"bytes=(?=-?[0-9])([0-9]{0,30})-([0-9]{0,30})", re.IGNORECASE)
 # Stored footage never changes under its id.
 _FOREVER = {"Cache-Control": "private, max-age=31536000, immutable"}
+FOR_A_WHILE = {"Cache-Control": "private, max-age=3600"}
 
 
 @dataclass(frozen=True)
@@ -152,6 +154,8 @@ def read_poster(
     request: Request, library: TheLibrary, id: str, view: str | None = None
 ) -> Response:
     """One picture of how the episode went."""
+    if view is None and (early := find_poster(library, id)):
+        return Response(early, media_type="image/jpeg", headers=FOR_A_WHILE)
     key = media_key(library, id, "poster", view)
     return _serve_media(request, library.media, key, _FOREVER)
 
@@ -221,6 +225,27 @@ def render_episode(library: TheLibrary, id: str, _: NoBody = None) -> RenderRece
 def render_episodes(library: TheLibrary, body: RenderRequest) -> RenderReceipt:
     """Ask for several, in this order. If one cannot be replayed, none is asked for."""
     return _request_filming(library, body.episodes)
+
+
+class PreviewRequest(Body):
+    posters: Annotated[list[str], Field(max_length=limits.MAX_PREVIEWED_AT_ONCE)] = []
+    video: str | None = None
+
+
+@dataclass(frozen=True)
+class PreviewReceipt:
+    """Those of the episodes that are under way."""
+
+    episodes: list[str]
+
+
+@filming_api.post("/previews")
+def preview_episodes(library: TheLibrary, body: PreviewRequest) -> PreviewReceipt:
+    """Say which posters are on screen, or which video may be opened next. Workers make them when
+    nobody waits for another, within limits. What they cannot make is passed over."""
+    posters = request_previews(library, body.posters, "poster") if body.posters else []
+    videos = request_previews(library, [body.video], "video") if body.video else []
+    return PreviewReceipt(list(dict.fromkeys(posters + videos)))
 
 
 def _request_filming(library: Library, ids: list[str]) -> RenderReceipt:

@@ -9,14 +9,16 @@ from starlette.responses import JSONResponse, RedirectResponse
 from rollreel import limits
 from rollreel.app.gallery import filters
 from rollreel.app.gallery.filters import State, read_state
+from rollreel.app.gallery.plots import choose_line
 from rollreel.app.gallery.results import load_groups, load_panels
 from rollreel.app.links import Links
 from rollreel.app.progress import show_progress
 from rollreel.app.routes import Router, TheLibrary, TheQuery
-from rollreel.app.templating import render
+from rollreel.app.routes.episodes import FOR_A_WHILE
+from rollreel.app.templating import render, render_text
 from rollreel.core.expressions import FUNCTIONS, name_series, spell_name
 from rollreel.errors import NotFoundError
-from rollreel.library.episodes import count_news, get_episode, get_episodes
+from rollreel.library.episodes import count_news, find_trace, get_episode, get_episodes
 from rollreel.library.expressions import NUMBER_FIELDS
 from rollreel.library.fields import FIELDS, GROUPS
 from rollreel.library.job_reports import explain_replay_waits
@@ -108,6 +110,14 @@ def pictures(
     """What a page polls for its episodes that have no video."""
     found, waits = get_episodes(library, id), explain_replay_waits(library)
     return render(request, "gallery/pictures.html", episodes=found, waits=waits, layout=layout)
+
+
+@pages.get("/pictures/{id}/plot.svg")
+def plot(library: TheLibrary, id: str, labelled: bool = True) -> Response:
+    """What stands in for a poster."""
+    trace = find_trace(library, id, limits.MAX_PLOTTED_TRACE_BYTES)
+    picture = render_text("gallery/plot.svg", line=trace and choose_line(trace), labelled=labelled)
+    return Response(picture, media_type="image/svg+xml", headers=FOR_A_WHILE)
 
 
 @pages.get("/names")

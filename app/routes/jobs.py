@@ -23,7 +23,7 @@ from rollreel.library.job_reports import (
     report_on,
     select_replaced,
 )
-from rollreel.library.jobs import JobKind, JobState, get_job, list_alive
+from rollreel.library.jobs import JobKind, JobState, ListedKind, get_job, list_alive
 from rollreel.library.observations import ObservationReceipt, request_observations
 from rollreel.rollout import jobs
 
@@ -81,7 +81,7 @@ class RerunRequest(Body):
 @api.get("")
 def list_jobs(
     library: TheLibrary,
-    kind: JobKind | None = None,
+    kind: ListedKind | None = None,
     limit: Annotated[int, fastapi.Query(ge=0, le=limits.MAX_PAGE_SIZE)] = 50,
     offset: Annotated[int, fastapi.Query(ge=0, le=10**9)] = 0,
 ) -> JobList:
@@ -134,11 +134,11 @@ def _status(report: JobReport) -> JobStatus:
 def jobs_page(
     request: Request,
     library: TheLibrary,
-    kind: JobKind | None = None,
+    kind: ListedKind | None = None,
     page: Annotated[int, fastapi.Query(ge=1, le=10**7)] = 1,
 ) -> Response:
     """Replays are many and small, so each kind has a list of its own."""
-    counts = {each: count_jobs(library, each) for each in get_args(JobKind)}
+    counts = {each: count_jobs(library, each) for each in get_args(ListedKind)}
     kind = kind or next((each for each in counts if counts[each]), "record")
     return render(
         request,

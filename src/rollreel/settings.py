@@ -23,6 +23,7 @@ class Settings:
     token: str | None = field(default=None, repr=False)
     recipes: str | None = None
     auth: bool | None = None
+    previews: bool = True
 
     @classmethod
     def from_env(cls) -> Self:
@@ -35,6 +36,7 @@ class Settings:
             server=_address("ROLLREEL_SERVER"),
             token=os.environ.get("ROLLREEL_TOKEN", "").strip() or None,
             auth=_switch("ROLLREEL_AUTH"),
+            previews=_switch("ROLLREEL_PREVIEWS") is not False,
         )
 
     @property

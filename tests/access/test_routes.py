@@ -24,6 +24,7 @@ RULES = {
     ("GET", "/"): "viewer",
     ("GET", "/filter"): "viewer",
     ("GET", "/pictures"): "viewer",
+    ("GET", "/pictures/{id}/plot.svg"): "viewer",
     ("GET", "/names"): "viewer",
     ("GET", "/menus/{name}"): "viewer",
     ("GET", "/e/{id}"): "viewer",
@@ -44,6 +45,7 @@ RULES = {
     ("GET", "/api/clips/clip.{format}"): "viewer",
     ("POST", "/api/episodes/{id}/render"): "viewer",
     ("POST", "/api/render"): "viewer",
+    ("POST", "/api/previews"): "viewer",
     ("GET", "/e/{id}/why"): "viewer",
     ("GET", "/api/episodes/{id}/takeovers"): "viewer",
     ("POST", "/api/episodes/{id}/branch"): "member",
@@ -158,6 +160,7 @@ RULES = {
 OPEN = {"/static", "/healthz", "/readyz", "/sign-in", "/join/{secret}"}
 VIEWERS_WRITE = (
     "/api/render",
+    "/api/previews",
     "/api/observations",
     "/api/commands/observations",
     "/api/commands/unobserved",

@@ -22,6 +22,7 @@ from rollreel.library.library import Library
 from rollreel.library.likeness import Ranking, check_size
 from rollreel.library.matches import read_stretches
 from rollreel.library.policy_files import own_digest
+from rollreel.library.previews import HAS_POSTER
 from rollreel.library.query import Query, Snapshot
 from rollreel.library.records import Correction, EpisodeRecord, Match, Overruled, Parent, Video
 from rollreel.library.run_values import value_of
@@ -35,7 +36,9 @@ _MOST_CANDIDATES = 2000
 _NOTE_COUNT = (
     sa.select(sa.func.count()).where(notes.c.episode == episodes.c.number).correlate(episodes)
 )
-_ROWS = sa.select(episodes, RUN_NAME.label("run"), _NOTE_COUNT.label("note_count"))
+_ROWS = sa.select(
+    episodes, RUN_NAME.label("run"), _NOTE_COUNT.label("note_count"), HAS_POSTER.label("has_poster")
+)
 _IS_SUCCESS = episodes.c.outcome == "success"
 
 
@@ -68,10 +71,12 @@ def get_trace(library: Library, episode_id: str) -> Trace:
     return trace
 
 
-def find_trace(library: Library, episode_id: str) -> Trace | None:
+def find_trace(library: Library, episode_id: str, most_bytes: int | None = None) -> Trace | None:
+    """None also for one that takes more than `most_bytes` in the database."""
+    fits = sa.true() if most_bytes is None else sa.func.length(traces.c.data) <= most_bytes
     with library.database.read() as connection:
         number = _one_row(connection, episode_id).number
-        data = connection.scalar(sa.select(traces.c.data).where(traces.c.episode == number))
+        data = connection.scalar(sa.select(traces.c.data).where(traces.c.episode == number, fits))
     return None if data is None else Trace.from_bytes(data)
 
 
@@ -341,6 +346,7 @@ def _with_other_rules(
 def _record(row: sa.Row[Any], episode_tags: list[str]) -> EpisodeRecord:
     main = from_stored(View, row.views[0]["view"]) if row.views else {}
     main.pop("name", None)
+    main["has_poster"] = bool(row.views or row.has_poster)
     return EpisodeRecord(
         id=row.id,
         run=row.run,

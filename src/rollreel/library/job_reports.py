@@ -122,7 +122,7 @@ def _estimate_seconds_left(job: Job, done: int) -> float | None:
 
 
 def _is_of(kind: JobKind | None) -> sa.ColumnElement[bool]:
-    return jobs.c.kind == kind if kind else sa.true()
+    return jobs.c.kind == kind if kind else jobs.c.kind != "preview"
 
 
 def _count_errors(library: Library, job: Job) -> int:

@@ -36,10 +36,12 @@ from rollreel.library.tallies import Tally, keeping_tally
 
 EXPIRY_SECONDS = 15
 
-JobKind = Literal["record", "replay", "observations", "takeover"]
-"""Each has its handler in worker/runner.py."""
+ListedKind = Literal["record", "replay", "observations", "takeover"]
+JobKind = ListedKind | Literal["preview"]
+"""Each has its handler in worker/runner.py. No list shows a preview; see previews.py."""
 JobState = Literal["queued", "running", "done", "failed", "cancelled"]
 IS_OPEN = jobs.c.state.in_(["queued", "running"])
+IS_PREVIEW = IS_OPEN & (jobs.c.kind == "preview")
 _ROWS = sa.select(jobs, runs.c.name.label("run")).select_from(jobs.outerjoin(runs))
 
 # A recipe names code to run, so only those written on the library's own machines are followed.
@@ -71,7 +73,8 @@ class Job:
     run: str | None
     spec: dict[str, Any]
     """A JobSpec's fields or, for a replay, the ids under "episodes". A job for observations has
-    only its "selection", as its episodes are too many. That of a takeover is a `Request`."""
+    only its "selection", as its episodes are too many. That of a takeover is a `Request`.
+    A preview has ids under "previews", and a "medium"."""
     runtime: Runtime
     state: JobState
     retry_of: list[str]
@@ -166,7 +169,13 @@ def find_retry(library: Library, job: Job) -> Job | None:
 
 
 def list_open(library: Library) -> list[Job]:
-    return _find(library, _ROWS.where(IS_OPEN).order_by(jobs.c.created_at))
+    return find_jobs(library, IS_OPEN & (jobs.c.kind != "preview"), jobs.c.created_at)
+
+
+def find_jobs(
+    library: Library, wanted: sa.ColumnElement[bool], order: sa.ColumnElement[Any]
+) -> list[Job]:
+    return _find(library, _ROWS.where(wanted).order_by(order))
 
 
 def list_recordings(library: Library, env: str | None, limit: int, run: str | None) -> list[Job]:
@@ -271,6 +280,7 @@ def request_replays(
     """Queue those that can be replayed and are not yet asked for, in a job for each runtime.
 
     One that is asked for alone gets a job of its own, rather than wait for its turn among many.
+    If it is being filmed ahead, that job becomes its own, so that no work is lost.
     """
     if len(ids) > limits.MAX_PAGE_SIZE:
         raise InputError(f"At most {limits.MAX_PAGE_SIZE:,} episodes can be filmed at once.")
@@ -280,7 +290,9 @@ def request_replays(
         found = connection.execute(_RECIPES.where(wanted).with_for_update(of=episodes)).all()
         goes_first = len(ids) == 1 and not _has_own_job(connection, ids[0])
         rows = {row.id: row for row in found if goes_first or row.video_state != "rendering"}
-        for row in (rows[id] for id in dict.fromkeys(ids) if id in rows):
+        may_adopt = rows and goes_first and not (worker_id or retry_of)
+        adopted = _adopt_preview(connection, ids[0]) if may_adopt else []
+        for row in (rows[id] for id in dict.fromkeys(ids) if id in rows and not adopted):
             runtime, portable = place_replay(row.origin, row.recipe)
             by_runtime[runtime, row.run_id, portable].append(row.id)
         queued = [
@@ -302,7 +314,16 @@ def request_replays(
         chosen, asked = episodes.c.id.in_(rows), {"video_state": "rendering", "video_cause": None}
         with logging_changes(connection, chosen, "video"):
             connection.execute(episodes.update().where(chosen).values(asked))
-    return queued
+    return adopted + queued
+
+
+def _adopt_preview(connection: sa.Connection, episode_id: str) -> list[Job]:
+    for id, spec in connection.execute(sa.select(*jobs.c["id", "spec"]).where(IS_PREVIEW)).all():
+        if (spec["medium"], spec["previews"]) == ("video", [episode_id]):
+            own = {"episodes": [episode_id], "portable": spec["portable"]}
+            connection.execute(_update(id).values(kind="replay", spec=own))
+            return [_job(row) for row in connection.execute(_ROWS.where(jobs.c.id == id))]
+    return []
 
 
 def place_replay(origin: str, recipe: dict[str, Any]) -> tuple[Runtime, bool]:

@@ -30,6 +30,8 @@ class Video:
 
     state: VideoState
     cause: str | None = None
+    has_poster: bool = False
+    """An episode may have one before it is filmed."""
     fps: float | None = None
     frames: int | None = None
     width: int | None = None

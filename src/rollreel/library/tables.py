@@ -486,6 +486,19 @@ wanted_observations = sa.Table(
     sa.Index(None, "episode"),
 )
 
+# What was replayed only because somebody looked. A size of 0 is a failure. See previews.py.
+previews = sa.Table(
+    "previews",
+    metadata,
+    _episode_key(),
+    sa.Column("medium", sa.Text, primary_key=True),
+    sa.Column("made_at", Moment, nullable=False),
+    sa.Column("seconds", sa.Double, nullable=False),
+    sa.Column("size", sa.BigInteger, nullable=False),
+    sa.Column("poster", sa.LargeBinary),
+    sa.Index(None, "made_at", "medium", "seconds", "size"),
+)
+
 # The latest rescue of an episode by each policy. See takeovers.py.
 rescues = sa.Table(
     "rescues",

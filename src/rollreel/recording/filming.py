@@ -70,7 +70,7 @@ class VideoRecorder:
             self.add_frame(step, render)
         elif step > self._last_step and not (self.failure or self._is_stopped):
             try:
-                self._held = step, _copy(render())
+                self._held = step, copy_frame(render())
             except Exception as error:
                 self.fail(error)
 
@@ -155,7 +155,7 @@ def _view(name: str, clip: Clip, **clock: int) -> View:
     )
 
 
-def _copy(frame: Any) -> Any:
+def copy_frame(frame: Any) -> Any:
     if isinstance(frame, Mapping):
-        return {name: _copy(picture) for name, picture in frame.items()}
+        return {name: copy_frame(picture) for name, picture in frame.items()}
     return copy.copy(from_tensor(frame))

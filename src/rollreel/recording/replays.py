@@ -34,11 +34,14 @@ class Replay:
     step_timeout: float = _FILM_SECONDS
     on_failure: Callable[[], None] = lambda: None
     """It stays with the sender."""
+    is_for_poster: bool = False
 
     def to_json(self) -> str:
         trace = base64.urlsafe_b64encode(self.trace).decode()
         fields = {"episode": self.episode, "recipe": self.recipe, "trace": trace}
-        return json.dumps(fields | {"step_timeout": self.step_timeout})
+        # Left out where it can be, as a child of 0.1.0 does not know it.
+        poster = {"is_for_poster": True} if self.is_for_poster else {}
+        return json.dumps(fields | {"step_timeout": self.step_timeout} | poster)
 
     @classmethod
     def from_json(cls, line: bytes | str) -> Self:

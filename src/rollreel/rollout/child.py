@@ -3,9 +3,10 @@
 It reads one task a line, as JSON, and answers with lines of JSON: `playing` before each episode,
 then `done` with any `failure`, or `refused`. Videos go to the spool of HOME. Without one, it only
 checks that each episode replays. A worker also sends replays without frames, several in a task, and
-its child (worker/child.py) takes other tasks too.
+replays for a poster, which is the `answer`. Its child (worker/child.py) takes other tasks too.
 """
 
+import base64
 import contextlib
 import faulthandler
 import functools
@@ -23,7 +24,7 @@ from rollreel.errors import RollreelError
 from rollreel.recording.replays import PROTOCOL, Replay
 from rollreel.recording.writer import SpoolWriter
 from rollreel.rollout.graphics import prepare_rendering
-from rollreel.rollout.replay import film_replay, replay, send_observations
+from rollreel.rollout.replay import film_replay, replay, replay_poster, send_observations
 
 
 class Watchdog:
@@ -87,6 +88,11 @@ class Child:
         task = Replay.from_json(line)
         self.begin(task.episode, task.step_timeout)
         trace, on_step = Trace.from_bytes(task.trace), self.watchdog.feed
+        if task.is_for_poster:
+            with contextlib.suppress(Exception, SystemExit):
+                poster = replay_poster(task.recipe, trace, on_step)
+                self.answer = poster and base64.b64encode(poster).decode()
+            return None
         if self.home:
             return film_replay(self.spool_writer, task.episode, task.recipe, trace, on_step)
         replay(task.recipe, trace, on_step=on_step)

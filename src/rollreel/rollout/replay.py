@@ -19,6 +19,7 @@ from rollreel.recording.fingerprint import Fingerprint, Fingerprinter, list_diff
 from rollreel.recording.keeping import Keeping
 from rollreel.recording.log_wrapper import Env, LogWrapper, insert_log_wrapper
 from rollreel.recording.observation_log import ObservationLog, find_form
+from rollreel.recording.posters import PosterRecorder
 from rollreel.recording.recipes import EnvRecipe, read_video_options
 from rollreel.recording.replay_log import ReplayLog
 from rollreel.recording.writer import SpoolWriter
@@ -51,7 +52,7 @@ class ReplayError(RollreelError):
 def replay(
     recipe: StoredRecipe,
     trace: Trace,
-    video_recorder: VideoRecorder | None = None,
+    video_recorder: VideoRecorder | PosterRecorder | None = None,
     on_step: Callable[[], None] = lambda: None,
 ) -> Trace:
     """Returns the trace with every observation that it can. Raises unless it is the same episode,
@@ -64,6 +65,29 @@ def replay(
         with contextlib.suppress(ReplayError):
             return player.complete()
     return trace
+
+
+def replay_poster(
+    recipe: StoredRecipe, trace: Trace, on_step: Callable[[], None] = lambda: None
+) -> bytes | None:
+    """From a few frames, where the picture allows it. Raises as `replay` does."""
+    options, last = read_video_options(recipe), len(trace.rewards)
+    few, one = PosterRecorder(options, last), PosterRecorder(options, last, ghosts=0)
+    player = _Player(recipe, trace, on_step, skips_frames=True)
+    player.check_builds_are_alike()
+    # Drawing may age particles, scroll, or take the environment's random numbers. Then the episode
+    # or its last picture depends on what was drawn before, and only drawing it all will do.
+    try:
+        player.verify(few, MISMATCH)
+        _Player(recipe, trace, on_step, skips_frames=True).verify(one, MISMATCH)
+        may_skip = few.ends_like(one)
+    except Exception:
+        may_skip = False
+    if may_skip:
+        player.check_undrawn(player.changed)
+        return few.finish()
+    replay(recipe, trace, every := PosterRecorder(options, last, draws_all=True), on_step)
+    return every.finish()
 
 
 def replay_observations(
@@ -147,10 +171,18 @@ def send_observations(
 
 
 class _Player:
-    def __init__(self, recipe: StoredRecipe, trace: Trace, on_step: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        recipe: StoredRecipe,
+        trace: Trace,
+        on_step: Callable[[], None],
+        *,
+        skips_frames: bool = False,
+    ) -> None:
         if trace.replay is None:
             raise ReplayError("The episode was stored without what a replay needs.")
         self.recipe, self.trace, self.on_step = recipe, trace, on_step
+        self._skips_frames = skips_frames
         self.recorded = trace.replay
         """What `ReplayLog.to_replay` wrote."""
         self.changed: set[str] = set()
@@ -163,15 +195,17 @@ class _Player:
         self._keeping = Keeping(names=names)
         self._seen = ObservationLog(self._keeping, keeps_all=True)
 
-    def verify(self, video_recorder: VideoRecorder | None, mismatch: str) -> None:
+    def verify(self, video_recorder: VideoRecorder | PosterRecorder | None, mismatch: str) -> None:
         last = len(self.trace.rewards)
         with self._build(
             self.recorded["start"]["seed"], for_filming=video_recorder is not None
         ) as env:
+            render = _without_exhaust(env) if self._skips_frames else env.render
             for step, replay_log in self._play(env):
-                self._observe(step, replay_log)
+                if not self._skips_frames:
+                    self._observe(step, replay_log)
                 if video_recorder:
-                    video_recorder.add_frame(step, env.render, is_last=step == last)
+                    video_recorder.add_frame(step, render, is_last=step == last)
         endings = self.recorded.get("endings", replay_log.endings)
         if replay_log.digest != self.recorded["digest"] or replay_log.endings != endings:
             raise ReplayError(mismatch)
@@ -307,6 +341,23 @@ class _Player:
             yield step, replay_log
         advance(len(actions))  # those of a reset that ended the game
         replay_log.preserve()
+
+
+def _without_exhaust(env: Env) -> Callable[[], Any]:
+    """A function that renders. LunarLander's particles fade only as they are drawn, so skipping
+    frames would litter the ground with them. It makes none while it has no render mode."""
+    base = env.unwrapped
+    if type(base).__module__ != "gymnasium.envs.box2d.lunar_lander":
+        return env.render
+    mode, base.render_mode = base.render_mode, None
+
+    def render() -> Any:
+        base.render_mode = mode
+        frame: Any = env.render()
+        base.render_mode = None
+        return frame
+
+    return render
 
 
 def _ends_alike(first: Trace, second: Trace) -> bool:

@@ -14,6 +14,7 @@ document.addEventListener("focusin", ({ target }) => {
 });
 document.documentElement.addEventListener("pointerleave", () => moveTo(null));
 document.addEventListener("visibilitychange", () => moveTo(null));
+document.addEventListener("filmed", ({ target }) => target.closest(".card:is(:hover, :focus-visible)") && moveTo(target, 0));
 // The pointer may have arrived before this script.
 if (!matchMedia("(pointer: coarse)").matches) moveTo(document.querySelector(".card:hover"), 0);
 

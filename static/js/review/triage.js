@@ -1,11 +1,10 @@
-// Number keys tag an episode and open the next one, whose video is loaded ahead.
-import { load, post } from "../lib/server.js";
+// Number keys tag an episode and open the next one.
+import { load } from "../lib/server.js";
 import { attempt, write } from "./writing.js";
 
 const TAGS = "rollreel.triage";
 const HISTORY = "rollreel.triage-history";
 const MOST_UNDONE = 100;
-const MOST_BYTES_AHEAD = 50e6;
 const byId = (id) => document.getElementById(id);
 
 // Returns the commands for a number key and for undoing one. `refresh` reloads the panel's marks.
@@ -37,7 +36,6 @@ export function installTriage(panel, refresh) {
   byId("triaged").addEventListener("click", ({ target }) => target.matches("button") && undo());
   showLastEntry();
   addEventListener("pageshow", ({ persisted }) => persisted && showLastEntry());
-  loadAhead(panel, Boolean(lastEntry())).catch(() => {}); // the next page then loads it itself
   return {
     triage: ({ key, repeat }) => {
       const box = boxes[key - 1];
@@ -134,16 +132,4 @@ function showLastEntry() {
       : `The episode before was tagged “${entry.tag}”. `;
   const button = { type: "button", className: "quiet", textContent: "Undo" };
   byId("triaged").replaceChildren(text, Object.assign(document.createElement("button"), button));
-}
-
-// Footage never changes, so the browser's cache serves it to the next page.
-async function loadAhead(panel, isTriaging) {
-  if (!byId("next")) return;
-  const api = `${panel.dataset.episodes}/${byId("next").pathname.split("/").at(-1)}`;
-  const { video } = await (await load(api)).json();
-  if (video.state === "renderable" && isTriaging) await post(`${api}/render`);
-  if (video.state !== "ready") return;
-  const response = await fetch(`${api}/video.mp4`, { priority: "low" });
-  if (response.headers.get("Content-Length") > MOST_BYTES_AHEAD) await response.body.cancel();
-  else await response.arrayBuffer();
 }

@@ -31,7 +31,7 @@ from rollreel.errors import ConflictError, InputError, StorageError, disk_errors
 from rollreel.library import database
 from rollreel.library.library import Library
 from rollreel.library.maintenance import files
-from rollreel.library.tables import Json, metadata
+from rollreel.library.tables import Json, metadata, previews
 
 FORMAT = 1
 MANIFEST = "backup.json"
@@ -317,7 +317,8 @@ def _advance_sequences(connection: sa.Connection, table: BackupTable) -> None:
 
 
 def _list_tables() -> list[BackupTable]:
-    return [BackupTable.of(table) for table in metadata.sorted_tables]
+    """Previews are made again when somebody looks."""
+    return [BackupTable.of(table) for table in metadata.sorted_tables if table is not previews]
 
 
 def _write_row(row: Sequence[Any]) -> bytes:
