@@ -21,6 +21,7 @@ x-rollreel: &rollreel
     ROLLREEL_PUBLIC_URL: ${ROLLREEL_PUBLIC_URL:-http://localhost:8000}
     # These are passed on only if they are set.
     ROLLREEL_RECIPES:
+    ROLLREEL_PREVIEWS:
     ROLLREEL_MEDIA_URL:
     AWS_ENDPOINT_URL:
     AWS_REGION:

@@ -50,7 +50,11 @@ def _list_series(trace: Trace) -> Iterator[tuple[str, NDArray[Any], NDArray[Any]
         named += zip(names, rows.T, strict=True)
     for name, series in [*named, ("action", trace.actions)]:
         if isinstance(series, np.ndarray) and series.ndim == 1 and series.dtype.kind in "buif":
-            yield str(name), (values := series.astype(float)), values
+            yield (
+                "".join(filter(str.isprintable, str(name))),
+                (values := series.astype(float)),
+                values,
+            )
 
 
 def _draw(name: str, values: NDArray[Any], is_known: NDArray[np.bool_]) -> Line:

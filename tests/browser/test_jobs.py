@@ -32,7 +32,7 @@ def record(library, env, *flags):
 
 def test_unfilmed_episodes_are_filmed_in_place(page, library):
     first, second, *_ = record(library, PAINTED, "--seeds", "3-8")
-    page.goto(f"/e/{first.id}?step=2")
+    page.goto(f"/e/{first.id}?step=2&where=seed=3")
     page.evaluate("window.isFirstLoad = true")
     expect(page.locator("#filming")).to_contain_text("No worker is running")
     expect(page.locator("#readout dd").last).to_have_text("2")
@@ -44,15 +44,15 @@ def test_unfilmed_episodes_are_filmed_in_place(page, library):
         assert painted(page) == (3, 4)
         assert page.evaluate("window.isFirstLoad")
 
-        page.goto(f"/e/{second.id}")
+        page.goto(f"/e/{second.id}?where=seed=4")  # with no next one to film ahead
         expect(page.locator("#step")).to_have_text(str(second.length))
         assert painted(page) == (4, second.length)
 
         page.goto("/")
-        expect(page.get_by_text("Click to film it")).to_have_count(4)
+        expect(page.locator("[data-video=renderable]")).to_have_count(4)
         boxes = page.locator(".card").evaluate_all(BOXES)
         page.get_by_role("button", name="Film these 4").click()
-        expect(page.locator(".card img")).to_have_count(6)
+        expect(page.locator(".card [data-preview]")).to_have_count(6)
         expect(page.locator("#film")).to_be_disabled()
         assert page.locator(".card").evaluate_all(BOXES) == boxes
 

@@ -2,11 +2,12 @@
 
 import os
 import time
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 
-from tests.support.painted import PaintedEnv
+from tests.support.painted import PaintedEnv, paint
 
 
 class Hidden(PaintedEnv):
@@ -80,8 +81,47 @@ class Fragile(PaintedEnv):
         return super().step(action)
 
 
+class Scrolling(PaintedEnv):
+    """It paints how often it has been drawn, in place of its step."""
+
+    def render(self):
+        self.frames_rendered = getattr(self, "frames_rendered", -1) + 1
+        return paint(self.episode, self.frames_rendered)
+
+
+class Flickering(PaintedEnv):
+    """Drawing takes the random numbers that its rewards come from."""
+
+    def step(self, action):
+        observation, _, *rest = super().step(action)
+        return observation, self.np_random.random(), *rest
+
+    def render(self):
+        self.np_random.random()
+        return super().render()
+
+
+class TwoViews(PaintedEnv):
+    def render(self):
+        return {"off": None, "top": super().render(), "side": paint(999, 0)}
+
+
+class Gated(PaintedEnv):
+    """In a worker, drawing episode N leaves the file `drawing-N-PID`, and waits while there is a
+    `gate-N`. With a `crash-N`, the process ends."""
+
+    def render(self):
+        if "ROLLREEL_PROCESS_INDEX" in os.environ and self.steps:
+            Path(f"drawing-{self.episode}-{os.getpid()}").touch()
+            while Path(f"gate-{self.episode}").exists():
+                time.sleep(0.02)
+            if Path(f"crash-{self.episode}").exists():
+                os._exit(7)
+        return super().render()
+
+
 KEYED = "Keyed-v0"
-for name in "Keyed", "Team", "Fragile":
+for name in "Keyed", "Team", "Fragile", "Scrolling", "Flickering", "TwoViews", "Gated":
     gym.register(f"{name}-v0", f"tests.support.odd_envs:{name}", disable_env_checker=True)
 gym.register("Slow-v0", "tests.support.odd_envs:Slow")
 HIDDEN = "Hidden-v0"

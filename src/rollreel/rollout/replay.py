@@ -41,6 +41,7 @@ _WRAPPED = f"A wrapper made its observations, and a replay gives the environment
 _GENERATORS: dict[str, Any] = {
     name: getattr(np.random, name) for name in ("PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64")
 }
+_LUNAR_LANDER = "gymnasium.envs.box2d.lunar_lander"
 _WATCHED_FRAMES = 50
 _COMPARED_BUILDS = 6
 
@@ -79,8 +80,9 @@ def replay_poster(
     # or its last picture depends on what was drawn before, and only drawing it all will do.
     try:
         player.verify(few, MISMATCH)
-        _Player(recipe, trace, on_step, skips_frames=True).verify(one, MISMATCH)
-        may_skip = few.ends_like(one)
+        if not (may_skip := player.is_bare and player.is_lunar_lander):
+            _Player(recipe, trace, on_step, skips_frames=True).verify(one, MISMATCH)
+            may_skip = few.ends_like(one)
     except Exception:
         may_skip = False
     if may_skip:
@@ -190,6 +192,7 @@ class _Player:
         self.states: list[tuple[int, int]] = []
         self.is_bare = True
         """Whether the recipe puts no wrapper around the environment."""
+        self.is_lunar_lander = False
         # Earlier versions had no names from keys.
         names = trace.labels.get("observation", ()) if self.recorded.get("named", True) else ()
         self._keeping = Keeping(names=names)
@@ -200,7 +203,9 @@ class _Player:
         with self._build(
             self.recorded["start"]["seed"], for_filming=video_recorder is not None
         ) as env:
-            render = _without_exhaust(env) if self._skips_frames else env.render
+            self.is_lunar_lander = type(env.unwrapped).__module__ == _LUNAR_LANDER
+            has_no_exhaust = self._skips_frames and self.is_lunar_lander
+            render = _without_exhaust(env) if has_no_exhaust else env.render
             for step, replay_log in self._play(env):
                 if not self._skips_frames:
                     self._observe(step, replay_log)
@@ -345,10 +350,9 @@ class _Player:
 
 def _without_exhaust(env: Env) -> Callable[[], Any]:
     """A function that renders. LunarLander's particles fade only as they are drawn, so skipping
-    frames would litter the ground with them. It makes none while it has no render mode."""
+    frames would litter the ground with them. It makes none while it has no render mode, and the
+    rest of its picture follows from its state."""
     base = env.unwrapped
-    if type(base).__module__ != "gymnasium.envs.box2d.lunar_lander":
-        return env.render
     mode, base.render_mode = base.render_mode, None
 
     def render() -> Any:
