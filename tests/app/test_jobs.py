@@ -93,6 +93,7 @@ def test_no_request_can_name_code_or_arguments(client, library):
     bodies = {
         "/api/episodes/{id}/render": {},
         "/api/render": {"episodes": [stored.id]},
+        "/api/previews": {"posters": [stored.id]},
         "/api/observations": {},
         "/api/episodes/{id}/branch": {"with": "a", "step": 0},
         "/api/episodes/{id}/rescue": {"with": "a"},

@@ -54,8 +54,16 @@ def request_previews(library: Library, ids: Sequence[str], medium: Medium) -> li
         asked, new = _sort_out(connection, ids, medium)
         for (runtime, portable, run_id), some in new.items():
             spec = {"previews": some, "medium": medium, "portable": portable}
-            columns = {"kind": "preview", "run_id": run_id, "total": len(some), "spec": spec}
-            insert_job(library, connection, runtime, id=new_id(), **columns)
+            insert_job(
+                library,
+                connection,
+                runtime,
+                id=new_id(),
+                kind="preview",
+                run_id=run_id,
+                total=len(some),
+                spec=spec,
+            )
             asked += some
         latest = sa.select(jobs.c.id).where(_is_wanted()).order_by(jobs.c.created_at.desc())
         kept = connection.scalars(latest.limit(limits.MAX_PREVIEW_JOBS)).all()
@@ -141,7 +149,10 @@ def find_poster(library: Library, episode_id: str) -> bytes | None:
     """That of an episode without a video."""
     own = sa.select(previews.c.poster).join_from(episodes, previews, _IS_OWN & _IS_POSTER)
     with library.database.read() as connection:
-        return connection.scalar(own.where(has_id(episodes, episode_id), _IS_UNFILMED))
+        poster: bytes | None = connection.scalar(
+            own.where(has_id(episodes, episode_id), _IS_UNFILMED)
+        )
+    return poster
 
 
 def _has_time(connection: sa.Connection) -> bool:

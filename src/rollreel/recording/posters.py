@@ -42,7 +42,8 @@ class PosterRecorder:
     def ends_like(self, other: "PosterRecorder") -> bool:
         """Whether both drew the same last frame."""
         with contextlib.suppress(UnreadableFrame):
-            return np.array_equal(*(FrameReader().read(each._frames[-1]) for each in (self, other)))
+            ours, theirs = (FrameReader().read(each._frames[-1]) for each in (self, other))
+            return np.array_equal(ours, theirs)
         return False
 
     def finish(self) -> bytes | None:
