@@ -19,7 +19,7 @@ WATCHING_SECONDS = 3
 def triage(page, library: Library, address: str, ids: list[str], watching: float) -> list[float]:
     page.goto(f"{address}/e/{ids[0]}?sort=seed&group=none")
     page.wait_for_function(IS_PLAYING, polling=10, timeout=120_000)
-    waits = []
+    waits, ready = [], 0
     for episode_id in ids[1:]:
         time.sleep(watching)
         state = get_episode(library, episode_id).video.state
@@ -28,7 +28,9 @@ def triage(page, library: Library, address: str, ids: list[str], watching: float
             page.evaluate("document.getElementById('next').click()")
         page.wait_for_function(IS_PLAYING, polling=10, timeout=120_000)
         waits.append(time.perf_counter() - start)
-        print(f"  {waits[-1]:.2f} s{'' if state == 'ready' else ', not yet filmed'}")
+        ready += state == "ready"
+    print(f"  {ready} of {len(waits)} were filmed before the click")
+    print("  seconds:", *(f"{wait:.2f}" for wait in waits))
     return waits
 
 

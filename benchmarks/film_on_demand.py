@@ -36,7 +36,8 @@ def main(clicks: int = 10) -> None:
         measure(*RECORD, "--run", "a", "--seeds", f"0-{clicks}", "--film", "none", folder=folder)
         alone = {each.id: film_alone(library, each.id) for each in find_all(library, Query())}
         measure(*RECORD, "--run", "batch", "--seeds", "0-9999", "--detach", folder=folder)
-        with serving(folder) as address, chromium() as browser:
+        # Or the next episodes would be filmed before their clicks.
+        with serving(folder, ROLLREEL_PREVIEWS="off") as address, chromium() as browser:
             page = browser.new_page()
             while not any(find_all(library, Query.of(run="batch"))):
                 time.sleep(0.5)

@@ -7,29 +7,38 @@ from rollreel import limits
 from rollreel.errors import NotFoundError, StorageError
 from rollreel.library.jobs import Job, get_job
 from rollreel.library.library import Library
-from rollreel.library.previews import end_preview, list_missing, store_preview, trim_previews
+from rollreel.library.previews import (
+    end_preview,
+    list_missing,
+    list_preview_jobs,
+    store_preview,
+    trim_previews,
+)
 from rollreel.worker.pool import BatchExecutor, IsWanted
 from rollreel.worker.process import JobError, Stopped
 from rollreel.worker.tasks import PosterTask, RenderTask
 
 log = logging.getLogger("rollreel")
-_TURN_SECONDS = 3
 # Stopping a replay ends its process, so one that is this quick is let finish.
 _GRACE_SECONDS = 0.2
 
 
 def run_preview(library: Library, job: Job, executor: BatchExecutor, is_wanted: IsWanted) -> None:
-    """It stops after a turn, so that a later job can go first."""
-    end = time.monotonic() + _TURN_SECONDS
+    """It stops between two episodes if a later job waits, and is taken up again after that one."""
     try:
         for done, episode_id in enumerate(list_missing(library, job)):
-            if not is_wanted() or (done and time.monotonic() > end):
+            if not is_wanted() or (done and _is_overtaken(library, job)):
                 raise Stopped
             _play(library, job, episode_id, executor, is_wanted)
     finally:
         trim_previews(library)
     if not end_preview(library, job.id):
         raise Stopped  # to be taken up again as the replay that it has become
+
+
+def _is_overtaken(library: Library, job: Job) -> bool:
+    waiting = (each for each in list_preview_jobs(library) if each.worker_id is None)
+    return any(each.created_at > job.created_at for each in waiting)
 
 
 def _play(

@@ -41,6 +41,7 @@ GROUPS_PER_PAGE = 12
 MODE_PAGE_SIZE = 48
 REASONS_SHOWN = 4
 METRICS_SHOWN = 6
+_AHEAD = 2  # with only one, any long episode would be waited for
 _UNRATED_GROUPS = ("none", "outcome", "reason")
 _MOST_READ_FOR_REASONS = 40_000
 
@@ -188,9 +189,14 @@ class Place:
     number: int
     total: int
     previous: str | None
-    next: str | None
+    following: list[str]
+    """The next few, which are filmed ahead."""
     group: object = None
     mode_page: int | None = None
+
+    @property
+    def next(self) -> str | None:
+        return self.following[0] if self.following else None
 
 
 def load_groups(library: Library, state: State, counts: Counts) -> GroupPages:
@@ -213,10 +219,8 @@ def find_place(library: Library, query: Query, record: EpisodeRecord) -> Place |
         return None
     group = find_group(library, query, record)
     query = _within_group(query, group).replace(cursor=record.id, limit=1)
-    previous, following = (
-        next((each.id for each in find_page(library, query, backwards=backwards).episodes), None)
-        for backwards in (True, False)
-    )
+    previous = next((each.id for each in find_page(library, query, backwards=True).episodes), None)
+    following = [each.id for each in find_page(library, query.replace(limit=_AHEAD)).episodes]
     number = count_before(library, query, record.id) + 1
     return Place(number, count_outcomes(library, query).total, previous, following, group)
 
@@ -309,7 +313,8 @@ def _cursor_before(library: Library, query: Query, first: EpisodeRecord, size: i
 def _place_in_mode(library: Library, query: Query, id: str) -> Place | None:
     for mode in find_modes(library, query).modes:
         if id in mode.episodes:
-            at, padded = mode.episodes.index(id), [None, *mode.episodes, None]
+            at, padded = mode.episodes.index(id), [None, *mode.episodes]
             page = at // MODE_PAGE_SIZE + 1
-            return Place(at + 1, mode.size, padded[at], padded[at + 2], mode_page=page)
+            following = list(mode.episodes[at + 1 :][:_AHEAD])
+            return Place(at + 1, mode.size, padded[at], following, mode_page=page)
     return None

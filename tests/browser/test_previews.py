@@ -44,7 +44,7 @@ def test_what_is_seen_gets_posters_and_what_is_next_gets_filmed(open_page, libra
         following = f"/{stored[4].id}/video.mp4"
         with page.expect_request_finished(lambda request: request.url.endswith(following)):
             page.goto(f"/e/{stored[3].id}?group=none&sort=seed")
-        assert seeds_with(library, lambda video: video.state == "ready") == [3, 4, 18]
+        wait_for(lambda: seeds_with(library, lambda video: video.state == "ready") == [3, 4, 5, 18])
     page.goto(f"/e/{stored[4].id}?step=2")
     assert painted(page) == (4, 2)
 

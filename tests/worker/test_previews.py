@@ -22,13 +22,13 @@ def drawers(seed):
 
 
 def test_previews_survive_a_crash_give_way_and_hand_over(library):
-    run_job(library, env="tests.support.odd_envs:Gated-v0", seeds="0-4", film="none")
+    run_job(library, env="tests.support.odd_envs:Gated-v0", seeds="0-6", film="none")
     ids = [each.id for each in rollreel.find_episodes(sort="seed")]
 
     def video(seed):
         return get_episode(library, ids[seed]).video
 
-    for name in "crash-0", "gate-2", "gate-3", "gate-4":
+    for name in "crash-0", "gate-2", "gate-3", "gate-4", "gate-5":
         write(name, "")
     with started("worker", "--jobs", 1):
         wait_for(lambda: any(each.takes_jobs for each in list_alive(library)))
@@ -47,9 +47,14 @@ def test_previews_survive_a_crash_give_way_and_hand_over(library):
             Path(name).unlink()
         wait_for(lambda: video(2).has_poster and video(3).state == "ready")
 
-        request_previews(library, ids[4:], "video")
+        # A later request goes before the rest of an earlier one.
+        request_previews(library, ids[5:], "poster")
+        wait_for(lambda: drawers(5))
+        request_previews(library, ids[4:5], "video")
+        Path("gate-5").unlink()
         wait_for(lambda: drawers(4))
-        (job,) = request_replays(library, ids[4:])
+        assert not drawers(6)
+        (job,) = request_replays(library, ids[4:5])
         Path("gate-4").unlink()
         wait_for(lambda: get_job(library, job.id).state == "done")
         wait_for(lambda: not list_preview_jobs(library))

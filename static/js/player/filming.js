@@ -1,4 +1,4 @@
-// Asks for an episode's video and follows it until it is there. Then it readies the next one's.
+// Asks for an episode's video and follows it until it is there. Then it readies those that follow.
 import { morph } from "../lib/morph.js";
 import { poll } from "../lib/polling.js";
 import { load, loadPage, post } from "../lib/server.js";
@@ -19,32 +19,36 @@ export function installFilming(onVideo) {
 }
 
 function installAhead() {
-  const next = document.getElementById("next");
-  if (!next) return;
-  const [id, { api }] = [next.pathname.split("/").at(-1), document.querySelector(".episode").dataset];
-  let isDone = false;
+  const { api, following } = document.querySelector(".episode").dataset;
+  if (!following) return;
+  const ids = following.split(" ");
+  const [next] = ids;
   const hurry = poll(async () => {
-    if (isDone || notice()?.matches("[data-state=renderable], [data-state=rendering]")) return;
-    isDone = await loadAhead(api, id);
+    if (notice()?.matches("[data-state=renderable], [data-state=rendering]")) return;
+    while (ids.length) {
+      const state = await filmAhead(api, ids[0]);
+      if (state === "rendering") return;
+      // Without it, the next page loads the video itself.
+      if (ids.shift() === next && state === "ready") loadAhead(`${api}/episodes/${next}/video.mp4`).catch(() => {});
+    }
   }, 250);
   hurry();
 }
 
-// Resolves to whether nothing is left to do. Footage never changes, so the browser's cache serves
-// it to the next page.
-async function loadAhead(api, id) {
+// Resolves to its video's state, which is "rendering" for as long as it is worth asking again.
+async function filmAhead(api, id) {
   const readState = async () => (await (await load(`${api}/episodes/${id}`)).json()).video.state;
   const state = await readState();
-  if (state === "rendering") return false;
-  if (state === "renderable") {
-    const { episodes } = await post(`${api}/previews`, { video: id });
-    return !episodes.length && (await readState()) === "renderable";
-  }
-  if (state !== "ready") return true;
-  const response = await fetch(`${api}/episodes/${id}/video.mp4`, { priority: "low" });
+  if (state !== "renderable") return state;
+  const { episodes } = await post(`${api}/previews`, { video: id });
+  return episodes.length ? "rendering" : readState();
+}
+
+// Footage never changes, so the browser's cache serves it to the next page.
+async function loadAhead(address) {
+  const response = await fetch(address, { priority: "low" });
   if (response.headers.get("Content-Length") > MOST_BYTES_AHEAD) await response.body.cancel();
   else await response.arrayBuffer();
-  return true;
 }
 
 async function request() {
