@@ -22,8 +22,10 @@ def finished_demo():
 
 
 def test_the_demo_fills_the_gallery_once_and_answers_each_question_in_three_clicks(
-    page, postgres, s3
+    page, postgres, s3, monkeypatch
 ):
+    # Or the library would go on changing while it is compared with its backup.
+    monkeypatch.setenv("ROLLREEL_PREVIEWS", "off")
     with finished_demo() as address:
         first = httpx.get(f"{address}/api/episodes?limit=1000").json()
     assert min(first["counts"]["success"], first["counts"]["failure"]) > 10
