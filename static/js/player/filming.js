@@ -4,6 +4,7 @@ import { poll } from "../lib/polling.js";
 import { load, loadPage, post } from "../lib/server.js";
 
 const MOST_BYTES_AHEAD = 50e6;
+const STARTING_MS = 500; // a worker on this machine would slow the start of this page's video
 const notice = () => document.getElementById("filming");
 
 // `onVideo` gets a page with the parts that the video changes.
@@ -40,6 +41,7 @@ async function filmAhead(api, id) {
   const readState = async () => (await (await load(`${api}/episodes/${id}`)).json()).video.state;
   const state = await readState();
   if (state !== "renderable") return state;
+  if (performance.now() < STARTING_MS) return "rendering";
   const { episodes } = await post(`${api}/previews`, { video: id });
   return episodes.length ? "rendering" : readState();
 }
