@@ -21,6 +21,7 @@ USUAL = [
     *("crowd", "storing", "page_weight", "in_step", "startup", "training_loop", "tenfold"),
     *("verdicts", "groups", "experiments", "batched", "searching", "rescue"),
     *("filming_memory", "ppo_logging", "ppo_callback"),
+    *("posters", "film_ahead"),
 ]
 ONLY_BY_NAME = ["faults", "judging"]
 
