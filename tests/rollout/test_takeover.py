@@ -274,6 +274,45 @@ def test_a_policy_is_not_played_without_the_action_wrapper_of_its_trainer(latest
     assert latest().taken_over("balance", inherits=True).branch(0).episode.outcome == "success"
 
 
+class Negate(gym.ObservationWrapper):
+    def observation(self, observation):
+        return -observation
+
+
+class NegateInPlace(gym.ObservationWrapper):
+    def observation(self, observation):
+        return np.negative(observation, out=observation)
+
+
+class NegateAfterReset(Negate):
+    def reset(self, **options):
+        return self.env.reset(**options)
+
+
+@pytest.mark.parametrize("wrapper", [Negate, NegateInPlace, NegateAfterReset])
+def test_a_policy_is_not_played_without_the_observation_wrapper_of_its_trainer(latest, wrapper):
+    actions = train(wrapper(gym.make("CartPole-v1")))
+    with pytest.raises(InputError, match=r"changed the episode's observations.*with --wrapper"):
+        latest().taken_over("topple", inherits=True)
+    named = [f"{__name__}:{wrapper.__name__}"]
+    branch = latest().taken_over("topple", inherits=True, wrappers=named).branch(0)
+    assert list(branch.trace.actions) == actions and not branch.episode.warnings
+    assert latest().taken_over("random", inherits=True).branch(0).episode.length
+
+
+def test_an_evaluation_of_a_wrapped_environment_is_not_taken_over_bare(latest):
+    env = gym.wrappers.ReshapeObservation(gym.make("CartPole-v1"), (2, 2))
+    rollreel.evaluate(env, lambda _: 0, "a", seeds=[0], film="none")
+    with pytest.raises(InputError, match="changed the episode's observations"):
+        latest().taken_over("balance", inherits=True)
+
+
+def test_a_branch_on_a_trainers_bare_environment_says_so(latest):
+    train(gym.wrappers.TransformObservation(gym.make("CartPole-v1"), np.copy, None))
+    [warning] = latest().taken_over("balance", inherits=True).branch(0).episode.warnings
+    assert "wrappers around RecordEpisodes" in warning
+
+
 def test_a_rule_that_is_not_at_hand_gives_no_outcome(latest):
     train(gym.make("CartPole-v1"), outcome=lambda episode: episode.length > 600)
     takeover = latest().taken_over("balance")

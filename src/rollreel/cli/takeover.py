@@ -91,11 +91,15 @@ def rescue(
     """Find the last step from which another policy saves an episode."""
     flags = dict(locals())
 
+    from rollreel.library.episodes import get_episodes
     from rollreel.library.library import address_of
     from rollreel.library.takeovers import list_rescues, list_turning_point
 
     with _taking_over(id, None, flags) as (library, _, job):
         found = next(each for each in list_rescues(library, id) if each.policy == job.spec["name"])
+        branches = get_episodes(library, found.branches)
+        for warning in dict.fromkeys(text for each in branches for text in each.warnings):
+            say(f"Warning: {warning}", style="yellow")
         if format == Format.json:
             return print(json.dumps(dataclasses.asdict(found)))
         show(found.summary)

@@ -310,6 +310,8 @@ class EnvBuffer(EpisodeBuffer):
         """How many steps the step log, and the replay log, held at each state the agent saw."""
         self._judged_at = 0
         self._first: Any = None
+        self._saw_other = False
+        """Whether a wrapper that the recipe lacks has changed what the agent saw."""
 
     @property
     def length(self) -> int:
@@ -368,6 +370,7 @@ class EnvBuffer(EpisodeBuffer):
             log.is_wrapped |= needs_wrapped(step_log.observation, first[0], self._keeping)
         self._first = first[0] if log.is_wrapped else step_log.observation
         self.see(*first)
+        self._compare_observations()
         step_log.copies_each |= log.keeps_all and bool(log) and not self._is_shared
         self.add_frame()
 
@@ -426,6 +429,7 @@ class EnvBuffer(EpisodeBuffer):
         if episode.recipe and (replay_log := self._replay_log):
             marks = self._replay_marks[: self.length + 1]
             changes = {} if self._is_shared else replay_log.list_changes(marks, trace.actions)
+            changes |= {"saw_other": True} if self._saw_other else {}
             trace.replay = replay_log.to_replay() | changes | {"named": bool(self._keeping.names)}
         return episode, trace
 
@@ -468,12 +472,20 @@ class EnvBuffer(EpisodeBuffer):
         if self.step_log.raised:
             self._note_skipped_flags(is_comparable=not has_reset)
         self.terminated, self.truncated = terminated, truncated
+        if terminated or truncated:
+            self._compare_observations()
         if self.video_recorder and self.step_log.is_replaced:
             self.warn(NO_LAST_FRAME)
         elif self.video_recorder:
             self.add_frame(is_last=self.is_final)
         if (terminated or truncated) and not self.step_log.ended_at:
             self._prepare_for_reset()
+
+    def _compare_observations(self) -> None:
+        """Only the first and the last, so that an ordinary step costs nothing."""
+        log = self._replay_log
+        if log and not (self._is_shared or self._saw_other or log.is_replaced or log.fault):
+            self._saw_other = log.differs_from(self.observation)
 
     def _note_skipped_flags(self, *, is_comparable: bool) -> None:
         """Those that were true only between two of the agent's steps, as under action repeat."""

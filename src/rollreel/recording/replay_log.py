@@ -191,6 +191,10 @@ class ReplayLog(StepLog):
             return {"marks": np.array(marks), "actions": actions}
         return {} if _are_same(actions, shown) else {"actions": actions}
 
+    def differs_from(self, observation: Any) -> bool:
+        """Whether its latest observation is another than this, in its numbers or their form."""
+        return _outline(observation) != _outline(self.observation)
+
     def _has_run_out(self, steps: int) -> bool:
         return any(each._elapsed_steps >= each._max_episode_steps for each in self._limiters)
 
@@ -240,6 +244,14 @@ def _checksum(value: Any, crc: int = 0) -> int:
     if not isinstance(value, int | float | str | bytes | np.generic):
         return crc
     return zlib.crc32(ascii(value.item() if isinstance(value, np.generic) else value).encode(), crc)
+
+
+def _outline(observation: Any) -> Any:
+    if isinstance(observation, Mapping):
+        return {key: _outline(part) for key, part in observation.items()}
+    if isinstance(observation, tuple | list):
+        return list(map(_outline, observation))
+    return getattr(observation, "shape", ()), _checksum(observation)
 
 
 def _are_same(first: Series, second: Series) -> bool:

@@ -157,13 +157,8 @@ class Takeover:
         joined = dataclasses.replace(theirs, is_capped=is_capped, time_limit=limit)
         self._is_own_world = True
         if self._successor.inherits and not own.wrappers:
-            is_translated = "actions" in self._recorded and "marks" not in self._recorded
-            if is_translated and theirs.is_plain and self._successor.spec.policy != "random":
-                raise self._misfit(
-                    "a wrapper changed the episode's actions, and a trainer's wrappers are not "
-                    "recorded. Name the policy's with --wrapper or, if it has none, evaluate it "
-                    "with `rollreel record` and use --with"
-                )
+            if self._successor.spec.policy != "random":
+                self._check_unwrapped(theirs)
             return joined
         if own.factory != theirs.factory and not self._successor.inherits:
             # A factory's wrappers cannot be told from its environment.
@@ -173,6 +168,25 @@ class Takeover:
             return joined
         self._is_own_world = False
         return dataclasses.replace(joined, wrappers=_limits(own, False) + _limits(theirs, True))
+
+    def _check_unwrapped(self, theirs: EnvRecipe) -> None:
+        """The policy is to have the parent's wrappers, and a trainer's are in no recipe."""
+        recorded, is_plain = self._recorded, theirs.is_plain
+        changes = {
+            "actions": is_plain and "actions" in recorded and "marks" not in recorded,
+            "observations": recorded.get("saw_other") or (is_plain and self._trace.is_wrapped),
+        }
+        if changed := " and ".join(name for name in changes if changes[name]):
+            raise self._misfit(
+                f"a wrapper changed the episode's {changed}, and a trainer's wrappers are not "
+                "recorded. Name the policy's with --wrapper or, if it has none, evaluate it "
+                "with `rollreel record` and use --with"
+            )
+        if is_plain and not (self._parent.job or "conditions" in recorded):
+            self._warnings.append(
+                f"{self._successor.name} saw the environment's own observations. If the trainer "
+                "had wrappers around RecordEpisodes, name them with --wrapper."
+            )
 
     def _find_time_limit(self, recipe: EnvRecipe) -> int | None:
         if "limit" in self._recorded:
