@@ -67,6 +67,19 @@ def test_one_heap_has_no_structure(features):
     assert (found.verdict, [mode.size for mode in found.modes]) == ("no_structure", [100])
 
 
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("noise", ["standard_cauchy", "lognormal"])
+def test_the_spikes_of_heavy_tailed_noise_are_no_mode(noise, seed):
+    draw = getattr(np.random.default_rng(seed), noise)
+    failures = [Failure(str(at), {name: draw() for name in "abc"}) for at in range(80)]
+    assert group_failures(failures).verdict == "no_structure"
+
+
+def test_a_rare_fault_that_stands_off_is_no_tail():
+    found = group_failures([*heap("usual", 50, 1, x=0, y=0), *heap("rare", 4, 2, x=20, y=0)])
+    assert [mode.reasons for mode in found.modes] == [{"usual": 50}, {"rare": 4}]
+
+
 def test_reasons_group_what_numbers_do_not():
     found = group_failures([*heap("fell", 30, 1, x=0), *heap("stuck", 10, 2, x=0)])
     assert found.verdict == "by_reason"

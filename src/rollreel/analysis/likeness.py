@@ -25,10 +25,36 @@ _CLEAR = 0.6  # heaps as clear as this count in full, or flags would outweigh al
 _NEARER, _FEWEST_NEARER = 0.6, 20
 _ACROSS = 2  # squared deviations
 _UNUSUAL = 4  # standard deviations
+_LONG_TAIL = 6  # median deviations, which are 4 standard ones of a normal distribution
+_STANDS_OFF, _FEWEST_GAPS = 11, 8  # times the mean of at least so many others
 
 
 def _bound(deviations: Points) -> Points:
     return np.tanh(deviations / 2)
+
+
+def _find_tail(column: Points) -> tuple[float, float]:
+    """Its median and the median distance from that, if it has a long tail; otherwise NaN."""
+    values = column[~np.isnan(column)]
+    middle = float(np.median(values))
+    far = np.sort(np.abs(values - middle))[::-1][: len(values) // 2 + 1]
+    is_long = len(far) > _SMALLEST_HEAP and far[0] >= _LONG_TAIL * far[-1] > 0
+    return (middle, far[-1]) if is_long and not _stands_off(far) else (math.nan, math.nan)
+
+
+def _stands_off(far: Points) -> bool:
+    """Of distances, the largest first. In a tail that falls by any power, the gaps between their
+    logarithms are alike once multiplied by their rank (Rényi). A fault leaves a far wider one."""
+    gaps = -np.diff(np.log(far)) * np.arange(1, len(far))
+    outer = np.delete(gaps, gaps.argmax())[: max(len(gaps) // 2, _FEWEST_GAPS)]
+    return bool(gaps.max() > _STANDS_OFF * outer.mean())
+
+
+def _shorten(values: Points, tails: Points | None) -> Points:
+    if tails is None:
+        return values
+    middles, usual = tails.T
+    return np.where(np.isnan(usual), values, usual * np.arcsinh((values - middles) / usual))
 
 
 class FeatureTable:
@@ -67,10 +93,16 @@ class FeatureScale:
     """The features that vary in a sample, with their centres, spreads and weights.
 
     A feature needs to be known for the share `known_for` of the episodes that have steps or
-    pictures. With an `example`, only its features are taken."""
+    pictures. With an `example`, only its features are taken. With `shortens_tails`, a long tail
+    counts by its logarithm, or its few farthest values would pass for a heap."""
 
     def __init__(
-        self, sample: Sequence[Description], known_for: float, example: Description | None = None
+        self,
+        sample: Sequence[Description],
+        known_for: float,
+        example: Description | None = None,
+        *,
+        shortens_tails: bool = False,
     ) -> None:
         counts = Counter(each for parts in sample for part in parts for each in part.subjects)
         table = FeatureTable([subject for subject, _ in counts.most_common(MOST_SUBJECTS)])
@@ -86,8 +118,10 @@ class FeatureScale:
         own = np.zeros(len(known)) if example is None else table.read([example])[0]
         usable = np.flatnonzero(varies & is_common & ~np.isnan(own))
         columns = values[:, usable].astype(float)
-        centres, spreads = np.nanmean(columns, axis=0), np.nanstd(columns, axis=0)
         grains = np.array([table.features[at].grain for at in usable])
+        tails = np.reshape([*map(_find_tail, columns.T)], (-1, 2)) if shortens_tails else None
+        columns = _shorten(columns, tails)
+        centres, spreads = np.nanmean(columns, axis=0), np.nanstd(columns, axis=0)
         spreads = np.hypot(spreads, grains)
         weights = _weigh((columns - centres) / spreads, grains / spreads)
         if example is not None:  # what is odd about it counts, even if no other shares it
@@ -99,6 +133,7 @@ class FeatureScale:
         kept = np.sort(np.argsort(-weights, kind="stable")[:_MOST_FEATURES])
         self.features = [table.features[at] for at in usable[kept]]
         self.centres, self.spreads, self.weights = centres[kept], spreads[kept], weights[kept]
+        self._tails = None if tails is None else tails[kept]
         self._table = FeatureTable(list(dict.fromkeys(each.subject for each in self.features)))
         places = {feature: at for at, feature in enumerate(self._table.features)}
         self._columns = [places[each] for each in self.features]
@@ -109,7 +144,8 @@ class FeatureScale:
 
     def place(self, values: Points, damp: Callable[[Points], Points] = _bound) -> Points:
         """Undamped, a few wild values would decide by themselves."""
-        points: Points = damp((values - self.centres) / self.spreads) * np.sqrt(self.weights)
+        deviations = (_shorten(values, self._tails) - self.centres) / self.spreads
+        points: Points = damp(deviations) * np.sqrt(self.weights)
         return points
 
 

@@ -90,7 +90,7 @@ def group_failures(failures: Sequence[FailedEpisode], describe: Describe) -> Gro
         return Grouping("too_few", [], [], [], [])
     sample = sorted(failures)[:SAMPLE_SIZE]  # ids are random
     described = describe(sample)
-    scale = FeatureScale(described, _KNOWN_FOR)
+    scale = FeatureScale(described, _KNOWN_FOR, shortens_tails=True)
     label, verdict = _fit(failures, described, scale)
     values, labels = _read(scale, described), label(sample, described)
     points, groups = scale.place(values), range(MOST_GROUPS)
@@ -145,7 +145,7 @@ def _fit(
     members = [sample[at] for at in np.flatnonzero(labels == largest)]
     finer = centres[:0]
     if 2 * len(members) > len(sample) and len(centres) < MOST_GROUPS:
-        own = FeatureScale(members, _KNOWN_FOR)
+        own = FeatureScale(members, _KNOWN_FOR, shortens_tails=True)
         room = MOST_GROUPS + 1 - len(centres)
         finer = _cluster(own.place(_read(own, members)), own.weights, room, FEWEST_FAILURES)
 
