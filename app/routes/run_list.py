@@ -18,10 +18,12 @@ from rollreel.core.episode import ID_PATTERN
 from rollreel.core.parsing import Condition
 from rollreel.errors import InputError
 from rollreel.library.library import Library
+from rollreel.library.query import Query
 from rollreel.library.run_values import list_differing
 from rollreel.library.runs import get_run_id
 from rollreel.library.stats import run_lists
 from rollreel.library.stats.experiments import ExperimentQuery
+from rollreel.library.stats.facets import list_mixed_runs
 from rollreel.library.stats.run_lists import RunList, RunQuery, RunRow, RunSummary
 
 api = Router("/api", read="viewer", tag="runs")
@@ -122,6 +124,7 @@ def runs_page(
         view=view,
         query=query,
         problem=problem,
+        passed_over=[] if archived else list_mixed_runs(library, Query(where=query.where)),
         sections=_list_sections(library, query, shown),
         total=total,
         first=(view.page - 1) * RUNS_PER_PAGE,

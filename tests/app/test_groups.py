@@ -200,14 +200,30 @@ def test_what_does_not_count_is_left_out_and_named(client, library, experiment):
     announce(library, "old", lr=0.01, seed=7)
     stock(library, evaluation("old", 1000, 10))
     call("runs", "archive", "old")
-    announce(library, "lr0.001-0", lr=0.5)
-    announce(library, "lr0.001-0", lr=0.001)
+    for lr in 0.5, 0.001:
+        announce(library, "restarted", lr=lr, seed=8)
+        stock(library, evaluation("restarted", 1000, 0))
     found = rollreel.compare(*SIDES.values())
     assert (found.verdict, len(found.b.runs)) == ("regression", 3)
     named = [note.rpartition(": ")[2] for note in found.notes]
-    assert sorted(named) == ["lr0.001-0.", "lr0.01-0.", "old.", "training."]
-    cell = links(client.get("/groups?by=config.lr"), r"/\?")[-1]
+    assert sorted(named) == ["lr0.01-0.", "old.", "restarted.", "restarted.", "training."]
+    cell = links(client.get("/groups?by=config.lr"), r"/\?")[-2]  # the last is the mixed run's
     assert {each["run"] for each in episodes_at(client, cell)} == set(found.b.runs)
+
+
+def test_a_run_restarted_with_another_value_speaks_for_neither(client, library, experiment):
+    announce(library, "lr0.001-0", "g0.001", lr=0.01, seed=0)
+    by_config = rollreel.compare(*SIDES.values())
+    assert "lr0.001-0" not in by_config.a.runs + by_config.b.runs and len(by_config.b.runs) == 3
+    assert "config.lr=0.01, as started with several values: lr0.001-0." in str(by_config)
+    by_group = rollreel.compare("group=g0.001", "group=g0.01")
+    assert "whose episodes count together: lr0.001-0 (lr)." in str(by_group)
+    for page in "/", "/runs":
+        for where, is_named in ("config.lr=0.01", True), ("config.lr<1,config.seed=1", False):
+            text = client.get(page, params={"where": where}).text
+            assert ("several values of that config key: lr0.001-0." in text) == is_named
+    assert "mixed: 0.001, 0.01" in client.get("/runs").text
+    assert client.get("/groups?by=config.lr").status_code == 200
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,16 @@
 """A run's group and config, through the public functions."""
 
+from importlib import import_module
+
 import pytest
+from alembic.migration import MigrationContext
+from alembic.operations import Operations
 
 import rollreel
 from rollreel.errors import InputError
 from rollreel.library.maintenance.runs import set_group
 from rollreel.library.runs import get_run_id
+from rollreel.library.tables import run_values
 from rollreel.rollout.jobs import queue_job
 from rollreel.rollout.spec import JobSpec
 from rollreel.worker.process import this_runtime
@@ -68,15 +73,44 @@ def test_config_values_filter_sort_and_group(each_database, library):
         rollreel.find_episodes(where="config.lr=1")
 
 
-def test_the_latest_value_counts_and_a_job_replaces_none_of_a_trainers(each_database, library):
+def test_a_job_replaces_no_value_of_a_trainers(each_database, library):
     announce(library, "a", lr=1, policy="MlpPolicy", wandb_api_key="0123456789abcdef")
-    announce(library, "a", lr=2)
+    announce(library, "a", lr=1.0)
     announce(library, "a")
     spec = {"run": "a", "env": PAINTED, "policy": "x.zip", "config": {"gamma": 0.9}, "group": "g"}
     queue_job(library, JobSpec.parse(spec), this_runtime())
     [run] = rollreel.find_runs()
-    kept = {"lr": 2, "policy": "MlpPolicy", "wandb_api_key": "***", "gamma": 0.9, "env": PAINTED}
+    kept = {"lr": 1, "policy": "MlpPolicy", "wandb_api_key": "***", "gamma": 0.9, "env": PAINTED}
     assert (run.group, run.config) == ("g", kept)
+
+
+def test_a_run_started_with_several_values_has_none_of_them(each_database, library):
+    for run, lr in ("a", 10), ("a", 2), ("a", 10), ("b", 10), ("c", 3):
+        announce(library, run, lr=lr, seed=0)
+        stock(library, [episode(run=run)])
+    assert rollreel.find_runs(where="run=a")[0].config == {"lr": "mixed: 2, 10", "seed": 0}
+    for where, expected in {"=10": "b", "=2": "", ">2": "bc", "!=10": "c", "!=null": "abc"}.items():
+        assert names(rollreel.find_runs(where=f"config.lr{where}", sort="name")) == expected
+        found = rollreel.find_episodes(where=f"config.lr{where}")
+        assert {each.run for each in found} == set(expected)
+    found = [(each.key["config.lr"], each.episodes) for each in rollreel.summarise(by="config.lr")]
+    assert found == [(3, 1), (10, 1), ("mixed: 2, 10", 3)]
+
+
+def test_a_jobs_default_is_a_value_too(library):
+    for own in {"env_args": {"steps": 5}}, {}:
+        queue_job(library, JobSpec.parse({"run": "a", "env": PAINTED} | own), this_runtime())
+    assert rollreel.find_runs()[0].config == {"env": PAINTED, "env_args.steps": "mixed: 5, default"}
+
+
+def test_an_upgrade_finds_the_mixed_values(each_database, library):
+    for lr in 1, 2:
+        announce(library, "a", lr=lr, seed=0)
+    with library.database.write() as connection:
+        connection.execute(run_values.update().values(text="2", number=2))
+        with Operations.context(MigrationContext.configure(connection)):
+            import_module("rollreel.migrations.versions.0013_mixed_values").upgrade()
+    assert rollreel.find_runs()[0].config == {"lr": "mixed: 1, 2", "seed": 2}
 
 
 def test_a_resumed_trainer_does_not_undo_a_persons_group(each_database, library):

@@ -1,12 +1,13 @@
 """A run's config as flat values, by which runs are filtered, sorted and grouped.
 
-Two values are equal if their texts are, so `3`, `3.0` and `"3"` are one setting.
+Two values are equal if their texts are, so `3`, `3.0` and `"3"` are one setting. A run that was
+started with several values of a key has none of them, but the text `mixed: 0.01, 0.1`.
 """
 
 import json
 import re
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from rollreel.core.redaction import redact
 from rollreel.core.values import clean_text
 
 GROUP, PREFIX = "group", "config."
+MIXED = "mixed: "
 # YAML 1.1 reads 1e-3 as text. Longer forms could be commit hashes.
 _EXPONENT = re.compile(r"-?[0-9]{1,3}(\.[0-9]{0,15})?e[-+]?[0-9]{1,2}", re.IGNORECASE)
 _DECIMAL = re.compile(r"-?[0-9]{1,40}(\.[0-9]{1,40})?")
@@ -50,6 +52,24 @@ def flatten(config: Mapping[str, Any], *, is_job: bool = False) -> dict[str, Run
     """By names such as `config.optimizer.lr`. A list is one value, and no secret is kept."""
     kept = redact({key: config[key] for key in config if not (is_job and key == "run")})
     return {shorten(PREFIX + name): RunValue.of(value) for name, value in _leaves(kept)}
+
+
+def find_mixed(configs: Iterable[Mapping[str, Any]], *, is_job: bool) -> dict[str, RunValue]:
+    """The keys on which one run's configs disagree. No episode tells which of them it had."""
+    flat = [flatten(config, is_job=is_job) for config in configs]
+    # A spec leaves out its defaults, and a trainer's config may be partial.
+    default, mixed = RunValue("default"), {}
+    for name in {name for own in flat for name in own}:
+        values = {own.get(name, default) for own in flat if is_job or name in own}
+        if len(values) > 1:
+            texts = ("null" if e.text is None else e.text for e in sorted(values, key=order_value))
+            mixed[name] = RunValue(shorten(MIXED + ", ".join(texts)))
+    return mixed
+
+
+def order_value(value: RunValue) -> tuple[bool, bool, float, str]:
+    """Numbers, then texts, then none."""
+    return value.text is None, value.number is None, value.number or 0, value.text or ""
 
 
 def is_job_spec(config: Mapping[str, Any], provenance: Mapping[str, Any]) -> bool:

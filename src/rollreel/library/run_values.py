@@ -1,7 +1,6 @@
 """A run's group and config values: storing them, and finding runs by them.
 
-Of several configs, the latest value of each key counts. A job's spec never replaces what a trainer
-said, since both use keys such as `policy`.
+A job's spec never replaces what a trainer said, since both use keys such as `policy`.
 """
 
 from collections import defaultdict
@@ -10,7 +9,17 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from rollreel.core.config import GROUP, PREFIX, RunValue, flatten, is_job_spec, names_runs, shorten
+from rollreel.core.config import (
+    GROUP,
+    MIXED,
+    PREFIX,
+    RunValue,
+    find_mixed,
+    flatten,
+    is_job_spec,
+    names_runs,
+    shorten,
+)
 from rollreel.core.episode import Run
 from rollreel.core.parsing import OPERATORS, Condition, parse_number
 from rollreel.errors import InputError, suggest
@@ -18,6 +27,7 @@ from rollreel.library.database import Database, in_chunks
 from rollreel.library.tables import run_configs, run_values, runs, value_names
 
 _row = run_values.c
+_IS_MIXED = _row.text.startswith(MIXED) & (_row.name != GROUP)
 
 
 def store_values(database: Database, connection: sa.Connection, run_id: str, run: Run) -> None:
@@ -28,6 +38,10 @@ def store_values(database: Database, connection: sa.Connection, run_id: str, run
     if run.group and connection.execute(noting).rowcount:
         store_group(database, connection, run_id, run.group)
     _upsert(database, connection, run_id, flatten(run.config, is_job=is_job), is_job)
+    # Only now, since that has waited for any other writer of these keys.
+    own = sa.select(*run_configs.c["config", "provenance"]).where(run_configs.c.run_id == run_id)
+    alike = [row.config for row in connection.execute(own) if is_job_spec(*row) == is_job]
+    _upsert(database, connection, run_id, find_mixed(alike, is_job=is_job), is_job)
 
 
 def store_group(
@@ -96,7 +110,8 @@ def run_meets(
 ) -> sa.ColumnElement[bool]:
     field, op, text = condition.field, condition.op, condition.value
     if op == "!=":
-        return ~run_meets(connection, Condition(field, "=", text), run_id)
+        is_other = ~run_meets(connection, Condition(field, "=", text), run_id)
+        return is_other if text is None else is_other & ~is_mixed(field, run_id)
     having = sa.select(_row.run_id).where(_row.name == field).correlate(None)
     if op == "=" and text is None:
         return run_id.not_in(having.where(_row.text.is_not(None)))
@@ -135,23 +150,20 @@ def list_differing(values: Collection[dict[str, RunValue]]) -> list[str]:
     return [name for name in names if len({own.get(name) for own in values}) > 1]
 
 
-def find_changed(connection: sa.Connection, ids: Iterable[str], field: str) -> set[str]:
-    """Those of these runs that were started with several values of the field."""
-    seen: dict[tuple[str, bool], set[RunValue | None]] = defaultdict(set)
-    configs = sa.select(*run_configs.c["run_id", "config", "provenance"])
-    for some in in_chunks(ids if field != GROUP else ()):
-        for id, config, provenance in connection.execute(
-            configs.where(run_configs.c.run_id.in_(some))
-        ):
-            is_job = is_job_spec(config, provenance)
-            # A spec leaves out its defaults, and a trainer's config may be partial.
-            if (value := flatten(config, is_job=is_job).get(field)) or is_job:
-                seen[id, is_job].add(value)
-    return {
-        id
-        for (id, is_job), values in seen.items()
-        if len(values) > 1 and not (is_job and (id, False) in seen)
-    }
+def is_mixed(field: str, run_id: sa.ColumnElement[Any]) -> sa.ColumnElement[bool]:
+    """Whether the run was started with several values of the field."""
+    having = sa.select(_row.run_id).where(_row.name == field, _IS_MIXED).correlate(None)
+    return run_id.in_(having)
+
+
+def list_mixed_keys(connection: sa.Connection, ids: Iterable[str]) -> dict[str, list[str]]:
+    """By the run's id. Not those of jobs, which differ in their policies and seeds as a rule."""
+    found = defaultdict(list)
+    mixed = sa.select(_row.run_id, _row.name).where(_IS_MIXED, ~_row.is_from_job)
+    for some in in_chunks(ids):
+        for id, name in connection.execute(mixed.where(_row.run_id.in_(some)).order_by(_row.name)):
+            found[id].append(name.removeprefix(PREFIX))
+    return dict(found)
 
 
 def _has_any(connection: sa.Connection, *clauses: sa.ColumnElement[bool]) -> bool:

@@ -10,6 +10,7 @@ from typing import Any, Self
 import sqlalchemy as sa
 
 from rollreel import limits
+from rollreel.core.config import PREFIX
 from rollreel.core.expressions import Node, name_series, spell_name
 from rollreel.core.parsing import OPERATORS, Condition, parse_number
 from rollreel.errors import InputError, suggest
@@ -19,7 +20,14 @@ from rollreel.library.expressions import STEP_HINT, SearchClauses, Translator
 from rollreel.library.fields import FIELDS, GROUPS
 from rollreel.library.history import FACTS, WAS, History, had_tag, read_snapshot
 from rollreel.library.query import FACETS, Query
-from rollreel.library.run_values import is_run_field, list_names, rank_of, run_meets, value_of
+from rollreel.library.run_values import (
+    is_mixed,
+    is_run_field,
+    list_names,
+    rank_of,
+    run_meets,
+    value_of,
+)
 from rollreel.library.runs import find_ids, is_named
 from rollreel.library.tables import (
     episode_values,
@@ -485,6 +493,22 @@ def select_runs(connection: sa.Connection, query: Query) -> Clause:
                 if not _COMPOUND.search(f"{each.field}={each.value}"):
                     raise
     return sa.and_(sa.true(), *clauses)
+
+
+def list_passed_over(connection: sa.Connection, query: Query) -> list[str]:
+    """The names of the runs that only a mixed config value keeps out of the query."""
+    on_config = [each for each in query.where if each.field.startswith(PREFIX) and each.value]
+    if not on_config:
+        return []
+    others = query.replace(where=tuple(each for each in query.where if each not in on_config))
+    chosen = sa.select(runs.c.name).where(select_runs(connection, others))
+    for each in on_config:
+        meets = select_runs(connection, Query(where=(each,)))
+        chosen = chosen.where(meets | is_mixed(each.field, runs.c.id))
+    chosen = chosen.where(
+        ~select_runs(connection, query), sa.true() if query.run else ~runs.c.archived
+    )
+    return list(connection.scalars(chosen.order_by(runs.c.name)))
 
 
 def list_searched_runs(

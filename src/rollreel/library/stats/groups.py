@@ -25,14 +25,14 @@ from rollreel.analysis.groups import (
     find_level,
 )
 from rollreel.analysis.rates import MOST_CUT_SHARE, Score, pool_scores
-from rollreel.core.config import GROUP, PREFIX, RunValue, names_runs
+from rollreel.core.config import GROUP, PREFIX, RunValue, names_runs, order_value
 from rollreel.core.parsing import Condition, parse_conditions
 from rollreel.errors import InputError, NotFoundError, suggest
 from rollreel.library.library import Library
 from rollreel.library.query import Query
-from rollreel.library.run_values import find_changed, is_run_field, list_differing, read_values
+from rollreel.library.run_values import is_run_field, list_differing, list_mixed_keys, read_values
 from rollreel.library.runs import find_ids
-from rollreel.library.selection import Selection, select_runs
+from rollreel.library.selection import Selection, list_passed_over, select_runs
 from rollreel.library.stats.sides import find_conflict
 from rollreel.library.stats.summaries import Measure, score_groups
 from rollreel.library.tables import episodes, run_values, runs, tallies
@@ -180,11 +180,6 @@ def split_runs(library: Library, query: Query, keys: Sequence[str]) -> dict[str,
     return groups
 
 
-def order_value(value: RunValue) -> tuple[bool, bool, float, str]:
-    """Numbers, then texts, then none."""
-    return value.text is None, value.number is None, value.number or 0, value.text or ""
-
-
 def guess_keys(library: Library, query: Query) -> list[str]:
     """What most likely names the runs' settings: their group, or else the config's keys that
     differ and are no seed. One that names the task makes the table's rows, and no groups."""
@@ -265,15 +260,18 @@ def _note_members(
 ) -> list[str]:
     """Refuses a group without runs."""
     archived = [] if query.run else _find_members(connection, query, archived=True)
+    passed = list_passed_over(connection, query)
     if not members:
         hints = ["Those that do are archived."] if archived else _list_hints(connection, query)
+        hints += [f"Started with several values: {name_some(passed)}."] * bool(passed)
         raise NotFoundError(" ".join([f"No run meets {name[:200]}.", *hints]))
     notes = [f"Left out of {name}, as archived: {name_some(each.name for each in archived)}."]
     notes *= bool(archived)
-    for key in dict.fromkeys(each.field for each in query.where if each.field.startswith(PREFIX)):
-        if changed := find_changed(connection, [each.id for each in members], key):
-            names = name_some(each.name for each in members if each.id in changed)
-            notes.append(f"Started again with another {key}, and counted by the latest: {names}.")
+    if passed:
+        notes.append(f"Left out of {name}, as started with several values: {name_some(passed)}.")
+    if mixed := list_mixed_keys(connection, [each.id for each in members]):
+        names = name_some(f"{m.name} ({name_some(mixed[m.id])})" for m in members if m.id in mixed)
+        notes.append(f"Started with several configs, whose episodes count together: {names}.")
     return notes
 
 
