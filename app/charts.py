@@ -10,9 +10,11 @@ from typing import Self
 from rollreel.analysis.groups import Level
 from rollreel.analysis.rates import Score, Spread, pool_scores
 from rollreel.core import units
+from rollreel.core.episode import RESULTS
 from rollreel.library.query import Query
 from rollreel.library.stats.curves import Axis, EndingCounts, Point
 from rollreel.library.stats.experiments import Experiment, GroupCurve
+from rollreel.library.stats.facets import Bin
 from rollreel.library.stats.summaries import Measure
 from rollreel.library.stats.verdicts import spell_level
 
@@ -340,8 +342,8 @@ class Bars:
     x_ticks: list[Tick]
     y_ticks: list[Tick]
     table: list[list[object]]
-    title = "Reasons"
-    y_title = "Share of episodes"
+    title: str = "Reasons"
+    y_title: str = "Share of episodes"
 
 
 def draw_endings(
@@ -375,6 +377,31 @@ def draw_endings(
     return Bars(
         layers, width, axis.by.capitalize() * bool(ticks), ticks, SHARES.ticks(units.percent), table
     )
+
+
+def draw_returns(bins: Sequence[Bin], whole: Query, *, is_sampled: bool) -> Bars | None:
+    """The gallery's histogram, with exact heights."""
+    if not bins:
+        return None
+    x = Scale(bins[0].low, bins[-1].high, ())
+    marks = Scale.around([x.low, x.high]).marks
+    x_ticks = [Tick(x.place(at), _abbreviate(at)) for at in marks if x.low <= at <= x.high]
+    y = Scale.around([0, max(each.counts.total for each in bins)], least_step=1)
+    tops, layers = [100.0] * len(bins), []
+    for outcome in RESULTS:
+        own, sizes = whole.narrowed("outcome", outcome), [getattr(e.counts, outcome) for e in bins]
+        blocks = []
+        for at, size in enumerate(sizes):
+            tops[at] -= (height := 100 * size / y.high)
+            if size:
+                blocks.append(Block(x.place(bins[at].low), tops[at], height, f"{size:,}", own))
+        if blocks:
+            layers.append(Layer(outcome, outcome, 0, sum(sizes), own, blocks))
+    basis = " in a sample" * is_sampled
+    table: list[list[object]] = [["from", "under", *(each + basis for each in RESULTS)]]
+    table += [[e.low, e.high, *(getattr(e.counts, outcome) for outcome in RESULTS)] for e in bins]
+    titles = "Returns" + basis, "Episodes" + basis
+    return Bars(layers, 100 / len(bins), "Return", x_ticks, y.ticks(_abbreviate), table, *titles)
 
 
 def _name(ending: EndingCounts) -> str:

@@ -14,6 +14,8 @@ from starlette.responses import FileResponse, JSONResponse, StreamingResponse
 
 from rollreel import limits
 from rollreel.analysis.rates import Counts
+from rollreel.app.charts import draw_returns
+from rollreel.app.downloads import ChartFormat, send_chart
 from rollreel.app.routes import (
     PAGE_PARAMETERS,
     SELECTION_PARAMETERS,
@@ -40,6 +42,7 @@ from rollreel.library.matches import count_unsearched
 from rollreel.library.media import Media, RemoteMedia
 from rollreel.library.query import Query
 from rollreel.library.records import EpisodeRecord, as_csv_text, as_json_text
+from rollreel.library.stats.facets import count_returns
 from rollreel.library.stats.totals import count_outcomes, list_value_names
 
 api = Router("/api", read="viewer", tag="episodes")
@@ -103,6 +106,16 @@ def export_json(library: TheLibrary, query: TheQuery) -> Response:
     """The whole selection, as one array."""
     lines = as_json_text(_everything(library, query))
     return _attachment(lines, "episodes.json", "application/json")
+
+
+@api.get("/returns.{format}", openapi_extra=_SELECTION, response_class=Response)
+def export_returns(library: TheLibrary, query: TheQuery, format: ChartFormat) -> Response:
+    """The gallery's histogram, for a selection within one environment."""
+    found = count_returns(library, query, count_outcomes(library, query).total)
+    if len(found.bins) > 1:
+        raise InputError("The returns of several environments have no common scale. Add env=NAME.")
+    env, bins = next(iter(found.bins.items()), (None, []))
+    return send_chart(draw_returns(bins, query, is_sampled=found.is_sampled), env or "", format)
 
 
 @api.get("/episodes/{id}")

@@ -35,6 +35,7 @@ RULES = {
     ("GET", "/modes"): "viewer",
     ("GET", "/api/modes"): "viewer",
     ("GET", "/api/episodes"): "viewer",
+    ("GET", "/api/returns.{format}"): "viewer",
     ("GET", "/api/episodes.csv"): "viewer",
     ("GET", "/api/episodes.json"): "viewer",
     ("GET", "/api/episodes/{id}"): "viewer",

@@ -190,6 +190,22 @@ def test_a_small_p_value_that_is_not_enough_comes_with_its_threshold(library):
     assert found.evidence[0].endswith("it takes p < 0.04.")
 
 
+def test_the_gallerys_histogram_downloads(client, library):
+    played = ("failure", 0.0), ("failure", 0.2), ("success", 0.4), ("success", 39.0)
+    stock(library, [episode(env="A", outcome=outcome, return_=value) for outcome, value in played])
+    stock(library, [episode(env="B", return_=5.0)])
+    svg, table = links(client.get("/"), "/api/returns")[:2]
+    headings, *rows = csv.reader(io.StringIO(client.get(table).text))
+    assert headings == ["from", "under", "success", "failure", "unknown"]
+    filled = [list(map(float, row)) for row in rows if row[2:] != ["0", "0", "0"]]
+    assert filled == [[0, 1, 1, 2, 0], [39, 40, 1, 0, 0]]
+    bars = ElementTree.fromstring(client.get(svg).text).findall(".//{*}g[@fill]/{*}rect")
+    heights = [float(each.get("height")) for each in bars]
+    assert heights == pytest.approx([220 / 3, 220 / 3, 440 / 3], abs=0.01)
+    assert "Add env=NAME" in client.get("/api/returns.csv").json()["detail"]
+    assert client.get("/api/returns.svg?env=C").status_code == 404
+
+
 def test_what_does_not_count_is_left_out_and_named(client, library, experiment):
     announce(library, "training", lr=0.01)
     stock(library, evaluation("training", 5, 10, origin="loop", phase="train"))
