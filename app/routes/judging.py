@@ -1,11 +1,11 @@
 """Judging stored episodes again, giving them metrics, and the history of both."""
 
 from typing import Annotated
-from urllib.parse import parse_qsl
 
 import fastapi
 from fastapi import Request, Response
 
+from rollreel.app.gallery.filters import State
 from rollreel.app.routes import Body, Router, TheLibrary
 from rollreel.app.routes.review import Marked
 from rollreel.app.templating import render
@@ -34,8 +34,7 @@ class NewJudgement(Body):
     dry_run: bool = False
 
     def read(self) -> tuple[Query, Order]:
-        # Blank values are kept so that a mistyped string is refused, not read as everything.
-        query = Query.parse(parse_qsl(self.selection.removeprefix("?"), keep_blank_values=True))
+        query = State.read(self.selection).query
         if (self.success is not None) + (self.metric is not None) + bool(self.undo) != 1:
             raise InputError("Give one of success, metric and undo.")
         if self.undo:
