@@ -14,6 +14,7 @@ from rollreel import limits
 from rollreel.app.gallery.mistakes import Mistake
 from rollreel.app.templating import facet_value
 from rollreel.core.config import names_runs
+from rollreel.core.expressions import looks_like_expression
 from rollreel.core.parsing import Condition
 from rollreel.errors import InputError, suggest
 from rollreel.library.episodes import at_snapshot, check_query
@@ -41,7 +42,6 @@ SIGNS = {"<": "<", "<=": "≤", "=": "=", "!=": "≠", ">=": "≥", ">": ">"}
 FLAG_CHOICES = {name: field.choices for name, field in FIELDS.items() if field.choices}
 MARK_FIELDS = (*FLAG_CHOICES, "note")
 _FORM_FIELDS = ("field", "op", "value")
-_COMPOUND = re.compile(r"[(*]| (and|or|[-+/]) |^not ")
 
 
 @dataclass(frozen=True)
@@ -205,10 +205,8 @@ def spell_condition(condition: Condition) -> str:
 
 
 def _is_expression(condition: Condition) -> bool:
-    """By its looks. A text field's value is text, whatever it holds."""
     field = FIELDS.get(condition.field)
-    value = "" if field and field.kind != "ordered" else condition.value
-    return not condition.op or bool(_COMPOUND.search(f"{condition.field}={value}"))
+    return looks_like_expression(condition, has_text=bool(field and field.kind != "ordered"))
 
 
 def _sign(condition: Condition) -> str:

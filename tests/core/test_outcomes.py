@@ -167,3 +167,9 @@ def test_a_malformed_rule_is_refused(rule, message):
 def test_an_answer_that_is_no_outcome_is_refused():
     with pytest.raises(InputError, match="'won' is not an outcome"):
         judged(rule=function_rule(lambda _: "won"))
+
+
+@pytest.mark.parametrize("rule", ["return + > 3", "speed * >= 1", "ever(x > 1"])
+def test_a_broken_expression_is_not_taken_for_an_info_key(rule):
+    with pytest.raises(InputError, match="Cannot read the expression"):
+        parse_rule(rule)

@@ -52,6 +52,8 @@ _TOKEN = re.compile(
 )
 _UNTIL_COMMA = re.compile(rf"{_QUOTED}|[(),]")
 _LONE_TEXT = "Text can only be compared with a name, by = or !=."
+# The plus of an exponent or a time zone is no operator.
+_COMPOUND = re.compile(r"[(*]|\[\d|(?<!\d[eE])\+(?!\d\d:)| (and|or|-|/) |^not ")
 _PLAIN = re.compile(r"[^\s()`]+")
 
 
@@ -134,6 +136,13 @@ def parse_where(text: str) -> list[Condition]:
             found += _split_off_conditions(parse(rest[:end].rstrip()))
             rest = rest[end + 1 :].lstrip()
     return found
+
+
+def looks_like_expression(condition: Condition, *, has_text: bool = False) -> bool:
+    """Whether it was meant as one, even if it does not parse. With `has_text`, its value is no
+    sign of that, whatever it holds."""
+    value = "" if has_text else condition.value
+    return not condition.op or bool(_COMPOUND.search(f"{condition.field}={value}"))
 
 
 def as_condition(node: Node) -> Condition | None:

@@ -18,7 +18,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rollreel.core.episode import RESULTS, Result
-from rollreel.core.expressions import TEXT, ExpressionError, Node, parse, parse_where, spell_name
+from rollreel.core.expressions import (
+    TEXT,
+    ExpressionError,
+    Node,
+    looks_like_expression,
+    parse,
+    parse_where,
+    spell_name,
+)
 from rollreel.core.parsing import OPERATORS, Condition, parse_number
 from rollreel.core.steps import StepSeries, as_facts, find_misnamed
 from rollreel.core.trace import Ending, Series, Trace, read_flag
@@ -270,21 +278,18 @@ def _describe(
 
 def _read_expression(condition: Condition) -> Node | None:
     """None if it can only be a plain condition. Raises if it is neither."""
-    if not condition.op:
+    try:
         tree = parse(str(condition))
-    else:
-        try:
-            tree = parse(str(condition))
-            is_word = not any(part.parts for part in tree.parts) and condition.value not in _FACTS
-        except ExpressionError:
-            if "(" in condition.field:
-                raise
-            is_word = True
-        if is_word:
-            _check_name(condition.field)
-            if not _is_plain(condition):
-                raise InputError(f"The success rule {condition} needs a number on its right side.")
-            return None
+    except ExpressionError:
+        if looks_like_expression(condition, has_text=True):
+            raise
+        tree = None
+    is_flat = tree is None or not (any(e.parts for e in tree.parts) or condition.value in _FACTS)
+    if tree is None or (condition.op and is_flat):
+        _check_name(condition.field)
+        if not _is_plain(condition):
+            raise InputError(f"The success rule {condition} needs a number on its right side.")
+        return None
     for each in tree.find("fact"):
         _check_name(each.name)
     return tree

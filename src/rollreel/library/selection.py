@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from rollreel import limits
 from rollreel.core.config import PREFIX
-from rollreel.core.expressions import Node, name_series, spell_name
+from rollreel.core.expressions import Node, looks_like_expression, name_series, spell_name
 from rollreel.core.parsing import OPERATORS, Condition, parse_number
 from rollreel.errors import InputError, suggest
 from rollreel.library.database import has_id
@@ -50,7 +50,6 @@ _VALUE_NAMES = sa.select(value_names.c.name).distinct()
 _REPLACED = sa.select(episodes.c.number).where(FIELDS["replaced"].column).correlate(None)
 _ANY_REPLACED = _REPLACED.limit(1)
 _ANY_REPLACED_IN = _ANY_REPLACED.where(episodes.c.run_id.in_(sa.bindparam("ids", expanding=True)))
-_COMPOUND = re.compile(r"[(*+\[]| (and|or|-|/) |^not ")
 _EXTREME = re.compile(r"(min|max|last)\s*\((.+)\)", re.DOTALL)
 
 
@@ -324,7 +323,7 @@ class Selection:
             try:
                 return self._translator.translate(text)
             except InputError:
-                if _COMPOUND.search(f"{condition.field}={condition.value}"):
+                if looks_like_expression(condition):
                     raise
                 raise error from None
 
@@ -490,7 +489,7 @@ def select_runs(connection: sa.Connection, query: Query) -> Clause:
                 if is_run_field(connection, each.field):
                     clauses.append(run_meets(connection, each, runs.c.id))
             except InputError:  # an expression may start with a config key
-                if not _COMPOUND.search(f"{each.field}={each.value}"):
+                if not looks_like_expression(each):
                     raise
     return sa.and_(sa.true(), *clauses)
 
