@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from rollreel.core.episode import Episode
-from rollreel.core.outcomes import Outcome, function_rule, parse_rule
+from rollreel.core.outcomes import Outcome
+from rollreel.core.rules import function_rule, parse_rule
 from rollreel.errors import InputError
 from rollreel.recording.buffer import EnvBuffer
 from rollreel.recording.replay_log import StepLog

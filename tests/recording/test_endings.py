@@ -6,7 +6,8 @@ import pytest
 
 import rollreel
 from rollreel import RecordEpisodes, RollreelWarning, find_episodes, open_run
-from rollreel.core.outcomes import FinishedEpisode, decide, parse_rule
+from rollreel.core.outcomes import FinishedEpisode
+from rollreel.core.rules import decide, parse_rule
 from tests.support.commands import rollreel as command
 from tests.support.commands import write
 from tests.support.loops import frames, painted, play

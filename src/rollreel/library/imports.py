@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from rollreel.core.episode import ID_PATTERN, read_missing_view
-from rollreel.core.outcomes import is_rule
+from rollreel.core.rules import is_rule
 from rollreel.library.library import Library
 from rollreel.library.runs import list_former_names
 from rollreel.library.tables import episodes, runs, traces

@@ -7,7 +7,8 @@ from pettingzoo import ParallelEnv
 from pettingzoo.utils import BaseParallelWrapper, BaseWrapper
 
 from rollreel.core.episode import no_replay
-from rollreel.core.outcomes import FinishedEpisode, Outcome, Rule
+from rollreel.core.outcomes import FinishedEpisode, Outcome
+from rollreel.core.rules import Rule
 from rollreel.core.trace import Trace
 from rollreel.core.values import clean_text
 from rollreel.errors import InputError, suggest

@@ -17,7 +17,8 @@ import numpy as np
 from rollreel import limits
 from rollreel.core.episode import Ended, Episode, no_replay
 from rollreel.core.expressions import name_series
-from rollreel.core.outcomes import SUCCESS_FLAGS, FinishedEpisode, Outcome, Rule, as_result, decide
+from rollreel.core.outcomes import FinishedEpisode, Outcome, as_result
+from rollreel.core.rules import SUCCESS_FLAGS, Rule, decide
 from rollreel.core.trace import (
     Cut,
     EndedBy,

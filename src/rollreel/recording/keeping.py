@@ -7,7 +7,7 @@ from typing import Any
 
 from rollreel.core.episode import Episode
 from rollreel.core.expressions import name_series
-from rollreel.core.outcomes import Rule
+from rollreel.core.rules import Rule
 from rollreel.core.trace import WRAPPED
 
 

@@ -18,7 +18,8 @@ from typing_extensions import Self
 from rollreel import IS_CLIENT, limits
 from rollreel.core.episode import Episode, Phase, Run, new_id, no_replay
 from rollreel.core.locks import FileLock
-from rollreel.core.outcomes import FinishedEpisode, Rule, as_rule
+from rollreel.core.outcomes import FinishedEpisode
+from rollreel.core.rules import Rule, as_rule
 from rollreel.core.trace import Cut, Trace, fit_fields
 from rollreel.core.values import (
     as_number,

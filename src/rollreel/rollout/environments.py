@@ -17,7 +17,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from rollreel import limits
-from rollreel.core.outcomes import Rule
+from rollreel.core.rules import Rule
 from rollreel.core.values import as_json, clean_text
 from rollreel.errors import InputError, RollreelError, describe, nearest, suggest
 from rollreel.recording.filming import FILMABLE_MODES, VideoOptions

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from rollreel.core.outcomes import Rule, function_rule, parse_rule
+from rollreel.core.rules import Rule, function_rule, parse_rule
 from rollreel.core.values import clean_text
 from rollreel.errors import InputError
 from rollreel.recording.keeping import Keeping

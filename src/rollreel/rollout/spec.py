@@ -17,9 +17,9 @@ from pydantic import (
 
 from rollreel import limits
 from rollreel.core.episode import Episode, Run
-from rollreel.core.outcomes import parse_rule
 from rollreel.core.parsing import parse_number, parse_seeds
 from rollreel.core.quota import Quota, parse_film
+from rollreel.core.rules import parse_rule
 from rollreel.core.trace import fit_fields
 from rollreel.core.values import check_group, check_run_name, check_task
 from rollreel.errors import InputError, suggest

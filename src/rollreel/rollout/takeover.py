@@ -19,7 +19,7 @@ import numpy as np
 
 from rollreel.analysis.rescues import Tried, scan
 from rollreel.core.episode import Episode, Result, StoredRecipe, derive_id
-from rollreel.core.outcomes import Rule, is_rule, parse_rule
+from rollreel.core.rules import Rule, is_rule, parse_rule
 from rollreel.core.trace import Series, Trace
 from rollreel.errors import InputError, RollreelError
 from rollreel.recording.fingerprint import list_differences

@@ -16,7 +16,7 @@ from rollreel import limits
 from rollreel.core.config import names_runs
 from rollreel.core.episode import ID_PATTERN
 from rollreel.core.expressions import AGGREGATES, LOGIC, parse, parse_where
-from rollreel.core.outcomes import compute, function_rule, parse_rule
+from rollreel.core.rules import compute, function_rule, parse_rule
 from rollreel.core.units import counted
 from rollreel.core.values import as_number, check_text, clean_text, finite
 from rollreel.errors import ConflictError, InputError, NotFoundError, describe, user_traceback

@@ -13,14 +13,8 @@ import sqlalchemy as sa
 from rollreel.core.episode import Result
 from rollreel.core.expressions import name_series
 from rollreel.core.forms import Keys, rebuild
-from rollreel.core.outcomes import (
-    FinishedEpisode,
-    Rule,
-    as_outcome,
-    as_result,
-    decide,
-    tells_why,
-)
+from rollreel.core.outcomes import FinishedEpisode, as_outcome, as_result
+from rollreel.core.rules import Rule, decide, tells_why
 from rollreel.core.steps import StepSeries, replay_may_bring
 from rollreel.core.trace import Ending, Trace, read_flag
 from rollreel.core.values import as_metrics, clean_text

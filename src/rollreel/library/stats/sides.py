@@ -22,10 +22,10 @@ from rollreel.analysis.tabulation import Sample
 from rollreel.core import units
 from rollreel.core.config import names_runs
 from rollreel.core.episode import Ended, Result
-from rollreel.core.outcomes import is_rule
 from rollreel.core.packing import pack
 from rollreel.core.parsing import Condition
 from rollreel.core.redaction import redact
+from rollreel.core.rules import is_rule
 from rollreel.core.trace import Trace
 from rollreel.errors import NotFoundError, suggest
 from rollreel.library.database import in_chunks
