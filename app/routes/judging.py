@@ -7,7 +7,7 @@ from fastapi import Request, Response
 
 from rollreel.app.gallery.filters import State
 from rollreel.app.routes import Body, Router, TheLibrary
-from rollreel.app.routes.review import Marked
+from rollreel.app.routes.marks import Marked
 from rollreel.app.templating import render
 from rollreel.app.visitors import KnownAuthor, TheAuthor, require_author
 from rollreel.errors import InputError

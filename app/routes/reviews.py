@@ -11,8 +11,8 @@ from rollreel import limits
 from rollreel.app.downloads import send_table
 from rollreel.app.gallery.filters import State
 from rollreel.app.routes import Body, Conditions, Router, TheLibrary
+from rollreel.app.routes.marks import Marked
 from rollreel.app.routes.rating import GivenOption
-from rollreel.app.routes.review import Marked
 from rollreel.app.templating import render
 from rollreel.app.visitors import KnownAuthor, TheAuthor, TheVisitor
 from rollreel.errors import AccessError, ConflictError, InputError

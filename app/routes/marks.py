@@ -1,4 +1,4 @@
-"""Team review: the author, marks, pins, notes and saved views."""
+"""Marks, pins and notes on episodes, their author, and saved views."""
 
 from dataclasses import dataclass
 from typing import Annotated
