@@ -14,8 +14,9 @@ down_revision = "0012"
 def upgrade() -> None:
     texts = (sa.column(name, sa.JSON) for name in ("config", "provenance"))
     configs = sa.table("run_configs", sa.column("run_id"), *texts)
-    columns = map(sa.column, ("run_id", "name", "text", "number"))
-    values = sa.table("run_values", *columns, sa.column("is_from_job", sa.Boolean))
+    columns = (sa.column(name, sa.Text) for name in ("run_id", "name", "text"))
+    others = sa.column("number", sa.Double), sa.column("is_from_job", sa.Boolean)
+    values = sa.table("run_values", *columns, *others)
     alike = defaultdict(list)
     for run_id, config, provenance in op.get_bind().execute(sa.select(configs)):
         alike[run_id, is_job_spec(config, provenance)].append(config)

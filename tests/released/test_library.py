@@ -66,8 +66,10 @@ def test_its_configs_select_its_runs(old_library):
     [run] = find_runs(where="config.lr<0.001")
     assert run.config == {"lr": 0.0003, "net": "[64, 64]"}
     assert {each.run for each in find_episodes(where="config.lr=3e-4")} == {run.name}
-    [job] = find_runs(where="config.policy=corridor:backwards")
-    assert (job.name, job.config["checkpoint"]) == ("job", 200)
+    [job] = find_runs(where="config.policy=corridor:broken")
+    assert job.name == "raises"
+    [job] = find_runs(where='config.policy="mixed: corridor:backwards, corridor:forwards"')
+    assert (job.name, job.config["checkpoint"]) == ("job", "mixed: 100, 200")
 
 
 @pytest.mark.slow

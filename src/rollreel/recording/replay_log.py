@@ -246,7 +246,7 @@ def _checksum(value: Any, crc: int = 0) -> int:
     return zlib.crc32(ascii(value.item() if isinstance(value, np.generic) else value).encode(), crc)
 
 
-def _outline(observation: Any) -> Any:
+def _outline(observation: Any) -> object:
     if isinstance(observation, Mapping):
         return {key: _outline(part) for key, part in observation.items()}
     if isinstance(observation, tuple | list):
