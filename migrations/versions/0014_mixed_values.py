@@ -7,8 +7,8 @@ from alembic import op
 
 from rollreel.core.config import find_mixed, is_job_spec
 
-revision = "0013"
-down_revision = "0012"
+revision = "0014"
+down_revision = "0013"
 
 
 def upgrade() -> None:
