@@ -16,14 +16,16 @@ import numpy as np
 from rollreel.core.processes import OWN_GROUP
 from rollreel.video.ffmpeg import VideoError, last_words, start_ffmpeg, stream_ffmpeg
 from rollreel.video.pixels import Pixels, Size
+from rollreel.video.yuv import YuvConverter
 
 QUEUE_BYTES = 8 << 20
 PIPE_BYTES = 1 << 20
 PATIENCE_SECONDS = 60
 
 H264 = "-c:v libx264 -preset veryfast -crf 22 -g 60 -threads 1"
+# These save a quarter of the time for a sixth more bytes. The next preset would double the bytes.
+SHORTCUTS = "-x264-params bframes=0:me=dia:scenecut=0:weightp=0"
 COLOUR = "-colorspace bt709 -color_primaries bt709 -color_trc iec61966-2-1 -color_range tv"
-TO_YUV = "scale=out_color_matrix=bt709:out_range=tv:flags=area,format=yuv420p"
 TAGS = "setparams=colorspace=bt709:color_primaries=bt709:color_trc=iec61966-2-1:range=tv"
 
 
@@ -35,15 +37,18 @@ class Encoder:
         self._written = 0
         self._stderr = b""
         self._broken = False
-        room = QUEUE_BYTES // (size.width * size.height * 3)
-        self._queue: queue.Queue[Pixels | None] = queue.Queue(min(max(room, 2), 1024))
-        self._process, self._pipe = _launch(_encoding_arguments(path, size, fps, zoom))
+        self._converter = YuvConverter(size, zoom)
+        size = self._converter.size
+        room = QUEUE_BYTES // (size.width * size.height * 3 // 2)
+        self._queue: queue.Queue[bytes | None] = queue.Queue(min(max(room, 2), 1024))
+        self._process, self._pipe = _launch(_encoding_arguments(path, size, fps))
         self._writer = threading.Thread(target=self._feed, name="rollreel-encoder", daemon=True)
         self._writer.start()
 
     def write(self, frame: Pixels) -> None:
         """Queue a frame, which nobody may change afterwards."""
-        self._wait_for(lambda: self._offer(frame))
+        planes = self._converter.convert(frame)
+        self._wait_for(lambda: self._offer(planes))
         if self._broken:
             self._fail()
 
@@ -63,7 +68,7 @@ class Encoder:
         self._offer(None)
         self._ended()
 
-    def _offer(self, frame: Pixels | None) -> bool:
+    def _offer(self, frame: bytes | None) -> bool:
         with suppress(queue.Full):
             self._queue.put(frame, timeout=0 if self._broken else 1)
             return True
@@ -100,7 +105,7 @@ class Encoder:
     def _feed(self) -> None:
         try:
             while (frame := self._queue.get()) is not None:
-                data = np.ascontiguousarray(frame).data.cast("B")
+                data = memoryview(frame)
                 while data:
                     data = data[self._pipe.write(data) :]
                 self._written += 1
@@ -148,21 +153,12 @@ def _fit(filmed: Size, size: Size) -> str:
     return f"{unpadded},scale={size.width}:{size.height}:flags={method}"
 
 
-def _encoding_arguments(path: Path, size: Size, fps: float, zoom: int) -> list[str]:
-    source = f"-f rawvideo -pix_fmt rgb24 -s {size.width}x{size.height}"
-    width, height = size.times(zoom)
-    filters = [f"scale={width}:{height}:flags=neighbor,format=gbrp"] if zoom > 1 else []
-    if (right := width % 2) | (bottom := height % 2):
-        # H.264 needs even sides. A black border would bleed into the picture, so the edge repeats.
-        filters += [
-            f"format=gbrp,pad={width + right}:{height + bottom}",
-            f"fillborders=right={right}:bottom={bottom}:mode=smear",
-        ]
+def _encoding_arguments(path: Path, size: Size, fps: float) -> list[str]:
+    source = f"-f rawvideo -pix_fmt yuv420p -s {size.width}x{size.height}"
     return [
         *f"-y -xerror -filter_threads 1 -threads 1 -probesize 32 {source}".split(),
         *f"-framerate {_as_fraction(fps)} -i pipe:0".split(),
-        *("-vf", ",".join([*filters, TO_YUV, TAGS])),
-        *f"{H264} {COLOUR} -movflags +faststart -f mp4".split(),
+        *f"-vf {TAGS} {H264} {SHORTCUTS} {COLOUR} -movflags +faststart -f mp4".split(),
         f"file:{path}",
     ]
 
