@@ -14,7 +14,7 @@ def main(episodes: int = 200) -> None:
     with scratch() as folder:
         ours = measure(*RECORD, *choice, folder=folder).seconds
         print(f"  rollreel: {ours:.1f} s, {len(list(folder.rglob('*.mp4')))} videos")
-    theirs = run_baseline("LunarLander", episodes).seconds(episodes)
+        theirs = run_baseline("LunarLander", episodes, folder)[0].seconds
     print(f"  RecordVideo: {theirs:.1f} s, {episodes} videos")
     print(f"{episodes} LunarLander episodes with 5 + 5 on film: {theirs / ours:.1f} times as fast.")
 

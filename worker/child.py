@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from rollreel import IS_CLIENT
+from rollreel.core.processes import loading_modules
 from rollreel.rollout.child import Child
 
 
@@ -20,7 +21,8 @@ def main() -> None:
     if IS_CLIENT:
         child = Child()
     else:
-        from rollreel.worker.job_child import JobChild
+        with loading_modules():
+            from rollreel.worker.job_child import JobChild
 
         child = JobChild()
     lines: queue.Queue[bytes] = queue.Queue()

@@ -210,10 +210,6 @@ def plan_replay(id: str, found: Replayable, allowed: list[Entry], timeout: float
     )
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 @dataclass
 class _Request:
     context: ChildContext

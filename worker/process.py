@@ -4,27 +4,18 @@ import contextlib
 import os
 import queue
 import signal
-import subprocess
 import sys
 import threading
 from collections import deque
 from pathlib import Path
 from typing import IO, Any
 
-from rollreel.core.processes import OWN_GROUP, python_main
 from rollreel.errors import RollreelError
 from rollreel.library.jobs import Runtime
 from rollreel.recording.replays import PROTOCOL, read_message
+from rollreel.worker.launching import launch_child
 from rollreel.worker.tasks import RolloutTask, Task
 
-# Each child has one core, and a seed's episode must not depend on how many there are.
-_SETTINGS = {
-    "OMP_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "PYTHONHASHSEED": "0",
-    "PYTHONUNBUFFERED": "1",
-}
 _HANG_MARK = "Timeout ("
 _STOPPING_SECONDS = 5  # a server first ends its requests
 
@@ -62,17 +53,8 @@ class ChildProcess:
         self._last_output: deque[str] = deque(maxlen=60)
         self._python = runtime.python
         self._protocol = PROTOCOL if runtime.python == sys.executable else None
-        own = {"ROLLREEL_PROCESS_INDEX": str(index), "PYTHONIOENCODING": "utf-8:backslashreplace"}
         try:
-            self._process = subprocess.Popen(
-                [*python_main("rollreel.worker.child", runtime.python), str(home)],
-                cwd=runtime.folder,
-                env=_SETTINGS | os.environ | own,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                **OWN_GROUP,
-            )
+            self._process = launch_child(runtime.python, runtime.folder, home, index)
         except OSError as error:
             raise JobError(
                 f"Cannot start {runtime.python} in {runtime.folder}: {error.strerror}."

@@ -1,6 +1,6 @@
 """The backend that opens the library itself.
 
-Clips, reports and replays are imported when they are used, since they are slow to load.
+Clips, reports, replays and comparisons are slow to load, so they are imported when they are used.
 """
 
 import contextlib
@@ -22,8 +22,7 @@ from rollreel.library.library import Library, address_of
 from rollreel.library.query import Query
 from rollreel.library.records import EpisodeRecord
 from rollreel.library.review.notes import Note, list_notes
-from rollreel.library.stats import diffs, summaries, totals, why
-from rollreel.library.stats.run_lists import RunQuery, RunRow, list_runs
+from rollreel.library.stats import summaries, totals
 from rollreel.library.step_cache import Progress
 from rollreel.settings import Settings
 
@@ -35,6 +34,9 @@ if TYPE_CHECKING:
     from rollreel.library.judging.orders import Order
     from rollreel.library.judging.previews import JudgingPreview
     from rollreel.library.observations import Chosen
+    from rollreel.library.stats.diffs import Diff
+    from rollreel.library.stats.run_lists import RunRow
+    from rollreel.library.stats.why import Why
 
 
 class LocalBackend(Backend):
@@ -76,18 +78,24 @@ class LocalBackend(Backend):
     def media_path(self, episode_id: str, kind: Medium, view: str | None = None) -> Path:
         return episodes.media_path(self.library, episode_id, kind, view)
 
-    def list_runs(self, where: Sequence[str], sort: str, archived: bool) -> list[RunRow]:
+    def list_runs(self, where: Sequence[str], sort: str, archived: bool) -> "list[RunRow]":
+        from rollreel.library.stats.run_lists import RunQuery, RunRow, list_runs
+
         query = RunQuery.of("", where, (), sort, archived)
         return list(map(RunRow.of, list_runs(self.library, query)))
 
     def summarise(self, query: Query, by: Sequence[str], measure: str | None) -> summaries.Summary:
         return summaries.summarise(self.library, query, by, measure)
 
-    def diff(self, a: str, b: str | None, where: Sequence[str], measure: str | None) -> diffs.Diff:
-        return diffs.find_diff(self.library, a, b, where, measure)
+    def diff(self, a: str, b: str | None, where: Sequence[str], measure: str | None) -> "Diff":
+        from rollreel.library.stats.diffs import find_diff
 
-    def explain(self, a: str, b: str | None, where: Sequence[str]) -> why.Why:
-        return why.find_why(self.library, a, b, where)
+        return find_diff(self.library, a, b, where, measure)
+
+    def explain(self, a: str, b: str | None, where: Sequence[str]) -> "Why":
+        from rollreel.library.stats.why import find_why
+
+        return find_why(self.library, a, b, where)
 
     def judge(
         self,
@@ -117,7 +125,7 @@ class LocalBackend(Backend):
     ) -> bool:
         if not (wanted := [id for id in ids if self.get_episode(id).video.state != "ready"]):
             return True
-        from rollreel.worker.pool import usable_cores
+        from rollreel.worker.launching import usable_cores
         from rollreel.worker.runner import JobRunner
 
         following = follow(self.library) if follow else contextlib.nullcontext(lambda _: None)
@@ -128,7 +136,7 @@ class LocalBackend(Backend):
     def observe(self, query: "Chosen", processes: int | None, follow: "Follow") -> Observed:
         from rollreel.library.job_reports import report_on
         from rollreel.library.observations import find_unobserved
-        from rollreel.worker.pool import usable_cores
+        from rollreel.worker.launching import usable_cores
         from rollreel.worker.runner import JobRunner
 
         library = self.library

@@ -1,6 +1,7 @@
 """`rollreel record` and `render`. A flag is named after its key in a spec."""
 
 import contextlib
+import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,6 +11,7 @@ from typer import Argument, Option
 
 from rollreel.backend import open_backend
 from rollreel.cli.output import say, show
+from rollreel.core.processes import loading_modules
 from rollreel.core.units import counted
 from rollreel.errors import InputError
 from rollreel.rollout.literals import parse_pair, parse_value, parse_values
@@ -125,13 +127,12 @@ def record(
     """
     given = dict(locals())
 
-    from rollreel.cli.job_output import follow, show_results
-    from rollreel.rollout.jobs import queue_job
-    from rollreel.rollout.spec import KEYS
-    from rollreel.rollout.spec_sources import make_spec
-    from rollreel.worker.pool import usable_cores
-    from rollreel.worker.process import this_runtime
-    from rollreel.worker.runner import JobRunner
+    # NumPy's idle threads would spin on the cores that the children need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    with loading_modules():
+        from rollreel.rollout.spec import KEYS
+        from rollreel.rollout.spec_sources import make_spec
+        from rollreel.worker.launching import head_start, usable_cores
 
     flags = _read_flags({key: given[key] for key in KEYS})
     is_file = source is not None and source.lower().endswith((".yaml", ".yml", ".json"))
@@ -142,6 +143,19 @@ def record(
     may_grow = spec.checkpoints or spec.max_seeds
     processes = jobs or usable_cores()
     processes = 1 if detach else processes if may_grow else min(processes, spec.count_episodes())
+    settings = Settings.from_env()
+    # With a server, the children get a home that does not exist yet.
+    with head_start(settings.home, 0 if settings.server else processes):
+        raise typer.Exit(_record(spec, processes, detach=detach))
+
+
+def _record(spec: "JobSpec", processes: int, *, detach: bool) -> int:
+    with loading_modules():
+        from rollreel.cli.job_output import follow, show_results
+        from rollreel.rollout.jobs import queue_job
+        from rollreel.worker.process import this_runtime
+        from rollreel.worker.runner import JobRunner
+
     with _open_library(spec, detach=detach) as library:
         with JobRunner(library, processes) as runner:
             runner.check(spec)
@@ -149,10 +163,11 @@ def record(
                 job = queue_job(library, spec, this_runtime())
                 what = counted(job.total, "episode") + (" a checkpoint" if spec.checkpoints else "")
                 say(f"Queued {what} for `rollreel serve` or `rollreel worker`.")
-                return show(job.id)
+                show(job.id)
+                return 0
             with follow(library, spec.run, spec if spec.watch else None) as on_progress:
                 job = runner.record(spec, on_progress)
-        raise typer.Exit(show_results(library, job, spec))
+        return show_results(library, job, spec)
 
 
 def _with_cases(spec: "JobSpec") -> "JobSpec":

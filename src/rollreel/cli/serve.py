@@ -53,7 +53,7 @@ def worker(
         raise Exit(0 if _has_live_worker() else 1)
 
     from rollreel.library.library import Library
-    from rollreel.worker.pool import usable_cores
+    from rollreel.worker.launching import usable_cores
     from rollreel.worker.service import Worker
 
     stop = threading.Event()
@@ -193,7 +193,7 @@ def _announce_sign_in(library: "Library", address: str) -> None:
 
 def _work(library: "Library", stop: threading.Event) -> None:
     # Imported here, so that the gallery need not wait for DBOS.
-    from rollreel.worker.pool import usable_cores
+    from rollreel.worker.launching import usable_cores
     from rollreel.worker.service import Worker
 
     try:

@@ -1,6 +1,9 @@
 """Starting rollreel's child processes, on any Python that the client runs on."""
 
+import contextlib
+import gc
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 OWN_GROUP: dict[str, Any] = (
@@ -19,3 +22,14 @@ def python_running(code: str, python: str = sys.executable) -> list[str]:
 
 def python_main(module: str, python: str = sys.executable) -> list[str]:
     return python_running(f"from {module} import main; main()", python)
+
+
+@contextlib.contextmanager
+def loading_modules() -> Iterator[None]:
+    """Modules stay for good, yet a tenth of their loading goes on looking for garbage in them."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

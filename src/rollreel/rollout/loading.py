@@ -1,6 +1,7 @@
 """From a job's spec to the environment and policy that it names."""
 
 import contextlib
+import functools
 import sys
 from pathlib import Path
 from typing import Any
@@ -69,17 +70,19 @@ def policy_of(spec: JobSpec, checkpoint: Checkpoint, setup: EnvSetup) -> Policy:
     if name == "random" and spec.actions is None:
         return as_policy("random")
     is_file = bool(checkpoint.path or spec.load) or not is_reference(name)
-    with blame_user(f"Loading {name}"), setup.build(for_filming=False) as built:
+    with blame_user(f"Loading {name}"), contextlib.ExitStack() as stack:
+        # Only for a policy that needs it: some environments are slow to build.
+        env = functools.cache(lambda: stack.enter_context(setup.build(for_filming=False)).env)
         if spec.actions is not None:
-            actions = read_actions(spec.actions, built.env.action_space)
+            actions = read_actions(spec.actions, env().action_space)
             return lambda _: Script(actions)
         path = _find_file(name, spec) if is_file else None
-        thing = _load_file(path, spec, built.env) if path else load_object(name, "policy")
+        thing = _load_file(path, spec, env()) if path else load_object(name, "policy")
         if spec.untrained:
             _forget_training(thing, name)
         zoo = _zoo_config_of(spec, checkpoint)
         if spec.factory or spec.wrappers:
-            zoo.check_env(built.env, spec.env_args)
+            zoo.check_env(env(), spec.env_args)
         if is_sb3_model(thing):
             from rollreel.rollout.sb3 import Sb3Policy
 
@@ -87,7 +90,7 @@ def policy_of(spec: JobSpec, checkpoint: Checkpoint, setup: EnvSetup) -> Policy:
             return Sb3Policy(
                 thing,
                 source,
-                lambda: contextlib.nullcontext(built.env),
+                lambda: contextlib.nullcontext(env()),
                 deterministic=spec.deterministic,
             )
         if spec.vecnormalize:
