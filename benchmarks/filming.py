@@ -22,11 +22,11 @@ from rollreel.settings import Settings
 
 BARE_SCRIPT = """
 import gymnasium
-from rollreel.demo.policies import land
+from gymnasium.envs.box2d.lunar_lander import heuristic
 env = gymnasium.make("LunarLander-v3", enable_wind=True)
 (observation, _), done = env.reset(seed=0), False
 while not done:
-    observation, _, terminated, truncated, _ = env.step(land(observation))
+    observation, _, terminated, truncated, _ = env.step(heuristic(env, observation))
     done = terminated or truncated
 """
 

@@ -16,6 +16,9 @@ _SETTINGS = {
     "OPENBLAS_NUM_THREADS": "1",
     "PYTHONHASHSEED": "0",
     "PYTHONUNBUFFERED": "1",
+    # The most that glibc would raise these to. Until then it maps memory afresh for each frame.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
 }
 
 _early: dict[tuple[str, str, Path, int], subprocess.Popen[bytes]] = {}

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
-from PIL import JpegImagePlugin
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from rollreel import limits
@@ -366,6 +365,8 @@ def _check_video(blob: Blob, view: View, workspace: Workspace) -> None:
 
 
 def _check_poster(blob: Blob) -> None:
+    from PIL import JpegImagePlugin  # late, as each `rollreel record` loads this module
+
     if blob.size > limits.MAX_UPLOADED_POSTER_BYTES:
         raise InputError(
             f"Its poster takes more than {limits.MAX_UPLOADED_POSTER_BYTES >> 20} MiB."

@@ -5,6 +5,7 @@ import queue
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable, Generator
 from contextlib import suppress
 from fractions import Fraction
@@ -21,6 +22,7 @@ from rollreel.video.yuv import YuvConverter
 QUEUE_BYTES = 8 << 20
 PIPE_BYTES = 1 << 20
 PATIENCE_SECONDS = 60
+GATHERING_SECONDS = 0.01  # frames that go one by one each wake all of ffmpeg's threads
 
 H264 = "-c:v libx264 -preset veryfast -crf 22 -g 60 -threads 1"
 # These save a quarter of the time for a sixth more bytes. The next preset would double the bytes.
@@ -109,6 +111,8 @@ class Encoder:
                 while data:
                     data = data[self._pipe.write(data) :]
                 self._written += 1
+                if self._queue.empty():
+                    time.sleep(GATHERING_SECONDS)
         except (OSError, MemoryError):
             self._broken = True
         _close(self._pipe)

@@ -14,7 +14,9 @@ from rollreel.video.pixels import Pixels, Size
 # Arrays for many more would be mapped afresh for each frame, which takes longer than the sums.
 _PIXELS_AT_ONCE = 1 << 15
 
-Channel = NDArray[np.uint16]
+# The weights of red, green and blue.
+_LUMA = np.array([0.182586, 0.614231, 0.062007], np.float32)
+_CHROMA = np.array([[-0.100644, -0.338572, 0.439216], [0.439216, -0.398942, -0.040274]], np.float32)
 
 
 class YuvConverter:
@@ -32,9 +34,13 @@ class YuvConverter:
         frame = self._fitted(frame)
         before, self._shown = self._shown, None  # Ctrl-C may leave the planes half done
         for rows, columns in _changed_bands(before, frame):
-            rgb = frame[rows, columns].transpose(2, 0, 1).astype(np.uint16, order="C")
-            self._luma[rows, columns] = _luma(*rgb)
-            self._chroma[:, _halved(rows), _halved(columns)] = _chroma(rgb)
+            rgb = frame[rows, columns].transpose(2, 0, 1).astype(np.float32, order="C")
+            pairs = rgb[:, ::2] + rgb[:, 1::2]
+            squares = pairs[..., ::2] + pairs[..., 1::2]
+            # Unlike `@`, einsum wakes no BLAS threads. The added halves round.
+            self._luma[rows, columns] = np.einsum("c,cyx->yx", _LUMA, rgb) + 16.5
+            chroma = np.einsum("pc,cyx->pyx", _CHROMA / 4, squares) + 128.5
+            self._chroma[:, _halved(rows), _halved(columns)] = chroma
         self._shown = frame
         return b"".join([self._luma.data, self._chroma.data])
 
@@ -67,19 +73,3 @@ def _even_span(places: NDArray[np.intp]) -> tuple[int, int]:
 
 def _halved(side: slice) -> slice:
     return slice(side.start // 2, side.stop // 2)
-
-
-def _luma(red: Channel, green: Channel, blue: Channel) -> Channel:
-    """The weights are in 256ths, which keeps the sum within 16 bits. The added half rounds."""
-    luma: Channel = (47 * red + 157 * green + 16 * blue + int(16.5 * 256)) >> 8
-    return luma
-
-
-def _chroma(rgb: Channel) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """Of the mean of each square."""
-    pairs = rgb[:, ::2] + rgb[:, 1::2]
-    red, green, blue = (pairs[..., ::2] + pairs[..., 1::2]).astype(np.float32) / 4
-    return (
-        128.5 - 0.100644 * red - 0.338572 * green + 0.439216 * blue,
-        128.5 + 0.439216 * red - 0.398942 * green - 0.040274 * blue,
-    )
