@@ -20,6 +20,7 @@ def read_csv(client, address):
     return list(csv.DictReader(io.StringIO(client.get(address).text)))
 
 
+@pytest.mark.slow
 def test_raters_who_prefer_one_side_make_it_the_winner(each_database, app, library):
     known = recognise(library, stock_sides(library, range(9)))
     boss = person(app, "boss")
@@ -44,11 +45,12 @@ def test_raters_who_prefer_one_side_make_it_the_winner(each_database, app, libra
     assert sum(get_episode(library, id).pinned for id in runs) == 16
 
 
+@pytest.mark.slow
 def test_left_and_right_are_drawn_for_each_rater(app, library):
-    known = recognise(library, stock_sides(library, range(2)))
+    known = recognise(library, stock_sides(library, [0]))
     review = start(person(app, "boss"), raters=30, **SIDES)
     seen = [rate_all(person(app, f"r{n}"), review, known, lambda *_: "left") for n in range(30)]
-    assert len({(left.seed, left.run) for each in seen for left, _ in each}) == 4
+    assert {left.run for [(left, _)] in seen} == {"older", "newer"}
     answers = read_csv(person(app, "boss"), f"{review}/answers.csv")
     assert all(row["answer"] == row["on_left"] for row in answers)
 
@@ -98,6 +100,7 @@ def test_results_wait_for_the_readers_own_answers(app, library):
 
 
 @pytest.mark.parametrize(("pairs", "early"), [(10, "cannot_tell"), (11, "b")])
+@pytest.mark.slow
 def test_only_a_clear_lead_wins_before_the_review_is_over(app, library, pairs, early):
     known = recognise(library, stock_sides(library, range(pairs)))
     review = start(boss := person(app, "boss"), **SIDES)

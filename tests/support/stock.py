@@ -12,6 +12,7 @@ from rollreel.video.writer import VideoWriter
 from tests.support.painted import paint
 
 _clock = itertools.count(1_800_000_000)
+_videos = {}
 
 
 def episode(**fields):
@@ -56,11 +57,20 @@ def film_later(library, episodes):
 
 
 def painted_footage(each, path, fps=30):
-    film = VideoWriter(path, fps)
-    for step in range(each.length + 1):
-        film.add(paint((each.seed or 0) % 65536, step))
-    clip = film.finish()
-    view = View(
-        fps=fps, frames=clip.frames, width=clip.width, height=clip.height, last_step=each.length
-    )
-    return Footage(episode=each.id, views=(view,)), [clip.path, clip.poster]
+    video, poster, facts = _film(path, (each.seed or 0) % 65536, each.length, fps)
+    path.write_bytes(video)
+    view = View(fps=fps, last_step=each.length, **facts)
+    return Footage(episode=each.id, views=(view,)), [path, poster]
+
+
+def _film(path, *key):
+    """Tests ask for the same few videos again and again."""
+    if key not in _videos:
+        seed, length, fps = key
+        film = VideoWriter(path, fps)
+        for step in range(length + 1):
+            film.add(paint(seed, step))
+        clip = film.finish()
+        facts = {"frames": clip.frames, "width": clip.width, "height": clip.height}
+        _videos[key] = clip.path.read_bytes(), clip.poster, facts
+    return _videos[key]

@@ -20,29 +20,29 @@ export function installFilming(onVideo) {
 }
 
 function installAhead() {
-  const { api, following } = document.querySelector(".episode").dataset;
-  if (!following) return;
-  const ids = following.split(" ");
+  const addresses = document.querySelector(".episode").dataset;
+  if (!addresses.following) return;
+  const ids = addresses.following.split(" ");
   const [next] = ids;
   const hurry = poll(async () => {
     if (notice()?.matches("[data-state=renderable], [data-state=rendering]")) return;
     while (ids.length) {
-      const state = await filmAhead(api, ids[0]);
+      const state = await filmAhead(addresses, ids[0]);
       if (state === "rendering") return;
       // Without it, the next page loads the video itself.
-      if (ids.shift() === next && state === "ready") loadAhead(`${api}/episodes/${next}/video.mp4`).catch(() => {});
+      if (ids.shift() === next && state === "ready") loadAhead(`${addresses.episodes}/${next}/video.mp4`).catch(() => {});
     }
   }, 250);
   hurry();
 }
 
 // Resolves to its video's state, which is "rendering" for as long as it is worth asking again.
-async function filmAhead(api, id) {
-  const readState = async () => (await (await load(`${api}/episodes/${id}`)).json()).video.state;
+async function filmAhead(addresses, id) {
+  const readState = async () => (await (await load(`${addresses.episodes}/${id}`)).json()).video.state;
   const state = await readState();
   if (state !== "renderable") return state;
   if (performance.now() < STARTING_MS) return "rendering";
-  const { episodes } = await post(`${api}/previews`, { video: id });
+  const { episodes } = await post(addresses.previews, { video: id });
   return episodes.length ? "rendering" : readState();
 }
 
