@@ -32,18 +32,3 @@ def test_every_change_is_converted(size, zoom):
         frame[place] ^= 128
         planes = np.frombuffer(converter.convert(frame), np.uint8)
         assert np.abs(planes - by_the_standard(frame, zoom)).max() < 0.51
-
-
-def test_ctrl_c_leaves_no_trace_in_the_next_frame(monkeypatch):
-    def interrupt_at_colour(formula, *arrays):
-        if formula.endswith("pyx"):
-            raise KeyboardInterrupt
-        return einsum(formula, *arrays)
-
-    einsum, converter = np.einsum, YuvConverter(Size(4, 4), 1)
-    black = np.zeros((4, 4, 3), np.uint8)
-    planes = converter.convert(black)
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(np, "einsum", interrupt_at_colour)
-        converter.convert(black + 255)
-    assert converter.convert(black) == planes

@@ -39,18 +39,16 @@ class Encoder:
         self._written = 0
         self._stderr = b""
         self._broken = False
+        room = QUEUE_BYTES // (size.width * size.height * 3)
+        self._queue: queue.Queue[Pixels | None] = queue.Queue(min(max(room, 2), 1024))
         self._converter = YuvConverter(size, zoom)
-        size = self._converter.size
-        room = QUEUE_BYTES // (size.width * size.height * 3 // 2)
-        self._queue: queue.Queue[bytes | None] = queue.Queue(min(max(room, 2), 1024))
-        self._process, self._pipe = _launch(_encoding_arguments(path, size, fps))
+        self._process, self._pipe = _launch(_encoding_arguments(path, self._converter.size, fps))
         self._writer = threading.Thread(target=self._feed, name="rollreel-encoder", daemon=True)
         self._writer.start()
 
     def write(self, frame: Pixels) -> None:
         """Queue a frame, which nobody may change afterwards."""
-        planes = self._converter.convert(frame)
-        self._wait_for(lambda: self._offer(planes))
+        self._wait_for(lambda: self._offer(frame))
         if self._broken:
             self._fail()
 
@@ -70,7 +68,7 @@ class Encoder:
         self._offer(None)
         self._ended()
 
-    def _offer(self, frame: bytes | None) -> bool:
+    def _offer(self, frame: Pixels | None) -> bool:
         with suppress(queue.Full):
             self._queue.put(frame, timeout=0 if self._broken else 1)
             return True
@@ -107,7 +105,7 @@ class Encoder:
     def _feed(self) -> None:
         try:
             while (frame := self._queue.get()) is not None:
-                data = memoryview(frame)
+                data = memoryview(self._converter.convert(frame))
                 while data:
                     data = data[self._pipe.write(data) :]
                 self._written += 1

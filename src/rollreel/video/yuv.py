@@ -32,8 +32,7 @@ class YuvConverter:
     def convert(self, frame: Pixels) -> bytes:
         """Nobody may change the frame afterwards."""
         frame = self._fitted(frame)
-        before, self._shown = self._shown, None  # Ctrl-C may leave the planes half done
-        for rows, columns in _changed_bands(before, frame):
+        for rows, columns in _changed_bands(self._shown, frame):
             rgb = frame[rows, columns].transpose(2, 0, 1).astype(np.float32, order="C")
             pairs = rgb[:, ::2] + rgb[:, 1::2]
             squares = pairs[..., ::2] + pairs[..., 1::2]
