@@ -26,10 +26,12 @@ _GRACE_SECONDS = 0.2
 def run_preview(library: Library, job: Job, executor: BatchExecutor, is_wanted: IsWanted) -> None:
     """It stops between two episodes if a later job waits, and is taken up again after that one."""
     try:
-        for done, episode_id in enumerate(list_missing(library, job)):
-            if not is_wanted() or (done and _is_overtaken(library, job)):
+        has_begun = False
+        while missing := list_missing(library, job):  # anew, as each counts against the limits
+            if not is_wanted() or (has_begun and _is_overtaken(library, job)):
                 raise Stopped
-            _play(library, job, episode_id, executor, is_wanted)
+            _play(library, job, missing[0], executor, is_wanted)
+            has_begun = True
     finally:
         trim_previews(library)
     if not end_preview(library, job.id):
