@@ -43,6 +43,12 @@ def test_a_picture_that_depends_on_earlier_frames_gets_them_all(
     assert read_paint(poster_of(played)) == (3, frames_before)
 
 
+@pytest.mark.parametrize("frames", [1, 5])
+def test_a_flash_that_drawing_puts_out_is_over_by_the_last_frame(player, no_trail, frames):
+    played = player.play(3, env=ODD.format("Flashing"), env_args=LONG | {"frames": frames})
+    assert read_paint(poster_of(played)) == (3, 200)
+
+
 def test_drawing_that_takes_random_numbers_is_repeated_or_refused(player, no_trail):
     fields = {"env": ODD.format("Flickering"), "env_args": {"length": 40}}
     assert read_paint(poster_of(player.play(3, live=True, **fields))) == (3, 40)

@@ -89,6 +89,22 @@ class Scrolling(PaintedEnv):
         return paint(self.episode, self.frames_rendered)
 
 
+class Flashing(PaintedEnv):
+    """After step 190, the next `frames` frames that are drawn show a flash, painted as step 999."""
+
+    def __init__(self, frames, **options):
+        super().__init__(**options)
+        self.frames, self.flash = frames, 0
+
+    def step(self, action):
+        self.flash += self.frames * (self.steps == 190)
+        return super().step(action)
+
+    def render(self):
+        shown, self.flash = 999 if self.flash else self.steps, max(self.flash - 1, 0)
+        return paint(self.episode, shown)
+
+
 class Flickering(PaintedEnv):
     """Drawing takes the random numbers that its rewards come from."""
 
@@ -121,7 +137,7 @@ class Gated(PaintedEnv):
 
 
 KEYED = "Keyed-v0"
-for name in "Keyed", "Team", "Fragile", "Scrolling", "Flickering", "TwoViews", "Gated":
+for name in "Keyed", "Team", "Fragile", "Scrolling", "Flashing", "Flickering", "TwoViews", "Gated":
     gym.register(f"{name}-v0", f"tests.support.odd_envs:{name}", disable_env_checker=True)
 gym.register("Slow-v0", "tests.support.odd_envs:Slow")
 HIDDEN = "Hidden-v0"

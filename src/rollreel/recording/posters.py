@@ -1,13 +1,12 @@
 """Drawing a few steps of an episode, for a poster without a video."""
 
-import contextlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from rollreel.recording.filming import VideoOptions, copy_frame
-from rollreel.video.frames import FrameReader, UnreadableFrame
+from rollreel.video.frames import FrameReader
 from rollreel.video.pixels import Size, letterbox, resize
 from rollreel.video.poster import Trail
 from rollreel.video.writer import zoom_for
@@ -19,16 +18,11 @@ class PosterRecorder:
     """Takes frames as a VideoRecorder does, and keeps some of the first view's."""
 
     def __init__(
-        self,
-        video_options: VideoOptions,
-        last_step: int,
-        *,
-        ghosts: int = GHOSTS,
-        draws_all: bool = False,
+        self, video_options: VideoOptions, last_step: int, *, draws_all: bool = False
     ) -> None:
         self._options, self._draws_all = video_options, draws_all
         filmed = range(0, last_step, video_options.stride)
-        self._kept = filmed[:: len(filmed) // ghosts + 1] if ghosts else range(0)
+        self._kept = filmed[:: len(filmed) // GHOSTS + 1]
         self._frames: list[Any] = []
         self._view: list[Any] = []
         """Its name, once there is one."""
@@ -39,12 +33,10 @@ class PosterRecorder:
         elif self._draws_all and step % self._options.stride == 0:
             self._pick(render())
 
-    def ends_like(self, other: "PosterRecorder") -> bool:
-        """Whether both drew the same last frame."""
-        with contextlib.suppress(UnreadableFrame):
-            ours, theirs = (FrameReader().read(each._frames[-1]) for each in (self, other))
-            return np.array_equal(ours, theirs)
-        return False
+    def ends_with(self, frame: Any) -> bool:
+        """Raises for a frame that is no picture."""
+        ours, other = (FrameReader().read(each) for each in (self._frames[-1], self._pick(frame)))
+        return np.array_equal(ours, other)
 
     def finish(self) -> bytes | None:
         """A JPEG, unless all is black. Raises for a frame that is no picture."""

@@ -73,16 +73,14 @@ def replay_poster(
 ) -> bytes | None:
     """From a few frames, where the picture allows it. Raises as `replay` does."""
     options, last = read_video_options(recipe), len(trace.rewards)
-    few, one = PosterRecorder(options, last), PosterRecorder(options, last, ghosts=0)
+    few = PosterRecorder(options, last)
     player = _Player(recipe, trace, on_step, skips_frames=True)
     player.check_builds_are_alike()
     # Drawing may age particles, scroll, or take the environment's random numbers. Then the episode
     # or its last picture depends on what was drawn before, and only drawing it all will do.
     try:
         player.verify(few, MISMATCH)
-        if not (may_skip := player.is_bare and player.is_lunar_lander):
-            _Player(recipe, trace, on_step, skips_frames=True).verify(one, MISMATCH)
-            may_skip = few.ends_like(one)
+        may_skip = (player.is_bare and player.is_lunar_lander) or player.draws_state_alone(few)
     except Exception:
         may_skip = False
     if may_skip:
@@ -107,12 +105,21 @@ def replay_observations(
 
 
 def replays_exactly(
-    recipe: StoredRecipe | None, trace: Trace, on_step: Callable[[], None] = lambda: None
+    recipe: StoredRecipe | None,
+    trace: Trace,
+    on_step: Callable[[], None] = lambda: None,
+    *,
+    draws: bool = False,
 ) -> bool:
+    """If it `draws` a few frames, that shows whether drawing changes the episode."""
+    if recipe is None:
+        return False
     try:
-        return recipe is not None and replay(recipe, trace, on_step=on_step) is not None
+        few = PosterRecorder(read_video_options(recipe), len(trace.rewards)) if draws else None
+        replay(recipe, trace, few, on_step)
     except Exception:
         return False
+    return True
 
 
 class Proof(NamedTuple):
@@ -204,8 +211,7 @@ class _Player:
             self.recorded["start"]["seed"], for_filming=video_recorder is not None
         ) as env:
             self.is_lunar_lander = type(env.unwrapped).__module__ == _LUNAR_LANDER
-            has_no_exhaust = self._skips_frames and self.is_lunar_lander
-            render = _without_exhaust(env) if has_no_exhaust else env.render
+            render = self._choose_render(env)
             for step, replay_log in self._play(env):
                 if not self._skips_frames:
                     self._observe(step, replay_log)
@@ -216,6 +222,18 @@ class _Player:
             raise ReplayError(mismatch)
         for at, own in self.recorded.get("fingerprints", {}).items():
             self.changed |= list_differences(own, replay_log.fingerprints[at])
+
+    def draws_state_alone(self, drawn: PosterRecorder) -> bool:
+        """After `verify`. Whether the last frame is the same with only the first drawn before it,
+        and drawing it once more changes neither the picture nor the environment."""
+        with self._build(self.recorded["start"]["seed"], for_filming=True) as env:
+            render = self._choose_render(env)
+            for step, _ in self._play(env):
+                if step == 0:  # MuJoCo aims its camera at the first frame
+                    render()
+            fingerprinter = Fingerprinter(env.unwrapped, is_thorough=True)
+            first, again = ((drawn.ends_with(render()), fingerprinter.compute()) for _ in range(2))
+        return first[0] and first == again
 
     def complete(self) -> Trace:
         """After `verify`."""
@@ -295,6 +313,9 @@ class _Player:
             (restore(own.series(), own.is_native), [count for count, _ in self.states]),
         ]
         return [[all_[at] for at in marks[:-1] if at < len(all_)] for all_, marks in levels]
+
+    def _choose_render(self, env: Env) -> Callable[[], Any]:
+        return _without_exhaust(env) if self._skips_frames and self.is_lunar_lander else env.render
 
     def _observe(self, step: int, replay_log: ReplayLog) -> None:
         if step == 0:
