@@ -14,7 +14,7 @@ from rollreel.rollout.graphics import prepare_rendering
 from tests.support.commands import wait_for
 from tests.support.drawing import PENDULUM, VIEW, Negative, pendulum
 from tests.support.loops import filmed, frames, painted
-from tests.support.odd_envs import HIDDEN
+from tests.support.odd_envs import HIDDEN, Hidden
 from tests.support.painted import PaintedEnv
 
 pytestmark = [
@@ -46,6 +46,14 @@ class Homebound(Gated):
         return super().render()
 
 
+class Breaking(Hidden):
+    def step(self, action):
+        if (self.episode, self.steps) == (0, 3):
+            raise OSError("It broke.")
+        return super().step(action)
+
+
+gym.register("Breaking-v0", f"{__name__}:Breaking")
 gym.register("Gated-v0", f"{__name__}:Gated")
 gym.register("Homebound-v0", f"{__name__}:Homebound")
 
@@ -128,6 +136,19 @@ def test_all_are_filmed_though_only_the_first_replays():
     learn(HIDDEN, 1, seeds=3, film="all", env_args={"honest": 1})
     assert list_videos() == every_video(1, seeds=3)
     assert frames(filmed(seed=1)[0]) == [(1, step) for step in range(7)]
+
+
+@pytest.mark.parametrize("honest", [0, 2])
+def test_an_episode_that_raised_is_filmed_whether_or_not_it_replays(honest):
+    with pytest.warns(rollreel.RollreelWarning, match="1 of 2 episodes ended in an error"):
+        learn("Breaking-v0", 1, film="all", env_args={"honest": honest})
+    assert list_videos() == every_video(1)
+    assert frames(filmed(seed=0)[0]) == [(0, step) for step in range(4)]
+
+
+def test_all_are_filmed_though_drawing_changes_the_episode():
+    learn("tests.support.odd_envs:Flickering-v0", 1, film="all")
+    assert list_videos() == every_video(1)
 
 
 def test_what_a_wrapper_draws_is_still_filmed_live():

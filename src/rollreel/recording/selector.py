@@ -106,6 +106,10 @@ class Selector:
     def needs_render(self, *, can_replay: bool) -> bool:
         return self._film != "none"
 
+    def probes(self, episode: Episode) -> bool:
+        """Whether this one, once played, may show the probe that replay fails."""
+        return episode.ended not in ("error", "interrupted")
+
     def films_live(self, episode: Episode) -> bool:
         """Whether it is left to live filming, if it is filmed at all."""
         return self._film != "none"
@@ -125,6 +129,26 @@ class Selector:
     def claim_replay(self, episode: Episode, trace: Trace, *, can_film_live: bool) -> Replay | None:
         """For an episode that was not."""
         return None
+
+
+class ReplayingSelector(Selector):
+    """Has every episode filmed, even one that raised: by replay while its probe trusts that."""
+
+    probe: ReplayProbe
+
+    def __init__(self, probe: ReplayProbe) -> None:
+        super().__init__("all")
+        self.probe = probe
+
+    def probes(self, episode: Episode) -> bool:
+        # Without a step it shows nothing, and playing it again could hide its error.
+        return episode.ended != "interrupted" and bool(episode.length)
+
+    def films_live(self, episode: Episode) -> bool:
+        return not self.probe.trusts(episode)
+
+    def wants_live(self, episode: Episode, index: int = 0) -> bool:
+        return self.films_live(episode)
 
 
 class QuotaSelector(Selector):

@@ -17,13 +17,19 @@ from rollreel.errors import InputError
 from rollreel.recording.filming import FILMABLE_MODES
 from rollreel.recording.log_wrapper import Env, layers_of
 from rollreel.recording.replays import Replay, film_in_child, replays_in_child
-from rollreel.recording.selector import Counters, QuotaSelector, ReplayProbe, Selector
+from rollreel.recording.selector import (
+    Counters,
+    QuotaSelector,
+    ReplayingSelector,
+    ReplayProbe,
+    Selector,
+)
 from rollreel.recording.writer import SpoolWriter
 from rollreel.rollout.env_process import PolicyFor
 from rollreel.rollout.environments import EnvSetup
 from rollreel.rollout.graphics import has_own_context, holds_gl_context, uses_gl
 from rollreel.rollout.policies import Policy
-from rollreel.rollout.replay import film_replay
+from rollreel.rollout.replay import film_replay, replays_exactly
 from rollreel.rollout.runner import EpisodeRunner
 from rollreel.rollout.usercode import blame_user
 
@@ -129,7 +135,7 @@ class Round:
         replays_all = self.film == "all" and self.defers and self.is_by_id
         is_as_quota = self.film == "all" and (replays_all or traits.why_not_live)
         quota = Quota(any=len(self.seeds)) if is_as_quota else self.film
-        selector = _make_selector(quota, runner, traits)
+        selector = _make_selector(quota, traits, replays_all)
         episodes: list[Episode] = []
         unfilmed: Unfilmed = {}
         wanted: list[Episode] = []
@@ -139,7 +145,7 @@ class Round:
                 blank = self._blank(seed, checkpoint)
                 if replays_all and not selector.films_live(blank):
                     # No other episode can stand in for it, so each has to pass a new probe.
-                    selector = _make_selector(quota, runner, traits)
+                    selector = _make_selector(quota, traits, replays_all)
                 played = runner.record(blank, policy_for(seed), selector)
                 episodes.append(played.episode)
                 if played.video_recorder and played.video_recorder.failure:
@@ -195,13 +201,19 @@ def _explain(causes: dict[int | None, str | None], traits: EnvTraits) -> Unfilme
     return {seed: f"{cause}{cure}" for seed, cause in causes.items() if cause}
 
 
-def _make_selector(film: Quota | str, runner: EpisodeRunner, traits: EnvTraits) -> Selector:
+def _make_selector(film: Quota | str, traits: EnvTraits, replays_all: bool) -> Selector:
+    def replays_here(episode: Episode, trace: Trace) -> bool:
+        # The user's drawing may take random numbers, which filming live would have survived.
+        return replays_exactly(episode.recipe, trace, draws=replays_all and not traits.is_stock)
+
     if traits.why_not_live:
         return Selector("none")
     if not isinstance(film, Quota):
         return Selector(film)
     # It is tried in the kind of process that is to film it.
-    probe = ReplayProbe(replays_in_child if traits.shares_gl else runner.replays_exactly)
+    probe = ReplayProbe(replays_in_child if traits.shares_gl else replays_here)
+    if replays_all:
+        return Selector("all") if traits.is_redrawn else ReplayingSelector(probe)
     return QuotaSelector(film, None if traits.is_redrawn else probe, Counters())
 
 

@@ -73,7 +73,7 @@ class EpisodeRunner:
             return self.play(copy.copy(blank), policy, film=film, options=options)
 
         probe, played = selector.probe, play()
-        if probe and probe.trusts(blank) and played.episode.ended not in ("error", "interrupted"):
+        if probe and probe.trusts(blank) and selector.probes(played.episode):
             probe.test(played.episode, played.trace)
             played = played if probe.trusts(blank) else play()
         episode, video = played.episode, played.video_recorder
