@@ -289,6 +289,12 @@ def test_a_parameter_that_some_episodes_lack_is_said_to_be_untested(library, cli
     ]
 
 
+@pytest.mark.parametrize(("won", "told"), [(False, "20 of 20"), (True, "0 of 20")])
+def test_episodes_that_all_end_alike_are_only_counted(library, client, won, told):
+    store(library, [started([0, 0], won) for _ in range(20)])
+    assert f">{told} episodes failed." in client.get("/why?a=a").text
+
+
 def test_of_too_many_episodes_the_latest_are_examined_and_selected(library, client, monkeypatch):
     monkeypatch.setattr(limits, "MAX_EXPLAINED_EPISODES", 60)
     starts = np.random.default_rng(5).uniform(-1, 1, (100, 2))

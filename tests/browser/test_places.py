@@ -133,3 +133,15 @@ def test_a_phones_first_screen_has_a_whole_card(open_page, library, envs):
     expect(page.locator("a.card").first).to_be_in_viewport(ratio=1)
     line = page.locator(".card .verdict").first
     assert line.evaluate("(it) => [it, ...it.children].every(e => e.scrollWidth <= e.clientWidth)")
+
+
+def test_a_laptop_has_one_row_of_tools_and_even_cards(open_page, library):
+    facts = {"return_": -161.6, "recipe": {"python": "python"}}
+    reasons = {"success": "landed", "failure": "left the screen"}
+    stock(library, [episode(outcome=key, reason=text, **facts) for key, text in reasons.items()])
+    page = open_page(viewport={"width": 1280, "height": 800})
+    page.goto("/?where=ever(step>=0)")
+    expect(page.locator("a.card")).to_have_count(2)
+    expect(page.locator("#film")).to_be_visible()
+    for selector, size in ("a.card", "offsetHeight"), (".tools > :not(script)", "offsetTop"):
+        assert len(set(page.locator(selector).evaluate_all(f"all => all.map(e => e.{size})"))) == 1

@@ -1,4 +1,4 @@
-// The Reel menu: the ticked matches, or else the page's first few, as one file or in a report.
+// A reel: the ticked matches, or else the page's first few, as one file or in a report.
 import { download } from "../lib/download.js";
 import { listTicked } from "./bulk.js";
 
@@ -21,7 +21,7 @@ function act({ target }) {
   menu.querySelector("summary").focus();
   menu.open = false;
   const { format } = target.dataset;
-  if (format) download(format.toUpperCase(), `${menu.dataset.root}/api/clips/clip.${format}?${spellReel(matches)}`);
+  if (format) download(format.toUpperCase(), `${target.value}?${spellReel(matches)}`);
   else target.dataset.cite = matches.map(({ moment, steps }) => `/e/${moment}${steps && `?steps=${steps}`}`).join("\n");
 }
 

@@ -171,8 +171,7 @@ class Why:
         if not self.episodes:
             return "No episode with a known outcome was examined."
         if self.failures in (0, self.episodes):
-            share = "All" if self.failures else "None"
-            return f"{share} of {counted(self.episodes, 'episode')} failed."
+            return f"{self.failures:,} of {counted(self.episodes, 'episode')} failed."
         return (
             f"No task, parameter or first observation sets the {counted(self.failures, 'failure')} "
             f"among {self.episodes:,} episodes apart by more than chance."
