@@ -20,6 +20,7 @@ from rollreel.core.expressions import name_series, spell_name
 from rollreel.core.steps import name_observation
 from rollreel.core.trace import Trace
 
+_NOTABLE_SHARE = 0.05
 _EARLY = 0.15
 """The share of an episode within which policies differ "at once"."""
 _USUAL = 0.9
@@ -263,7 +264,10 @@ def _tell_choices(a: Any, b: Any, labels: dict[int, str], around: int) -> str:
 
     if around:
         action = max(np.union1d(a, b), key=lambda e: abs(np.mean(a == e) - np.mean(b == e)))
-        before, after = (units.percent(float(np.mean(each == action))) for each in (a, b))
+        shares = [float(np.mean(each == action)) for each in (a, b)]
+        if abs(shares[0] - shares[1]) < _NOTABLE_SHARE:
+            return "Around those states, both took each action about as often."
+        before, after = map(units.percent, shares)
         return f"Around those states, {name(action)} was {before} of the actions, and is {after}."
     swaps = Counter(zip(a.tolist(), b.tolist(), strict=True)).most_common(3)
     told = [f"{name(old)} became {name(new)} in {n:,} of {len(a):,}" for (old, new), n in swaps]
