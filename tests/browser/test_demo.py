@@ -21,6 +21,7 @@ def finished_demo():
         yield address
 
 
+@pytest.mark.timeout(1500)  # the whole demo, beside other tests
 def test_the_demo_fills_the_gallery_once_and_answers_each_question_in_three_clicks(
     page, postgres, s3, monkeypatch
 ):

@@ -109,7 +109,7 @@ def test_an_upgrade_finds_the_mixed_values(each_database, library):
     with library.database.write() as connection:
         connection.execute(run_values.update().values(text="2", number=2))
         with Operations.context(MigrationContext.configure(connection)):
-            import_module("rollreel.migrations.versions.0013_mixed_values").upgrade()
+            import_module("rollreel.migrations.versions.0014_mixed_values").upgrade()
     assert rollreel.find_runs()[0].config == {"lr": "mixed: 1, 2", "seed": 2}
 
 

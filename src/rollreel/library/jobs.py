@@ -37,7 +37,7 @@ from rollreel.library.tallies import Tally, keeping_tally
 EXPIRY_SECONDS = 15
 
 ListedKind = Literal["record", "replay", "observations", "takeover"]
-JobKind = ListedKind | Literal["preview"]
+JobKind = Literal[ListedKind, "preview"]
 """Each has its handler in worker/runner.py. No list shows a preview; see previews.py."""
 JobState = Literal["queued", "running", "done", "failed", "cancelled"]
 IS_OPEN = jobs.c.state.in_(["queued", "running"])
