@@ -19,7 +19,7 @@ from rollreel.app.templating import render
 from rollreel.app.visitors import KnownAuthor, TheAuthor
 from rollreel.errors import ConflictError, InputError, NotFoundError, StorageError
 from rollreel.library.job_reports import NO_WORKER
-from rollreel.library.jobs import list_alive
+from rollreel.library.jobs import has_worker
 from rollreel.library.rating.questions import PREFERENCE
 from rollreel.library.rating.reviews import get_review
 from rollreel.library.rating.turns import GONE, RatersTurn, find_turn, find_video
@@ -109,7 +109,7 @@ def rate(
         get_review(library, id)
         return render(request, "rating/rate.html", rater=None)
     turn = find_turn(library, id, rater, item, after)
-    is_stuck = turn.is_filming and not any(each.takes_jobs for each in list_alive(library))
+    is_stuck = turn.is_filming and not has_worker(library)
     response = render(
         request,
         "rating/rate.html",

@@ -392,6 +392,11 @@ def list_alive(library: Library) -> list[WorkerRecord]:
         return [WorkerRecord(*row) for row in rows]
 
 
+def has_worker(library: Library) -> bool:
+    """Whether one is alive that takes queued jobs."""
+    return any(each.takes_jobs for each in list_alive(library))
+
+
 def list_expired(library: Library) -> list[str]:
     is_expired = workers.c.seen_at < library.database.now() - EXPIRY_SECONDS
     with library.database.read() as connection:

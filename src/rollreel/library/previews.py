@@ -20,8 +20,8 @@ from rollreel.library.jobs import (
     Job,
     Runtime,
     find_jobs,
+    has_worker,
     insert_job,
-    list_alive,
     place_replay,
 )
 from rollreel.library.library import Library
@@ -43,7 +43,7 @@ HAS_POSTER = _IS_UNFILMED & sa.exists().where(_IS_OWN, _IS_POSTER, ~_HAS_FAILED)
 
 def request_previews(library: Library, ids: Sequence[str], medium: Medium) -> list[str]:
     """Queue those that need it and fit in the limits. Returns all of them that are under way."""
-    if not library.settings.previews or not any(each.takes_jobs for each in list_alive(library)):
+    if not library.settings.previews or not has_worker(library):
         return []
     # Pages ask again and again, and mostly there is nothing to write.
     with library.database.read() as connection:

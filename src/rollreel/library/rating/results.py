@@ -6,8 +6,6 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal
 
-import sqlalchemy as sa
-
 from rollreel.analysis.rates import Interval
 from rollreel.analysis.ratings import Preference, estimate_mean, find_majority, krippendorff_alpha
 from rollreel.core import units
@@ -15,11 +13,16 @@ from rollreel.core.units import counted
 from rollreel.library.episodes import get_episodes
 from rollreel.library.library import Library
 from rollreel.library.rating.questions import Quantity, Question
-from rollreel.library.rating.reviews import Item, Review, find_showable, get_review
+from rollreel.library.rating.reviews import (
+    Item,
+    Review,
+    find_showable,
+    get_review,
+    has_seen_results,
+)
 from rollreel.library.rating.samples import ReviewSample
 from rollreel.library.rating.turns import list_waiting
 from rollreel.library.rating.writing import note_reader
-from rollreel.library.tables import review_readers
 
 PreferenceVerdict = Literal["a", "b", "no_preference", "cannot_tell"]
 
@@ -203,9 +206,8 @@ def _describe_item(item: Item) -> list[object]:
 
 
 def _has_read(library: Library, review: Review, name: str) -> bool:
-    own = sa.select(review_readers).filter_by(review=review.id, folded=name.casefold())
     with library.database.read() as connection:
-        return connection.execute(own).first() is not None
+        return has_seen_results(connection, review, name)
 
 
 def _with_present_names(library: Library, items: list[Item]) -> list[Item]:

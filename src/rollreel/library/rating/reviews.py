@@ -15,7 +15,7 @@ from rollreel.library.database import has_id
 from rollreel.library.library import Library
 from rollreel.library.rating.questions import PREFERENCE, Quantity, Question
 from rollreel.library.rating.samples import CAN_SHOW, ReviewSample
-from rollreel.library.tables import episodes, review_answers, review_items, reviews
+from rollreel.library.tables import episodes, review_answers, review_items, review_readers, reviews
 
 
 @dataclass(frozen=True)
@@ -160,6 +160,11 @@ def read_items(
         )
         for row in connection.execute(sa.select(review_items).where(own).order_by("place"))
     ]
+
+
+def has_seen_results(connection: sa.Connection, review: Review, name: str) -> bool:
+    own = sa.select(review_readers).filter_by(review=review.id, folded=name.casefold())
+    return connection.execute(own).first() is not None
 
 
 def find_showable(library: Library, items: Sequence[Item]) -> dict[str, set[VideoState]]:

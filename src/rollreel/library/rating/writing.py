@@ -25,6 +25,7 @@ from rollreel.library.rating.reviews import (
     Review,
     Settlement,
     get_review,
+    has_seen_results,
     read_item,
     read_items,
     read_review,
@@ -92,8 +93,7 @@ def save_answer(
         if review.closed_at:
             raise ConflictError("This review is closed, so the answer was not saved.")
         key, now = {"folded": rater.casefold()}, datetime.now(UTC)
-        is_reader = sa.exists(sa.select(review_readers).filter_by(review=review.id, **key))
-        said = {"options": options, "saw_results": connection.scalar(sa.select(is_reader))}
+        said = {"options": options, "saw_results": has_seen_results(connection, review, rater)}
         left = find_left(item, rater) if review.is_comparison else None
         insert = library.database.insert(review_answers).values(
             item=item.id, rater=rater, on_left=left, created_at=now, **key, **said
