@@ -17,7 +17,8 @@ from tests.support.stock import episode, painted_footage, stock
 pytestmark = pytest.mark.slow
 
 SNAPSHOT = """async (video) => {
-  while (!video.paused || video.seeking || video.readyState < 2) {
+  // `onseeked` is the player's own check of the picture, which follows a seek.
+  while (!video.paused || video.seeking || video.onseeked || video.readyState < 2) {
     await new Promise(requestAnimationFrame);
   }
   const size = { width: video.videoWidth, height: video.videoHeight };
@@ -40,6 +41,18 @@ def step(page):
 def clipboard(page):
     expect(page.locator("#toasts")).to_contain_text("Copied")
     return page.evaluate("navigator.clipboard.readText()")
+
+
+def test_a_pause_seeks_its_step_without_waiting_for_the_browsers_event(page, library):
+    [stored] = stock(library, [episode(length=300)], film=True)
+    page.goto(f"/e/{stored.id}?step=0")
+    page.keyboard.press("Space")
+    expect(page.locator("#step")).not_to_have_text("0")
+    seeks = page.evaluate("""() => {
+      document.body.dispatchEvent(new KeyboardEvent("keydown", { key: " ", bubbles: true }));
+      return document.querySelector("video").seeking;
+    }""")
+    assert seeks
 
 
 def test_from_a_filter_to_a_link_to_the_exact_frame(page, open_page, library):

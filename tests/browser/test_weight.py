@@ -23,3 +23,12 @@ def test_a_card_that_loads_under_the_pointer_plays(page, library):
         page.goto("/", wait_until="commit")
         page.locator(".card").hover()
     expect(page.locator(".card video")).to_have_js_property("paused", False)
+
+
+def test_no_button_shows_before_its_script_has_run(page):
+    with holding(page, "/report-editor.js"):
+        page.goto("/reports/new", wait_until="commit")
+        page.wait_for_function("() => document.readyState === 'interactive'", polling=20)
+        page.wait_for_timeout(300)
+        assert page.evaluate("performance.getEntriesByType('paint').length") == 0
+    expect(page.get_by_role("button", name="Save")).to_be_visible()

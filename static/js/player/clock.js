@@ -124,7 +124,10 @@ export class Clock extends EventTarget {
   }
 
   pause() {
+    const wasPlaying = this.playing;
     this.#video.pause();
+    // The pause event may come late, and until then the picture would be ahead of the step.
+    if (wasPlaying) this.seekFrame(this.#frame);
   }
 
   seekFrame(frame) {
