@@ -3,11 +3,12 @@
 import contextlib
 import logging
 import threading
+import time
 from collections.abc import Iterator
 
 from rollreel.errors import NotFoundError, StorageError, describe
 from rollreel.library import jobs
-from rollreel.library.ingest import store_spool
+from rollreel.library.ingest import STORING_SECONDS, store_spool
 from rollreel.library.jobs import Job, end_job, get_job, list_open
 from rollreel.library.library import Library
 from rollreel.library.previews import list_preview_jobs
@@ -29,6 +30,7 @@ class Worker:
         self._library, self._processes, self._stop = library, processes, stop
         self._running: dict[threading.Thread, Job] = {}
         self._for_previews: ProcessPool | None = None
+        self._next_storing = 0.0
         self._is_awaited = False
         """Whether somebody waits for one of this worker's jobs. Previews then give way."""
 
@@ -64,7 +66,10 @@ class Worker:
         self._is_awaited = any(KINDS[job.kind].skips_queue for job in open_jobs if job.id in own)
         for job in () if self._is_awaited else list_preview_jobs(self._library):
             self._take(job)
-        store_spool(self._library)  # last, as somebody may be waiting for one of those jobs
+        # Last, as somebody may be waiting for one of those jobs.
+        if time.monotonic() >= self._next_storing:
+            store_spool(self._library)
+            self._next_storing = time.monotonic() + STORING_SECONDS
 
     def _take(self, job: Job) -> None:
         if self._can_take(job) and self._runner.claim(job):

@@ -14,6 +14,7 @@ from starlette.responses import FileResponse, JSONResponse, StreamingResponse
 
 from rollreel import limits
 from rollreel.analysis.rates import Counts
+from rollreel.app.admission import admitted
 from rollreel.app.charts import draw_returns
 from rollreel.app.downloads import ChartFormat, send_chart
 from rollreel.app.routes import (
@@ -83,12 +84,12 @@ class EpisodeTrace:
 @api.get("/episodes", openapi_extra={"parameters": SELECTION_PARAMETERS + PAGE_PARAMETERS})
 def list_episodes(library: TheLibrary, query: TheQuery) -> EpisodePage:
     """A page of a selection, with the counts of all of it."""
-    query = at_snapshot(library, query)
-    counts, page = count_outcomes(library, query), find_page(library, query)
+    with admitted(library):
+        query = at_snapshot(library, query)
+        counts, page = count_outcomes(library, query), find_page(library, query)
+        unsearched = count_unsearched(library, query)
     following = page.next and query.next_cursor(page.next)
-    return EpisodePage(
-        page.episodes, counts.total, counts, following, count_unsearched(library, query)
-    )
+    return EpisodePage(page.episodes, counts.total, counts, following, unsearched)
 
 
 @api.get(

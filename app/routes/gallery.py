@@ -7,6 +7,7 @@ from fastapi import Request, Response
 from starlette.responses import JSONResponse, RedirectResponse
 
 from rollreel import limits
+from rollreel.app.admission import admitted
 from rollreel.app.gallery import filters
 from rollreel.app.gallery.filters import State, read_state
 from rollreel.app.gallery.plots import choose_line
@@ -54,6 +55,11 @@ def gallery(request: Request, library: TheLibrary) -> Response:
         return _tell_news(library, Query.parse(selection))
     if progress := show_progress(request, library):
         return progress
+    with admitted(library):
+        return _draw_gallery(request, library)
+
+
+def _draw_gallery(request: Request, library: Library) -> Response:
     state, mistake = read_state(library, request.query_params.multi_items())
     like = state.query.like
     panels = load_panels(library, state)
@@ -87,10 +93,12 @@ def gallery(request: Request, library: TheLibrary) -> Response:
 
 def _tell_news(library: Library, query: Query) -> Response:
     """What a page polls to learn how its list differs from the present."""
-    now = totals.count_outcomes(library, query.replace(as_of=None))
-    added, has_moved = count_news(library, query)
+    with admitted(library):
+        now = totals.count_outcomes(library, query.replace(as_of=None))
+        added, has_moved = count_news(library, query)
+        unsearched = count_unsearched(library, query)
     counts = f"{now.success} {now.failure} {now.unknown}"
-    if unsearched := count_unsearched(library, query):
+    if unsearched:
         counts += f" {unsearched}"
     return JSONResponse({"counts": counts, "added": added, "has_moved": has_moved})
 

@@ -12,6 +12,7 @@ from starlette.responses import RedirectResponse
 
 from rollreel import limits
 from rollreel.analysis.markers import Marker, find_markers, first_difference
+from rollreel.app.admission import admitted
 from rollreel.app.gallery.filters import read_state
 from rollreel.app.gallery.results import find_place
 from rollreel.app.links import Links
@@ -59,17 +60,24 @@ def episode(
     record = get_episode(library, id)
     if progress := show_progress(request, library):
         return progress
+    with admitted(library):
+        return _draw_episode(request, library, record, step, steps)
+
+
+def _draw_episode(
+    request: Request, library: Library, record: EpisodeRecord, step: int | None, steps: str | None
+) -> Response:
     # A cited link must open whatever was added to it, so mistakes in the selection are let go.
     given = request.query_params.multi_items()
     state, _ = read_state(library, [p for p in given if p[0] not in ("step", "steps", "with")])
     footage = _footage(library, record, find_trace(library, record.id))
     clip = _read_steps(steps, footage["timeline"])
     stretches, place = (
-        find_stretches(library, state.query, id),
+        find_stretches(library, state.query, record.id),
         find_place(library, state.query, record),
     )
     if step is None and not clip["steps"]:
-        step = stretches[0][0] if stretches else find_moment(library, state.query, id)
+        step = stretches[0][0] if stretches else find_moment(library, state.query, record.id)
     earlier = place and place.previous and find_stretches(library, state.query, place.previous)
     return render(
         request,

@@ -207,9 +207,9 @@ def _work(library: "Library", stop: threading.Event) -> None:
 
 
 def _store_spool_until(library: "Library", stop: threading.Event) -> None:
-    from rollreel.library.ingest import store_spool
+    from rollreel.library.ingest import STORING_SECONDS, store_spool
 
-    while not stop.wait(0.5):
+    while not stop.wait(STORING_SECONDS):
         try:
             store_spool(library)
         except StorageError as error:

@@ -8,9 +8,9 @@ import re
 import sqlite3
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, ParamSpec, TypeVar, cast
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
@@ -22,6 +22,7 @@ from rollreel.library.claims import Claim
 from rollreel.library.tables import about
 from rollreel.settings import Settings, check_sqlite_version
 
+P = ParamSpec("P")
 T = TypeVar("T")
 Insert = sqlite.Insert | postgresql.Insert
 
@@ -62,17 +63,32 @@ def in_chunks(items: Iterable[T], size: int = 5000) -> Iterator[list[T]]:
     return iter(lambda: list(itertools.islice(rest, size)), [])
 
 
+def asked_once(ask: Callable[P, T]) -> Callable[P, T]:
+    """For a function of a connection and hashable values. Reads that are together share its answer,
+    so nobody may change that."""
+
+    @functools.wraps(ask)
+    def answer(connection: sa.Connection, *values: Hashable) -> Any:
+        answers = connection.get_execution_options().get("answers", {})
+        if (ask, values) not in answers:
+            answers[ask, values] = cast(Callable[..., T], ask)(connection, *values)
+        return answers[ask, values]
+
+    return cast(Callable[P, T], answer)
+
+
 class Database:
     def __init__(self, url: sa.URL, *, pooled: bool = True, is_brief: bool = False) -> None:
         """`is_brief` promises other hosts that its connections are closed again soon."""
         self.url = url
         self.is_sqlite = url.drivername == "sqlite"
-        pool = {"max_overflow": 40} if pooled else {"poolclass": sa.NullPool}
+        pool = {"max_overflow": 40, "pool_use_lifo": True} if pooled else {"poolclass": sa.NullPool}
         self._claim = Claim(Path(url.database or "").parent, is_brief=is_brief)
         if self.is_sqlite:
             self.engine = _sqlite_engine(url, pool, self._claim)
         else:
             self.engine = _postgres_engine(url, pool)
+        self._thread = threading.local()
 
     def __str__(self) -> str:
         shown = self.url.set(drivername="postgresql", query={})
@@ -80,8 +96,23 @@ class Database:
 
     @contextlib.contextmanager
     def read(self) -> Iterator[sa.Connection]:
+        if shared := getattr(self._thread, "connection", None):
+            yield shared
+        else:
+            with self._transaction("BEGIN") as connection:
+                yield connection
+
+    @contextlib.contextmanager
+    def reading_together(self) -> Iterator[None]:
+        """This thread's reads share one transaction and see one state, without later writes."""
         with self._transaction("BEGIN") as connection:
-            yield connection
+            if not self.is_sqlite:
+                connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            self._thread.connection = connection.execution_options(answers={})
+            try:
+                yield
+            finally:
+                self._thread.connection = None
 
     @contextlib.contextmanager
     def write(self) -> Iterator[sa.Connection]:

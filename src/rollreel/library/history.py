@@ -13,7 +13,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from rollreel.core.values import as_number, finite
-from rollreel.library.database import in_chunks
+from rollreel.library.database import asked_once, in_chunks
 from rollreel.library.fields import FIELDS
 from rollreel.library.query import Snapshot
 from rollreel.library.tables import changes, episode_values, episodes
@@ -39,6 +39,7 @@ _MOST_LISTED = 500
 _HIGHEST_NUMBER = 2**62
 
 
+@asked_once
 def read_snapshot(connection: sa.Connection) -> Snapshot:
     return Snapshot(*(number or 0 for number in connection.execute(_LATEST).one()))
 

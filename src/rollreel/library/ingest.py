@@ -40,6 +40,8 @@ from rollreel.library.runs import add_config, ensure_runs, lock_names
 from rollreel.library.tallies import Tally, keeping_tally
 
 log = logging.getLogger("rollreel")
+STORING_SECONDS = 1
+"""How often a server looks at the spool. The sync process looks sooner, and holds up no page."""
 _BATCH_RECORDS = 500
 _BATCH_BYTES = 32 << 20
 _RUN, _EPISODE, _FOOTAGE = TypeAdapter(Run), TypeAdapter(Episode), TypeAdapter(Footage)

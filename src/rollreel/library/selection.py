@@ -14,7 +14,7 @@ from rollreel.core.config import PREFIX
 from rollreel.core.expressions import Node, looks_like_expression, name_series, spell_name
 from rollreel.core.parsing import OPERATORS, Condition, parse_number
 from rollreel.errors import InputError, suggest
-from rollreel.library.database import has_id
+from rollreel.library.database import asked_once, has_id
 from rollreel.library.evaluations import Evaluations, select_places
 from rollreel.library.expressions import STEP_HINT, SearchClauses, Translator
 from rollreel.library.fields import FIELDS, GROUPS
@@ -96,14 +96,13 @@ class Selection:
     ) -> None:
         self._connection, self._query = connection, query
         self.history = History(connection, query.as_of)
-        self._ids: dict[tuple[str, ...], list[str]] = {}
         self._reads_few = reads_few
         self._reads_library = not (reads_few or query.run)
         is_specific = any(
             c.field in ("run", "job", "id") and c.op == "=" and c.value for c in query.where
         )
         shows_all = with_hidden or query.run or is_specific
-        self._archived = [] if shows_all else connection.scalars(_ARCHIVED).all()
+        self._archived = [] if shows_all else _list_archived(connection)
         read = list(map(self._read_condition, query.where))
         self.searches = [each for each in read if isinstance(each, SearchClauses)]
         plain = (each for each in read if not isinstance(each, SearchClauses))
@@ -196,8 +195,7 @@ class Selection:
             return ~_IS_BRANCH
         if self._shows_branches:
             return _IS_BRANCH | ~episodes.c.is_replaced
-        first = _ANY_REPLACED_IN if names else _ANY_REPLACED
-        if self._connection.scalar(first, {"ids": self._find_ids(names)} if names else {}) is None:
+        if not _has_replaced(self._connection, names):
             return sa.true()
         # Postgres reads a long NOT IN list again for every row.
         is_listed = self._reads_library and self._connection.dialect.name == "sqlite"
@@ -212,7 +210,7 @@ class Selection:
 
     def _is_one_of(self, field: str, texts: tuple[str, ...], table: sa.Table = episodes) -> Clause:
         if field == "run":
-            return table.c.run_id.in_(self._find_ids(texts))
+            return table.c.run_id.in_(_find_ids(self._connection, texts))
         if field == "tag":
             now = self._has_row(tags, tags.c.tag.in_(texts))
             return self.history.held("tag", now, sa.or_(*map(had_tag, texts)))
@@ -222,11 +220,6 @@ class Selection:
         if table is tallies:
             return tallies.c[field].in_(values)
         return self.history.held(field, FIELDS[field].column.in_(values), WAS.in_(values))
-
-    def _find_ids(self, names: tuple[str, ...]) -> list[str]:
-        if names not in self._ids:
-            self._ids[names] = sorted(set(find_ids(self._connection, names).values()))
-        return self._ids[names]
 
     def _run_ids(self, clause: Clause) -> list[str]:
         """Looked up first, since both databases plan better with values than with a subquery."""
@@ -248,7 +241,7 @@ class Selection:
 
     @cached_property
     def _value_names(self) -> set[str]:
-        return set(self._connection.scalars(_VALUE_NAMES))
+        return _list_value_names(self._connection)
 
     @cached_property
     def _signal_names(self) -> set[str]:
@@ -469,6 +462,29 @@ class Selection:
         if op == "=" and self._connection.scalar(sa.select(sa.exists().where(as_text))):
             return self._has_row(episode_values, as_number | as_text)
         return self._has_row(episode_values, as_number)
+
+
+@asked_once
+def _list_archived(connection: sa.Connection) -> list[str]:
+    return list(connection.scalars(_ARCHIVED))
+
+
+@asked_once
+def _list_value_names(connection: sa.Connection) -> set[str]:
+    return set(connection.scalars(_VALUE_NAMES))
+
+
+@asked_once
+def _find_ids(connection: sa.Connection, names: tuple[str, ...]) -> list[str]:
+    return sorted(set(find_ids(connection, names).values()))
+
+
+@asked_once
+def _has_replaced(connection: sa.Connection, names: tuple[str, ...]) -> bool:
+    """In these runs, or else in any."""
+    if not names:
+        return connection.scalar(_ANY_REPLACED) is not None
+    return connection.scalar(_ANY_REPLACED_IN, {"ids": _find_ids(connection, names)}) is not None
 
 
 def _find_example(connection: sa.Connection, episode_id: str) -> sa.Row[Any]:
