@@ -15,7 +15,7 @@ from rollreel.app.links import Links
 from rollreel.app.visitors import visitor_of
 from rollreel.clips.reels import spell_match, surround_match
 from rollreel.core import units
-from rollreel.library.records import spell_unsearched
+from rollreel.library.records import spell_mixed_runs, spell_unsearched
 
 
 def moment(value: datetime) -> str:
@@ -73,6 +73,7 @@ _templates.filters.update(
     match=spell_match,
     around_match=surround_match,
     unsearched=spell_unsearched,
+    mixed_runs=spell_mixed_runs,
     shell=shlex.quote,
 )
 

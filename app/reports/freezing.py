@@ -19,6 +19,7 @@ from rollreel.app.reports.figures import (
 from rollreel.clips.reels import spell_match, surround_match
 from rollreel.core import units
 from rollreel.core.parsing import Steps
+from rollreel.core.units import name_some
 from rollreel.errors import InputError, NotFoundError
 from rollreel.library.access.shares import nearest_filmed
 from rollreel.library.episodes import find_page, get_episode, get_episodes
@@ -31,7 +32,6 @@ from rollreel.library.runs import get_run_id
 from rollreel.library.stats import verdicts
 from rollreel.library.stats.diffs import Diff, find_diff, names_groups
 from rollreel.library.stats.experiments import ExperimentQuery, build_experiment
-from rollreel.library.stats.groups import name_some
 from rollreel.library.stats.modes import find_modes
 from rollreel.library.stats.overviews import Choice, build_overview
 from rollreel.library.stats.sides import Pair

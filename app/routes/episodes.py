@@ -45,7 +45,7 @@ from rollreel.library.previews import find_poster, request_previews
 from rollreel.library.query import Query
 from rollreel.library.records import EpisodeRecord, as_csv_text, as_json_text
 from rollreel.library.stats.facets import count_returns
-from rollreel.library.stats.totals import count_outcomes, list_value_names
+from rollreel.library.stats.totals import count_outcomes, list_mixed_runs, list_value_names
 
 api = Router("/api", read="viewer", tag="episodes")
 media_api = Router("/api/episodes/{id}", read="viewer", tag="media")
@@ -66,6 +66,8 @@ class EpisodePage:
     next: str | None
     unsearched: int
     """How many of those that the other conditions select lack what an expression names."""
+    mixed_runs: list[str]
+    """Those that are left out for having had several values of a config key."""
 
 
 @dataclass(frozen=True)
@@ -87,9 +89,9 @@ def list_episodes(library: TheLibrary, query: TheQuery) -> EpisodePage:
     with admitted(library):
         query = at_snapshot(library, query)
         counts, page = count_outcomes(library, query), find_page(library, query)
-        unsearched = count_unsearched(library, query)
+        unsearched, mixed = count_unsearched(library, query), list_mixed_runs(library, query)
     following = page.next and query.next_cursor(page.next)
-    return EpisodePage(page.episodes, counts.total, counts, following, unsearched)
+    return EpisodePage(page.episodes, counts.total, counts, following, unsearched, mixed)
 
 
 @api.get(

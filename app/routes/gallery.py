@@ -38,7 +38,6 @@ from rollreel.library.stats import totals
 from rollreel.library.stats.facets import (
     count_archived,
     list_missing_runs,
-    list_mixed_runs,
     list_needless_facets,
     score_values,
 )
@@ -85,7 +84,7 @@ def _draw_gallery(request: Request, library: Library) -> Response:
         panels=panels,
         mixed=panels.returns.mixed,
         missing=list_missing_runs(library, state.query),
-        passed_over=list_mixed_runs(library, state.query),
+        passed_over=totals.list_mixed_runs(library, state.query),
         archived=0 if panels.counts.total else count_archived(library, state.query),
         results=load_groups(library, state, panels.counts),
     )

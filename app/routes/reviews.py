@@ -226,15 +226,7 @@ def results(
     ids = [each.id for item in found.items for each in item.episodes]
     records = {record.id: record for record in get_episodes(library, ids)}
     unset = {
-        question.name: [
-            id
-            for id, (outcome, reason) in writing.find_outcomes(
-                review, found.items, question
-            ).items()
-            if (record := records.get(id))
-            and not record.is_window
-            and (record.outcome, record.reason) != (outcome, reason or record.reason)
-        ]
+        question.name: writing.list_unset(review, found.items, question, records)
         for question in review.questions
         if question.gives_outcomes
     }

@@ -23,8 +23,8 @@ from rollreel.library.run_values import list_differing
 from rollreel.library.runs import get_run_id
 from rollreel.library.stats import run_lists
 from rollreel.library.stats.experiments import ExperimentQuery
-from rollreel.library.stats.facets import list_mixed_runs
 from rollreel.library.stats.run_lists import RunList, RunQuery, RunRow, RunSummary
+from rollreel.library.stats.totals import list_mixed_runs
 
 api = Router("/api", read="viewer", tag="runs")
 pages = Router(read="viewer")

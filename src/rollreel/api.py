@@ -153,7 +153,7 @@ def find_episodes(
         like=like.id if isinstance(like, EpisodeRecord) else like,
     )
     backend = open_backend(keeps_connections=False)  # traces are read later, perhaps after a fork
-    unsearched = backend.count_selection(query).unsearched
+    counts = backend.count_selection(query)
     while query.like and (progress := backend.prepare_search(query)).done < progress.total:
         pass  # in pieces, so that no request to a server times out
     found = FoundEpisodes(
@@ -161,9 +161,9 @@ def find_episodes(
     )
     for each in found:
         object.__setattr__(each, "_backend", backend)
-    if unsearched:
-        found.unsearched = unsearched
-        warnings.warn(records.spell_unsearched(unsearched), RollreelWarning, stacklevel=2)
+    found.unsearched = counts.unsearched
+    for remark in counts.remarks:
+        warnings.warn(remark, RollreelWarning, stacklevel=2)
     return found
 
 
@@ -239,7 +239,10 @@ def summarise(
         where=where,
     )
     with open_backend() as backend:
-        return backend.summarise(query, _as_list(by), measure).groups
+        found = backend.summarise(query, _as_list(by), measure)
+    if found.mixed_runs:
+        warnings.warn(records.spell_mixed_runs(found.mixed_runs), RollreelWarning, stacklevel=2)
+    return found.groups
 
 
 def compare(

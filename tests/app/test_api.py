@@ -24,6 +24,7 @@ def test_pages_through_a_selection_with_its_counts(client, library):
         "counts": {"success": 1, "failure": 5, "unknown": 0},
         "next": None,
         "unsearched": 0,
+        "mixed_runs": [],
     }
 
 

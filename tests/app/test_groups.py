@@ -242,6 +242,20 @@ def test_a_run_restarted_with_another_value_speaks_for_neither(client, library, 
     assert client.get("/groups?by=config.lr").status_code == 200
 
 
+def test_lists_and_summaries_name_a_restarted_run_that_they_leave_out(client, library, experiment):
+    announce(library, "lr0.001-0", "g0.001", lr=0.01, seed=0)
+    told = "several values of that config key: lr0.001-0."
+    for address in "/api/episodes", "/api/summary":
+        for where, names in ("config.lr=0.01", ["lr0.001-0"]), ("config.seed=0", []):
+            assert client.get(address, params={"where": where}).json()["mixed_runs"] == names
+    for command in "episodes", "summary":
+        assert told in call(command, "--where", "config.lr=0.01").stderr
+        assert "Left out" not in call(command, "--where", "config.seed=0").stderr
+    for function in rollreel.find_episodes, rollreel.summarise:
+        with pytest.warns(rollreel.RollreelWarning, match=told):
+            function(where="config.lr=0.01")
+
+
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [

@@ -73,7 +73,7 @@ def episodes(
 ) -> None:
     """List episodes."""
     from rollreel.library.query import Query
-    from rollreel.library.records import as_csv_text, as_json_text, spell_unsearched
+    from rollreel.library.records import as_csv_text, as_json_text
 
     query = Query.of(
         run=run, task=task, phase=phase, outcome=outcome, where=where, sort=sort, like=like
@@ -90,8 +90,8 @@ def episodes(
     else:
         _tabulate_episodes(shown := list(found))
         say(f"{len(shown):,} of {counts.total:,} episodes", style="dim")
-    if counts.unsearched:
-        say(spell_unsearched(counts.unsearched), style="yellow")
+    for remark in counts.remarks:
+        say(remark, style="yellow")
 
 
 def _tabulate_episodes(found: "list[EpisodeRecord]") -> None:
@@ -121,7 +121,7 @@ def summary(
 ) -> None:
     """Give a success rate or a mean, with its interval, for each group of episodes."""
     from rollreel.library.query import Query
-    from rollreel.library.records import as_csv_line
+    from rollreel.library.records import as_csv_line, spell_mixed_runs
 
     query = Query.of(run=run, env=env, task=task, phase=phase, outcome=outcome, where=where)
     with open_backend() as backend:
@@ -138,6 +138,8 @@ def summary(
             sys.stdout.write(as_csv_line([*each.key.values(), *numbers, each.note]))
     elif found.groups:
         _tabulate(found)
+    if found.mixed_runs:
+        say(spell_mixed_runs(found.mixed_runs), style="yellow")
     if not found.groups:
         say("No episode matches. To see the names in use, add --by task or --by env and no filter.")
 

@@ -1,12 +1,14 @@
 """Numbers, sizes and ages, as people read and write them."""
 
 import re
+from collections.abc import Iterable
 from datetime import timedelta
 
 from rollreel.errors import InputError
 
 MISSING = "–"
 
+_MOST_NAMED = 5
 _BYTES = {"B": 1, "kB": 10**3, "MB": 10**6, "GB": 10**9, "TB": 10**12}
 _BINARY = {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "TiB": 2**40}
 _SHORT = {"K": 10**3, "M": 10**6, "G": 10**9, "T": 10**12}
@@ -48,6 +50,12 @@ def checkpoint(value: int | None) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def name_some(names: Iterable[str]) -> str:
+    names = list(names)
+    more = f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED)
+    return ", ".join(name[:80] for name in names[:_MOST_NAMED]) + more
 
 
 def size(count: int) -> str:

@@ -21,7 +21,7 @@ from rollreel.core.values import as_json
 from rollreel.datasets.setups import Setup, find_setup, is_harmless
 from rollreel.errors import InputError, NotFoundError
 from rollreel.library.query import Query
-from rollreel.library.records import EpisodeRecord, spell_unsearched
+from rollreel.library.records import EpisodeRecord
 from rollreel.recording.recipes import env_params
 from rollreel.rollout.spec import Case, JobSpec
 
@@ -50,7 +50,7 @@ def read_cases(backend: Backend, spec: JobSpec) -> tuple[list[Case], list[str]]:
     """With remarks on what is not played."""
     query = parse_selection(spec.seeds_from or "")
     counts = backend.count_selection(query)
-    remarks = [spell_unsearched(counts.unsearched)] if counts.unsearched else []
+    remarks = counts.remarks
     if not counts.total:
         raise InputError(" ".join(["No episode is in that selection.", *remarks]))
     if counts.total > limits.MAX_SELECTED_SEEDS:

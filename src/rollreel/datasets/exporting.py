@@ -22,7 +22,7 @@ from rollreel.datasets.writer import Unfit, Writer
 from rollreel.errors import InputError, NotFoundError
 from rollreel.library.parquet import connect
 from rollreel.library.query import Query
-from rollreel.library.records import EpisodeRecord, spell_unsearched
+from rollreel.library.records import EpisodeRecord
 from rollreel.remote.client import ServerError
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ def export_dataset(
     if is_file and format != "parquet":
         raise InputError(f"A {format} dataset is a folder. Give a name without .parquet.")
     counts = backend.count_selection(query)
-    remarks = [spell_unsearched(counts.unsearched)] if counts.unsearched else []
+    remarks = counts.remarks
     if not (total := min(counts.total, limit or counts.total)):
         raise InputError(" ".join(["No episode is in that selection.", *remarks]))
     with (

@@ -174,6 +174,10 @@ def spell_unsearched(count: int) -> str:
     return f"{units.counted(count, 'episode')} {verb} what the expression names."
 
 
+def spell_mixed_runs(names: list[str]) -> str:
+    return f"Left out, as started with several values of that config key: {units.name_some(names)}."
+
+
 def joined(*parts: str | bool | None) -> str:
     return " · ".join(str(part) for part in parts if part)
 

@@ -32,6 +32,7 @@ from rollreel.library.rating.reviews import (
 )
 from rollreel.library.rating.samples import Drawn, ReviewSample
 from rollreel.library.rating.turns import find_left, name_choices
+from rollreel.library.records import EpisodeRecord
 from rollreel.library.review.marks import Change, mark_episodes, pin
 from rollreel.library.tables import episodes, review_answers, review_items, review_readers, reviews
 from rollreel.library.tallies import Tally, keeping_tally
@@ -142,7 +143,7 @@ def note_reader(library: Library, review: Review, name: str) -> None:
         connection.execute(library.database.insert_new(review_readers), row)
 
 
-def find_outcomes(
+def _find_outcomes(
     review: Review, items: Sequence[Item], question: Question
 ) -> dict[str, tuple[Result, str | None]]:
     """By episode, what the settled and the unanimous answers say, with a failure's reason."""
@@ -163,12 +164,25 @@ def find_outcomes(
     return outcomes
 
 
+def list_unset(
+    review: Review, items: Sequence[Item], question: Question, records: Mapping[str, EpisodeRecord]
+) -> list[str]:
+    """The episodes that `set_outcomes` would change."""
+    return [
+        id
+        for id, (outcome, reason) in _find_outcomes(review, items, question).items()
+        if (record := records.get(id))
+        and not record.is_window
+        and (record.outcome, record.reason) != (outcome, reason or record.reason)
+    ]
+
+
 def set_outcomes(library: Library, review_id: str, name: str, author: str) -> int:
     """As corrections by `author`. Returns how many episodes the answers speak for."""
     review, items = get_review(library, review_id)
     if not (question := review.get_question(name)).gives_outcomes:
         raise InputError("Only a question of yes or no, or of stages, can set outcomes.")
-    outcomes, alike = find_outcomes(review, items, question), defaultdict(list)
+    outcomes, alike = _find_outcomes(review, items, question), defaultdict(list)
     for record in get_episodes(library, list(outcomes)):
         if not record.is_window:
             alike[outcomes[record.id]].append(record.id)

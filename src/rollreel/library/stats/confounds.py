@@ -8,6 +8,7 @@ from rollreel.analysis.groups import Task
 from rollreel.core import units
 from rollreel.core.config import GROUP, PREFIX, RunValue
 from rollreel.core.parsing import Condition
+from rollreel.core.units import name_some
 from rollreel.library.library import Library
 from rollreel.library.run_values import list_differing
 from rollreel.library.stats.groups import (
@@ -15,7 +16,6 @@ from rollreel.library.stats.groups import (
     RunGroup,
     compare_run_groups,
     list_settings,
-    name_some,
     read_groups,
 )
 from rollreel.library.stats.summaries import Measure

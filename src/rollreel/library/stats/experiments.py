@@ -11,6 +11,7 @@ from rollreel import limits
 from rollreel.analysis.groups import Aligned, Level, Measurement, Task, align
 from rollreel.core import units
 from rollreel.core.parsing import Condition
+from rollreel.core.units import name_some
 from rollreel.errors import InputError, NotFoundError, suggest
 from rollreel.library.library import Library
 from rollreel.library.matches import count_unsearched
@@ -23,7 +24,6 @@ from rollreel.library.stats.groups import (
     RunGroup,
     guess_keys,
     list_envs,
-    name_some,
     only_counted,
     read_groups,
     read_score,

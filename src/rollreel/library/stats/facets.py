@@ -19,7 +19,7 @@ from rollreel.library.library import Library
 from rollreel.library.matches import reads_steps
 from rollreel.library.query import FACETS, Query
 from rollreel.library.runs import find_ids
-from rollreel.library.selection import Clause, Selection, list_passed_over
+from rollreel.library.selection import Clause, Selection
 from rollreel.library.stats.summaries import Scored, score_groups, score_selection
 from rollreel.library.stats.totals import count_outcomes
 from rollreel.library.tables import IS_USUAL_RETURN, episodes, runs, tallies
@@ -52,12 +52,6 @@ def list_missing_runs(library: Library, query: Query) -> list[str]:
     with library.database.read() as connection:
         found = find_ids(connection, names)
     return [name for name in names if name not in found]
-
-
-def list_mixed_runs(library: Library, query: Query) -> list[str]:
-    """The runs that a query leaves out for having had several values of a config key."""
-    with library.database.read() as connection:
-        return list_passed_over(connection, query)
 
 
 def count_archived(library: Library, query: Query) -> int:

@@ -27,6 +27,7 @@ from rollreel.analysis.groups import (
 from rollreel.analysis.rates import MOST_CUT_SHARE, Score, pool_scores
 from rollreel.core.config import GROUP, PREFIX, RunValue, names_runs, order_value
 from rollreel.core.parsing import Condition, parse_conditions
+from rollreel.core.units import name_some
 from rollreel.errors import InputError, NotFoundError, suggest
 from rollreel.library.library import Library
 from rollreel.library.query import Query
@@ -38,7 +39,6 @@ from rollreel.library.stats.summaries import Measure, score_groups
 from rollreel.library.tables import episodes, run_values, runs, tallies
 
 _LAST = Condition("last_evaluation", "=", "true")
-_MOST_NAMED = 5
 
 
 class TaskScore(NamedTuple):
@@ -134,12 +134,6 @@ def sort_tasks(tasks: Iterable[Task]) -> list[Task]:
 def list_envs(groups: Iterable[RunGroup], tasks: Sequence[Task]) -> set[str | None]:
     results = (result for group in groups for task in tasks for result in group.list_results(task))
     return {env for result in results for env in result.envs}
-
-
-def name_some(names: Iterable[str]) -> str:
-    names = list(names)
-    more = f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED)
-    return ", ".join(name[:80] for name in names[:_MOST_NAMED]) + more
 
 
 def parse_group(library: Library, text: str) -> Query | None:

@@ -1,7 +1,7 @@
 """The one summary: how a selection's episodes did, by any measure and any keys."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import sqlalchemy as sa
@@ -19,7 +19,7 @@ from rollreel.library.query import Query
 from rollreel.library.run_values import is_run_field
 from rollreel.library.runs import check_runs_exist, find_ids
 from rollreel.library.selection import Clause, Selection
-from rollreel.library.stats.totals import list_run_fields, list_value_names
+from rollreel.library.stats.totals import list_mixed_runs, list_run_fields, list_value_names
 from rollreel.library.tables import episode_values, episodes, run_values, runs, tags, tallies
 from rollreel.library.tallies import (
     IS_WHOLE,
@@ -158,6 +158,8 @@ class Summary:
     measure: str
     by: list[str]
     groups: list[Group]
+    mixed_runs: list[str] = field(default_factory=list)
+    """Those that are left out for having had several values of a config key."""
 
 
 def summarise(
@@ -171,7 +173,8 @@ def summarise(
     for key in "env", "task":  # without an environment, only the task tells them apart
         if chosen.name == "return" and key not in keys and any(e.score.is_mixed for e in found):
             found = score_groups(library, query, keys := [*keys, key], chosen)
-    return Summary(chosen.name, keys, [Group.of(each, chosen) for each in found])
+    groups = [Group.of(each, chosen) for each in found]
+    return Summary(chosen.name, keys, groups, list_mixed_runs(library, query))
 
 
 def score_selection(library: Library, query: Query, measure: Measure = SUCCESS) -> Score:

@@ -1,5 +1,6 @@
 """How many episodes a selection lists, and the names that they use. Rates are in summaries.py."""
 
+import dataclasses
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,9 +15,10 @@ from rollreel.library.fields import TALLIED
 from rollreel.library.library import Library
 from rollreel.library.matches import count_unsearched
 from rollreel.library.query import Query
+from rollreel.library.records import spell_mixed_runs, spell_unsearched
 from rollreel.library.run_values import list_differing, read_values
 from rollreel.library.runs import check_runs_exist, is_named
-from rollreel.library.selection import Selection, select_runs
+from rollreel.library.selection import Selection, list_passed_over, select_runs
 from rollreel.library.tables import (
     episodes,
     run_values,
@@ -46,13 +48,27 @@ class SelectionCounts:
     total: int
     value_names: list[str]
     unsearched: int = 0
+    mixed_runs: list[str] = dataclasses.field(default_factory=list)
+
+    @property
+    def remarks(self) -> list[str]:
+        """On what the selection leaves out."""
+        remarks = [spell_unsearched(self.unsearched)] if self.unsearched else []
+        return remarks + ([spell_mixed_runs(self.mixed_runs)] if self.mixed_runs else [])
 
 
 def count_selection(library: Library, query: Query) -> SelectionCounts:
     """What a list of episodes starts with. Refuses a run that does not exist."""
     check_runs_exist(library, query.run)
     total, names = count_outcomes(library, query).total, list_value_names(library, query)
-    return SelectionCounts(total, names, count_unsearched(library, query))
+    unsearched, mixed = count_unsearched(library, query), list_mixed_runs(library, query)
+    return SelectionCounts(total, names, unsearched, mixed)
+
+
+def list_mixed_runs(library: Library, query: Query) -> list[str]:
+    """The runs that a query leaves out for having had several values of a config key."""
+    with library.database.read() as connection:
+        return list_passed_over(connection, query)
 
 
 def count_outcomes(library: Library, query: Query) -> Counts:
