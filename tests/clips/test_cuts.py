@@ -27,8 +27,8 @@ def read_tile(frame, left=0):
     "fps", [29.97, *(pytest.param(n, marks=pytest.mark.slow) for n in (30, 0.5, 1000))]
 )
 def test_a_cut_is_exact_wherever_the_keyframes_lie(painted, export, fps):
-    id = painted(190, fps)
-    for first, last in (0, 0), (1, 88), (89, 91), (90, 179), (91, 92), (181, 190), (190, 190):
+    id = painted(130, fps)
+    for first, last in (0, 0), (1, 58), (59, 61), (60, 119), (61, 62), (121, 130), (130, 130):
         assert steps_in(decode(export(f"{id}:{first}-{last}").path)) == [*range(first, last + 1)]
 
 

@@ -96,11 +96,14 @@ def test_max_size_must_be_positive(tmp_path):
 
 
 def test_browsers_can_stream_and_seek_it(write_video):
-    clip = write_video([paint(0, 0)] * 190)
+    clip = write_video([paint(0, 0)] * 130)
     said, data = describe(clip.path), clip.path.read_bytes()
     assert re.search(r"h264 .*yuv420p\(tv, bt709", said)
-    keyframes = [k for k, key in enumerate(re.findall(r"iskey:(\d)", said)) if key == "1"]
-    assert keyframes == [0, 90, 180]
+    assert [k for k, key in enumerate(re.findall(r"iskey:(\d)", said)) if key == "1"] == [
+        0,
+        60,
+        120,
+    ]
     assert data.index(b"moov") < data.index(b"mdat")
 
 

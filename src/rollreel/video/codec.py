@@ -24,9 +24,9 @@ PIPE_BYTES = 1 << 20
 PATIENCE_SECONDS = 60
 GATHERING_SECONDS = 0.01  # frames that go one by one each wake all of ffmpeg's threads
 
-H264 = "-c:v libx264 -preset veryfast -crf 22 -g 90 -threads 1"
-# These save half of the time for a third more bytes. The next preset would double the bytes.
-SHORTCUTS = "-x264-params bframes=0:me=dia:subme=0:scenecut=0:weightp=0"
+H264 = "-c:v libx264 -preset veryfast -crf 22 -g 60 -threads 1"
+# These save a quarter of the time for a sixth more bytes. The next preset would double the bytes.
+SHORTCUTS = "-x264-params bframes=0:me=dia:scenecut=0:weightp=0"
 COLOUR = "-colorspace bt709 -color_primaries bt709 -color_trc iec61966-2-1 -color_range tv"
 TAGS = "setparams=colorspace=bt709:color_primaries=bt709:color_trc=iec61966-2-1:range=tv"
 
