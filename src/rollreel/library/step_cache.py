@@ -108,13 +108,15 @@ class StepCache:
                 self.folder.mkdir(exist_ok=True)
                 while missing:
                     # The newest last: while a trainer keeps changing it, the others get their turn.
-                    self._write(connection, duck, missing.pop(0))
+                    self._write(connection, duck, missing.pop(0).number)
                     if time.monotonic() > end:
                         break
         total = sum(each.episodes for each in blocks)
         return Progress(total - sum(each.episodes for each in missing), total)
 
     def read_parts(self, blocks: list[EpisodeBlock]) -> list[StepFile]:
+        """After `fill`, which may have given them other names."""
+        blocks = [block for each in blocks if (block := self._blocks[each.number])]
         for block in blocks:
             if block not in self._parts:
                 folder = self.folder / block.name
@@ -136,13 +138,17 @@ class StepCache:
                 self._blocks.pop(number, None)
 
     def _write(
-        self, connection: sa.Connection, duck: "duckdb.DuckDBPyConnection", block: EpisodeBlock
+        self, connection: sa.Connection, duck: "duckdb.DuckDBPyConnection", number: int
     ) -> None:
+        # Named anew: a reader of a later state may have listed it, with traces that this one lacks.
+        block = self._blocks[number] = _describe(connection, number)
+        if block is None:
+            return
         draft = self.folder / f"draft-{new_id()}"
         draft.mkdir()
         try:
             index: list[tuple[str, dict[str, int], list[str]]] = []
-            for (columns, names), part in _gather(connection, block.number):
+            for (columns, names), part in _gather(connection, number):
                 index.append((f"{len(index)}.parquet", dict(columns), sorted(names)))
                 _write_parquet(duck, part, draft / index[-1][0])
             (draft / _INDEX).write_text(json.dumps(index), "ascii")
