@@ -246,14 +246,25 @@ def test_lists_and_summaries_name_a_restarted_run_that_they_leave_out(client, li
     announce(library, "lr0.001-0", "g0.001", lr=0.01, seed=0)
     told = "several values of that config key: lr0.001-0."
     for address in "/api/episodes", "/api/summary":
-        for where, names in ("config.lr=0.01", ["lr0.001-0"]), ("config.seed=0", []):
-            assert client.get(address, params={"where": where}).json()["mixed_runs"] == names
+        for where, is_named in [
+            ("config.lr=0.01", True),
+            ("config.lr=0.01 or return>3", True),
+            ("return>config.lr*2", True),
+            ("config.lr*2<1, config.seed=1", False),
+            ("config.lr!=null", False),
+            ("config.seed=0", False),
+        ]:
+            found = client.get(address, params={"where": where}).json()["mixed_runs"]
+            assert found == ["lr0.001-0"] * is_named, where
     for command in "episodes", "summary":
         assert told in call(command, "--where", "config.lr=0.01").stderr
         assert "Left out" not in call(command, "--where", "config.seed=0").stderr
     for function in rollreel.find_episodes, rollreel.summarise:
         with pytest.warns(rollreel.RollreelWarning, match=told):
             function(where="config.lr=0.01")
+    call("runs", "archive", "lr0.001-0")
+    assert "Left out" not in call("episodes", "--where", "config.lr=0.01").stderr
+    assert told in call("episodes", "--where", "run=lr0.001-0, config.lr=0.01").stderr
 
 
 @pytest.mark.parametrize(

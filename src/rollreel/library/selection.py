@@ -1,5 +1,6 @@
 """A query as SQL."""
 
+import contextlib
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import sqlalchemy as sa
 
 from rollreel import limits
 from rollreel.core.config import PREFIX
-from rollreel.core.expressions import Node, looks_like_expression, name_series, spell_name
+from rollreel.core.expressions import Node, looks_like_expression, name_series, parse, spell_name
 from rollreel.core.parsing import OPERATORS, Condition, parse_number
 from rollreel.errors import InputError, suggest
 from rollreel.library.database import asked_once, has_id
@@ -511,19 +512,28 @@ def select_runs(connection: sa.Connection, query: Query) -> Clause:
 
 
 def list_passed_over(connection: sa.Connection, query: Query) -> list[str]:
-    """The names of the runs that only a mixed config value keeps out of the query."""
-    on_config = [each for each in query.where if each.field.startswith(PREFIX) and each.value]
-    if not on_config:
+    """The names of the runs that a condition cannot judge, because a config value is mixed."""
+    keys = {each: found for each in query.where if (found := _list_config_keys(each))}
+    if not keys:
         return []
-    others = query.replace(where=tuple(each for each in query.where if each not in on_config))
-    chosen = sa.select(runs.c.name).where(select_runs(connection, others))
-    for each in on_config:
-        meets = select_runs(connection, Query(where=(each,)))
-        chosen = chosen.where(meets | is_mixed(each.field, runs.c.id))
-    chosen = chosen.where(
-        ~select_runs(connection, query), sa.true() if query.run else ~runs.c.archived
-    )
+    others = query.replace(where=tuple(each for each in query.where if each not in keys))
+    mixed = {each: sa.or_(*(is_mixed(key, runs.c.id) for key in keys[each])) for each in keys}
+    chosen = sa.select(runs.c.name).where(select_runs(connection, others), sa.or_(*mixed.values()))
+    for each in keys:
+        chosen = chosen.where(select_runs(connection, Query(where=(each,))) | mixed[each])
+    if not (query.run or any(each.field == "run" and each.op == "=" for each in query.where)):
+        chosen = chosen.where(~runs.c.archived)
     return list(connection.scalars(chosen.order_by(runs.c.name)))
+
+
+def _list_config_keys(condition: Condition) -> set[str]:
+    """Those whose value it reads. Whether a run has a key at all is always known."""
+    if PREFIX not in str(condition) or (condition.op and not condition.value):
+        return set()
+    names = {condition.field} if condition.op else set()
+    with contextlib.suppress(InputError):
+        names |= {each.name for each in parse(str(condition)).find("fact")}
+    return {name for name in names if name.startswith(PREFIX)}
 
 
 def list_searched_runs(
