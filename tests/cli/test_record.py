@@ -14,6 +14,7 @@ from rollreel.library.jobs import get_job
 from tests.support.commands import (
     PAINTED,
     call,
+    left_by_killed_writers,
     processes_naming,
     rollreel,
     started,
@@ -202,7 +203,7 @@ def test_a_disk_that_fills_leaves_no_half_written_episode(library):
     assert "Cannot write to" in message
     assert stored() == []
     assert not library.media.folder.exists()
-    assert list(library.spool.folder.iterdir()) == []
+    assert left_by_killed_writers(library) == []
 
 
 def test_rules_arguments_and_limits_reach_the_episodes():
@@ -279,5 +280,5 @@ def test_ctrl_c_cancels_and_keeps_what_had_finished(library):
         assert "Traceback" not in process.stderr.read()
     assert get_job(library, first["job"]).state == "cancelled"
     assert {each["video"]["state"] for each in stored()} == {"ready"}
-    assert list(library.spool.folder.iterdir()) == []
+    assert left_by_killed_writers(library) == []
     wait_for(lambda: not processes_naming(library.settings.home))

@@ -76,6 +76,11 @@ def write(name, text):
     return path
 
 
+def left_by_killed_writers(library):
+    """In the spool. A kill between a writer's lock and its folder leaves the lock, for an hour."""
+    return [path for path in library.spool.folder.iterdir() if path.suffix != ".lock"]
+
+
 def processes_naming(folder):
     """Live processes with this folder on their command line, as our children and ffmpeg have."""
     return [

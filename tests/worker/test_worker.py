@@ -14,7 +14,15 @@ from rollreel.library.tables import workers
 from rollreel.rollout.jobs import cancel_job, queue_job
 from rollreel.worker.process import this_runtime
 from rollreel.worker.runner import KINDS
-from tests.support.commands import PAINTED, call, processes_naming, started, wait_for, write
+from tests.support.commands import (
+    PAINTED,
+    call,
+    left_by_killed_writers,
+    processes_naming,
+    started,
+    wait_for,
+    write,
+)
 from tests.support.painted import decode, read_paint
 from tests.worker.test_runner import ended, run_job, spec_of
 
@@ -70,8 +78,7 @@ def test_another_worker_finishes_the_job_of_one_that_died(
         frames = decode(media_path(library, each.id, "video"))
         assert list(map(read_paint, frames)) == [(seed, k) for k in range(6 + seed % 7)]
     assert len([path for path in library.media.folder.rglob("*") if path.is_file()]) == 36
-    # A kill between a writer's lock and its folder leaves the empty lock, for an hour.
-    assert [path for path in library.spool.folder.iterdir() if path.suffix != ".lock"] == []
+    assert left_by_killed_writers(library) == []
     assert processes_naming(library.settings.home) == []
 
 
