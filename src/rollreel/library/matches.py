@@ -15,12 +15,12 @@ from rollreel.library.expressions import list_offered
 from rollreel.library.library import Library
 from rollreel.library.likeness import prepare_likeness
 from rollreel.library.query import Query
-from rollreel.library.selection import Selection, list_searched_runs, mentions, parse_extreme
+from rollreel.library.run_selection import list_archived, list_searched_runs
+from rollreel.library.selection import Selection, mentions, parse_extreme
 from rollreel.library.step_cache import Progress
 from rollreel.library.tables import (
     episodes,
     notes,
-    runs,
     signal_extremes,
     signal_names,
     tallies,
@@ -55,7 +55,7 @@ def _prepare_steps(library: Library, query: Query, seconds: float) -> Progress:
     if not (searches := list(filter(reads_steps, query.where))):
         return Progress(0, 0)
     with library.database.read() as connection:
-        archived = connection.scalars(sa.select(runs.c.id).where(runs.c.archived)).all()
+        archived = list_archived(connection)
         run_ids = list_searched_runs(connection, query, () if query.run else archived)
         if all(_is_indexed(connection, each, run_ids) for each in searches):
             return Progress(0, 0)

@@ -1,6 +1,5 @@
 """A query as SQL."""
 
-import contextlib
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -11,8 +10,7 @@ from typing import Any, Self
 import sqlalchemy as sa
 
 from rollreel import limits
-from rollreel.core.config import PREFIX
-from rollreel.core.expressions import Node, looks_like_expression, name_series, parse, spell_name
+from rollreel.core.expressions import Node, looks_like_expression, name_series, spell_name
 from rollreel.core.parsing import OPERATORS, Condition, parse_number
 from rollreel.errors import InputError, suggest
 from rollreel.library.database import asked_once, has_id
@@ -21,15 +19,15 @@ from rollreel.library.expressions import STEP_HINT, SearchClauses, Translator
 from rollreel.library.fields import FIELDS, GROUPS
 from rollreel.library.history import FACTS, WAS, History, had_tag, read_snapshot
 from rollreel.library.query import FACETS, Query
+from rollreel.library.run_selection import list_archived, list_searched_runs, select_runs
 from rollreel.library.run_values import (
-    is_mixed,
     is_run_field,
     list_names,
     rank_of,
     run_meets,
     value_of,
 )
-from rollreel.library.runs import find_ids, is_named
+from rollreel.library.runs import find_ids
 from rollreel.library.tables import (
     episode_values,
     episodes,
@@ -46,7 +44,6 @@ Clause = sa.ColumnElement[bool]
 _FEW = 2000
 _IS_BRANCH = episodes.c.parent_id.is_not(None)
 # Built once, since a page makes many selections, and building these takes longer than asking.
-_ARCHIVED = sa.select(runs.c.id).where(runs.c.archived)
 _VALUE_NAMES = sa.select(value_names.c.name).distinct()
 _REPLACED = sa.select(episodes.c.number).where(FIELDS["replaced"].column).correlate(None)
 _ANY_REPLACED = _REPLACED.limit(1)
@@ -103,7 +100,7 @@ class Selection:
             c.field in ("run", "job", "id") and c.op == "=" and c.value for c in query.where
         )
         shows_all = with_hidden or query.run or is_specific
-        self._archived = [] if shows_all else _list_archived(connection)
+        self._archived = [] if shows_all else list_archived(connection)
         read = list(map(self._read_condition, query.where))
         self.searches = [each for each in read if isinstance(each, SearchClauses)]
         plain = (each for each in read if not isinstance(each, SearchClauses))
@@ -466,11 +463,6 @@ class Selection:
 
 
 @asked_once
-def _list_archived(connection: sa.Connection) -> list[str]:
-    return list(connection.scalars(_ARCHIVED))
-
-
-@asked_once
 def _list_value_names(connection: sa.Connection) -> set[str]:
     return set(connection.scalars(_VALUE_NAMES))
 
@@ -493,58 +485,6 @@ def _find_example(connection: sa.Connection, episode_id: str) -> sa.Row[Any]:
     if (row := connection.execute(columns.where(has_id(episodes, episode_id))).first()) is None:
         raise InputError(f"like takes an episode's id, and there is no {episode_id[:60]!r}.")
     return row
-
-
-def select_runs(connection: sa.Connection, query: Query) -> Clause:
-    """The rows of `runs` that a query's names, groups and config values allow."""
-    clauses = [is_named(query.run)] if query.run else []
-    for each in query.where:
-        if each.field == "run" and each.op in ("=", "!=") and each.value:
-            clauses.append(is_named([each.value]) if each.op == "=" else ~is_named([each.value]))
-        else:
-            try:
-                if is_run_field(connection, each.field):
-                    clauses.append(run_meets(connection, each, runs.c.id))
-            except InputError:  # an expression may start with a config key
-                if not looks_like_expression(each):
-                    raise
-    return sa.and_(sa.true(), *clauses)
-
-
-def list_passed_over(connection: sa.Connection, query: Query) -> list[str]:
-    """The names of the runs that a condition cannot judge, because a config value is mixed."""
-    keys = {each: found for each in query.where if (found := _list_config_keys(each))}
-    if not keys:
-        return []
-    others = query.replace(where=tuple(each for each in query.where if each not in keys))
-    mixed = {each: sa.or_(*(is_mixed(key, runs.c.id) for key in keys[each])) for each in keys}
-    chosen = sa.select(runs.c.name).where(select_runs(connection, others), sa.or_(*mixed.values()))
-    for each in keys:
-        chosen = chosen.where(select_runs(connection, Query(where=(each,))) | mixed[each])
-    if not (query.run or any(each.field == "run" and each.op == "=" for each in query.where)):
-        chosen = chosen.where(~runs.c.archived)
-    return list(connection.scalars(chosen.order_by(runs.c.name)))
-
-
-def _list_config_keys(condition: Condition) -> set[str]:
-    """Those whose value it reads. Whether a run has a key at all is always known."""
-    if PREFIX not in str(condition) or (condition.op and not condition.value):
-        return set()
-    names = {condition.field} if condition.op else set()
-    with contextlib.suppress(InputError):
-        names |= {each.name for each in parse(str(condition)).find("fact")}
-    return {name for name in names if name.startswith(PREFIX)}
-
-
-def list_searched_runs(
-    connection: sa.Connection, query: Query, archived: Collection[str] = ()
-) -> list[str]:
-    """The ids of the runs whose steps a search reads."""
-    chosen = sa.select(runs.c.id).where(select_runs(connection, query), runs.c.id.not_in(archived))
-    if query.env:
-        own = sa.select(tallies.c.run_id).where(tallies.c.env.in_(query.env))
-        chosen = chosen.where(runs.c.id.in_(own))
-    return list(connection.scalars(chosen))
 
 
 def rank_episodes(run_ids: Collection[str]) -> sa.Subquery:

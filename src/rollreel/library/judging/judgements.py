@@ -12,7 +12,8 @@ from rollreel.library.database import has_id
 from rollreel.library.judging.patches import Patch, Row
 from rollreel.library.library import Library
 from rollreel.library.query import FACETS, Query
-from rollreel.library.selection import Selection, select_runs
+from rollreel.library.run_selection import select_runs
+from rollreel.library.selection import Selection
 from rollreel.library.tables import episodes, judgements, patches, runs
 
 State = Literal["applying", "applied", "undoing", "undone"]

@@ -31,9 +31,10 @@ from rollreel.core.units import name_some
 from rollreel.errors import InputError, NotFoundError, suggest
 from rollreel.library.library import Library
 from rollreel.library.query import Query
+from rollreel.library.run_selection import list_passed_over, select_runs
 from rollreel.library.run_values import is_run_field, list_differing, list_mixed_keys, read_values
 from rollreel.library.runs import find_ids
-from rollreel.library.selection import Selection, list_passed_over, select_runs
+from rollreel.library.selection import Selection
 from rollreel.library.stats.sides import find_conflict
 from rollreel.library.stats.summaries import Measure, score_groups
 from rollreel.library.tables import episodes, run_values, runs, tallies

@@ -22,8 +22,9 @@ from rollreel.library.database import in_chunks
 from rollreel.library.evaluations import Places, find_last_of_runs, select_places, spell_places
 from rollreel.library.library import Library
 from rollreel.library.query import Query
+from rollreel.library.run_selection import select_runs
 from rollreel.library.run_values import is_run_field, read_values, run_meets, value_of
-from rollreel.library.selection import Clause, contains, select_runs
+from rollreel.library.selection import Clause, contains
 from rollreel.library.stats.curves import trace_runs
 from rollreel.library.stats.diffs import find_change
 from rollreel.library.stats.summaries import (

@@ -16,9 +16,10 @@ from rollreel.library.library import Library
 from rollreel.library.matches import count_unsearched
 from rollreel.library.query import Query
 from rollreel.library.records import spell_mixed_runs, spell_unsearched
+from rollreel.library.run_selection import list_passed_over, select_runs
 from rollreel.library.run_values import list_differing, read_values
 from rollreel.library.runs import check_runs_exist, is_named
-from rollreel.library.selection import Selection, list_passed_over, select_runs
+from rollreel.library.selection import Selection
 from rollreel.library.tables import (
     episodes,
     run_values,
