@@ -25,7 +25,7 @@ def test_a_card_that_loads_under_the_pointer_plays(page, library):
     expect(page.locator(".card video")).to_have_js_property("paused", False)
 
 
-def test_no_button_shows_before_its_script_has_run(page):
+def test_the_editor_shows_no_button_before_its_script_has_run(page):
     with holding(page, "/report-editor.js"):
         page.goto("/reports/new", wait_until="commit")
         page.wait_for_function("() => document.readyState === 'interactive'", polling=20)
